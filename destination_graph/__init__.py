@@ -1,0 +1,1 @@
+"""The Airbyte destination: parse, transform, set origin, batch, write, acknowledge."""

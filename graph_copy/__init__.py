@@ -1,0 +1,1 @@
+"""One run: addresses, connector processes, the pipe between them, and state files."""

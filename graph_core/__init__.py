@@ -1,0 +1,1 @@
+"""What both connectors share: the schema, exact values, HTTP, Airbyte lines and the dialects."""

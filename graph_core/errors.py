@@ -1,0 +1,39 @@
+"""Errors, grouped by the caller's next move: stop, send less, or skip the row."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GraphferryError(Exception):
+    """Stops the run. The message says what was found, where, and what to do."""
+
+
+class ConfigError(GraphferryError):
+    """Only a change to the settings can help."""
+
+
+class MissingGraphError(ConfigError):
+    """The server is there and accepts the key, but has no such graph."""
+
+
+class ServerError(GraphferryError):
+    """The server failed or broke its protocol. Never the fault of a row."""
+
+
+class OverloadError(ServerError):
+    """A smaller request may succeed."""
+
+
+class TooLargeError(OverloadError):
+    """The request, or its reply, is over a size limit."""
+
+
+class RowError(GraphferryError):
+    """One row or operation is at fault, so the others can go on without it."""
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence to append to an error about `name`, or nothing if no choice is close."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.7)
+    return f" Did you mean {by_lower[close[0]]}?" if close else ""

@@ -1,0 +1,162 @@
+"""Checks a value against its field's type and gives it one spelling, changing no digit.
+
+Every function here raises ValueError with a reason that does not quote the value.
+"""
+
+import math
+import re
+from collections.abc import Callable, Hashable
+from datetime import UTC, datetime, timedelta
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from functools import partial
+from typing import Any
+
+from graph_core import exact_json
+from graph_core.schema import Field
+
+Converter = Callable[[Any], Any]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NOT_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,9})?", re.ASCII)
+_PAST_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
+# What PostgreSQL can hold and `datetime` cannot.
+_FAR_TIME = re.compile(r"-?infinity|\d{5,6}-\d\d-\d\dT[\d:.+-]+|\d{4}-\d\d-\d\dT[\d:.+-]+ BC")
+_UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+_KINDS = {str: "text", bool: "a boolean", dict: "an object", list: "a list", type(None): "null"}
+
+
+def kind_of(value: Any) -> str:
+    return _KINDS.get(type(value), "a number")
+
+
+def _text(value: Any) -> str:
+    if type(value) is not str:
+        raise ValueError(f"expected text, found {kind_of(value)}")
+    if "\0" in value:
+        raise ValueError("the text holds a NUL character, which a graph cannot store")
+    return value
+
+
+def _choice(choices: tuple[str, ...], value: Any) -> Any:
+    if value not in choices:
+        raise ValueError(f"expected one of {', '.join(choices)}")
+    return value
+
+
+def _boolean(value: Any) -> bool:
+    if type(value) is not bool:
+        raise ValueError(f"expected true or false, found {kind_of(value)}")
+    return value
+
+
+def _number(value: Any) -> int | Decimal:
+    if type(value) is int or type(value) is Decimal:
+        return value
+    if (type(value) is float or type(value) is str) and _NUMBER.fullmatch(str(value)):
+        return Decimal(str(value))
+    raise ValueError(f"expected a number, found {kind_of(value)}")
+
+
+def _integer(bits: int, value: Any) -> int:
+    number = _number(value)
+    if not -(1 << bits - 1) <= number < 1 << bits - 1:
+        raise ValueError(f"the number does not fit in {bits} bits")
+    if number != int(number):
+        raise ValueError("expected a whole number, found a fraction")
+    return int(number)
+
+
+def _decimal(value: Any) -> Any:
+    return value if type(value) is str and value in NOT_FINITE else _number(value)
+
+
+def _float(value: Any) -> Any:
+    number = _decimal(value)
+    if type(number) is not str and number and abs(float(Decimal(number))) in (0, math.inf):
+        raise ValueError("the number is outside the range of a float")
+    return number
+
+
+def timestamp(value: Any) -> str:
+    """Takes ISO 8601 (UTC where it names no zone) or epoch milliseconds; gives ISO 8601 in UTC."""
+    try:
+        if type(value) is not str or value.removeprefix("-").isdigit():
+            micros = _integer(64, _UNROUNDED.scaleb(_number(value), 3))
+            return (EPOCH + timedelta(microseconds=micros)).isoformat()
+        if not _PAST_MICROSECONDS.search(value):
+            moment = datetime.fromisoformat(value)
+            zoned = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return zoned.isoformat()
+    except (ValueError, ArithmeticError):
+        if type(value) is str and _FAR_TIME.fullmatch(value):
+            return value
+        raise ValueError(
+            "expected a time in ISO 8601, such as 2024-01-31T09:30:00Z, or in epoch milliseconds"
+        ) from None
+    raise ValueError("the time has digits finer than the microsecond that a graph can store")
+
+
+def _items(convert: Converter, null_items: bool, value: Any) -> list[Any]:
+    if type(value) is not list:
+        raise ValueError(f"expected a list, found {kind_of(value)}")
+    if not null_items and None in value:
+        raise ValueError("the list holds a null, which this field does not allow")
+    return [None if item is None else convert(item) for item in value]
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+_CONVERTERS: dict[str, Converter] = {
+    "String": _text,
+    "Boolean": _boolean,
+    "smallint": partial(_integer, 16),
+    "Int": partial(_integer, 32),
+    "bigint": partial(_integer, 64),
+    "Float": _float,
+    "float8": _float,
+    "numeric": _decimal,
+    "timestamptz": timestamp,
+}
+
+
+def converter(field: Field) -> Converter:
+    """The function for a field's non-null values. The server judges types unknown here."""
+    convert = _CONVERTERS.get(field.type, _unchanged)
+    if field.choices:
+        convert = partial(_choice, field.choices)
+    return partial(_items, convert, field.null_items) if field.is_list else convert
+
+
+def _by_value(value: Any) -> Any:
+    """Gives equal numbers one spelling, as 1.0 and 1 are one number to PostgreSQL."""
+    if type(value) is dict:
+        return {name: _by_value(member) for name, member in value.items()}
+    if type(value) is list:
+        return [_by_value(item) for item in value]
+    if type(value) in (int, float, Decimal):
+        number = _UNROUNDED.normalize(Decimal(str(value)))
+        is_whole = number == number.to_integral_value() and number.adjusted() < 1000
+        return int(number) if is_whole else number
+    return value
+
+
+def key_converter(field: Field) -> Callable[[Any], Hashable]:
+    """Like `converter`, but results are hashable, and equal exactly when they are one key.
+
+    JSON and lists become `bytes`, which `key_value` turns back.
+    """
+    convert = converter(field)
+    if field.is_list or not (field.choices or field.type in _CONVERTERS):
+        return lambda value: exact_json.encode_sorted(_by_value(convert(value)))
+    if field.type in ("Float", "float8"):
+        return lambda value: value if (n := convert(value)) in NOT_FINITE else float(n) + 0.0
+    if field.type == "numeric":
+        return lambda value: _by_value(convert(value))
+    return convert
+
+
+def key_value(part: Hashable) -> Any:
+    return exact_json.decode(part) if type(part) is bytes else part

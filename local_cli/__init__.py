@@ -1,0 +1,1 @@
+"""The `graphferry` command: flags, progress and tables."""

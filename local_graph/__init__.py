@@ -1,0 +1,1 @@
+"""A graph in one SQLite file, served over the Faros V2 API."""

@@ -1,0 +1,1 @@
+"""The Airbyte source: plan the reads, scan pages, shape records, checkpoint."""

@@ -1,0 +1,45 @@
+"""Orders JSON text by value. Only queries name these, so any SQLite tool can open the file."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from graph_core import exact_json
+
+BY_NUMBER = "by_number"
+BY_JSON = "by_json"
+
+
+def _number_rank(text: str) -> tuple[bool, Decimal]:
+    """As in PostgreSQL, NaN equals itself and is greater than every number."""
+    number = Decimal(text.strip('"'))
+    return (True, Decimal(0)) if number.is_nan() else (False, number)
+
+
+def _value_rank(value: Any) -> tuple[Any, ...]:
+    """The order of kinds is that of jsonb."""
+    match value:
+        case None:
+            return (0,)
+        case str():
+            return (1, value)
+        case bool():
+            return (3, value)
+        case list():
+            return (4, len(value), [_value_rank(item) for item in value])
+        case dict():
+            return (5, len(value), [(name, _value_rank(value[name])) for name in sorted(value)])
+    return (2, value)
+
+
+def _json_rank(text: str) -> tuple[Any, ...]:
+    return _value_rank(exact_json.decode(text))
+
+
+def _compare(rank: Callable[[str], tuple[Any, ...]], left: str, right: str) -> int:
+    first, second = rank(left), rank(right)
+    return (first > second) - (first < second)
+
+
+COLLATIONS = {BY_NUMBER: partial(_compare, _number_rank), BY_JSON: partial(_compare, _json_rank)}

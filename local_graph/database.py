@@ -1,0 +1,105 @@
+"""Transactions on the file, one at a time, with SQLite's failures put in the API's terms."""
+
+import math
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from local_graph import store
+from local_graph.collations import COLLATIONS
+from local_graph.errors import CONSTRAINT_VIOLATION, QueryError, StatusError
+
+READ_SECONDS = 60
+_STEPS_BETWEEN_CHECKS = 1_000_000
+_OVER_A_LIMIT = re.compile("too (many|large|big|deep|complex)|stack overflow|recursion limit", re.I)
+_VIOLATIONS = {
+    "SQLITE_CONSTRAINT_FOREIGNKEY": "Foreign key violation. A reference would lead to no row.",
+    "SQLITE_CONSTRAINT_PRIMARYKEY": "Uniqueness violation. A row with this key already exists.",
+}
+# The journal stays SQLite's default, a rollback journal: all that is committed is then in the
+# one file, even after a crash, and reading never writes.
+_SETTINGS = """
+    PRAGMA synchronous = EXTRA;
+    PRAGMA fullfsync = ON;
+    PRAGMA foreign_keys = ON;
+    PRAGMA trusted_schema = OFF;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -131072;
+    PRAGMA busy_timeout = 200;
+"""
+
+Work = Callable[[sqlite3.Connection], bytes]
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._turn = threading.Lock()
+        self._stopping = False
+        self._deadline = math.inf
+        self._connection = connection = store.connect(path)
+        connection.executescript(_SETTINGS)
+        connection.set_progress_handler(self._should_abort, _STEPS_BETWEEN_CHECKS)
+        connection.create_function("unicode_lower", 1, _lower, deterministic=True)
+        for name, compare in COLLATIONS.items():
+            connection.create_collation(name, compare)
+
+    def transact(self, work: Work, *, writes: bool) -> bytes:
+        """Runs `work`, again from the start for as long as another process holds the lock."""
+        patience = time.monotonic() + store.LOCK_WAIT_SECONDS
+        while not self._stopping:
+            try:
+                with self._turn:
+                    return self._attempt(work, writes)
+            except sqlite3.Error as error:
+                if not _name(error).startswith("SQLITE_BUSY") or time.monotonic() > patience:
+                    raise _translated(error) from None
+        raise StatusError(503, "The local graph is closing.")
+
+    def stop(self) -> None:
+        """Makes running and waiting transactions give up."""
+        self._stopping = True
+
+    def close(self) -> None:
+        with self._turn:
+            self._connection.close()
+
+    def _attempt(self, work: Work, writes: bool) -> bytes:
+        self._deadline = math.inf if writes else time.monotonic() + READ_SECONDS
+        try:
+            self._connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            reply = work(self._connection)
+            self._connection.commit()
+            return reply
+        finally:
+            self._connection.rollback()
+
+    def _should_abort(self) -> bool:
+        return self._stopping or time.monotonic() > self._deadline
+
+
+def _lower(text: str | None) -> str | None:
+    return text and text.lower()
+
+
+def _name(error: sqlite3.Error) -> str:
+    return getattr(error, "sqlite_errorname", "")
+
+
+def _translated(error: sqlite3.Error) -> QueryError | StatusError:
+    name = _name(error)
+    if name in _VIOLATIONS:
+        return QueryError(_VIOLATIONS[name], CONSTRAINT_VIOLATION)
+    if name.startswith("SQLITE_READONLY"):
+        return QueryError("The local graph's file, or its folder, is read-only.", "read-only")
+    if name.startswith("SQLITE_BUSY"):
+        return StatusError(503, "Another process keeps the local graph locked. Try again.")
+    if name == "SQLITE_INTERRUPT":
+        return StatusError(504, f"The query was stopped. The limit is {READ_SECONDS} seconds.")
+    if name == "SQLITE_FULL":
+        return StatusError(507, "The disk that holds the local graph is full.")
+    if _OVER_A_LIMIT.search(str(error)):
+        return StatusError(413, f"The request or its reply is too much for SQLite: {error}.")
+    return StatusError(500, f"The local graph's file cannot be used: {error}.")

@@ -1,0 +1,127 @@
+"""An open graph, which answers each GraphQL request in one transaction."""
+
+import sqlite3
+from collections.abc import Callable
+from functools import lru_cache, partial
+from pathlib import Path
+
+from graphql import GraphQLError
+
+from graph_core import exact_json
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from local_graph import store
+from local_graph.api_types import graphql_schema
+from local_graph.database import Database
+from local_graph.errors import QueryError
+from local_graph.introspection import Introspection
+from local_graph.operation import Operation, Selection, operation_of, validated
+from local_graph.reads import Phantoms, Read
+from local_graph.schema_document import schema_document
+from local_graph.tables import Table, tables_of
+from local_graph.writes import Outcome, Writer
+
+# Longer queries have rows written into them, and never come twice.
+_CACHED_QUERY_LENGTH = 100_000
+_INTROSPECTION = ("__schema", "__type")
+
+
+class Graph:
+    def __init__(self, path: Path) -> None:
+        header = store.read_header(path)
+        tables = tables_of(header.schema, header.uuid)
+        try:
+            self._schema = graphql_schema(tables)
+        except (TypeError, GraphQLError) as error:
+            raise ConfigError(f"The models of {path} make no GraphQL schema. {error}") from None
+        self.uuid = header.uuid
+        self.document = exact_json.encode(schema_document(header.schema, tables))
+        self._validated = lru_cache(maxsize=512)(partial(validated, self._schema))
+        self._last_introspection: tuple[list[Selection], bytes] = ([], b"{}")
+        self.database = Database(path)
+
+    def execute(self, query: str, name: str | None, variables: Object, phantoms: Phantoms) -> bytes:
+        """Gives the JSON of the reply's `data`."""
+        is_short = len(query) <= _CACHED_QUERY_LENGTH
+        document = self._validated(query) if is_short else validated(self._schema, query)
+        operation = operation_of(self._schema, document, name, variables)
+        if all(root.name in _INTROSPECTION for root in operation.roots):
+            return self._introspect(operation.roots)
+        work = partial(self._answer, operation, phantoms)
+        return self.database.transact(work, writes=operation.writes)
+
+    def _introspect(self, roots: list[Selection]) -> bytes:
+        asked, reply = self._last_introspection
+        if roots != asked:
+            reply = _object(roots, Introspection(self._schema).answer)
+            self._last_introspection = roots, reply
+        return reply
+
+    def _answer(
+        self, operation: Operation, phantoms: Phantoms, connection: sqlite3.Connection
+    ) -> bytes:
+        introspection, writer = Introspection(self._schema), Writer(connection)
+
+        def answer_root(root: Selection) -> bytes:
+            try:
+                if root.name in _INTROSPECTION:
+                    return introspection.answer(root)
+                if operation.writes:
+                    return _mutate(connection, writer, root)
+                return _query(Read(connection, phantoms), root)
+            except QueryError as error:
+                error.path = error.path or f"$.selectionSet.{root.name}"
+                raise
+
+        return _object(operation.roots, answer_root)
+
+
+def _object(selections: list[Selection], answer: Callable[[Selection], bytes]) -> bytes:
+    members = (
+        b'"%b":%b'
+        % (
+            field.alias.encode(),
+            exact_json.encode(field.parent_type) if field.name == "__typename" else answer(field),
+        )
+        for field in selections
+    )
+    return b"{%b}" % b",".join(members)
+
+
+def _query(read: Read, root: Selection) -> bytes:
+    table = root.definition.extensions["table"]
+    if root.definition.extensions["action"] == "select":
+        return read.rows(table, root)
+    count = read.count(table, root)
+    return _object(root.children, lambda aggregate: _object(aggregate.children, lambda _: count))
+
+
+def _mutate(connection: sqlite3.Connection, writer: Writer, root: Selection) -> bytes:
+    table: Table = root.definition.extensions["table"]
+    arguments = root.arguments
+
+    def rows(selection: Selection, outcome: Outcome) -> bytes:
+        return Read(connection, Phantoms.INCLUDE).rows_by_id(table, selection, outcome.ids)
+
+    def response(outcome: Outcome) -> bytes:
+        count = b"%d" % outcome.affected_rows
+        return _object(
+            root.children,
+            lambda field: rows(field, outcome) if field.name == "returning" else count,
+        )
+
+    match root.definition.extensions["action"]:
+        case "insert":
+            return response(
+                writer.insert(table, arguments["objects"], arguments.get("on_conflict"))
+            )
+        case "insert_one":
+            outcome = writer.insert(table, [arguments["object"]], arguments.get("on_conflict"))
+            return rows(root, outcome)[1:-1] or b"null"
+        case "update":
+            return response(writer.update(table, arguments["where"], arguments.get("_set") or {}))
+        case _:
+            ids = writer.matching(table, arguments["where"])
+            reply = response(Outcome(ids, len(ids)))
+            writer.delete(table, ids)
+            return reply

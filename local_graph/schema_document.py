@@ -1,0 +1,35 @@
+"""The Faros V2 schema document: the keys and references that introspection does not show."""
+
+from typing import Any
+
+from graph_core.schema import Schema
+from local_graph.tables import Table
+
+
+def schema_document(schema: Schema, tables: dict[str, Table]) -> dict[str, Any]:
+    return {
+        "tableNames": list(tables),
+        "primaryKeys": {name: table.key for name, table in tables.items()},
+        "scalars": {name: _scalars(table) for name, table in tables.items()},
+        "references": {name: _references(table) for name, table in tables.items()},
+        "backReferences": {name: _back_references(table) for name, table in tables.items()},
+        "sortedModelDependencies": sorted(tables, key=schema.order.__getitem__, reverse=True),
+    }
+
+
+def _scalars(table: Table) -> dict[str, str]:
+    return {name: c.field.array_type or c.field.type for name, c in table.writable.items()}
+
+
+def _references(table: Table) -> dict[str, dict[str, str]]:
+    references = {}
+    for name, link in table.references.items():
+        column = link.near.field.name
+        entry = {"field": name, "model": link.target.name, "foreignKey": column}
+        references[name] = references[column] = entry
+    return references
+
+
+def _back_references(table: Table) -> list[dict[str, str]]:
+    links = table.links.items()
+    return [{"field": name, "model": link.target.name} for name, link in links if link.to_many]

@@ -38,6 +38,11 @@ class Conditions:
         if name in self.table.links:
             return self._related(self.table.links[name], operand)
         column = self.table.columns[name]
+        # No index serves a collation, but the ids of such keys can be worked out.
+        if column.encoding.collation and self.table.key == [name] and list(operand) == ["_in"]:
+            keys = operand["_in"]
+            if keys and not self.negated:
+                return self._has_id(self.table.ids([column.stored(keys)]))
         terms = [self._comparison(column, operator, value) for operator, value in operand.items()]
         return joined("AND", terms) if terms else "1"
 
@@ -51,8 +56,11 @@ class Conditions:
             else:
                 terms.append(self.sql(branch))
         if ids:
-            terms.append(f"{self.row}.id IN (SELECT value FROM {self.statement.bind_list(ids)})")
+            terms.append(self._has_id(ids))
         return joined("OR", terms) if terms else "0"
+
+    def _has_id(self, ids: list[str]) -> str:
+        return f"{self.row}.id IN (SELECT value FROM {self.statement.bind_list(ids)})"
 
     def _related(self, link: Link, where: Object) -> str:
         if not link.to_many and (target_id := _named_id(link.target, where)):

@@ -10,19 +10,14 @@ from pathlib import Path
 
 from local_graph import store
 from local_graph.collations import COLLATIONS
-from local_graph.errors import CONSTRAINT_VIOLATION, QueryError, StatusError
+from local_graph.errors import QueryError, StatusError
+from local_graph.journal import Journal
 
 READ_SECONDS = 60
 _STEPS_BETWEEN_CHECKS = 1_000_000
 _OVER_A_LIMIT = re.compile("too (many|large|big|deep|complex)|stack overflow|recursion limit", re.I)
-_VIOLATIONS = {
-    "SQLITE_CONSTRAINT_FOREIGNKEY": "Foreign key violation. A reference would lead to no row.",
-    "SQLITE_CONSTRAINT_PRIMARYKEY": "Uniqueness violation. A row with this key already exists.",
-}
-# The journal stays SQLite's default, a rollback journal: all that is committed is then in the
-# one file, even after a crash, and reading never writes.
 _SETTINGS = """
-    PRAGMA synchronous = EXTRA;
+    PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA foreign_keys = ON;
     PRAGMA trusted_schema = OFF;
@@ -39,8 +34,10 @@ class Database:
         self._turn = threading.Lock()
         self._stopping = False
         self._deadline = math.inf
-        self._connection = connection = store.connect(path)
-        connection.executescript(_SETTINGS)
+        with store.explained(path, "open"):
+            self._connection = connection = store.connect(path)
+            connection.executescript(_SETTINGS)
+            self._journal = Journal(path, connection)
         connection.set_progress_handler(self._should_abort, _STEPS_BETWEEN_CHECKS)
         connection.create_function("unicode_lower", 1, _lower, deterministic=True)
         for name, compare in COLLATIONS.items():
@@ -56,6 +53,8 @@ class Database:
             except sqlite3.Error as error:
                 if not _name(error).startswith("SQLITE_BUSY") or time.monotonic() > patience:
                     raise _translated(error) from None
+                # SQLite does not wait by itself for every kind of lock.
+                time.sleep(0.002)
         raise StatusError(503, "The local graph is closing.")
 
     def stop(self) -> None:
@@ -64,10 +63,12 @@ class Database:
 
     def close(self) -> None:
         with self._turn:
-            self._connection.close()
+            self._journal.close()
 
     def _attempt(self, work: Work, writes: bool) -> bytes:
         self._deadline = math.inf if writes else time.monotonic() + READ_SECONDS
+        if writes:
+            self._journal.prepare_to_write()
         try:
             self._connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             reply = work(self._connection)
@@ -90,8 +91,6 @@ def _name(error: sqlite3.Error) -> str:
 
 def _translated(error: sqlite3.Error) -> QueryError | StatusError:
     name = _name(error)
-    if name in _VIOLATIONS:
-        return QueryError(_VIOLATIONS[name], CONSTRAINT_VIOLATION)
     if name.startswith("SQLITE_READONLY"):
         return QueryError("The local graph's file, or its folder, is read-only.", "read-only")
     if name.startswith("SQLITE_BUSY"):

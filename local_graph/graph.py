@@ -19,7 +19,7 @@ from local_graph.operation import Operation, Selection, operation_of, validated
 from local_graph.reads import Phantoms, Read
 from local_graph.schema_document import schema_document
 from local_graph.tables import Table, tables_of
-from local_graph.writes import Outcome, Writer
+from local_graph.writes import Outcome, Writer, violation
 
 # Longer queries have rows written into them, and never come twice.
 _CACHED_QUERY_LENGTH = 100_000
@@ -69,6 +69,8 @@ class Graph:
                 if operation.writes:
                     return _mutate(connection, writer, root)
                 return _query(Read(connection, phantoms), root)
+            except sqlite3.IntegrityError as error:
+                raise violation(error, root.name) from None
             except QueryError as error:
                 error.path = error.path or f"$.selectionSet.{root.name}"
                 raise

@@ -42,8 +42,8 @@ def validated(schema: GraphQLSchema, text: str) -> DocumentNode:
             text, no_location=True, max_tokens=MAX_TOKENS, allow_empty_selection_sets=False
         )
     except graphql.GraphQLSyntaxError as error:
-        if f"more than {MAX_TOKENS} tokens" in error.message:
-            raise StatusError(413, f"The query has more than {MAX_TOKENS:,} tokens.") from None
+        if "Parsing aborted" in error.message:
+            raise StatusError(413, error.message.removeprefix("Syntax Error: ")) from None
         raise QueryError(f"not a valid graphql query. {error.message}") from None
     for problem in graphql.validate(schema, document, _RULES, max_errors=1):
         raise QueryError(problem.message)

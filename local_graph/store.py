@@ -25,12 +25,12 @@ class Header:
     schema: Schema
 
 
-def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
+def connect(path: Path, *, mode: str = "rw", wait: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
     """Never makes a file. SQLite opens one that cannot be written for reading alone."""
     return sqlite3.connect(
         f"{path.absolute().as_uri()}?mode={mode}",
         uri=True,
-        timeout=LOCK_WAIT_SECONDS,
+        timeout=wait,
         isolation_level=None,
         check_same_thread=False,
     )
@@ -44,10 +44,10 @@ def create(path: Path, schema: Schema) -> None:
     """
     header = Header(str(uuid4()), stored_schema.storable(schema))
     tables = tables_of(header.schema, header.uuid).values()
-    with _explained(path, "make"):
+    with explained(path, "make"):
         with suppress(FileExistsError):
             path.touch(mode=0o600, exist_ok=False)
-        if path.is_file() and (_is_empty(path) or _sibling(path, "-journal").exists()):
+        if path.is_file() and (_is_empty(path) or sibling(path, "-journal").exists()):
             with closing(connect(path)) as connection:
                 connection.execute("BEGIN IMMEDIATE")
                 if _is_empty(path):
@@ -62,14 +62,14 @@ def create(path: Path, schema: Schema) -> None:
 
 
 def read_header(path: Path) -> Header:
-    with _explained(path, "read"):
+    with explained(path, "read"):
         if path.is_dir():
             raise ConfigError(f"{path} is a folder. A local graph is one file, such as graph.db.")
         if not path.is_file():
             raise ConfigError(f"There is no local graph at {path}: the file does not exist.")
-        # A log beside it marks another program's database, which a writer would merge it into.
-        mode = "ro" if _sibling(path, "-wal").exists() else "rw"
-        with closing(connect(path, mode)) as connection:
+        # A writer would merge a log into the file, which may yet prove to be another program's.
+        mode = "ro" if sibling(path, "-wal").exists() else "rw"
+        with closing(connect(path, mode=mode)) as connection:
             _check_format(path, connection)
             rows = connection.execute(f"SELECT uuid, schema FROM {_HEADER_TABLE}").fetchall()
     try:
@@ -105,12 +105,12 @@ def _is_empty(path: Path) -> bool:
     return path.stat().st_size == 0
 
 
-def _sibling(path: Path, suffix: str) -> Path:
+def sibling(path: Path, suffix: str) -> Path:
     return Path(f"{path.resolve()}{suffix}")
 
 
 @contextmanager
-def _explained(path: Path, verb: str) -> Iterator[None]:
+def explained(path: Path, verb: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -132,7 +132,7 @@ def _json_key(stored: str | None) -> str | None:
 
 
 def _sql_names(names: Iterable[str]) -> dict[str, str]:
-    """SQLite ignores the case of names, and reserves those that begin with `sqlite_`."""
+    """SQLite ignores the case of names, reserves `sqlite_*`, and lets a table hide `json_each`."""
     seen: Counter[str] = Counter()
     quoted = {}
     for name in sorted(names, key=lambda name: (name != ID, name)):
@@ -141,7 +141,7 @@ def _sql_names(names: Iterable[str]) -> dict[str, str]:
             raise ConfigError(f"{name!r} cannot be the name of a model or a field in GraphQL.")
         folded = name.lower()
         seen[folded] += 1
-        prefix = "~" if folded.startswith("sqlite_") else ""
+        prefix = "~" if folded.startswith("sqlite_") or folded == "json_each" else ""
         suffix = f"~{seen[folded]}" if seen[folded] > 1 else ""
         quoted[name] = f'"{prefix}{name}{suffix}"'
     return quoted

@@ -118,7 +118,7 @@ class Writer:
         for start in range(0, len(rows), step):
             batch = rows[start : start + step]
             self._connection.execute(
-                f"INSERT INTO {table.sql_name} AS stored (id, {names}) "
+                f'INSERT INTO {table.sql_name} AS "#stored" (id, {names}) '
                 f"VALUES {', '.join([placeholders] * len(batch))} {clause}",
                 list(chain.from_iterable(batch)),
             )
@@ -152,6 +152,17 @@ class Writer:
         keys = [self._connection.execute(select, [row_id]).fetchone() for row_id in ids]
         parts = enumerate(table.key)
         return table.ids([[changes.get(name, key[i]) for key in keys] for i, name in parts])
+
+
+def violation(error: sqlite3.IntegrityError, root_field: str) -> Exception:
+    match error.sqlite_errorname:
+        case "SQLITE_CONSTRAINT_FOREIGNKEY":
+            message = f"Foreign key violation. {root_field} would leave a reference to no row."
+        case "SQLITE_CONSTRAINT_PRIMARYKEY":
+            message = f"Uniqueness violation. {root_field} would give two rows one key."
+        case _:
+            return error
+    return QueryError(message, CONSTRAINT_VIOLATION, f"$.selectionSet.{root_field}")
 
 
 def _check_not_null(column: Column, stored: list[Any]) -> None:

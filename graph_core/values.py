@@ -160,3 +160,18 @@ def key_converter(field: Field) -> Callable[[Any], Hashable]:
 
 def key_value(part: Hashable) -> Any:
     return exact_json.decode(part) if type(part) is bytes else part
+
+
+def as_input(field: Field, value: Any) -> Any:
+    """A converted value as the field's input type takes it."""
+    if value is None or not field.array_type:
+        return value
+    return "{" + ",".join(_array_item(field, item) for item in value) + "}"
+
+
+def _array_item(field: Field, item: Any) -> str:
+    if item is None:
+        return "NULL"
+    is_text = type(item) is str and field.type != "jsonb"
+    text: str = item if is_text else exact_json.encode(item).decode()
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

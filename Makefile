@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test test-all lint format specs pins
+
+demo: $(READY)
+	$(BIN)/graphferry demo
+
+test: $(READY)
+	$(BIN)/pytest -n auto -m "not outside"
+
+# What needs more than Python: the reference graph, Faros's connectors, a package index.
+test-all: $(READY)
+	$(BIN)/pytest -n auto -m outside
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+specs: $(READY)
+	$(BIN)/python specs/generate.py
+
+# Pins the newest versions that pyproject.toml allows.
+pins:
+	rm -rf .venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

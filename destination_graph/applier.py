@@ -1,0 +1,81 @@
+"""Carries operations out on the graph, and finds the very row that it refuses."""
+
+import logging
+from collections import defaultdict
+
+from destination_graph.batches import Batch, Batches
+from destination_graph.config import DestinationConfig
+from destination_graph.entries import Entry
+from destination_graph.foreign_ids import key_selection
+from destination_graph.operations import Deletion, Operation
+from destination_graph.rejects import Rejects
+from graph_core import airbyte
+from graph_core.errors import RowError, ServerError
+from graph_core.graph import Graph
+from graph_core.rows import Row
+from graph_core.schema import ORIGIN
+
+log = logging.getLogger(__name__)
+
+
+class Applier:
+    def __init__(
+        self, config: DestinationConfig, graph: Graph, rejects: Rejects, output: airbyte.Output
+    ) -> None:
+        self._graph, self._rejects, self._output = graph, rejects, output
+        self._max_delete = config.max_delete
+        size = config.edition_configs.batch_size
+        self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
+
+    def apply(self, operation: Operation, entry: Entry, size: int) -> None:
+        if isinstance(operation, Row):
+            self.batches.add(operation, entry, size)
+            return
+        self.batches.finish()
+        if isinstance(operation, Deletion):
+            try:
+                self._delete(operation, entry)
+            except RowError as error:
+                self._rejects.entry(entry, error)
+            except ServerError as error:
+                raise ServerError(f"Could not delete from {entry.model}. {error}") from error
+
+    def _store(self, batch: Batch) -> None:
+        by_model = defaultdict[str, Batch](list)
+        for pair in batch:
+            by_model[pair[0].model].append(pair)
+        for model in sorted(by_model, key=self._graph.schema.order.__getitem__):
+            try:
+                self._write(model, by_model[model])
+            except ServerError as error:
+                raise ServerError(f"Could not write {model}. {error}") from error
+
+    def _write(self, model: str, batch: Batch) -> None:
+        try:
+            stamp = self._graph.write(self._graph.schema.models[model], [row for row, _ in batch])
+        except RowError as error:
+            if len(batch) == 1:
+                self._rejects.entry(batch[0][1], error)
+            else:
+                self._write(model, batch[: len(batch) // 2])
+                self._write(model, batch[len(batch) // 2 :])
+            return
+        # By these, a later run can tell that the rows are still there.
+        origin = next(filter(None, (row.values.get(ORIGIN) for row, _ in reversed(batch))), None)
+        witnesses = {model: {"origin": origin, "stamp": stamp}} if origin and stamp else {}
+        self._output.send(airbyte.counts({"written": {model: len(batch)}}, witnesses=witnesses))
+
+    def _delete(self, deletion: Deletion, entry: Entry) -> None:
+        model, schema = deletion.model, self._graph.schema
+        deleted = self._graph.delete(model, deletion.where, most=self._max_delete)
+        if not deleted and (entry.has_foreign_id or "id" in entry.body["where"]):
+            no_match = (
+                "No row has that id, and ids belong to one graph. For the row to be found by its "
+                f"key, the query must select `id {key_selection(schema, model)}` of {model.name}."
+            )
+            if entry.has_foreign_id:
+                raise RowError(no_match)
+            # This may be a second run over a row that the first has deleted.
+            log.warning("%s deleted nothing. %s", entry.describe(schema), no_match)
+        witnesses = {model.name: None} if deleted else {}
+        self._output.send(airbyte.counts({"deleted": {model.name: deleted}}, witnesses=witnesses))

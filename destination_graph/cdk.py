@@ -1,0 +1,71 @@
+"""The destination as a class of the Airbyte CDK."""
+
+import io
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from airbyte_cdk import Destination
+from airbyte_cdk.models import (
+    AirbyteConnectionStatus,
+    AirbyteMessage,
+    AirbyteMessageSerializer,
+    ConfiguredAirbyteCatalog,
+    ConfiguredAirbyteCatalogSerializer,
+    ConnectorSpecification,
+    ConnectorSpecificationSerializer,
+    Type,
+)
+
+from destination_graph import destination
+from destination_graph.config import DestinationConfig
+from graph_core import airbyte, exact_json
+from graph_core.cdk import OwnConfig, connection_status
+from graph_core.errors import GraphferryError
+from graph_core.exact_json import Object
+
+
+class DestinationGraph(OwnConfig, Destination):
+    def spec(self, logger: logging.Logger) -> ConnectorSpecification:
+        return ConnectorSpecificationSerializer.load(destination.spec())
+
+    def check(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteConnectionStatus:
+        return connection_status(lambda: destination.check(DestinationConfig.parse(config)))
+
+    def write(
+        self,
+        config: Mapping[str, Any],
+        configured_catalog: ConfiguredAirbyteCatalog,
+        input_messages: Iterable[AirbyteMessage],
+    ) -> Iterator[AirbyteMessage]:
+        """For hosts that run a destination in their own process. They get its states at the end."""
+        catalog = ConfiguredAirbyteCatalogSerializer.dump(configured_catalog)
+        lines = (exact_json.encode(_as_object(message)) for message in input_messages)
+        said = io.BytesIO()
+        code = destination.write(
+            DestinationConfig.parse(config), catalog, enumerate(lines, 1), airbyte.Output(said)
+        )
+        for line in said.getvalue().splitlines():
+            yield AirbyteMessageSerializer.load(airbyte.parse(line))
+        if code:
+            raise GraphferryError("Some rows were skipped. They are in the rejects file.")
+
+
+def _as_object(message: AirbyteMessage) -> Object:
+    dumped: Object = AirbyteMessageSerializer.dump(message)
+    if message.record:
+        dumped["record"]["data"] = message.record.data  # With the nulls that the CDK takes out.
+    return dumped
+
+
+def launch(args: list[str]) -> int:
+    connector, logger = DestinationGraph(), logging.getLogger("airbyte")
+    parsed = connector.parse_args(args or ["--help"])
+    # The CDK's own `run` would check the config against the spec, and quote values in its errors.
+    if parsed.command == "spec":
+        message = AirbyteMessage(Type.SPEC, spec=connector.spec(logger))
+    else:
+        status = connector.check(logger, connector.read_config(parsed.config))
+        message = AirbyteMessage(Type.CONNECTION_STATUS, connectionStatus=status)
+    print(exact_json.encode(AirbyteMessageSerializer.dump(message)).decode())
+    return 0

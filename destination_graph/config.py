@@ -1,0 +1,126 @@
+"""The destination's settings."""
+
+from typing import Annotated, Any, Literal, Self
+
+import regex
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+
+from graph_core import exact_json
+from graph_core.config import Config, Jobs, Name
+from graph_core.endpoint import Endpoint
+
+
+def _object_or_its_text(given: Any) -> Any:
+    """Takes an object, its JSON text, or that text quoted once more, as the Faros guide has it."""
+    for _ in range(2):
+        if isinstance(given, str):
+            try:
+                given = exact_json.decode(given.strip() or "{}")
+            except ValueError as error:
+                raise ValueError(f"expected a JSON object ({error})") from None
+    return given
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+_AS_TEXT = (BeforeValidator(_object_or_its_text), WithJsonSchema({"type": "string"}))
+OriginMap = Annotated[dict[Name, Name], *_AS_TEXT]
+FieldsMap = Annotated[dict[Name, list[Name]], *_AS_TEXT]
+_NO_EFFECT = "Accepted for Faros's configs. It has no effect."
+
+
+class Cloud(Endpoint):
+    model_config = ConfigDict(title="Faros")
+
+    edition: Literal["cloud"] = "cloud"
+    cloud_graphql_upsert_batch_size: int = Field(1000, ge=0, le=100_000, title="Batch size")
+    """The most rows in one request. 0 sends them one at a time."""
+    cloud_graphql_batch_size: int = Field(100, ge=0, description=_NO_EFFECT)
+    expiration: str = Field("5 seconds", description=_NO_EFFECT)
+    upload_sync_logs: bool = Field(False, description=_NO_EFFECT)
+
+    @property
+    def batch_size(self) -> int:
+        return self.cloud_graphql_upsert_batch_size or 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_community(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("edition") == "community":
+            raise ValueError("Community Edition is not supported")
+        return given
+
+
+class DestinationConfig(Config):
+    model_config = ConfigDict(title="Destination")
+
+    edition_configs: Cloud = Field(title="Graph")
+    """The graph to write to."""
+    origin: Name | None = None
+    """The connection's origin. By default, the part of the stream names before the first `__`."""
+    accept_input_records_origin: bool = True
+    """Keep the origin that a record has. If false, every row gets the connection's."""
+    replace_origin_map: OriginMap = Field(default_factory=dict)
+    """Origins to replace, as in `{"old": "new"}`."""
+    jsonata_expression: str | None = Field(
+        None, title="JSONata expression", json_schema_extra={"multiline": True}
+    )
+    """Turns each Airbyte record into rows or operations."""
+    jsonata_mode: Literal["FALLBACK", "OVERRIDE"] = Field("FALLBACK", title="JSONata mode")
+    """OVERRIDE applies the expression to every stream, FALLBACK to all but the graph stream."""
+    jsonata_destination_models: list[Name] = Field(default=[], title="JSONata destination models")
+    """The models that an overwrite may clean up under an expression. `*` means all."""
+    jsonata_timeout_seconds: float = Field(5, gt=0, le=3600, title="JSONata timeout seconds")
+    """The longest that the expression may take over one record."""
+    exclude_fields_map: FieldsMap = Field(default_factory=dict)
+    """Fields to leave out, as in `{"vcs_User": ["email"]}`."""
+    redact_fields_map: FieldsMap = Field(default_factory=dict)
+    """Fields in whose text personal data is replaced, in the same form."""
+    redact_custom_regex: list[Annotated[Name, AfterValidator(_compiles)]] = Field(default=[])
+    """More patterns to redact, whatever their letter case."""
+    redact_custom_replace: str | None = None
+    """The text that replaces whatever is redacted."""
+    unknown_fields: Literal["fail", "drop"] = "fail"
+    """What to do with a value in a field that the graph lacks."""
+    invalid_record_strategy: Literal["FAIL", "SKIP"] = "FAIL"
+    """SKIP saves each bad row to the rejects file, goes on, and exits with 3."""
+    rejects_file: Name | None = None
+    """Where SKIP adds the bad rows. By default, a new `rejects-*.jsonl` in the working folder."""
+    max_delete: int = Field(1, ge=0)
+    """The most rows that one deletion record may remove."""
+    dry_run: bool = False
+    """Convert and check every record, but write nothing and confirm no state."""
+    log_records: bool = True
+    """In a dry run, emit the converted records."""
+    jobs: Jobs = 4
+    """The most requests in flight."""
+    reset_page_size: int = Field(500, ge=1, le=10_000)
+    """The most rows that an overwrite deletes in one request."""
+    fail_on_source_error: bool = True
+    """Fail at the end if the source reported an error or was cut short."""
+    skip_source_success_check: bool = False
+    """Let a source that never reports success trigger an overwrite's clean-up."""
+    keep_alive: bool = Field(True, description=_NO_EFFECT)
+    faros_source_id: str | None = Field(None, title="Faros source ID", description=_NO_EFFECT)
+    source_specific_configs: dict[str, Any] = Field(default={}, description=_NO_EFFECT)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.redact_custom_regex or self.redact_custom_replace) and not self.redact_fields_map:
+            raise ValueError(
+                "redact_custom_* would redact nothing: name fields in redact_fields_map"
+            )
+        return self

@@ -1,0 +1,106 @@
+"""Turns an Airbyte record into entries: transform, then field rules, then origin."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from copy import deepcopy
+from typing import TYPE_CHECKING
+
+from destination_graph.config import DestinationConfig
+from destination_graph.entries import Entry, entries_in
+from destination_graph.field_rules import FieldRules
+from destination_graph.foreign_ids import replace_foreign_ids
+from destination_graph.origins import Origins, inherit_origin
+from destination_graph.streams import connection_origin, is_graph_stream, transformed_streams
+from graph_core.errors import ConfigError, RowError, suggestion
+from graph_core.exact_json import Object
+from graph_core.schema import Schema
+
+if TYPE_CHECKING:
+    from destination_graph.expression import Expression
+
+
+def compile_expression(config: DestinationConfig) -> "Expression | None":
+    if config.jsonata_expression is None:
+        return None
+    if not config.jsonata_expression.strip():
+        raise ConfigError("jsonata_expression is empty. Leave it out to copy rows as they are.")
+    from destination_graph.expression import Expression  # Most runs need not load the engine.
+
+    return Expression(
+        config.jsonata_expression,
+        seconds=config.jsonata_timeout_seconds,
+        may_quote_values=not (config.redact_fields_map or config.exclude_fields_map),
+    )
+
+
+class Converter:
+    def __init__(self, config: DestinationConfig, streams: Collection[str], schema: Schema) -> None:
+        self._schema, self._streams = schema, streams
+        self.transformed = transformed_streams(config, streams)
+        self._expression = compile_expression(config)
+        has_rules = config.exclude_fields_map or config.redact_fields_map
+        self._rules = FieldRules(config, schema) if has_rules else None
+        self.origins = Origins(
+            connection_origin(config, streams),
+            config.accept_input_records_origin,
+            config.replace_origin_map,
+        )
+        for name in set(config.jsonata_destination_models) - {"*"}:
+            schema.model(name, ConfigError)
+
+    def convert(self, message: Object) -> list[Entry]:
+        record = message["record"]
+        stream = record.get("stream")
+        # A line of a rejects file has been converted already, whichever stream it came from.
+        if message.get("converted") is True:
+            entries = entries_in(record.get("data"))
+            for entry in entries:
+                entry.has_foreign_id = message.get("has_foreign_id") is True
+                if self._rules:
+                    self._rules.apply(entry)
+            return entries
+        if type(stream) is not str or stream not in self._streams:
+            hint = suggestion(str(stream), self._streams)
+            raise RowError(f"Its stream, {stream}, is not in the catalog.{hint}")
+        is_transformed = stream in self.transformed
+        entries = self._transform(record) if is_transformed else entries_in(record.get("data"))
+        for entry in entries:
+            if self._rules:
+                self._rules.apply(entry)
+            self.origins.assign(entry)
+        return entries
+
+    def _transform(self, record: Object) -> list[Entry]:
+        assert self._expression
+        result = self._expression.apply(record)
+        try:
+            outputs = result if type(result) is list else [result]
+            entries = [entry for output in outputs if output for entry in entries_in(output)]
+        except RowError as error:
+            raise RowError(f"The expression's result is not a row. {error}") from None
+        if len(sources := self._graph_rows(record)) == 1:
+            for entry in entries:
+                inherit_origin(entry, sources[0])
+                if entry.operation in ("Deletion", "Update"):
+                    replace_foreign_ids(self._schema, entry, sources[0])
+        return entries
+
+    def _graph_rows(self, record: Object) -> list[Entry]:
+        if is_graph_stream(str(record.get("stream"))):
+            with suppress(RowError):
+                return entries_in(record.get("data"))
+        return []
+
+    def showable(self, record: Object) -> Object:
+        """An input record without what the field rules hide."""
+        if not self._rules or type(data := record.get("data")) is not dict:
+            return record
+        shown = deepcopy(data)
+        for name, held in data.items():
+            with suppress(RowError):
+                entries = entries_in({name: shown[name]})
+                for entry in entries:
+                    self._rules.apply(entry)
+                bodies = [entry.body for entry in entries]
+                shown[name] = bodies if type(held) is list or not bodies else bodies[0]
+        return record | {"data": shown}

@@ -1,0 +1,49 @@
+"""The destination's three commands, as library functions."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from destination_graph.config import DestinationConfig
+from destination_graph.converter import compile_expression
+from destination_graph.sync import Sync
+from graph_core import airbyte
+from graph_core.catalog import configured_streams
+from graph_core.errors import GraphferryError
+from graph_core.exact_json import Object
+from graph_core.spec import connection_specification
+
+Lines = Iterable[tuple[int, bytes]]
+
+
+def spec() -> Object:
+    return {
+        "connectionSpecification": connection_specification(DestinationConfig),
+        "supportsIncremental": True,
+        "supported_destination_sync_modes": ["overwrite", "append", "append_dedup"],
+    }
+
+
+def check(config: DestinationConfig) -> None:
+    compile_expression(config)
+    graph = config.edition_configs.open()
+    if config.edition_configs.check_connection:
+        graph.check()
+
+
+def write(config: DestinationConfig, catalog: Any, lines: Lines, output: airbyte.Output) -> int:
+    """Returns the exit code."""
+    streams = configured_streams(catalog)
+    graph = config.edition_configs.open(rows_per_request=config.edition_configs.batch_size)
+    graph.check()
+    return Sync(config, streams, graph, output).run(_messages(lines))
+
+
+def _messages(lines: Lines) -> Iterator[tuple[int, int, Object]]:
+    for number, line in lines:
+        try:
+            yield number, len(line), airbyte.parse(line)
+        except ValueError as error:
+            # It may have been any number of rows, or a state, so not even SKIP passes over it.
+            raise GraphferryError(
+                f"Line {number} of the input is not an Airbyte message: {error}."
+            ) from None

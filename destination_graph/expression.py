@@ -1,0 +1,72 @@
+"""A JSONata expression, compiled once and bounded for each record."""
+
+import time
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import regex
+from jsonata.jexception import JException
+from jsonata.jsonata import Jsonata
+
+from destination_graph.exact_jsonata import from_engine, to_engine
+from graph_core import exact_json
+from graph_core.errors import ConfigError, RowError
+from graph_core.exact_json import Object
+
+MAX_SEQUENCE_ITEMS = 1_000_000
+
+
+class Expression:
+    def __init__(self, text: str, *, seconds: float, may_quote_values: bool = True) -> None:
+        self._text, self._seconds, self._may_quote_values = text, seconds, may_quote_values
+        self._deadline = 0.0
+        try:
+            self._engine = Jsonata(text, self._bounded_pattern, sequence=MAX_SEQUENCE_ITEMS)
+        except JException as error:
+            raise ConfigError(
+                f"The JSONata expression is invalid{self._at(error)}: {error}"
+            ) from None
+        except (regex.error, RecursionError, IndexError, AttributeError) as error:
+            raise ConfigError(f"The JSONata expression is invalid: {error}") from None
+        self._engine.set_validate_input(False)
+        self._engine.set_output_convert_nulls(False)
+        self._engine.environment.set_evaluate_entry_callback(self._check_time)
+
+    def apply(self, record: Object) -> Any:
+        """None stands for no result as well as for null."""
+        self._deadline = time.monotonic() + self._seconds
+        try:
+            result = from_engine(self._engine.evaluate(to_engine(record)))
+            exact_json.check_depth(result)
+        except TimeoutError:
+            raise RowError(
+                f"The expression took over {self._seconds:g} s (jsonata_timeout_seconds)."
+            ) from None
+        except RecursionError:
+            raise RowError("The expression recurses too deeply.") from None
+        except Exception as error:  # noqa: BLE001 (the engine lets Python's own errors through)
+            cause = (
+                error if self._may_quote_values else getattr(error, "error", type(error).__name__)
+            )
+            raise RowError(f"The expression failed{self._at(error)}: {cause}.") from None
+        return result
+
+    def _check_time(self, *_: Any) -> None:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+
+    def _bounded_pattern(self, pattern: str, flags: Any) -> Any:
+        options = regex.IGNORECASE * flags.case_insensitive | regex.MULTILINE * flags.multiline
+        compiled = regex.compile(pattern, options)
+        methods = ("search", "finditer", "sub", "split")
+        return SimpleNamespace(
+            **{name: partial(getattr(compiled, name), timeout=self._seconds) for name in methods}
+        )
+
+    def _at(self, error: Exception) -> str:
+        position = getattr(error, "location", None)
+        if not isinstance(position, int) or position <= 0:
+            return ""
+        before = self._text[:position].split("\n")
+        return f" at line {len(before)}, column {max(len(before[-1]), 1)} (position {position})"

@@ -1,0 +1,134 @@
+"""Leaves out and redacts the fields that the config names, wherever a model's fields appear."""
+
+import hashlib
+from collections import defaultdict
+from typing import Any
+
+from destination_graph.config import DestinationConfig
+from destination_graph.entries import OPERATIONS, Entry
+from destination_graph.redaction import Redactor
+from graph_core import exact_json
+from graph_core.errors import ConfigError, suggestion
+from graph_core.exact_json import Object
+from graph_core.schema import ORIGIN, Model, Schema, expanded_member
+
+
+def fields_by_model(given: dict[str, list[str]]) -> defaultdict[str, set[str]]:
+    """A rule on `M__Upsert` is a rule on `M`, since both write the same row."""
+    by_model = defaultdict[str, set[str]](set)
+    for name, fields in given.items():
+        model, _, operation = name.rpartition("__")
+        by_model[model if operation in OPERATIONS else name].update(fields)
+    return by_model
+
+
+class FieldRules:
+    def __init__(self, config: DestinationConfig, schema: Schema) -> None:
+        self._models = schema.models
+        self._excluded = fields_by_model(config.exclude_fields_map)
+        self._redacted = fields_by_model(config.redact_fields_map)
+        self._originals: dict[bytes, bytes] = {}
+        for name, fields in self._excluded.items():
+            model = schema.model(name, ConfigError)
+            _check_exclusion(model, fields)
+            fields.update([r.column for r in model.references.values() if r.name in fields])
+        for name, fields in self._redacted.items():
+            _check_redaction(schema.model(name, ConfigError), fields)
+        if config.redact_fields_map:
+            self._redactor = Redactor(config.redact_custom_regex, config.redact_custom_replace)
+
+    def apply(self, entry: Entry) -> None:
+        model, body = self._models.get(entry.model), entry.body
+        if model is None:
+            return
+        if not entry.operation:
+            entry.body = self._row(model, body)
+        elif entry.operation == "Deletion":
+            body["where"] = self._condition(model, body.get("where"))
+        else:
+            body |= {k: self._row(model, body[k]) for k in ("data", "where", "patch") if k in body}
+
+    def _row(self, model: Model, row: Any) -> Any:
+        if type(row) is list:
+            return [self._row(model, item) for item in row]
+        if type(row) is not dict:
+            return row
+        excluded, redacted = self._excluded[model.name], self._redacted[model.name]
+        kept = {}
+        for name, value in row.items():
+            if name in excluded or _repeats(name, model, row, excluded | redacted):
+                continue
+            if name in redacted:
+                value = self._redact(model, name, value)
+            elif target := _target(model, name):
+                value = self._row(self._models[target], value)
+            kept[name] = value
+        return kept
+
+    def _condition(self, model: Model, where: Any) -> Any:
+        """No condition is left out, since a deletion would then match more."""
+        if type(where) is not dict:
+            return where
+        kept = dict(where)
+        for name, value in where.items():
+            if name in self._redacted[model.name]:
+                kept[name] = self._redact(model, name, value)
+                if kept[name] != value and name not in model.key:
+                    raise ConfigError(
+                        f"A deletion tests {model.name}.{name}, which is redacted, so it could "
+                        "match another row. Delete by the key instead."
+                    )
+            elif name in model.references:
+                kept[name] = self._condition(self._models[model.references[name].model], value)
+        return kept
+
+    def _redact(self, model: Model, name: str, value: Any) -> Any:
+        redacted = self._redactor.redact(value)
+        if name in model.key and redacted != value:
+            became, was = _digest([model.name, name, redacted]), _digest(value)
+            if self._originals.setdefault(became, was) != was:
+                raise ConfigError(
+                    f"Redaction gives two values of the key field {model.name}.{name} the same "
+                    "text, so their rows would merge. Take it out of redact_fields_map, and make "
+                    "new keys with a transform."
+                )
+        return redacted
+
+
+def _target(model: Model, name: str) -> str | None:
+    reference = model.references.get(name)
+    return reference.model if reference else model.back_references.get(name)
+
+
+def _repeats(name: str, model: Model, row: Object, hidden: set[str]) -> bool:
+    """Whether a generated field, such as `statusDetail`, shows part of a hidden one."""
+    if not hidden or (name in model.fields and not model.fields[name].generated):
+        return False
+    return any(
+        type(row.get(column)) is dict and expanded_member(name, column) in row[column]
+        for column in hidden
+    )
+
+
+def _digest(value: Any) -> bytes:
+    return hashlib.blake2b(exact_json.encode_sorted(value), digest_size=16).digest()
+
+
+def _check_exclusion(model: Model, fields: set[str]) -> None:
+    for name in sorted(fields.intersection(model.key)):
+        raise ConfigError(
+            f"exclude_fields_map: {model.name}.{name} is part of the key, so rows would merge."
+        )
+
+
+def _check_redaction(model: Model, fields: set[str]) -> None:
+    texts = [
+        field.name
+        for field in model.fields.values()
+        if field.type in ("String", "jsonb") and not field.generated and field.name != ORIGIN
+    ]
+    for name in sorted(fields.difference(texts)):
+        raise ConfigError(
+            f"redact_fields_map: {model.name} has no text or JSON field {name} to redact."
+            + suggestion(name, texts)
+        )

@@ -1,0 +1,24 @@
+"""Entries that wait on disk for the end of the input."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from destination_graph.entries import Entry
+from graph_core import exact_json
+
+
+class Spool:
+    def __init__(self) -> None:
+        # A database with no name is a private file that is gone however the process ends.
+        self._db = sqlite3.connect("")
+        self._db.execute("create table waiting (at real, entry blob)")
+        self.is_empty = True
+
+    def add(self, entry: Entry, at: float = 0) -> None:
+        self._db.execute("insert into waiting values (?, ?)", (at, exact_json.encode(entry)))
+        self.is_empty = False
+
+    def __iter__(self) -> Iterator[tuple[Entry, int]]:
+        """Entries with their sizes, by `at` and then in the order in which they came."""
+        for (stored,) in self._db.execute("select entry from waiting order by at, rowid"):
+            yield Entry(**exact_json.decode(stored)), len(stored)

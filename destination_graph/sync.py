@@ -1,0 +1,178 @@
+"""One run of `write`: the order in which records, states and clean-ups take effect."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+
+from destination_graph import operations
+from destination_graph.applier import Applier
+from destination_graph.config import DestinationConfig
+from destination_graph.converter import Converter
+from destination_graph.dry_run import DryRun
+from destination_graph.entries import Entry, subject_of
+from destination_graph.evidence import Evidence, NoCleanUp
+from destination_graph.pruner import Pruner
+from destination_graph.rejects import Rejects
+from destination_graph.row_parser import RowParser
+from destination_graph.spool import Spool
+from graph_core import airbyte, exact_json
+from graph_core.catalog import ConfiguredStream
+from graph_core.errors import GraphferryError, RowError, ServerError
+from graph_core.exact_json import Object
+from graph_core.graph import Graph
+from graph_core.rows import Row
+from graph_core.schema import ORIGIN
+
+log = logging.getLogger(__name__)
+
+
+class Sync:
+    def __init__(
+        self,
+        config: DestinationConfig,
+        streams: dict[str, ConfiguredStream],
+        graph: Graph,
+        output: airbyte.Output,
+    ) -> None:
+        self._config, self._graph, self._output = config, graph, output
+        self._converter = Converter(config, streams, graph.schema)
+        self._rows = RowParser(graph.schema, drop_unknown=config.unknown_fields == "drop")
+        self._rejects = Rejects(config, graph.schema, output)
+        self._applier = Applier(config, graph, self._rejects, output)
+        self._evidence = Evidence(config, streams)
+        self._dry_run = DryRun(output, emit_records=config.log_records) if config.dry_run else None
+        overwrites = any(s.destination_sync_mode == "overwrite" for s in streams.values())
+        self._pruner = Pruner(graph, config.reset_page_size) if overwrites else None
+        self._filtered = Counter[str]()
+        # When the source reads this very graph, writes wait, so that it reads none of them back.
+        self._is_own_source = False
+        self._postponed, self._deferred = Spool(), Spool()
+        self._held_states: dict[bytes, Object] = {}
+
+    def run(self, messages: Iterable[tuple[int, int, Object]]) -> int:
+        """Takes messages with their line numbers and sizes; returns the exit code."""
+        try:
+            for line, size, message in messages:
+                if message["type"] == "RECORD":
+                    self._record(message, line, size)
+                else:
+                    self._other(message)
+            self._finish()
+        finally:
+            self._applier.batches.settle()
+        self._tell_what_was_left_out()
+        if self._evidence.failure and self._config.fail_on_source_error:
+            raise GraphferryError(f"The copy is incomplete: {self._evidence.failure}.")
+        return airbyte.EXIT_SKIPPED if self._rejects.count else 0
+
+    def _record(self, message: Object, line: int, size: int) -> None:
+        record = message["record"]
+        try:
+            entries = self._converter.convert(message)
+        except RowError as error:
+            self._rejects.record(self._converter.showable(record), line, error)
+            return
+        if not entries:
+            self._filtered[subject_of(record)] += 1
+        if self._dry_run and self._converter.transformed and self._dry_run.wants_examples:
+            self._dry_run.example(self._converter.showable(record).get("data", {}), entries)
+        for entry in entries:
+            entry.stream, entry.line = record.get("stream"), line
+            try:
+                self._entry(entry, size // len(entries))
+            except RowError as error:
+                self._rejects.entry(entry, error)
+
+    def _entry(self, entry: Entry, size: int) -> None:
+        operation = operations.parse(entry, self._graph.schema, self._rows)
+        at = operations.deferred_until(entry) if entry.operation else None
+        entry.has_foreign_id &= not self._is_own_source
+        if self._pruner and isinstance(operation, Row):
+            self._pruner.keep(operation)
+        if self._dry_run:
+            self._dry_run.apply(operation, entry)
+        elif at is not None:
+            self._deferred.add(entry, at)
+        elif self._is_own_source:
+            self._postponed.add(entry)
+        else:
+            self._applier.apply(operation, entry, size)
+
+    def _other(self, message: Object) -> None:
+        self._evidence.observe(message)
+        if summary := self._evidence.summary:
+            self._is_own_source = summary.graph == self._graph.identity
+        if self._dry_run or not airbyte.is_checkpoint(message):
+            return
+        if self._postponed.is_empty and self._deferred.is_empty:
+            self._applier.batches.when_stored(partial(self._confirm, message))
+        else:
+            stream = message["state"].get("stream") or {}
+            self._held_states[exact_json.encode(stream.get("stream_descriptor"))] = message
+
+    def _confirm(self, state: Object) -> None:
+        self._rejects.sync()
+        self._output.send(state)
+
+    def _finish(self) -> None:
+        if self._dry_run:
+            self._dry_run.finish()
+            return
+        self._applier.batches.finish()
+        # What waits has not been confirmed, so the next run brings it again, and all in order.
+        if self._evidence.failure and self._config.fail_on_source_error:
+            return
+        self._replay(self._postponed)
+        if self._pruner:
+            self._prune(self._pruner)
+        self._replay(self._deferred)
+        if self._evidence.is_success:
+            self._graph.commit()
+        for state in self._held_states.values():
+            self._confirm(state)
+        self._rejects.sync()
+
+    def _replay(self, spool: Spool) -> None:
+        rows = RowParser(
+            self._graph.schema, drop_unknown=True
+        )  # They have been checked, and counted.
+        for entry, size in spool:
+            self._applier.apply(operations.parse(entry, self._graph.schema, rows), entry, size)
+        self._applier.batches.finish()
+
+    def _prune(self, pruner: Pruner) -> None:
+        origin, transformed = self._converter.origins.connection, bool(self._converter.transformed)
+        try:
+            if self._rejects.count:
+                raise NoCleanUp("rows were skipped")
+            models = self._evidence.models_read_whole(pruner.models, transformed=transformed)
+        except NoCleanUp as reason:
+            log.warning("The overwrite removed no stale rows, because %s.", reason)
+            return
+        log.info("Removing stale rows of the origin %s. Rows of other origins stay.", origin)
+        try:
+            for model, deleted in pruner.prune(models, {ORIGIN: {"_eq": origin}}):
+                self._output.send(airbyte.counts({"deleted": {model: deleted}}))
+        except ServerError as error:
+            raise ServerError(f"Could not remove stale rows. {error}") from error
+        for model, spared in pruner.spared().items():
+            log.warning("%d stale rows of %s stay, because others refer to them.", spared, model)
+
+    def _tell_what_was_left_out(self) -> None:
+        dropped = self._rows.dropped
+        self._output.send(airbyte.counts({"filtered": self._filtered}, dropped_fields=dropped))
+        if dropped:
+            log.info("Dropped the values of unknown fields: %s.", _listed(dropped))
+        if self._rows.unwritten:
+            log.warning(
+                "A reference is written as its key alone, so these values inside references were "
+                "not written: %s.",
+                _listed(self._rows.unwritten),
+            )
+        if self._rejects.count and self._rejects.path:
+            log.warning("Skipped %d rows, saved in %s.", self._rejects.count, self._rejects.path)
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} ({count})" for name, count in sorted(counts.items()))

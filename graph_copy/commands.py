@@ -1,0 +1,77 @@
+"""A connector's short commands: `spec`, `check` and `discover`."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from destination_graph import destination
+from graph_copy.connectors import SOURCE, Connector, describe_exit, show_stderr
+from graph_copy.workspace import Workspace
+from graph_core import airbyte
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+from source_graphql import source
+
+log = logging.getLogger(__name__)
+
+_LEVELS = {
+    "FATAL": logging.ERROR,
+    "ERROR": logging.ERROR,
+    "WARN": logging.WARNING,
+    "INFO": logging.INFO,
+}
+
+
+def spec(connector: Connector, workspace: Workspace) -> Object:
+    """The JSON Schema of the connector's config."""
+    if connector.is_ours:
+        whole = source.spec() if connector.name == SOURCE.name else destination.spec()
+    else:
+        whole = _ask(connector, workspace, "spec", {}, "spec")
+    return whole.get("connectionSpecification") or {}
+
+
+def discover(connector: Connector, workspace: Workspace, config: Object) -> list[Object]:
+    """The source's streams."""
+    if connector.is_ours:
+        return list(source.discover()["streams"])
+    return list(_ask(connector, workspace, "discover", {"config": config}, "catalog")["streams"])
+
+
+def check(connector: Connector, workspace: Workspace, config: Object) -> None:
+    status = _ask(connector, workspace, "check", {"config": config}, "connectionStatus")
+    if status.get("status") != "SUCCEEDED":
+        reason = status.get("message") or "it gave no reason"
+        raise ConfigError(f"The connection check of {connector.name} failed: {reason}")
+
+
+def show_log(message: Object, tag: str) -> None:
+    said = message["log"]
+    log.log(_LEVELS.get(said.get("level"), logging.DEBUG), "[%s] %s", tag, said.get("message"))
+
+
+def _ask(
+    connector: Connector, workspace: Workspace, command: str, files: Mapping[str, Any], answer: str
+) -> Object:
+    child = connector.start(workspace, command, files)
+    assert child.stdout
+    stderr = show_stderr(child, command)
+    found: Object | None = None
+    error = None
+    with child.stdout:
+        for _, line in airbyte.lines(child.stdout, f"the output of {connector.name}"):
+            try:
+                message = airbyte.parse(line)
+            except ValueError:
+                log.info("[%s] %s", command, line.decode(errors="replace"))
+                continue
+            found = message.get(answer, found)
+            error = error or airbyte.reported_error(message)
+            if message["type"] == "LOG":
+                show_log(message, command)
+    code = child.wait()
+    stderr.join(1)
+    if found is None or (code and found.get("status") != "FAILED"):
+        reason = error or (f"it {describe_exit(code)}" if code else f"it gave no {answer}")
+        raise GraphferryError(f"`{command}` failed in {connector.name}: {reason.rstrip('.')}.")
+    return found

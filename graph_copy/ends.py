@@ -1,0 +1,85 @@
+"""One end of a run, and the addresses that name one."""
+
+import os
+import secrets as random
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from graph_copy.connectors import DESTINATION, SOURCE, Connector
+from graph_copy.settings import merge
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+
+Side = Literal["source", "destination"]
+
+_FORMS = "https://HOST/graphs/NAME for a Faros graph, or PATH.db for a local one"
+_LOCATING_KEYS = ("api_url", "graph")
+
+
+@dataclass(frozen=True)
+class End:
+    side: Side
+    connector: Connector
+    config: Object = field(repr=False)
+    file: Path | None = None
+    """A local graph, which is served for as long as the run lasts."""
+
+    @property
+    def endpoint(self) -> Object:
+        """The part of the config that says where the graph is."""
+        held = self.config if self.side == "source" else self.config.get("edition_configs")
+        return held if type(held) is dict else {}
+
+    def with_endpoint(self, settings: Object) -> "End":
+        nested = settings if self.side == "source" else {"edition_configs": settings}
+        return replace(self, config=merge(self.config, nested))
+
+    def with_key_from_environment(self) -> "End":
+        if self.file or "api_key" in self.endpoint:
+            return self
+        names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", "FAROS_API_KEY")
+        for name in names:
+            if key := os.environ.get(name):
+                return self.with_endpoint({"api_key": key})
+        raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
+
+    def served(self, stack: ExitStack) -> "End":
+        if self.file is None:
+            return self
+        from local_graph.server import serve  # A run between servers need not load one.
+
+        key = random.token_urlsafe(24)
+        server = stack.enter_context(serve(self.file, key=key))
+        return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
+
+
+def end_at(address: str, side: Side, config: Object | None = None) -> End:
+    end = End(side, SOURCE if side == "source" else DESTINATION, config or {})
+    for name in _LOCATING_KEYS:
+        if name in end.endpoint:
+            raise ConfigError(f"The {side}'s address already gives its {name}. Leave {name} out.")
+    if "://" not in address:
+        path = Path(address).expanduser()
+        if path.suffix.lower() != ".db" and not path.exists():
+            raise ConfigError(f"The {side} is not the address of a graph. Use {_FORMS}.")
+        return replace(end, file=path)
+    return end.with_endpoint(_located_by(address, side)).with_key_from_environment()
+
+
+def _located_by(address: str, side: Side) -> Object:
+    try:
+        url = urlsplit(address)
+    except ValueError:
+        raise ConfigError(f"The {side}'s address is not a URL. Use {_FORMS}.") from None
+    # The address is not quoted back, since this is where a key would be.
+    if "@" in url.netloc or url.query or url.fragment:
+        raise ConfigError(
+            f"The {side}'s address takes no user, password or query. Keys go in variables."
+        )
+    base, found, graph = url.path.rstrip("/").rpartition("/graphs/")
+    if url.scheme not in ("http", "https") or not (found and url.netloc) or "/" in graph:
+        raise ConfigError(f"{address} is not the address of a graph. Use {_FORMS}.")
+    return {"api_url": f"{url.scheme}://{url.netloc}{base}", "graph": unquote(graph)}

@@ -1,0 +1,13 @@
+"""Runs beside a copy and cleans up when the runner ends, even if that was by `kill -9`."""
+
+import os
+import shutil
+import signal
+import sys
+
+if __name__ == "__main__":
+    for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ignored, signal.SIG_IGN)
+    sys.stdin.buffer.read()  # Returns when the runner's end of the pipe closes.
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)  # The connectors, whatever they started, and this process.

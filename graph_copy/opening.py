@@ -1,0 +1,168 @@
+"""Readies the two ends of a run, refusing all that can be refused before anything is read."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from destination_graph.config import DestinationConfig
+from destination_graph.converter import Converter, compile_expression
+from destination_graph.streams import connection_origin, transformed_streams
+from graph_copy import commands
+from graph_copy.ends import End
+from graph_copy.plan import Run
+from graph_copy.preflight import check_fit
+from graph_copy.settings import without_secrets
+from graph_copy.state_file import Place
+from graph_copy.workspace import Workspace
+from graph_core.endpoint import Endpoint
+from graph_core.errors import ConfigError, GraphferryError, MissingGraphError
+from graph_core.graph import Graph
+from graph_core.schema import Model
+from graph_core.secrets import scrub
+from source_graphql.config import SourceConfig
+from source_graphql.plan import plan
+
+log = logging.getLogger(__name__)
+
+# With these, a row that was copied before would now be written differently, or be written at all.
+_SHAPING = {
+    "accept_input_records_origin",
+    "replace_origin_map",
+    "jsonata_expression",
+    "jsonata_mode",
+    "exclude_fields_map",
+    "redact_fields_map",
+    "redact_custom_regex",
+    "redact_custom_replace",
+    "unknown_fields",
+    "invalid_record_strategy",
+}
+
+
+@dataclass(frozen=True)
+class Opened:
+    end: End
+    place: Place
+    shape: Any
+    graph: Graph | None = None
+    """Known only for our own connectors."""
+    models: list[Model] | None = None
+    """Those that a source will read with generated queries."""
+    is_dry_run: bool = False
+
+
+def open_source(run: Run, end: End, workspace: Workspace, stack: ExitStack) -> Opened:
+    if not end.connector.is_ours:
+        return _open_foreign(run, end, workspace)
+    end = end.served(stack)
+    config = SourceConfig.parse(end.config)
+    with naming("Source"):
+        graph = config.open()
+        graph.check()
+        reads = plan(config, graph)
+    return Opened(
+        end,
+        Place(address_of(end, config), graph.identity),
+        config.result_model,
+        graph,
+        None if config.query else [read.model for read in reads],
+    )
+
+
+def open_destination(
+    run: Run, source: Opened | None, streams: list[str], workspace: Workspace, stack: ExitStack
+) -> Opened:
+    end = run.destination
+    assert end
+    if not end.connector.is_ours:
+        return _open_foreign(run, end, workspace)
+    unserved = end.with_endpoint({"api_key": "-"}) if end.file else end
+    config = DestinationConfig.parse(unserved.config)
+    compile_expression(config)
+    is_transformed = bool(transformed_streams(config, streams))
+    address = address_of(end, config.edition_configs)
+
+    with naming("Destination"):
+        if not _exists(run, end, config):
+            end = _created(end, config, source, streams, workspace)
+        end = end.served(stack)
+        graph = DestinationConfig.parse(end.config).edition_configs.open()
+        graph.check()
+        schema = graph.schema
+    Converter(config, streams, schema)
+    if source and source.graph and source.models and not is_transformed:
+        check_fit(source.graph, source.models, schema, config)
+
+    shape = config.model_dump(include=_SHAPING) | {"origin": connection_origin(config, streams)}
+    if config.unknown_fields == "drop":
+        shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
+    return Opened(end, Place(address, graph.identity), shape, graph, is_dry_run=config.dry_run)
+
+
+def address_of(end: End, endpoint: Endpoint) -> str:
+    return str(end.file.resolve()) if end.file else f"{endpoint.api_url}/graphs/{endpoint.graph}"
+
+
+@contextmanager
+def naming(side: str) -> Iterator[None]:
+    try:
+        yield
+    except GraphferryError as error:
+        raise GraphferryError(f"{side}: {error}") from error
+
+
+def _exists(run: Run, end: End, config: DestinationConfig) -> bool:
+    if end.file:
+        return end.file.exists() and end.file.stat().st_size > 0
+    try:
+        config.edition_configs.open().check()
+    except MissingGraphError as error:
+        if not run.create:
+            raise ConfigError(f"{error} To make it, add --create.") from None
+        return False
+    return True
+
+
+def _created(
+    end: End,
+    config: DestinationConfig,
+    source: Opened | None,
+    streams: list[str],
+    workspace: Workspace,
+) -> End:
+    if end.file is None and not config.dry_run:
+        config.edition_configs.open().create()
+        log.info("Created the graph %s.", config.edition_configs.graph)
+        return end
+    if not (source and source.graph):
+        raise ConfigError(
+            "The graph does not exist, and this source has no schema to give it. "
+            "Copy a graph there first."
+        )
+    from local_graph import store  # A run between servers need not load it.
+
+    Converter(config, streams, source.graph.schema)  # A bad setting should leave no file behind.
+    path: Path = workspace.folder / "dry-run.db" if config.dry_run or not end.file else end.file
+    store.create(path, source.graph.schema)
+    return replace(end, file=path).with_endpoint({"tenant_id": None} if config.dry_run else {})
+
+
+def _open_foreign(run: Run, end: End, workspace: Workspace) -> Opened:
+    public = without_secrets(end.config, commands.spec(end.connector, workspace))
+    if run.create and end.side == "destination":
+        raise ConfigError("--create works only with graphferry's own destination.")
+    if run.check_connection:
+        commands.check(end.connector, workspace, end.config)
+    # An image keeps its state from one tag to the next.
+    name = end.connector.name
+    program = name if name.startswith("exec:") else name.partition("@")[0].rsplit(":", 1)[0]
+    location = (
+        str(end.endpoint[k]) for k in ("api_url", "hasura_url", "graph") if k in end.endpoint
+    )
+    address = scrub(" ".join((program, *location)))
+    return Opened(
+        end, Place(address, address), public, is_dry_run=end.config.get("dry_run") is True
+    )

@@ -1,0 +1,184 @@
+"""Passes a source's messages to a destination, and the destination's confirmations to the state.
+
+Nothing is queued here: a slow destination fills the pipe, and the source waits.
+"""
+
+import logging
+from contextlib import suppress
+from threading import Thread
+from typing import IO
+
+import msgspec
+
+from destination_graph.entries import subject_of
+from graph_copy.commands import show_log
+from graph_copy.connectors import Child, describe_exit, show_stderr
+from graph_copy.report import Report
+from graph_copy.state_file import StateFile
+from graph_core import airbyte, exact_json
+from graph_core.errors import GraphferryError
+from graph_core.exact_json import Object
+
+log = logging.getLogger(__name__)
+
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_OUR_RECORD = b'{"type":"RECORD","record":{"stream":"'
+
+
+class Pipe:
+    def __init__(
+        self,
+        report: Report,
+        state: StateFile | None,
+        *,
+        prefix: str,
+        source_is_ours: bool,
+        destination_is_ours: bool,
+        is_replay: bool,
+    ) -> None:
+        self._report, self._state, self._prefix = report, state, prefix
+        self._source_is_ours, self._destination_is_ours = source_is_ours, destination_is_ours
+        self._is_replay = is_replay
+        self._failures: list[str] = []
+        self._is_input_whole = False
+
+    def to_destination(self, source: Child, destination: Child, results: IO[bytes]) -> int:
+        """Returns 0, or the exit code for skipped rows."""
+        assert destination.stdin
+        assert destination.stdout
+        stderr = show_stderr(destination, "DST")
+        feeder = Thread(target=self._feed, args=(source, destination), daemon=True)
+        feeder.start()
+        try:
+            with destination.stdout:
+                self._listen(destination.stdout, results)
+            code = destination.wait()
+        finally:
+            was_input_whole = self._is_input_whole
+            destination.kill()
+            source.kill()
+        has_skipped = self._destination_is_ours and code == airbyte.EXIT_SKIPPED
+        if (code and not has_skipped) or not was_input_whole:
+            early = "" if code else " before it had read its input"
+            self._failures.append(f"The destination {describe_exit(code)}{early}.")
+        feeder.join(2)
+        stderr.join(2)
+        self._raise_failure()
+        return code
+
+    def to_output(self, source: Child, output: IO[bytes]) -> None:
+        try:
+            self._forward(source, output)
+        finally:
+            source.kill()
+            output.flush()
+        self._raise_failure()
+
+    def _raise_failure(self) -> None:
+        if self._failures:
+            raise GraphferryError(self._failures[0])  # The rest follow from it.
+
+    def _feed(self, source: Child, destination: Child) -> None:
+        sink = destination.stdin
+        assert sink
+        with suppress(OSError), sink:  # A destination that is gone is reported by its exit.
+            try:
+                self._forward(source, sink)
+            except GraphferryError as error:
+                self._failures.append(str(error))
+                source.kill()
+            if self._failures and self._destination_is_ours:
+                # It stores what it has and confirms that, but cleans nothing up.
+                airbyte.Output(sink).send(airbyte.error_trace(GraphferryError(self._failures[0])))
+            elif self._failures:
+                destination.kill()  # It would take the end of its input for success.
+            sink.flush()
+            self._is_input_whole = True
+
+    def _forward(self, source: Child, sink: IO[bytes]) -> None:
+        assert source.stdout
+        stderr = source.stderr and show_stderr(source, "SRC")
+        our_record = _OUR_RECORD + exact_json.encode(self._prefix)[1:-1]
+        with source.stdout:
+            for number, line in airbyte.lines(source.stdout, "the source's output"):
+                if self._source_is_ours and line.startswith(_OUR_RECORD):
+                    sink.write(our_record + line[len(_OUR_RECORD) :] + b"\n")
+                    continue
+                try:
+                    message = airbyte.parse(line)
+                except ValueError as error:
+                    self._broken_line(source, number, line, error)
+                    continue
+                self._pass_on(message, line, sink)
+        code = source.wait()
+        if stderr:
+            stderr.join(2)
+        if code:
+            self._failures.append(f"The source {describe_exit(code)}.")
+
+    def _broken_line(self, source: Child, number: int, line: bytes, error: ValueError) -> None:
+        assert source.stdout
+        if line.startswith(b'{"type": "DEBUG"'):  # How the Python CDK logs under --debug.
+            return
+        if not source.stdout.read(1) and source.wait():
+            return  # It died in the middle of a line, which its exit will say.
+        raise GraphferryError(
+            f"Line {number} of the source's output is not an Airbyte message: {error}."
+        )
+
+    def _pass_on(self, message: Object, line: bytes, sink: IO[bytes]) -> None:
+        self._notice(message, "SRC", is_ours=self._source_is_ours)
+        if message["type"] == "RECORD":
+            stream = str(message["record"].get("stream"))
+            is_graph = stream.endswith(airbyte.GRAPH_STREAM)
+            self._report.add({"read": {subject_of(message["record"]) if is_graph else stream: 1}})
+            if self._prefix and not (self._is_replay and stream.startswith(self._prefix)):
+                line = _renamed(line, self._prefix + stream)
+            sink.write(line + b"\n")
+        elif message["type"] == "STATE" or (
+            message["type"] == "TRACE" and self._destination_is_ours
+        ):
+            sink.write(line + b"\n")
+            sink.flush()
+
+    def _listen(self, said: IO[bytes], results: IO[bytes]) -> None:
+        for _, line in airbyte.lines(said, "the destination's output"):
+            try:
+                message = airbyte.parse(line)
+            except ValueError:
+                log.info("[DST] %s", line.decode(errors="replace"))
+                continue
+            self._notice(message, "DST", is_ours=self._destination_is_ours)
+            if message["type"] == "RECORD":
+                results.write(line + b"\n")
+            elif state := self._state:
+                state.witness(message.get("witnesses", {}))
+                if airbyte.is_checkpoint(message):
+                    state.confirm(message["state"])
+        results.flush()
+
+    def _notice(self, message: Object, tag: str, *, is_ours: bool) -> None:
+        error = airbyte.reported_error(message)
+        match message:
+            # Faros's destination logs the rows that it loses, and exits with 0.
+            case {"log": {"level": level, "message": text}} if level == "FATAL" or (
+                level == "ERROR" and tag == "DST"
+            ):
+                error = str(text)
+            case {"trace": {"error": {"stack_trace": str(stack_trace)}}}:
+                log.debug("[%s] %s", tag, stack_trace)
+        if message["type"] == "LOG" and not (self._is_replay and tag == "SRC"):
+            show_log(message, tag)
+            self._report.take(message)
+        if error:
+            side = "source" if tag == "SRC" else "destination"
+            self._failures.append(error if is_ours else f"The {side} reported an error: {error}")
+            if not is_ours:
+                self._state = None  # Faros's connectors go on to checkpoint past what they lost.
+
+
+def _renamed(line: bytes, stream: str) -> bytes:
+    """Changes the stream's name, and not a byte of the data."""
+    message = _members(line)
+    record = _members(message["record"]) | {"stream": stream}
+    return exact_json.encode(message | {"record": record})

@@ -1,0 +1,22 @@
+"""A run as it was asked for. `copy` and the `--src` form both build one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from graph_copy.ends import End
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    source: End | Path
+    """A path is a file of Airbyte messages."""
+    destination: End | None
+    """Without one, the source's records and states go to standard output."""
+    connection_name: str | None = None
+    stream_prefix: str = ""
+    state: Path | None = None
+    is_incremental: bool = False
+    """If not, state is kept only until the run has finished."""
+    full_refresh: bool = False
+    create: bool = False
+    check_connection: bool = False

@@ -1,0 +1,165 @@
+"""A source's state on disk, with all that it must match to be trusted again."""
+
+import fcntl
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from graph_core import exact_json, files
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+
+log = logging.getLogger(__name__)
+
+FORMAT, VERSION = "graphferry-state", 1
+
+
+@dataclass(frozen=True)
+class Place:
+    address: str
+    identity: str
+    """Differs when another graph has taken the address; stays when a file has moved."""
+
+
+@dataclass(frozen=True)
+class Witness:
+    """The origin and the server's time of a write."""
+
+    origin: str
+    stamp: str
+
+
+@dataclass
+class Saved:
+    source: Place
+    destination: Place | None
+    shape: str | None
+    """A digest of the settings that shape the rows."""
+    witnesses: dict[str, Witness] = field(default_factory=dict)
+    state: Any = None
+
+
+class StateFile:
+    def __init__(self, path: Path, fresh: Saved) -> None:
+        self.path, self.saved = path.resolve(), fresh
+        self._name = path
+        self._on_disk = b""
+
+    def load(self) -> None:
+        stored = files.read_json(self._name) if self.path.exists() else None
+        if type(stored) is dict and stored.get("format") == FORMAT:
+            self._adopt(self._parse(stored))
+        elif stored:
+            log.info("%s does not say which graphs it is for, and is taken on trust.", self._name)
+            self.saved.state = stored
+
+    def _parse(self, stored: Object) -> Saved:
+        if stored.get("version") != VERSION:
+            raise ConfigError(
+                f"{self._name} has format version {stored.get('version')}, and this graphferry "
+                f"reads {VERSION}. Upgrade graphferry."
+            )
+        try:
+            return msgspec.convert(stored, Saved)
+        except msgspec.ValidationError as error:
+            raise ConfigError(
+                f"{self._name} is damaged: {error}. Delete it to copy everything again."
+            ) from None
+
+    def _adopt(self, old: Saved) -> None:
+        new = self.saved
+        ends = [
+            ("source", old.source, new.source),
+            ("destination", old.destination, new.destination),
+        ]
+        replaced = [
+            (s, was, now) for s, was, now in ends if was and now and was.identity != now.identity
+        ]
+        for side, was, now in replaced:
+            if was.address != now.address:
+                raise ConfigError(
+                    f"{self._name} belongs to a copy whose {side} is {was.address}, not "
+                    f"{now.address}. Give this copy its own --state file, or delete that one."
+                )
+        if replaced:
+            log.warning("The %s is a new graph, so everything is read again.", replaced[0][0])
+        elif new.shape not in (None, old.shape):
+            log.warning("Settings that shape the rows have changed, so everything is read again.")
+        else:
+            new.state, new.witnesses = old.state, old.witnesses
+            self._on_disk = self._encoded()
+
+    def forget(self) -> None:
+        self.saved.state, self.saved.witnesses = None, {}
+
+    def witness(self, told: Object) -> None:
+        for model, witness in told.items():
+            if witness:
+                self.saved.witnesses[model] = Witness(**witness)
+            else:
+                self.saved.witnesses.pop(model, None)
+
+    def confirm(self, state: Object) -> None:
+        """Takes the `state` of a message that the destination has echoed."""
+        self.saved.state = _combined(self.saved.state, state)
+        if (encoded := self._encoded()) != self._on_disk:
+            self._replace(encoded)
+            self._on_disk = encoded
+
+    def _encoded(self) -> bytes:
+        wrapped = {"format": FORMAT, "version": VERSION, **vars(self.saved)}
+        return msgspec.json.format(exact_json.encode(wrapped)) + b"\n"
+
+    def _replace(self, content: bytes) -> None:
+        draft = self.path.with_name(f"{self.path.name}.new")
+        try:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as f:
+                f.write(content)
+                f.flush()
+                os.fsync(f.fileno())
+            draft.replace(self.path)
+        except OSError as error:
+            raise GraphferryError(f"Cannot save {self._name}: {error.strerror}.") from None
+
+
+def _combined(earlier: Any, state: Object) -> Any:
+    """What a source is given next time: a list of messages, or a legacy state's own data."""
+    if state.get("type") not in ("STREAM", "GLOBAL"):
+        return state.get("data")
+    state = {name: state[name] for name in ("type", "stream", "global") if name in state}
+    if state["type"] == "GLOBAL" or type(earlier) is not list:
+        return [state]
+    by_stream = {
+        (descriptor.get("name"), descriptor.get("namespace")): message
+        for message in (*earlier, state)
+        if (descriptor := (message.get("stream") or {}).get("stream_descriptor"))
+    }
+    return list(by_stream.values())
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Raises OSError if the folder cannot be written. The lock ends with the process."""
+    lock = path.resolve().with_name(f"{path.resolve().name}.lock")
+    while True:
+        with lock.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ConfigError(
+                    f"Another run is using {path}. Wait for it, or give this one its own --state."
+                ) from None
+            # The last holder may have removed the file between our opening and our locking it.
+            if os.fstat(file.fileno()).st_nlink:
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        lock.unlink()
+                return

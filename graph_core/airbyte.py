@@ -1,0 +1,142 @@
+"""Airbyte messages as lines of JSON.
+
+The CDK's own serializer and parser are not used for these: they remove nulls, round long numbers
+and pass over a broken line.
+"""
+
+import codecs
+import time
+from collections.abc import Iterator, Mapping
+from functools import partial
+from threading import Lock
+from typing import IO, Any
+
+import msgspec
+
+from graph_core import exact_json, secrets
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+
+GRAPH_STREAM = "faros_graph"
+MAX_LINE_BYTES = 64 << 20
+EXIT_SKIPPED = 3
+_BODIES = {
+    "RECORD": "record",
+    "STATE": "state",
+    "LOG": "log",
+    "TRACE": "trace",
+    "CONTROL": "control",
+    "SPEC": "spec",
+    "CATALOG": "catalog",
+    "CONNECTION_STATUS": "connectionStatus",
+}
+
+
+class ReadSummary(msgspec.Struct, frozen=True):
+    """What our source says of its run, under `read`, beside the state in a STATE message.
+
+    It is no part of the state, so a later run cannot mistake it for its own.
+    """
+
+    graph: str
+    """The source graph's identity."""
+    finished: bool = False
+    whole: tuple[str, ...] = ()
+    """The models of which this run emitted every row."""
+    every_model: bool = False
+
+
+def lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
+    """Numbered lines that are not blank. They end at `\\n` alone: U+2028 is part of a value."""
+    read_line = partial(stream.readline, MAX_LINE_BYTES + 1)
+    for number, line in enumerate(iter(read_line, b""), start=1):
+        if len(line) > MAX_LINE_BYTES:
+            raise GraphferryError(
+                f"Line {number} of {name} is over the limit of {MAX_LINE_BYTES >> 20} MiB."
+            )
+        if line := line.removeprefix(codecs.BOM_UTF8).strip():
+            yield number, line
+
+
+def parse(line: bytes) -> Object:
+    """Raises ValueError unless the line is an Airbyte message."""
+    message = exact_json.decode(line)
+    if line.count(b"{") + line.count(b"[") > exact_json.MAX_DEPTH:
+        exact_json.check_depth(message)
+    if type(message) is not dict or type(message.get("type")) is not str:
+        raise ValueError("it has no `type`")
+    if message["type"] not in _BODIES:
+        raise ValueError(f"its `type` is none of {', '.join(_BODIES)}")
+    if type(message.get(body := _BODIES[message["type"]])) is not dict:
+        raise ValueError(f"it has no `{body}` object")
+    return message
+
+
+def is_checkpoint(message: Object) -> bool:
+    """Faros's sources also send their config and logs as STATE, with a state that is not theirs."""
+    return message["type"] == "STATE" and not message.keys() & {"redactedConfig", "logs"}
+
+
+def reported_error(message: Object) -> str | None:
+    """The failure that a message tells of, in Airbyte's way or in Faros's."""
+    match message:
+        case {"type": "TRACE", "trace": {"type": "ERROR"} as trace}:
+            error = trace.get("error") or {}
+            return str(error.get("message") or error.get("internal_message") or "no reason given")
+        case {"type": "TRACE", "trace": {"stream_status": {"status": "INCOMPLETE"}}}:
+            return "a stream is incomplete"
+        case (
+            {"sourceStatus": {"message": {"type": "ERROR", "summary": summary}}}
+            | {"sourceStatus": {"status": "ERRORED", "message": {"summary": summary}}}
+            | {"sourceStatus": {"error": {"summary": summary}}}
+        ):
+            return str(summary)
+        case {"sourceStatus": {"status": "ERRORED"}} | {"streamStatus": {"status": "ERROR"}}:
+            return "a stream failed"
+    return None
+
+
+def now_millis() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def record(stream: str, data: Any, emitted_at: int) -> Object:
+    return {"type": "RECORD", "record": {"stream": stream, "emitted_at": emitted_at, "data": data}}
+
+
+def log(level: str, message: str, **facts: Any) -> Object:
+    """`facts` are for our runner; other hosts show just the message."""
+    return {"type": "LOG", "log": {"level": level, "message": secrets.scrub(message)}, **facts}
+
+
+def counts(more: Mapping[str, Mapping[str, int]], **facts: Any) -> Object:
+    """Progress since the last such message, as in `{"written": {"vcs_User": 5}}`."""
+    told = (f"{name}: {n} {what}" for what, by_name in more.items() for name, n in by_name.items())
+    return log("DEBUG", ", ".join(told), counts=more, **facts)
+
+
+def trace(kind: str, **body: Any) -> Object:
+    return {"type": "TRACE", "trace": {"type": kind, "emitted_at": now_millis(), **body}}
+
+
+def error_trace(error: Exception, stack_trace: str | None = None) -> Object:
+    body = {
+        "message": secrets.scrub(str(error)),
+        "failure_type": "config_error" if isinstance(error, ConfigError) else "system_error",
+    }
+    if stack_trace:
+        body["stack_trace"] = secrets.scrub(stack_trace)
+    return trace("ERROR", error=body)
+
+
+class Output:
+    """Writes whole lines, from any thread."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self._lock = stream, Lock()
+
+    def send(self, *messages: Object) -> None:
+        data = exact_json.encode_lines(messages)
+        with self._lock:
+            self._stream.write(data)
+            self._stream.flush()

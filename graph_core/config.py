@@ -1,0 +1,87 @@
+"""What the connectors' configs share: frozen models, secrets, and errors that name the key."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from graph_core import secrets
+from graph_core.errors import ConfigError, suggestion
+from graph_core.http import MAX_JOBS
+
+
+def _hidden_key(key: SecretStr) -> SecretStr:
+    text = key.get_secret_value().strip()
+    secrets.hide(text)
+    if not (text and text.isascii() and text.isprintable()):
+        raise ValueError("expected one line of ASCII text")
+    return SecretStr(text)
+
+
+def _hidden_password(url: SecretStr) -> SecretStr:
+    password = urlsplit(url.get_secret_value()).password or ""
+    secrets.hide(password)
+    secrets.hide(unquote(password))
+    return url
+
+
+def _base_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("expected an address that starts with https:// or http://")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("expected an address with no user, password or query")
+    return parts._replace(netloc=parts.netloc.lower()).geturl().rstrip("/")
+
+
+_SECRET = Field(json_schema_extra={"airbyte_secret": True})
+Secret = Annotated[SecretStr, AfterValidator(_hidden_key), _SECRET]
+ProxyUrl = Annotated[SecretStr, AfterValidator(_hidden_password), _SECRET]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Name = Annotated[str, Field(min_length=1)]
+Jobs = Annotated[int, Field(ge=1, le=MAX_JOBS)]
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # Airbyte adds keys that start with `__`, and its forms send null for an empty box.
+        given = {key: value for key, value in given.items() if not key.startswith("__")}
+        for key in given:
+            if key not in cls.model_fields:
+                raise ValueError(f"there is no key {key}.{suggestion(key, cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            faults = " ".join(map(_describe, error.errors(include_input=False)))
+            raise ConfigError(f"{cls.model_config.get('title')} config: {faults}") from None
+
+
+def _describe(fault: ErrorDetails) -> str:
+    where = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "missing":
+        return f"{where} is required."
+    what = fault["msg"].removeprefix("Value error, ")
+    sentence = what if what.endswith((".", "?")) else f"{what}."
+    return f"{where}: {sentence[0].lower()}{sentence[1:]}" if where else sentence

@@ -1,0 +1,66 @@
+"""What both connector executables do around their work: logs, errors and the exit code."""
+
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from graph_core import airbyte, secrets
+from graph_core.errors import GraphferryError
+
+_LEVELS = {"WARNING": "WARN", "CRITICAL": "FATAL"}
+_PACKAGES = ("graph_core", "source_graphql", "destination_graph")
+
+
+class _AirbyteHandler(logging.Handler):
+    def __init__(self, output: airbyte.Output) -> None:
+        super().__init__()
+        self._output = output
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = _LEVELS.get(record.levelname, record.levelname)
+        self._output.send(airbyte.log(level, record.getMessage()))
+
+
+def show_debug_logs() -> None:
+    for package in _PACKAGES:
+        logging.getLogger(package).setLevel(logging.DEBUG)
+
+
+def run(work: Callable[[airbyte.Output], int]) -> NoReturn:
+    output = airbyte.Output(sys.stdout.buffer)
+    for package in _PACKAGES:
+        logger = logging.getLogger(package)
+        logger.addHandler(_AirbyteHandler(output))
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    if os.environ.get("LOG_LEVEL", "").lower() == "debug":
+        show_debug_logs()
+    try:
+        code = work(output)
+    except BrokenPipeError:
+        code = 1
+    except KeyboardInterrupt:
+        code = 130
+    except Exception as error:  # noqa: BLE001
+        code = 1
+        _report(output, error)
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
+    # A thread may still be waiting for a server, and nothing that it could do matters now.
+    os._exit(code)
+
+
+def _report(output: airbyte.Output, error: Exception) -> None:
+    is_debug = logging.getLogger("graph_core").isEnabledFor(logging.DEBUG)
+    stack_trace = traceback.format_exc() if is_debug else None
+    if not isinstance(error, GraphferryError):
+        error = GraphferryError(f"Unexpected {type(error).__name__}: {error}. --debug shows where.")
+    with suppress(BrokenPipeError):
+        output.send(airbyte.error_trace(error, stack_trace))
+    # In a shell pipe, nobody reads standard output. The runner does, and would show both.
+    if not os.environ.get("GRAPHFERRY_RUNNER"):
+        print(secrets.scrub(f"Error: {error}"), file=sys.stderr, flush=True)

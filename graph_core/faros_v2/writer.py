@@ -1,0 +1,132 @@
+"""Writes rows whose references are natural keys, by finding or making the ids behind them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from graph_core.errors import ServerError
+from graph_core.exact_json import Object
+from graph_core.faros_v2.client import Client
+from graph_core.faros_v2.table import DanglingError, Table
+from graph_core.rows import Key, Row, merged, token
+from graph_core.schema import ORIGIN, REFRESHED_AT, Model, Schema
+from graph_core.values import as_input
+
+MAX_CACHED_IDS = 300_000
+
+
+class IdCache:
+    """Keeps the ids used most recently, in two generations, which needs no lock."""
+
+    def __init__(self, most: int) -> None:
+        self._half = most // 2
+        self.clear()
+
+    def clear(self) -> None:
+        self._young: dict[bytes, str] = {}
+        self._old: dict[bytes, str] = {}
+
+    def get(self, key: bytes) -> str | None:
+        found = self._young.get(key)
+        if found is None and (found := self._old.get(key)) is not None:
+            self.put(key, found)
+        return found
+
+    def put(self, key: bytes, row_id: str) -> None:
+        if len(self._young) >= self._half:
+            self._old, self._young = self._young, {}
+        self._young[key] = row_id
+
+
+class Writer:
+    def __init__(self, client: Client, schema: Schema, rows_per_request: int) -> None:
+        self.ids = IdCache(MAX_CACHED_IDS)
+        self._models = schema.models
+        self._tables = {m.name: Table(client, m, rows_per_request) for m in schema.models.values()}
+        self._referenced = {r.model for m in schema.models.values() for r in m.references.values()}
+
+    def write(self, model: Model, rows: Sequence[Row]) -> str | None:
+        stamp = None
+        for distinct in merged(rows):
+            try:
+                stamp = self._upsert(model, distinct) or stamp
+            except DanglingError:
+                # Someone deleted a row whose id was cached.
+                self.ids.clear()
+                try:
+                    stamp = self._upsert(model, distinct) or stamp
+                except DanglingError as error:
+                    raise ServerError(str(error)) from None
+        return stamp
+
+    def _upsert(self, model: Model, rows: list[Row]) -> str | None:
+        table = self._tables[model.name]
+        # Writers that lock rows in one order cannot deadlock.
+        by_token = dict(sorted((token(model.name, row.key), row) for row in rows))
+        rows = list(by_token.values())
+        flat_keys = self._flattened(model, [row.key for row in rows])
+        inputs = [table.key_input(key) for key in flat_keys]
+        self._add_values(model, rows, inputs)
+
+        # One statement sets the same columns in every row, and would null those that one lacks.
+        groups: defaultdict[tuple[frozenset[str], bool], list[tuple[Key, Object]]]
+        groups = defaultdict(list)
+        for row, key, given in zip(rows, flat_keys, inputs, strict=True):
+            groups[frozenset(row.values), row.phantom].append((key, given))
+
+        stamp, tokens = None, dict(zip(flat_keys, by_token, strict=True))
+        for (names, phantom), group in groups.items():
+            update = sorted(
+                model.references[n].column if n in model.references else n for n in names
+            )
+            if REFRESHED_AT in model.fields:
+                update.append(REFRESHED_AT)
+            only = {ORIGIN: {"_is_null": True}} if phantom else None
+            for stored in table.insert(group, update, only):
+                stamp = stored.stamp or stamp
+                if model.name in self._referenced:
+                    for key, row_id in stored.ids.items():
+                        self.ids.put(tokens[key], row_id)
+        return stamp
+
+    def _add_values(self, model: Model, rows: list[Row], inputs: list[Object]) -> None:
+        for row, given in zip(rows, inputs, strict=True):
+            if row.origin_if_new:
+                given[ORIGIN] = row.origin_if_new
+            given |= row.values
+        for name, reference in model.references.items():
+            if having := [given for given in inputs if name in given and name not in model.key]:
+                ids = self._resolve(reference.model, (given[name] for given in having))
+                for given in having:
+                    given[reference.column] = ids[given.pop(name)]
+        for name, field in model.fields.items():
+            if field.array_type and name not in model.key:
+                for given in inputs:
+                    if name in given:
+                        given[name] = as_input(field, given[name])
+
+    def _flattened(self, model: Model, keys: Sequence[Key]) -> list[Key]:
+        columns: list[Sequence[Any]] = list(zip(*keys, strict=True))
+        for place, name in enumerate(model.key):
+            if reference := model.references.get(name):
+                ids = self._resolve(reference.model, columns[place])
+                columns[place] = [ids[target] for target in columns[place]]
+        return list(zip(*columns, strict=True))
+
+    def _resolve(self, name: str, keys: Iterable[Key | None]) -> dict[Key | None, str | None]:
+        """Creates the rows that are missing, with their keys alone, and touches no other."""
+        tokens = {key: token(name, key) for key in set(keys) if key is not None}
+        ids: dict[Key | None, str | None] = {key: self.ids.get(t) for key, t in tokens.items()}
+        if unknown := sorted((key for key in tokens if ids[key] is None), key=tokens.__getitem__):
+            table = self._tables[name]
+            flat_keys = self._flattened(self._models[name], unknown)
+            found: dict[Key, str] = {}
+            for created in table.insert([(key, table.key_input(key)) for key in flat_keys], []):
+                found |= created.ids
+            found |= table.find([key for key in flat_keys if key not in found])
+            for key, flat_key in zip(unknown, flat_keys, strict=True):
+                if flat_key not in found:
+                    raise table.collision()
+                ids[key] = found[flat_key]
+                self.ids.put(tokens[key], found[flat_key])
+        return ids | {None: None}

@@ -1,0 +1,102 @@
+"""What every API dialect offers. Nothing outside a dialect asks which one it has."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from graph_core.exact_json import Object
+from graph_core.rows import Row
+from graph_core.schema import Model, Schema
+
+Condition = Object
+"""A test on a model's rows, in Hasura's `where` syntax."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a scan, between positions that only the server can order."""
+
+    after: str | None = None
+    through: str | None = None
+
+
+class Stamp(NamedTuple):
+    """One version of one row."""
+
+    id: str
+    changed_at: str | None
+
+
+class Page(NamedTuple):
+    rows: list[Object]
+    stamps: list[Stamp]
+    position: str
+
+
+class Scan(Protocol):
+    """A planned read of one model."""
+
+    @property
+    def model(self) -> str: ...
+
+    @property
+    def signature(self) -> str:
+        """Changes whenever the scan would give other rows or other fields."""
+
+    @property
+    def is_limited(self) -> bool:
+        """Stops after a number of rows, so it can neither resume nor keep a cursor."""
+
+    def nested(self, row: Object) -> Object:
+        """The row where the query's own reply has it."""
+
+    def pages(
+        self, span: Span, since: datetime | None = None, *, stamps_only: bool = False
+    ) -> Iterator[Page]: ...
+
+
+class Graph(Protocol):
+    @property
+    def identity(self) -> str:
+        """Tells this graph from every other. Holds no secret."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def check(self) -> None:
+        """Raises unless the server answers, takes the key and has the graph."""
+
+    def create(self) -> None: ...
+
+    def now(self) -> datetime:
+        """The server's time, never ahead of it."""
+
+    def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        """For each model and condition, whether any row meets it."""
+
+    def scan(
+        self, model: Model, *, where: Condition | None = None, keys_only: bool = False
+    ) -> Scan:
+        """All that it takes to recreate the rows, phantoms included."""
+
+    def scan_query(self, query: str) -> Scan:
+        """A user's query. Raises ConfigError if it is invalid or cannot be paginated."""
+
+    def write(self, model: Model, rows: Sequence[Row]) -> str | None:
+        """Upserts the rows, creating what they refer to, and returns a time stamped on them.
+
+        Raises RowError if one is at fault; others may then have been written.
+        """
+
+    def delete(self, model: Model, where: Condition, *, most: int) -> int:
+        """Deletes the matching rows and counts them.
+
+        Raises RowError, and deletes nothing, if over `most` match or others refer to one.
+        """
+
+    def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
+        """Deletes those that still meet `where` and that nothing refers to; returns the rest."""
+
+    def commit(self) -> None:
+        """Called once, after a read that is known to have ended well."""

@@ -1,0 +1,18 @@
+"""Keeps keys out of everything that is printed, even when a server quotes them back."""
+
+import json
+
+HIDDEN = "****"
+_SHORTEST = 4  # Hiding less would garble every message and protect nothing.
+_known: set[str] = set()
+
+
+def hide(secret: str) -> None:
+    if len(secret) >= _SHORTEST:
+        _known.update((secret, json.dumps(secret)[1:-1]))
+
+
+def scrub(text: str) -> str:
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text

@@ -1,0 +1,48 @@
+"""The entry point. A command's module is imported only when it runs, so that help is instant."""
+
+import sys
+from importlib import import_module
+
+import click
+
+_COMMANDS = {
+    "copy": "Copy one graph to another.",
+    "check": "Check that a graph is there and takes the key.",
+    "serve": "Serve a local graph over HTTP.",
+    "demo": "Make a sample graph, copy it, and compare the two.",
+}
+_OWN_FLAGS = ("-h", "--help", "-v", "--version")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"local_cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(
+    "graphferry",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`graphferry --src … --dst …` takes airbyte-local's flags: `graphferry --src --help`.",
+)
+@click.version_option(None, "-v", "--version", package_name="graphferry")
+def graphferry() -> None:
+    """Copy one GraphQL graph to another, exactly. Exit 0 means that everything arrived."""
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments and arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS:
+        import_module("local_cli.airbyte_local").main(arguments)
+    else:
+        graphferry(prog_name="graphferry")

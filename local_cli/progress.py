@@ -1,0 +1,102 @@
+"""Shows a run while it lasts, and sums it up."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+import msgspec
+from rich import box
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from graph_copy.report import COUNTS, Report
+from graph_core import exact_json
+from local_cli.terminal import console, printable, say
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+@contextmanager
+def showing(report: Report) -> Iterator[None]:
+    if console.is_interactive:
+        spinner = Spinner("dots", style="cyan")
+        live = Live(
+            console=console,
+            get_renderable=lambda: _live_view(report, spinner),
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=8,
+        )
+        with live:
+            yield
+        return
+    over = Event()
+    Thread(target=_print_lines, args=(report, over), daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+
+
+def _live_view(report: Report, spinner: Spinner) -> RenderableType:
+    models, read = report.models(), report.totals()["read"]
+    status = f"{read:,} rows read in {report.seconds:.0f} s, {read / report.seconds:,.0f} a second"
+    spinner.update(text=Text(status if models else "Connecting"))
+    latest = dict(list(models.items())[-max(console.height - 6, 1) :])
+    return Group(table_of(latest), spinner) if models else spinner
+
+
+def _print_lines(report: Report, over: Event) -> None:
+    shown: dict[str, Counter[str]] = {}
+    while not over.wait(_SECONDS_BETWEEN_LINES):
+        models = report.models()
+        for model, counts in models.items():
+            if counts != shown.get(model):
+                say(f"{model}: {_listed(counts)}")
+        shown = models
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[what]:,} {what}" for what in COUNTS if counts[what])
+
+
+def table_of(models: dict[str, Counter[str]], columns: tuple[str, ...] = COUNTS) -> Table:
+    shown = [what for what in columns if any(what in counts for counts in models.values())]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column("model", overflow="fold")
+    for what in shown:
+        table.add_column(what, justify="right", no_wrap=True)
+    for model, counts in models.items():
+        table.add_row(Text(printable(model)), *(f"{counts[what]:,}" for what in shown))
+    return table
+
+
+def show_examples(report: Report) -> None:
+    for example in report.examples:
+        print(f"before: {_pretty(example['before'])}")
+        for after in [*map(_pretty, example["after"])] or ["nothing; the record is left out"]:
+            print(f"after: {after}")
+        print()
+
+
+def _pretty(value: object) -> str:
+    return printable(msgspec.json.format(exact_json.encode(value)).decode())
+
+
+def show_summary(report: Report, *, has_finished: bool) -> None:
+    if models := report.models():
+        console.print(table_of(models), soft_wrap=False)
+    totals = report.totals()
+    if not has_finished:
+        return
+    done = f"{_listed(totals) or 'no rows to copy'} in {report.seconds:.1f} s"
+    if report.is_dry_run:
+        say(f"Dry run, nothing written: {done}.", "bold")
+    elif totals["rejected"]:
+        say(f"Done, but rows were left out: {done}.", "bold yellow")
+    else:
+        say(f"Done: {done}.", "bold green")

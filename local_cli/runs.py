@@ -1,0 +1,57 @@
+"""Runs a copy for a person: progress, a summary, a report file and an exit code."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from graph_copy.plan import Run
+from graph_copy.report import Report
+from graph_copy.run import execute
+from graph_copy.workspace import Workspace
+from graph_core.errors import ConfigError
+from local_cli import progress, terminal
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+state_option = click.option(
+    "--state", "--state-file", type=FILE, help="Keep state here, and copy only what has changed."
+)
+report_option = click.option("--report", type=FILE, help="Write what happened here, as JSON.")
+create_option = click.option(
+    "--create", is_flag=True, help="Make the destination graph if it is missing."
+)
+full_refresh_option = click.option(
+    "--full-refresh",
+    is_flag=True,
+    help="Read everything, then remove the stale rows of the connection's origin.",
+)
+
+
+def perform(
+    build: Callable[[Workspace], Run], *, report_path: Path | None, debug: bool
+) -> terminal.Outcome:
+    report = Report()
+    with terminal.guarded(debug=debug) as outcome, Workspace(debug=debug) as workspace:
+        # Until the run ends, the file must not still tell of the last one's success.
+        _write(report_path, report.as_json(1, "The run has not finished."))
+        run = build(workspace)
+        with progress.showing(report):
+            outcome.code = execute(run, workspace, report, sys.stdout.buffer)
+    progress.show_examples(report)
+    progress.show_summary(report, has_finished=outcome.error is None)
+    try:
+        _write(report_path, report.as_json(outcome.code, outcome.error))
+    except ConfigError as error:
+        return outcome if outcome.error else terminal.Outcome(1, str(error))
+    return outcome
+
+
+def _write(path: Path | None, content: object) -> None:
+    if path is None:
+        return
+    try:
+        path.write_text(json.dumps(content, indent=2) + "\n")
+    except OSError as error:
+        raise ConfigError(f"Cannot write the report to {path}: {error.strerror}.") from None

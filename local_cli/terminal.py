@@ -1,0 +1,75 @@
+"""Standard error: logs, and the sentence that a failed command ends with."""
+
+import logging
+import re
+import signal
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import click
+from rich.console import Console
+from rich.text import Text
+
+from graph_core import secrets
+from graph_core.errors import GraphferryError
+
+EXIT_INTERRUPTED = 130
+_PACKAGES = ("graph_core", "graph_copy", "local_cli", "source_graphql", "destination_graph")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
+debug_option = click.option("--debug", is_flag=True, help="Log more, and show tracebacks.")
+
+
+def printable(text: str) -> str:
+    """A row's text or a server's must not drive the terminal."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", secrets.scrub(text))
+
+
+def say(text: str, style: str = "") -> None:
+    console.print(Text(printable(text), style))
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        styles = {"DEBUG": "dim", "WARNING": "yellow", "ERROR": "red"}
+        say(record.getMessage(), styles.get(record.levelname, ""))
+
+
+@dataclass
+class Outcome:
+    code: int = 0
+    error: str | None = None
+
+
+@contextmanager
+def guarded(*, debug: bool, failure_code: int = 1) -> Iterator[Outcome]:
+    """Turns whatever goes wrong inside into a sentence and an exit code."""
+    for package in _PACKAGES:
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [_Handler()], False
+        logger.setLevel(logging.DEBUG if debug else logging.INFO)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    outcome = Outcome()
+    try:
+        yield outcome
+    except KeyboardInterrupt:
+        outcome.code, outcome.error = EXIT_INTERRUPTED, "Interrupted."
+    except BrokenPipeError:
+        outcome.code, outcome.error = failure_code, "Standard output was closed."
+    except Exception as error:  # noqa: BLE001
+        if debug:
+            say(traceback.format_exc(), "dim")
+        unexpected = f"Unexpected {type(error).__name__}: {error}. --debug shows where."
+        outcome.code = failure_code
+        outcome.error = str(error) if isinstance(error, GraphferryError) else unexpected
+
+
+def finish(outcome: Outcome) -> None:
+    if outcome.error:
+        is_interrupt = outcome.code == EXIT_INTERRUPTED
+        say(outcome.error if is_interrupt else f"Error: {outcome.error}", "bold red")
+    raise SystemExit(outcome.code)

@@ -1,0 +1,63 @@
+"""The source as a class of the Airbyte CDK."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from airbyte_cdk import AirbyteEntrypoint, Source
+from airbyte_cdk.logger import PRINT_BUFFER
+from airbyte_cdk.models import (
+    AirbyteCatalog,
+    AirbyteConnectionStatus,
+    AirbyteMessage,
+    AirbyteMessageSerializer,
+    ConnectorSpecification,
+    ConnectorSpecificationSerializer,
+)
+
+from graph_core import files
+from graph_core.cdk import OwnConfig, connection_status
+from source_graphql import source
+from source_graphql.config import SourceConfig
+
+
+class SourceGraphql(OwnConfig, Source):
+    def spec(self, logger: logging.Logger) -> ConnectorSpecification:
+        return ConnectorSpecificationSerializer.load(source.spec())
+
+    def check(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteConnectionStatus:
+        return connection_status(lambda: source.check(SourceConfig.parse(config)))
+
+    def discover(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteCatalog:
+        SourceConfig.parse(config)
+        message = AirbyteMessageSerializer.load({"type": "CATALOG", "catalog": source.discover()})
+        return message.catalog
+
+    @classmethod
+    def read_state(cls, state_path: str) -> Any:
+        return files.read_json(state_path) if state_path else None
+
+    @classmethod
+    def read_catalog(cls, catalog_path: str) -> Any:
+        return files.read_json(catalog_path)
+
+    def read(
+        self, logger: logging.Logger, config: Mapping[str, Any], catalog: Any, state: Any = None
+    ) -> Iterator[AirbyteMessage]:
+        """For hosts that run a source in their own process."""
+        for messages in source.read(SourceConfig.parse(config), catalog, state):
+            yield from map(AirbyteMessageSerializer.load, messages)
+
+
+class _Entrypoint(AirbyteEntrypoint):
+    @staticmethod
+    def validate_connection(source_spec: ConnectorSpecification, config: Any) -> None:
+        """`check` does it, and names the key at fault."""
+
+
+def launch(args: list[str]) -> int:
+    entrypoint = _Entrypoint(SourceGraphql())
+    for line in entrypoint.run(entrypoint.parse_args(args or ["--help"])):
+        PRINT_BUFFER.flush()
+        print(line, flush=True)
+    return 0

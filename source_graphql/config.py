@@ -1,0 +1,61 @@
+"""The source's settings."""
+
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from graph_core.config import Name
+from graph_core.endpoint import Endpoint
+
+_DEFAULT_PAGE_SIZE = 1000
+
+
+class SourceConfig(Endpoint):
+    model_config = ConfigDict(title="Source")
+
+    query: str | None = Field(None, json_schema_extra={"multiline": True})
+    """A query on one model. Without one, every model is read."""
+    models_filter: list[Name] = Field(default=[])
+    """Read only these models."""
+    exclude_models: list[Name] = Field(default=[])
+    """Do not read these models."""
+    result_model: Literal["Nested", "Flat"] = "Nested"
+    """Flat gives `{"vcs_User": ROW}`; Nested follows the query, as in `{"vcs_User": [ROW]}`."""
+    page_size: int = Field(_DEFAULT_PAGE_SIZE, ge=0, le=100_000)
+    """Rows in one request. 0 means the default."""
+    bucket_id: int = Field(1, ge=1, title="Bucket ID")
+    """Read the models of this bucket."""
+    bucket_total: int = Field(1, ge=1)
+    """The number of buckets that the models are shared among."""
+    lookback_seconds: int = Field(300, ge=0, le=10**9)
+    """How long before the last run's start an incremental run looks for changes."""
+    backfill: bool = False
+    """Read everything, and leave the state as it was."""
+    compress_state: bool = True
+    """Emit state as gzip in base64."""
+    adapt_v1_query: bool = Field(False, title="Adapt V1 query")
+    """Run a V1 query on a V2 graph."""
+    legacy_v1_schema: str | None = Field(
+        None, title="Legacy V1 schema", repr=False, json_schema_extra={"airbyte_secret": True}
+    )
+    """The V1 schema for `adapt_v1_query`, as gzip in base64."""
+    debug: bool = False
+    """Log more."""
+
+    @property
+    def rows_per_page(self) -> int:
+        return self.page_size or _DEFAULT_PAGE_SIZE
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.bucket_id > self.bucket_total:
+            raise ValueError(
+                f"bucket_id {self.bucket_id} is above bucket_total {self.bucket_total}"
+            )
+        if self.query is not None and not self.query.strip():
+            raise ValueError("query is empty. Leave it out to read every model")
+        if self.query and self.bucket_total > 1:
+            raise ValueError("buckets share out models, so they cannot be used with a query")
+        if self.adapt_v1_query:
+            raise ValueError("adapt_v1_query is not supported. Write the query for V2")
+        return self

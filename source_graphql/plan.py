@@ -1,0 +1,63 @@
+"""Chooses what to read, and in which order."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from graph_core.errors import ConfigError
+from graph_core.graph import Graph, Scan
+from graph_core.schema import Model, Schema
+from source_graphql.config import SourceConfig
+
+
+class Read:
+    """The rows of one model. Its scan is built on demand, since most models are empty."""
+
+    def __init__(self, model: Model, state_key: str, build_scan: Callable[[], Scan]) -> None:
+        self.model, self.state_key, self._build_scan = model, state_key, build_scan
+
+    @cached_property
+    def scan(self) -> Scan:
+        return self._build_scan()
+
+
+def plan(config: SourceConfig, graph: Graph) -> list[Read]:
+    models = selected_models(config, graph.schema)
+    if config.query is None:
+        return [Read(model, model.name, partial(_generated, graph, model)) for model in models]
+    scan = graph.scan_query(config.query)
+    model = graph.schema.models[scan.model]
+    if model not in models:
+        raise ConfigError(f"The query reads {model.name}, which the choice of models leaves out.")
+    return [Read(model, _md5(config.query), lambda: scan)]
+
+
+def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
+    """Referenced models come first, so that the destination meets few rows that it must invent."""
+    for name in (*config.models_filter, *config.exclude_models):
+        schema.model(name, ConfigError)
+    return [
+        schema.models[name]
+        for name in schema.order
+        if (name in config.models_filter or not config.models_filter)
+        and name not in config.exclude_models
+        and bucket_of(name, config.bucket_total) == config.bucket_id
+    ]
+
+
+def bucket_of(model: str, total: int) -> int:
+    """Faros's assignment, so that its buckets and ours can stand in for one another."""
+    return int(_md5(model)[:8], 16) % total + 1
+
+
+def _generated(graph: Graph, model: Model) -> Scan:
+    if not model.key:
+        raise ConfigError(
+            f"{model.name} has rows but no natural key, so no other graph could tell them apart. "
+            f"Leave it out with --exclude-models {model.name}."
+        )
+    return graph.scan(model)
+
+
+def _md5(text: str) -> str:
+    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()

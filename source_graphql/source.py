@@ -1,0 +1,90 @@
+"""The source's four commands, as library functions that give Airbyte messages."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+
+from graph_core import airbyte
+from graph_core.airbyte import GRAPH_STREAM, ReadSummary
+from graph_core.catalog import configured_streams
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graph_core.spec import connection_specification
+from source_graphql import state as states
+from source_graphql.config import SourceConfig
+from source_graphql.plan import plan
+from source_graphql.reader import Reader
+
+
+def spec() -> Object:
+    return {"connectionSpecification": connection_specification(SourceConfig)}
+
+
+def check(config: SourceConfig) -> None:
+    graph = config.open()
+    if config.check_connection:
+        graph.check()
+        plan(config, graph)
+
+
+def discover() -> Object:
+    stream = {
+        "name": GRAPH_STREAM,
+        "json_schema": {"type": "object", "properties": {}, "additionalProperties": True},
+        "supported_sync_modes": ["full_refresh", "incremental"],
+        "source_defined_cursor": True,
+    }
+    return {"streams": [stream]}
+
+
+def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list[Object]]:
+    """Gives messages a page at a time, each page with the state that follows it."""
+    streams = configured_streams(catalog)
+    if list(streams) != [GRAPH_STREAM]:
+        found = ", ".join(streams) or "none"
+        raise ConfigError(f"The catalog must have the one stream {GRAPH_STREAM}; it has {found}.")
+    graph = config.open(rows_per_request=config.rows_per_page)
+    graph.check()
+    reads = plan(config, graph)
+
+    lookback = timedelta(seconds=config.lookback_seconds)
+    is_incremental = streams[GRAPH_STREAM].sync_mode == "incremental"
+    needs_state = is_incremental or config.backfill
+    shown = states.load(stored_state if needs_state else None, graph.identity, lookback)
+    reader = Reader(graph, states.State() if config.backfill else shown, lookback)
+
+    def checkpoint(summary: ReadSummary) -> Object:
+        state = shown.dump(compress=config.compress_state)
+        return {"type": "STATE", "state": state, "read": msgspec.to_builtins(summary)}
+
+    reading = ReadSummary(graph.identity)
+    yield [_stream_status("STARTED"), checkpoint(reading)]
+    emitted = 0
+    for source, rows in reader.pages(reads):
+        name, now = source.model.name, airbyte.now_millis()
+        is_flat = config.result_model == "Flat"
+        shaped = ({name: row} if is_flat else source.scan.nested(row) for row in rows)
+        emitted += len(rows)
+        yield [
+            *(airbyte.record(GRAPH_STREAM, data, now) for data in shaped),
+            checkpoint(reading),
+            airbyte.counts({"read": {name: len(rows)}}),
+        ]
+
+    whole = () if config.query or config.backfill else tuple(reader.whole)
+    every_model = len(whole) == len(graph.schema.models)
+    last = checkpoint(ReadSummary(graph.identity, True, whole, every_model))
+    yield [last | _faros_success(emitted if every_model else 0), _stream_status("COMPLETE")]
+
+
+def _stream_status(status: str) -> Object:
+    body = {"stream_descriptor": {"name": GRAPH_STREAM}, "status": status}
+    return airbyte.trace("STREAM_STATUS", stream_status=body)
+
+
+def _faros_success(records: int) -> Object:
+    """Faros's destination resets every model once it hears of records, so a partial read has 0."""
+    stream = {"name": GRAPH_STREAM, "status": "SUCCESS", "recordsEmitted": records}
+    return {"sourceStatus": {"status": "SUCCESS"}, "streamStatus": stream}

@@ -1,0 +1,75 @@
+import itertools
+from contextlib import ExitStack, closing
+
+import pytest
+
+from graph_core import http
+from local_graph import store
+from local_graph.server import serve
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import reference as reference_graph  # noqa: E402
+from tests.support.graphs import KEY, Graph  # noqa: E402
+from tests.support.proxy import Proxy  # noqa: E402
+from tests.support.schema import SCHEMA  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def new_graph(stack, tmp_path_factory):
+    """Makes empty local graphs, served on loopback."""
+    folder, numbers = tmp_path_factory.mktemp("graphs"), itertools.count()
+
+    def make(schema=SCHEMA):
+        path = folder / f"{next(numbers)}.db"
+        store.create(path, schema)
+        served = stack.enter_context(serve(path, key=KEY))
+        return Graph(served.url, served.graph, KEY, schema, path)
+
+    return make
+
+
+@pytest.fixture
+def src(new_graph):
+    return new_graph()
+
+
+@pytest.fixture
+def dst(new_graph):
+    return new_graph()
+
+
+@pytest.fixture
+def proxy_to(stack):
+    return lambda graph: stack.enter_context(closing(Proxy(graph)))
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """Makes retries in this process immediate, and lists the waits that they asked for."""
+    asked = []
+    monkeypatch.setattr(http, "sleep", asked.append)
+    return asked
+
+
+@pytest.fixture(scope="session")
+def reference_server():
+    with reference_graph.running() as server:
+        yield server
+
+
+@pytest.fixture
+def reference(reference_server):
+    reference_server.control("settings")
+    return reference_server

@@ -1,0 +1,1 @@
+"""What the tests run against: graphs, a faulty proxy, and our programs."""

@@ -13,7 +13,7 @@ _REPOSITORIES = ("api", "web", "docs")
 _START = datetime(2024, 1, 1, tzinfo=UTC)
 
 
-def _model(name: str, key: str, **types: str) -> Model:
+def _model(name: str, key: str, /, **types: str) -> Model:
     """A type is a scalar, a `[list]` or a model."""
     fields = {
         field: Field(field, kind.strip("[]"), is_list=kind.startswith("["))

@@ -3,7 +3,7 @@
 from graph_core.schema import Field, Model, Reference, Schema
 
 
-def model(name, key, *, back=None, **types):
+def model(name, key, /, *, back=None, **types):
     """A type is a scalar, `[Item]`, an `_array`, `=generated`, or `>Model` for a reference."""
     fields, references = {}, {}
     for field, kind in types.items():

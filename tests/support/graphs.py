@@ -12,6 +12,7 @@ from graph_core.schema import Schema
 
 KEY = "test-key-5f1c0e"
 encode = msgspec.json.Encoder(decimal_format="number").encode
+_in_order = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
 def decode(text):
@@ -80,7 +81,8 @@ class Graph:
         return [row[field] for row in self.rows(model, field)]
 
     def dump(self):
-        return {model: rows for model in self.schema.models if (rows := self.rows(model))}
+        found = {model: sorted(self.rows(model), key=_in_order) for model in self.schema.models}
+        return {model: rows for model, rows in found.items() if rows}
 
     def _stored_names(self, model):
         described = self.schema.models[model]

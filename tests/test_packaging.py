@@ -1,0 +1,40 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from specs import generate
+from tests.support.programs import ROOT, run
+
+
+def test_the_specs_are_those_of_the_models():
+    for name, text in generate.contents().items():
+        assert (ROOT / "specs" / name).read_text() == text, "run `make specs`"
+
+
+def committed_copy():
+    listed = run("git", "-C", ROOT, "ls-files", "--cached", "--others", "--exclude-standard")
+    for name in listed.stdout.splitlines():
+        if (ROOT / name).is_file():
+            Path("project", name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, Path("project", name))
+    git = ["git", "-C", "project", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "."], ["commit", "-m", "Test"]):
+        run(*git, *step)
+    return Path("project").resolve()
+
+
+@pytest.mark.outside
+@pytest.mark.timeout(900)
+def test_the_demo_runs_when_installed_from_a_wheel_and_from_a_git_url():
+    project = committed_copy()
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", project)
+    run(sys.executable, "-m", "venv", "venv")
+    pip = ["venv/bin/pip", "--quiet"]
+    for package in (*Path("dist").glob("*.whl"), f"git+{project.as_uri()}"):
+        subprocess.run([*pip, "install", "--no-compile", package], check=True)
+        assert "The graphs are equal" in run("venv/bin/graphferry", "demo").stdout
+        assert '"type":"SPEC"' in run("venv/bin/source-graphql", "spec").stdout
+        run(*pip, "uninstall", "--yes", "graphferry")

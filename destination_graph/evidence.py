@@ -19,14 +19,16 @@ class Evidence:
     def __init__(self, config: DestinationConfig, streams: dict[str, ConfiguredStream]) -> None:
         self.summary: ReadSummary | None = None
         """Only our own source gives one."""
+        self.error: str | None = None
+        """The first that the source reported."""
+        self.records = 0
         self._config, self._streams = config, streams
-        self._error: str | None = None
         self._succeeded = False
         self._complete: set[str] = set()
         self._source_config: Object = {}
 
     def observe(self, message: Object) -> None:
-        self._error = self._error or airbyte.reported_error(message)
+        self.error = self.error or airbyte.reported_error(message)
         match message:
             case {"type": "STATE", "read": {"graph": str()} as summary}:
                 self.summary = msgspec.convert(summary, ReadSummary)
@@ -46,8 +48,8 @@ class Evidence:
 
     @property
     def failure(self) -> str | None:
-        if self._error:
-            return f"the source reported an error: {self._error.rstrip('.')}"
+        if self.error:
+            return f"the source reported an error: {self.error.rstrip('.')}"
         if self.summary and not self.summary.finished:
             return "the input ended before the source had finished"
         return None
@@ -68,6 +70,8 @@ class Evidence:
         """The models in which a row that this run did not write is stale."""
         if not self.is_success:
             raise NoCleanUp(self.failure or "the source did not report success")
+        if self.summary and self.records < self.summary.records:
+            raise NoCleanUp(f"only {self.records} of {self.summary.records} records arrived")
         if self.summary:
             whole, every_model = set(self.summary.whole), self.summary.every_model
         else:

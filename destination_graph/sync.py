@@ -68,6 +68,7 @@ class Sync:
 
     def _record(self, message: Object, line: int, size: int) -> None:
         record = message["record"]
+        self._evidence.records += 1
         try:
             entries = self._converter.convert(message)
         except RowError as error:
@@ -103,7 +104,8 @@ class Sync:
         self._evidence.observe(message)
         if summary := self._evidence.summary:
             self._is_own_source = summary.graph == self._graph.identity
-        if self._dry_run or not airbyte.is_checkpoint(message):
+        # After an error, Faros's sources go on to checkpoint past the rows that they have lost.
+        if self._dry_run or self._evidence.error or not airbyte.is_checkpoint(message):
             return
         if self._postponed.is_empty and self._deferred.is_empty:
             self._applier.batches.when_stored(partial(self._confirm, message))
@@ -124,9 +126,9 @@ class Sync:
         if self._evidence.failure and self._config.fail_on_source_error:
             return
         self._replay(self._postponed)
-        if self._pruner:
-            self._prune(self._pruner)
         self._replay(self._deferred)
+        if self._pruner:
+            self._prune(self._pruner)  # Last, when no row can be refused any more.
         if self._evidence.is_success:
             self._graph.commit()
         for state in self._held_states.values():
@@ -134,9 +136,8 @@ class Sync:
         self._rejects.sync()
 
     def _replay(self, spool: Spool) -> None:
-        rows = RowParser(
-            self._graph.schema, drop_unknown=True
-        )  # They have been checked, and counted.
+        # Unknown fields were refused, or counted, when the entries came.
+        rows = RowParser(self._graph.schema, drop_unknown=True)
         for entry, size in spool:
             self._applier.apply(operations.parse(entry, self._graph.schema, rows), entry, size)
         self._applier.batches.finish()
@@ -153,7 +154,8 @@ class Sync:
         log.info("Removing stale rows of the origin %s. Rows of other origins stay.", origin)
         try:
             for model, deleted in pruner.prune(models, {ORIGIN: {"_eq": origin}}):
-                self._output.send(airbyte.counts({"deleted": {model: deleted}}))
+                gone = {} if model in pruner.models else {model: None}
+                self._output.send(airbyte.counts({"deleted": {model: deleted}}, witnesses=gone))
         except ServerError as error:
             raise ServerError(f"Could not remove stale rows. {error}") from error
         for model, spared in pruner.spared().items():

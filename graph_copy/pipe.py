@@ -53,18 +53,19 @@ class Pipe:
             with destination.stdout:
                 self._listen(destination.stdout, results)
             code = destination.wait()
+            # Noted before the source is killed, or that would pass for the cause.
+            has_skipped = self._destination_is_ours and code == airbyte.EXIT_SKIPPED
+            if (code and not has_skipped) or not self._is_input_whole:
+                early = "" if code else " before it had read its input"
+                self._failures.append(f"The destination {describe_exit(code)}{early}.")
         finally:
-            was_input_whole = self._is_input_whole
             destination.kill()
             source.kill()
-        has_skipped = self._destination_is_ours and code == airbyte.EXIT_SKIPPED
-        if (code and not has_skipped) or not was_input_whole:
-            early = "" if code else " before it had read its input"
-            self._failures.append(f"The destination {describe_exit(code)}{early}.")
         feeder.join(2)
         stderr.join(2)
         self._raise_failure()
-        return code
+        has_ever_skipped = self._state and self._state.finish()
+        return airbyte.EXIT_SKIPPED if has_ever_skipped else code
 
     def to_output(self, source: Child, output: IO[bytes]) -> None:
         try:
@@ -84,8 +85,11 @@ class Pipe:
         with suppress(OSError), sink:  # A destination that is gone is reported by its exit.
             try:
                 self._forward(source, sink)
-            except GraphferryError as error:
-                self._failures.append(str(error))
+            except BrokenPipeError:
+                raise
+            except Exception as error:  # noqa: BLE001 (the input must not just end)
+                is_worded = isinstance(error, GraphferryError)
+                self._failures.append(str(error) if is_worded else f"The pipe failed: {error!r}.")
                 source.kill()
             if self._failures and self._destination_is_ours:
                 # It stores what it has and confirms that, but cleans nothing up.
@@ -152,7 +156,7 @@ class Pipe:
             if message["type"] == "RECORD":
                 results.write(line + b"\n")
             elif state := self._state:
-                state.witness(message.get("witnesses", {}))
+                state.take(message)
                 if airbyte.is_checkpoint(message):
                     state.confirm(message["state"])
         results.flush()

@@ -2,73 +2,114 @@
 
 import hashlib
 import logging
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from graph_copy.opening import Opened
 from graph_copy.plan import Run
-from graph_copy.state_file import Saved, StateFile, Witness, locked
+from graph_copy.state_file import Place, Saved, StateFile, Witness, locked
 from graph_core import exact_json
 from graph_core.errors import ConfigError
-from graph_core.graph import Graph
+from graph_core.graph import Condition, Graph
 from graph_core.schema import ORIGIN, REFRESHED_AT
 
 log = logging.getLogger(__name__)
+
+RESUMABLE_HOURS = 24
 
 
 def open_state(
     run: Run, source: Opened, destination: Opened | None, stack: ExitStack
 ) -> StateFile | None:
-    if run.state is None and destination is None:
-        return None
-    path = run.state or _default_path(run, source, destination)
-    fresh = Saved(source.place, None, None)
+    fresh = Saved(_place(source), None, None)
     if destination:
-        fresh = Saved(source.place, destination.place, _digest([source.shape, destination.shape]))
+        path = run.state or _default_path(run, source, destination)
+        fresh.destination = _place(destination)
+        fresh.shape = _digest([source.shape, destination.shape])
+    elif run.state:
+        path = run.state
+    else:
+        return None
+    if path.exists() and not path.is_file():
+        raise ConfigError(f"{path} is not a regular file. Choose another with --state.")
+    is_saving = destination is not None and not destination.is_dry_run
+    if is_saving and not _lock(run, path, stack):
+        return None
+
     state = StateFile(path, fresh)
-    if destination and not destination.is_dry_run:
-        try:
-            stack.enter_context(locked(path))
-        except OSError as error:
-            if run.is_incremental:
-                raise ConfigError(
-                    f"Cannot keep state in {path}: {error.strerror}. Choose a file with --state."
-                ) from None
-            log.warning("The working folder cannot be written, so this run could not be resumed.")
-            return None
-    state.load()
-    graph = destination.graph if destination else None
-    if graph and state.saved.witnesses and not _still_holds(graph, state.saved.witnesses):
-        log.warning("Rows that were copied are no longer there, so everything is read again.")
+    if doubt := state.load() or _doubt(run, state, source, destination):
+        log.warning("%s, so everything is read again.", doubt)
         state.forget()
+        if is_saving:
+            state.save()  # At once: this run's first rows could make the old state look true.
+    elif run.full_refresh:
+        state.forget_rejects()
     return state
 
 
-def _default_path(run: Run, source: Opened, destination: Opened | None) -> Path:
+def _place(end: Opened) -> Place:
+    """Tenants share addresses, so a server's graph goes by its identity, which names both."""
+    identity = end.place.identity
+    return Place(identity, identity) if "://" in identity else end.place
+
+
+def _default_path(run: Run, source: Opened, destination: Opened) -> Path:
     selection = ["bucket_id", "bucket_total", "query"]
     if not run.is_incremental:
         selection += ["models_filter", "exclude_models"]
     chosen = [source.end.config.get(name) for name in selection]
-    foreign = [end.shape for end in (source, destination) if end and not end.graph]
-    name = _digest(
-        [source.place.address, destination and destination.place.address, chosen, foreign]
-    )
+    foreign = [end.shape for end in (source, destination) if not end.graph]
+    name = _digest([_place(source).address, _place(destination).address, chosen, foreign])[:8]
     if not run.is_incremental:
-        return Path(f".graphferry-{name[:8]}.state.json")
+        return Path(f".graphferry-{name}.state.json")
     connection = (run.connection_name or "graphferry").replace("/", "_")
-    return Path(f"{connection}__{name[:8]}__state.json")
+    return Path(f"{connection}__{name}__state.json")
 
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(exact_json.encode_sorted(value)).hexdigest()[:32]
 
 
+def _lock(run: Run, path: Path, stack: ExitStack) -> bool:
+    try:
+        stack.enter_context(locked(path))
+    except OSError as error:
+        if run.is_incremental:
+            raise ConfigError(
+                f"Cannot keep state in {path}: {error.strerror}. Choose a file with --state."
+            ) from None
+        log.warning("The working folder cannot be written, so this run could not be resumed.")
+        return False
+    return True
+
+
+def _doubt(run: Run, state: StateFile, source: Opened, destination: Opened | None) -> str | None:
+    """Why state that is for these graphs and settings is still not to be trusted."""
+    if not state.saved.state:
+        return None
+    # So long after, the same command is a new copy, and what it wrote may have been changed.
+    if not run.is_incremental and time.time() - state.path.stat().st_mtime > RESUMABLE_HOURS * 3600:
+        return f"The unfinished run is over {RESUMABLE_HOURS} hours old"
+    if not (graph := destination and destination.graph):
+        return None
+    if witnesses := state.saved.witnesses:
+        return (
+            None if _still_holds(graph, witnesses) else "Rows that were copied are no longer there"
+        )
+    if source.graph and not any(graph.exists([(model, {}) for model in graph.schema.models])):
+        return "The destination is empty"
+    return None
+
+
 def _still_holds(graph: Graph, witnesses: dict[str, Witness]) -> bool:
-    """Each model still has rows of ours, and not all of them were put there since."""
     if not witnesses.keys() <= graph.schema.models.keys():
         return False
-    ours = [(model, {ORIGIN: {"_eq": witness.origin}}) for model, witness in witnesses.items()]
-    as_old = [(model, {REFRESHED_AT: {"_lte": w.stamp}}) for model, w in witnesses.items()]
-    found = graph.exists([*ours, *as_old])
-    return all(found[: len(ours)]) and any(found[len(ours) :])
+
+    def stamped(test: str) -> list[tuple[str, Condition]]:
+        return [(model, {REFRESHED_AT: {test: w.stamp}}) for model, w in witnesses.items()]
+
+    ours = [(model, {ORIGIN: {"_eq": w.origin}}) for model, w in witnesses.items()]
+    # No model has been emptied or rolled back, and not all of them have been filled anew.
+    return all(graph.exists([*ours, *stamped("_gte")])) and any(graph.exists(stamped("_lte")))

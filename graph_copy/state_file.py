@@ -18,6 +18,7 @@ from graph_core.exact_json import Object
 log = logging.getLogger(__name__)
 
 FORMAT, VERSION = "graphferry-state", 1
+_WAY_OUT = "Delete it to copy everything again."
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Saved:
     shape: str | None
     """A digest of the settings that shape the rows."""
     witnesses: dict[str, Witness] = field(default_factory=dict)
+    rejects: list[str] = field(default_factory=list)
+    """The files of rows that unfinished runs have skipped, and that no exit code has told of."""
     state: Any = None
 
 
@@ -50,14 +53,20 @@ class StateFile:
         self.path, self.saved = path.resolve(), fresh
         self._name = path
         self._on_disk = b""
+        self._earlier_rejects: list[str] = []
 
-    def load(self) -> None:
-        stored = files.read_json(self._name) if self.path.exists() else None
+    def load(self) -> str | None:
+        """Returns why the state in the file no longer holds, if it does not."""
+        try:
+            stored = files.read_json(self._name) if self.path.exists() else None
+        except ConfigError as error:
+            raise ConfigError(f"{error} {_WAY_OUT}") from None
         if type(stored) is dict and stored.get("format") == FORMAT:
-            self._adopt(self._parse(stored))
-        elif stored:
+            return self._adopt(self._parse(stored))
+        if stored:
             log.info("%s does not say which graphs it is for, and is taken on trust.", self._name)
             self.saved.state = stored
+        return None
 
     def _parse(self, stored: Object) -> Saved:
         if stored.get("version") != VERSION:
@@ -68,11 +77,9 @@ class StateFile:
         try:
             return msgspec.convert(stored, Saved)
         except msgspec.ValidationError as error:
-            raise ConfigError(
-                f"{self._name} is damaged: {error}. Delete it to copy everything again."
-            ) from None
+            raise ConfigError(f"{self._name} is damaged: {error}. {_WAY_OUT}") from None
 
-    def _adopt(self, old: Saved) -> None:
+    def _adopt(self, old: Saved) -> str | None:
         new = self.saved
         ends = [
             ("source", old.source, new.source),
@@ -88,18 +95,25 @@ class StateFile:
                     f"{now.address}. Give this copy its own --state file, or delete that one."
                 )
         if replaced:
-            log.warning("The %s is a new graph, so everything is read again.", replaced[0][0])
-        elif new.shape not in (None, old.shape):
-            log.warning("Settings that shape the rows have changed, so everything is read again.")
-        else:
-            new.state, new.witnesses = old.state, old.witnesses
-            self._on_disk = self._encoded()
+            return f"The {replaced[0][0]} is a new graph"
+        if new.shape not in (None, old.shape):
+            return "Settings that shape the rows have changed"
+        new.state, new.witnesses, new.rejects = old.state, old.witnesses, old.rejects
+        self._on_disk, self._earlier_rejects = self._encoded(), list(old.rejects)
+        return None
 
     def forget(self) -> None:
         self.saved.state, self.saved.witnesses = None, {}
+        self.forget_rejects()
 
-    def witness(self, told: Object) -> None:
-        for model, witness in told.items():
+    def forget_rejects(self) -> None:
+        self.saved.rejects, self._earlier_rejects = [], []
+
+    def take(self, facts: Object) -> None:
+        """Takes what our destination puts beside a log message."""
+        if (rejects := facts.get("rejects_file")) and rejects not in self.saved.rejects:
+            self.saved.rejects.append(rejects)
+        for model, witness in facts.get("witnesses", {}).items():
             if witness:
                 self.saved.witnesses[model] = Witness(**witness)
             else:
@@ -108,6 +122,21 @@ class StateFile:
     def confirm(self, state: Object) -> None:
         """Takes the `state` of a message that the destination has echoed."""
         self.saved.state = _combined(self.saved.state, state)
+        self.save()
+
+    def finish(self) -> bool:
+        """After a run that ended well: whether the runs that it resumed had skipped rows."""
+        earlier = self._earlier_rejects
+        if earlier:
+            log.warning(
+                "Before it was resumed, this copy skipped the rows in %s.", ", ".join(earlier)
+            )
+        if self.saved.rejects and self._on_disk:
+            self.forget_rejects()
+            self.save()
+        return bool(earlier)
+
+    def save(self) -> None:
         if (encoded := self._encoded()) != self._on_disk:
             self._replace(encoded)
             self._on_disk = encoded
@@ -135,11 +164,11 @@ def _combined(earlier: Any, state: Object) -> Any:
     state = {name: state[name] for name in ("type", "stream", "global") if name in state}
     if state["type"] == "GLOBAL" or type(earlier) is not list:
         return [state]
-    by_stream = {
-        (descriptor.get("name"), descriptor.get("namespace")): message
-        for message in (*earlier, state)
-        if (descriptor := (message.get("stream") or {}).get("stream_descriptor"))
-    }
+    by_stream = {}
+    for message in (*earlier, state):
+        match message:
+            case {"stream": {"stream_descriptor": {"name": name} as descriptor}}:
+                by_stream[name, descriptor.get("namespace")] = message
     return list(by_stream.values())
 
 

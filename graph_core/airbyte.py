@@ -20,6 +20,7 @@ from graph_core.exact_json import Object
 GRAPH_STREAM = "faros_graph"
 MAX_LINE_BYTES = 64 << 20
 EXIT_SKIPPED = 3
+_NO_REASON = "no reason given"
 _BODIES = {
     "RECORD": "record",
     "STATE": "state",
@@ -44,6 +45,8 @@ class ReadSummary(msgspec.Struct, frozen=True):
     whole: tuple[str, ...] = ()
     """The models of which this run emitted every row."""
     every_model: bool = False
+    records: int = 0
+    """How many it emitted in all, which shows whether some were taken out on the way."""
 
 
 def lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
@@ -80,9 +83,8 @@ def is_checkpoint(message: Object) -> bool:
 def reported_error(message: Object) -> str | None:
     """The failure that a message tells of, in Airbyte's way or in Faros's."""
     match message:
-        case {"type": "TRACE", "trace": {"type": "ERROR"} as trace}:
-            error = trace.get("error") or {}
-            return str(error.get("message") or error.get("internal_message") or "no reason given")
+        case {"type": "TRACE", "trace": {"type": "ERROR", "error": dict(error)}}:
+            return str(error.get("message") or error.get("internal_message") or _NO_REASON)
         case {"type": "TRACE", "trace": {"stream_status": {"status": "INCOMPLETE"}}}:
             return "a stream is incomplete"
         case (
@@ -90,9 +92,13 @@ def reported_error(message: Object) -> str | None:
             | {"sourceStatus": {"status": "ERRORED", "message": {"summary": summary}}}
             | {"sourceStatus": {"error": {"summary": summary}}}
         ):
-            return str(summary)
-        case {"sourceStatus": {"status": "ERRORED"}} | {"streamStatus": {"status": "ERROR"}}:
-            return "a stream failed"
+            return str(summary or _NO_REASON)
+        case (
+            {"type": "TRACE", "trace": {"type": "ERROR"}}
+            | {"sourceStatus": {"status": "ERRORED"} | {"message": {"type": "ERROR"}}}
+            | {"streamStatus": {"status": "ERROR"}}
+        ):
+            return _NO_REASON
     return None
 
 

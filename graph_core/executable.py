@@ -48,7 +48,7 @@ def run(work: Callable[[airbyte.Output], int]) -> NoReturn:
     except Exception as error:  # noqa: BLE001
         code = 1
         _report(output, error)
-    with suppress(BrokenPipeError):
+    with suppress(OSError):
         sys.stdout.flush()
     # A thread may still be waiting for a server, and nothing that it could do matters now.
     os._exit(code)
@@ -59,7 +59,7 @@ def _report(output: airbyte.Output, error: Exception) -> None:
     stack_trace = traceback.format_exc() if is_debug else None
     if not isinstance(error, GraphferryError):
         error = GraphferryError(f"Unexpected {type(error).__name__}: {error}. --debug shows where.")
-    with suppress(BrokenPipeError):
+    with suppress(OSError):
         output.send(airbyte.error_trace(error, stack_trace))
     # In a shell pipe, nobody reads standard output. The runner does, and would show both.
     if not os.environ.get("GRAPHFERRY_RUNNER"):

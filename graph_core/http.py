@@ -4,11 +4,14 @@ import gzip
 import logging
 import random
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
+from threading import Thread
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -19,6 +22,7 @@ from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError, OverloadError, ServerError, TooLargeError
 
 log = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 MAX_REPLY_BYTES = 256 << 20
@@ -43,8 +47,8 @@ class TransientError(ServerError):
         self.most_retries = most_retries
 
 
-class _SlowError(TransientError):
-    pass
+class SlowError(TransientError):
+    """It took too long, so a smaller request has the better chance."""
 
 
 def read_json(content: bytes) -> Any:
@@ -106,7 +110,7 @@ class Http:
             try:
                 return read(self._attempt(method, self.url + path, data, headers))
             except TransientError as error:
-                if can_shrink and isinstance(error, _SlowError):
+                if can_shrink and isinstance(error, SlowError):
                     raise OverloadError(str(error)) from None
                 if retries >= min(self._retries, error.most_retries):
                     raise ServerError(f"{error} Gave up after {retries + 1} attempts.") from None
@@ -136,23 +140,10 @@ class Http:
     def _exchange(
         self, method: str, url: str, data: bytes | None, headers: dict[str, str]
     ) -> tuple[requests.Response, bytes]:
-        deadline = monotonic() + self._timeout
         try:
-            with self._session.request(
-                method,
-                url,
-                data=data,
-                headers=headers,
-                proxies=self._proxies,
-                timeout=self._timeout,
-                allow_redirects=False,
-                stream=True,
-            ) as response:
-                self._reached = True
-                self._date = response.headers.get("date")
-                return response, self._content(response, deadline)
+            return _within(self._timeout, partial(self._send, method, url, data, headers))
         except (requests.ReadTimeout, urllib3.exceptions.ReadTimeoutError, TimeoutError):
-            raise _SlowError(
+            raise SlowError(
                 f"{self.url} gave no whole answer in {self._timeout:g} s.",
                 most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT,
             ) from None
@@ -164,8 +155,26 @@ class Http:
                 most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT,
             ) from None
 
+    def _send(
+        self, method: str, url: str, data: bytes | None, headers: dict[str, str]
+    ) -> tuple[requests.Response, bytes]:
+        deadline = monotonic() + self._timeout
+        with self._session.request(
+            method,
+            url,
+            data=data,
+            headers=headers,
+            proxies=self._proxies,
+            # Connecting gives up first, so that an absent server does not pass for a slow one.
+            timeout=(self._timeout / 2, self._timeout),
+            allow_redirects=False,
+            stream=True,
+        ) as response:
+            self._reached = True
+            self._date = response.headers.get("date")
+            return response, self._content(response, deadline)
+
     def _content(self, response: requests.Response, deadline: float) -> bytes:
-        # Read piece by piece, since the socket's timeout would not end a reply that trickles.
         pieces, size = [], 0
         while piece := response.raw.read1(1 << 20, decode_content=True):
             pieces.append(piece)
@@ -184,10 +193,24 @@ class Http:
         if status == 413:
             return TooLargeError(answer)
         if status in (408, 504):
-            return _SlowError(answer)
+            return SlowError(answer)
         if status in (409, 429) or status >= 500:
             return TransientError(answer, retry_after=_retry_after(response))
         return StatusError(answer, status)
+
+
+def _within(seconds: float, call: Callable[[], Result]) -> Result:
+    """A socket's timeout starts again with each byte, so it never ends a reply that trickles."""
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:  # noqa: BLE001
+            outcome.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    return outcome.result(seconds)
 
 
 def _retry_after(response: requests.Response) -> float:

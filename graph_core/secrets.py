@@ -1,6 +1,7 @@
 """Keeps keys out of everything that is printed, even when a server quotes them back."""
 
 import json
+from urllib.parse import quote
 
 HIDDEN = "****"
 _SHORTEST = 4  # Hiding less would garble every message and protect nothing.
@@ -9,7 +10,7 @@ _known: set[str] = set()
 
 def hide(secret: str) -> None:
     if len(secret) >= _SHORTEST:
-        _known.update((secret, json.dumps(secret)[1:-1]))
+        _known.update((secret, json.dumps(secret)[1:-1], quote(secret, safe="")))
 
 
 def scrub(text: str) -> str:

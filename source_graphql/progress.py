@@ -4,8 +4,13 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import Annotated
+
+from msgspec import Meta
 
 from graph_core.graph import Page, Span, Stamp
+
+Instant = Annotated[datetime, Meta(tz=True)]
 
 
 @dataclass
@@ -14,17 +19,22 @@ class Progress:
 
     signature: str | None = None
     """Of the scan that this progress belongs to. Faros's state has none."""
-    cursor: datetime | None = None
+    cursor: Instant | None = None
     """Every change stamped before this time has been emitted."""
-    started: datetime | None = None
+    started: Instant | None = None
     """When the unfinished scan began, by the server's clock."""
     ranges: list[Span] = field(default_factory=list)
     """What that scan has yet to read."""
-    recent: str = ""
+    recent: Annotated[str, Meta(pattern="^[0-9a-f]*$")] = ""
     """A digest of the row versions emitted from inside the look-back.
 
     While the server shows the same versions there, none of them has to be sent again.
     """
+
+    def is_ahead_of(self, now: datetime, lookback: timedelta) -> bool:
+        """If so, a clock was wrong, and changes that are still to come would be passed over."""
+        cursors = (self.cursor, self.started and self.started - lookback)
+        return any(cursor > now for cursor in cursors if cursor)
 
     def begin(self, now: datetime) -> None:
         self.started, self.ranges, self.recent = now, [Span()], ""

@@ -42,7 +42,12 @@ class Reader:
 
     def _saved_progress(self, read: Read) -> Progress:
         saved = self._state.models.get(read.state_key)
-        if saved and saved.signature in (None, read.scan.signature) and not read.scan.is_limited:
+        if (
+            saved
+            and saved.signature in (None, read.scan.signature)
+            and not (read.scan.is_limited or saved.is_ahead_of(self._now, self._lookback))
+        ):
+            saved.signature = read.scan.signature
             return saved
         self._state.models.pop(read.state_key, None)
         return Progress()

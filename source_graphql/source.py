@@ -75,7 +75,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
 
     whole = () if config.query or config.backfill else tuple(reader.whole)
     every_model = len(whole) == len(graph.schema.models)
-    last = checkpoint(ReadSummary(graph.identity, True, whole, every_model))
+    last = checkpoint(ReadSummary(graph.identity, True, whole, every_model, emitted))
     yield [last | _faros_success(emitted if every_model else 0), _stream_status("COMPLETE")]
 
 

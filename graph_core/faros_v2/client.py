@@ -8,9 +8,9 @@ import gql
 from gql.transport import Transport
 from graphql import DocumentNode, ExecutionResult, parse
 
-from graph_core.errors import OverloadError, ServerError
+from graph_core.errors import ServerError
 from graph_core.exact_json import Object
-from graph_core.http import Http, TransientError, read_json
+from graph_core.http import Http, SlowError, TransientError, read_json
 
 Phantoms = Literal["include", "include-nested-only"]
 
@@ -42,7 +42,7 @@ def _read_data(content: bytes) -> Object:
             if refusal.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE):
                 raise TransientError(str(refusal))
             if refusal.sql_state == _STATEMENT_TIMEOUT:
-                raise OverloadError(str(refusal))
+                raise SlowError(str(refusal))
             raise refusal
         case {"data": dict(data)}:
             return data

@@ -6,7 +6,7 @@ from collections import defaultdict
 from destination_graph.batches import Batch, Batches
 from destination_graph.config import DestinationConfig
 from destination_graph.entries import Entry
-from destination_graph.foreign_ids import key_selection
+from destination_graph.foreign_ids import key_selection, models_tested_by_id
 from destination_graph.operations import Deletion, Operation
 from destination_graph.rejects import Rejects
 from graph_core import airbyte
@@ -68,10 +68,12 @@ class Applier:
     def _delete(self, deletion: Deletion, entry: Entry) -> None:
         model, schema = deletion.model, self._graph.schema
         deleted = self._graph.delete(model, deletion.where, most=self._max_delete)
-        if not deleted and (entry.has_foreign_id or "id" in entry.body["where"]):
+        by_id = list(models_tested_by_id(schema, model, entry.body["where"]))
+        if by_id and not deleted:
+            needed = " and ".join(f"`id {key_selection(schema, m)}` of {m.name}" for m in by_id)
             no_match = (
-                "No row has that id, and ids belong to one graph. For the row to be found by its "
-                f"key, the query must select `id {key_selection(schema, model)}` of {model.name}."
+                "No row matches, and ids belong to one graph. For the row to be found by its key, "
+                f"the query must select {needed}."
             )
             if entry.has_foreign_id:
                 raise RowError(no_match)

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import TYPE_CHECKING
 
 from destination_graph.config import DestinationConfig
-from destination_graph.entries import Entry, entries_in
+from destination_graph.entries import Entry, entries_in, sole_entry
 from destination_graph.field_rules import FieldRules
 from destination_graph.foreign_ids import replace_foreign_ids
 from destination_graph.origins import Origins, inherit_origin
@@ -45,24 +45,24 @@ class Converter:
             config.accept_input_records_origin,
             config.replace_origin_map,
         )
+        self._has_one_origin = bool(config.origin) and not config.accept_input_records_origin
         for name in set(config.jsonata_destination_models) - {"*"}:
             schema.model(name, ConfigError)
 
     def convert(self, message: Object) -> list[Entry]:
         record = message["record"]
         stream = record.get("stream")
-        # A line of a rejects file has been converted already, whichever stream it came from.
         if message.get("converted") is True:
-            entries = entries_in(record.get("data"))
-            for entry in entries:
-                entry.has_foreign_id = message.get("has_foreign_id") is True
-                if self._rules:
-                    self._rules.apply(entry)
-            return entries
+            return self._replayed(message)
         if type(stream) is not str or stream not in self._streams:
             hint = suggestion(str(stream), self._streams)
             raise RowError(f"Its stream, {stream}, is not in the catalog.{hint}")
         is_transformed = stream in self.transformed
+        if message.get("needs_transform") is True and not is_transformed:
+            raise ConfigError(
+                "This file has records that an expression failed on, and they must not be written "
+                "untransformed. Replay it with the corrected expression (--transform)."
+            )
         entries = self._transform(record) if is_transformed else entries_in(record.get("data"))
         for entry in entries:
             if self._rules:
@@ -70,26 +70,33 @@ class Converter:
             self.origins.assign(entry)
         return entries
 
+    def _replayed(self, message: Object) -> list[Entry]:
+        """A line of a rejects file takes only the steps that are harmless a second time."""
+        entries = entries_in(message["record"].get("data"))
+        for entry in entries:
+            entry.has_foreign_id = message.get("has_foreign_id") is True
+            if self._rules:
+                self._rules.apply(entry)
+            if self._has_one_origin:
+                self.origins.assign(entry)
+        return entries
+
     def _transform(self, record: Object) -> list[Entry]:
         assert self._expression
         result = self._expression.apply(record)
         try:
             outputs = result if type(result) is list else [result]
-            entries = [entry for output in outputs if output for entry in entries_in(output)]
+            # A misspelt path leaves `{}`, which must not pass for a filter's "nothing".
+            kept = (output for output in outputs if output or output == {})
+            entries = [entry for output in kept for entry in entries_in(output)]
         except RowError as error:
             raise RowError(f"The expression's result is not a row. {error}") from None
-        if len(sources := self._graph_rows(record)) == 1:
+        if is_graph_stream(record["stream"]) and (source := sole_entry(record.get("data"))):
             for entry in entries:
-                inherit_origin(entry, sources[0])
+                inherit_origin(entry, source)
                 if entry.operation in ("Deletion", "Update"):
-                    replace_foreign_ids(self._schema, entry, sources[0])
+                    replace_foreign_ids(self._schema, entry, source)
         return entries
-
-    def _graph_rows(self, record: Object) -> list[Entry]:
-        if is_graph_stream(str(record.get("stream"))):
-            with suppress(RowError):
-                return entries_in(record.get("data"))
-        return []
 
     def showable(self, record: Object) -> Object:
         """An input record without what the field rules hide."""

@@ -2,35 +2,33 @@
 
 from collections import Counter
 
-from destination_graph.entries import Entry
+from destination_graph.entries import Entry, sole_entry
 from destination_graph.operations import Deletion, Operation
 from graph_core import airbyte
 from graph_core.exact_json import Object
 from graph_core.rows import Row
+from graph_core.schema import ORIGIN
 
-_CHANGED_SHOWN, _UNCHANGED_SHOWN = 5, 2
+# Each outcome has its own share, so that a common one does not hide a rare one.
+_EXAMPLES = {"changed": 5, "left out": 2, "unchanged": 1}
 
 
 class DryRun:
     def __init__(self, output: airbyte.Output, *, emit_records: bool) -> None:
         self._output, self._emit_records = output, emit_records
         self._counts = {"checked": Counter[str](), "deletions": Counter[str]()}
-        self._changed = 0
-        self._unchanged: list[Object] = []
+        self._wanted = Counter(_EXAMPLES)
 
     @property
     def wants_examples(self) -> bool:
-        return self._changed < _CHANGED_SHOWN
+        return self._wanted.total() > 0
 
     def example(self, before: Object, entries: list[Entry]) -> None:
-        """Prefers records that the expression changed, since most often it passes the rest."""
-        after = [{entry.name: entry.body} for entry in entries]
-        example = airbyte.log("DEBUG", "An example.", example={"before": before, "after": after})
-        if after != [before]:
-            self._changed += 1
-            self._output.send(example)
-        elif len(self._unchanged) < _UNCHANGED_SHOWN:
-            self._unchanged.append(example)
+        outcome = _outcome(sole_entry(before), entries)
+        if self._wanted[outcome]:
+            self._wanted[outcome] -= 1
+            shown = {"before": before, "after": [{entry.name: entry.body} for entry in entries]}
+            self._output.send(airbyte.log("DEBUG", "An example.", example=shown))
 
     def apply(self, operation: Operation, entry: Entry) -> None:
         if isinstance(operation, Row | Deletion):
@@ -40,4 +38,14 @@ class DryRun:
             self._output.send(airbyte.record("dry_run", {entry.name: entry.body}, now))
 
     def finish(self) -> None:
-        self._output.send(airbyte.counts(self._counts), *([] if self._changed else self._unchanged))
+        self._output.send(airbyte.counts(self._counts))
+
+
+def _outcome(given: Entry | None, made: list[Entry]) -> str:
+    if not made:
+        return "left out"
+    if given is None or [entry.name for entry in made] != [given.name]:
+        return "changed"
+    # A row that came without an origin gets one whatever the expression does.
+    is_same = made[0].body == {ORIGIN: made[0].body.get(ORIGIN)} | given.body
+    return "unchanged" if is_same else "changed"

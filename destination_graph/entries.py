@@ -69,6 +69,15 @@ def entries_in(data: Any) -> list[Entry]:
     return [Entry(model, operation, body) for body in bodies]
 
 
+def sole_entry(data: Any) -> Entry | None:
+    """For data that may have any shape, such as an expression's input."""
+    try:
+        entries = entries_in(data)
+    except RowError:
+        return None
+    return entries[0] if len(entries) == 1 else None
+
+
 def subject_of(record: Object) -> str:
     """What to count a record under: its model if it names one, or else its stream."""
     data = record.get("data")

@@ -1,18 +1,21 @@
 """jsonata-python, corrected so that numbers and nulls pass through it unchanged.
 
-As published, it rounds numbers to doubles in function results, literals, comparisons, `$string`
-and the `~> |…|` operator.
+As published, it rounds numbers to doubles in function results, literals, negation, comparisons,
+`$string` and the `~> |…|` operator. It also drops the fraction of a remainder, leaves the halves
+of an escaped character apart, and puts a null into an empty list that it groups.
 """
 
 import math
 import operator
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Self
 
 import msgspec
 from jsonata.functions import Functions
 from jsonata.jsonata import Jsonata
+from jsonata.parser import Parser
 from jsonata.tokenizer import Tokenizer
 from jsonata.utils import Utils
 
@@ -20,7 +23,12 @@ from graph_core import exact_json
 
 _NULL = Utils.NULL_VALUE
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?\Z", re.ASCII)
-_WHOLE_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_WHOLE_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "%": lambda left, right: abs(left) % abs(right) * (-1 if left < 0 else 1),
+}
 _COMPARISONS = {
     "=": operator.eq,
     "!=": operator.ne,
@@ -71,7 +79,7 @@ def from_engine(value: Any) -> Any:
 def _is_long(value: Any) -> bool:
     """Whether the engine's own handling would lose digits."""
     if type(value) is _Exact:
-        return len(value.digits.as_tuple().digits) > 15 or not math.isfinite(value)
+        return abs(value) >= 10**15 or Decimal(repr(value)) != value.digits
     return type(value) is int and abs(value) >= 10**15
 
 
@@ -80,55 +88,93 @@ def _long_number(text: str) -> Any:
     return number if _is_long(number) else None
 
 
-def _correct() -> None:
-    convert_number, string, create = Utils.convert_number, Functions._string, Tokenizer.create
-    arithmetic = Jsonata.evaluate_numeric_expression
-    to_number = Jsonata.static_frame.lookup("number")
-    parse_number = to_number.method
-
-    def exact_string(value: Any, pretty: bool) -> Any:
-        if not (_is_long(value) or isinstance(value, dict | list)):
-            return string(value, pretty)
-        text = exact_json.encode(from_engine(value))
-        return (msgspec.json.format(text) if pretty else text).decode()
-
-    def exact_token(self: Any, kind: str, value: Any) -> Any:
-        if kind == "number" and (written := _NUMBER.search(self.path[: self.position])):
-            value = _long_number(written[0].lstrip("-")) or value
-        return create(self, kind, value)
-
-    def exact_number(value: Any) -> Any:
-        is_numeral = isinstance(value, str) and _NUMBER.match(value)
-        return (is_numeral and _long_number(value)) or parse_number(value)
-
-    def exact_arithmetic(self: Any, left: Any, right: Any, sign: str) -> Any:
-        if type(left) is int and type(right) is int and sign in _WHOLE_ARITHMETIC:
-            result = _WHOLE_ARITHMETIC[sign](left, right)
-            if result.bit_length() <= 128:
-                return result
-        return arithmetic(self, left, right, sign)
-
-    Utils.convert_number = staticmethod(lambda n: n if _is_long(n) else convert_number(n))
-    Functions._string = staticmethod(exact_string)
-    Functions.function_clone = staticmethod(_clone)
-    Tokenizer.create = exact_token
-    to_number.method = exact_number
-    Jsonata.evaluate_numeric_expression = exact_arithmetic
-    Jsonata.evaluate_equality_expression = _exactly(Jsonata.evaluate_equality_expression)
-    Jsonata.evaluate_comparison_expression = _exactly(Jsonata.evaluate_comparison_expression)
+def _negated(number: Any) -> Any:
+    return _Exact(number.digits.copy_negate()) if type(number) is _Exact else -number
 
 
-def _clone(value: Any) -> Any:
+def _corrects(owner: Any, *names: str) -> Callable[[Callable[..., Any]], None]:
+    """Puts a function in the place of the engine's own, which it gets as its first argument."""
+
+    def replace(correction: Callable[..., Any]) -> None:
+        for name in names:
+            original = getattr(owner, name)
+            setattr(owner, name, lambda *args, _own=original: correction(_own, *args))
+
+    return replace
+
+
+@_corrects(Tokenizer, "create")
+def _token(own: Any, tokenizer: Any, kind: str, value: Any) -> Any:
+    if kind == "number" and (written := _NUMBER.search(tokenizer.path[: tokenizer.position])):
+        value = _long_number(written[0].lstrip("-")) or value
+    elif kind == "string":
+        value = value.encode("utf-16", "surrogatepass").decode("utf-16")
+    return own(tokenizer, kind, value)
+
+
+@_corrects(Parser, "process_ast")
+def _negative_literal(own: Any, parser: Any, node: Any) -> Any:
+    if node and (node.type, node.value) == ("unary", "-") and _is_long(node.expression.value):
+        node = node.expression
+        node.value = _negated(node.value)
+    return own(parser, node)
+
+
+@_corrects(Utils, "convert_number")
+def _function_result(own: Any, number: Any) -> Any:
+    return number if _is_long(number) else own(number)
+
+
+@_corrects(Functions, "_string")
+def _string(own: Any, value: Any, pretty: bool) -> Any:
+    if not (_is_long(value) or isinstance(value, dict | list)):
+        return own(value, pretty)
+    text = exact_json.encode(from_engine(value))
+    return (msgspec.json.format(text) if pretty else text).decode()
+
+
+@_corrects(Jsonata.static_frame.lookup("number"), "method")
+def _number(own: Any, value: Any) -> Any:
+    is_numeral = isinstance(value, str) and _NUMBER.match(value)
+    return (is_numeral and _long_number(value)) or own(value)
+
+
+@_corrects(Functions, "function_clone")
+def _clone(_: Any, value: Any) -> Any:
     return None if value is None else to_engine(from_engine(value))
 
 
-def _exactly(compare: Any) -> Any:
-    def exact_comparison(self: Any, left: Any, right: Any, sign: str) -> Any:
-        if type(left) in (int, _Exact) and type(right) in (int, _Exact):
-            return _COMPARISONS[sign](from_engine(left), from_engine(right))
-        return compare(self, left, right, sign)
-
-    return exact_comparison
+@_corrects(Jsonata, "evaluate_unary")
+def _negation(own: Any, engine: Any, node: Any, *context: Any) -> Any:
+    if node.value == "-" and Utils.is_numeric(number := engine.eval(node.expression, *context)):
+        return Utils.convert_number(_negated(number))
+    return own(engine, node, *context)
 
 
-_correct()
+@_corrects(Jsonata, "evaluate_numeric_expression")
+def _arithmetic(own: Any, engine: Any, left: Any, right: Any, sign: str) -> Any:
+    if type(left) is int and type(right) is int and sign in _WHOLE_ARITHMETIC:
+        result = _WHOLE_ARITHMETIC[sign](left, right)
+        if result.bit_length() <= 128:
+            return result
+    elif sign == "%" and Utils.is_numeric(left) and Utils.is_numeric(right):
+        return Utils.convert_number(math.fmod(left, right))
+    return own(engine, left, right, sign)
+
+
+@_corrects(Jsonata, "evaluate_equality_expression", "evaluate_comparison_expression")
+def _comparison(own: Any, engine: Any, left: Any, right: Any, sign: str) -> Any:
+    if type(left) in (int, _Exact) and type(right) in (int, _Exact):
+        return _COMPARISONS[sign](from_engine(left), from_engine(right))
+    return own(engine, left, right, sign)
+
+
+@_corrects(Jsonata, "evaluate_includes_expression")
+def _membership(_: Any, engine: Any, item: Any, held: Any) -> bool:
+    choices = held if isinstance(held, list) else [held]
+    return any(engine.evaluate_equality_expression(item, choice, "=") for choice in choices)
+
+
+@_corrects(Jsonata, "evaluate_group_expression")
+def _grouping(own: Any, engine: Any, node: Any, items: Any, environment: Any) -> Any:
+    return own(engine, node, [] if type(items) is list and not items else items, environment)

@@ -27,7 +27,9 @@ class Expression:
             raise ConfigError(
                 f"The JSONata expression is invalid{self._at(error)}: {error}"
             ) from None
-        except (regex.error, RecursionError, IndexError, AttributeError) as error:
+        except (IndexError, AttributeError):  # How the parser meets an early end.
+            raise ConfigError("The JSONata expression is invalid: it is incomplete.") from None
+        except (regex.error, RecursionError, UnicodeError) as error:
             raise ConfigError(f"The JSONata expression is invalid: {error}") from None
         self._engine.set_validate_input(False)
         self._engine.set_output_convert_nulls(False)
@@ -37,7 +39,8 @@ class Expression:
         """None stands for no result as well as for null."""
         self._deadline = time.monotonic() + self._seconds
         try:
-            result = from_engine(self._engine.evaluate(to_engine(record)))
+            # With bindings, variables live in a frame of their own and end with the record.
+            result = from_engine(self._engine.evaluate(to_engine(record), bindings={}))
             exact_json.check_depth(result)
         except TimeoutError:
             raise RowError(
@@ -46,11 +49,16 @@ class Expression:
         except RecursionError:
             raise RowError("The expression recurses too deeply.") from None
         except Exception as error:  # noqa: BLE001 (the engine lets Python's own errors through)
-            cause = (
-                error if self._may_quote_values else getattr(error, "error", type(error).__name__)
-            )
-            raise RowError(f"The expression failed{self._at(error)}: {cause}.") from None
+            raise RowError(
+                f"The expression failed{self._at(error)}: {self._cause(error)}."
+            ) from None
         return result
+
+    def _cause(self, error: Exception) -> str:
+        code = getattr(error, "error", type(error).__name__)
+        if code == "T0410":  # The engine's own words for it name neither argument nor type.
+            return "a function got an argument of the wrong type, such as null in place of text"
+        return str(error).rstrip(".") if self._may_quote_values else f"error {code}"
 
     def _check_time(self, *_: Any) -> None:
         if time.monotonic() > self._deadline:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from difflib import get_close_matches
 from typing import Any
 
 from destination_graph.config import DestinationConfig
@@ -28,9 +29,11 @@ class FieldRules:
         self._excluded = fields_by_model(config.exclude_fields_map)
         self._redacted = fields_by_model(config.redact_fields_map)
         self._originals: dict[bytes, bytes] = {}
+        self._near_misses = defaultdict[str, dict[str, str]](dict)
         for name, fields in self._excluded.items():
             model = schema.model(name, ConfigError)
             _check_exclusion(model, fields)
+            self._near_misses[name] = _near_misses(model, fields)
             fields.update([r.column for r in model.references.values() if r.name in fields])
         for name, fields in self._redacted.items():
             _check_redaction(schema.model(name, ConfigError), fields)
@@ -47,12 +50,22 @@ class FieldRules:
             body["where"] = self._condition(model, body.get("where"))
         else:
             body |= {k: self._row(model, body[k]) for k in ("data", "where", "patch") if k in body}
+            if type(mask := body.get("mask")) is list:
+                body["mask"] = [
+                    name for name in mask if str(name) not in self._excluded[model.name]
+                ]
 
     def _row(self, model: Model, row: Any) -> Any:
         if type(row) is list:
             return [self._row(model, item) for item in row]
         if type(row) is not dict:
             return row
+        for named, meant in self._near_misses[model.name].items():
+            if meant in row and named not in row:
+                raise ConfigError(
+                    f"exclude_fields_map: neither the graph nor a record has {model.name}.{named}. "
+                    f"Did you mean {meant}? If not, take it out and set `unknown_fields: drop`."
+                )
         excluded, redacted = self._excluded[model.name], self._redacted[model.name]
         kept = {}
         for name, value in row.items():
@@ -119,6 +132,16 @@ def _check_exclusion(model: Model, fields: set[str]) -> None:
         raise ConfigError(
             f"exclude_fields_map: {model.name}.{name} is part of the key, so rows would merge."
         )
+
+
+def _near_misses(model: Model, fields: set[str]) -> dict[str, str]:
+    """A name that the graph lacks is a source's own field, or a typo that lets one through."""
+    written = {n.lower(): n for n in model.data_names() if n not in fields and n not in model.key}
+    return {
+        name: written[close]
+        for name in fields - {*model.fields, *model.references}
+        for close in get_close_matches(name.lower(), written, n=1, cutoff=0.75)
+    }
 
 
 def _check_redaction(model: Model, fields: set[str]) -> None:

@@ -20,14 +20,15 @@ def replace_foreign_ids(schema: Schema, entry: Entry, source: Entry) -> None:
     def portable(model: Model, where: Any) -> Any:
         if type(where) is not dict:
             return where
-        where = {
-            name: portable(schema.models[model.references[name].model], value)
-            if name in model.references
-            else value
-            for name, value in where.items()
-        }
-        if any(_is_among(where.get(r.column), texts) for r in model.references.values()):
-            entry.has_foreign_id = True
+        where = dict(where)
+        for name, reference in model.references.items():
+            if _is_among(where.get(reference.column), texts):
+                if name in where:
+                    entry.has_foreign_id = True
+                else:
+                    where[name] = {"id": where.pop(reference.column)}
+            if name in where:
+                where[name] = portable(schema.models[reference.model], where[name])
         if not _is_among(where.get("id"), texts):
             return where
         for owner, row in rows:
@@ -40,6 +41,17 @@ def replace_foreign_ids(schema: Schema, entry: Entry, source: Entry) -> None:
         return where
 
     entry.body["where"] = portable(model, entry.body["where"])
+
+
+def models_tested_by_id(schema: Schema, model: Model, where: Object) -> Iterator[Model]:
+    if "id" in where:
+        yield model
+    for name, reference in model.references.items():
+        target = schema.models[reference.model]
+        if where.get(reference.column):
+            yield target
+        if where.get(name):
+            yield from models_tested_by_id(schema, target, where[name])
 
 
 def key_selection(schema: Schema, model: Model, within: tuple[str, ...] = ()) -> str:

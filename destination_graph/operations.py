@@ -63,9 +63,9 @@ def _update(model: Model, body: Object, rows: RowParser) -> Row:
     if type(mask) is not list or not all(type(name) is str for name in mask):
         raise RowError("It needs a list of field names in `mask`.")
     target = rows.row(model.name, where)
-    if target.values:
+    if others := where.keys() - {*model.key, "id"}:
         raise RowError(
-            f"An update's `where` takes the key alone, and {min(target.values)} is not part of it."
+            f"An update's `where` takes the key alone, and {min(others)} is not part of it."
         )
     for name in mask:
         if name not in patch and name not in model.fields and name not in model.references:

@@ -9,6 +9,8 @@ import regex
 from graph_core.errors import GraphferryError
 
 _SECONDS_PER_TEXT = 5
+# Holds the place of the user's replacement, which later patterns could otherwise match.
+_GAP = "\uffff"
 _WORD = r"\p{Lu}\p{Ll}[\p{L}'’-]*+"  # noqa: RUF001
 _STREET = "Street|St|Road|Rd|Avenue|Ave|Drive|Dr|Lane|Ln|Court|Ct|Boulevard|Blvd|Way|Circle|Loop"
 _ADDRESSING = "dear|hi|hello|hey|thanks|thank you|thx|regards|cheers|sincerely|mr|mrs|ms|dr"
@@ -40,11 +42,8 @@ class Redactor:
         lists: dict[str, Any] = {"first_names": list(Provider.first_names), "ignore_unused": True}
         patterns = [("REDACTED", regex.compile(pattern, regex.IGNORECASE)) for pattern in custom]
         patterns += [(kind, regex.compile(p, **lists)) for kind, p in _PATTERNS.items()]
-        # The replacement is the user's text, not a template.
-        self._steps = [
-            partial(pattern.sub, (replacement or kind).replace("\\", r"\\"))
-            for kind, pattern in patterns
-        ]
+        self._replacement = replacement
+        self._steps = [partial(p.sub, _GAP if replacement else kind) for kind, p in patterns]
 
     def redact(self, value: Any) -> Any:
         """Reaches every text in a list or in JSON."""
@@ -61,4 +60,5 @@ class Redactor:
                     f"Redacting one text took over {_SECONDS_PER_TEXT} s. Simplify the patterns "
                     "in redact_custom_regex."
                 ) from None
+            return value.replace(_GAP, self._replacement) if self._replacement else value
         return value

@@ -8,7 +8,7 @@ from threading import Lock
 from typing import IO
 
 from destination_graph.config import DestinationConfig
-from destination_graph.entries import Entry, subject_of
+from destination_graph.entries import Entry, sole_entry, subject_of
 from graph_core import airbyte, exact_json, secrets
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import Object
@@ -25,6 +25,7 @@ class Rejects:
         default = f"rejects-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.jsonl"
         self.path = None if config.dry_run else Path(config.rejects_file or default).absolute()
         self._may_skip = config.invalid_record_strategy == "SKIP"
+        self._transforms_all = config.jsonata_expression and config.jsonata_mode == "OVERRIDE"
         self._schema, self._output = schema, output
         self._file: IO[bytes] | None = None
         self._lock = Lock()
@@ -39,8 +40,12 @@ class Rejects:
     def record(self, record: Object, line: int, error: RowError) -> None:
         """For a record that gave no entry."""
         name = subject_of(record)
-        what = f"A record of {name} (input line {line})"
-        self._reject({"type": "RECORD", "record": record}, name, what, error)
+        entry = sole_entry(record.get("data"))
+        what = entry.describe(self._schema) if entry else f"A record of {name}"
+        message: Object = {"type": "RECORD", "record": record}
+        if self._transforms_all:
+            message["needs_transform"] = True
+        self._reject(message, name, f"{what} (input line {line})", error)
 
     def _reject(self, message: Object, model: str, what: str, error: RowError) -> None:
         reason = secrets.scrub(f"{what} is refused. {error}")

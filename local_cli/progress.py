@@ -1,5 +1,6 @@
 """Shows a run while it lasts, and sums it up."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,10 +78,10 @@ def table_of(models: dict[str, Counter[str]], columns: tuple[str, ...] = COUNTS)
 
 def show_examples(report: Report) -> None:
     for example in report.examples:
-        print(f"before: {_pretty(example['before'])}")
-        for after in [*map(_pretty, example["after"])] or ["nothing; the record is left out"]:
-            print(f"after: {after}")
-        print()
+        results = [*map(_pretty, example["after"])] or ["nothing; the record is left out"]
+        lines = [f"before: {_pretty(example['before'])}", *(f"after: {r}" for r in results)]
+        sys.stdout.buffer.write(("\n".join(lines) + "\n\n").encode())
+        sys.stdout.buffer.flush()
 
 
 def _pretty(value: object) -> str:

@@ -23,6 +23,21 @@ class Deleter:
         session = f'ctx: setCtx(args: {{session: "{uuid.uuid4()}"}}) {{ success }}'
         self._preamble = session if has_sessions else ""
 
+    def matching(self, model: Model, where: Condition, *, most: int) -> list[str]:
+        """Asks the primary, since a replica may not show yet what was just written."""
+        query = (
+            f"query matching($where: {model.name}_bool_exp!, $size: Int!) {{"
+            f" {model.name}(where: $where, order_by: {{id: asc}}, limit: $size) {{ id }} }}"
+        )
+        ids: list[str] = []
+        while len(ids) < most:
+            tests = [where, {"id": {"_gt": ids[-1]}}] if ids else [where]
+            variables = {"where": {"_and": tests}, "size": min(most - len(ids), _ROWS_PER_REQUEST)}
+            if not (rows := rows_at(self._client.execute(query, variables), model.name)):
+                break
+            ids += [row["id"] for row in rows]
+        return ids
+
     def delete_all(self, model: Model, ids: Sequence[str], where: Condition) -> None:
         """Raises RowError, and deletes nothing, if a row outside `ids` refers to one of them."""
         # `_not: where` would miss the rows for which SQL finds `where` neither true nor false.
@@ -84,11 +99,14 @@ class Deleter:
         ]
 
     def _delete(self, model: Model, ids: Sequence[str], where: Condition) -> None:
+        chosen = {"_and": [{"id": {"_in": ids}}, where]}
         data = self._client.execute(
             f"mutation remove($where: {model.name}_bool_exp!) {{ {self._preamble}"
             f" delete_{model.name}(where: $where) {{ affected_rows }} }}",
-            {"where": {"_and": [{"id": {"_in": ids}}, where]}},
+            {"where": chosen},
             can_shrink=len(ids) > 1,
         )
-        if not data.get(f"delete_{model.name}"):
-            raise ServerError(f"The server did not confirm a deletion from {model.name}.")
+        # A retry counts too few rows, but so does a role that may not delete them.
+        deleted = (data.get(f"delete_{model.name}") or {}).get("affected_rows")
+        if deleted != len(ids) and self.matching(model, chosen, most=1):
+            raise ServerError(f"The server kept rows of {model.name} that it was asked to delete.")

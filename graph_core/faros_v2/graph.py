@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from threading import Lock
 from typing import cast
 
@@ -17,7 +17,7 @@ from graph_core.faros_v2.introspection import fetch_schema
 from graph_core.faros_v2.paging import KeysetScan
 from graph_core.faros_v2.queries import generated_query, parse_query, user_query
 from graph_core.faros_v2.writer import Writer
-from graph_core.graph import Condition, Scan, Span
+from graph_core.graph import Condition, Scan
 from graph_core.http import StatusError
 from graph_core.rows import Row
 from graph_core.schema import Model, Schema
@@ -130,8 +130,7 @@ class FarosV2:
         return writer.write(model, rows)
 
     def delete(self, model: Model, where: Condition, *, most: int) -> int:
-        pages = self.scan(model, where=where, keys_only=True).pages(Span(), stamps_only=True)
-        ids = list(islice((stamp.id for page in pages for stamp in page.stamps), most + 1))
+        ids = self._deleter.matching(model, where, most=most + 1)
         if len(ids) > most:
             raise RowError(
                 f"It matches more than {most} row{'s' * (most != 1)}. If that is meant, raise "

@@ -102,7 +102,14 @@ def _query_in(document: DocumentNode) -> Query:
         )
     # GraphQL merges fields of one name, and validation has shown that their arguments agree.
     selections = tuple(s for r in roots if r.selection_set for s in r.selection_set.selections)
-    root = replace(roots[0], selection_set=SelectionSetNode(selections=selections))
+    arguments = tuple(
+        argument
+        for argument in roots[0].arguments or ()
+        if value_from_ast_untyped(argument.value, variables) is not None
+    )
+    root = replace(
+        roots[0], arguments=arguments, selection_set=SelectionSetNode(selections=selections)
+    )
     return Query(operation, root, tuple(fragments.values()), _limit(root, variables))
 
 

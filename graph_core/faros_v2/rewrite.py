@@ -6,7 +6,6 @@ from typing import Any
 from graphql import (
     DocumentNode,
     FieldNode,
-    NullValueNode,
     SelectionSetNode,
     VariableNode,
     Visitor,
@@ -63,7 +62,7 @@ class _PutWhere(Visitor):
     def __init__(self, field: FieldNode) -> None:
         super().__init__()
         given = (a.value for a in field.arguments or () if a.name.value == "where")
-        self._where = next((value for value in given if not isinstance(value, NullValueNode)), None)
+        self._where = next(given, None)
 
     def leave_variable(self, node: VariableNode, *_: Any) -> Any:
         return (self._where or self.REMOVE) if node.name.value == "theirs" else None

@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+ENGINE ?= docker
+GRAPHFERRY_IMAGES ?= localhost/graphferry
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+BUILD = $(ENGINE) build $(BUILD_FLAGS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
 
-.PHONY: demo test test-all lint format specs pins
+.PHONY: demo test test-all lint format specs images pins
 
 demo: $(READY)
 	$(BIN)/graphferry demo
@@ -10,7 +14,7 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto -m "not outside"
 
-# What needs more than Python: the reference graph, Faros's connectors, a package index.
+# What needs more than Python: the reference graph, Faros's connectors, containers, a package index.
 test-all: $(READY)
 	$(BIN)/pytest -n auto -m outside
 
@@ -26,6 +30,11 @@ format: $(READY)
 
 specs: $(READY)
 	$(BIN)/python specs/generate.py
+
+images:
+	$(BUILD) --file Dockerfile.source --tag $(GRAPHFERRY_IMAGES)/source-graphql:$(VERSION) .
+	$(BUILD) --file Dockerfile.destination --tag $(GRAPHFERRY_IMAGES)/destination-graph:$(VERSION) .
+	$(BUILD) --file Dockerfile.cli --tag $(GRAPHFERRY_IMAGES)/cli:$(VERSION) .
 
 # Pins the newest versions that pyproject.toml allows.
 pins:

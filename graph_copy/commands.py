@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from destination_graph import destination
-from graph_copy.connectors import SOURCE, Connector, describe_exit, show_stderr
+from graph_copy.connectors import Connector, describe_exit, show_stderr
+from graph_copy.ends import Side
 from graph_copy.workspace import Workspace
-from graph_core import airbyte
+from graph_core import airbyte, exact_json
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import Object
 from source_graphql import source
@@ -22,10 +24,11 @@ _LEVELS = {
 }
 
 
-def spec(connector: Connector, workspace: Workspace) -> Object:
+@lru_cache(maxsize=2)
+def spec(connector: Connector, workspace: Workspace, side: Side) -> Object:
     """The JSON Schema of the connector's config."""
     if connector.is_ours:
-        whole = source.spec() if connector.name == SOURCE.name else destination.spec()
+        whole = source.spec() if side == "source" else destination.spec()
     else:
         whole = _ask(connector, workspace, "spec", {}, "spec")
     return whole.get("connectionSpecification") or {}
@@ -47,7 +50,9 @@ def check(connector: Connector, workspace: Workspace, config: Object) -> None:
 
 def show_log(message: Object, tag: str) -> None:
     said = message["log"]
-    log.log(_LEVELS.get(said.get("level"), logging.DEBUG), "[%s] %s", tag, said.get("message"))
+    if log.isEnabledFor(level := _LEVELS.get(said.get("level"), logging.DEBUG)):
+        raw = exact_json.encode({"type": "LOG", "log": said}).decode()
+        log.log(level, "[%s] %s", tag, said.get("message"), extra={"raw": raw})
 
 
 def _ask(

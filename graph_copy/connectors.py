@@ -38,6 +38,8 @@ class Connector(Protocol):
     def is_ours(self) -> bool:
         """If so, the runner can answer `spec`, `check` and `discover` without starting it."""
 
+    def __hash__(self) -> int: ...
+
     def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
         """`files` are the values of options such as `config`, passed as private JSON files."""
 
@@ -60,15 +62,8 @@ SOURCE = Program("source-graphql", (sys.executable, "-P", "-m", "source_graphql"
 DESTINATION = Program("destination-graph", (sys.executable, "-P", "-m", "destination_graph"), True)
 
 
-def connector_named(name: str, ours: Program) -> Connector:
-    if name == (FAROS_SOURCE if ours is SOURCE else FAROS_DESTINATION):
-        log.info("%s without a tag selects graphferry's own %s.", name, ours.name)
-        return ours
-    if not name.startswith("exec:"):
-        raise ConfigError(
-            f"{name} is a container image, and images are not supported. Use {FAROS_SOURCE} and "
-            f"{FAROS_DESTINATION} without a tag, or exec:COMMAND for a local connector."
-        )
+def local_program(name: str) -> Program:
+    """`name` is `exec:COMMAND`."""
     try:
         argv = tuple(shlex.split(name.removeprefix("exec:")))
     except ValueError as error:

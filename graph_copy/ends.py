@@ -14,6 +14,7 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 
 Side = Literal["source", "destination"]
+OURS = {"source": SOURCE, "destination": DESTINATION}
 
 _FORMS = "https://HOST/graphs/NAME for a Faros graph, or PATH.db for a local one"
 _LOCATING_KEYS = ("api_url", "graph")
@@ -57,7 +58,7 @@ class End:
 
 
 def end_at(address: str, side: Side, config: Object | None = None) -> End:
-    end = End(side, SOURCE if side == "source" else DESTINATION, config or {})
+    end = End(side, OURS[side], config or {})
     for name in _LOCATING_KEYS:
         if name in end.endpoint:
             raise ConfigError(f"The {side}'s address already gives its {name}. Leave {name} out.")

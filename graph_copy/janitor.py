@@ -5,9 +5,14 @@ import shutil
 import signal
 import sys
 
-if __name__ == "__main__":
+
+def wait_for_runner() -> None:
     for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
     sys.stdin.buffer.read()  # Returns when the runner's end of the pipe closes.
+
+
+if __name__ == "__main__":
+    wait_for_runner()
     shutil.rmtree(sys.argv[1], ignore_errors=True)
     os.killpg(0, signal.SIGKILL)  # The connectors, whatever they started, and this process.

@@ -1,6 +1,7 @@
 """Readies the two ends of a run, refusing all that can be refused before anything is read."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from graph_copy.state_file import Place
 from graph_copy.workspace import Workspace
 from graph_core.endpoint import Endpoint
 from graph_core.errors import ConfigError, GraphferryError, MissingGraphError
+from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Model
 from graph_core.secrets import scrub
@@ -27,6 +29,7 @@ from source_graphql.plan import plan
 
 log = logging.getLogger(__name__)
 
+_TAG = re.compile(r"(:[^/@]*)?(@.*)?$")
 # With these, a row that was copied before would now be written differently, or be written at all.
 _SHAPING = {
     "accept_input_records_origin",
@@ -151,14 +154,14 @@ def _created(
 
 
 def _open_foreign(run: Run, end: End, workspace: Workspace) -> Opened:
-    public = without_secrets(end.config, commands.spec(end.connector, workspace))
+    public = without_secrets(end.config, commands.spec(end.connector, workspace, end.side))
     if run.create and end.side == "destination":
         raise ConfigError("--create works only with graphferry's own destination.")
-    if run.check_connection:
-        commands.check(end.connector, workspace, end.config)
+    if end.side == "destination" and end.endpoint.get("tenant_id"):
+        _check_tenant(end.endpoint)
     # An image keeps its state from one tag to the next.
     name = end.connector.name
-    program = name if name.startswith("exec:") else name.partition("@")[0].rsplit(":", 1)[0]
+    program = name if name.startswith("exec:") else _TAG.sub("", name)
     location = (
         str(end.endpoint[k]) for k in ("api_url", "hasura_url", "graph") if k in end.endpoint
     )
@@ -166,3 +169,10 @@ def _open_foreign(run: Run, end: End, workspace: Workspace) -> Opened:
     return Opened(
         end, Place(address, address), public, is_dry_run=end.config.get("dry_run") is True
     )
+
+
+def _check_tenant(settings: Object) -> None:
+    """Faros's destination leaves this check to its runner."""
+    known = {key: value for key, value in settings.items() if key in Endpoint.model_fields}
+    with naming("Destination"):
+        Endpoint.parse(known).open().check()

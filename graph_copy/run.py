@@ -1,12 +1,13 @@
 """Carries out one run, from opening its ends to saving its last state."""
 
 import logging
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from graph_copy import catalogs, commands
-from graph_copy.connectors import Child
+from graph_copy import capture, catalogs, commands
+from graph_copy.connectors import Child, Program
 from graph_copy.ends import End
 from graph_copy.opening import Opened, open_destination, open_source
 from graph_copy.pipe import Pipe
@@ -21,34 +22,21 @@ from graph_core.exact_json import Object
 log = logging.getLogger(__name__)
 
 
-class _Replay:
-    """A file of messages, in the place of a running source."""
-
-    stdin = stderr = None
-
-    def __init__(self, path: Path) -> None:
-        self.stdout = path.open("rb")
-
-    def wait(self) -> int:
-        return 0
-
-    def kill(self) -> None:
-        pass
-
-
 def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) -> int:
     """Returns 0, or the exit code for skipped rows. Records to show go to `results`."""
     with ExitStack() as stack:
         source = None
         if isinstance(run.source, End):
             source = open_source(run, run.source, workspace, stack)
-            streams = commands.discover(source.end.connector, workspace, source.end.config)
-        else:
-            _check_replay(run.source, run.destination)
-            streams = catalogs.streams_in(run.source, run.stream_prefix)
-        catalog = catalogs.configured(streams, full_refresh=run.full_refresh)
-        names = [run.stream_prefix + stream["name"] for stream in streams]
+            _check_connection(run, source, workspace)
+        catalog = _source_catalog(run, source, workspace)
+        target_catalog = catalogs.for_destination(
+            catalog, run.destination_catalog, run.stream_prefix, full_refresh=run.full_refresh
+        )
+        names = [stream["name"] for stream in catalogs.streams_of(target_catalog)]
         target = open_destination(run, source, names, workspace, stack) if run.destination else None
+        if target and target.graph:  # Faros's `check` fails on configs that its `write` takes.
+            _check_connection(run, target, workspace)
         state = open_state(run, source, target, stack) if source else None
 
         report.source = source.place.address if source else str(run.source)
@@ -69,20 +57,46 @@ def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) 
             destination_is_ours=bool(target and target.graph),
             is_replay=source is None,
         )
+        copy = stack.enter_context(capture.created(run.capture)) if run.capture else None
         reading = _start_source(run, source, catalog, state, workspace)
         if target is None:
-            pipe.to_output(reading, results)
+            nowhere = stack.enter_context(Path(os.devnull).open("wb"))
+            pipe.to_output(capture.captured(reading, copy or results), nowhere)
             return 0
-        files = {
-            "config": target.end.config,
-            "catalog": catalogs.prefixed(catalog, run.stream_prefix),
-        }
+        files = {"config": target.end.config, "catalog": target_catalog}
         code = pipe.to_destination(
-            reading, target.end.connector.start(workspace, "write", files), results
+            capture.captured(reading, copy) if copy else reading,
+            target.end.connector.start(workspace, "write", files),
+            results,
         )
         if to_save and not run.is_incremental:
             to_save.path.unlink(missing_ok=True)
         return code
+
+
+def _check_connection(run: Run, opened: Opened, workspace: Workspace) -> None:
+    connector = opened.end.connector
+    # The runner has reached our connector's graph, which does not show that a container can.
+    if run.check_connection and not (connector.is_ours and isinstance(connector, Program)):
+        commands.check(connector, workspace, opened.end.config)
+
+
+def _source_catalog(run: Run, source: Opened | None, workspace: Workspace) -> Object:
+    if isinstance(run.source, Path):
+        rejects = run.destination and run.destination.config.get("rejects_file")
+        if rejects and Path(rejects).resolve() == run.source.resolve():
+            raise ConfigError(
+                f"{run.source} cannot take the rejects of its own replay. Set rejects_file."
+            )
+        streams = capture.streams_in(run.source, run.stream_prefix)
+        # A stream that had no records is not in the file.
+        named = {name.removeprefix(run.stream_prefix) for name in run.destination_catalog.overrides}
+        streams += map(capture.described, sorted(named - {s["name"] for s in streams}))
+    elif source and run.source_catalog.whole is None:
+        streams = commands.discover(source.end.connector, workspace, source.end.config)
+    else:
+        streams = []
+    return catalogs.for_source(streams, run.source_catalog, full_refresh=run.full_refresh)
 
 
 def _start_source(
@@ -90,16 +104,8 @@ def _start_source(
 ) -> Child:
     if source is None:
         assert isinstance(run.source, Path)
-        return _Replay(run.source)
+        return capture.Replay(run.source)
     files = {"config": source.end.config, "catalog": catalog}
     if state and state.saved.state:
         files["state"] = state.saved.state
     return source.end.connector.start(workspace, "read", files)
-
-
-def _check_replay(capture: Path, destination: End | None) -> None:
-    if capture.exists() and not capture.is_file():
-        raise ConfigError(f"{capture} must be a regular file, since it is read twice.")
-    rejects = destination and destination.config.get("rejects_file")
-    if rejects and Path(rejects).resolve() == capture.resolve():
-        raise ConfigError(f"{capture} cannot take the rejects of its own replay. Set rejects_file.")

@@ -10,7 +10,7 @@ from graph_core import exact_json, files, secrets
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$|password$")
 
 
@@ -21,7 +21,8 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: Object) -> Object:
         path = key.split(".")
         if not all(path):
             raise ConfigError(f"The config key `{key}` has an empty part.")
-        value = with_environment(_typed(_text_of(text), _schema_at(spec, path)))
+        schema = _schema_at(spec, path)
+        value = with_environment(typed(_text_of(text, key, schema), schema))
         for name in reversed(path):
             value = {name: value}
         config = merge(config, value)
@@ -54,23 +55,34 @@ def without_secrets(config: Any, spec: Object) -> Any:
     public = {}
     for name, value in config.items():
         schema = _schema_at(spec, [name])
-        if type(value) is str and (schema.get("airbyte_secret") or _SECRET_NAME.search(name)):
+        if type(value) is str and is_secret(name, schema):
             secrets.hide(value.strip())
         else:
             public[name] = without_secrets(value, schema)
     return public
 
 
+def is_secret(name: str, schema: Object) -> bool:
+    return bool(schema.get("airbyte_secret") or _SECRET_NAME.search(name))
+
+
 def _variable(match: re.Match[str]) -> str:
-    if value := os.environ.get(match[1]):
+    if match[1]:
+        return match[0][1:]  # `$${NAME}` stands for `${NAME}`.
+    if value := os.environ.get(match[2]):
         return value
     raise ConfigError(f"The config uses {match[0]}, but that environment variable is not set.")
 
 
-def _text_of(given: str) -> str:
-    if given.startswith("@") and not given.startswith("@@"):
+def _text_of(given: str, key: str, schema: Object) -> str:
+    if not given.startswith("@") or given.startswith("@@"):
+        return given.removeprefix("@")
+    try:
         return files.read_text(given[1:]).removesuffix("\n")
-    return given.removeprefix("@")
+    except ConfigError as error:
+        # The file's name may be a password that happens to start with @.
+        reason = f"Cannot read the file for {key}." if is_secret(key, schema) else error
+        raise ConfigError(f"{reason} For a value that starts with @, write @@.") from None
 
 
 def _schema_at(spec: Object, path: list[str]) -> Object:
@@ -81,12 +93,20 @@ def _schema_at(spec: Object, path: list[str]) -> Object:
     return spec
 
 
-def _typed(text: str, schema: Object) -> Any:
+def types_of(schema: Object) -> set[str]:
+    """The JSON types that the schema allows, other than null. Empty if it does not say."""
+    stated = schema.get("type", [])
+    types = {stated} if type(stated) is str else set(stated)
+    if any(type(value) is str for value in (*schema.get("enum", ()), schema.get("const"))):
+        types.add("string")
+    choices = (*schema.get("oneOf", ()), *schema.get("anyOf", ()))
+    return types.union(*map(types_of, choices)) - {"null"}
+
+
+def typed(text: str, schema: Object) -> Any:
     """Reads JSON, unless the spec wants text: a graph named 123 is not a number."""
-    wanted = schema.get("type")
-    wants_text = wanted == "string" or (type(wanted) is list and set(wanted) <= {"string", "null"})
     with suppress(ValueError):
         value = exact_json.decode(text)
-        if not wants_text or type(value) is str:
+        if types_of(schema) != {"string"} or type(value) is str:
             return value
     return text

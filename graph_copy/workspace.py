@@ -1,5 +1,6 @@
 """The private files and the child processes of one run. Neither outlives it."""
 
+import logging
 import os
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ from graph_copy import janitor
 from graph_core import exact_json
 from graph_core.errors import ConfigError
 
+log = logging.getLogger(__name__)
+
 KEY_VARIABLES = (
     "SRC_API_KEY",
     "DST_API_KEY",
@@ -24,26 +27,40 @@ _PIPE_BUFFER_BYTES = 1 << 16
 
 
 class Workspace:
-    def __init__(self, *, debug: bool = False) -> None:
+    def __init__(self, *, log_level: str = "info") -> None:
+        self.variables = {"LOG_LEVEL": log_level, "GRAPHFERRY_RUNNER": "1"}
+        """What every connector is told."""
         # A connector gets its own key in its config, and has no business with the other's.
         self._env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
-        self._env |= {"LOG_LEVEL": "debug" if debug else "info", "GRAPHFERRY_RUNNER": "1"}
+        self._env |= self.variables
+        self._other_janitors: list[tuple[subprocess.Popen[bytes], str]] = []
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="graphferry-"))
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-IS", janitor.__file__, self.folder],
+        self._janitor = self._beside([sys.executable, "-IS", janitor.__file__, str(self.folder)])
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process, failure in self._other_janitors:
+            process.communicate()
+            if process.returncode:
+                log.warning("%s", failure)
+        self._janitor.communicate()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def add_janitor(self, command: Sequence[str], *, failure: str) -> None:
+        """The command cleans up once its standard input ends. `failure` is shown if it fails."""
+        self._other_janitors.append((self._beside(command), failure))
+
+    def _beside(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env=self._env,
             process_group=0,
         )
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._janitor.communicate()
-        shutil.rmtree(self.folder, ignore_errors=True)
 
     def file_arguments(self, files: Mapping[str, Any]) -> list[str]:
         """Writes each value as JSON, and gives arguments such as `--config PATH`."""

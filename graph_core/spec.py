@@ -22,12 +22,14 @@ def _plain(schema: Object, definitions: Object) -> Object:
         schema = definitions[schema.pop("$ref").rpartition("/")[2]] | schema
     if schema.get("default", ...) is None:
         del schema["default"]
-    for unused in ("discriminator", "writeOnly", "format"):
+    tag = schema.pop("discriminator", {}).get("propertyName")
+    for unused in ("writeOnly", "format"):
         schema.pop(unused, None)
     if "description" in schema:
         schema["description"] = " ".join(schema["description"].split())
     if "oneOf" in schema:
-        schema |= {"type": "object", "oneOf": [_plain(c, definitions) for c in schema["oneOf"]]}
+        choices = [_tagged(_plain(choice, definitions), tag) for choice in schema["oneOf"]]
+        schema |= {"type": "object", "oneOf": choices}
     if "properties" in schema:
         # The connector refuses unknown keys itself, with a suggestion, and lets Airbyte's through.
         schema["additionalProperties"] = True
@@ -36,6 +38,11 @@ def _plain(schema: Object, definitions: Object) -> Object:
             for order, (name, member) in enumerate(schema["properties"].items())
         }
     return schema
+
+
+def _tagged(choice: Object, tag: str) -> Object:
+    """A config must match one choice only, so each requires the key that tells them apart."""
+    return choice | {"required": list(dict.fromkeys([tag, *choice.get("required", ())]))}
 
 
 def _titled(name: str, schema: dict[str, Any]) -> Object:

@@ -1,43 +1,95 @@
 """`graphferry --src … --dst …`: airbyte-local's command line."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from graph_copy import catalogs, commands
-from graph_copy.connectors import DESTINATION, SOURCE, connector_named
-from graph_copy.ends import End, Side
-from graph_copy.plan import Run
-from graph_copy.settings import from_dotted
-from graph_copy.workspace import Workspace
-from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
 from local_cli import runs, terminal
+from local_cli.airbyte_run import build_run
 from local_cli.dotted import DottedCommand
+
+_KUBERNETES = (
+    "graphferry does not deploy to Kubernetes itself. Apply examples/kubernetes-buckets.yaml, "
+    "a Job that runs this command in a cluster."
+)
+
+
+def _for_both(flag: str, *, help: str, **settings: Any) -> Callable[[Any], Any]:
+    """Declares a flag for each end. `{}` stands for the end."""
+    source = click.option(flag.format("src"), help=help.format("source"), **settings)
+    destination = click.option(flag.format("dst"), help=help.format("destination"), **settings)
+    return lambda command: source(destination(command))
+
+
+def _refuse_kubernetes(ctx: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        raise click.UsageError(_KUBERNETES, ctx)
 
 
 @click.command(cls=DottedCommand, context_settings={"max_content_width": 100})
-@click.option("--src", metavar="NAME", help="The source: an image's name, or exec:COMMAND.")
-@click.option("--dst", metavar="NAME", help="The destination, likewise.")
-@click.option("--check-connection", is_flag=True, help="Check both ends first.")
+@_for_both("--{}", metavar="NAME", help="The {}: an image's name, or exec:COMMAND.")
+@click.option("-c", "--config-file", type=runs.FILE, help="Take both ends from this JSON file.")
+@_for_both("--{}-config-file", type=runs.FILE, help="The {}'s whole config.")
+@_for_both("--{}-config-json", metavar="JSON", help="The {}'s whole config.")
+@_for_both("--{}-wizard", is_flag=True, help="Ask for the {}'s config.")
+@click.option(
+    "--check-connection", "--src-check-connection", is_flag=True, help="Run `check` first."
+)
 @runs.full_refresh_option
 @runs.state_option
 @click.option("--connection-name", metavar="NAME", help="Names the origin and the state file.")
 @click.option("--dst-stream-prefix", metavar="TEXT", help="Put this before each stream's name.")
-@click.option("--src-only", is_flag=True, help="Print the source's records, and save no state.")
+@click.option("--src-only", is_flag=True, help="Print the source's messages, and save no state.")
+@click.option("--src-output-file", type=runs.FILE, help="Save the source's messages here.")
 @click.option("--dst-only", type=runs.FILE, help="Write the records in this file.")
+@click.option("--src-catalog-overrides", metavar="JSON", help="Disable streams, or set modes.")
+@_for_both("--{}-catalog-file", type=runs.FILE, help="The {}'s whole configured catalog.")
+@_for_both("--{}-catalog-json", metavar="JSON", help="The {}'s whole configured catalog.")
+@runs.containers_option
+@_for_both("--no-{}-pull", is_flag=True, help="Do not pull the {}'s image.")
+@click.option("--dst-use-host-network", is_flag=True, help="Give the destination our network.")
+@click.option("--max-mem", metavar="SIZE", help="Each container's memory, as in 2g.")
+@click.option("--max-cpus", metavar="N", help="Each container's CPUs, as in 0.5.")
+@click.option("--max-log-size", metavar="SIZE", help="Each container's log. 10m by default.")
+@_for_both("--{}-docker-options", metavar="TEXT", help="Flags of `docker run` for the {}.")
+@click.option("--keep-containers", is_flag=True, help="Stop containers, but do not remove them.")
 @runs.create_option
 @runs.report_option
-@terminal.debug_option
+@click.option(
+    "--log-level",
+    type=click.Choice(list(terminal.LEVELS), case_sensitive=False),
+    default="info",
+    metavar="LEVEL",
+    help=f"One of {', '.join(terminal.LEVELS)}.",
+)
+@click.option("--raw-messages", is_flag=True, help="Show logs as JSON, with no prefix or colour.")
+@click.option("-d", "--debug", is_flag=True, help="Log more, and show tracebacks.")
+@click.option("--assume-yes", is_flag=True, help="Accepted. Nothing asks for confirmation.")
+@click.option(
+    "--k8s-deployment",
+    is_flag=True,
+    is_eager=True,
+    callback=_refuse_kubernetes,
+    help="Points to a manifest to use instead.",
+)
+@click.option("--k8s-namespace", metavar="NAME", help="Accepted. It has no effect.")
+@click.version_option(None, "-v", "--version", package_name="graphferry")
 def command(**flags: Any) -> None:
     """Pipe an Airbyte source into an Airbyte destination, incrementally.
 
     farosai/airbyte-faros-graphql-source and farosai/airbyte-faros-destination, without a tag,
     select graphferry's own connectors.
     """
+    _check_outputs(flags)
     outcome = runs.perform(
-        lambda workspace: _run(flags, workspace), report_path=flags["report"], debug=flags["debug"]
+        partial(build_run, flags),
+        report_path=flags["report"],
+        debug=flags["debug"],
+        log_level=flags["log_level"],
+        raw=flags["raw_messages"],
     )
     terminal.finish(outcome)
 
@@ -51,34 +103,10 @@ def main(arguments: list[str]) -> None:
         terminal.finish(terminal.Outcome(1, error.format_message()))
 
 
-def _run(flags: Object, workspace: Workspace) -> Run:
-    if flags["src_only"] and flags["dst_only"]:
-        raise ConfigError("--src-only and --dst-only exclude each other.")
-    for side, instead in (("src", "dst_only"), ("dst", "src_only")):
-        if not (flags[side] or flags[instead]):
-            raise ConfigError(f"--{side} is required, except with --{instead.replace('_', '-')}.")
-    connection, prefix = flags["connection_name"], flags["dst_stream_prefix"]
-    if prefix is None:
-        connection, prefix = catalogs.stream_prefix(
-            flags["src"] or "", flags["dst"] or "", connection
-        )
-    source: End | Path = flags["dst_only"] or _end(flags, "source", workspace)
-    return Run(
-        source=source,
-        destination=None if flags["src_only"] else _end(flags, "destination", workspace),
-        connection_name=connection,
-        stream_prefix=prefix,
-        state=flags["state"],
-        is_incremental=True,
-        full_refresh=flags["full_refresh"],
-        create=flags["create"],
-        check_connection=flags["check_connection"],
-    )
-
-
-def _end(flags: Object, side: Side, workspace: Workspace) -> End:
-    flag, ours = ("src", SOURCE) if side == "source" else ("dst", DESTINATION)
-    connector = connector_named(flags[flag], ours)
-    config = from_dotted(flags[f"{flag}_values"], commands.spec(connector, workspace))
-    end = End(side, connector, config)
-    return end.with_key_from_environment() if connector.is_ours else end
+def _check_outputs(flags: dict[str, Any]) -> None:
+    paths = {name: path.resolve() for name, path in flags.items() if isinstance(path, Path)}
+    for output in ("src_output_file", "report"):
+        for name, path in paths.items():
+            if name != output and path == paths.get(output):
+                one, other = (flag.replace("_", "-") for flag in (output, name))
+                raise click.UsageError(f"--{one} would overwrite the file of --{other}.")

@@ -1,5 +1,6 @@
 """`graphferry copy`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,9 @@ import click
 
 from graph_copy import commands
 from graph_copy.connectors import DESTINATION, SOURCE
-from graph_copy.ends import end_at
+from graph_copy.container_options import ContainerOptions
+from graph_copy.ends import OURS, End, Side, end_at
+from graph_copy.images import Images
 from graph_copy.plan import Run
 from graph_copy.settings import from_dotted, merge
 from graph_copy.workspace import Workspace
@@ -42,6 +45,7 @@ _MESSAGE_FILES = (".jsonl", ".ndjson")
     "--jobs", type=click.IntRange(1, MAX_JOBS), metavar="N", help="The most requests in flight."
 )
 @click.option("--dry-run", is_flag=True, help="Check every row and show examples; write nothing.")
+@runs.containers_option
 @runs.report_option
 @terminal.debug_option
 def command(**flags: Any) -> None:
@@ -62,19 +66,27 @@ def command(**flags: Any) -> None:
 
 
 def _run(flags: Object, workspace: Workspace) -> Run:
-    dotted_source = from_dotted(flags["src_values"], commands.spec(SOURCE, workspace))
-    dotted_target = from_dotted(flags["dst_values"], commands.spec(DESTINATION, workspace))
+    dotted_source = from_dotted(flags["src_values"], commands.spec(SOURCE, workspace, "source"))
+    dotted_target = from_dotted(
+        flags["dst_values"], commands.spec(DESTINATION, workspace, "destination")
+    )
     source = _joined(_source_settings(flags), dotted_source, "src")
     target = _joined(_destination_settings(flags), dotted_target, "dst")
     is_replay = Path(flags["src"]).suffix.lower() in _MESSAGE_FILES and "://" not in flags["src"]
     if is_replay and (source or flags["state"]):
         raise ConfigError("A file of messages is replayed whole, with no selection or state.")
     defaults = {"result_model": "Flat", "compress_state": False}
+    images = Images(workspace)
+
+    def end(address: str, side: Side, config: Object) -> End:
+        found = end_at(address, side, config)
+        if not flags["containers"]:
+            return found
+        return replace(found, connector=images.ours(OURS[side], ContainerOptions()))
+
     return Run(
-        source=Path(flags["src"])
-        if is_replay
-        else end_at(flags["src"], "source", defaults | source),
-        destination=end_at(flags["dst"], "destination", {"log_records": False} | target),
+        source=Path(flags["src"]) if is_replay else end(flags["src"], "source", defaults | source),
+        destination=end(flags["dst"], "destination", {"log_records": False} | target),
         state=flags["state"],
         is_incremental=flags["state"] is not None,
         full_refresh=flags["full_refresh"],

@@ -1,10 +1,12 @@
 """Takes `--src.KEY VALUE` and `--dst.KEY VALUE` off a command line, which click cannot declare."""
 
+import re
 from collections import deque
 
 import click
 
 _SIDES = ("--src.", "--dst.")
+_FLAG = re.compile(r"--[a-z][\w.-]*(=|$)")
 
 
 class DottedCommand(click.Command):
@@ -23,16 +25,22 @@ class DottedCommand(click.Command):
                 continue
             flag, has_value, value = word.partition("=")
             if not has_value:
-                if not words or words[0].startswith("--"):
+                if not words or _FLAG.match(words[0]):
                     raise click.UsageError(
                         f"{flag} has no value. If it was a variable, that variable is empty.", ctx
                     )
                 value = words.popleft()
-            if words and not words[0].startswith("-"):
+            if words and not _FLAG.match(words[0]):
                 suspect = flag
             values[flag[:6]].append((flag[6:], value))
-        # The words are not shown, since one may be part of a key.
-        if stray := super().parse_args(ctx, others):
+        try:
+            stray = super().parse_args(ctx, others)
+        except click.NoSuchOption as error:
+            if not suspect or _FLAG.match(error.option_name):
+                raise
+            stray = [error.option_name]  # Such as the minus in an unquoted expression.
+        if stray:
+            # The words are not shown, since one may be part of a key.
             where = f" after the value of {suspect}" if suspect else ""
             raise click.UsageError(
                 f"There {'is a stray word' if len(stray) == 1 else f'are {len(stray)} stray words'}"

@@ -9,6 +9,7 @@ _COMMANDS = {
     "copy": "Copy one graph to another.",
     "check": "Check that a graph is there and takes the key.",
     "serve": "Serve a local graph over HTTP.",
+    "generate-config": "Write a template for --config-file.",
     "demo": "Make a sample graph, copy it, and compare the two.",
 }
 _OWN_FLAGS = ("-h", "--help", "-v", "--version")

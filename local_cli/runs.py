@@ -22,6 +22,9 @@ report_option = click.option("--report", type=FILE, help="Write what happened he
 create_option = click.option(
     "--create", is_flag=True, help="Make the destination graph if it is missing."
 )
+containers_option = click.option(
+    "--containers", is_flag=True, help="Run graphferry's own connectors in containers."
+)
 full_refresh_option = click.option(
     "--full-refresh",
     is_flag=True,
@@ -30,10 +33,18 @@ full_refresh_option = click.option(
 
 
 def perform(
-    build: Callable[[Workspace], Run], *, report_path: Path | None, debug: bool
+    build: Callable[[Workspace], Run],
+    *,
+    report_path: Path | None,
+    debug: bool,
+    log_level: str = "info",
+    raw: bool = False,
 ) -> terminal.Outcome:
     report = Report()
-    with terminal.guarded(debug=debug) as outcome, Workspace(debug=debug) as workspace:
+    with (
+        terminal.guarded(debug=debug, log_level=log_level, raw=raw) as outcome,
+        Workspace(log_level="debug" if debug else log_level) as workspace,
+    ):
         # Until the run ends, the file must not still tell of the last one's success.
         _write(report_path, report.as_json(1, "The run has not finished."))
         run = build(workspace)

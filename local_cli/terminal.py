@@ -16,8 +16,17 @@ from graph_core import secrets
 from graph_core.errors import GraphferryError
 
 EXIT_INTERRUPTED = 130
+LEVELS = {
+    "trace": logging.DEBUG,
+    "debug": logging.DEBUG,
+    "info": logging.INFO,
+    "warn": logging.WARNING,
+    "error": logging.ERROR,
+    "fatal": logging.CRITICAL,
+}
 _PACKAGES = ("graph_core", "graph_copy", "local_cli", "source_graphql", "destination_graph")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_TAG = re.compile(r"^\[\w+\] ")
 
 console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
 debug_option = click.option("--debug", is_flag=True, help="Log more, and show tracebacks.")
@@ -38,6 +47,11 @@ class _Handler(logging.Handler):
         say(record.getMessage(), styles.get(record.levelname, ""))
 
 
+class _RawHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(getattr(record, "raw", None) or _TAG.sub("", record.getMessage()))
+
+
 @dataclass
 class Outcome:
     code: int = 0
@@ -45,12 +59,14 @@ class Outcome:
 
 
 @contextmanager
-def guarded(*, debug: bool, failure_code: int = 1) -> Iterator[Outcome]:
+def guarded(
+    *, debug: bool, failure_code: int = 1, log_level: str = "info", raw: bool = False
+) -> Iterator[Outcome]:
     """Turns whatever goes wrong inside into a sentence and an exit code."""
     for package in _PACKAGES:
         logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [_Handler()], False
-        logger.setLevel(logging.DEBUG if debug else logging.INFO)
+        logger.handlers, logger.propagate = [_RawHandler() if raw else _Handler()], False
+        logger.setLevel(logging.DEBUG if debug else LEVELS[log_level])
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     outcome = Outcome()

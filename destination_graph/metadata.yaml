@@ -1,0 +1,16 @@
+metadataSpecVersion: "1.0"
+data:
+  name: graphferry Graph
+  definitionId: ae4b4897-962a-407b-94c6-211cf433043b
+  connectorType: destination
+  connectorSubtype: api
+  dockerRepository: localhost/graphferry/destination-graph
+  dockerImageTag: 0.1.0
+  documentationUrl: docs/airbyte-local.md
+  githubIssueLabel: destination-graph
+  license: Apache-2.0
+  releaseStage: alpha
+  supportLevel: community
+  tags:
+    - language:python
+    - cdk:python

@@ -1,0 +1,41 @@
+"""Third-party programs, installed once into a private folder and kept from run to run."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+CACHE = Path(tempfile.gettempdir()) / f"graphferry-tests-{os.getuid()}"
+
+
+def shell(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{command}\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+    return done.stdout
+
+
+@contextmanager
+def locked(name):
+    """Keeps pytest's other workers out."""
+    CACHE.mkdir(mode=0o700, exist_ok=True)
+    assert CACHE.stat().st_uid == os.getuid(), f"{CACHE} is someone else's"
+    with (CACHE / f"{name}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def from_pypi(requirement):
+    """The `bin` folder of an environment of its own, since each pins another CDK."""
+    home = CACHE / requirement.replace("==", "-")
+    with locked(home.name):
+        if not (home / "ready").exists():
+            shutil.rmtree(home, ignore_errors=True)
+            shell(sys.executable, "-m", "venv", "--without-pip", home)
+            pip = (sys.executable, "-m", "pip", "--python", home / "bin/python")
+            shell(*pip, "install", "--no-compile", requirement)
+            (home / "ready").touch()
+    return home / "bin"

@@ -9,7 +9,8 @@ from typing import Any
 
 from graph_copy.opening import Opened
 from graph_copy.plan import Run
-from graph_copy.state_file import Place, Saved, StateFile, Witness, locked
+from graph_copy.state_file import Place, Saved, StateFile, Witness
+from graph_copy.state_lock import locked
 from graph_core import exact_json
 from graph_core.errors import ConfigError
 from graph_core.graph import Condition, Graph
@@ -27,7 +28,9 @@ def open_state(
     if destination:
         path = run.state or _default_path(run, source, destination)
         fresh.destination = _place(destination)
-        fresh.shape = _digest([source.shape, destination.shape])
+        # Faros's destination takes its origin from the prefix. Ours has the origin in its shape.
+        prefix = None if destination.graph else run.stream_prefix
+        fresh.shape = _digest([source.shape, destination.shape, prefix])
     elif run.state:
         path = run.state
     else:

@@ -1,10 +1,7 @@
 """A source's state on disk, with all that it must match to be trusted again."""
 
-import fcntl
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -170,25 +167,3 @@ def _combined(earlier: Any, state: Object) -> Any:
             case {"stream": {"stream_descriptor": {"name": name} as descriptor}}:
                 by_stream[name, descriptor.get("namespace")] = message
     return list(by_stream.values())
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Raises OSError if the folder cannot be written. The lock ends with the process."""
-    lock = path.resolve().with_name(f"{path.resolve().name}.lock")
-    while True:
-        with lock.open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise ConfigError(
-                    f"Another run is using {path}. Wait for it, or give this one its own --state."
-                ) from None
-            # The last holder may have removed the file between our opening and our locking it.
-            if os.fstat(file.fileno()).st_nlink:
-                try:
-                    yield
-                finally:
-                    with suppress(OSError):
-                        lock.unlink()
-                return

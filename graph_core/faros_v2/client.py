@@ -10,7 +10,8 @@ from graphql import DocumentNode, ExecutionResult, parse
 
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
-from graph_core.http import Http, SlowError, TransientError, read_json
+from graph_core.exchange import SlowError, TransientError
+from graph_core.http import Http, read_json
 
 Phantoms = Literal["include", "include-nested-only"]
 

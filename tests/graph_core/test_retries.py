@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from graph_core import http
+from graph_core import exchange
 from tests.support.faults import (
     ERRORS,
     PAGE,
@@ -83,11 +83,12 @@ def test_waits_double_with_jitter_up_to_a_limit_and_then_the_run_gives_up(src, p
 
 
 @pytest.mark.parametrize(
-    ("header", "seconds"), [("7", 7), ("Fri, 01 Jan 2100 00:00:00 GMT", 300), ("soon", 0)]
+    ("status", "header", "seconds"),
+    [(429, "7", 7), (504, "Fri, 01 Jan 2100 00:00:00 GMT", 300), (503, "soon", 0)],
 )
-def test_retry_after_is_honoured_up_to_five_minutes(src, proxy_to, waits, header, seconds):
+def test_retry_after_is_honoured_up_to_five_minutes(src, proxy_to, waits, status, header, seconds):
     everyone, proxy = add_old_users(src, 1), proxy_to(src)
-    proxy.on(PAGE, Reply(429, headers={"retry-after": header}), times=1)
+    proxy.on(PAGE, Reply(status, headers={"retry-after": header}), times=1)
 
     assert uids(read(proxy.graph).records) == everyone
     assert [int(wait) for wait in waits] == [seconds]
@@ -146,6 +147,21 @@ def test_a_server_that_hangs_or_trickles_cannot_hang_the_run(src, proxy_to, star
     failed_read(proxy.graph, "no whole answer in 0.1 s. Gave up after 3", timeout_seconds=0.1)
 
 
+def test_a_batch_that_times_out_is_sent_in_smaller_parts(dst, proxy_to):
+    def hang_over_two(request):
+        if len(request.variables["rows"]) <= 2:
+            return request.forward()
+        proxy.closing.wait()
+        return None
+
+    proxy = proxy_to(dst)
+    proxy.on(WRITE, hang_over_two)
+
+    write(proxy.graph, *map(user_record, "abc"), endpoint={"timeout_seconds": 1})
+
+    assert dst.column("vcs_User", "uid") == ["a", "b", "c"]
+
+
 def test_an_absent_server_is_given_up_on_early(src):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -174,7 +190,7 @@ def test_a_redirect_on_the_same_server_is_followed_but_not_for_ever(src, proxy_t
 
 
 def test_a_reply_that_expands_past_the_limit_is_refused(src, proxy_to, monkeypatch):
-    monkeypatch.setattr(http, "MAX_REPLY_BYTES", 2 << 20)
+    monkeypatch.setattr(exchange, "MAX_REPLY_BYTES", 2 << 20)
     proxy = proxy_to(src)
     proxy.on("/users/me", Reply(200, gzip.compress(b" " * (8 << 20)), {"content-encoding": "gzip"}))
 

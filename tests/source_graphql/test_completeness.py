@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.faults import ERRORS, PAGE, add_old_users, failed_read, in_id_order, uids, user
-from tests.support.graphs import decode
-from tests.support.programs import read, write
+from tests.support.graphs import decode, encode
+from tests.support.programs import Output, catalog, read, run, write
 from tests.support.proxy import Reply
 
 
@@ -47,6 +49,22 @@ def test_a_bad_second_page_fails_and_the_state_stays_at_the_first(src, proxy_to,
     assert uids(broken.records) == sorted(order[:2])
     assert not any("sourceStatus" in message for message in broken.messages)
     assert uids(read(proxy.graph, stored=broken.states[-1:]).records) == sorted(order[2:])
+
+
+def test_one_failed_model_fails_the_executable_though_another_was_read(src, proxy_to):
+    add_old_users(src, 1)
+    src.insert("org_Team", {"uid": "team"})
+    proxy = proxy_to(src)
+    proxy.on(rf"{PAGE}[\s\S]*vcs_User", ERRORS)
+    Path("config").write_bytes(encode(proxy.graph.endpoint | {"result_model": "Flat"}))
+    Path("catalog").write_bytes(encode(catalog()))
+
+    failed = run("source-graphql", "read", "--config", "config", "--catalog", "catalog", expect=1)
+
+    said = Output.parse(failed.stdout)
+    assert uids(said.records) == ["team"]
+    assert said.messages[-1]["trace"]["error"]["message"].startswith("Could not read vcs_User.")
+    assert "SUCCESS" not in failed.stdout
 
 
 def test_a_server_that_repeats_a_page_stops_the_read(src, proxy_to):

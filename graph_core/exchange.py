@@ -1,0 +1,94 @@
+"""One request and its whole reply, within a limit of time and of size."""
+
+from concurrent.futures import Future
+from threading import Thread
+from time import monotonic
+from typing import Any, NamedTuple
+
+import requests
+import urllib3
+
+from graph_core.errors import ServerError, TooLargeError
+
+MAX_REPLY_BYTES = 256 << 20
+_RETRIES_WHEN_SLOW_OR_ABSENT = 2
+
+
+class TransientError(ServerError):
+    """The same request may succeed later."""
+
+    def __init__(self, message: str, *, retry_after: float = 0, most_retries: int = 1000) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.most_retries = most_retries
+
+
+class SlowError(TransientError):
+    """It took too long, so a smaller request has the better chance."""
+
+
+class Reply(NamedTuple):
+    response: requests.Response
+    content: bytes
+
+
+class Exchanger:
+    def __init__(self, session: requests.Session, server: str, timeout: float) -> None:
+        self._session, self._server, self._timeout = session, server, timeout
+        self._has_answered = False
+
+    def send(self, method: str, url: str, **options: Any) -> Reply:
+        # A socket's timeout starts again with each byte, so it never ends a reply that trickles.
+        outcome: Future[Reply] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(self._exchange(method, url, options))
+            except Exception as error:  # noqa: BLE001
+                outcome.set_exception(self._explained(error))
+
+        Thread(target=work, daemon=True).start()
+        try:
+            return outcome.result(self._timeout)
+        except TimeoutError:
+            raise self._too_slow() from None
+
+    def _exchange(self, method: str, url: str, options: dict[str, Any]) -> Reply:
+        deadline = monotonic() + self._timeout
+        # Connecting gives up first, so that an absent server does not pass for a slow one.
+        timeouts = (self._timeout * 0.9, self._timeout)
+        with self._session.request(
+            method, url, timeout=timeouts, allow_redirects=False, stream=True, **options
+        ) as response:
+            self._has_answered = True
+            pieces, size = [], 0
+            while piece := response.raw.read1(1 << 20, decode_content=True):
+                pieces.append(piece)
+                size += len(piece)
+                if size > MAX_REPLY_BYTES:
+                    limit = f"{MAX_REPLY_BYTES >> 20} MiB"
+                    raise TooLargeError(f"A reply from {self._server} is over {limit}.")
+                if monotonic() > deadline:
+                    raise self._too_slow()
+            return Reply(response, b"".join(pieces))
+
+    def _explained(self, error: Exception) -> Exception:
+        if not isinstance(error, requests.RequestException | urllib3.exceptions.HTTPError):
+            return error
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
+            return self._too_slow()
+        reason = getattr(cause, "strerror", None) or str(cause)
+        if self._has_answered:
+            return TransientError(f"Lost {self._server}: {reason}.")
+        return TransientError(
+            f"Cannot reach {self._server}: {reason}.", most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT
+        )
+
+    def _too_slow(self) -> SlowError:
+        return SlowError(
+            f"{self._server} gave no whole answer in {self._timeout:g} s.",
+            most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT,
+        )

@@ -121,18 +121,21 @@ def test_null_assignee(reference, example):
 @pytest.mark.outside
 def test_three_buckets_at_once(reference, sample, proxy_to, tmp_path):
     dst = reference.graph()
-    proxy, all_writing = proxy_to(dst), Barrier(3, timeout=120)
+    proxy, all_writing = proxy_to(dst), Barrier(3, timeout=50)
+    awaited = {"vcs_Commit_pkey", "vcs_PullRequest_pkey", "org_Team_pkey"}  # One for each bucket.
 
     def once_all_write(request):
-        all_writing.wait()
+        conflict = request.variables["conflict"]
+        # With no columns to update, it is another bucket that makes the rows it refers to.
+        if conflict["update_columns"] and conflict["constraint"] in awaited:
+            awaited.remove(conflict["constraint"])
+            all_writing.wait()
         return request.forward()
 
-    # Each of these first writes belongs to another bucket, and none goes on until all have come.
-    for model in ("vcs_Commit", "vcs_PullRequest", "org_Team"):
-        proxy.on(rf"insert_{model}\(", once_all_write, times=1)
+    proxy.on("insert_", once_all_write)
     graphs = {"SRC_GRAPH": sample.name, "DST_GRAPH": dst.name, "FAROS_API_URL": proxy.graph.url}
     run(EXAMPLES / "three-buckets.sh", env=reference.env | graphs)
-    assert not all_writing.broken
+    assert not (awaited or all_writing.broken)
     assert reference.assert_equal(sample, dst) > 1000
     assert len(list(tmp_path.glob("bucket-?-of-3.state.json"))) == 3
 

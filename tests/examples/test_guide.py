@@ -135,7 +135,8 @@ def test_three_buckets_at_once(reference, sample, proxy_to, tmp_path):
     proxy.on("insert_", once_all_write)
     graphs = {"SRC_GRAPH": sample.name, "DST_GRAPH": dst.name, "FAROS_API_URL": proxy.graph.url}
     run(EXAMPLES / "three-buckets.sh", env=reference.env | graphs)
-    assert not (awaited or all_writing.broken)
+    assert not awaited
+    assert not all_writing.broken
     assert reference.assert_equal(sample, dst) > 1000
     assert len(list(tmp_path.glob("bucket-?-of-3.state.json"))) == 3
 

@@ -20,7 +20,7 @@ def demo(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_the_examples_run(page, demo):
     shutil.copytree(demo, Path(), dirs_exist_ok=True)
     run("bash", "-euo", "pipefail", "-c", "\n".join(examples(page)))

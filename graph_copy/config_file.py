@@ -71,4 +71,5 @@ def checked(value: Any, shape: type[T], name: str) -> T:
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{name} is invalid: {error}.") from None
+        reason = str(error).replace("`str` matching regex '\\\\S'", "text that is not blank")
+        raise ConfigError(f"{name} is invalid: {reason}.") from None

@@ -26,20 +26,16 @@ from graph_core.exact_json import Object
 
 log = logging.getLogger(__name__)
 
-_RUN_LABEL, _FOLDER_LABEL = "graphferry.run", "graphferry.folder"
 _FILES = "/graphferry"
 
 
 class Engine:
     def __init__(self, workspace: Workspace, *, keep_containers: bool) -> None:
         self._api = _connect()
-        self._labels = {_RUN_LABEL: uuid.uuid4().hex, _FOLDER_LABEL: str(Path.cwd())}
         self._keeps = keep_containers
-        fate = "keep" if keep_containers else "remove"
-        workspace.add_janitor(
-            [sys.executable, "-P", "-m", __name__, self._labels[_RUN_LABEL], fate],
-            failure=f"Containers with the label {_RUN_LABEL}={self._labels[_RUN_LABEL]} may be "
-            "left, with keys in them. Remove them.",
+        self._janitor = workspace.add_janitor(
+            [sys.executable, "-P", "-m", __name__, "keep" if keep_containers else "remove"],
+            failure="Containers named graphferry-… may be left, with keys in them. Remove them.",
         )
 
     def labels_of(self, image: str) -> dict[str, str] | None:
@@ -61,7 +57,7 @@ class Engine:
         body = body | {
             "Image": image,
             "Cmd": [command, *arguments],
-            "Labels": body.get("Labels", {}) | self._labels,
+            "Labels": body.get("Labels", {}) | {"graphferry.folder": str(Path.cwd())},
             "Volumes": body.get("Volumes", {}) | {_FILES: {}},
             "Tty": False,
             **dict.fromkeys(("AttachStdout", "AttachStderr"), True),
@@ -72,6 +68,7 @@ class Engine:
         }
         name = f"graphferry-{command}-{uuid.uuid4().hex[:10]}"
         with _doing(f"start {image}"):
+            os.write(self._janitor, f"{name}\n".encode())
             self._api.create_container_from_config(body, name)
             _put(self._api, name, files)
             container = Container(self._api, name, with_input=with_input)
@@ -119,20 +116,23 @@ def _put(api: docker.APIClient, container: str, files: Mapping[str, Any]) -> Non
         api.put_archive(container, _FILES, packed.getvalue())
 
 
-def _clean_up(run: str, fate: str) -> None:
-    api = _connect()
-    janitor.wait_for_runner()
-    containers = api.containers(all=True, filters={"label": f"{_RUN_LABEL}={run}"})
-    for container in containers:
-        if container["State"] != "exited":
-            with suppress(APIError):  # It has not started, or has just exited.
-                api.kill(container["Id"])
-    for container in containers:
-        if fate == "keep":
-            _put(api, container["Id"], {"config": {}})
-        else:
-            api.remove_container(container["Id"], v=True, force=True)
+def _clean_up(fate: str) -> int:
+    api, failures = _connect(), 0
+    names = janitor.wait_for_runner().decode().split()
+    # The destination goes first, before it can take the end of its input for success.
+    for name in reversed(names):
+        with suppress(APIError):  # Most have exited.
+            api.kill(name)
+    for name in names:
+        try:
+            if fate == "keep":
+                _put(api, name, {"config": {}})
+            else:
+                api.remove_container(name, v=True, force=True)
+        except APIError as error:
+            failures += not isinstance(error, NotFound)
+    return min(failures, 1)
 
 
 if __name__ == "__main__":
-    _clean_up(*sys.argv[1:])
+    sys.exit(_clean_up(sys.argv[1]))

@@ -6,10 +6,11 @@ import signal
 import sys
 
 
-def wait_for_runner() -> None:
+def wait_for_runner() -> bytes:
+    """Returns what the runner has written, once its end of the pipe closes."""
     for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
-    sys.stdin.buffer.read()  # Returns when the runner's end of the pipe closes.
+    return sys.stdin.buffer.read()
 
 
 if __name__ == "__main__":

@@ -166,9 +166,9 @@ def _open_foreign(run: Run, end: End, workspace: Workspace) -> Opened:
         str(end.endpoint[k]) for k in ("api_url", "hasura_url", "graph") if k in end.endpoint
     )
     address = scrub(" ".join((program, *location)))
-    return Opened(
-        end, Place(address, address), public, is_dry_run=end.config.get("dry_run") is True
-    )
+    # Under another prefix, records land in other tables or get another origin.
+    shape = [public, run.stream_prefix] if end.side == "destination" else public
+    return Opened(end, Place(address, address), shape, is_dry_run=end.config.get("dry_run") is True)
 
 
 def _check_tenant(settings: Object) -> None:

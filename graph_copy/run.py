@@ -45,7 +45,7 @@ def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) 
         if state and state.saved.state and not run.is_incremental and not run.full_refresh:
             report.resumed = True
             log.info("Resuming the run that did not finish.")
-        if run.check_connection:
+        if run.check_connection and (source or (target and target.graph)):
             log.info("The connection check passed.")
 
         to_save = state if target and not target.is_dry_run else None

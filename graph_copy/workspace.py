@@ -48,9 +48,12 @@ class Workspace:
         self._janitor.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def add_janitor(self, command: Sequence[str], *, failure: str) -> None:
-        """The command cleans up once its standard input ends. `failure` is shown if it fails."""
-        self._other_janitors.append((self._beside(command), failure))
+    def add_janitor(self, command: Sequence[str], *, failure: str) -> int:
+        """Returns the descriptor of the command's input. It cleans up once that input ends."""
+        process = self._beside(command)
+        self._other_janitors.append((process, failure))
+        assert process.stdin
+        return process.stdin.fileno()
 
     def _beside(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
         return subprocess.Popen(

@@ -27,6 +27,11 @@ def read_text(path: Path | str) -> str:
 def read_json(path: Path | str) -> Any:
     """An empty file gives None."""
     try:
-        return json.loads(read_text(path).strip() or "null", parse_float=Decimal)
+        text = read_text(path).rstrip() or "null"
+        return json.loads(text, parse_float=Decimal, parse_constant=_refuse)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON: {error}.") from None
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a number")  # A connector would be given null.

@@ -49,7 +49,7 @@ class EndFlags:
         )
         spec = commands.spec(connector, workspace, self.side)
         config = self._config(spec)
-        without_secrets(config, spec)
+        without_secrets(config, spec)  # Hides them from here on, even from the other end's logs.
         end = End(self.side, connector, config)
         return end.with_key_from_environment() if connector.is_ours else end
 

@@ -56,7 +56,9 @@ class _Entrypoint(AirbyteEntrypoint):
 
 
 def launch(args: list[str]) -> int:
+    logging.disable(logging.INFO)  # It would announce a memory monitor that only `read` uses.
     entrypoint = _Entrypoint(SourceGraphql())
+    logging.disable(logging.NOTSET)
     for line in entrypoint.run(entrypoint.parse_args(args or ["--help"])):
         PRINT_BUFFER.flush()
         print(line, flush=True)

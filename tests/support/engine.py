@@ -9,13 +9,14 @@ import shutil
 import subprocess
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import docker
 import pytest
+from docker.errors import APIError
 
 from tests.support.installed import CACHE, locked, shell
 from tests.support.programs import ROOT
@@ -63,9 +64,12 @@ class Engine:
         """Those of runs from the working folder, as the engine describes them."""
         with closing(docker.from_env(environment=os.environ | self.env)) as client:
             mine = {"label": f"graphferry.folder={Path.cwd()}"}
-            return [
-                c.attrs for c in client.containers.list(True, filters=mine, ignore_removed=True)
-            ]
+
+            def described():
+                with suppress(APIError):  # One was removed while it was being listed.
+                    return [[c.attrs for c in client.containers.list(True, filters=mine)]]
+
+            return until(described)[0]
 
 
 def until(is_so, seconds=60):
@@ -102,9 +106,13 @@ def running():
 
 
 def _build(engine, *variables):
+    """Once for all the workers of a test run."""
+    stamp, this_run = CACHE / "images", os.environ.get("PYTEST_XDIST_TESTRUNUID", "")
     with locked("images"):
-        make = ("make", "-C", ROOT, "images", f"ENGINE={engine.program}")
-        shell(*make, *variables, env=os.environ | engine.env)
+        if not (this_run and stamp.exists() and stamp.read_text() == this_run):
+            make = ("make", "-C", ROOT, "images", f"ENGINE={engine.program}")
+            shell(*make, *variables, env=os.environ | engine.env)
+            stamp.write_text(this_run)
 
 
 def _set_up_podman(engine):

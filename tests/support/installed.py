@@ -9,6 +9,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+PYAIRBYTE, FAKER = "airbyte==0.71.3", "airbyte-source-faker==7.2.1"
 CACHE = Path(tempfile.gettempdir()) / f"graphferry-tests-{os.getuid()}"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from copy import deepcopy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from destination_graph.config import DestinationConfig
 from destination_graph.entries import Entry, entries_in, sole_entry
@@ -11,6 +11,7 @@ from destination_graph.field_rules import FieldRules
 from destination_graph.foreign_ids import replace_foreign_ids
 from destination_graph.origins import Origins, inherit_origin
 from destination_graph.streams import connection_origin, is_graph_stream, transformed_streams
+from destination_graph.v1_records import V1Records
 from graph_core.errors import ConfigError, RowError, suggestion
 from graph_core.exact_json import Object
 from graph_core.schema import Schema
@@ -36,6 +37,7 @@ def compile_expression(config: DestinationConfig) -> "Expression | None":
 class Converter:
     def __init__(self, config: DestinationConfig, streams: Collection[str], schema: Schema) -> None:
         self._schema, self._streams = schema, streams
+        self._v1 = V1Records(schema)
         self.transformed = transformed_streams(config, streams)
         self._expression = compile_expression(config)
         has_rules = config.exclude_fields_map or config.redact_fields_map
@@ -63,11 +65,17 @@ class Converter:
                 "This file has records that an expression failed on, and they must not be written "
                 "untransformed. Replay it with the corrected expression (--transform)."
             )
-        entries = self._transform(record) if is_transformed else entries_in(record.get("data"))
+        entries = self._transform(record) if is_transformed else self._entries(record.get("data"))
         for entry in entries:
             if self._rules:
                 self._rules.apply(entry)
             self.origins.assign(entry)
+        return entries
+
+    def _entries(self, data: Any) -> list[Entry]:
+        entries = entries_in(self._v1.unnested(data))
+        for entry in entries:
+            self._v1.lift_metadata(entry)
         return entries
 
     def _replayed(self, message: Object) -> list[Entry]:
@@ -88,10 +96,12 @@ class Converter:
             outputs = result if type(result) is list else [result]
             # A misspelt path leaves `{}`, which must not pass for a filter's "nothing".
             kept = (output for output in outputs if output or output == {})
-            entries = [entry for output in kept for entry in entries_in(output)]
+            entries = [entry for output in kept for entry in self._entries(output)]
         except RowError as error:
             raise RowError(f"The expression's result is not a row. {error}") from None
-        if is_graph_stream(record["stream"]) and (source := sole_entry(record.get("data"))):
+        data = self._v1.unnested(record.get("data"))
+        if is_graph_stream(record["stream"]) and (source := sole_entry(data)):
+            self._v1.lift_metadata(source)
             for entry in entries:
                 inherit_origin(entry, source)
                 if entry.operation in ("Deletion", "Update"):
@@ -103,11 +113,14 @@ class Converter:
         if not self._rules or type(data := record.get("data")) is not dict:
             return record
         shown = deepcopy(data)
-        for name, held in data.items():
+        for name, held in self._v1.unnested(shown).items():
             with suppress(RowError):
-                entries = entries_in({name: shown[name]})
+                entries = entries_in({name: held})
                 for entry in entries:
                     self._rules.apply(entry)
                 bodies = [entry.body for entry in entries]
-                shown[name] = bodies if type(held) is list or not bodies else bodies[0]
+                if type(held) is list:
+                    held[:] = bodies
+                else:
+                    shown[name] = bodies[0] if bodies else []
         return record | {"data": shown}

@@ -60,6 +60,8 @@ class FieldRules:
             return [self._row(model, item) for item in row]
         if type(row) is not dict:
             return row
+        if type(row.get("nodes")) is list and "nodes" not in model.fields:  # V1's list of rows.
+            row = row | {"nodes": self._row(model, row["nodes"])}
         for named, meant in self._near_misses[model.name].items():
             if meant in row and named not in row:
                 raise ConfigError(

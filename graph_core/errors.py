@@ -32,6 +32,14 @@ class RowError(GraphferryError):
     """One row or operation is at fault, so the others can go on without it."""
 
 
+class TooManyMatchesError(RowError):
+    def __init__(self, most: int) -> None:
+        super().__init__(
+            f"It matches more than {most} row{'s' * (most != 1)}. If that is meant, raise "
+            "max_delete (--max-delete); if not, look for a condition that a typo left out."
+        )
+
+
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error about `name`, or nothing if no choice is close."""
     by_lower = {choice.lower(): choice for choice in choices}

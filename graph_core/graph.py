@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
+from graph_core.errors import RowError
 from graph_core.exact_json import Object
 from graph_core.rows import Row
 from graph_core.schema import Model, Schema
@@ -100,3 +101,17 @@ class Graph(Protocol):
 
     def commit(self) -> None:
         """Called once, after a read that is known to have ended well."""
+
+
+class Refusal(NamedTuple):
+    model: str
+    row: Object
+    error: RowError
+
+
+@runtime_checkable
+class Staged(Protocol):
+    """A graph that only notes writes and deletions, and stores none of them before `commit`."""
+
+    def refusals(self) -> Iterator[Refusal]:
+        """The rows that `write` took, but that turn out to have no place now that all are known."""

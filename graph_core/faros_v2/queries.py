@@ -1,6 +1,5 @@
 """The two kinds of query, generated and the user's, as one root field ready for paging."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,27 +7,16 @@ from graphql import (
     DocumentNode,
     FieldNode,
     FragmentDefinitionNode,
-    FragmentSpreadNode,
-    GraphQLError,
     GraphQLSchema,
-    InlineFragmentNode,
-    NoUnusedFragmentsRule,
-    NoUnusedVariablesRule,
     OperationDefinitionNode,
-    OperationType,
-    SelectionNode,
     SelectionSetNode,
     parse,
-    specified_rules,
-    validate,
-    value_from_ast_untyped,
 )
 
 from graph_core.errors import ConfigError
+from graph_core.query_text import Operation, validate_query
 from graph_core.schema import REFRESHED_AT, Model, Schema
 
-MAX_QUERY_TOKENS = 50_000
-_RULES = [r for r in specified_rules if r not in (NoUnusedFragmentsRule, NoUnusedVariablesRule)]
 _BY_ID = ({"id": "asc"}, [{"id": "asc"}])
 
 
@@ -59,18 +47,8 @@ def _selection(schema: Schema, model: Model, name: str, within: tuple[str, ...])
     return f"{name} {{ {' '.join(parts)} }}"
 
 
-def parse_query(text: str) -> DocumentNode:
-    try:
-        return parse(text, max_tokens=MAX_QUERY_TOKENS)
-    except GraphQLError as error:
-        raise _invalid(error) from None
-    except RecursionError:
-        raise ConfigError("The query is nested too deeply.") from None
-
-
 def user_query(document: DocumentNode, types: GraphQLSchema, schema: Schema) -> Query:
-    for error in validate(types, document, _RULES):
-        raise _invalid(error)
+    validate_query(document, types)
     query = _query_in(document)
     if query.root.name.value not in schema.models:
         raise ConfigError(
@@ -79,21 +57,10 @@ def user_query(document: DocumentNode, types: GraphQLSchema, schema: Schema) -> 
     return query
 
 
-def _invalid(error: GraphQLError) -> ConfigError:
-    at = "".join(f" at line {p.line}, column {p.column}" for p in (error.locations or [])[:1])
-    return ConfigError(f"The query is invalid{at}: {error.message}")
-
-
 def _query_in(document: DocumentNode) -> Query:
-    operations = [d for d in document.definitions if isinstance(d, OperationDefinitionNode)]
-    if [operation.operation for operation in operations] != [OperationType.QUERY]:
-        raise ConfigError("The query must hold one query operation and no other operation.")
-    [operation] = operations
-    fragments = {
-        d.name.value: d for d in document.definitions if isinstance(d, FragmentDefinitionNode)
-    }
-    variables = _defaults(operation)
-    roots = list(_included_fields(operation.selection_set, fragments, variables))
+    operation = Operation(document)
+    fields = operation.fields(operation.node.selection_set)
+    roots = [root for root in fields if root.name.value != "__typename"]
     names = sorted({(root.alias or root.name).value for root in roots})
     if len(names) != 1:
         raise ConfigError(
@@ -102,56 +69,16 @@ def _query_in(document: DocumentNode) -> Query:
         )
     # GraphQL merges fields of one name, and validation has shown that their arguments agree.
     selections = tuple(s for r in roots if r.selection_set for s in r.selection_set.selections)
-    arguments = tuple(
-        argument
-        for argument in roots[0].arguments or ()
-        if value_from_ast_untyped(argument.value, variables) is not None
-    )
+    given = operation.arguments(roots[0])
+    arguments = tuple(a for a in roots[0].arguments or () if a.name.value in given)
     root = replace(
         roots[0], arguments=arguments, selection_set=SelectionSetNode(selections=selections)
     )
-    return Query(operation, root, tuple(fragments.values()), _limit(root, variables))
+    return Query(operation.node, root, tuple(operation.fragments.values()), _limit(root, given))
 
 
-def _defaults(operation: OperationDefinitionNode) -> dict[str, Any]:
-    defaults = {}
-    for definition in operation.variable_definitions or ():
-        name = definition.variable.name.value
-        if definition.default_value is None:
-            raise ConfigError(f"The query's variable ${name} has no value. Give it a default.")
-        defaults[name] = value_from_ast_untyped(definition.default_value)
-    return defaults
-
-
-def _included_fields(
-    selections: SelectionSetNode,
-    fragments: dict[str, FragmentDefinitionNode],
-    variables: dict[str, Any],
-) -> Iterator[FieldNode]:
-    for selection in selections.selections:
-        if _is_skipped(selection, variables):
-            continue
-        if isinstance(selection, FragmentSpreadNode):
-            inner = fragments[selection.name.value].selection_set
-            yield from _included_fields(inner, fragments, variables)
-        elif isinstance(selection, InlineFragmentNode):
-            yield from _included_fields(selection.selection_set, fragments, variables)
-        elif isinstance(selection, FieldNode) and selection.name.value != "__typename":
-            yield selection
-
-
-def _is_skipped(selection: SelectionNode, variables: dict[str, Any]) -> bool:
-    return any(
-        (directive.name.value, value_from_ast_untyped(argument.value, variables))
-        in (("skip", True), ("include", False))
-        for directive in selection.directives or ()
-        for argument in directive.arguments or ()
-    )
-
-
-def _limit(root: FieldNode, variables: dict[str, Any]) -> int | None:
+def _limit(root: FieldNode, given: dict[str, Any]) -> int | None:
     """Refuses the arguments that pages in id order would silently change."""
-    given = {a.name.value: value_from_ast_untyped(a.value, variables) for a in root.arguments or ()}
     for name, value in given.items():
         is_harmless = not value or (name == "order_by" and value in _BY_ID)
         if name not in ("where", "limit") and not is_harmless:

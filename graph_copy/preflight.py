@@ -9,6 +9,10 @@ from graph_core.graph import Condition, Graph
 from graph_core.schema import Model, Schema
 
 
+class MisfitError(ConfigError):
+    """The source has data that the destination has no place for."""
+
+
 def check_fit(
     source: Graph, models: list[Model], target: Schema, config: DestinationConfig
 ) -> None:
@@ -46,7 +50,7 @@ def check_fit(
     ]
     if faults:
         listed = "".join(f"\n  - {fault}" for fault in faults)
-        raise ConfigError(f"The source has data that the destination has no place for.{listed}")
+        raise MisfitError(f"The source has data that the destination has no place for.{listed}")
 
 
 def _has_value(model: Model, name: str) -> Condition:

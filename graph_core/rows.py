@@ -1,12 +1,14 @@
 """Rows on their way into a graph, identified by natural key."""
 
+from base64 import b64decode
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from graph_core import exact_json
 from graph_core.exact_json import Object
 from graph_core.schema import Model, Schema
-from graph_core.values import key_value
+from graph_core.values import is_held_as_json, key_converter, key_value
 
 Key = tuple[Hashable, ...]
 """Canonical values in the order of `Model.key`; a reference is its target's Key, or None."""
@@ -27,6 +29,25 @@ class Row:
 def token(model: str, key: Key) -> bytes:
     """A compact form of a key, which sorts the same way in every process."""
     return exact_json.encode((model, key))
+
+
+def key_in(schema: Schema, stored: bytes) -> Key:
+    """The key that a token was made from."""
+    model, parts = exact_json.decode(stored)
+    return decoded_key(schema, schema.models[model], parts)
+
+
+def decoded_key(schema: Schema, model: Model, parts: list[Any]) -> Key:
+    """A key that has been through JSON, as it was before."""
+
+    def restored(name: str, part: Any) -> Hashable:
+        if name in model.references:
+            return decoded_key(schema, schema.models[model.references[name].model], part)
+        field = model.fields[name]
+        return b64decode(part) if is_held_as_json(field) else key_converter(field)(part)
+
+    pairs = zip(model.key, parts, strict=True)
+    return tuple(None if part is None else restored(name, part) for name, part in pairs)
 
 
 def key_object(schema: Schema, model: Model, key: Key) -> Object:

@@ -143,13 +143,18 @@ def _by_value(value: Any) -> Any:
     return value
 
 
+def is_held_as_json(field: Field) -> bool:
+    """Whether a key holds the field's value as JSON text, in `bytes`."""
+    return field.is_list or not (field.choices or field.type in _CONVERTERS)
+
+
 def key_converter(field: Field) -> Callable[[Any], Hashable]:
     """Like `converter`, but results are hashable, and equal exactly when they are one key.
 
     JSON and lists become `bytes`, which `key_value` turns back.
     """
     convert = converter(field)
-    if field.is_list or not (field.choices or field.type in _CONVERTERS):
+    if is_held_as_json(field):
         return lambda value: exact_json.encode_sorted(_by_value(convert(value)))
     if field.type in ("Float", "float8"):
         return lambda value: value if (n := convert(value)) in NOT_FINITE else float(n) + 0.0

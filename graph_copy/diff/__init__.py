@@ -1,0 +1,1 @@
+"""Compares what a copy would have written with what the destination holds."""

@@ -1,0 +1,80 @@
+"""All that both graphs say of each key, sorted on disk so that memory stays flat."""
+
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby
+from math import inf
+from operator import itemgetter
+
+from destination_graph.targets import Targets
+from graph_core import exact_json
+from graph_core.rows import Key, Row, token
+from graph_core.schema import Schema
+
+# What a copy would do with a key.
+WRITTEN, WRITTEN_AS_PHANTOM, REFERRED_TO, DELETED = range(4)
+# What the destination holds. Some graphs show a phantom only as the target of a reference.
+FOUND, FOUND_REFERRED_TO = range(4, 6)
+# The source's row has changed since the copy began.
+CHANGED = 6
+
+NOW = -inf
+_FACTS_PER_INSERT = 2000
+
+Fact = tuple[str, bytes, int, bytes]
+"""A model, a key's token, one of the roles above, and the row's values as JSON."""
+
+
+class Ledger:
+    def __init__(self, schema: Schema) -> None:
+        self.written: set[str] = set()
+        """The models in which a copy would write or delete."""
+        self.referred_to: set[str] = set()
+        self._expected_targets, self._found_targets = Targets(schema), Targets(schema)
+        self._unsaved: list[tuple[str, bytes, int, bytes, float]] = []
+        # A database with no name is a private file that is gone however the process ends.
+        self._db = sqlite3.connect("")
+        self._db.execute("create table facts (model, key, role, body, at)")
+
+    def expect(self, row: Row, at: float) -> None:
+        """`at` orders the operations that wait for the end of the input."""
+        self.written.add(row.model)
+        self._add_row(row, WRITTEN_AS_PHANTOM if row.phantom else WRITTEN, at)
+        for model, key in self._expected_targets.unseen(row):
+            self.referred_to.add(model)
+            self._unsaved.append((model, key, REFERRED_TO, b"", at))
+
+    def expect_gone(self, model: str, key: Key, at: float) -> None:
+        self.written.add(model)
+        self._expected_targets.forget()  # A later reference would create the row again.
+        self._add((model, token(model, key), DELETED, b"", at))
+
+    def found(self, row: Row) -> None:
+        self._add_row(row, FOUND, NOW)
+        for model, key in self._found_targets.unseen(row):
+            self._unsaved.append((model, key, FOUND_REFERRED_TO, b"", NOW))
+
+    def changed(self, row: Row) -> None:
+        self._add_row(row, CHANGED, NOW)
+
+    def by_key(self) -> Iterator[list[Fact]]:
+        """Each key's facts, in the order in which a copy would act."""
+        self._save()
+        query = "select model, key, role, body from facts order by key, at, rowid"
+        return (list(facts) for _, facts in groupby(self._db.execute(query), itemgetter(1)))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _add_row(self, row: Row, role: int, at: float) -> None:
+        body = exact_json.encode_sorted(row.values)
+        self._add((row.model, token(row.model, row.key), role, body, at))
+
+    def _add(self, fact: tuple[str, bytes, int, bytes, float]) -> None:
+        self._unsaved.append(fact)
+        if len(self._unsaved) >= _FACTS_PER_INSERT:
+            self._save()
+
+    def _save(self) -> None:
+        self._db.executemany("insert into facts values (?, ?, ?, ?, ?)", self._unsaved)
+        self._unsaved.clear()

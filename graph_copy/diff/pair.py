@@ -1,0 +1,83 @@
+"""The two ends of a run, opened for a comparison."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from destination_graph.config import DestinationConfig
+from destination_graph.converter import compile_expression
+from destination_graph.streams import transformed_streams
+from graph_copy import catalogs
+from graph_copy.ends import End
+from graph_copy.opening import naming
+from graph_copy.plan import Run
+from graph_copy.preflight import check_fit
+from graph_copy.workspace import Workspace
+from graph_core.catalog import ConfiguredStream, configured_streams
+from graph_core.errors import ConfigError, MissingGraphError
+from graph_core.exact_json import Object
+from graph_core.graph import Graph
+from graph_core.schema import Schema
+from source_graphql.config import SourceConfig
+from source_graphql.plan import Read, plan
+from source_graphql.source import discover
+
+
+@dataclass(frozen=True)
+class Pair:
+    source_config: SourceConfig
+    source_catalog: Object
+    source: Graph
+    reads: list[Read]
+    config: DestinationConfig
+    streams: dict[str, ConfiguredStream]
+    target: Graph
+
+
+def open_pair(
+    run: Run, workspace: Workspace, stack: ExitStack, *, may_be_new: bool = False
+) -> Pair:
+    """With `may_be_new`, an empty graph stands in for a destination that a copy would create."""
+    if not (isinstance(run.source, End) and run.destination):
+        raise ConfigError("Only graphs can be compared, and the source is a file of messages.")
+    source_config = SourceConfig.parse(run.source.served(stack).config)
+    with naming("Source"):
+        source = source_config.open()
+        source.check()
+        reads = plan(source_config, source)
+    catalog = catalogs.for_source(
+        discover()["streams"], run.source_catalog, full_refresh=run.full_refresh
+    )
+    streams = configured_streams(catalog)
+
+    end = run.destination
+    with naming("Destination"):
+        if may_be_new and _is_new(end):
+            end = _stand_in(end, source.schema, workspace)
+        config = DestinationConfig.parse(end.served(stack).config)
+        compile_expression(config)
+        target = config.edition_configs.open(rows_per_request=source_config.rows_per_page)
+        target.check()
+        schema = target.schema
+    if not (source_config.query or transformed_streams(config, streams)):
+        # What the destination lacks is a difference to show. Rows that would merge are not.
+        shared = [read.model for read in reads if read.model.name in schema.models]
+        check_fit(source, shared, schema, config.model_copy(update={"unknown_fields": "drop"}))
+    return Pair(source_config, catalog, source, reads, config, streams, target)
+
+
+def _is_new(end: End) -> bool:
+    if end.file:
+        return not (end.file.exists() and end.file.stat().st_size)
+    try:
+        DestinationConfig.parse(end.config).edition_configs.open().check()
+    except MissingGraphError:
+        return True
+    return False
+
+
+def _stand_in(end: End, schema: Schema, workspace: Workspace) -> End:
+    from local_graph import store  # A run between servers need not load it.
+
+    path = workspace.folder / "stand-in.db"
+    store.create(path, schema)
+    return replace(end, file=path, config=end.config | {"edition_configs": {}})

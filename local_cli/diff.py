@@ -1,0 +1,46 @@
+"""`graphferry diff`."""
+
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+from graph_copy.diff.comparison import compare
+from graph_copy.diff.pair import open_pair
+from graph_copy.plan import Run
+from graph_copy.report import Report
+from graph_copy.workspace import Workspace
+from local_cli import differences, progress, shaping, terminal
+from local_cli.dotted import DottedCommand
+
+EXIT_DIFFERENT, EXIT_COULD_NOT_TELL = 1, 2
+
+
+@click.command("diff", cls=DottedCommand)
+@shaping.options
+@click.option("--skip-invalid", is_flag=True, help="Leave out the rows that a copy would refuse.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@terminal.debug_option
+def command(**flags: Any) -> None:
+    """Compare the graph DST with what a copy of SRC would write there.
+
+    Addresses and flags are those of `copy`. Rows are matched by natural key and compared field by
+    field. The exit code is 0 if they are equal, 1 if they differ, and 2 if it could not tell.
+    """
+    with terminal.guarded(debug=flags["debug"], failure_code=EXIT_COULD_NOT_TELL) as outcome:
+        with (
+            Workspace(log_level="info") as workspace,
+            ExitStack() as stack,
+            progress.showing(reading := Report()),
+        ):
+            source, destination = shaping.ends(flags, workspace, {})
+            pair = open_pair(Run(source=source, destination=destination), workspace, stack)
+            comparison = compare(pair, reading)
+        if flags["as_json"]:
+            sys.stdout.buffer.write(differences.as_json(comparison.as_json()))
+        else:
+            differences.show(comparison)
+        sys.stdout.flush()
+        outcome.code = 0 if comparison.is_equal else EXIT_DIFFERENT
+    terminal.finish(outcome)

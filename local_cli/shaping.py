@@ -1,0 +1,102 @@
+"""The flags that say which rows a copy writes, and how. `copy` and `diff` share them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from graph_copy import commands
+from graph_copy.connectors import DESTINATION, SOURCE
+from graph_copy.ends import End, end_at
+from graph_copy.settings import from_dotted, merge
+from graph_copy.workspace import Workspace
+from graph_core import files
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from local_cli.runs import FILE
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_MESSAGE_FILES = (".jsonl", ".ndjson")
+_OPTIONS = (
+    click.argument("src"),
+    click.argument("dst"),
+    click.option("--models", metavar="A,B", multiple=True, help="Take only these models."),
+    click.option("--exclude-models", metavar="A,B", multiple=True, help="Leave these models out."),
+    click.option("--query", type=FILE, help="Take the rows of this GraphQL query."),
+    click.option("--transform", type=FILE, help="Pass each record through this JSONata."),
+    click.option("--origin", metavar="NAME", help="Give every row this origin."),
+    click.option("--map-origin", metavar="A=B", multiple=True, help="Replace the origin A with B."),
+    click.option(
+        "--drop-unknown", is_flag=True, help="Leave out fields that the destination lacks."
+    ),
+)
+
+
+def options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def ends(flags: Object, workspace: Workspace, more: Object) -> tuple[End | Path, End]:
+    """`more` has the destination's settings from a command's own flags."""
+    dotted_source = from_dotted(flags["src_values"], commands.spec(SOURCE, workspace, "source"))
+    dotted_target = from_dotted(
+        flags["dst_values"], commands.spec(DESTINATION, workspace, "destination")
+    )
+    source = _joined(_source_settings(flags), dotted_source, "src")
+    target = _joined(_destination_settings(flags) | more, dotted_target, "dst")
+    is_replay = Path(flags["src"]).suffix.lower() in _MESSAGE_FILES and "://" not in flags["src"]
+    if is_replay and (source or flags.get("state")):
+        raise ConfigError("A file of messages is replayed whole, with no selection or state.")
+    defaults = {"result_model": "Flat", "compress_state": False}
+    return (
+        Path(flags["src"]) if is_replay else end_at(flags["src"], "source", defaults | source),
+        end_at(flags["dst"], "destination", {"log_records": False} | target),
+    )
+
+
+def _source_settings(flags: Object) -> Object:
+    settings: Object = {}
+    for flag, key in (("models", "models_filter"), ("exclude_models", "exclude_models")):
+        if flags[flag]:
+            settings[key] = ",".join(flags[flag]).replace(",", " ").split()
+            if not settings[key]:
+                raise ConfigError(f"--{flag.replace('_', '-')} names no model.")
+    if flags["query"]:
+        settings["query"] = files.read_text(flags["query"])
+    return settings
+
+
+def _destination_settings(flags: Object) -> Object:
+    settings: Object = {}
+    if flags["transform"]:
+        settings["jsonata_expression"] = files.read_text(flags["transform"])
+        settings["jsonata_mode"] = "OVERRIDE"
+    if flags["origin"] is not None:
+        if flags["map_origin"]:
+            raise ConfigError("--origin gives every row one origin, so --map-origin has no use.")
+        settings |= {"origin": flags["origin"], "accept_input_records_origin": False}
+    if flags["map_origin"]:
+        settings["replace_origin_map"] = dict(map(_origin_pair, flags["map_origin"]))
+    if flags["drop_unknown"]:
+        settings["unknown_fields"] = "drop"
+    if flags["skip_invalid"]:
+        settings["invalid_record_strategy"] = "SKIP"
+    return settings
+
+
+def _origin_pair(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not (old and new):
+        raise ConfigError(f"--map-origin takes OLD=NEW, not {text}.")
+    return old, new
+
+
+def _joined(from_flags: Object, dotted: Object, side: str) -> Object:
+    for key in from_flags.keys() & dotted.keys():
+        if from_flags[key] != dotted[key]:
+            raise ConfigError(f"--{side}.{key} contradicts another flag. Give it once.")
+    return merge(from_flags, dotted)

@@ -13,8 +13,10 @@ from pydantic import (
 )
 
 from graph_core import exact_json
-from graph_core.config import Config, Jobs, Name
+from graph_core.config import Config, Jobs, Name, Secret
 from graph_core.endpoint import Endpoint
+
+MASK_KEY_VARIABLE = "GRAPHFERRY_MASK_KEY"
 
 
 def _object_or_its_text(given: Any) -> Any:
@@ -93,6 +95,14 @@ class DestinationConfig(Config):
     """More patterns to redact, whatever their letter case."""
     redact_custom_replace: str | None = None
     """The text that replaces whatever is redacted."""
+    mask: str | None = Field(None, json_schema_extra={"multiline": True})
+    """YAML that gives fields their masks, as in `vcs_User: {uid: hash, email: email}`."""
+    mask_key: Secret | None = None
+    """The secret behind the mask. With the same key, a value always gets the same mask."""
+    mask_strict: bool = False
+    """Refuse a value in any text or JSON field that the mask does not list."""
+    mask_name: Name = Field("mask", json_schema_extra={"airbyte_hidden": True})
+    """What errors call the mask, such as the name of its file."""
     unknown_fields: Literal["fail", "drop"] = "fail"
     """What to do with a value in a field that the graph lacks."""
     invalid_record_strategy: Literal["FAIL", "SKIP"] = "FAIL"
@@ -119,7 +129,15 @@ class DestinationConfig(Config):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.redact_custom_regex or self.redact_custom_replace) and not self.redact_fields_map:
+        if self.mask is None and (self.mask_strict or self.mask_key):
+            raise ValueError("mask_strict and mask_key would mask nothing: give a mask (--mask)")
+        if self.mask is not None and not self.mask_key:
+            raise ValueError(
+                f"a mask needs a secret key. Set {MASK_KEY_VARIABLE} (or mask_key) to a long "
+                "random text, and keep it for later runs"
+            )
+        is_customised = self.redact_custom_regex or self.redact_custom_replace
+        if is_customised and not (self.redact_fields_map or self.mask):
             raise ValueError(
                 "redact_custom_* would redact nothing: name fields in redact_fields_map"
             )

@@ -1,4 +1,4 @@
-"""Turns an Airbyte record into entries: transform, then field rules, then origin."""
+"""Turns an Airbyte record into entries: transform, then field rules and mask, then origin."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,9 +9,12 @@ from destination_graph.config import DestinationConfig
 from destination_graph.entries import Entry, entries_in, sole_entry
 from destination_graph.field_rules import FieldRules
 from destination_graph.foreign_ids import replace_foreign_ids
+from destination_graph.mask_file import MaskFile
+from destination_graph.masking import Masking
 from destination_graph.origins import Origins, inherit_origin
 from destination_graph.streams import connection_origin, is_graph_stream, transformed_streams
 from destination_graph.v1_records import V1Records
+from destination_graph.withholding import COPY_AGAIN, NameCheck, mark_gaps, withheld
 from graph_core.errors import ConfigError, RowError, suggestion
 from graph_core.exact_json import Object
 from graph_core.schema import Schema
@@ -30,7 +33,7 @@ def compile_expression(config: DestinationConfig) -> "Expression | None":
     return Expression(
         config.jsonata_expression,
         seconds=config.jsonata_timeout_seconds,
-        may_quote_values=not (config.redact_fields_map or config.exclude_fields_map),
+        may_quote_values=not (config.redact_fields_map or config.exclude_fields_map or config.mask),
     )
 
 
@@ -42,6 +45,9 @@ class Converter:
         self._expression = compile_expression(config)
         has_rules = config.exclude_fields_map or config.redact_fields_map
         self._rules = FieldRules(config, schema) if has_rules else None
+        self.mask = None if config.mask is None else MaskFile(config, schema)
+        self._masking = self.mask and Masking(self.mask, schema)
+        self._check_names = self.mask and NameCheck(schema)
         self.origins = Origins(
             connection_origin(config, streams),
             config.accept_input_records_origin,
@@ -56,6 +62,8 @@ class Converter:
         stream = record.get("stream")
         if message.get("converted") is True:
             return self._replayed(message)
+        if record.get("withheld") is True:
+            raise RowError(f"The mask withheld all of it. {COPY_AGAIN}")
         if type(stream) is not str or stream not in self._streams:
             hint = suggestion(str(stream), self._streams)
             raise RowError(f"Its stream, {stream}, is not in the catalog.{hint}")
@@ -69,6 +77,8 @@ class Converter:
         for entry in entries:
             if self._rules:
                 self._rules.apply(entry)
+            if self._masking:
+                self._masking.apply(entry)
             self.origins.assign(entry)
         return entries
 
@@ -81,10 +91,21 @@ class Converter:
     def _replayed(self, message: Object) -> list[Entry]:
         """A line of a rejects file takes only the steps that are harmless a second time."""
         entries = entries_in(message["record"].get("data"))
+        masked_by = str(message.get("masked_by") or "")
+        if masked_by and self.mask and masked_by != self.mask.fingerprint:
+            raise ConfigError(
+                "This file has rows that another mask or key has masked, which would not join "
+                "with this one's. To write them as they are, replay it with no mask."
+            )
         for entry in entries:
             entry.has_foreign_id = message.get("has_foreign_id") is True
             if self._rules:
                 self._rules.apply(entry)
+            if masked_by:
+                entry.masked_by = masked_by
+                mark_gaps(entry, self._schema)
+            elif self._masking:
+                self._masking.apply(entry)
             if self._has_one_origin:
                 self.origins.assign(entry)
         return entries
@@ -93,6 +114,8 @@ class Converter:
         assert self._expression
         result = self._expression.apply(record)
         try:
+            if self._check_names:
+                self._check_names(result, record)
             outputs = result if type(result) is list else [result]
             # A misspelt path leaves `{}`, which must not pass for a filter's "nothing".
             kept = (output for output in outputs if output or output == {})
@@ -109,7 +132,9 @@ class Converter:
         return entries
 
     def showable(self, record: Object) -> Object:
-        """An input record without what the field rules hide."""
+        """An input record without what the field rules and the mask hide."""
+        if self.mask:
+            return withheld(record, self._schema)
         if not self._rules or type(data := record.get("data")) is not dict:
             return record
         shown = deepcopy(data)

@@ -11,6 +11,7 @@ from graph_core.schema import Schema
 from graph_core.values import kind_of
 
 OPERATIONS = ("Upsert", "Update", "Deletion", "Flush")
+WITHHELD = "(withheld by the mask)"
 
 
 class Entry(msgspec.Struct):
@@ -22,6 +23,10 @@ class Entry(msgspec.Struct):
     line: int = 0
     has_foreign_id: bool = False
     """Its `where` holds an id of the source graph, with no key to stand in for it."""
+    masked_by: str = ""
+    """The fingerprint of the mask that its values have passed."""
+    fault: str = ""
+    """Why it must be refused, where its body no longer shows that."""
 
     @property
     def name(self) -> str:

@@ -15,7 +15,7 @@ def replace_foreign_ids(schema: Schema, entry: Entry, source: Entry) -> None:
         return
     # Under an alias, the input names no model; it is then taken to be the one that is changed.
     rows = list(_rows_in(schema, schema.models.get(source.model, model), source.row))
-    texts = set(_texts_in(source.row))
+    texts = set(texts_in(source.row))
 
     def portable(model: Model, where: Any) -> Any:
         if type(where) is not dict:
@@ -97,9 +97,9 @@ def _rows_in(schema: Schema, model: Model, row: Object) -> Iterator[tuple[Model,
                 yield from _rows_in(schema, schema.models[target], nested)
 
 
-def _texts_in(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if type(value) is str:
         yield value
     elif type(value) in (dict, list):
         for member in value.values() if type(value) is dict else value:
-            yield from _texts_in(member)
+            yield from texts_in(member)

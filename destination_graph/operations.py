@@ -28,6 +28,8 @@ Operation = Row | Deletion | Flush
 
 
 def parse(entry: Entry, schema: Schema, rows: RowParser) -> Operation:
+    if entry.fault:
+        raise RowError(entry.fault)
     if not entry.operation:
         return rows.row(entry.model, entry.body)
     model = schema.model(entry.model, RowError)

@@ -34,6 +34,7 @@ class Rejects:
         message = airbyte.record(entry.stream, {entry.name: entry.body}, airbyte.now_millis())
         # A replay must not transform it a second time.
         message |= {"converted": True} | ({"has_foreign_id": True} if entry.has_foreign_id else {})
+        message |= {"masked_by": entry.masked_by} if entry.masked_by else {}
         what = f"{entry.describe(self._schema)} (input line {entry.line})"
         self._reject(message, entry.model, what, error)
 

@@ -105,7 +105,7 @@ class RowParser:
             return {}
         if name in model.fields or name in model.references:
             self.unwritten[f"{model.name}.{name}"] += 1
-        elif not _is_expansion(model, name, given):
+        elif not is_expansion(model, name, given):
             self._unknown(model, name)
         return {}
 
@@ -142,7 +142,7 @@ class RowParser:
         return shapes[name]
 
 
-def _is_expansion(model: Model, name: str, given: Object) -> bool:
+def is_expansion(model: Model, name: str, given: Object) -> bool:
     """Whether the source generates the field from a JSON one, as `statusDetail` from `status`."""
     for column, held in given.items():
         if type(held) is dict and expanded_member(name, column) in held:

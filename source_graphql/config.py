@@ -19,6 +19,13 @@ class SourceConfig(Endpoint):
     """Read only these models."""
     exclude_models: list[Name] = Field(default=[])
     """Do not read these models."""
+    subset: str | None = Field(None, json_schema_extra={"multiline": True})
+    """Read only the rows that this YAML chooses, as in `vcs_Repository: {name: {_eq: api}}`, and
+    all that they refer to."""
+    subset_referrers: bool = False
+    """Also read the rows that refer to the chosen ones."""
+    subset_name: Name = Field("subset", json_schema_extra={"airbyte_hidden": True})
+    """What errors call the subset, such as the name of its file."""
     result_model: Literal["Nested", "Flat"] = "Nested"
     """Flat gives `{"vcs_User": ROW}`; Nested follows the query, as in `{"vcs_User": [ROW]}`."""
     page_size: int = Field(_DEFAULT_PAGE_SIZE, ge=0, le=100_000)
@@ -56,6 +63,10 @@ class SourceConfig(Endpoint):
             raise ValueError("query is empty. Leave it out to read every model")
         if self.query and self.bucket_total > 1:
             raise ValueError("buckets share out models, so they cannot be used with a query")
+        if self.subset is not None and (self.query or self.bucket_total > 1):
+            raise ValueError("a subset spans models, so it cannot be used with a query or buckets")
+        if self.subset is None and self.subset_referrers:
+            raise ValueError("subset_referrers (--with-referrers) needs a subset (--subset)")
         if self.adapt_v1_query:
             raise ValueError("adapt_v1_query is not supported. Write the query for V2")
         return self

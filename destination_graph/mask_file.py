@@ -1,0 +1,166 @@
+"""Reads a mask, and refuses one that would leak a value, merge rows or not fit the graph."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from destination_graph.config import DestinationConfig
+from destination_graph.field_rules import fields_by_model
+from destination_graph.masks import Every, Mask, Pseudonyms, Rule, itemwise, keep
+from destination_graph.redaction import Redactor
+from graph_core import yaml_text
+from graph_core.errors import ConfigError, suggestion
+from graph_core.schema import ORIGIN, Field, Model, Schema
+from graph_core.yaml_text import Node
+
+_KINDS = ("hash", "email", "name", "redact", "null", "keep")
+_FOR_KEYS = ("hash", "email", "keep")
+_TEXT_TYPES = ("String", "citext", "bpchar")
+_JSON_TYPES = ("jsonb", "json")
+_HOLDS_NO_TEXT = re.compile(r"Boolean|Int|Float|(small|big)int|float8|numeric|date|time.*")
+_STEP = re.compile(r'\.(?:"([^"]*)"|([^.\[\]"]+))|\[\*?\]')
+_PATH = re.compile(rf"(\w+)((?:{_STEP.pattern})*)")
+
+Path = tuple[str | Every, ...]
+
+
+class MaskFile:
+    def __init__(self, config: DestinationConfig, schema: Schema) -> None:
+        assert config.mask is not None
+        assert config.mask_key
+        self.name = config.mask_name
+        self.rules = defaultdict[str, dict[str, list[Rule]]](dict)
+        """By model and field."""
+        self.lossy = defaultdict[str, set[str]](set)
+        """The fields in which two values may become one."""
+        self._config = config
+        self._pseudonyms = Pseudonyms(config.mask_key.get_secret_value())
+        document = yaml_text.parse(config.mask, self.name)
+        self.fingerprint = self._pseudonyms.hash([document.plain()])
+        """Changes with the key and the rules, but not with comments or layout."""
+        redacted = fields_by_model(config.redact_fields_map)
+        for model, fields in document.by_model(schema, "vcs_User: {uid: hash}"):
+            expected = f"the fields of {model.name} with their masks, as in `{{email: email}}`"
+            for text, node in fields.members(expected).items():
+                name, path = _path(text, node)
+                rules = self.rules[model.name].setdefault(name, [])
+                if any(rule.path == path for rule in rules):
+                    raise node.error(f"{text} is given twice, in two spellings.")
+                if name in redacted[model.name]:
+                    raise node.error(f"{name} is in redact_fields_map too. Name it in one place.")
+                if _kind(node) not in _FOR_KEYS:
+                    self.lossy[model.name].add(name)
+                rules.append(Rule(path, self._mask(model, name, path, node)))
+                rules.sort(key=lambda r: (r.path.count(Every.MEMBER), -len(r.path), str(r.path)))
+        self.refused = {
+            name: self._unlisted(model) - redacted[name] if config.mask_strict else set()
+            for name, model in schema.models.items()
+        }
+        """The fields that must hold no value."""
+
+    def strict_error(self, fields: Iterable[tuple[str, str]]) -> ConfigError:
+        listed = ", ".join(f"{model}.{name}" for model, name in sorted(fields))
+        return ConfigError(
+            f"The mask is strict, and {self.name} does not list these text or JSON fields: "
+            f"{listed}. Give each a mask, or `keep`. A path does not list the rest of its field."
+        )
+
+    def _unlisted(self, model: Model) -> set[str]:
+        covered = {
+            name
+            for name, rules in self.rules[model.name].items()
+            if any(set(rule.path) <= {Every.ITEM} for rule in rules)
+        }
+        return {
+            field.name
+            for field in model.fields.values()
+            if not (field.generated or field.choices or _HOLDS_NO_TEXT.fullmatch(field.type))
+            and field.name not in (ORIGIN, *covered)
+        }
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._config.redact_custom_regex, self._config.redact_custom_replace)
+
+    def _mask(self, model: Model, name: str, path: Path, node: Node) -> Mask:
+        what, kind = f"{model.name}.{name}", _kind(node)
+        _check_field(model, name, node)
+        if name in model.references and (path or kind not in ("null", "keep")):
+            raise node.error(
+                f"{what} is a reference, which takes only null. To mask what it holds, mask the "
+                f"key of {model.references[name].model}."
+            )
+        if name in model.key and kind not in _FOR_KEYS:
+            raise node.error(
+                f"{what} is part of the key, and `{kind}` could give two rows one key, so they "
+                "would merge. A key takes only hash or email."
+            )
+        field = _field_at(model.fields.get(name, Field(name, "String")), path, node)
+        if kind == "keep":
+            return keep
+        if kind == "null":
+            if field.required:
+                raise node.error(f"{what} cannot hold null. Give it {{constant: VALUE}}.")
+            return lambda _: None
+        if kind == "constant":
+            constant = node.value["constant"].as_value_of(field)
+            return lambda _: constant
+        if field.type not in (*_TEXT_TYPES, *_JSON_TYPES):
+            others = "" if name in model.key else " It takes null or {constant: VALUE}."
+            raise node.error(f"`{kind}` gives text, and {what} is of type {field.type}.{others}")
+        if kind == "redact":
+            return self._redactor.redact
+        return itemwise(getattr(self._pseudonyms, kind))
+
+
+def _path(text: str, node: Node) -> tuple[str, Path]:
+    if not (match := _PATH.fullmatch(text)):
+        hint = " Put a space after the colon." * (":" in text)
+        raise node.error(
+            f"{text} is not a field, or a path such as `state.reviewers[].email`.{hint}"
+        )
+    steps = (
+        Every.ITEM if step[0][0] == "[" else Every.MEMBER if step[2] == "*" else step[2] or step[1]
+        for step in _STEP.finditer(match[2])
+    )
+    return match[1], tuple(steps)
+
+
+def _kind(node: Node) -> str:
+    if type(node.value) is dict and list(node.value) == ["constant"]:
+        return "null" if node.value["constant"].value is None else "constant"
+    kind = "null" if node.value is None else (node.text or "").lower()
+    if kind not in _KINDS:
+        found = "this" if node.text is None else f"`{node.text}`"
+        hint = " A path has dots, as in `state.detail`." * (type(node.value) is dict)
+        raise node.error(
+            f"{found} is no mask. The masks are {', '.join(_KINDS)} and {{constant: VALUE}}."
+            + (hint or suggestion(kind, _KINDS))
+        )
+    return kind
+
+
+def _check_field(model: Model, name: str, node: Node) -> None:
+    if name == ORIGIN and name in model.fields:
+        raise node.error("an origin takes no mask. Replace it with --origin or --map-origin.")
+    if name in model.data_names() or name in model.key:
+        return
+    if name in model.fields:
+        raise node.error(
+            f"the destination makes {model.name}.{name} itself. Mask the field that it comes from."
+        )
+    hint = suggestion(name, model.data_names())
+    raise node.error(f"the destination's {model.name} has no field {name}.{hint}")
+
+
+def _field_at(field: Field, path: Path, node: Node) -> Field:
+    """The type of what the path leads to."""
+    if path and field.type in _JSON_TYPES:
+        return Field(field.name, field.type)
+    if field.is_list and path == (Every.ITEM,):
+        return replace(field, is_list=False, required=not field.null_items)
+    if path:
+        raise node.error(f"{field.name} is not JSON, so this path leads nowhere.")
+    return field

@@ -1,0 +1,96 @@
+"""Masks entries. Only what the schema explains gets through: the rest could repeat a secret."""
+
+from typing import Any
+
+from destination_graph.entries import WITHHELD, Entry
+from destination_graph.mask_file import MaskFile
+from destination_graph.masks import masked
+from destination_graph.row_parser import is_expansion
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graph_core.schema import IS_PHANTOM, ORIGIN, Model, Schema
+from graph_core.values import converter
+
+_DIRECTIONS = ("at", "mask", "flushRequired", ORIGIN)
+"""The members of an operation that hold none of a row's values."""
+_BOOKKEEPING = ("id", "metadata", "__typename")
+
+
+class Masking:
+    def __init__(self, file: MaskFile, schema: Schema) -> None:
+        self._file, self._models = file, schema.models
+
+    def apply(self, entry: Entry) -> None:
+        entry.masked_by = self._file.fingerprint
+        model, body = self._models.get(entry.model), entry.body
+        if model and not entry.operation:
+            entry.body = self._row(entry, model, body)
+            return
+        entry.body = {}
+        for name, value in body.items():
+            if model and name in ("data", "where", "patch"):
+                entry.body[name] = self._row(entry, model, value)
+            else:
+                entry.body[name] = value if model and name in _DIRECTIONS else WITHHELD
+
+    def _row(self, entry: Entry, model: Model, row: Any) -> Any:
+        if type(row) is not dict:
+            return None if row is None else WITHHELD
+        # No condition is left out of a deletion, since it would then match more.
+        is_test, rules = entry.operation == "Deletion", self._file.rules[model.name]
+        kept = {}
+        for name, value in row.items():
+            if is_test and (fault := self._untestable(model, name, value)):
+                entry.fault, value = fault, WITHHELD
+            elif not is_test and _is_derived(model, name, row):
+                continue
+            elif name in model.fields:
+                value = self._value(entry, model, name, value)
+            elif reference := model.references.get(name):
+                value = self._row(entry, self._models[reference.model], value)
+                value = masked(value, rules[name]) if name in rules else value
+            elif value not in (None, []) and (name != IS_PHANTOM or type(value) is not bool):
+                value = WITHHELD  # It stays, to be refused or counted as an unknown field is.
+            kept[name] = value
+        return kept
+
+    def _value(self, entry: Entry, model: Model, name: str, value: Any) -> Any:
+        if value is None:
+            return None
+        if name in self._file.refused[model.name]:
+            raise self._file.strict_error([(model.name, name)])
+        if not (rules := self._file.rules[model.name].get(name)):
+            return value
+        try:
+            # Once it is masked, a value of the wrong type would pass for a good one.
+            converter(model.fields[name])(value)
+        except ValueError as error:
+            entry.fault = f"Field {model.name}.{name}: {error}."
+            return WITHHELD
+        return masked(value, rules)
+
+    def _untestable(self, model: Model, name: str, value: Any) -> str | None:
+        field = model.fields.get(name)
+        is_id = any(name == reference.column for reference in model.references.values())
+        if (is_id and value is not None) or (field and field.generated and name != IS_PHANTOM):
+            return f"Under a mask, a deletion cannot test {name}. Delete by the key instead."
+        if name in self._file.lossy[model.name]:
+            raise ConfigError(
+                f"A deletion tests {model.name}.{name}, whose mask could match another row. "
+                "Delete by the key instead."
+            )
+        return None
+
+
+def _is_derived(model: Model, name: str, row: Object) -> bool:
+    """Such a field is never written, and may spell a key or repeat part of a masked field."""
+    if field := model.fields.get(name):
+        return field.generated and name != IS_PHANTOM and name not in model.key
+    if name in model.references:
+        return False
+    return (
+        name in _BOOKKEEPING
+        or name in model.reverse_fields
+        or any(name == r.column and r.name in row for r in model.references.values())
+        or is_expansion(model, name, row)
+    )

@@ -19,7 +19,6 @@ EXIT_DIFFERENT, EXIT_COULD_NOT_TELL = 1, 2
 
 @click.command("diff", cls=DottedCommand)
 @shaping.options
-@click.option("--skip-invalid", is_flag=True, help="Leave out the rows that a copy would refuse.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @terminal.debug_option
 def command(**flags: Any) -> None:

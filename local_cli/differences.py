@@ -8,7 +8,7 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
-from graph_copy.diff.result import COUNTS, DIFFERENCES, Comparison
+from graph_copy.diff.result import COUNTS, DIFFERENCES, PLAN, Comparison
 from graph_core import exact_json, secrets
 from graph_core.exact_json import Object
 from local_cli.progress import table_of
@@ -57,7 +57,7 @@ def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
 
 def show_plan(comparison: Comparison) -> None:
     plan = comparison.plan()
-    _print_table(plan, ("insert", "update", "delete", "unchanged"), always=())
+    _print_table(plan, PLAN, always=())
     _print_schemas(comparison)
     totals = sum(plan.values(), Counter[str]())
     _print(
@@ -94,7 +94,7 @@ def _print_examples(examples: list[Object]) -> None:
 def _sides(values: Object) -> Iterator[str]:
     """Long values are shown from near where they part."""
     texts = {side: exact_json.encode(value).decode() for side, value in values.items()}
-    start = len(commonprefix(list(texts.values())))
+    start = len(commonprefix(list(texts.values())))  # noqa: RUF071 (characters are meant)
     skipped = start - 40 if start > _LONGEST_VALUE - 40 and len(texts) > 1 else 0
     for side, text in texts.items():
         yield f"{side + ':':9} {'…' * bool(skipped)}{_shortened(text[skipped:])}"

@@ -31,6 +31,12 @@ _OPTIONS = (
     click.option(
         "--drop-unknown", is_flag=True, help="Leave out fields that the destination lacks."
     ),
+    click.option(
+        "--skip-invalid", is_flag=True, help="Go on past bad rows. A copy saves them, and exits 3."
+    ),
+)
+keep_origin_option = click.option(
+    "--keep-origin", metavar="NAME", multiple=True, help="A mirror leaves this origin's rows."
 )
 
 
@@ -51,6 +57,9 @@ def ends(flags: Object, workspace: Workspace, more: Object) -> tuple[End | Path,
     is_replay = Path(flags["src"]).suffix.lower() in _MESSAGE_FILES and "://" not in flags["src"]
     if is_replay and (source or flags.get("state")):
         raise ConfigError("A file of messages is replayed whole, with no selection or state.")
+    # Where other buckets write too, an expression's rows may land in any of their models.
+    if target.get("mirror") and source.get("bucket_total", 1) == 1:
+        target = {"jsonata_destination_models": ["*"]} | target
     defaults = {"result_model": "Flat", "compress_state": False}
     return (
         Path(flags["src"]) if is_replay else end_at(flags["src"], "source", defaults | source),
@@ -81,6 +90,8 @@ def _destination_settings(flags: Object) -> Object:
         settings |= {"origin": flags["origin"], "accept_input_records_origin": False}
     if flags["map_origin"]:
         settings["replace_origin_map"] = dict(map(_origin_pair, flags["map_origin"]))
+    if flags.get("keep_origin"):
+        settings["keep_origins"] = list(flags["keep_origin"])
     if flags["drop_unknown"]:
         settings["unknown_fields"] = "drop"
     if flags["skip_invalid"]:

@@ -1,7 +1,9 @@
 """The two ends of a run, opened for a comparison."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import compile_expression
@@ -32,24 +34,36 @@ class Pair:
     streams: dict[str, ConfiguredStream]
     target: Graph
 
+    def target_reads(self, names: Collection[str], *, keys_only: bool = False) -> list[Read]:
+        return [
+            Read(model, name, partial(self.target.scan, model, keys_only=keys_only))
+            for name, model in self.target.schema.models.items()
+            if name in names
+        ]
+
+
+def open_reads(run: Run, stack: ExitStack) -> tuple[SourceConfig, Graph, list[Read]]:
+    if not isinstance(run.source, End):
+        raise ConfigError("Only graphs can be compared, and the source is a file of messages.")
+    config = SourceConfig.parse(run.source.served(stack).config)
+    with naming("Source"):
+        graph = config.open()
+        graph.check()
+        return config, graph, plan(config, graph)
+
 
 def open_pair(
     run: Run, workspace: Workspace, stack: ExitStack, *, may_be_new: bool = False
 ) -> Pair:
     """With `may_be_new`, an empty graph stands in for a destination that a copy would create."""
-    if not (isinstance(run.source, End) and run.destination):
-        raise ConfigError("Only graphs can be compared, and the source is a file of messages.")
-    source_config = SourceConfig.parse(run.source.served(stack).config)
-    with naming("Source"):
-        source = source_config.open()
-        source.check()
-        reads = plan(source_config, source)
+    source_config, source, reads = open_reads(run, stack)
     catalog = catalogs.for_source(
         discover()["streams"], run.source_catalog, full_refresh=run.full_refresh
     )
     streams = configured_streams(catalog)
 
     end = run.destination
+    assert end
     with naming("Destination"):
         if may_be_new and _is_new(end):
             end = _stand_in(end, source.schema, workspace)

@@ -13,6 +13,7 @@ from graph_core.schema import Model, Schema
 VERSION = 1
 DIFFERENCES = ("missing", "extra", "different")
 COUNTS = ("matching", *DIFFERENCES, "changed", "spared", "filled")
+PLAN = ("insert", "update", "delete", "unchanged")
 _EXAMPLES_PER_KIND = 3
 
 
@@ -53,6 +54,11 @@ class Comparison:
             )
             for model, counts in sorted(self.models.items())
         }
+
+    def plan_as_json(self) -> Object:
+        models = self.plan()
+        totals = {what: sum(counts[what] for counts in models.values()) for what in PLAN}
+        return totals | {"models": models, "schema": self.schema.as_json()}
 
     def as_json(self) -> Object:
         totals = self.totals()

@@ -1,9 +1,11 @@
 """Finds, before the first write, everything in the source that the destination has no place for."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 from destination_graph.config import DestinationConfig
 from destination_graph.field_rules import fields_by_model
+from destination_graph.mask_file import MaskFile
 from graph_core.errors import ConfigError, suggestion
 from graph_core.graph import Condition, Graph
 from graph_core.schema import Model, Schema
@@ -53,13 +55,30 @@ def check_fit(
         raise MisfitError(f"The source has data that the destination has no place for.{listed}")
 
 
+def check_strict(
+    source: Graph, models: list[Model], mask: MaskFile, config: DestinationConfig
+) -> None:
+    """Names at once all the fields that a strict mask would otherwise stop at one by one."""
+    excluded = fields_by_model(config.exclude_fields_map)
+    carried = {name: source.schema.models[name].key for name in _reached(source.schema, models)}
+    carried |= {model.name: (*model.key, *model.data_names()) for model in models}
+    unlisted = [
+        (model, name)
+        for model, names in carried.items()
+        for name in mask.refused.get(model, set()).intersection(names) - excluded[model]
+    ]
+    probes = [(model, _has_value(source.schema.models[model], name)) for model, name in unlisted]
+    if populated := list(compress(unlisted, source.exists(probes))):
+        raise mask.strict_error(populated)
+
+
 def _has_value(model: Model, name: str) -> Condition:
     column = model.references[name].column if name in model.references else name
     return {column: {"_is_null": False}}
 
 
-def _rekeyed(schema: Schema, models: list[Model], target: Schema) -> Iterator[str]:
-    """The models in which the destination's key would take different rows for one."""
+def _reached(schema: Schema, models: list[Model]) -> set[str]:
+    """The models whose keys a copy of these carries."""
     reached = {model.name for model in models}
     pending = [r.model for model in models for r in model.references.values()]
     while pending:
@@ -67,7 +86,12 @@ def _rekeyed(schema: Schema, models: list[Model], target: Schema) -> Iterator[st
         if model.name not in reached:
             reached.add(model.name)
             pending += [r.model for r in model.references.values() if r.name in model.key]
-    for name in reached & target.models.keys():
+    return reached
+
+
+def _rekeyed(schema: Schema, models: list[Model], target: Schema) -> Iterator[str]:
+    """The models in which the destination's key would take different rows for one."""
+    for name in _reached(schema, models) & target.models.keys():
         if not set(schema.models[name].key) <= set(target.models[name].key):
             yield name
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from destination_graph.config import MASK_KEY_VARIABLE
 from graph_copy import commands
 from graph_copy.connectors import DESTINATION, SOURCE
 from graph_copy.ends import End, end_at
@@ -25,7 +26,11 @@ _OPTIONS = (
     click.option("--models", metavar="A,B", multiple=True, help="Take only these models."),
     click.option("--exclude-models", metavar="A,B", multiple=True, help="Leave these models out."),
     click.option("--query", type=FILE, help="Take the rows of this GraphQL query."),
+    click.option("--subset", type=FILE, help="Take this YAML's rows and what they refer to."),
+    click.option("--with-referrers", is_flag=True, help="Add the rows that refer to those chosen."),
     click.option("--transform", type=FILE, help="Pass each record through this JSONata."),
+    click.option("--mask", type=FILE, help=f"Mask this YAML's fields under {MASK_KEY_VARIABLE}."),
+    click.option("--mask-strict", is_flag=True, help="Refuse text that the mask does not list."),
     click.option("--origin", metavar="NAME", help="Give every row this origin."),
     click.option("--map-origin", metavar="A=B", multiple=True, help="Replace the origin A with B."),
     click.option(
@@ -76,6 +81,10 @@ def _source_settings(flags: Object) -> Object:
                 raise ConfigError(f"--{flag.replace('_', '-')} names no model.")
     if flags["query"]:
         settings["query"] = files.read_text(flags["query"])
+    if flags["subset"]:
+        settings |= _yaml_settings("subset", flags["subset"])
+    if flags["with_referrers"]:
+        settings["subset_referrers"] = True
     return settings
 
 
@@ -84,6 +93,10 @@ def _destination_settings(flags: Object) -> Object:
     if flags["transform"]:
         settings["jsonata_expression"] = files.read_text(flags["transform"])
         settings["jsonata_mode"] = "OVERRIDE"
+    if flags["mask"]:
+        settings |= _yaml_settings("mask", flags["mask"])
+    if flags["mask_strict"]:
+        settings["mask_strict"] = True
     if flags["origin"] is not None:
         if flags["map_origin"]:
             raise ConfigError("--origin gives every row one origin, so --map-origin has no use.")
@@ -97,6 +110,10 @@ def _destination_settings(flags: Object) -> Object:
     if flags["skip_invalid"]:
         settings["invalid_record_strategy"] = "SKIP"
     return settings
+
+
+def _yaml_settings(key: str, path: Path) -> Object:
+    return {key: files.read_text(path), f"{key}_name": str(path)}
 
 
 def _origin_pair(text: str) -> tuple[str, str]:

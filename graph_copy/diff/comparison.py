@@ -90,7 +90,7 @@ class _Comparer:
 
     def _judge(self, result: Comparison) -> None:
         config = self._pair.config
-        hides = bool(config.redact_fields_map or config.exclude_fields_map)
+        hides = bool(config.redact_fields_map or config.exclude_fields_map or config.mask)
         tally = Tally(result, self._schema, hides_found=hides)
         for facts in self._ledger.by_key():
             name, key, _, _ = facts[0]

@@ -7,6 +7,7 @@ import click
 
 _COMMANDS = {
     "copy": "Copy one graph to another.",
+    "diff": "Compare a graph with what a copy would write there.",
     "check": "Check that a graph is there and takes the key.",
     "serve": "Serve a local graph over HTTP.",
     "generate-config": "Write a template for --config-file.",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from destination_graph.config import MASK_KEY_VARIABLE
 from graph_copy.connectors import DESTINATION, SOURCE, Connector
 from graph_copy.settings import merge
 from graph_core.errors import ConfigError
@@ -38,7 +39,13 @@ class End:
         nested = settings if self.side == "source" else {"edition_configs": settings}
         return replace(self, config=merge(self.config, nested))
 
-    def with_key_from_environment(self) -> "End":
+    def with_keys_from_environment(self) -> "End":
+        end, mask_key = self._with_api_key(), os.environ.get(MASK_KEY_VARIABLE)
+        if mask_key and self.side == "destination" and self.config.get("mask") is not None:
+            return replace(end, config={"mask_key": mask_key} | end.config)
+        return end
+
+    def _with_api_key(self) -> "End":
         if self.file or "api_key" in self.endpoint:
             return self
         names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", "FAROS_API_KEY")
@@ -66,8 +73,8 @@ def end_at(address: str, side: Side, config: Object | None = None) -> End:
         path = Path(address).expanduser()
         if path.suffix.lower() != ".db" and not path.exists():
             raise ConfigError(f"The {side} is not the address of a graph. Use {_FORMS}.")
-        return replace(end, file=path)
-    return end.with_endpoint(_located_by(address, side)).with_key_from_environment()
+        return replace(end, file=path).with_keys_from_environment()
+    return end.with_endpoint(_located_by(address, side)).with_keys_from_environment()
 
 
 def _located_by(address: str, side: Side) -> Object:

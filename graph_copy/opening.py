@@ -14,7 +14,7 @@ from destination_graph.streams import connection_origin, transformed_streams
 from graph_copy import commands
 from graph_copy.ends import End
 from graph_copy.plan import Run
-from graph_copy.preflight import check_fit
+from graph_copy.preflight import check_fit, check_strict
 from graph_copy.settings import without_secrets
 from graph_copy.state_file import Place
 from graph_copy.workspace import Workspace
@@ -26,6 +26,7 @@ from graph_core.schema import Model
 from graph_core.secrets import scrub
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan
+from source_graphql.subset_plan import plan_subset
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ def open_source(run: Run, end: End, workspace: Workspace, stack: ExitStack) -> O
     with naming("Source"):
         graph = config.open()
         graph.check()
-        reads = plan(config, graph)
+        reads = plan(config, graph) if config.subset is None else plan_subset(config, graph).reads
     return Opened(
         end,
         Place(address_of(end, config), graph.identity),
@@ -95,11 +96,15 @@ def open_destination(
         graph = DestinationConfig.parse(end.config).edition_configs.open()
         graph.check()
         schema = graph.schema
-    Converter(config, streams, schema)
+    mask = Converter(config, streams, schema).mask
     if source and source.graph and source.models and not is_transformed:
         check_fit(source.graph, source.models, schema, config)
+        if mask:
+            check_strict(source.graph, source.models, mask, config)
 
     shape = config.model_dump(include=_SHAPING) | {"origin": connection_origin(config, streams)}
+    if mask:
+        shape["mask"] = mask.fingerprint
     if config.unknown_fields == "drop":
         shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
     return Opened(end, Place(address, graph.identity), shape, graph, is_dry_run=config.dry_run)

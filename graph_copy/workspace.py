@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from destination_graph.config import MASK_KEY_VARIABLE
 from graph_copy import janitor
 from graph_core import exact_json
 from graph_core.errors import ConfigError
@@ -22,6 +23,7 @@ KEY_VARIABLES = (
     "FAROS_API_KEY",
     "HASURA_ADMIN_SECRET",
     "GRAPHFERRY_SERVE_KEY",
+    MASK_KEY_VARIABLE,
 )
 _PIPE_BUFFER_BYTES = 1 << 16
 

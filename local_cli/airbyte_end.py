@@ -51,7 +51,7 @@ class EndFlags:
         config = self._config(spec)
         without_secrets(config, spec)  # Hides them from here on, even from the other end's logs.
         end = End(self.side, connector, config)
-        return end.with_key_from_environment() if connector.is_ours else end
+        return end.with_keys_from_environment() if connector.is_ours else end
 
     def json_of(self, what: str) -> Object | None:
         """The object of `--SIDE-WHAT-file`, or else of `--SIDE-WHAT-json`."""

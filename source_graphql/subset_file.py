@@ -1,0 +1,87 @@
+"""Reads a subset's conditions, and refuses those that a server could take for something else."""
+
+from typing import Any, NamedTuple
+
+from graph_core import yaml_text
+from graph_core.errors import suggestion
+from graph_core.exact_json import Object
+from graph_core.graph import Condition
+from graph_core.schema import Field, Model, Schema
+from graph_core.values import as_input
+from graph_core.yaml_text import Node
+
+_COMPARISONS = ("_eq", "_neq", "_gt", "_gte", "_lt", "_lte")
+_MEMBERSHIPS = ("_in", "_nin")
+_PATTERNS = ("_like", "_nlike", "_ilike", "_nilike", "_regex", "_iregex", "_nregex", "_niregex")
+
+
+class Choice(NamedTuple):
+    model: Model
+    where: Condition
+    place: str
+
+
+def choices_in(text: str, name: str, schema: Schema) -> list[Choice]:
+    document = yaml_text.parse(text, name)
+    return [
+        Choice(model, _condition(schema, model, node), node.place)
+        for model, node in document.by_model(schema, "vcs_Repository: {name: {_eq: api}}")
+    ]
+
+
+def _condition(schema: Schema, model: Model, node: Node) -> Condition:
+    if node.value == {}:
+        return {}
+    members = node.members(
+        f"a condition on {model.name}, as in `{{FIELD: {{_eq: VALUE}}}}`, or `{{}}` for any row"
+    )
+    return {name: _term(schema, model, name, member) for name, member in members.items()}
+
+
+def _term(schema: Schema, model: Model, name: str, node: Node) -> Any:
+    targets = {r.name: r.model for r in model.references.values()} | model.back_references
+    columns = {r.column: Field(r.column, "String") for r in model.references.values()}
+    if name in ("_and", "_or"):
+        # GraphQL would take a lone object as a list of one, and so turn `_or` into `_and`.
+        if type(node.value) is not list or not node.value:
+            raise node.error(f"{name} takes a list of conditions, as in `{name}: [A, B]`.")
+        return [_condition(schema, model, item) for item in node.value]
+    if name == "_not":
+        return _condition(schema, model, node)
+    if name in targets:
+        return _condition(schema, schema.models[targets[name]], node)
+    if field := model.fields.get(name, columns.get(name)):
+        return _tests(field, node)
+    hint = suggestion(name, [*model.fields, *targets, "_and", "_or", "_not"])
+    raise node.error(f"{model.name} has no field {name}.{hint or _missing_space(name)}")
+
+
+def _tests(field: Field, node: Node) -> Object:
+    tests = node.members(f"a test on {field.name}, as in `{field.name}: {{_eq: VALUE}}`")
+    return {operator: _operand(field, operator, given) for operator, given in tests.items()}
+
+
+def _operand(field: Field, operator: str, node: Node) -> Any:
+    if not (operator.startswith("_") and operator.isidentifier() and operator.islower()):
+        hint = _missing_space(operator) or suggestion(operator, (*_COMPARISONS, *_MEMBERSHIPS))
+        raise node.error(f"{operator} is no operator.{hint}")
+    if operator in _MEMBERSHIPS:
+        if type(node.value) is not list:
+            raise node.error(f"{operator} takes a list, as in `{operator}: [A, B]`.")
+        return [_operand(field, "_eq", item) for item in node.value]
+    if node.value is None:  # Some servers take a test against null to be true of every row.
+        raise node.error(
+            f"{field.name} is tested against null. Write `{{_is_null: true}}`, or put quotes "
+            "around text."
+        )
+    if operator in _COMPARISONS:
+        return as_input(field, node.as_value_of(field))
+    if operator in _PATTERNS:
+        return node.as_value_of(Field(operator, "String"))
+    if operator == "_is_null":
+        return node.as_value_of(Field(operator, "Boolean"))
+    return node.plain()  # Servers differ in the rest, so each judges for itself.
+
+
+def _missing_space(name: str) -> str:
+    return " Put a space after the colon." * (":" in name)

@@ -1,4 +1,4 @@
-"""JSON over HTTP, with retries. Every request that graphferry sends is safe to repeat."""
+"""JSON over HTTP, with retries. A request is safe to repeat unless it says otherwise."""
 
 import gzip
 import logging
@@ -33,6 +33,10 @@ class StatusError(ServerError):
         self.status = status
 
 
+class ConflictError(TransientError):
+    """Another writer is in the way."""
+
+
 def read_json(content: bytes) -> Any:
     try:
         return exact_json.decode(content)
@@ -53,8 +57,9 @@ class Http:
         timeout: float,
         retries: int,
         proxy: str | None = None,
+        compress: bool = True,
     ) -> None:
-        self.url, self._retries = url, retries
+        self.url, self._retries, self._compress = url, retries, compress
         self._proxies = {"http": proxy, "https": proxy} if proxy else None
         self._date: str | None = None
         session = requests.Session()
@@ -77,15 +82,18 @@ class Http:
         body: Any = None,
         *,
         read: Callable[[bytes], Any] = read_json,
+        headers: Mapping[str, str] | None = None,
         can_shrink: bool = False,
+        once: bool = False,
     ) -> Any:
         """Returns what `read` makes of the reply; `read` may raise TransientError to try again.
 
         With `can_shrink`, a timeout is the caller's to handle, as an OverloadError.
+        With `once`, there is no retry. A body of `bytes` is sent as it is.
         """
-        data = None if body is None else exact_json.encode(body)
-        headers = {"content-type": "application/json"} if data else {}
-        if data and len(data) > _GZIP_FROM_BYTES:
+        data = body if body is None or type(body) is bytes else exact_json.encode(body)
+        headers = {**({"content-type": "application/json"} if data else {}), **(headers or {})}
+        if self._compress and data and len(data) > _GZIP_FROM_BYTES:
             data, headers["content-encoding"] = gzip.compress(data, compresslevel=1), "gzip"
         retries = 0
         while True:
@@ -94,8 +102,10 @@ class Http:
             except TransientError as error:
                 if can_shrink and isinstance(error, SlowError) and not error.retry_after:
                     raise OverloadError(str(error)) from None
+                if once:
+                    raise
                 if retries >= min(self._retries, error.most_retries):
-                    raise ServerError(f"{error} Gave up after {retries + 1} attempts.") from None
+                    raise type(error)(f"{error} Gave up after {retries + 1} attempts.") from None
                 backoff = min(_FIRST_WAIT * 2**retries, _LONGEST_WAIT) * random.uniform(0.5, 1)
                 wait = error.retry_after + backoff
                 log.warning("%s Trying again in %.1f s.", error, wait)
@@ -132,7 +142,8 @@ class Http:
         if status in (408, 504):
             return SlowError(answer, retry_after=_retry_after(response))
         if status in (409, 429) or status >= 500:
-            return TransientError(answer, retry_after=_retry_after(response))
+            kind = ConflictError if status == 409 else TransientError
+            return kind(answer, retry_after=_retry_after(response))
         return StatusError(answer, status)
 
 

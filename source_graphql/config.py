@@ -67,6 +67,8 @@ class SourceConfig(Endpoint):
             raise ValueError("a subset spans models, so it cannot be used with a query or buckets")
         if self.subset is None and self.subset_referrers:
             raise ValueError("subset_referrers (--with-referrers) needs a subset (--subset)")
-        if self.adapt_v1_query:
-            raise ValueError("adapt_v1_query is not supported. Write the query for V2")
+        if self.adapt_v1_query and not (self.query and self.legacy_v1_schema):
+            raise ValueError("adapt_v1_query needs both query and legacy_v1_schema")
+        if self.adapt_v1_query and self.graphql_api != "v2":
+            raise ValueError("adapt_v1_query is for V2 graphs. A V1 graph runs the query as it is")
         return self

@@ -25,7 +25,7 @@ def plan(config: SourceConfig, graph: Graph) -> list[Read]:
     models = selected_models(config, graph.schema)
     if config.query is None:
         return [Read(model, model.name, partial(_generated, graph, model)) for model in models]
-    scan = graph.scan_query(config.query)
+    scan = _query_scan(config, graph, config.query)
     model = graph.schema.models[scan.model]
     if model not in models:
         raise ConfigError(f"The query reads {model.name}, which the choice of models leaves out.")
@@ -48,6 +48,14 @@ def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
 def bucket_of(model: str, total: int) -> int:
     """Faros's assignment, so that its buckets and ours can stand in for one another."""
     return int(_md5(model)[:8], 16) % total + 1
+
+
+def _query_scan(config: SourceConfig, graph: Graph, query: str) -> Scan:
+    if not (config.adapt_v1_query and config.legacy_v1_schema):
+        return graph.scan_query(query)
+    from graph_core.v1_adapter.scan import AdaptedScan  # Most runs need not load it.
+
+    return AdaptedScan(graph, query, config.legacy_v1_schema)
 
 
 def _generated(graph: Graph, model: Model) -> Scan:

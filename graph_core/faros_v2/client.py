@@ -1,82 +1,22 @@
-"""GraphQL requests to one graph, and what their errors mean."""
+"""GraphQL requests to one V2 graph."""
 
-from functools import lru_cache
-from typing import Any, Literal
-from urllib.parse import quote
+from typing import Literal
 
-import gql
-from gql.transport import Transport
-from graphql import DocumentNode, ExecutionResult, parse
+from graphql import DocumentNode
 
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
-from graph_core.exchange import SlowError, TransientError
-from graph_core.http import Http, read_json
+from graph_core.faros_api import graph_path
+from graph_core.graphql_client import GraphQLClient
+from graph_core.http import Http
 
 Phantoms = Literal["include", "include-nested-only"]
-
-_DEADLOCK, _NOT_SERIALIZABLE, _STATEMENT_TIMEOUT = "40P01", "40001", "57014"
-
-
-def _text_at(value: Any, *path: str) -> str:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else ""
-
-
-class RefusalError(ServerError):
-    """A reply with `errors`. Any data beside them is incomplete, and is not used."""
-
-    def __init__(self, error: Any) -> None:
-        self.code = _text_at(error, "extensions", "code")
-        self.sql_state = _text_at(error, "extensions", "internal", "error", "status_code")
-        cause = _text_at(error, "extensions", "internal", "error", "message")
-        message = _text_at(error, "message") or str(error)
-        self.reason = f"{message}: {cause}" if cause else message
-        super().__init__(f"The server answered with an error: {self.reason.rstrip('.')}.")
-
-
-def _read_data(content: bytes) -> Object:
-    match read_json(content):
-        case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
-            refusal = RefusalError(first)
-            if refusal.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE):
-                raise TransientError(str(refusal))
-            if refusal.sql_state == _STATEMENT_TIMEOUT:
-                raise SlowError(str(refusal))
-            raise refusal
-        case {"data": dict(data)}:
-            return data
-    raise ServerError("The server answered with neither data nor errors.")
-
-
-class _ExactTransport(Transport):
-    """gql's own transport would round numbers, in both directions."""
-
-    def __init__(self, http: Http, path: str) -> None:
-        self._http, self._path = http, path
-
-    def execute(self, request: gql.GraphQLRequest, *_: Any, **options: Any) -> ExecutionResult:
-        data = self._http.request(
-            "POST",
-            f"{self._path}/graphql?phantoms={options['phantoms']}",
-            request.payload,
-            read=_read_data,
-            can_shrink=options["can_shrink"],
-        )
-        return ExecutionResult(data)
-
-
-@lru_cache(maxsize=1024)
-def _parsed(query: str) -> DocumentNode:
-    return parse(query, no_location=True)
 
 
 class Client:
     def __init__(self, http: Http, graph: str) -> None:
         self.http, self.graph = http, graph
-        self.path = f"/graphs/{quote(graph, safe='')}"
-        self._session = gql.Client(transport=_ExactTransport(http, self.path)).connect_sync()
+        self._graphql = GraphQLClient(http)
 
     def execute(
         self,
@@ -90,10 +30,8 @@ class Client:
         """`from_primary` keeps a replica from hiding what was just written."""
         if from_primary:
             variables = {**(variables or {}), "noStaleReads": True}
-        document = _parsed(query) if isinstance(query, str) else query
-        request = gql.GraphQLRequest(document, variable_values=variables)
-        data: Object = self._session.execute(request, phantoms=phantoms, can_shrink=can_shrink)
-        return data
+        path = f"{graph_path(self.graph)}/graphql?phantoms={phantoms}"
+        return self._graphql.execute(path, query, variables, can_shrink=can_shrink)
 
 
 def rows_at(data: Object, name: str) -> list[Object]:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from graph_core.errors import GraphferryError, RowError, ServerError, TooLargeError
 from graph_core.exact_json import Object
-from graph_core.faros_v2.client import Client, RefusalError, rows_at
+from graph_core.faros_v2.client import Client, rows_at
 from graph_core.graph import Condition
+from graph_core.graphql_client import RefusalError
 from graph_core.rows import Key
 from graph_core.schema import REFRESHED_AT, Field, Model
 from graph_core.sizing import RequestSize

@@ -1,0 +1,1 @@
+"""The Faros V1 API: Relay connections to read, and revisions of Avro entries to write."""

@@ -1,0 +1,91 @@
+"""The Avro schema of a graph's entries, which alone tells the keys, and the ids made of them."""
+
+import base64
+import io
+from functools import cache
+from typing import Any
+
+import fastavro
+
+from graph_core.exact_json import Object
+
+_NODE_ID = fastavro.parse_schema(
+    {
+        "type": "record",
+        "name": "NodeId",
+        "fields": [{"name": "model", "type": "string"}, {"name": "key", "type": "bytes"}],
+    }
+)
+
+
+class EntrySchema:
+    def __init__(self, schema: Any) -> None:
+        self._named: dict[str, Object] = {}
+        self._note_names(schema)
+        self._key_schema = cache(lambda name: fastavro.parse_schema(self._alone(name, set())))
+
+    def _note_names(self, kind: Any) -> None:
+        if type(kind) is list:
+            for branch in kind:
+                self._note_names(branch)
+        elif type(kind) is dict:
+            if "name" in kind:
+                self._named[kind["name"]] = kind
+            self._note_names([kind.get("items"), *(f["type"] for f in kind.get("fields", ()))])
+
+    def fields(self, record: str) -> Object:
+        """A record's types by field; none if there is no such record."""
+        return {f["name"]: f["type"] for f in self._named.get(record, {}).get("fields", ())}
+
+    def key(self, model: str) -> tuple[str, ...]:
+        return tuple(self.fields(f"{model}__Key"))
+
+    def defined(self, kind: Any) -> Object:
+        """A type's definition, whether it is given in place, by name, or in a union with null."""
+        if type(kind) is list:
+            kind = next(branch for branch in kind if branch != "null")
+        return kind if type(kind) is dict else self._named.get(kind, {"type": kind})
+
+    def node_id(self, model: str, key: Object) -> str:
+        packed = _packed(self._key_schema(f"{model}__Key"), key)
+        return base64.b64encode(_packed(_NODE_ID, {"model": model, "key": packed})).decode()
+
+    def key_in(self, model: str, node_id: Any) -> Object:
+        """Raises ValueError unless it is the id of one of the model's rows."""
+        try:
+            node = _unpacked(_NODE_ID, base64.b64decode(node_id, validate=True))
+            if node["model"] == model and self.key(model):
+                return _unpacked(self._key_schema(f"{model}__Key"), node["key"])
+        except (ValueError, TypeError, EOFError, IndexError, OverflowError, MemoryError):
+            pass
+        raise ValueError(f"it is not the node id of a {model}")
+
+    def _alone(self, kind: Any, seen: set[str]) -> Any:
+        """A type with all that it names, and without logical types, so times stay numbers."""
+        if type(kind) is list:
+            return [self._alone(branch, seen) for branch in kind]
+        kind = self.defined(kind)
+        if kind.get("name") in seen:
+            return kind["name"]
+        if "name" in kind:
+            seen.add(kind["name"])
+        if "fields" in kind:
+            fields = [f | {"type": self._alone(f["type"], seen)} for f in kind["fields"]]
+            return {"type": "record", "name": kind["name"], "fields": fields}
+        if "items" in kind:
+            return {"type": "array", "items": self._alone(kind["items"], seen)}
+        return kind if "name" in kind else kind["type"]
+
+
+def _packed(schema: Any, value: Object) -> bytes:
+    buffer = io.BytesIO()
+    fastavro.schemaless_writer(buffer, schema, value)
+    return buffer.getvalue()
+
+
+def _unpacked(schema: Any, data: bytes) -> Object:
+    buffer = io.BytesIO(data)
+    value: Any = fastavro.schemaless_reader(buffer, schema)
+    if buffer.read(1):
+        raise ValueError("bytes are left over")
+    return dict(value)

@@ -1,0 +1,111 @@
+"""What a V1 graph holds, in the terms of `graph_core.schema`, and where a query finds it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from graphql import (
+    GraphQLEnumType,
+    GraphQLField,
+    GraphQLObjectType,
+    GraphQLSchema,
+    get_named_type,
+    get_nullable_type,
+    is_list_type,
+    is_non_null_type,
+)
+
+from graph_core.errors import ServerError
+from graph_core.faros_v1.entry_schema import EntrySchema
+from graph_core.faros_v1.selection import is_model, listed_model
+from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Field, Model, Reference, Schema
+
+NOT_V1 = "If it is a V2 graph, leave `v1+` out of its address, or set graphql_api to v2."
+_METADATA = (
+    Field("id", "String", required=True, generated=True),
+    Field(ORIGIN, "String"),
+    Field(REFRESHED_AT, "timestamptz", required=True),
+    Field(IS_PHANTOM, "Boolean", generated=True),
+)
+# Every other scalar (ID, UUID, IP, Time) is text in an entry.
+_SCALARS = {
+    "Timestamp": "timestamptz",
+    "Long": "bigint",
+    "Double": "float8",
+    "Float": "Float",
+    "Int": "Int",
+    "Boolean": "Boolean",
+}
+
+
+class Layout:
+    def __init__(self, types: GraphQLSchema, entries: EntrySchema) -> None:
+        self.types, self.entries = types, entries
+        self.paths = dict(_connections(types.query_type, ()))
+        """By model, the fields that lead to its connection."""
+        if not self.paths:
+            raise ServerError(f"The graph's schema has no V1 models. {NOT_V1}")
+        self.schema = Schema({name: self._model(name) for name in self.paths})
+
+    def selection(self, model: Model, name: str) -> str:
+        """All of one field; of a reference, the id, which holds its key."""
+        if name in model.references:
+            return f"{name} {{ id }}"
+        return _whole(name, self._fields(model.name)[name])
+
+    def _fields(self, model: str) -> dict[str, GraphQLField]:
+        kind: Any = self.types.type_map[model]
+        return {name: f for name, f in kind.fields.items() if name not in ("id", "metadata")}
+
+    def _model(self, name: str) -> Model:
+        fields = {field.name: field for field in _METADATA}
+        references, back_references, reverse_fields = {}, {}, []
+        for member, field in self._fields(name).items():
+            kind = get_named_type(field.type)
+            if listed := listed_model(kind):
+                back_references[member] = listed.name
+            elif not is_model(kind):
+                fields[member] = _field(member, field.type)
+            elif (field.description or "").startswith("Backwards reference"):
+                reverse_fields.append(member)
+            elif kind.name in self.paths:
+                column = f"{member}Id"
+                while column in self._fields(name):
+                    column += "_"
+                references[member] = Reference(member, kind.name, column)
+        key = self.entries.key(name)
+        if not all(part in fields or part in references for part in key):
+            key = ()
+        return Model(name, key, fields, references, back_references, tuple(reverse_fields))
+
+
+def _connections(namespace: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for name, field in namespace.fields.items():
+        kind = get_named_type(field.type)
+        if listed := listed_model(kind):
+            yield listed.name, (*path, name)
+        elif isinstance(kind, GraphQLObjectType) and kind.name.endswith("_Query"):
+            yield from _connections(kind, (*path, name))
+
+
+def _field(name: str, wrapped: Any) -> Field:
+    kind, nullable = get_named_type(wrapped), get_nullable_type(wrapped)
+    if isinstance(kind, GraphQLObjectType):
+        return Field(name, "jsonb")
+    choices = tuple(kind.values) if isinstance(kind, GraphQLEnumType) else ()
+    return Field(
+        name,
+        kind.name if choices else _SCALARS.get(kind.name, "String"),
+        is_list=is_list_type(nullable),
+        null_items=is_list_type(nullable) and not is_non_null_type(nullable.of_type),
+        choices=choices,
+    )
+
+
+def _whole(name: str, field: GraphQLField, within: tuple[str, ...] = ()) -> str:
+    kind = get_named_type(field.type)
+    if not isinstance(kind, GraphQLObjectType):
+        return name
+    if kind.name in within:
+        raise ServerError(f"The type {kind.name} holds itself, so no query can read all of it.")
+    members = (_whole(n, f, (*within, kind.name)) for n, f in kind.fields.items())
+    return f"{name} {{ {' '.join(members)} }}"

@@ -1,6 +1,8 @@
 """Finds, before the first write, everything in the source that the destination has no place for."""
 
-from collections.abc import Iterator
+import json
+import shlex
+from collections.abc import Iterator, Mapping
 from itertools import compress
 
 from destination_graph.config import DestinationConfig
@@ -9,6 +11,13 @@ from destination_graph.mask_file import MaskFile
 from graph_core.errors import ConfigError, suggestion
 from graph_core.graph import Condition, Graph
 from graph_core.schema import Model, Schema
+
+Probes = dict[str, tuple[str, Condition]]
+
+_JSON = {"json", "jsonb"}
+_IN_A_CONFIG = (
+    "A config leaves them out with exclude_models, `unknown_fields: drop` and exclude_fields_map."
+)
 
 
 class MisfitError(ConfigError):
@@ -21,38 +30,39 @@ def check_fit(
     """Only what holds data counts, so schemas may differ in their empty parts."""
     excluded = fields_by_model(config.exclude_fields_map)
     _check_exclusions(excluded, source.schema, target)
-    absent = [model.name for model in models if model.name not in target.models]
-    rekeyed = sorted(_rekeyed(source.schema, models, target))
-    unknown = {
-        f"{model.name}.{name}": (model.name, _has_value(model, name))
-        for model in models
-        if model.name in target.models and config.unknown_fields == "fail"
-        for name in model.data_names()
-        if name not in excluded[model.name] and name not in target.models[model.name].data_names()
-    }
-    probes = {name: (name, Condition()) for name in (*absent, *rekeyed)} | unknown
-    found = dict(zip(probes, source.exists(list(probes.values())), strict=True))
+    writable = {name: model for name, model in target.models.items() if model.key}
+    absent = {m.name: (m.name, Condition()) for m in models if m.name not in writable}
+    rekeyed = {name: (name, Condition()) for name in _rekeyed(source.schema, models, writable)}
+    unknown, misshapen = _misfit_fields(models, writable, excluded)
+    if config.unknown_fields == "drop":
+        unknown = {}
+    probes = absent | rekeyed | unknown | misshapen
+    found = set(compress(probes, source.exists(list(probes.values()))))
 
-    faults = []
-    if names := [name for name in absent if found[name]]:
-        faults.append(
-            f"Models that it lacks: {', '.join(names)}. "
-            f"To leave them out: --exclude-models {','.join(names)}"
-        )
-    if names := [name for name in unknown if found[name]]:
-        faults.append(
-            f"Fields that it lacks: {', '.join(names)}. To leave them out: --drop-unknown "
-            "(`unknown_fields: drop`), or name each in exclude_fields_map"
-        )
+    faults, flags = [], []
+    if names := sorted(found & unknown.keys()):
+        faults.append(f"Fields that it lacks: {', '.join(names)}.")
+        flags.append("--drop-unknown")
+    if names := sorted(found & misshapen.keys()):
+        faults.append(f"Fields that differ in being a list or a reference: {', '.join(names)}.")
+        for model_name, _, name in (name.rpartition(".") for name in names):
+            excluded[model_name].add(name)
+        chosen = json.dumps({name: sorted(fields) for name, fields in excluded.items() if fields})
+        flags.append(f"--dst.exclude_fields_map {shlex.quote(chosen)}")
+    if names := sorted(found & absent.keys()):
+        faults.insert(0, f"Models that it lacks: {', '.join(names)}.")
+        flags.append(f"--exclude-models {','.join(names)}")
     faults += [
         f"{name} is keyed by {', '.join(source.schema.models[name].key)} here and by "
-        f"{', '.join(target.models[name].key)} there. Make the new keys with --transform"
-        for name in rekeyed
-        if found[name]
+        f"{', '.join(target.models[name].key)} there. Make the new keys with --transform."
+        for name in sorted(found & rekeyed.keys())
     ]
     if faults:
         listed = "".join(f"\n  - {fault}" for fault in faults)
-        raise MisfitError(f"The source has data that the destination has no place for.{listed}")
+        way_out = f"\n{_IN_A_CONFIG}\nTo copy the rest, add: {' '.join(flags)}" if flags else ""
+        raise MisfitError(
+            f"The source has data that the destination has no place for.{listed}{way_out}"
+        )
 
 
 def check_strict(
@@ -72,6 +82,29 @@ def check_strict(
         raise mask.strict_error(populated)
 
 
+def _misfit_fields(
+    models: list[Model], target: Mapping[str, Model], excluded: dict[str, set[str]]
+) -> tuple[Probes, Probes]:
+    """The fields that the destination lacks, and those that it has in another shape."""
+    unknown, misshapen = {}, {}
+    for model in (model for model in models if model.name in target):
+        for name in set(model.data_names()) - excluded[model.name]:
+            probe = model.name, _has_value(model, name)
+            if name not in target[model.name].data_names():
+                unknown[f"{model.name}.{name}"] = probe
+            elif not _is_alike(model, target[model.name], name):
+                misshapen[f"{model.name}.{name}"] = probe
+    return unknown, misshapen
+
+
+def _is_alike(source: Model, target: Model, name: str) -> bool:
+    """Whether any value could fit. JSON can hold a list or a single value."""
+    if name in source.references or name in target.references:
+        return name in source.references and name in target.references
+    ours, theirs = source.fields[name], target.fields[name]
+    return ours.is_list == theirs.is_list or not _JSON.isdisjoint((ours.type, theirs.type))
+
+
 def _has_value(model: Model, name: str) -> Condition:
     column = model.references[name].column if name in model.references else name
     return {column: {"_is_null": False}}
@@ -89,10 +122,10 @@ def _reached(schema: Schema, models: list[Model]) -> set[str]:
     return reached
 
 
-def _rekeyed(schema: Schema, models: list[Model], target: Schema) -> Iterator[str]:
+def _rekeyed(schema: Schema, models: list[Model], target: Mapping[str, Model]) -> Iterator[str]:
     """The models in which the destination's key would take different rows for one."""
-    for name in _reached(schema, models) & target.models.keys():
-        if not set(schema.models[name].key) <= set(target.models[name].key):
+    for name in _reached(schema, models) & target.keys():
+        if not set(schema.models[name].key) <= set(target[name].key):
             yield name
 
 

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from tests.support.programs import graphferry
@@ -47,3 +49,12 @@ def test_a_narrower_key_is_refused_even_when_fields_may_be_dropped(new_graph):
     error = graphferry("copy", src.address, dst.address, "--drop-unknown", expect=1).stderr
     assert "a_User is keyed by source, uid here and by uid there" in error
     assert dst.dump() == {}
+
+
+def test_fields_of_another_shape_are_found_and_the_flags_can_be_pasted(src, new_graph):
+    dst = new_graph(schema_of(model("a_User", "uid", uid=TEXT, name="[String]", team=TEXT)))
+    error = graphferry("copy", src.address, dst.address, expect=1).stderr
+    assert "a list or a reference: a_User.name, a_User.team." in error
+
+    graphferry("copy", src.address, dst.address, *shlex.split(error.partition("add: ")[2]))
+    assert dst.rows("a_User") == [{"uid": "u", "name": None, "team": None, "origin": "feed"}]

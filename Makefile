@@ -29,7 +29,7 @@ format: $(READY)
 	$(BIN)/ruff format
 
 specs: $(READY)
-	$(BIN)/python specs/generate.py
+	$(BIN)/python -m specs.generate
 
 images:
 	$(BUILD) --file Dockerfile.source --tag $(GRAPHFERRY_IMAGES)/source-graphql:$(VERSION) .

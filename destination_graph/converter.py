@@ -57,6 +57,10 @@ class Converter:
         for name in set(config.jsonata_destination_models) - {"*"}:
             schema.model(name, ConfigError)
 
+    @property
+    def has_redacted_keys(self) -> bool:
+        return bool(self._rules and self._rules.has_redacted_keys)
+
     def convert(self, message: Object) -> list[Entry]:
         record = message["record"]
         stream = record.get("stream")

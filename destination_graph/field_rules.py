@@ -40,6 +40,10 @@ class FieldRules:
         if config.redact_fields_map:
             self._redactor = Redactor(config.redact_custom_regex, config.redact_custom_replace)
 
+    @property
+    def has_redacted_keys(self) -> bool:
+        return bool(self._originals)
+
     def apply(self, entry: Entry) -> None:
         model, body = self._models.get(entry.model), entry.body
         if model is None:

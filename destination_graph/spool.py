@@ -2,9 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterator
+from itertools import dropwhile, takewhile
 
 from destination_graph.entries import Entry
 from graph_core import exact_json
+
+Sized = tuple[Entry, int]
 
 
 class Spool:
@@ -18,7 +21,15 @@ class Spool:
         self._db.execute("insert into waiting values (?, ?)", (at, exact_json.encode(entry)))
         self.is_empty = False
 
-    def __iter__(self) -> Iterator[tuple[Entry, int]]:
+    def __iter__(self) -> Iterator[Sized]:
         """Entries with their sizes, by `at` and then in the order in which they came."""
         for (stored,) in self._db.execute("select entry from waiting order by at, rowid"):
             yield Entry(**exact_json.decode(stored)), len(stored)
+
+    def split_before(self, operation: str) -> tuple[Iterator[Sized], Iterator[Sized]]:
+        """The entries before the first such operation, and all the others."""
+
+        def is_earlier(item: Sized) -> bool:
+            return item[0].operation != operation
+
+        return takewhile(is_earlier, self), dropwhile(is_earlier, self)

@@ -15,7 +15,7 @@ from destination_graph.evidence import Evidence, NoCleanUp
 from destination_graph.pruner import Pruner
 from destination_graph.rejects import Rejects
 from destination_graph.row_parser import RowParser
-from destination_graph.spool import Spool
+from destination_graph.spool import Sized, Spool
 from graph_core import airbyte, exact_json
 from graph_core.catalog import ConfiguredStream
 from graph_core.errors import GraphferryError, RowError, ServerError
@@ -107,6 +107,8 @@ class Sync:
         # After an error, Faros's sources go on to checkpoint past the rows that they have lost.
         if self._dry_run or self._evidence.error or not airbyte.is_checkpoint(message):
             return
+        if self._converter.has_redacted_keys:
+            return  # Only a run that meets them all can tell whether two would merge.
         if self._postponed.is_empty and self._deferred.is_empty:
             self._applier.batches.when_stored(partial(self._confirm, message))
         else:
@@ -126,16 +128,20 @@ class Sync:
         if self._evidence.failure and self._config.fail_on_source_error:
             return
         self._replay(self._postponed)
-        self._replay(self._deferred)
+        # The clean-up comes as late as it can, so that a refused row prevents it. Only a deferred
+        # deletion must follow it, since stale rows may be all that refers to the row to delete.
+        first, rest = self._deferred.split_before("Deletion")
+        self._replay(first)
         if self._pruner:
-            self._prune(self._pruner)  # Last, when no row can be refused any more.
+            self._prune(self._pruner)
+        self._replay(rest)
         if self._evidence.is_success:
             self._graph.commit()
         for state in self._held_states.values():
             self._confirm(state)
         self._rejects.sync()
 
-    def _replay(self, spool: Spool) -> None:
+    def _replay(self, spool: Iterable[Sized]) -> None:
         # Unknown fields were refused, or counted, when the entries came.
         rows = RowParser(self._graph.schema, drop_unknown=True)
         for entry, size in spool:

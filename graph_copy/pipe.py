@@ -136,14 +136,24 @@ class Pipe:
             stream = str(message["record"].get("stream"))
             is_graph = stream.endswith(airbyte.GRAPH_STREAM)
             self._report.add({"read": {subject_of(message["record"]) if is_graph else stream: 1}})
-            if self._prefix and not (self._is_replay and stream.startswith(self._prefix)):
-                line = _renamed(line, self._prefix + stream)
+            if (renamed := self._prefixed(stream)) != stream:
+                line = _renamed(line, renamed)
             sink.write(line + b"\n")
-        elif message["type"] == "STATE" or (
-            message["type"] == "TRACE" and self._destination_is_ours
-        ):
+        elif message["type"] == "STATE":
             sink.write(line + b"\n")
             sink.flush()
+        else:
+            match message:
+                # Destinations wait for a stream's status, under the name that its records have.
+                case {"trace": {"stream_status": {"stream_descriptor": {"name": str(name)} as it}}}:
+                    it["name"] = self._prefixed(name)
+                    airbyte.Output(sink).send(message)
+                case {"type": "TRACE"} if self._destination_is_ours:
+                    airbyte.Output(sink).send(message)
+
+    def _prefixed(self, stream: str) -> str:
+        is_done = self._is_replay and stream.startswith(self._prefix)
+        return stream if is_done else self._prefix + stream
 
     def _listen(self, said: IO[bytes], results: IO[bytes]) -> None:
         for _, line in airbyte.lines(said, "the destination's output"):

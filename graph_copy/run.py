@@ -14,6 +14,7 @@ from graph_copy.pipe import Pipe
 from graph_copy.plan import Run
 from graph_copy.report import Report
 from graph_copy.resume import open_state
+from graph_copy.settings import with_defaults
 from graph_copy.state_file import StateFile
 from graph_copy.workspace import Workspace
 from graph_core.errors import ConfigError
@@ -35,7 +36,7 @@ def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) 
         )
         names = [stream["name"] for stream in catalogs.streams_of(target_catalog)]
         target = open_destination(run, source, names, workspace, stack) if run.destination else None
-        if target and target.graph:  # Faros's `check` fails on configs that its `write` takes.
+        if target:
             _check_connection(run, target, workspace)
         state = open_state(run, source, target, stack) if source else None
 
@@ -45,7 +46,7 @@ def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) 
         if state and state.saved.state and not run.is_incremental and not run.full_refresh:
             report.resumed = True
             log.info("Resuming the run that did not finish.")
-        if run.check_connection and (source or (target and target.graph)):
+        if run.check_connection:
             log.info("The connection check passed.")
 
         to_save = state if target and not target.is_dry_run else None
@@ -75,10 +76,13 @@ def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) 
 
 
 def _check_connection(run: Run, opened: Opened, workspace: Workspace) -> None:
-    connector = opened.end.connector
+    connector, config = opened.end.connector, opened.end.config
     # The runner has reached our connector's graph, which does not show that a container can.
     if run.check_connection and not (connector.is_ours and isinstance(connector, Program)):
-        commands.check(connector, workspace, opened.end.config)
+        if opened.end.side == "destination" and not connector.is_ours:
+            # Faros's `write` fills in the spec's defaults, and its `check` fails without them.
+            config = with_defaults(config, commands.spec(connector, workspace, "destination"))
+        commands.check(connector, workspace, config)
 
 
 def _source_catalog(run: Run, source: Opened | None, workspace: Workspace) -> Object:

@@ -46,6 +46,11 @@ def with_environment(value: Any) -> Any:
     return _VARIABLE.sub(_variable, value) if type(value) is str else value
 
 
+def with_defaults(config: Object, spec: Object) -> Object:
+    keys = spec.get("properties", {})
+    return {name: key["default"] for name, key in keys.items() if "default" in key} | config
+
+
 def without_secrets(config: Any, spec: Object) -> Any:
     """What may be stored or shown. The secrets that it finds are hidden from all output."""
     if type(config) is list:

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from graph_copy.report import COUNTS, Report
 from graph_core import exact_json
-from local_cli.terminal import console, printable, say
+from local_cli.terminal import Outcome, console, printable, say
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -88,16 +88,16 @@ def _pretty(value: object) -> str:
     return printable(msgspec.json.format(exact_json.encode(value)).decode())
 
 
-def show_summary(report: Report, *, has_finished: bool) -> None:
+def show_summary(report: Report, outcome: Outcome) -> None:
     if models := report.models():
         console.print(table_of(models), soft_wrap=False)
     totals = report.totals()
-    if not has_finished:
+    if outcome.error:
         return
     done = f"{_listed(totals) or 'no rows to copy'} in {report.seconds:.1f} s"
     if report.is_dry_run:
         say(f"Dry run, nothing written: {done}.", "bold")
-    elif totals["rejected"]:
+    elif outcome.code:
         say(f"Done, but rows were left out: {done}.", "bold yellow")
     else:
         say(f"Done: {done}.", "bold green")

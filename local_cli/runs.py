@@ -51,7 +51,7 @@ def perform(
         with progress.showing(report):
             outcome.code = execute(run, workspace, report, sys.stdout.buffer)
     progress.show_examples(report)
-    progress.show_summary(report, has_finished=outcome.error is None)
+    progress.show_summary(report, outcome)
     try:
         _write(report_path, report.as_json(outcome.code, outcome.error))
     except ConfigError as error:

@@ -23,3 +23,5 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: .ci/run
+        env:
+          DOCKER_HOST: unix:///var/run/docker.sock

@@ -130,9 +130,10 @@ def test_bad_arguments_exit_with_1_and_name_the_cause(cli, flags, cause):
     assert not done.stdout
 
 
-def test_only_the_source_is_checked_of_other_connectors(cli):
-    done = cli(*PAIR, "--src-check-connection", "--dst.check", "FAILED", "--assume-yes")
-    assert "The connection check passed" in done.stderr
+def test_both_ends_are_checked(cli):
+    flags = [*PAIR, "--src-check-connection", "--assume-yes"]
+    assert "The connection check passed" in cli(*flags).stderr
+    assert "the toy is broken" in cli(*flags, "--dst.check", "FAILED", expect=1).stderr
 
 
 def test_the_tenant_is_checked_for_another_faros_destination(cli, dst):

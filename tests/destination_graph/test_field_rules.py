@@ -4,7 +4,7 @@ import pytest
 
 from destination_graph.redaction import Redactor
 from graph_core.errors import ConfigError, GraphferryError
-from tests.support.programs import write
+from tests.support.programs import state, write
 
 KEY, EMAIL = {"source": "Git", "uid": "ann"}, "ann@example.com"
 REDACT_EMAIL = {"redact_fields_map": {"vcs_User": ["email"]}}
@@ -119,3 +119,11 @@ def test_personal_data_is_known_by_its_shape():
         "Fix the retry loop in v2": "Fix the retry loop in v2",
     }.items():
         assert redactor.redact(text) == expected
+
+
+def test_no_state_passes_a_redacted_key_so_a_later_run_meets_it_again(dst):
+    user = {"vcs_User": KEY | {"uid": EMAIL}}
+    inputs = [state({"n": 1}), user, state({"n": 2})]
+    output = write(dst, *inputs, redact_fields_map={"vcs_User": ["uid"]})
+    assert output.states == [{"data": {"n": 1}}]
+    assert dst.column("vcs_User", "uid") == ["EMAIL_ADDRESS"]

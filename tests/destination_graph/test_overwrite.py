@@ -245,3 +245,12 @@ def test_a_row_that_another_feed_takes_over_during_the_clean_up_stays(pair, prox
     write(proxy.graph, *read(src, overwrite=True).messages, **OVERWRITE)
 
     assert left(dst) == ["live", "stale"]
+
+
+def test_a_deferred_deletion_follows_the_clean_up(dst):
+    dst.insert("org_Team", {"uid": "stale-team", "lead": {"uid": "gone"}})
+    deletion = {"org_Employee__Deletion": {"at": 1, "where": {"uid": "gone"}}}
+
+    write(dst, deletion, {"org_Team": {"uid": "live"}}, SUCCESS, **OVERWRITE)
+
+    assert (dst.column("org_Team", "uid"), dst.rows("org_Employee")) == (["live"], [])

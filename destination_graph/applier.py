@@ -23,7 +23,7 @@ class Applier:
         self, config: DestinationConfig, graph: Graph, rejects: Rejects, output: airbyte.Output
     ) -> None:
         self._graph, self._rejects, self._output = graph, rejects, output
-        self._max_delete = config.max_delete
+        self._max_delete = 1 if config.max_delete is None else config.max_delete
         size = config.edition_configs.batch_size
         self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
 

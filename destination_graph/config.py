@@ -84,7 +84,7 @@ class DestinationConfig(Config):
     jsonata_mode: Literal["FALLBACK", "OVERRIDE"] = Field("FALLBACK", title="JSONata mode")
     """OVERRIDE applies the expression to every stream, FALLBACK to all but the graph stream."""
     jsonata_destination_models: list[Name] = Field(default=[], title="JSONata destination models")
-    """The models that an overwrite may clean up under an expression. `*` means all."""
+    """The models that an overwrite or a mirror may clean up under an expression. `*` means all."""
     jsonata_timeout_seconds: float = Field(5, gt=0, le=3600, title="JSONata timeout seconds")
     """The longest that the expression may take over one record."""
     exclude_fields_map: FieldsMap = Field(default_factory=dict)
@@ -109,8 +109,12 @@ class DestinationConfig(Config):
     """SKIP saves each bad row to the rejects file, goes on, and exits with 3."""
     rejects_file: Name | None = None
     """Where SKIP adds the bad rows. By default, a new `rejects-*.jsonl` in the working folder."""
-    max_delete: int = Field(1, ge=0)
-    """The most rows that one deletion record may remove."""
+    mirror: bool = False
+    """After a complete read, delete every other row of the models that were read."""
+    keep_origins: list[Name] = Field(default=[])
+    """A mirror deletes no row of these origins."""
+    max_delete: int | None = Field(None, ge=0)
+    """The most rows that a mirror (default: 10%, or 100) or a deletion record (1) may remove."""
     dry_run: bool = False
     """Convert and check every record, but write nothing and confirm no state."""
     log_records: bool = True
@@ -118,7 +122,7 @@ class DestinationConfig(Config):
     jobs: Jobs = 4
     """The most requests in flight."""
     reset_page_size: int = Field(500, ge=1, le=10_000)
-    """The most rows that an overwrite deletes in one request."""
+    """The most rows that an overwrite or a mirror deletes in one request."""
     fail_on_source_error: bool = True
     """Fail at the end if the source reported an error or was cut short."""
     skip_source_success_check: bool = False
@@ -127,8 +131,14 @@ class DestinationConfig(Config):
     faros_source_id: str | None = Field(None, title="Faros source ID", description=_NO_EFFECT)
     source_specific_configs: dict[str, Any] = Field(default={}, description=_NO_EFFECT)
 
+    @property
+    def hides_values(self) -> bool:
+        return bool(self.redact_fields_map or self.exclude_fields_map or self.mask)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.keep_origins and not self.mirror:
+            raise ValueError("keep_origins (--keep-origin) has no use without mirror (--mirror)")
         if self.mask is None and (self.mask_strict or self.mask_key):
             raise ValueError("mask_strict and mask_key would mask nothing: give a mask (--mask)")
         if self.mask is not None and not self.mask_key:

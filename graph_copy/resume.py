@@ -24,6 +24,8 @@ RESUMABLE_HOURS = 24
 def open_state(
     run: Run, source: Opened, destination: Opened | None, stack: ExitStack
 ) -> StateFile | None:
+    if source.graph and source.end.config.get("subset") and not run.is_incremental:
+        return None  # A subset has nothing to resume from.
     fresh = Saved(_place(source), None, None)
     if destination:
         path = run.state or _default_path(run, source, destination)

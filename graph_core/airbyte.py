@@ -47,6 +47,8 @@ class ReadSummary(msgspec.Struct, frozen=True):
     every_model: bool = False
     records: int = 0
     """How many it emitted in all, which shows whether some were taken out on the way."""
+    is_subset: bool = False
+    """If so, `whole` speaks of the subset's rows alone."""
 
 
 def lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:

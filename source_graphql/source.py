@@ -16,6 +16,8 @@ from source_graphql import state as states
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan
 from source_graphql.reader import Reader
+from source_graphql.subset import subset_pages
+from source_graphql.subset_plan import plan_subset
 
 
 def spec() -> Object:
@@ -26,7 +28,7 @@ def check(config: SourceConfig) -> None:
     graph = config.open()
     if config.check_connection:
         graph.check()
-        plan(config, graph)
+        (plan if config.subset is None else plan_subset)(config, graph)
 
 
 def discover() -> Object:
@@ -48,10 +50,11 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     graph = config.open(rows_per_request=config.rows_per_page)
     graph.check()
     reads = plan(config, graph)
+    subset = None if config.subset is None else plan_subset(config, graph)
 
     lookback = timedelta(seconds=config.lookback_seconds)
     is_incremental = streams[GRAPH_STREAM].sync_mode == "incremental"
-    needs_state = is_incremental or config.backfill
+    needs_state = (is_incremental and not subset) or config.backfill
     shown = states.load(stored_state if needs_state else None, graph.identity, lookback)
     reader = Reader(graph, states.State() if config.backfill else shown, lookback)
 
@@ -62,7 +65,8 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     reading = ReadSummary(graph.identity)
     yield [_stream_status("STARTED"), checkpoint(reading)]
     emitted = 0
-    for source, rows in reader.pages(reads):
+    pages = subset_pages(graph, subset, config.rows_per_page) if subset else reader.pages(reads)
+    for source, rows in pages:
         name, now = source.model.name, airbyte.now_millis()
         is_flat = config.result_model == "Flat"
         shaped = ({name: row} if is_flat else source.scan.nested(row) for row in rows)
@@ -73,10 +77,12 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
             airbyte.counts({"read": {name: len(rows)}}),
         ]
 
-    whole = () if config.query or config.backfill else tuple(reader.whole)
+    finished = [read.model.name for read in reads] if subset else reader.whole
+    whole = () if config.query or config.backfill else tuple(finished)
     every_model = len(whole) == len(graph.schema.models)
-    last = checkpoint(ReadSummary(graph.identity, True, whole, every_model, emitted))
-    yield [last | _faros_success(emitted if every_model else 0), _stream_status("COMPLETE")]
+    last = checkpoint(ReadSummary(graph.identity, True, whole, every_model, emitted, bool(subset)))
+    success = _faros_success(emitted if every_model and not subset else 0)
+    yield [last | success, _stream_status("COMPLETE")]
 
 
 def _stream_status(status: str) -> Object:

@@ -14,7 +14,7 @@ from pydantic import (
 
 from graph_core import exact_json
 from graph_core.config import Config, Jobs, Name, Secret
-from graph_core.endpoint import Endpoint
+from graph_core.endpoint import LOCK_EXPIRATION, Endpoint
 
 MASK_KEY_VARIABLE = "GRAPHFERRY_MASK_KEY"
 
@@ -51,8 +51,13 @@ class Cloud(Endpoint):
     cloud_graphql_upsert_batch_size: int = Field(1000, ge=0, le=100_000, title="Batch size")
     """The most rows in one request. 0 sends them one at a time."""
     cloud_graphql_batch_size: int = Field(100, ge=0, description=_NO_EFFECT)
-    expiration: str = Field("5 seconds", description=_NO_EFFECT)
+    expiration: Name = LOCK_EXPIRATION
+    """V1: how long a revision stays locked after its writer has gone silent."""
     upload_sync_logs: bool = Field(False, description=_NO_EFFECT)
+
+    @property
+    def lock_expiration(self) -> str:
+        return self.expiration
 
     @property
     def batch_size(self) -> int:

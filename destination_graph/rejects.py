@@ -35,7 +35,7 @@ class Rejects:
         # A replay must not transform it a second time.
         message |= {"converted": True} | ({"has_foreign_id": True} if entry.has_foreign_id else {})
         message |= {"masked_by": entry.masked_by} if entry.masked_by else {}
-        what = f"{entry.describe(self._schema)} (input line {entry.line})"
+        what = entry.describe(self._schema) + (f" (input line {entry.line})" if entry.line else "")
         self._reject(message, entry.model, what, error)
 
     def record(self, record: Object, line: int, error: RowError) -> None:

@@ -16,11 +16,12 @@ from destination_graph.pruner import Pruner
 from destination_graph.rejects import Rejects
 from destination_graph.row_parser import RowParser
 from destination_graph.spool import Sized, Spool
+from destination_graph.staging import Staging, require_success
 from graph_core import airbyte, exact_json
 from graph_core.catalog import ConfiguredStream
 from graph_core.errors import GraphferryError, RowError, ServerError
 from graph_core.exact_json import Object
-from graph_core.graph import Graph
+from graph_core.graph import Graph, Staged
 from graph_core.rows import Row
 from graph_core.schema import ORIGIN
 
@@ -39,7 +40,9 @@ class Sync:
         self._converter = Converter(config, streams, graph.schema)
         self._rows = RowParser(graph.schema, drop_unknown=config.unknown_fields == "drop")
         self._rejects = Rejects(config, graph.schema, output)
-        self._applier = Applier(config, graph, self._rejects, output)
+        self._staging = Staging(graph, streams) if isinstance(graph, Staged) else None
+        self._counts = self._staging.counts if self._staging else output
+        self._applier = Applier(config, graph, self._rejects, self._counts)
         self._evidence = Evidence(config, streams)
         self._dry_run = DryRun(output, emit_records=config.log_records) if config.dry_run else None
         overwrites = any(s.destination_sync_mode == "overwrite" for s in streams.values())
@@ -92,6 +95,8 @@ class Sync:
         if self._pruner and isinstance(operation, Row):
             self._pruner.keep(operation)
         if self._dry_run:
+            if self._staging and isinstance(operation, Row):  # It checks, and stores nothing.
+                self._graph.write(self._graph.schema.models[operation.model], [operation])
             self._dry_run.apply(operation, entry)
         elif at is not None:
             self._deferred.add(entry, at)
@@ -109,7 +114,7 @@ class Sync:
             return
         if self._converter.has_redacted_keys:
             return  # Only a run that meets them all can tell whether two would merge.
-        if self._postponed.is_empty and self._deferred.is_empty:
+        if self._postponed.is_empty and self._deferred.is_empty and not self._staging:
             self._applier.batches.when_stored(partial(self._confirm, message))
         else:
             stream = message["state"].get("stream") or {}
@@ -121,6 +126,8 @@ class Sync:
 
     def _finish(self) -> None:
         if self._dry_run:
+            if self._staging:
+                self._staging.reject_misfits(self._rejects)
             self._dry_run.finish()
             return
         self._applier.batches.finish()
@@ -135,8 +142,13 @@ class Sync:
         if self._pruner:
             self._prune(self._pruner)
         self._replay(rest)
+        if self._staging:
+            require_success(self._evidence)
+            self._staging.reject_misfits(self._rejects)
         if self._evidence.is_success:
             self._graph.commit()
+        if self._staging:
+            self._staging.release(self._output)
         for state in self._held_states.values():
             self._confirm(state)
         self._rejects.sync()
@@ -161,7 +173,7 @@ class Sync:
         try:
             for model, deleted in pruner.prune(models, {ORIGIN: {"_eq": origin}}):
                 gone = {} if model in pruner.models else {model: None}
-                self._output.send(airbyte.counts({"deleted": {model: deleted}}, witnesses=gone))
+                self._counts.send(airbyte.counts({"deleted": {model: deleted}}, witnesses=gone))
         except ServerError as error:
             raise ServerError(f"Could not remove stale rows. {error}") from error
         for model, spared in pruner.spared().items():

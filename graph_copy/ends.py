@@ -17,7 +17,9 @@ from graph_core.exact_json import Object
 Side = Literal["source", "destination"]
 OURS = {"source": SOURCE, "destination": DESTINATION}
 
-_FORMS = "https://HOST/graphs/NAME for a Faros graph, or PATH.db for a local one"
+_FORMS = (
+    "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), or PATH.db for a local one"
+)
 _LOCATING_KEYS = ("api_url", "graph")
 
 
@@ -88,6 +90,8 @@ def _located_by(address: str, side: Side) -> Object:
             f"The {side}'s address takes no user, password or query. Keys go in variables."
         )
     base, found, graph = url.path.rstrip("/").rpartition("/graphs/")
-    if url.scheme not in ("http", "https") or not (found and url.netloc) or "/" in graph:
+    scheme = url.scheme.removeprefix("v1+")
+    if scheme not in ("http", "https") or not (found and url.netloc) or "/" in graph:
         raise ConfigError(f"{address} is not the address of a graph. Use {_FORMS}.")
-    return {"api_url": f"{url.scheme}://{url.netloc}{base}", "graph": unquote(graph)}
+    located = {"api_url": f"{scheme}://{url.netloc}{base}", "graph": unquote(graph)}
+    return located if scheme == url.scheme else located | {"graphql_api": "v1"}

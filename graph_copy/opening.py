@@ -111,7 +111,7 @@ def open_destination(
 
 
 def address_of(end: End, endpoint: Endpoint) -> str:
-    return str(end.file.resolve()) if end.file else f"{endpoint.api_url}/graphs/{endpoint.graph}"
+    return str(end.file.resolve()) if end.file else endpoint.address
 
 
 @contextmanager

@@ -5,11 +5,12 @@ from typing import Literal
 from pydantic import Field
 
 from graph_core.config import BaseUrl, Config, Name, ProxyUrl, Secret
-from graph_core.errors import ConfigError
 from graph_core.faros_v2.client import Client
 from graph_core.faros_v2.graph import FarosV2
 from graph_core.graph import Graph
 from graph_core.http import Http
+
+LOCK_EXPIRATION = "5 seconds"
 
 
 class Endpoint(Config):
@@ -32,15 +33,34 @@ class Endpoint(Config):
     check_connection: bool = True
     """If false, `check` succeeds without a request. Reading and writing still check."""
 
+    @property
+    def address(self) -> str:
+        return f"{'v1+' * (self.graphql_api == 'v1')}{self.api_url}/graphs/{self.graph}"
+
+    @property
+    def lock_expiration(self) -> str:
+        return LOCK_EXPIRATION
+
     def open(self, *, rows_per_request: int = 1000) -> Graph:
         """Makes no request."""
-        if self.graphql_api == "v1":
-            raise ConfigError("V1 graphs are not supported. graphql_api must be v2.")
+        is_v1 = self.graphql_api == "v1"
+        version = {} if is_v1 else {"x-faros-graph-version": "v2"}
         http = Http(
             self.api_url,
-            {"authorization": self.api_key.get_secret_value(), "x-faros-graph-version": "v2"},
+            {"authorization": self.api_key.get_secret_value(), **version},
+            compress=not is_v1,
             timeout=self.timeout_seconds,
             retries=self.max_retries,
             proxy=self.proxy_url.get_secret_value() if self.proxy_url else None,
         )
+        if is_v1:
+            from graph_core.faros_v1.graph import FarosV1  # Most runs need not load Avro.
+
+            return FarosV1(
+                http,
+                self.graph,
+                self.tenant_id,
+                rows_per_request=rows_per_request,
+                lock_expiration=self.lock_expiration,
+            )
         return FarosV2(Client(http, self.graph), self.tenant_id, rows_per_request)

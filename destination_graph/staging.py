@@ -1,0 +1,39 @@
+"""For a graph that stores nothing before its commit: nothing counts as done until then."""
+
+import io
+from collections.abc import Collection
+
+from destination_graph.entries import Entry
+from destination_graph.evidence import Evidence
+from destination_graph.rejects import Rejects
+from graph_core import airbyte, exact_json
+from graph_core.errors import GraphferryError
+from graph_core.graph import Staged
+
+
+class Staging:
+    def __init__(self, graph: Staged, streams: Collection[str]) -> None:
+        self._graph, self._stream = graph, min(streams, default="")
+        self._held = io.BytesIO()
+        self.counts = airbyte.Output(self._held)
+        """Takes the counts of what is written and deleted, and holds them."""
+
+    def reject_misfits(self, rejects: Rejects) -> None:
+        for model, row, error in self._graph.refusals():
+            rejects.entry(Entry(model, "", row, self._stream), error)
+            self.counts.send(airbyte.counts({"written": {model: -1}}))
+
+    def release(self, output: airbyte.Output) -> None:
+        self._held.seek(0)
+        for line in self._held:
+            output.send(exact_json.decode(line))
+
+
+def require_success(evidence: Evidence) -> None:
+    if evidence.failure:
+        raise GraphferryError(f"Nothing was committed, because {evidence.failure}.")
+    if not evidence.is_success:
+        raise GraphferryError(
+            "Nothing was committed, because the source did not report success. If all its "
+            "records are there, set skip_source_success_check."
+        )

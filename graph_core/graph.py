@@ -33,6 +33,10 @@ class Page(NamedTuple):
     rows: list[Object]
     stamps: list[Stamp]
     position: str
+    forecast: int = 0
+    """Roughly how many rows the span has left, where the dialect can tell."""
+    cuts: Sequence[str] = ()
+    """Positions that divide those rows evenly, so that the parts can be read side by side."""
 
 
 class Scan(Protocol):

@@ -1,9 +1,10 @@
 """How far one model has been read. Free of I/O."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Annotated
 
 from msgspec import Meta
@@ -44,6 +45,17 @@ class Progress:
         self.recent = digest(page.stamps, self.started - lookback, self.recent)
         rest = self.ranges[self.ranges.index(span)] = replace(span, after=page.position)
         return rest
+
+    def split(self, cuts: Sequence[str], most: int) -> bool:
+        """Cuts the one range left into as many as `most`.
+
+        However the server orders the cuts, every position is in one of the ranges.
+        """
+        parts = min(most, len(cuts) + 1)
+        [span] = self.ranges
+        chosen = (cuts[(len(cuts) + 1) * n // parts - 1] for n in range(1, parts))
+        self.ranges = [Span(*ends) for ends in pairwise((span.after, *chosen, span.through))]
+        return parts > 1
 
     def finish(self, span: Span, lookback: timedelta) -> None:
         assert self.started

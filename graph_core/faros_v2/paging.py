@@ -1,6 +1,7 @@
 """Reads a query page by page, in id order."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -16,6 +17,11 @@ from graph_core.faros_v2.rewrite import CHANGED, ID, SIZE, WHERE, paged
 from graph_core.graph import Condition, Page, Span, Stamp
 from graph_core.schema import REFRESHED_AT, Model
 from graph_core.sizing import RequestSize
+
+_HASH = re.compile("[0-9a-f]{16,}")
+_HASHES = 16**8
+_ROWS_TO_JUDGE_BY = 100
+_PAGES_PER_PART, _MOST_PARTS = 2, 64
 
 
 class KeysetScan:
@@ -58,11 +64,13 @@ class KeysetScan:
             stamps = [Stamp(row.pop(ID), row.pop(CHANGED, None)) for row in rows]
             if not passed.isdisjoint(stamp.id for stamp in stamps):
                 raise ServerError("The server sent the same page again instead of the next one.")
+            is_open_ended = span.through is None and not self.is_limited
+            outlook = _outlook(stamps) if is_open_ended else ()
             span = replace(span, after=stamps[-1].id)
             passed.add(span.after)
             if remaining is not None:
                 remaining -= len(rows)
-            yield Page(rows, stamps, stamps[-1].id)
+            yield Page(rows, stamps, stamps[-1].id, *outlook)
 
     def _condition(self, span: Span, since: datetime | None) -> Condition:
         bounds = {"_gt": span.after, "_lte": span.through}
@@ -91,3 +99,17 @@ class KeysetScan:
     @cached_property
     def _stamps_document(self) -> DocumentNode:
         return paged(self._query, has_cursor=self._has_cursor, stamps_only=True)
+
+
+def _outlook(stamps: list[Stamp]) -> tuple[int, list[str]]:
+    """Ids that are hashes lie evenly, so one page shows how many follow, and where to cut them."""
+    ends = stamps[0].id, stamps[-1].id
+    if len(stamps) < _ROWS_TO_JUDGE_BY or not all(_HASH.fullmatch(str(end)) for end in ends):
+        return 0, []
+    first, last = (int(end[:8], 16) for end in ends)
+    if last <= first:
+        return 0, []
+    left = _HASHES - last
+    forecast = (len(stamps) - 1) * left // (last - first)
+    parts = min(forecast // (len(stamps) * _PAGES_PER_PART), _MOST_PARTS)
+    return forecast, [f"{last + left * n // parts:08x}" for n in range(1, parts)]

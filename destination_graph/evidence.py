@@ -72,7 +72,7 @@ class Evidence:
             raise NoCleanUp(self.failure or "the source did not report success")
         if self.summary and self.records < self.summary.records:
             raise NoCleanUp(f"only {self.records} of {self.summary.records} records arrived")
-        if self.summary and self.summary.is_subset:
+        if self.summary and self.summary.is_subset and not self._config.mirror:
             raise NoCleanUp("the source read a subset")
         if self.summary:
             whole, every_model = set(self.summary.whole), self.summary.every_model

@@ -1,5 +1,6 @@
 """What both connector executables do around their work: logs, errors and the exit code."""
 
+import gc
 import logging
 import os
 import sys
@@ -30,7 +31,14 @@ def show_debug_logs() -> None:
         logging.getLogger(package).setLevel(logging.DEBUG)
 
 
+def collect_garbage_seldom() -> None:
+    """Rows are many small objects with no cycles, which Python would search again and again."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
 def run(work: Callable[[airbyte.Output], int]) -> NoReturn:
+    collect_garbage_seldom()
     output = airbyte.Output(sys.stdout.buffer)
     for package in _PACKAGES:
         logger = logging.getLogger(package)

@@ -8,6 +8,7 @@ from destination_graph.config import DestinationConfig
 from destination_graph.entries import Entry
 from destination_graph.foreign_ids import key_selection, models_tested_by_id
 from destination_graph.operations import Deletion, Operation
+from destination_graph.plain_rows import PlainRows
 from destination_graph.rejects import Rejects
 from graph_core import airbyte
 from graph_core.errors import RowError, ServerError
@@ -26,13 +27,23 @@ class Applier:
         self._max_delete = 1 if config.max_delete is None else config.max_delete
         size = config.edition_configs.batch_size
         self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
+        self._plain = PlainRows(graph, rejects, output, size)
+        self._met: set[str] = set()
+
+    @property
+    def has_waiting_rows(self) -> bool:
+        """Rows of batches that count as stored, but whose parents have yet to come."""
+        return not self._plain.waiting.is_empty
 
     def apply(self, operation: Operation, entry: Entry, size: int) -> None:
         if isinstance(operation, Row):
+            if operation.model not in self._met:
+                self._meet(operation.model)
             self.batches.add(operation, entry, size)
             return
         self.batches.finish()
         if isinstance(operation, Deletion):
+            self.finish()
             try:
                 self._delete(operation, entry)
             except RowError as error:
@@ -40,13 +51,29 @@ class Applier:
             except ServerError as error:
                 raise ServerError(f"Could not delete from {entry.model}. {error}") from error
 
+    def finish(self) -> None:
+        """Stores all that has come. A row whose parent is still missing is refused."""
+        self.batches.finish()
+        self._plain.release(may_wait=False)
+
+    def _meet(self, model: str) -> None:
+        """Models mostly come whole, so the start of one is the time to try waiting rows again."""
+        if self._graph.schema.models[model].foreign_keys or self.has_waiting_rows:
+            self.batches.finish()
+            if self._plain.waiting.awaited <= self._met:
+                self._plain.release(may_wait=True)
+        self._met.add(model)
+
     def _store(self, batch: Batch) -> None:
         by_model = defaultdict[str, Batch](list)
         for pair in batch:
             by_model[pair[0].model].append(pair)
         for model in sorted(by_model, key=self._graph.schema.order.__getitem__):
             try:
-                self._write(model, by_model[model])
+                if self._graph.schema.is_plain(model):
+                    self._plain.store(by_model[model])
+                else:
+                    self._write(model, by_model[model])
             except ServerError as error:
                 raise ServerError(f"Could not write {model}. {error}") from error
 

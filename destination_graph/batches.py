@@ -68,11 +68,7 @@ class Batches:
         keys = {(row.model, row.key) for row, _ in batch}
         models = {model for model, _ in keys}
         # Waiting for referenced rows is not needed to be right, but saves writing them twice.
-        referenced = {
-            reference.model
-            for model in models
-            for reference in self._schema.models[model].references.values()
-        } - models
+        referenced = {name for m in models for name in self._schema.models[m].targets()} - models
         earlier = [
             running.stored
             for running in self._running

@@ -44,16 +44,19 @@ FieldsMap = Annotated[dict[Name, list[Name]], *_AS_TEXT]
 _NO_EFFECT = "Accepted for Faros's configs. It has no effect."
 
 
-class Cloud(Endpoint):
-    model_config = ConfigDict(title="Faros")
+class Edition(Endpoint):
+    model_config = ConfigDict(title="Graph")
 
-    edition: Literal["cloud"] = "cloud"
     cloud_graphql_upsert_batch_size: int = Field(1000, ge=0, le=100_000, title="Batch size")
     """The most rows in one request. 0 sends them one at a time."""
+    community_graphql_batch_size: int = Field(1000, ge=0, le=100_000, title="Hasura batch size")
+    """The same, for `community`."""
     cloud_graphql_batch_size: int = Field(100, ge=0, description=_NO_EFFECT)
     expiration: Name = LOCK_EXPIRATION
     """V1: how long a revision stays locked after its writer has gone silent."""
     upload_sync_logs: bool = Field(False, description=_NO_EFFECT)
+    segment_user_id: str | None = Field(None, title="Segment user ID", description=_NO_EFFECT)
+    segment_test_host: str | None = Field(None, description=_NO_EFFECT)
 
     @property
     def lock_expiration(self) -> str:
@@ -61,20 +64,17 @@ class Cloud(Endpoint):
 
     @property
     def batch_size(self) -> int:
-        return self.cloud_graphql_upsert_batch_size or 1
-
-    @model_validator(mode="before")
-    @classmethod
-    def _not_community(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("edition") == "community":
-            raise ValueError("Community Edition is not supported")
-        return given
+        sizes = {
+            "cloud": self.cloud_graphql_upsert_batch_size,
+            "community": self.community_graphql_batch_size,
+        }
+        return sizes[self.edition] or 1
 
 
 class DestinationConfig(Config):
     model_config = ConfigDict(title="Destination")
 
-    edition_configs: Cloud = Field(title="Graph")
+    edition_configs: Edition = Field(title="Graph")
     """The graph to write to."""
     origin: Name | None = None
     """The connection's origin. By default, the part of the stream names before the first `__`."""

@@ -83,18 +83,19 @@ class Converter:
                 self._rules.apply(entry)
             if self._masking:
                 self._masking.apply(entry)
-            self.origins.assign(entry)
+            if not self._schema.is_plain(entry.model):
+                self.origins.assign(entry)
         return entries
 
     def _entries(self, data: Any) -> list[Entry]:
-        entries = entries_in(self._v1.unnested(data))
+        entries = entries_in(self._v1.unnested(data), self._schema.models)
         for entry in entries:
             self._v1.lift_metadata(entry)
         return entries
 
     def _replayed(self, message: Object) -> list[Entry]:
         """A line of a rejects file takes only the steps that are harmless a second time."""
-        entries = entries_in(message["record"].get("data"))
+        entries = entries_in(message["record"].get("data"), self._schema.models)
         masked_by = str(message.get("masked_by") or "")
         if masked_by and self.mask and masked_by != self.mask.fingerprint:
             raise ConfigError(
@@ -110,7 +111,7 @@ class Converter:
                 mark_gaps(entry, self._schema)
             elif self._masking:
                 self._masking.apply(entry)
-            if self._has_one_origin:
+            if self._has_one_origin and not self._schema.is_plain(entry.model):
                 self.origins.assign(entry)
         return entries
 
@@ -129,7 +130,7 @@ class Converter:
         data = self._v1.unnested(record.get("data"))
         if is_graph_stream(record["stream"]) and (source := sole_entry(data)):
             self._v1.lift_metadata(source)
-            for entry in entries:
+            for entry in (e for e in entries if not self._schema.is_plain(e.model)):
                 inherit_origin(entry, source)
                 if entry.operation in ("Deletion", "Update"):
                     replace_foreign_ids(self._schema, entry, source)
@@ -144,7 +145,7 @@ class Converter:
         shown = deepcopy(data)
         for name, held in self._v1.unnested(shown).items():
             with suppress(RowError):
-                entries = entries_in({name: held})
+                entries = entries_in({name: held}, self._schema.models)
                 for entry in entries:
                     self._rules.apply(entry)
                 bodies = [entry.body for entry in entries]

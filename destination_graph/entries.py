@@ -1,5 +1,6 @@
 """What a record holds: rows, and operations on rows."""
 
+from collections.abc import Container
 from typing import Any
 
 import msgspec
@@ -50,9 +51,13 @@ class Entry(msgspec.Struct):
         return f"{self.name} {shown[:300]}{'…' * (len(shown) > 300)}" if known_by else self.name
 
 
-def entries_in(data: Any) -> list[Entry]:
-    """Takes `{M: row}` (Flat), `{M: [row, …]}` (Nested) or `{id, record: {M: row}}`."""
-    if type(data) is dict and "record" in data and data.keys() <= {"id", "record"}:
+def entries_in(data: Any, models: Container[str] = ()) -> list[Entry]:
+    """Takes `{M: row}` (Flat), `{M: [row, …]}` (Nested) or `{id, record: {M: row}}`.
+
+    `models` are the names that mean a model, even if they look like something else.
+    """
+    is_wrapped = type(data) is dict and "record" in data and data.keys() <= {"id", "record"}
+    if is_wrapped and "record" not in models:
         data = data["record"]
     if type(data) is not dict:
         raise RowError(f"Expected an object with a model's name as its key, found {kind_of(data)}.")
@@ -60,10 +65,11 @@ def entries_in(data: Any) -> list[Entry]:
         found = ", ".join(list(data)[:5]) or "none"
         raise RowError(f"Expected an object with one key, a model's name; its keys are {found}.")
     [(name, held)] = data.items()
-    if name == "state":  # Faros's feeds keep their own state among their rows.
+    # Faros's feeds keep their own state among their rows.
+    if name == "state" and name not in models:
         return []
     model, has_suffix, operation = name.rpartition("__")
-    if not has_suffix:
+    if not has_suffix or name in models:
         model, operation = name, ""
     elif operation not in OPERATIONS:
         raise RowError(f"{name} is no operation. The operations are {', '.join(OPERATIONS)}.")
@@ -74,10 +80,10 @@ def entries_in(data: Any) -> list[Entry]:
     return [Entry(model, operation, body) for body in bodies]
 
 
-def sole_entry(data: Any) -> Entry | None:
+def sole_entry(data: Any, models: Container[str] = ()) -> Entry | None:
     """For data that may have any shape, such as an expression's input."""
     try:
-        entries = entries_in(data)
+        entries = entries_in(data, models)
     except RowError:
         return None
     return entries[0] if len(entries) == 1 else None

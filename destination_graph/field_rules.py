@@ -154,7 +154,9 @@ def _check_redaction(model: Model, fields: set[str]) -> None:
     texts = [
         field.name
         for field in model.fields.values()
-        if field.type in ("String", "jsonb") and not field.generated and field.name != ORIGIN
+        if field.type in ("String", "jsonb")
+        and not field.generated
+        and (model.is_plain or field.name != ORIGIN)
     ]
     for name in sorted(fields.difference(texts)):
         raise ConfigError(

@@ -44,7 +44,7 @@ def replace_foreign_ids(schema: Schema, entry: Entry, source: Entry) -> None:
 
 
 def models_tested_by_id(schema: Schema, model: Model, where: Object) -> Iterator[Model]:
-    if "id" in where:
+    if "id" in where and not model.is_plain:
         yield model
     for name, reference in model.references.items():
         target = schema.models[reference.model]

@@ -65,7 +65,7 @@ def _update(model: Model, body: Object, rows: RowParser) -> Row:
     if type(mask) is not list or not all(type(name) is str for name in mask):
         raise RowError("It needs a list of field names in `mask`.")
     target = rows.row(model.name, where)
-    if others := where.keys() - {*model.key, "id"}:
+    if others := where.keys() - {*model.key, *(() if model.is_plain else ["id"])}:
         raise RowError(
             f"An update's `where` takes the key alone, and {min(others)} is not part of it."
         )
@@ -75,7 +75,7 @@ def _update(model: Model, body: Object, rows: RowParser) -> Row:
     row = rows.row(model.name, where | {name: patch[name] for name in mask if name in patch})
     if row.key != target.key:
         raise RowError("An update cannot change the key. Delete the row and write a new one.")
-    row.origin_if_new = body.get(ORIGIN) if ORIGIN in model.fields else None
+    row.origin_if_new = body.get(ORIGIN) if ORIGIN in model.fields and not model.is_plain else None
     return row
 
 

@@ -13,7 +13,7 @@ from graph_core.rows import Key, Row
 from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model, Schema, expanded_member
 from graph_core.values import converter, key_converter, kind_of
 
-_BOOKKEEPING = ("id", IS_PHANTOM, REFRESHED_AT, "metadata", "__typename")
+_BOOKKEEPING = ("id", ORIGIN, IS_PHANTOM, REFRESHED_AT, "metadata")
 
 
 class _FieldError(Exception):
@@ -27,7 +27,8 @@ class _Shape:
     def __init__(self, model: Model, converters: dict[str, Callable[[Any], Any]]) -> None:
         self.model, self.converters = model, converters
         generated = (field.name for field in model.fields.values() if field.generated)
-        self.ignored = {*_BOOKKEEPING, ORIGIN, *generated, *model.reverse_fields}
+        bookkeeping = () if model.is_plain else _BOOKKEEPING
+        self.ignored = {"__typename", *bookkeeping, *generated, *model.reverse_fields}
 
 
 class RowParser:
@@ -47,7 +48,7 @@ class RowParser:
             key = self._take_key(shape.model, values)
         except _FieldError as error:
             raise RowError(f"Field {error.path}: {error.reason}") from None
-        if phantom := is_phantom(given):
+        if phantom := is_phantom(given) and not shape.model.is_plain:
             values.pop(ORIGIN, None)
         return Row(name, key, values, phantom)
 
@@ -105,7 +106,7 @@ class RowParser:
             return {}
         if name in model.fields or name in model.references:
             self.unwritten[f"{model.name}.{name}"] += 1
-        elif not is_expansion(model, name, given):
+        elif model.is_plain or not is_expansion(model, name, given):
             self._unknown(model, name)
         return {}
 

@@ -52,6 +52,7 @@ class Sync:
         self._is_own_source = False
         self._postponed, self._deferred = Spool(), Spool()
         self._held_states: dict[bytes, Object] = {}
+        self._offered_states: dict[bytes, Object] = {}
 
     def run(self, messages: Iterable[tuple[int, int, Object]]) -> int:
         """Takes messages with their line numbers and sizes; returns the exit code."""
@@ -115,10 +116,16 @@ class Sync:
         if self._converter.has_redacted_keys:
             return  # Only a run that meets them all can tell whether two would merge.
         if self._postponed.is_empty and self._deferred.is_empty and not self._staging:
-            self._applier.batches.when_stored(partial(self._confirm, message))
+            self._applier.batches.when_stored(partial(self._offer, message))
         else:
-            stream = message["state"].get("stream") or {}
-            self._held_states[exact_json.encode(stream.get("stream_descriptor"))] = message
+            self._held_states[_stream_of(message)] = message
+
+    def _offer(self, state: Object) -> None:
+        """Called in order, on another thread, once the batches before the state are done."""
+        self._offered_states[_stream_of(state)] = state
+        if not self._applier.has_waiting_rows:
+            while self._offered_states:
+                self._confirm(self._offered_states.pop(next(iter(self._offered_states))))
 
     def _confirm(self, state: Object) -> None:
         self._rejects.sync()
@@ -139,9 +146,11 @@ class Sync:
         # deletion must follow it, since stale rows may be all that refers to the row to delete.
         first, rest = self._deferred.split_before("Deletion")
         self._replay(first)
+        self._applier.finish()
         if self._pruner:
             self._prune(self._pruner)
         self._replay(rest)
+        self._applier.finish()
         if self._staging:
             require_success(self._evidence)
             self._staging.reject_misfits(self._rejects)
@@ -149,7 +158,7 @@ class Sync:
             self._graph.commit()
         if self._staging:
             self._staging.release(self._output)
-        for state in self._held_states.values():
+        for state in (self._offered_states | self._held_states).values():
             self._confirm(state)
         self._rejects.sync()
 
@@ -168,6 +177,14 @@ class Sync:
             models = self._evidence.models_read_whole(pruner.models, transformed=transformed)
         except NoCleanUp as reason:
             log.warning("The overwrite removed no stale rows, because %s.", reason)
+            return
+        if plain := sorted(filter(self._graph.schema.is_plain, models)):
+            log.warning(
+                "The overwrite removes no rows of %s: with no origin, nothing tells which rows "
+                "this connection wrote.",
+                ", ".join(plain),
+            )
+        if not (models := models.difference(plain)):
             return
         log.info("Removing stale rows of the origin %s. Rows of other origins stay.", origin)
         try:
@@ -192,6 +209,10 @@ class Sync:
             )
         if self._rejects.count and self._rejects.path:
             log.warning("Skipped %d rows, saved in %s.", self._rejects.count, self._rejects.path)
+
+
+def _stream_of(state: Object) -> bytes:
+    return exact_json.encode((state["state"].get("stream") or {}).get("stream_descriptor"))
 
 
 def _listed(counts: Counter[str]) -> str:

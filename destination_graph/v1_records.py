@@ -31,7 +31,7 @@ class V1Records:
         metadata = entry.body.get("metadata")
         if type(metadata) is dict and not entry.operation:
             model = self._models.get(entry.model)
-            if model is None or "metadata" not in model.fields:
+            if model is None or not (model.is_plain or "metadata" in model.fields):
                 lifted = {name: metadata[name] for name in (ORIGIN, IS_PHANTOM) if name in metadata}
                 entry.body = lifted | entry.body
 

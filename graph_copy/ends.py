@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from destination_graph.config import MASK_KEY_VARIABLE
 from graph_copy.connectors import DESTINATION, SOURCE, Connector
 from graph_copy.settings import merge
+from graph_core.endpoint import edition_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 
@@ -18,9 +19,10 @@ Side = Literal["source", "destination"]
 OURS = {"source": SOURCE, "destination": DESTINATION}
 
 _FORMS = (
-    "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), or PATH.db for a local one"
+    "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), hasura+https://HOST for "
+    "Hasura, or PATH.db for a local graph"
 )
-_LOCATING_KEYS = ("api_url", "graph")
+_LOCATING_KEYS = ("api_url", "graph", "hasura_url")
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,17 @@ class End:
         return end
 
     def _with_api_key(self) -> "End":
-        if self.file or "api_key" in self.endpoint:
+        is_hasura = edition_of(self.endpoint) == "community"
+        setting = "hasura_admin_secret" if is_hasura else "api_key"
+        if self.file or setting in self.endpoint:
             return self
-        names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", "FAROS_API_KEY")
+        shared = "HASURA_ADMIN_SECRET" if is_hasura else "FAROS_API_KEY"
+        names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", shared)
         for name in names:
             if key := os.environ.get(name):
-                return self.with_endpoint({"api_key": key})
+                return self.with_endpoint({setting: key})
+        if is_hasura:
+            return self  # It may have no secret, and says so if it does.
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
 
     def served(self, stack: ExitStack) -> "End":
@@ -89,6 +96,10 @@ def _located_by(address: str, side: Side) -> Object:
         raise ConfigError(
             f"The {side}'s address takes no user, password or query. Keys go in variables."
         )
+    if url.scheme in ("hasura+http", "hasura+https") and url.netloc:
+        path = url.path.rstrip("/").removesuffix("/v1/graphql")
+        scheme = url.scheme.removeprefix("hasura+")
+        return {"edition": "community", "hasura_url": f"{scheme}://{url.netloc}{path}"}
     base, found, graph = url.path.rstrip("/").rpartition("/graphs/")
     scheme = url.scheme.removeprefix("v1+")
     if scheme not in ("http", "https") or not (found and url.netloc) or "/" in graph:

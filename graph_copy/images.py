@@ -16,6 +16,7 @@ from graph_copy import rejects_relay
 from graph_copy.connectors import Child, Program
 from graph_copy.container_options import ContainerOptions, combined
 from graph_copy.workspace import Workspace
+from graph_core.endpoint import url_of
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import Object
 
@@ -111,7 +112,8 @@ class Images:
 
 
 def _is_on_loopback(endpoint: Object) -> bool:
-    host = urlsplit(str(endpoint.get("proxy_url") or endpoint.get("api_url")).strip()).hostname
+    url = url_of(endpoint)
+    host = urlsplit(str(endpoint.get("proxy_url") or url).strip()).hostname
     with suppress(ValueError):
         return ip_address(host or "").is_loopback or ip_address(host or "").is_unspecified
     return f".{host}".endswith(".localhost")

@@ -90,7 +90,7 @@ def _misfit_fields(
     for model in (model for model in models if model.name in target):
         for name in set(model.data_names()) - excluded[model.name]:
             probe = model.name, _has_value(model, name)
-            if name not in target[model.name].data_names():
+            if name not in _places(target[model.name]):
                 unknown[f"{model.name}.{name}"] = probe
             elif not _is_alike(model, target[model.name], name):
                 misshapen[f"{model.name}.{name}"] = probe
@@ -103,6 +103,11 @@ def _is_alike(source: Model, target: Model, name: str) -> bool:
         return name in source.references and name in target.references
     ours, theirs = source.fields[name], target.fields[name]
     return ours.is_list == theirs.is_list or not _JSON.isdisjoint((ours.type, theirs.type))
+
+
+def _places(model: Model) -> list[str]:
+    """A backup of a plain table cannot always tell a generated column, but its database can."""
+    return list(model.fields) if model.is_plain else model.data_names()
 
 
 def _has_value(model: Model, name: str) -> Condition:

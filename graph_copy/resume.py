@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -112,9 +114,12 @@ def _still_holds(graph: Graph, witnesses: dict[str, Witness]) -> bool:
     if not witnesses.keys() <= graph.schema.models.keys():
         return False
 
-    def stamped(test: str) -> list[tuple[str, Condition]]:
-        return [(model, {REFRESHED_AT: {test: w.stamp}}) for model, w in witnesses.items()]
+    def probes(
+        field: str, test: str, value: Callable[[Witness], str | None]
+    ) -> list[tuple[str, Condition]]:
+        return [(m, {field: {test: value(w)}} if value(w) else {}) for m, w in witnesses.items()]
 
-    ours = [(model, {ORIGIN: {"_eq": w.origin}}) for model, w in witnesses.items()]
+    ours = probes(ORIGIN, "_eq", attrgetter("origin"))
+    since, until = (probes(REFRESHED_AT, test, attrgetter("stamp")) for test in ("_gte", "_lte"))
     # No model has been emptied or rolled back, and not all of them have been filled anew.
-    return all(graph.exists([*ours, *stamped("_gte")])) and any(graph.exists(stamped("_lte")))
+    return all(graph.exists([*ours, *since])) and any(graph.exists(until))

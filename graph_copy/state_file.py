@@ -27,10 +27,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Witness:
-    """The origin and the server's time of a write."""
+    """The origin and the server's time of a write. A plain model has neither."""
 
-    origin: str
-    stamp: str
+    origin: str | None
+    stamp: str | None
 
 
 @dataclass

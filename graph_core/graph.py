@@ -107,6 +107,17 @@ class Graph(Protocol):
         """Called once, after a read that is known to have ended well."""
 
 
+@runtime_checkable
+class Relational(Protocol):
+    """A graph that can have plain models."""
+
+    def write_together(self, rows: Sequence[Row]) -> None:
+        """Like `write`, for rows of any plain models. They may refer to one another in circles.
+
+        Parents are never made up: the rows that lack one are left out, and named in an EarlyError.
+        """
+
+
 class Refusal(NamedTuple):
     model: str
     row: Object

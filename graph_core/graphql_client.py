@@ -27,6 +27,8 @@ class RefusalError(ServerError):
     def __init__(self, error: Any) -> None:
         self.code = _text_at(error, "extensions", "code")
         self.sql_state = _text_at(error, "extensions", "internal", "error", "status_code")
+        self.is_clash = self.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE)
+        self.is_timeout = self.sql_state == _STATEMENT_TIMEOUT
         cause = _text_at(error, "extensions", "internal", "error", "message")
         message = _text_at(error, "message") or str(error)
         self.reason = f"{message}: {cause}" if cause else message
@@ -37,9 +39,9 @@ def _read_data(content: bytes) -> Object:
     match read_json(content):
         case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
             refusal = RefusalError(first)
-            if refusal.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE):
+            if refusal.is_clash:
                 raise TransientError(str(refusal))
-            if refusal.sql_state == _STATEMENT_TIMEOUT:
+            if refusal.is_timeout:
                 raise SlowError(str(refusal))
             raise refusal
         case {"data": dict(data)}:

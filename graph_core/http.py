@@ -28,9 +28,9 @@ _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_RETRY_AFTER = 0.5, 30, 300
 
 
 class StatusError(ServerError):
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, content: bytes) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.content = status, content
 
 
 class ConflictError(TransientError):
@@ -144,7 +144,7 @@ class Http:
         if status in (409, 429) or status >= 500:
             kind = ConflictError if status == 409 else TransientError
             return kind(answer, retry_after=_retry_after(response))
-        return StatusError(answer, status)
+        return StatusError(answer, status, content)
 
 
 def _retry_after(response: requests.Response) -> float:
@@ -158,7 +158,9 @@ def _explanation(content: bytes) -> str:
     text = content.decode(errors="replace")
     with suppress(ValueError):
         match exact_json.decode(content):
-            case {"error": {"message": str(text)}} | {"errors": [{"message": str(text)}, *_]}:
+            case {"error": {"message": str(text)} | str(text)} | {
+                "errors": [{"message": str(text)}, *_]
+            }:
                 pass
     is_page = text.lstrip().startswith("<")
     # Scrubbed first, since half a key would no longer be recognised.

@@ -34,6 +34,15 @@ class Reference:
 
 
 @dataclass(frozen=True)
+class ForeignKey:
+    """Fields whose values are those of a row in another model, and the same in every graph."""
+
+    columns: tuple[str, ...]
+    model: str
+    target_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Model:
     name: str
     key: tuple[str, ...]
@@ -45,18 +54,42 @@ class Model:
     """To-many fields, each with the model that refers to this one."""
     reverse_fields: tuple[str, ...] = ()
     """One-to-one fields that another model owns."""
+    is_plain: bool = False
+    """An ordinary table: no origins or phantoms, and a field called `id` or `origin` is data."""
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    cursor_field: str | None = None
+    """What the user has named as a plain model's cursor."""
+
+    @property
+    def cursor(self) -> str | None:
+        """The field that says when a row last changed."""
+        has_stamps = not self.is_plain and REFRESHED_AT in self.fields
+        return REFRESHED_AT if has_stamps else self.cursor_field
+
+    def targets(self) -> list[str]:
+        """The models that this one refers to."""
+        links: list[Reference | ForeignKey] = [*self.references.values(), *self.foreign_keys]
+        return [link.model for link in links]
 
     def data_names(self) -> list[str]:
         """The fields and references that a copy carries."""
-        carried = (f for f in self.fields.values() if not f.generated and f.name != REFRESHED_AT)
+        stamp = None if self.is_plain else REFRESHED_AT
+        carried = (f for f in self.fields.values() if not f.generated and f.name != stamp)
         return [*(f.name for f in carried), *self.references]
 
 
 @dataclass(frozen=True)
 class Schema:
     models: dict[str, Model]
+    views: tuple[str, ...] = ()
+    """They hold no rows of their own, so they are not models."""
+
+    def is_plain(self, name: str) -> bool:
+        return name in self.models and self.models[name].is_plain
 
     def model(self, name: str, error: type[GraphferryError] = GraphferryError) -> Model:
+        if name in self.views:
+            raise error(f"{name} is a view, with no rows of its own. Copy the tables behind it.")
         if name not in self.models:
             raise error(f"The graph has no model {name}.{suggestion(name, self.models)}")
         return self.models[name]
@@ -69,6 +102,14 @@ class Schema:
             if reference.model == name
         ]
 
+    def foreign_keys_to(self, name: str) -> list[tuple[Model, ForeignKey]]:
+        """All that refers to a model. A reference counts as a foreign key to its `id`."""
+        models = self.models.values()
+        return [
+            *((m, ForeignKey((r.column,), name, ("id",))) for m, r in self.referrers(name)),
+            *((m, link) for m in models for link in m.foreign_keys if link.model == name),
+        ]
+
     @cached_property
     def order(self) -> dict[str, int]:
         """Every model with its rank: referenced models first, as far as cycles allow."""
@@ -78,8 +119,8 @@ class Schema:
         def visit(name: str) -> None:
             if name not in entered:
                 entered.add(name)
-                for reference in self.models[name].references.values():
-                    visit(reference.model)
+                for target in self.models[name].targets():
+                    visit(target)
                 ranks[name] = len(ranks)
 
         for name in sorted(self.models):

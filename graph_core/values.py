@@ -177,6 +177,6 @@ def as_input(field: Field, value: Any) -> Any:
 def _array_item(field: Field, item: Any) -> str:
     if item is None:
         return "NULL"
-    is_text = type(item) is str and field.type != "jsonb"
+    is_text = type(item) is str and field.type not in ("json", "jsonb")
     text: str = item if is_text else exact_json.encode(item).decode()
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

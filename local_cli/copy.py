@@ -54,6 +54,8 @@ def command(**flags: Any) -> None:
     \b
     https://HOST/graphs/NAME  a Faros graph. Its key is SRC_API_KEY or DST_API_KEY,
                               or else FAROS_API_KEY
+    hasura+https://HOST       Faros Community Edition, or any Hasura. Its admin secret is
+                              SRC_API_KEY or DST_API_KEY, or else HASURA_ADMIN_SECRET
     PATH.db                   a local graph. A new one takes the source's schema
     PATH.jsonl                as SRC, a file of Airbyte messages, such as rejected rows
 

@@ -24,7 +24,7 @@ from local_cli.airbyte_end import connector_named
 from local_cli.wizard import properties_of
 
 # Optional in a spec, but their defaults would send a copy to a graph that nobody chose.
-_WORTH_SEEING = ("api_url", "graph")
+_WORTH_SEEING = ("api_url", "api_key", "graph")
 
 
 @click.command("generate-config")

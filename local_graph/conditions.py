@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graph_core.exact_json import Object
-from graph_core.schema import REFRESHED_AT
 from local_graph.errors import DATA_EXCEPTION, QueryError
 from local_graph.statement import Statement, joined
 from local_graph.tables import Column, Link, Table
@@ -91,7 +90,7 @@ class Conditions:
             return f"{value} {PATTERNS[operator]} {self.statement.bind(_glob(stored))}"
         term = f"{value} {COMPARISONS[operator]} {self.statement.bind(stored)}"
         # Left to guess, SQLite takes a time range for narrow, and sorts it anew for every page.
-        return f"likelihood({term}, 0.5)" if name == REFRESHED_AT else term
+        return f"likelihood({term}, 0.5)" if name == self.table.stamp else term
 
 
 def _conjuncts(where: Object) -> Iterator[tuple[str, Any]]:

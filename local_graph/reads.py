@@ -73,7 +73,8 @@ class Read:
     ) -> str:
         """A view of the rows that match, with their JSON as one more column."""
         row = self._statement.alias()
-        parts = [selection.arguments.get("where") or {}, self._phantoms.condition(nested=nested)]
+        shown = {} if table.is_plain else self._phantoms.condition(nested=nested)
+        parts = [selection.arguments.get("where") or {}, shown]
         condition = Conditions(self._statement, table, row).sql({"_and": parts})
         return self._statement.view(
             f"SELECT *, {print_row(table, row, selection)} AS {_JSON} "

@@ -5,9 +5,20 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
-from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Field, Model, Reference, Schema
+from graph_core.schema import (
+    IS_PHANTOM,
+    ORIGIN,
+    REFRESHED_AT,
+    Field,
+    ForeignKey,
+    Model,
+    Reference,
+    Schema,
+)
 
 ID = "id"
+PLAIN_ID = "_ferryRow"
+"""Takes the place of `id` in a plain model, which may have a field of that name for its data."""
 _BOOKKEEPING = (
     Field(ID, "String", required=True, generated=True),
     Field(ORIGIN, "String"),
@@ -28,7 +39,24 @@ def _key_targets(model: Model) -> set[str]:
     return {model.references[part].model for part in model.key if part in model.references}
 
 
+def id_name(model: Model) -> str:
+    return PLAIN_ID if model.is_plain else ID
+
+
 def _completed(model: Model, kept: set[str]) -> Model:
+    if model.is_plain:
+        links = tuple(link for link in model.foreign_keys if link.model in kept)
+        # The database that the rows go back to has the defaults and formulas, and the last word.
+        fields = {
+            name: replace(
+                field,
+                required=name in model.key,
+                generated=field.generated and name not in model.key,
+            )
+            for name, field in model.fields.items()
+        }
+        fields[PLAIN_ID] = Field(PLAIN_ID, "String", required=True, generated=True)
+        return replace(model, fields=fields, foreign_keys=links, cursor_field=None)
     fields = dict(model.fields)
     for standard in _BOOKKEEPING:
         given = fields.setdefault(standard.name, standard)
@@ -60,10 +88,18 @@ def dumps(schema: Schema) -> str:
                 for reference in model.references.values()
             ],
             "backReferences": model.back_references,
+            **({"plain": {"foreignKeys": dump_foreign_keys(model)}} if model.is_plain else {}),
         }
         for model in schema.models.values()
     ]
     return exact_json.encode({"models": models}).decode()
+
+
+def dump_foreign_keys(model: Model) -> list[dict[str, Any]]:
+    return [
+        {"columns": link.columns, "model": link.model, "targetColumns": link.target_columns}
+        for link in model.foreign_keys
+    ]
 
 
 def _dump_field(field: Field) -> dict[str, Any]:
@@ -95,6 +131,11 @@ def _load_model(stored: dict[str, Any]) -> Model:
             for r in stored["references"]
         },
         back_references=stored["backReferences"],
+        is_plain="plain" in stored,
+        foreign_keys=tuple(
+            ForeignKey(tuple(link["columns"]), link["model"], tuple(link["targetColumns"]))
+            for link in stored.get("plain", {}).get("foreignKeys", ())
+        ),
     )
 
 

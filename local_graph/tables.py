@@ -20,7 +20,7 @@ from graph_core.schema import (
 from local_graph.collations import BY_NUMBER
 from local_graph.encodings import Encoding, encoding_of
 from local_graph.errors import DATA_EXCEPTION, PARSE_FAILED, QueryError
-from local_graph.stored_schema import ID
+from local_graph.stored_schema import ID, id_name
 
 _canonical_json: values.Converter = values.key_converter(Field("", "jsonb"))
 
@@ -33,11 +33,7 @@ class Column:
     sql_name: str
     expression: str
     """SQL for the value in the row `{0}`."""
-
-    @property
-    def never_null(self) -> bool:
-        field = self.field
-        return field.name in (ID, REFRESHED_AT) or (field.required and not field.generated)
+    never_null: bool
 
     def sql(self, row: str) -> str:
         return self.expression.format(row)
@@ -76,6 +72,10 @@ class Table:
         self.name = model.name
         self.sql_name = sql_name
         self.columns = _columns(model)
+        self.id = self.columns[id_name(model)]
+        self.is_plain = model.is_plain
+        self.stamp = None if model.is_plain else REFRESHED_AT
+        """The column that a write sets to the present."""
         self.writable = {name: c for name, c in self.columns.items() if not c.field.generated}
         self.key = [model.references[p].column if p in model.references else p for p in model.key]
         self.references: dict[str, Link] = {}
@@ -105,7 +105,8 @@ class Table:
         yield f"CREATE TABLE {self.sql_name} ({', '.join(lines)}) STRICT"
 
         key = [self.columns[name].sql_name for name in self.key]
-        indexes = [f"({', '.join(key)})", f"({self.columns[REFRESHED_AT].sql_name})"]
+        indexes = [f"({', '.join(key)})"]
+        indexes += [f"({self.columns[self.stamp].sql_name})"] if self.stamp else []
         indexes += [f"({name}) WHERE {name} IS NOT NULL" for name in targets if name != key[0]]
         for number, index in enumerate(indexes):
             yield f'CREATE INDEX {self.sql_name[:-1]}:{number}" ON {self.sql_name} {index}'
@@ -117,7 +118,7 @@ def tables_of(schema: Schema, graph_uuid: str) -> dict[str, Table]:
     for name, table in tables.items():
         for reference in schema.models[name].references.values():
             target = tables[reference.model]
-            link = Link(target, table.columns[reference.column], target.columns[ID], to_many=False)
+            link = Link(target, table.columns[reference.column], target.id, to_many=False)
             table.references[reference.name] = table.links[reference.name] = link
     for name, table in tables.items():
         for field, referrer in schema.models[name].back_references.items():
@@ -149,17 +150,23 @@ def _sql_names(names: Iterable[str]) -> dict[str, str]:
 
 def _columns(model: Model) -> dict[str, Column]:
     fields = model.fields | {r.column: Field(r.column, "String") for r in model.references.values()}
-    names = _sql_names(fields)
+    own_id = id_name(model)
+    # SQL knows the id as `id` in every table, so a field with data in it must take another name.
+    names = _sql_names([ID, *(name for name in fields if name != own_id)]) | {own_id: f'"{ID}"'}
+    never_null = {own_id} if model.is_plain else {own_id, REFRESHED_AT}
     columns = {}
     for name, field in fields.items():
         encoding = encoding_of(field)
-        if name == ID or not field.generated:
+        if name == own_id or not field.generated:
             expression = f"{{0}}.{names[name]}"
+        elif model.is_plain:
+            expression = "NULL"
         elif name == IS_PHANTOM:
             expression = f"({{0}}.{names[ORIGIN]} IS NULL)"
         else:
             expression = _expansion(model, name, encoding, names)
-        columns[name] = Column(model.name, field, encoding, names[name], expression)
+        is_required = name in never_null or (field.required and not field.generated)
+        columns[name] = Column(model.name, field, encoding, names[name], expression, is_required)
     return columns
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.exact_json import Object
-from graph_core.schema import REFRESHED_AT
 from local_graph import times
 from local_graph.conditions import Conditions
 from local_graph.errors import CONSTRAINT_VIOLATION, NOT_SUPPORTED, QueryError
@@ -128,10 +127,10 @@ class Writer:
         given = set(table.key).union(*objects)
         columns = {}
         for name, column in table.writable.items():
-            if name == REFRESHED_AT and name not in given:
+            if name == table.stamp and name not in given:
                 columns[name] = [self._now] * len(objects)
             elif name in given or column.never_null:
-                default = self._now if name == REFRESHED_AT else None
+                default = self._now if name == table.stamp else None
                 columns[name] = column.stored([row.get(name, default) for row in objects])
                 _check_not_null(column, columns[name])
         return columns
@@ -140,7 +139,7 @@ class Writer:
         """The rows that are new, or whose stored row meets the condition."""
         if not replaceable:
             return rows
-        ours = {"id": {"_in": [row[0] for row in rows]}}
+        ours = {table.id.field.name: {"_in": [row[0] for row in rows]}}
         spared = set(self.matching(table, ours))
         spared.difference_update(self.matching(table, {"_and": [ours, replaceable]}))
         return [row for row in rows if row[0] not in spared]

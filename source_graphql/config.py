@@ -36,6 +36,8 @@ class SourceConfig(Endpoint):
     """The number of buckets that the models are shared among."""
     lookback_seconds: int = Field(300, ge=0, le=10**9)
     """How long before the last run's start an incremental run looks for changes."""
+    cursor_field: Name | None = None
+    """In plain Hasura tables, the timestamp of a row's last change. Without it, all is read."""
     backfill: bool = False
     """Read everything, and leave the state as it was."""
     compress_state: bool = True
@@ -52,6 +54,9 @@ class SourceConfig(Endpoint):
     @property
     def rows_per_page(self) -> int:
         return self.page_size or _DEFAULT_PAGE_SIZE
+
+    def _cursor_field(self) -> str | None:
+        return self.cursor_field
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -34,7 +34,7 @@ def plan(config: SourceConfig, graph: Graph) -> list[Read]:
 
 def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
     """Referenced models come first, so that the destination meets few rows that it must invent."""
-    for name in (*config.models_filter, *config.exclude_models):
+    for name in (*config.models_filter, *(set(config.exclude_models) - set(schema.views))):
         schema.model(name, ConfigError)
     return [
         schema.models[name]
@@ -43,6 +43,12 @@ def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
         and name not in config.exclude_models
         and bucket_of(name, config.bucket_total) == config.bucket_id
     ]
+
+
+def views_passed_over(config: SourceConfig, schema: Schema) -> list[str]:
+    """Those that the user might expect to be read."""
+    is_chosen = config.query or config.models_filter
+    return [] if is_chosen else sorted(set(schema.views) - set(config.exclude_models))
 
 
 def bucket_of(model: str, total: int) -> int:
@@ -61,7 +67,8 @@ def _query_scan(config: SourceConfig, graph: Graph, query: str) -> Scan:
 def _generated(graph: Graph, model: Model) -> Scan:
     if not model.key:
         raise ConfigError(
-            f"{model.name} has rows but no natural key, so no other graph could tell them apart. "
+            f"{model.name} has rows but no {'primary' if model.is_plain else 'natural'} key, so no "
+            "other graph could tell them apart. "
             f"Leave it out with --exclude-models {model.name}."
         )
     return graph.scan(model)

@@ -7,9 +7,9 @@ from itertools import islice
 from threading import Semaphore
 
 from graph_core.ahead import Ahead
+from graph_core.cursors import changed_since
 from graph_core.exact_json import Object
-from graph_core.graph import Condition, Graph
-from graph_core.schema import REFRESHED_AT
+from graph_core.graph import Graph
 from source_graphql.catch_up import CatchUp, Step
 from source_graphql.plan import Read
 from source_graphql.progress import Progress
@@ -48,7 +48,8 @@ class Reader:
 
     def _due(self, saved: list[tuple[Read, Progress]]) -> list[tuple[Read, Progress]]:
         """Finds the models with nothing to read, which are most, in one request."""
-        has_news = self._graph.exists([(read.model.name, _news(read, p)) for read, p in saved])
+        news = [(read.model.name, changed_since(read.model, p.cursor)) for read, p in saved]
+        has_news = self._graph.exists(news)
         due = []
         for (read, progress), is_due in zip(saved, has_news, strict=True):
             if is_due or progress.ranges:
@@ -72,6 +73,7 @@ class Reader:
         saved = self._state.models.get(read.state_key)
         if (
             saved
+            and read.model.cursor  # Or rows that changed behind an earlier scan would be missed.
             and saved.signature in (None, read.scan.signature)
             and not (read.scan.is_limited or saved.is_ahead_of(self._now, self._lookback))
         ):
@@ -79,9 +81,3 @@ class Reader:
             return saved
         self._state.models.pop(read.state_key, None)
         return Progress()
-
-
-def _news(read: Read, progress: Progress) -> Condition:
-    if progress.cursor and REFRESHED_AT in read.model.fields:
-        return {REFRESHED_AT: {"_gte": progress.cursor.isoformat()}}
-    return {}

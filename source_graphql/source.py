@@ -1,5 +1,6 @@
 """The source's four commands, as library functions that give Airbyte messages."""
 
+import logging
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
@@ -14,10 +15,12 @@ from graph_core.exact_json import Object
 from graph_core.spec import connection_specification
 from source_graphql import state as states
 from source_graphql.config import SourceConfig
-from source_graphql.plan import plan
+from source_graphql.plan import plan, views_passed_over
 from source_graphql.reader import Reader
 from source_graphql.subset import subset_pages
 from source_graphql.subset_plan import plan_subset
+
+log = logging.getLogger(__name__)
 
 
 def spec() -> Object:
@@ -51,6 +54,8 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     graph.check()
     reads = plan(config, graph)
     subset = None if config.subset is None else plan_subset(config, graph)
+    if views := views_passed_over(config, graph.schema):
+        log.warning("Views have no rows of their own, and are not copied: %s.", ", ".join(views))
 
     lookback = timedelta(seconds=config.lookback_seconds)
     is_incremental = streams[GRAPH_STREAM].sync_mode == "incremental"

@@ -1,12 +1,15 @@
 """Builds a Schema: types from introspection, keys and references from the schema document."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
+from dataclasses import replace
 from functools import cache
 
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
-from graph_core.faros_v2.client import Client
-from graph_core.schema import Field, Model, Reference, Schema
+from graph_core.schema import ForeignKey, Model, Reference
+from graph_core.table_api.api import Binding
+from graph_core.table_api.client import Client
+from graph_core.table_api.fields import column_field
 
 # Only the types that root fields list: a tenth of a whole introspection, which is mostly inputs.
 _MODELS_QUERY = """
@@ -24,18 +27,8 @@ fragment Named on __Type { kind name }
 # Asked apart, since servers refuse an introspection that nests three lists.
 _ENUMS_QUERY = "query enums { __schema { types { name enumValues { name } } } }"
 
-_ARRAY_ITEMS = {
-    "text": "String",
-    "varchar": "String",
-    "bool": "Boolean",
-    "int2": "smallint",
-    "int4": "Int",
-    "int8": "bigint",
-    "float4": "Float",
-}
 
-
-def fetch_schema(client: Client, document: Object) -> Schema:
+def fetch_bindings(client: Client, document: Object) -> list[Binding]:
     @cache
     def enums() -> Object:
         return {
@@ -45,12 +38,26 @@ def fetch_schema(client: Client, document: Object) -> Schema:
     try:
         roots = client.execute(_MODELS_QUERY)["__schema"]["queryType"]["fields"]
         types = {root["name"]: found for root in roots if (found := _listed_model(root))}
-        models = {name: _model(found, document, types, enums) for name, found in types.items()}
+        models = [_model(found, document, types, enums) for found in types.values()]
+        bindings = [_binding(model, document.get("plainTables", {})) for model in models]
     except (KeyError, TypeError, AttributeError) as error:
         raise ServerError("The server's schema is not that of a Faros V2 graph.") from error
     if not models:
         raise ServerError("The graph's schema has no Faros models.")
-    return Schema(models)
+    return bindings
+
+
+def _binding(model: Model, plain_tables: Object) -> Binding:
+    """Only a local graph has plain tables. It keeps their ids in a column that is no data."""
+    if (plain := plain_tables.get(model.name)) is None:
+        return Binding.standard(model, "id")
+    fields = {name: field for name, field in model.fields.items() if name != plain["idColumn"]}
+    links = tuple(
+        ForeignKey(tuple(link["columns"]), link["model"], tuple(link["targetColumns"]))
+        for link in plain["foreignKeys"]
+    )
+    model = replace(model, fields=fields, is_plain=True, foreign_keys=links)
+    return Binding.standard(model, plain["idColumn"])
 
 
 def _listed_model(root: Object) -> Object | None:
@@ -80,8 +87,9 @@ def _model(
         if named["kind"] in ("SCALAR", "ENUM"):
             generated = field["description"] == "generated" or field["name"] not in writable
             values = enums()[named["name"]] if named["kind"] == "ENUM" else ()
-            fields[field["name"]] = _field(
-                field["name"], kinds, named["name"], values, generated=generated
+            choices = (value["name"] for value in values)
+            fields[field["name"]] = column_field(
+                field["name"], kinds, named["name"], choices, generated=generated
             )
         elif named["name"] in models and "LIST" in kinds:
             back_references[field["name"]] = named["name"]
@@ -99,19 +107,3 @@ def _unwrapped(wrapped: Object) -> tuple[list[str], Object]:
         kinds.append(wrapped["kind"])
         wrapped = wrapped["ofType"]
     return kinds, wrapped
-
-
-def _field(
-    name: str, kinds: list[str], scalar: str, values: Iterable[Object], *, generated: bool
-) -> Field:
-    is_array = scalar.startswith("_")
-    return Field(
-        name,
-        _ARRAY_ITEMS.get(scalar[1:], scalar[1:]) if is_array else scalar,
-        is_list=is_array or "LIST" in kinds,
-        null_items=is_array or kinds[-1:] == ["LIST"],
-        array_type=scalar if is_array else None,
-        required=kinds[:1] == ["NON_NULL"],
-        generated=generated,
-        choices=tuple(value["name"] for value in values),
-    )

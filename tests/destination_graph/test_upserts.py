@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from graph_core.errors import GraphferryError
-from graph_core.faros_v2 import writer
+from graph_core.table_api import writer
 from tests.support.graphs import decode
 from tests.support.programs import state, write
 from tests.support.proxy import Reply

@@ -6,10 +6,11 @@ from typing import Any
 
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
-from graph_core.faros_v2.client import Client
-from graph_core.faros_v2.table import DanglingError, Table
 from graph_core.rows import Key, Row, merged, token
-from graph_core.schema import ORIGIN, REFRESHED_AT, Model, Schema
+from graph_core.schema import ORIGIN, REFRESHED_AT, Model
+from graph_core.table_api.api import Api
+from graph_core.table_api.refusals import DanglingError, collision
+from graph_core.table_api.table import Table
 from graph_core.values import as_input
 
 MAX_CACHED_IDS = 300_000
@@ -39,10 +40,15 @@ class IdCache:
 
 
 class Writer:
-    def __init__(self, client: Client, schema: Schema, rows_per_request: int) -> None:
+    def __init__(self, api: Api, rows_per_request: int) -> None:
+        schema, self._bindings = api.schema, api.bindings
         self.ids = IdCache(MAX_CACHED_IDS)
         self._models = schema.models
-        self._tables = {m.name: Table(client, m, rows_per_request) for m in schema.models.values()}
+        self._tables = {
+            m.name: Table(api, m, rows_per_request)
+            for m in schema.models.values()
+            if not m.is_plain
+        }
         self._referenced = {r.model for m in schema.models.values() for r in m.references.values()}
 
     def write(self, model: Model, rows: Sequence[Row]) -> str | None:
@@ -76,9 +82,7 @@ class Writer:
 
         stamp, tokens = None, dict(zip(flat_keys, by_token, strict=True))
         for (names, phantom), group in groups.items():
-            update = sorted(
-                model.references[n].column if n in model.references else n for n in names
-            )
+            update = sorted(self._column(model, name) for name in names)
             if REFRESHED_AT in model.fields:
                 update.append(REFRESHED_AT)
             only = {ORIGIN: {"_is_null": True}} if phantom else None
@@ -89,6 +93,10 @@ class Writer:
                         self.ids.put(tokens[key], row_id)
         return stamp
 
+    def _column(self, model: Model, name: str) -> str:
+        reference = model.references.get(name)
+        return self._bindings[model.name].name(reference.column) if reference else name
+
     def _add_values(self, model: Model, rows: list[Row], inputs: list[Object]) -> None:
         for row, given in zip(rows, inputs, strict=True):
             if row.origin_if_new:
@@ -97,8 +105,9 @@ class Writer:
         for name, reference in model.references.items():
             if having := [given for given in inputs if name in given and name not in model.key]:
                 ids = self._resolve(reference.model, (given[name] for given in having))
+                column = self._column(model, name)
                 for given in having:
-                    given[reference.column] = ids[given.pop(name)]
+                    given[column] = ids[given.pop(name)]
         for name, field in model.fields.items():
             if field.array_type and name not in model.key:
                 for given in inputs:
@@ -126,7 +135,7 @@ class Writer:
             found |= table.find([key for key in flat_keys if key not in found])
             for key, flat_key in zip(unknown, flat_keys, strict=True):
                 if flat_key not in found:
-                    raise table.collision()
+                    raise collision(name)
                 ids[key] = found[flat_key]
                 self.ids.put(tokens[key], found[flat_key])
         return ids | {None: None}

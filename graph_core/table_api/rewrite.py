@@ -14,20 +14,20 @@ from graphql import (
     visit,
 )
 
-from graph_core.faros_v2.queries import Query
-from graph_core.schema import REFRESHED_AT
+from graph_core.table_api.api import Binding
+from graph_core.table_api.queries import Query
 
 # Aliases and variables that a user's query will not have.
-ID, CHANGED, WHERE, SIZE = "_ferryId", "_ferryAt", "_ferryWhere", "_ferrySize"
+CHANGED, WHERE, SIZE = "_ferryAt", "_ferryWhere", "_ferrySize"
 
 
-def paged(query: Query, *, has_cursor: bool, stamps_only: bool) -> DocumentNode:
-    model = query.root.name.value
-    changed = f"{CHANGED}: {REFRESHED_AT}" if has_cursor else ""
+def paged(query: Query, binding: Binding, *, stamps_only: bool) -> DocumentNode:
+    cursor = binding.model.cursor
+    changed = f"{CHANGED}: {cursor}" if cursor else ""
     template = parse(
-        f"query(${WHERE}: {model}_bool_exp!, ${SIZE}: Int!) {{"
-        f" {model}(where: {{_and: [$theirs, ${WHERE}]}}, order_by: {{id: asc}}, limit: ${SIZE})"
-        f" {{ {ID}: id {changed} }} }}",
+        f"query(${WHERE}: {binding.where_type}!, ${SIZE}: Int!) {{ {binding.select}("
+        f"where: {{_and: [$theirs, ${WHERE}]}}, {binding.order_by}, limit: ${SIZE})"
+        f" {{ {binding.ids.selection} {changed} }} }}",
         no_location=True,
     )
     [frame] = visit(template, _PutWhere(query.root)).definitions

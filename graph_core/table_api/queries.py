@@ -1,4 +1,4 @@
-"""The two kinds of query, generated and the user's, as one root field ready for paging."""
+"""A query, generated or the user's, as one root field ready for paging."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,54 +10,31 @@ from graphql import (
     GraphQLSchema,
     OperationDefinitionNode,
     SelectionSetNode,
-    parse,
 )
 
 from graph_core.errors import ConfigError
 from graph_core.query_text import Operation, validate_query
-from graph_core.schema import REFRESHED_AT, Model, Schema
-
-_BY_ID = ({"id": "asc"}, [{"id": "asc"}])
+from graph_core.table_api.aliases import with_model_names
+from graph_core.table_api.api import Api, Binding
 
 
 @dataclass(frozen=True)
 class Query:
+    model: str
     operation: OperationDefinitionNode
     root: FieldNode
     fragments: tuple[FragmentDefinitionNode, ...] = ()
     limit: int | None = None
+    marks_phantoms: bool = False
+    """The server has phantoms but no `isPhantom`, so each row is given one."""
 
 
-def generated_query(schema: Schema, model: Model, *, keys_only: bool) -> Query:
-    names = model.key if keys_only else [*model.fields, *model.references]
-    selection = " ".join(_selection(schema, model, n, ()) for n in names if n != REFRESHED_AT)
-    return _query_in(parse(f"query read {{ {model.name} {{ {selection} }} }}", no_location=True))
-
-
-def _selection(schema: Schema, model: Model, name: str, within: tuple[str, ...]) -> str:
-    if name not in model.references:
-        return name
-    target = schema.models[model.references[name].model]
-    if not target.key or target.name in within:
-        raise ConfigError(
-            f"{model.name}.{name} refers to {target.name}, which has no natural key that another "
-            "graph could resolve. Leave the referring model out with --exclude-models."
-        )
-    parts = (_selection(schema, target, part, (*within, target.name)) for part in target.key)
-    return f"{name} {{ {' '.join(parts)} }}"
-
-
-def user_query(document: DocumentNode, types: GraphQLSchema, schema: Schema) -> Query:
+def user_query(document: DocumentNode, types: GraphQLSchema, api: Api) -> Query:
     validate_query(document, types)
-    query = _query_in(document)
-    if query.root.name.value not in schema.models:
-        raise ConfigError(
-            f"The query cannot be paginated: {query.root.name.value} is not a model's list of rows."
-        )
-    return query
+    return query_in(with_model_names(document, types, api), api)
 
 
-def _query_in(document: DocumentNode) -> Query:
+def query_in(document: DocumentNode, api: Api) -> Query:
     operation = Operation(document)
     fields = operation.fields(operation.node.selection_set)
     roots = [root for root in fields if root.name.value != "__typename"]
@@ -74,16 +51,27 @@ def _query_in(document: DocumentNode) -> Query:
     root = replace(
         roots[0], arguments=arguments, selection_set=SelectionSetNode(selections=selections)
     )
-    return Query(operation.node, root, tuple(operation.fragments.values()), _limit(root, given))
+    binding, fragments = _binding_of(root.name.value, api), tuple(operation.fragments.values())
+    return Query(binding.model.name, operation.node, root, fragments, _limit(binding, given))
 
 
-def _limit(root: FieldNode, given: dict[str, Any]) -> int | None:
+def _binding_of(root: str, api: Api) -> Binding:
+    binding = next((binding for binding in api.bindings.values() if binding.select == root), None)
+    if binding is None or not binding.id_columns:
+        is_listed = binding or root in api.schema.views
+        why = "has no key" if is_listed else "is not a model's list of rows"
+        raise ConfigError(f"The query cannot be paginated: {root} {why}.")
+    return binding
+
+
+def _limit(binding: Binding, given: dict[str, Any]) -> int | None:
     """Refuses the arguments that pages in id order would silently change."""
+    by_id = [{column: binding.word("asc")} for column in binding.ids.columns]
     for name, value in given.items():
-        is_harmless = not value or (name == "order_by" and value in _BY_ID)
+        is_harmless = not value or (name == binding.word("order_by") and by_id in (value, [value]))
         if name not in ("where", "limit") and not is_harmless:
             raise ConfigError(
-                f"The query cannot be paginated with `{name}` on {root.name.value}, since pages "
+                f"The query cannot be paginated with `{name}` on {binding.select}, since pages "
                 "follow id order. Remove it, and choose the rows with `where`."
             )
     limit: int | None = given.get("limit")

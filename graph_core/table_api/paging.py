@@ -9,14 +9,16 @@ from functools import cached_property, partial
 
 from graphql import DocumentNode, print_ast
 
+from graph_core.cursors import changed_since
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
-from graph_core.faros_v2.client import Client, Phantoms, rows_at
-from graph_core.faros_v2.queries import Query
-from graph_core.faros_v2.rewrite import CHANGED, ID, SIZE, WHERE, paged
 from graph_core.graph import Condition, Page, Span, Stamp
-from graph_core.schema import REFRESHED_AT, Model
+from graph_core.schema import IS_PHANTOM, ORIGIN
 from graph_core.sizing import RequestSize
+from graph_core.table_api.api import Api
+from graph_core.table_api.client import Client, rows_at
+from graph_core.table_api.queries import Query
+from graph_core.table_api.rewrite import CHANGED, SIZE, WHERE, paged
 
 _HASH = re.compile("[0-9a-f]{16,}")
 _HASHES = 16**8
@@ -28,17 +30,17 @@ class KeysetScan:
     def __init__(
         self,
         client: Client,
-        model: Model,
+        api: Api,
         query: Query,
         *,
         page_size: int,
-        phantoms: Phantoms,
         where: Condition | None = None,
     ) -> None:
-        self.model = model.name
+        self.model = query.model
         self.is_limited = query.limit is not None
-        self._client, self._query, self._phantoms, self._where = client, query, phantoms, where
-        self._has_cursor = REFRESHED_AT in model.fields
+        self._client, self._api, self._query, self._where = client, api, query, where
+        self._binding = api.bindings[query.model]
+        self._ids = self._binding.ids
         self._root = (query.root.alias or query.root.name).value
         self._size = RequestSize(page_size)
 
@@ -61,44 +63,49 @@ class KeysetScan:
             # Only an empty page is the end: a server may cap pages below the size asked for.
             if not (rows := self._size.fit(fetch, remaining)):
                 return
-            stamps = [Stamp(row.pop(ID), row.pop(CHANGED, None)) for row in rows]
+            stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
             if not passed.isdisjoint(stamp.id for stamp in stamps):
                 raise ServerError("The server sent the same page again instead of the next one.")
             is_open_ended = span.through is None and not self.is_limited
             outlook = _outlook(stamps) if is_open_ended else ()
-            span = replace(span, after=stamps[-1].id)
-            passed.add(span.after)
+            position = self._ids.position(span.after, [stamp.id for stamp in stamps])
+            span = replace(span, after=position)
+            passed.add(stamps[-1].id)
+            if self._query.marks_phantoms and not stamps_only:
+                for row in rows:
+                    row[IS_PHANTOM] = row[ORIGIN] is None
             if remaining is not None:
                 remaining -= len(rows)
-            yield Page(rows, stamps, stamps[-1].id, *outlook)
+            yield Page(rows, stamps, position, *outlook)
 
     def _condition(self, span: Span, since: datetime | None) -> Condition:
-        bounds = {"_gt": span.after, "_lte": span.through}
-        tests = [{"id": {test: bound}} for test, bound in bounds.items() if bound is not None]
-        if since and self._has_cursor:
-            tests.append({REFRESHED_AT: {"_gte": since.isoformat()}})
-        return {"_and": [*tests, self._where] if self._where else tests}
+        tests = [
+            span.after is not None and self._ids.after(span.after),
+            span.through is not None and self._ids.through(span.through),
+            changed_since(self._binding.model, since),
+            self._where,
+        ]
+        return self._api.where(self.model, {"_and": [test for test in tests if test]})
 
     def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[Object]:
-        data = self._client.execute(
-            document,
-            {WHERE: where, SIZE: size},
-            phantoms=self._phantoms,
-            can_shrink=size > 1,
-            from_primary=False,
-        )
+        data = self._client.execute(document, {WHERE: where, SIZE: size}, can_shrink=size > 1)
         rows = rows_at(data, self._root)
-        if len(rows) > size or not all(type(row) is dict and ID in row for row in rows):
+        if len(rows) > size or not all(map(self._ids.is_in, rows)):
             raise ServerError("The server sent a page that is not the one asked for.")
         return rows
 
     @cached_property
     def _rows_document(self) -> DocumentNode:
-        return paged(self._query, has_cursor=self._has_cursor, stamps_only=False)
+        return paged(self._query, self._binding, stamps_only=False)
 
     @cached_property
     def _stamps_document(self) -> DocumentNode:
-        return paged(self._query, has_cursor=self._has_cursor, stamps_only=True)
+        return paged(self._query, self._binding, stamps_only=True)
+
+
+def _changed_at(row: Object) -> str | None:
+    """A row whose cursor is null is news to every run, until it is known to have been sent."""
+    return (row.pop(CHANGED) or "unknown") if CHANGED in row else None
 
 
 def _outlook(stamps: list[Stamp]) -> tuple[int, list[str]]:

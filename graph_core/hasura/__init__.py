@@ -1,0 +1,1 @@
+"""Hasura itself: Faros Community Edition, or any database behind Hasura 2."""

@@ -1,0 +1,32 @@
+"""The Field that a column's GraphQL type stands for."""
+
+from collections.abc import Iterable
+
+from graph_core.schema import Field
+
+_ARRAY_ITEMS = {
+    "text": "String",
+    "varchar": "String",
+    "bool": "Boolean",
+    "int2": "smallint",
+    "int4": "Int",
+    "int8": "bigint",
+    "float4": "Float",
+}
+
+
+def column_field(
+    name: str, wrappers: list[str], scalar: str, choices: Iterable[str], *, generated: bool
+) -> Field:
+    """`wrappers` are the kinds around the named type, outermost first: NON_NULL and LIST."""
+    is_array = scalar.startswith("_")
+    return Field(
+        name,
+        _ARRAY_ITEMS.get(scalar[1:], scalar[1:]) if is_array else scalar,
+        is_list=is_array or "LIST" in wrappers,
+        null_items=is_array or wrappers[-1:] == ["LIST"],
+        array_type=scalar if is_array else None,
+        required=wrappers[:1] == ["NON_NULL"],
+        generated=generated,
+        choices=tuple(choices),
+    )

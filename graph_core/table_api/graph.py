@@ -1,0 +1,135 @@
+"""All of `graph_core.graph.Graph` that does not depend on what stands in front of the tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from itertools import chain
+from threading import Lock
+from typing import cast
+
+from graphql import GraphQLSchema, IntrospectionQuery, build_client_schema, get_introspection_query
+
+from graph_core.cursors import with_cursor
+from graph_core.errors import TooManyMatchesError
+from graph_core.graph import Condition, Scan
+from graph_core.query_text import parse_query
+from graph_core.rows import Row
+from graph_core.schema import Model, Schema
+from graph_core.sizing import RequestSize
+from graph_core.table_api.api import Api, Binding
+from graph_core.table_api.client import Client, rows_at
+from graph_core.table_api.deleter import Deleter
+from graph_core.table_api.generated import generated_query
+from graph_core.table_api.paging import KeysetScan
+from graph_core.table_api.plain_writer import PlainWriter
+from graph_core.table_api.queries import user_query
+from graph_core.table_api.writer import Writer
+
+_PROBES_PER_REQUEST = 200
+
+
+class TableGraph(ABC):
+    def __init__(self, client: Client, rows_per_request: int, cursor_field: str | None) -> None:
+        self._client = self._scan_client = self._query_client = client
+        self._rows_per_request, self._cursor_field = rows_per_request, cursor_field
+        self._probe_size = RequestSize(_PROBES_PER_REQUEST)
+        self._starting = Lock()
+
+    @abstractmethod
+    def _describe(self) -> tuple[list[Binding], tuple[str, ...]]:
+        """Asks the server for its tables, and for the names of its views."""
+
+    @cached_property
+    def _api(self) -> Api:
+        described, views = self._describe()
+        schema = Schema({binding.model.name: binding.model for binding in described}, views)
+        schema = with_cursor(schema, self._cursor_field)
+        bindings = {b.model.name: replace(b, model=schema.models[b.model.name]) for b in described}
+        return Api(self._client, schema, bindings)
+
+    @property
+    def schema(self) -> Schema:
+        return self._api.schema
+
+    def now(self) -> datetime:
+        return self._client.http.server_time()
+
+    def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        return list(chain.from_iterable(self._probe_size.each(probes, self._probe)))
+
+    def _probe(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        declared, roots, variables = [], [], {}
+        for place, (model, where) in enumerate(probes):
+            name, binding = f"p{place}", self._api.bindings[model]
+            anything = next(iter(binding.ids.columns), "__typename")
+            declared.append(f"${name}: {binding.where_type}!")
+            roots.append(f"{name}: {binding.select}(where: ${name}, limit: 1) {{ {anything} }}")
+            variables[name] = self._api.where(model, where)
+        query = f"query exists({' '.join(declared)}) {{ {' '.join(roots)} }}"
+        data = self._client.execute(query, variables, can_shrink=len(probes) > 1)
+        return [bool(rows_at(data, name)) for name in variables]
+
+    def scan(
+        self, model: Model, *, where: Condition | None = None, keys_only: bool = False
+    ) -> Scan:
+        query = generated_query(self._api, model, keys_only=keys_only)
+        size = self._rows_per_request
+        return KeysetScan(self._scan_client, self._api, query, page_size=size, where=where)
+
+    def scan_query(self, query: str) -> Scan:
+        checked = user_query(parse_query(query), self._types, self._api)
+        return KeysetScan(self._query_client, self._api, checked, page_size=self._rows_per_request)
+
+    @cached_property
+    def _types(self) -> GraphQLSchema:
+        return self._introspect(descriptions=False)
+
+    def _introspect(self, *, descriptions: bool) -> GraphQLSchema:
+        introspection = self._client.execute(get_introspection_query(descriptions=descriptions))
+        return build_client_schema(cast(IntrospectionQuery, introspection), assume_valid=True)
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return Writer(self._api, self._rows_per_request)
+
+    @cached_property
+    def _plain_writer(self) -> PlainWriter:
+        return PlainWriter(self._api)
+
+    @cached_property
+    def _deleter(self) -> Deleter:
+        return Deleter(self._api)
+
+    def write(self, model: Model, rows: Sequence[Row]) -> str | None:
+        if model.is_plain:
+            self.write_together(rows)
+            return None
+        with self._starting:
+            writer = self._writer
+        return writer.write(model, rows)
+
+    def write_together(self, rows: Sequence[Row]) -> None:
+        with self._starting:
+            writer = self._plain_writer
+        writer.write(rows)
+
+    def delete(self, model: Model, where: Condition, *, most: int) -> int:
+        ids = [row_id for row_id, _ in self._api.select(model.name, where, most=most + 1)]
+        if len(ids) > most:
+            raise TooManyMatchesError(most)
+        if ids:
+            self._before_deleting(model)
+            self._deleter.delete_all(model, ids, where)
+        return len(ids)
+
+    def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
+        self._before_deleting(model)
+        return self._deleter.delete_unreferenced(model, ids, where)
+
+    def _before_deleting(self, model: Model) -> None:
+        self._writer.ids.clear()
+
+    def commit(self) -> None:  # noqa: B027
+        """Each write has been committed by itself."""

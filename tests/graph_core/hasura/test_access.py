@@ -1,0 +1,63 @@
+from types import SimpleNamespace
+
+import pytest
+
+from graph_core.endpoint import Endpoint
+from graph_core.errors import ConfigError
+from tests.support.hasura.copying import copy
+from tests.support.hasura.samples import chinook, random_rows
+from tests.support.hasura.server import SECRET
+from tests.support.hasura.tables import table
+from tests.support.programs import read, write
+
+TABLES = [table("tag", "name", name="text")]
+
+
+def with_settings(server, **settings):
+    return SimpleNamespace(endpoint=server.endpoint | settings)
+
+
+@pytest.mark.parametrize(
+    ("secret", "message"),
+    [
+        ("wrong-secret", "key was refused"),
+        (None, "needs its admin secret"),
+        ("", "needs its admin"),
+    ],
+)
+def test_a_wrong_or_missing_secret_is_named(in_memory, secret, message):
+    with pytest.raises(ConfigError, match=message):
+        read(with_settings(in_memory(TABLES), hasura_admin_secret=secret))
+
+
+def test_a_faros_key_is_not_sent_to_hasura(in_memory):
+    server = in_memory(TABLES)
+    read(with_settings(server, api_key="faros-key-123", api_url=server.url))
+    assert server.requests
+    assert not any("faros-key" in str(headers) for _, headers, _ in server.requests)
+
+
+def test_hasuras_keys_imply_its_edition_unless_faros_has_a_key_too():
+    settings = {"hasura_url": "http://127.0.0.1:9", "hasura_admin_secret": SECRET}
+    assert Endpoint.parse(settings).address == "hasura+http://127.0.0.1:9"
+    with pytest.raises(ConfigError, match="both Faros and Hasura"):
+        Endpoint.parse(settings | {"api_key": "faros-key-123"})
+
+
+def test_an_address_that_is_not_hasuras_is_named(in_memory):
+    server = in_memory(TABLES)
+    with pytest.raises(ConfigError, match="not the address of Hasura"):
+        read(with_settings(server, hasura_url=f"{server.url}/console"))
+
+
+def test_with_the_metadata_api_off_it_can_be_read_but_not_written(in_memory):
+    locked = in_memory(chinook(), has_metadata_api=False).seed(**random_rows(chinook(), 5))
+    copy(locked, target := in_memory(chinook()), page_size=2)
+    assert target.dump() == locked.dump()
+    with pytest.raises(ConfigError, match="Artist can only be read"):
+        write(locked, {"Artist": {"ArtistId": 1, "Name": "x"}})
+
+
+def test_with_the_metadata_api_off_only_the_secret_proves_that_all_is_shown(in_memory):
+    with pytest.raises(ConfigError, match="Set HASURA_ADMIN_SECRET"):
+        read(in_memory(TABLES, has_metadata_api=False, secret=None))

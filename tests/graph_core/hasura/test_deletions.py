@@ -1,0 +1,53 @@
+import pytest
+
+from destination_graph.pruner import Pruner
+from graph_core.endpoint import Endpoint
+from graph_core.errors import GraphferryError
+from graph_core.rows import Row
+from tests.support.hasura.tables import table
+from tests.support.programs import read, write
+
+TABLES = [
+    table("shelf", "room number", room="text", number="int4", code="text unique"),
+    table("book", "id", id="int4", shelf_code="text > shelf.code", sequel="int4 > book.id"),
+]
+ROWS = {
+    "shelf": [{"room": r, "number": n, "code": f"{r}{n}"} for r in "ab" for n in (1, 2)],
+    "book": [
+        {"id": 1, "shelf_code": "a1", "sequel": 2},
+        {"id": 2, "shelf_code": "b2", "sequel": 1},
+        {"id": 3, "shelf_code": "b2", "sequel": None},
+    ],
+}
+
+
+def test_a_deletion_finds_rows_by_any_column(hasura):
+    target = hasura(TABLES).seed(**ROWS)
+    wheres = ("book", {"id": 3}), ("shelf", {"room": "a", "number": 2}), ("book", {"id": 9})
+    write(target, *({f"{name}__Deletion": {"where": where}} for name, where in wheres))
+    assert target.rows("book", "id") == [(1,), (2,)]
+    assert target.rows("shelf", "code") == [("a1",), ("b1",), ("b2",)]
+
+
+def test_a_row_that_others_refer_to_stays(hasura):
+    target = hasura(TABLES).seed(**ROWS)
+    with pytest.raises(GraphferryError, match="Rows of book refer to it"):
+        write(target, {"shelf__Deletion": {"where": {"room": "a"}}}, max_delete=2)
+    assert len(target.rows("shelf")) == 4
+
+
+def test_an_overwrite_deletes_nothing_where_rows_have_no_origin(in_memory, caplog):
+    source = in_memory(TABLES).seed(shelf=ROWS["shelf"][:1])
+    target = in_memory(TABLES).seed(**ROWS)
+    before = target.dump()
+    write(target, *read(source, overwrite=True).messages, overwrite=True)
+    assert target.dump() == before
+    assert "removes no rows of book, shelf" in caplog.text
+
+
+def test_the_pruner_spares_the_rows_written_and_what_they_need(hasura):
+    target = hasura(TABLES, row_cap=1).seed(**ROWS)
+    pruner = Pruner(Endpoint.parse(target.endpoint).open(), page_size=10)
+    pruner.keep(Row("book", (3,), {}))
+    list(pruner.prune(["book", "shelf"], {}))
+    assert (target.rows("book", "id"), target.rows("shelf", "code")) == ([(3,)], [("b2",)])

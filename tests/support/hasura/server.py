@@ -1,0 +1,139 @@
+"""Hasura's routes on loopback, with its way of refusing at each."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.graphs import decode, encode
+from tests.support.hasura.engine import Engine
+from tests.support.hasura.literals import Number, RequestError
+from tests.support.hasura.tables import DatabaseError, track
+
+SECRET = "admin-secret-9d41b7"
+_VIOLATIONS = {
+    "23502": ("constraint-violation", "Not-NULL violation. "),
+    "23503": ("constraint-violation", "Foreign key violation. "),
+    "23505": ("constraint-violation", "Uniqueness violation. "),
+    "23514": ("permission-error", "Check constraint violation. "),
+}
+
+
+class Hasura:
+    def __init__(self, database, *, secret=SECRET, has_metadata_api=True, settings=None, **engine):
+        """`settings` has more metadata for some tables, or None for one that is not tracked."""
+        self.database, self.secret, self._has_metadata_api = database, secret, has_metadata_api
+        self.requests, self.customization, self.other_sources = [], {}, []
+        settings = settings or {}
+        entries = track([t for n, t in database.tables.items() if settings.get(n, {}) is not None])
+        self.entries = {name: entry | settings.get(name, {}) for name, entry in entries.items()}
+        self._options, self._lock = engine, threading.Lock()
+        self.reload()
+        hasura = self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                with hasura._lock:
+                    status, reply = hasura._answer(self.path, self.headers, body)
+                self.send_response(status)
+                self.send_header("content-length", len(content := encode(reply)))
+                self.end_headers()
+                self.wfile.write(content)
+
+            do_GET = do_POST  # noqa: N815
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.address = f"hasura+{self.url}"
+        self.endpoint = {"edition": "community", "hasura_url": self.url}
+        self.endpoint |= {"hasura_admin_secret": secret}
+
+    def reload(self):
+        self._engine = Engine(self.database, self.entries, **self._options)
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def seed(self, **tables):
+        for name, rows in tables.items():
+            self.database.seed(name, rows)
+        return self
+
+    def rows(self, name, *columns):
+        """Straight from the database, in key order: whole, or as tuples of some columns."""
+        table = self.database.tables[name]
+        rows = self.database.select(table, order=[(column, False) for column in table.key])
+        return [tuple(row[column] for column in columns) for row in rows] if columns else rows
+
+    def dump(self):
+        return self.database.dump()
+
+    def graphql(self, query, variables=None):
+        request = encode({"query": query, "variables": variables})
+        _, reply = self._answer("/v1/graphql", {"x-hasura-admin-secret": self.secret}, request)
+        return decode(encode(reply))
+
+    def _answer(self, path, headers, body):
+        routes = {"/v1/graphql": self._graphql}
+        if self._has_metadata_api:
+            routes |= {"/v1/metadata": self._metadata, "/v2/query": self._run_sql}
+        if path not in routes:
+            return 404, {"code": "not-found", "error": "resource does not exist", "path": "$"}
+        try:
+            if self.secret and headers.get("x-hasura-admin-secret") != self.secret:
+                raise RequestError("access-denied", "invalid x-hasura-admin-secret")
+            request = _parsed(body)
+            self.requests.append((path, headers, request))
+            with self.database.transaction():
+                return 200, routes[path](request)
+        except RequestError as error:
+            details = {"code": error.code, "error": str(error)}
+        except DatabaseError as error:
+            details = _described(error, body, is_graphql=path == "/v1/graphql")
+        if path == "/v1/graphql":
+            return 200, {"errors": [{"message": details.pop("error"), "extensions": details}]}
+        is_wrong = details["code"] == "access-denied" and "x-hasura-admin-secret" in headers
+        return 401 if is_wrong else 400, details
+
+    def _graphql(self, request):
+        return {"data": self._engine.answer(request["query"], request.get("variables") or {})}
+
+    def _metadata(self, request):
+        assert request == {"type": "export_metadata", "version": 2, "args": {}}
+        source = {"name": "default", "kind": "postgres", "tables": list(self.entries.values())}
+        sources = [source | {"customization": self.customization}, *self.other_sources]
+        return {"resource_version": 1, "metadata": {"version": 3, "sources": sources}}
+
+    def _run_sql(self, request):
+        given = request["args"]
+        assert (request["type"], given["source"]) == ("run_sql", "default")
+        result = self.database.run_sql(given["sql"], read_only=given.get("read_only", False))
+        return {"result_type": "TuplesOk", "result": result}
+
+
+def _parsed(body):
+    """Hasura reads no gzip."""
+    try:
+        return json.loads(body, parse_float=Number)
+    except ValueError:
+        raise RequestError("invalid-json", "Error in $: not a valid json value") from None
+
+
+def _described(error, body, *, is_graphql):
+    if is_graphql and error.state in _VIOLATIONS:
+        code, prefix = _VIOLATIONS[error.state]
+        return {"code": code, "error": f"{prefix}{error}"}
+    if is_graphql and error.state.startswith("22"):
+        return {"code": "data-exception", "error": str(error)}
+    cause = {"status_code": error.state, "message": str(error)}
+    internal = {"internal": {"error": cause, "statement": body.decode()}}
+    if is_graphql:
+        return {"code": "unexpected", "error": "database query error"} | internal
+    return {"code": "postgres-error", "error": "query execution failed"} | internal

@@ -54,11 +54,24 @@ class MaskFile:
                     self.lossy[model.name].add(name)
                 rules.append(Rule(path, self._mask(model, name, path, node)))
                 rules.sort(key=lambda r: (r.path.count(Every.MEMBER), -len(r.path), str(r.path)))
+        self._follow_foreign_keys(schema)
         self.refused = {
             name: self._unlisted(model) - redacted[name] if config.mask_strict else set()
             for name, model in schema.models.items()
         }
         """The fields that must hold no value."""
+
+    def _follow_foreign_keys(self, schema: Schema) -> None:
+        """A foreign key repeats its parent's value, so it takes that value's mask."""
+        pending = [(model, name) for model, rules in self.rules.items() for name in rules]
+        while pending:
+            parent, name = pending.pop()
+            for child, link in schema.foreign_keys_to(parent):
+                column = dict(zip(link.target_columns, link.columns, strict=True)).get(name)
+                if column in child.fields and column not in self.rules[child.name]:
+                    self.rules[child.name][column] = self.rules[parent][name]
+                    self.lossy[child.name].update([column] * (name in self.lossy[parent]))
+                    pending.append((child.name, column))
 
     def strict_error(self, fields: Iterable[tuple[str, str]]) -> ConfigError:
         listed = ", ".join(f"{model}.{name}" for model, name in sorted(fields))
@@ -77,7 +90,8 @@ class MaskFile:
             field.name
             for field in model.fields.values()
             if not (field.generated or field.choices or _HOLDS_NO_TEXT.fullmatch(field.type))
-            and field.name not in (ORIGIN, *covered)
+            and field.name not in covered
+            and (model.is_plain or field.name != ORIGIN)
         }
 
     @cached_property
@@ -143,7 +157,7 @@ def _kind(node: Node) -> str:
 
 
 def _check_field(model: Model, name: str, node: Node) -> None:
-    if name == ORIGIN and name in model.fields:
+    if name == ORIGIN and name in model.fields and not model.is_plain:
         raise node.error("an origin takes no mask. Replace it with --origin or --map-origin.")
     if name in model.data_names() or name in model.key:
         return

@@ -86,7 +86,7 @@ def _is_derived(model: Model, name: str, row: Object) -> bool:
     """Such a field is never written, and may spell a key or repeat part of a masked field."""
     if field := model.fields.get(name):
         return field.generated and name != IS_PHANTOM and name not in model.key
-    if name in model.references:
+    if model.is_plain or name in model.references:
         return False
     return (
         name in _BOOKKEEPING

@@ -12,18 +12,22 @@ from graph_core.exact_json import Object
 from graph_core.graph import Condition, Graph, Span
 from graph_core.schema import Model
 from graph_core.sizing import RequestSize
-from source_graphql.key_conditions import among
+from source_graphql.lookups import Lookup, Lookups, among
 from source_graphql.plan import Read
 from source_graphql.subset_plan import Subset
 
 log = logging.getLogger(__name__)
 
-_KEYS_PER_REQUEST = 500
+_LOOKUPS_PER_REQUEST = 500
 _TABLES = """
-    -- A row that is null is referred to, and not yet read.
-    create table member (model text, key blob, row blob, is_due integer, primary key (model, key));
-    create index due on member (model, key) where is_due;
+    create table member (model text, key blob, row blob, primary key (model, key));
+    create table lookup (
+        model text, fields text, wanted blob, is_due integer, primary key (model, wanted)
+    ) without rowid;
+    create index due on lookup (model, fields, wanted) where is_due;
 """
+
+Follow = Callable[[Model, Object], Iterator[Lookup]]
 
 
 def subset_pages(
@@ -50,86 +54,88 @@ def subset_pages(
 class _Gatherer:
     def __init__(self, graph: Graph, subset: Subset, db: sqlite3.Connection) -> None:
         self._graph, self._subset, self._db = graph, subset, db
-        self._names = {read.model.name for read in subset.reads}
-        self._size = RequestSize(_KEYS_PER_REQUEST)
+        self._models = [read.model for read in subset.reads]
+        self._lookups = Lookups(graph.schema, {model.name for model in self._models})
+        self._size = RequestSize(_LOOKUPS_PER_REQUEST)
 
     def gather(self) -> None:
+        up, down = self._lookups.targets, self._lookups.referrers
         for model, where, _ in self._subset.choices:
-            self._take(model, where)
+            self._take(model, where, down if self._subset.adds_referrers else up)
         if self._subset.adds_referrers:
             # First, since a row that is only referred to must not bring its other referrers.
-            self._work_off(self._subset.reads, self._take_referrers)
-            self._db.execute("update member set is_due = 1")
-        self._work_off(self._subset.reads[::-1], self._follow_references)
+            self._work_off(self._models, self._take_referrers)
+            self._db.execute("delete from lookup")
+            for name, row in self._db.execute("select model, row from member"):
+                self._note(up(self._graph.schema.models[name], exact_json.decode(row)))
+        self._work_off(self._models[::-1], self._take_targets)
 
     def _work_off(
-        self, reads: Sequence[Read], step: Callable[[Model, Sequence[bytes]], None]
+        self, models: Sequence[Model], take: Callable[[Model, Sequence[bytes]], None]
     ) -> None:
-        """Passes each due row to `step` once. A step may make more rows due, in any model."""
-        while self._db.execute("select 1 from member indexed by due where is_due").fetchone():
-            for model in (read.model for read in reads):
-                while keys := self._due(model):
-                    for _ in self._size.each(keys, partial(step, model)):
+        """Passes each lookup to `take` once. The rows that it finds may make more of them due."""
+        while self._db.execute("select 1 from lookup indexed by due where is_due").fetchone():
+            for model in models:
+                while batch := self._next_batch(model):
+                    for _ in self._size.each(batch, partial(take, model)):
                         pass
-                    self._db.executemany(
-                        "update member set is_due = 0 where model = ? and key = ?",
-                        ((model.name, key) for key in keys),
-                    )
 
-    def _due(self, model: Model) -> list[bytes]:
-        query = "select key from member indexed by due where model = ? and is_due limit ?"
-        return [key for (key,) in self._db.execute(query, (model.name, _KEYS_PER_REQUEST))]
+    def _next_batch(self, model: Model) -> list[bytes]:
+        """Lookups by the same fields, so that one short condition stands for them all."""
+        due = "from lookup indexed by due where model = :model and is_due"
+        query = f"select wanted {due} and fields = (select fields {due} limit 1) limit :size"
+        found = self._db.execute(query, {"model": model.name, "size": _LOOKUPS_PER_REQUEST})
+        batch = [wanted for (wanted,) in found]
+        self._db.executemany(
+            "update lookup set is_due = 0 where model = ? and wanted = ?",
+            ((model.name, wanted) for wanted in batch),
+        )
+        return batch
 
-    def _take_referrers(self, model: Model, keys: Sequence[bytes]) -> None:
-        where = self._among(model, keys)
-        for referrer, reference in self._graph.schema.referrers(model.name):
-            if referrer.name in self._names:
-                self._take(referrer, {reference.name: where})
+    def _take_referrers(self, model: Model, batch: Sequence[bytes]) -> None:
+        self._take(model, self._among(model, batch), self._lookups.referrers)
 
-    def _follow_references(self, model: Model, keys: Sequence[bytes]) -> None:
-        if unread := [key for key in keys if not self._row(model, key)]:
-            self._take(model, self._among(model, unread), most=len(unread))
-        followed = [r for r in model.references.values() if r.model in self._names]
-        for key in keys:
-            if not (stored := self._row(model, key)):
-                # The copy would hold a bare key where the whole row was promised.
-                raise ServerError(
-                    f"A row of the subset refers to a {model.name} that the graph does not give. "
-                    "If it was deleted during the read, run the copy again."
-                )
-            row = exact_json.decode(stored)
-            self._db.executemany(
-                "insert or ignore into member values (?, ?, null, 1)",
-                ((r.model, exact_json.encode_sorted(row[r.name])) for r in followed if row[r.name]),
+    def _take_targets(self, model: Model, batch: Sequence[bytes]) -> None:
+        query = "select 1 from member where model = ? and key = ?"
+        unread = [key for key in batch if not self._db.execute(query, (model.name, key)).fetchone()]
+        if not unread:
+            return
+        taken = self._take(model, self._among(model, unread), self._lookups.targets, len(unread))
+        # Two spellings may lead to one row, so a short count alone proves nothing.
+        if taken < len(unread) and not all(
+            self._graph.exists([(model.name, self._among(model, [key])) for key in unread])
+        ):
+            raise ServerError(
+                f"A row of the subset refers to a {model.name} that the graph does not give. "
+                "If it was deleted during the read, run the copy again."
             )
 
-    def _take(self, model: Model, where: Condition, most: int | None = None) -> None:
-        taken = 0
+    def _take(self, model: Model, where: Condition, follow: Follow, most: int | None = None) -> int:
+        insert, taken = "insert or ignore into member values (?, ?, ?)", 0
         try:
             for page in self._graph.scan(model, where=where).pages(Span()):
-                self._db.executemany(
-                    "insert into member values (?, ?, ?, 1)"
-                    " on conflict do update set row = excluded.row where row is null",
-                    ((model.name, _key(model, row), exact_json.encode(row)) for row in page.rows),
-                )
+                for row in page.rows:
+                    key = exact_json.encode_sorted({name: row[name] for name in model.key})
+                    if self._db.execute(insert, (model.name, key, exact_json.encode(row))).rowcount:
+                        self._note(follow(model, row))
                 taken += len(page.rows)
-                if taken == most:  # Every key has its row, so no empty page is needed as proof.
+                if taken == most:  # Every lookup has its row, so no empty page is needed as proof.
                     break
         except ServerError as error:
-            # After an overload, the caller tries again with fewer keys.
+            # After an overload, the caller tries again with fewer lookups.
             kind = OverloadError if isinstance(error, OverloadError) else ServerError
             raise kind(f"Could not read {model.name}. {error}") from error
         log.debug("Subset: read %d rows of %s.", taken, model.name)
+        return taken
 
-    def _among(self, model: Model, keys: Sequence[bytes]) -> Condition:
-        return among(self._graph.schema, model, [exact_json.decode(key) for key in keys])
+    def _note(self, lookups: Iterator[Lookup]) -> None:
+        self._db.executemany(
+            "insert or ignore into lookup values (?, ?, ?, 1)",
+            (
+                (name, " ".join(wanted), exact_json.encode_sorted(wanted))
+                for name, wanted in lookups
+            ),
+        )
 
-    def _row(self, model: Model, key: bytes) -> bytes | None:
-        query = "select row from member where model = ? and key = ?"
-        row: bytes | None = self._db.execute(query, (model.name, key)).fetchone()[0]
-        return row
-
-
-def _key(model: Model, row: Object) -> bytes:
-    """One graph spells a key the same way in its row and in every reference to it."""
-    return exact_json.encode_sorted({name: row[name] for name in model.key})
+    def _among(self, model: Model, batch: Sequence[bytes]) -> Condition:
+        return among(self._graph.schema, model, [exact_json.decode(wanted) for wanted in batch])

@@ -35,10 +35,10 @@ def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
     if config.subset_referrers:
         has_rows = graph.exists([(name, {}) for name in selected])
         populated = {name for name, found in zip(selected, has_rows, strict=True) if found}
-        names = _closure(names, lambda n: {m.name for m, _ in schema.referrers(n)} & populated)
-    names = _closure(
-        names, lambda n: {r.model for r in schema.models[n].references.values()} & selected.keys()
-    )
+        names = _closure(
+            names, lambda n: {m.name for m, _ in schema.foreign_keys_to(n)} & populated
+        )
+    names = _closure(names, lambda n: schema.models[n].targets() & selected.keys())
     reads = [read for name, read in selected.items() if name in names]
     return Subset(met, idle, reads, config.subset_referrers)
 

@@ -1,0 +1,59 @@
+import pytest
+
+from graph_core.errors import ConfigError
+from tests.support.hasura.copying import copy
+from tests.support.hasura.tables import table
+from tests.support.programs import read
+
+TABLES = [
+    table("user", "login", login="text", origin="text", boss="text > user.login"),
+    table("profile", "owner", owner="text > user.login"),
+    table("photo", "id", id="int4", of="text > profile.owner"),
+]
+ROWS = {
+    "user": [
+        {"login": "ann", "origin": "Oslo", "boss": "bob"},
+        {"login": "bob", "origin": "Lima", "boss": "ann"},
+        {"login": "cyd", "origin": None, "boss": None},
+    ],
+    "profile": [{"owner": "ann"}, {"owner": "cyd"}],
+    "photo": [{"id": 1, "of": "ann"}, {"id": 2, "of": "cyd"}, {"id": 3, "of": None}],
+}
+MASK_KEY = "a-long-enough-key-for-a-test-of-masks"
+
+
+@pytest.fixture
+def source(in_memory):
+    return in_memory(TABLES).seed(**ROWS)
+
+
+def test_a_subset_brings_the_parents_of_its_rows(source, in_memory):
+    copy(source, target := in_memory(TABLES), reading={"subset": "photo: {id: {_in: [1, 3]}}"})
+    assert target.rows("photo", "id") == [(1,), (3,)]
+    assert target.rows("profile") == [{"owner": "ann"}]
+    assert target.rows("user") == ROWS["user"][:2]
+
+
+def test_a_subset_can_bring_their_children(source):
+    found = read(source, subset="user: {login: {_eq: cyd}}", subset_referrers=True).records
+    assert found == [
+        {name: ROWS[name][n]} for name, n in (("user", 2), ("profile", 1), ("photo", 1))
+    ]
+
+
+def test_a_mask_follows_foreign_keys(source, in_memory):
+    target = in_memory(TABLES)
+    copy(source, target, mask="user: {login: hash, origin: name}", mask_key=MASK_KEY)
+    assert [len(target.rows(name)) for name in ROWS] == [3, 2, 3]
+    assert [word for word in ('"ann"', '"bob"', "Oslo") if word in str(target.dump())] == []
+
+
+def test_a_strict_mask_takes_origin_for_data(source, in_memory):
+    with pytest.raises(ConfigError, match=r"fields: user\.origin\."):
+        copy(
+            source,
+            in_memory(TABLES),
+            mask="user: {login: hash}",
+            mask_key=MASK_KEY,
+            mask_strict=True,
+        )

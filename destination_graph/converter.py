@@ -33,7 +33,7 @@ def compile_expression(config: DestinationConfig) -> "Expression | None":
     return Expression(
         config.jsonata_expression,
         seconds=config.jsonata_timeout_seconds,
-        may_quote_values=not (config.redact_fields_map or config.exclude_fields_map or config.mask),
+        may_quote_values=not config.hides_values,
     )
 
 

@@ -7,23 +7,22 @@ from functools import partial
 
 from destination_graph import operations
 from destination_graph.applier import Applier
+from destination_graph.clean_up import clean_up_for
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import Converter
 from destination_graph.dry_run import DryRun
 from destination_graph.entries import Entry, subject_of
-from destination_graph.evidence import Evidence, NoCleanUp
-from destination_graph.pruner import Pruner
+from destination_graph.evidence import Evidence
 from destination_graph.rejects import Rejects
 from destination_graph.row_parser import RowParser
 from destination_graph.spool import Sized, Spool
 from destination_graph.staging import Staging, require_success
 from graph_core import airbyte, exact_json
 from graph_core.catalog import ConfiguredStream
-from graph_core.errors import GraphferryError, RowError, ServerError
+from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph, Staged
 from graph_core.rows import Row
-from graph_core.schema import ORIGIN
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +44,7 @@ class Sync:
         self._applier = Applier(config, graph, self._rejects, self._counts)
         self._evidence = Evidence(config, streams)
         self._dry_run = DryRun(output, emit_records=config.log_records) if config.dry_run else None
-        overwrites = any(s.destination_sync_mode == "overwrite" for s in streams.values())
-        self._pruner = Pruner(graph, config.reset_page_size) if overwrites else None
+        self._clean_up = clean_up_for(config, streams, graph, self._converter)
         self._filtered = Counter[str]()
         # When the source reads this very graph, writes wait, so that it reads none of them back.
         self._is_own_source = False
@@ -68,6 +66,8 @@ class Sync:
         self._tell_what_was_left_out()
         if self._evidence.failure and self._config.fail_on_source_error:
             raise GraphferryError(f"The copy is incomplete: {self._evidence.failure}.")
+        if self._clean_up and self._clean_up.failure:
+            raise GraphferryError(self._clean_up.failure)
         return airbyte.EXIT_SKIPPED if self._rejects.count else 0
 
     def _record(self, message: Object, line: int, size: int) -> None:
@@ -93,8 +93,8 @@ class Sync:
         operation = operations.parse(entry, self._graph.schema, self._rows)
         at = operations.deferred_until(entry) if entry.operation else None
         entry.has_foreign_id &= not self._is_own_source
-        if self._pruner and isinstance(operation, Row):
-            self._pruner.keep(operation)
+        if self._clean_up and isinstance(operation, Row):
+            self._clean_up.pruner.keep(operation)
         if self._dry_run:
             if self._staging and isinstance(operation, Row):  # It checks, and stores nothing.
                 self._graph.write(self._graph.schema.models[operation.model], [operation])
@@ -147,8 +147,8 @@ class Sync:
         first, rest = self._deferred.split_before("Deletion")
         self._replay(first)
         self._applier.finish()
-        if self._pruner:
-            self._prune(self._pruner)
+        if self._clean_up:
+            self._clean_up.run(self._evidence, self._counts, skipped=self._rejects.count)
         self._replay(rest)
         self._applier.finish()
         if self._staging:
@@ -168,33 +168,6 @@ class Sync:
         for entry, size in spool:
             self._applier.apply(operations.parse(entry, self._graph.schema, rows), entry, size)
         self._applier.batches.finish()
-
-    def _prune(self, pruner: Pruner) -> None:
-        origin, transformed = self._converter.origins.connection, bool(self._converter.transformed)
-        try:
-            if self._rejects.count:
-                raise NoCleanUp("rows were skipped")
-            models = self._evidence.models_read_whole(pruner.models, transformed=transformed)
-        except NoCleanUp as reason:
-            log.warning("The overwrite removed no stale rows, because %s.", reason)
-            return
-        if plain := sorted(filter(self._graph.schema.is_plain, models)):
-            log.warning(
-                "The overwrite removes no rows of %s: with no origin, nothing tells which rows "
-                "this connection wrote.",
-                ", ".join(plain),
-            )
-        if not (models := models.difference(plain)):
-            return
-        log.info("Removing stale rows of the origin %s. Rows of other origins stay.", origin)
-        try:
-            for model, deleted in pruner.prune(models, {ORIGIN: {"_eq": origin}}):
-                gone = {} if model in pruner.models else {model: None}
-                self._counts.send(airbyte.counts({"deleted": {model: deleted}}, witnesses=gone))
-        except ServerError as error:
-            raise ServerError(f"Could not remove stale rows. {error}") from error
-        for model, spared in pruner.spared().items():
-            log.warning("%d stale rows of %s stay, because others refer to them.", spared, model)
 
     def _tell_what_was_left_out(self) -> None:
         dropped = self._rows.dropped

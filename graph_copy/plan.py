@@ -1,10 +1,12 @@
 """A run as it was asked for. `copy` and the `--src` form both build one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from graph_copy.catalogs import Choice
 from graph_copy.ends import End
+from graph_core.errors import ConfigError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,3 +27,22 @@ class Run:
     full_refresh: bool = False
     create: bool = False
     check_connection: bool = False
+    verify: bool = False
+    wants_plan: bool = False
+    """After a dry run, compare the graphs to say what would change."""
+
+    @property
+    def is_mirror(self) -> bool:
+        end = self.destination
+        return bool(end and end.connector.is_ours and end.config.get("mirror") is True)
+
+    def reading_enough(self) -> Self:
+        """A mirror reads every row, so it has no cursor and does not resume."""
+        if not self.is_mirror:
+            return self
+        if isinstance(self.source, End) and self.source.config.get("query"):
+            raise ConfigError(
+                "A mirror would delete every row that the query leaves out. If that is meant, "
+                "choose the rows with --models or --subset instead."
+            )
+        return replace(self, full_refresh=True)

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from threading import Lock
 
+from graph_copy.diff.result import Comparison
 from graph_core import airbyte, secrets
 from graph_core.exact_json import Object
 
 VERSION = 1
-COUNTS = ("read", "written", "deleted", "rejected", "filtered", "checked", "deletions")
+COUNTS = ("read", "written", "deleted", "rejected", "filtered", "checked", "deletions", "compared")
 _STATUSES = {0: "succeeded", airbyte.EXIT_SKIPPED: "skipped_rows", 130: "interrupted"}
 
 
@@ -21,6 +22,8 @@ class Report:
         self.resumed = False
         self.examples: list[Object] = []
         self.rejects_file: str | None = None
+        self.planned: Comparison | None = None
+        self.verified: Comparison | None = None
         self._rejections: list[str] = []
         self._dropped_fields = Counter[str]()
         self._models = defaultdict[str, Counter[str]](Counter)
@@ -75,4 +78,6 @@ class Report:
             "dropped_fields": dict(self._dropped_fields),
             "rejections": self._rejections,
             "rejects_file": self.rejects_file,
+            "plan": self.planned and self.planned.plan_as_json(),
+            "verify": self.verified and self.verified.as_json(),
         }

@@ -19,6 +19,8 @@ EXIT_DIFFERENT, EXIT_COULD_NOT_TELL = 1, 2
 
 @click.command("diff", cls=DottedCommand)
 @shaping.options
+@click.option("--mirror", is_flag=True, help="Count as extra only what a mirror would delete.")
+@shaping.keep_origin_option
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @terminal.debug_option
 def command(**flags: Any) -> None:
@@ -33,9 +35,12 @@ def command(**flags: Any) -> None:
             ExitStack() as stack,
             progress.showing(reading := Report()),
         ):
-            source, destination = shaping.ends(flags, workspace, {})
-            pair = open_pair(Run(source=source, destination=destination), workspace, stack)
-            comparison = compare(pair, reading)
+            mirror = {"mirror": True} if flags["mirror"] or flags["keep_origin"] else {}
+            source, destination = shaping.ends(flags, workspace, mirror)
+            pair = open_pair(
+                Run(source=source, destination=destination).reading_enough(), workspace, stack
+            )
+            comparison = compare(pair, lambda read: reading.add({"read": read}))
         if flags["as_json"]:
             sys.stdout.buffer.write(differences.as_json(comparison.as_json()))
         else:

@@ -11,7 +11,7 @@ _COMMANDS = {
     "check": "Check that a graph is there and takes the key.",
     "serve": "Serve a local graph over HTTP.",
     "generate-config": "Write a template for --config-file.",
-    "demo": "Make a sample graph, copy it, and compare the two.",
+    "demo": "Copy a sample graph, spoil the copy, find the damage and repair it.",
 }
 _OWN_FLAGS = ("-h", "--help", "-v", "--version")
 

@@ -1,18 +1,18 @@
 """Runs a copy for a person: progress, a summary, a report file and an exit code."""
 
-import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import click
 
+from graph_copy.diff.proof import execute_and_compare
 from graph_copy.plan import Run
 from graph_copy.report import Report
-from graph_copy.run import execute
 from graph_copy.workspace import Workspace
 from graph_core.errors import ConfigError
-from local_cli import progress, terminal
+from graph_core.exact_json import Object
+from local_cli import differences, progress, terminal
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 state_option = click.option(
@@ -49,9 +49,13 @@ def perform(
         _write(report_path, report.as_json(1, "The run has not finished."))
         run = build(workspace)
         with progress.showing(report):
-            outcome.code = execute(run, workspace, report, sys.stdout.buffer)
+            outcome.code = execute_and_compare(run, workspace, report, sys.stdout.buffer)
     progress.show_examples(report)
     progress.show_summary(report, outcome)
+    if report.planned:
+        differences.show_plan(report.planned)
+    if report.verified:
+        differences.show(report.verified, extra_is_fine=outcome.error is None)
     try:
         _write(report_path, report.as_json(outcome.code, outcome.error))
     except ConfigError as error:
@@ -59,10 +63,10 @@ def perform(
     return outcome
 
 
-def _write(path: Path | None, content: object) -> None:
+def _write(path: Path | None, content: Object) -> None:
     if path is None:
         return
     try:
-        path.write_text(json.dumps(content, indent=2) + "\n")
+        path.write_bytes(differences.as_json(content))
     except OSError as error:
         raise ConfigError(f"Cannot write the report to {path}: {error.strerror}.") from None

@@ -56,6 +56,13 @@ _MODELS = (
 )
 SCHEMA = Schema({model.name: model for model in _MODELS})
 
+DRIFT_IN_WORDS = "someone edits an email, deletes a pull request and adds a test user"
+DRIFT: list[Object] = [
+    {"vcs_User": {"source": "GitHub", "uid": "dev7", "email": "dev7@example.org"}},
+    {"vcs_User": {"source": "GitHub", "uid": "tester", "name": "Test User"}},
+]
+LOST = {"vcs_PullRequest": {"title": {"_eq": "Improve feature 3"}}}
+
 
 def records() -> Iterator[Object]:
     organization = {"source": "GitHub", "uid": "acme"}

@@ -1,35 +1,41 @@
 """Reads both graphs at once, and sets what a copy would write beside what is there."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import timedelta
-from functools import partial
+from typing import Any
 
+from destination_graph.clean_up import clean_up_for
 from destination_graph.converter import Converter
 from destination_graph.evidence import Evidence
 from destination_graph.row_parser import RowParser
 from graph_copy.diff.expectation import Expectation
-from graph_copy.diff.interleave import interleaved
+from graph_copy.diff.extras import Extras
 from graph_copy.diff.ledger import Ledger
 from graph_copy.diff.pair import Pair
+from graph_copy.diff.recent import Moment, Start
 from graph_copy.diff.result import Comparison, Tally
-from graph_copy.diff.verdict import judge
+from graph_copy.diff.verdict import Verdict, judge
 from graph_copy.opening import naming
-from graph_copy.report import Report
+from graph_core import airbyte
+from graph_core.ahead import Ahead
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
-from graph_core.graph import Graph
 from source_graphql import source
 from source_graphql.plan import Read
 from source_graphql.reader import Reader
 from source_graphql.state import State
 
+OnRead = Callable[[dict[str, int]], None]
+"""Told, by model, of further rows that have been read from the source."""
 
-def compare(pair: Pair, progress: Report) -> Comparison:
+
+def compare(pair: Pair, on_read: OnRead, copy_began: Start | None = None) -> Comparison:
+    """With `copy_began`, what has changed in the source since is set apart."""
     try:
         with closing(Ledger(pair.target.schema)) as ledger:
-            return _Comparer(pair, ledger, progress).run()
+            return _Comparer(pair, ledger, on_read).run(copy_began)
     except sqlite3.OperationalError as error:
         raise GraphferryError(
             f"Cannot keep the rows in a temporary file: {error}. Set TMPDIR to a larger disk."
@@ -37,33 +43,50 @@ def compare(pair: Pair, progress: Report) -> Comparison:
 
 
 class _Comparer:
-    def __init__(self, pair: Pair, ledger: Ledger, progress: Report) -> None:
-        self._pair, self._ledger, self._progress = pair, ledger, progress
+    def __init__(self, pair: Pair, ledger: Ledger, on_read: OnRead) -> None:
+        self._pair, self._ledger, self._on_read = pair, ledger, on_read
         self._schema = pair.target.schema
-        self._converter = Converter(pair.config, pair.streams, self._schema)
-        self._evidence = Evidence(pair.config, pair.streams)
-        self._expectation = Expectation(pair.config, self._converter, pair.target, ledger, None)
-        self._rows = RowParser(self._schema, drop_unknown=True)
         self._selected = {read.model.name for read in pair.reads}
+        self._evidence = Evidence(pair.config, pair.streams)
+        self._rows = RowParser(self._schema, drop_unknown=True)
+        converter = Converter(pair.config, pair.streams, self._schema)
+        self._clean_up = clean_up_for(pair.config, pair.streams, pair.target, converter)
+        keep = self._clean_up.pruner.keep if self._clean_up else None
+        self._expectation = Expectation(pair.config, converter, pair.target, ledger, keep)
 
-    def run(self) -> Comparison:
+    def run(self, copy_began: Start | None) -> Comparison:
+        result = Comparison()
+        extras = Extras(self._pair, self._clean_up, self._evidence, result, copy_began)
         self._read()
-        result = Comparison(skipped=self._expectation.skipped)
+        if copy_began:
+            self._note_changes(copy_began.source)
+        result.skipped = self._expectation.skipped
         self._note_schemas(result)
-        self._judge(result)
+        self._judge(result, extras)
         return result
 
     def _read(self) -> None:
         pair, ledger = self._pair, self._ledger
         takers = (self._take_messages, self._take_found)
-        first = _pages(pair.target, self._selected, whole=self._selected)
-        with closing(interleaved(_messages(pair), first)) as pages:
+        chosen = self._found(pair.target_reads(self._selected))
+        with closing(Ahead[Any](self._messages(), chosen)) as pages:
             for side, page in pages:
                 takers[side](page)
-        # References and expressions reach models that were not chosen.
-        rest = (ledger.written | ledger.referred_to) - self._selected
-        for page in _pages(pair.target, rest, whole=ledger.written):
+        # Expressions and references reach models that were not chosen.
+        written = ledger.written - self._selected
+        referred_to = ledger.referred_to - ledger.written - self._selected
+        others = pair.target_reads(written) + pair.target_reads(referred_to, keys_only=True)
+        for page in self._found(others):
             self._take_found(page)
+
+    def _messages(self) -> Iterator[list[Object]]:
+        with naming("Source"):
+            yield from source.read(self._pair.source_config, self._pair.source_catalog, None)
+
+    def _found(self, reads: list[Read]) -> Iterator[tuple[Read, list[Object]]]:
+        pair = self._pair
+        with naming("Destination"):
+            yield from Reader(pair.target, State(), timedelta(), pair.config.jobs).pages(reads)
 
     def _take_messages(self, messages: list[Object]) -> None:
         for message in messages:
@@ -72,13 +95,22 @@ class _Comparer:
                 self._expectation.add(message)
             else:
                 self._evidence.observe(message)
-                self._progress.take(message)
+                self._on_read(message.get("counts", {}).get("read", {}))
 
     def _take_found(self, page: tuple[Read, list[Object]]) -> None:
         read, rows = page
         with naming("Destination"):
             for row in rows:
                 self._ledger.found(self._rows.row(read.model.name, row))
+
+    def _note_changes(self, began: Moment) -> None:
+        pair = self._pair
+        is_flat = pair.source_config.result_model == "Flat"
+        with naming("Source"):
+            for read, row in began.rows_since(pair.source, pair.reads):
+                data = {read.model.name: row} if is_flat else read.scan.nested(row)
+                message = airbyte.record(airbyte.GRAPH_STREAM, data, airbyte.now_millis())
+                self._expectation.add_changed(message)
 
     def _note_schemas(self, result: Comparison) -> None:
         pair, expectation = self._pair, self._expectation
@@ -88,28 +120,17 @@ class _Comparer:
         for model, count in expectation.homeless.items():
             result.models[model]["missing"] = result.schema.lacking[model] = count
 
-    def _judge(self, result: Comparison) -> None:
-        config = self._pair.config
-        hides = bool(config.redact_fields_map or config.exclude_fields_map or config.mask)
-        tally = Tally(result, self._schema, hides_found=hides)
+    def _judge(self, result: Comparison, extras: Extras) -> None:
+        summary = self._evidence.summary
+        whole = self._selected | (
+            self._ledger.written if summary and summary.every_model else set()
+        )
+        tally = Tally(result, self._schema, hides_found=self._pair.config.hides_values)
         for facts in self._ledger.by_key():
             name, key, _, _ = facts[0]
             verdict = judge(self._schema.models[name], facts)
-            if verdict and (verdict.kind != "extra" or name in self._selected):
+            if verdict and verdict.kind == "extra":
+                verdict = Verdict(extras.kind_of(key)) if name in whole else None
+            if verdict:
                 tally.add(name, key, verdict)
         tally.finish()
-
-
-def _messages(pair: Pair) -> Iterator[list[Object]]:
-    with naming("Source"):
-        yield from source.read(pair.source_config, pair.source_catalog, None)
-
-
-def _pages(
-    graph: Graph, names: Iterable[str], *, whole: set[str]
-) -> Iterator[tuple[Read, list[Object]]]:
-    """Of the models that are not wanted whole, the keys are enough."""
-    models = [graph.schema.models[name] for name in sorted(names) if name in graph.schema.models]
-    reads = [Read(m, m.name, partial(graph.scan, m, keys_only=m.name not in whole)) for m in models]
-    with naming("Destination"):
-        yield from Reader(graph, State(), timedelta()).pages(reads)

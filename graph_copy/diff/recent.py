@@ -1,36 +1,50 @@
-"""The rows of a graph that change after a moment."""
+"""The rows of a graph that change after a moment. A graph that stamps no rows shows none."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from datetime import datetime
 from itertools import compress
+from typing import Self
 
 from graph_core.exact_json import Object
-from graph_core.graph import Graph, Span, Stamp
+from graph_core.graph import Graph, Span
 from graph_core.schema import REFRESHED_AT
 from source_graphql.plan import Read
 
 
-class Recent:
-    """The moment is that of its making. It needs a server that stamps its rows."""
+@dataclass(frozen=True)
+class Moment:
+    time: datetime
+    """By the server's clock."""
+    earlier: Container[int] = ()
+    """Row versions from before: that clock shows whole seconds, and stamps can be ahead of it."""
 
-    def __init__(self, graph: Graph, reads: list[Read]) -> None:
-        self._since = graph.now()
-        # The server's clock shows whole seconds, and rows can be stamped ahead of it.
-        self._known = {
-            hash((read.model.name, stamp))
-            for read, stamp, _ in self._versions(graph, reads, stamps_only=True)
-        }
+    @classmethod
+    def now(cls, graph: Graph, reads: list[Read]) -> Self:
+        time = graph.now()
+        return cls(time, {v for _, _, v in _versions(graph, reads, time, stamps_only=True)})
 
-    def rows(self, graph: Graph, reads: list[Read]) -> Iterator[tuple[Read, Object]]:
-        for read, stamp, row in self._versions(graph, reads, stamps_only=False):
-            if hash((read.model.name, stamp)) not in self._known:
+    def rows_since(self, graph: Graph, reads: list[Read]) -> Iterator[tuple[Read, Object]]:
+        for read, row, version in _versions(graph, reads, self.time, stamps_only=False):
+            if version not in self.earlier:
                 yield read, row
 
-    def _versions(
-        self, graph: Graph, reads: list[Read], *, stamps_only: bool
-    ) -> Iterator[tuple[Read, Stamp, Object]]:
-        stamped = [read for read in reads if REFRESHED_AT in read.model.fields]
-        news = {REFRESHED_AT: {"_gte": self._since.isoformat()}}
-        for read in compress(stamped, graph.exists([(r.model.name, news) for r in stamped])):
-            for page in read.scan.pages(Span(), self._since, stamps_only=stamps_only):
-                for stamp, row in zip(page.stamps, page.rows, strict=True):
-                    yield read, stamp, row
+
+@dataclass(frozen=True)
+class Start:
+    """When a copy began."""
+
+    source: Moment
+    tick: float
+    """By `time.monotonic`."""
+
+
+def _versions(
+    graph: Graph, reads: list[Read], since: datetime, *, stamps_only: bool
+) -> Iterator[tuple[Read, Object, int]]:
+    stamped = [read for read in reads if REFRESHED_AT in read.model.fields]
+    news = {REFRESHED_AT: {"_gte": since.isoformat()}}
+    for read in compress(stamped, graph.exists([(r.model.name, news) for r in stamped])):
+        for page in read.scan.pages(Span(), since, stamps_only=stamps_only):
+            for stamp, row in zip(page.stamps, page.rows, strict=True):
+                yield read, row, hash((read.model.name, stamp))

@@ -14,7 +14,8 @@ def test_a_dry_run_shows_records_before_and_after(src, dst):
     done = graphferry(
         "copy", src.address, dst.address, "--transform", "rename.jsonata", "--dry-run"
     )
-    before, after = map(decode, done.stdout.removeprefix("before: ").split("after: "))
+    example = done.stdout.partition("\n\n")[0]
+    before, after = map(decode, example.removeprefix("before: ").split("after: "))
     assert (before["org_Team"]["name"], after["org_Team"]["name"]) == ("Zoë", "Team a")
     assert "Dry run, nothing written" in done.stderr
     assert (dst.dump(), list(Path().iterdir())) == ({}, [Path("rename.jsonata")])

@@ -1,0 +1,120 @@
+"""Which rows a run wrote, which others the graph has, and what refers to those. Kept on disk."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+# A row is known by its key's token. `guard` is the condition that it must still meet to be deleted.
+_TABLES = """
+create table written (key blob primary key, model text, set_references text) without rowid;
+create table stale (key blob primary key, model text, id text, guard blob, needed) without rowid;
+create index stale_by_model on stale (model, guard, id);
+create table links (
+    target blob, referrer blob, name text, primary key (target, referrer, name)
+) without rowid;
+create index links_by_referrer on links (referrer);
+"""
+_NOTE_WRITTEN = """
+insert into written values (?, ?, ?) on conflict do update
+set set_references = set_references || excluded.set_references
+where not instr(set_references, excluded.set_references)
+"""
+_NOTE_STALE = """
+insert or ignore into stale select :key, :model, :id, :guard, false
+where :key not in (select key from written)
+"""
+# A reference that the run sets no longer points where the graph may still show it. One that a
+# phantom sets is marked `?`, and counts only over another phantom.
+_NOTE_LINK = """
+insert or ignore into links select :target, :referrer, :name
+where :target in (select key from stale) and :target != :referrer and not exists (
+    select 1 from written where key = :referrer and (
+        instr(set_references, ' ' || :name || ' ')
+        or :is_phantom and instr(set_references, ' ?' || :name || ' ')
+    )
+)
+"""
+_MARK_NEEDED = """
+with recursive held (key) as (
+    select target from links where referrer not in (select key from stale)
+    union select target from links join held on referrer = held.key
+)
+update stale set needed = key in held
+"""
+_FREE_PAGE = """
+select key, id from stale
+where model = ? and guard = ? and id > ? and not needed and not exists (
+    select 1 from links join stale as other on other.key = referrer where target = stale.key
+)
+order by id limit ?
+"""
+_LINKS_AMONG_DOOMED = """
+select distinct other.model, referrer, name
+from links join stale on stale.key = target join stale as other on other.key = referrer
+where not stale.needed order by 1, 2
+"""
+
+
+class Link(NamedTuple):
+    referrer: bytes
+    is_phantom: bool
+    name: str
+    target: bytes
+
+
+class StaleRows:
+    """A stale row is doomed unless a row that stays needs it, directly or through others."""
+
+    def __init__(self) -> None:
+        # A database with no name is a private file that is gone however the process ends.
+        self._db = sqlite3.connect("")
+        self._db.executescript(_TABLES)
+
+    def note_written(
+        self, model: str, key: bytes, references: Iterable[str] = (), *, is_phantom: bool = False
+    ) -> None:
+        listed = "".join(f" {'?' * is_phantom}{name} " for name in references)
+        self._db.execute(_NOTE_WRITTEN, (key, model, listed))
+
+    def note_found(self, model: str, rows: Iterable[tuple[bytes, str, bytes]]) -> None:
+        """Takes each row's token, id and guard."""
+        named = ({"model": model, "key": k, "id": i, "guard": guard} for k, i, guard in rows)
+        self._db.executemany(_NOTE_STALE, named)
+
+    def note_links(self, links: Iterable[Link]) -> None:
+        self._db.executemany(_NOTE_LINK, (link._asdict() for link in links))
+
+    def mark_needed(self) -> None:
+        self._db.execute(_MARK_NEEDED)
+
+    def forget(self, keys: Iterable[bytes]) -> None:
+        self._db.executemany("delete from stale where key = ?", ((key,) for key in keys))
+
+    def forget_links(self) -> None:
+        self._db.execute("delete from links")
+
+    def counts(self, *, needed: bool) -> Counter[str]:
+        query = "select model, count(*) from stale where needed = ? group by model"
+        return Counter(dict(self._db.execute(query, (needed,))))
+
+    def count_written(self, models: Collection[str]) -> int:
+        counts = self._db.execute("select model, count(*) from written group by model")
+        return sum(count for model, count in counts if model in models)
+
+    def is_doomed(self, key: bytes) -> bool:
+        query = "select 1 from stale where key = ? and not needed"
+        return self._db.execute(query, (key,)).fetchone() is not None
+
+    def free_pages(self, model: str, size: int) -> Iterator[tuple[bytes, dict[str, bytes]]]:
+        """Doomed rows that no other is known to refer to: a guard, and tokens by id."""
+        guards = self._db.execute("select distinct guard from stale where model = ?", (model,))
+        for (guard,) in guards.fetchall():
+            after = ""
+            while page := self._db.execute(_FREE_PAGE, (model, guard, after, size)).fetchall():
+                yield guard, {row_id: key for key, row_id in page}
+                after = page[-1][1]
+
+    def links_among_doomed(self) -> Iterator[tuple[str, bytes, str]]:
+        """Each referrer's model and token, and the reference's name, model by model."""
+        return self._db.execute(_LINKS_AMONG_DOOMED)

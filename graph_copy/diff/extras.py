@@ -1,0 +1,74 @@
+"""Asks the copy's own clean-up what it would make of the destination's extra rows."""
+
+import time
+from datetime import timedelta
+from functools import cached_property
+
+from destination_graph.clean_up import CleanUp
+from destination_graph.evidence import Evidence, NoCleanUp
+from destination_graph.row_parser import RowParser
+from destination_graph.stale import StaleRows
+from graph_copy.diff.pair import Pair
+from graph_copy.diff.recent import Moment, Start
+from graph_copy.diff.result import Comparison
+from graph_copy.diff.verdict import Kind
+from graph_core.rows import token
+
+
+class Extras:
+    """Made before the graphs are read, and asked afterwards."""
+
+    def __init__(
+        self,
+        pair: Pair,
+        clean_up: CleanUp | None,
+        evidence: Evidence,
+        result: Comparison,
+        copy_began: Start | None,
+    ) -> None:
+        self._pair, self._evidence, self._result = pair, evidence, result
+        # A verified overwrite is not held to its clean-up, which may decline.
+        self._clean_up = clean_up if pair.config.mirror or not copy_began else None
+        self._keys = pair.target_reads({read.model.name for read in pair.reads}, keys_only=True)
+        self._copy: tuple[Moment, Moment] | None = None
+        if copy_began and self._clean_up:
+            ended = Moment.now(pair.target, self._keys)
+            lasted = timedelta(seconds=time.monotonic() - copy_began.tick)
+            self._copy = Moment(ended.time - lasted), ended
+
+    def kind_of(self, key: bytes) -> Kind:
+        if self._stale is None:
+            return "extra"
+        if self._stale.is_doomed(key):
+            return "changed" if key in self._deleted_at_source else "undeleted"
+        return "spared" if self._pair.config.mirror else "extra"
+
+    @cached_property
+    def _stale(self) -> StaleRows | None:
+        if self._clean_up is None:
+            return None
+        stale = None
+        try:
+            self._clean_up.survey(self._evidence, skipped=self._result.skipped)
+            self._clean_up.pruner.spare_needed()
+            stale = self._clean_up.pruner.stale
+            if self._pair.config.mirror:
+                self._clean_up.check_limit()
+        except NoCleanUp as reason:
+            self._result.refusal = str(reason)
+        return stale
+
+    @cached_property
+    def _deleted_at_source(self) -> set[bytes]:
+        """A row that was stamped during a mirror and outlived it was in the source at the time."""
+        if self._copy is None:
+            return set()
+        began, ended = self._copy
+        return self._doomed_since(began) - self._doomed_since(ended)
+
+    def _doomed_since(self, moment: Moment) -> set[bytes]:
+        assert self._stale
+        parser = RowParser(self._pair.target.schema, drop_unknown=True)
+        rows = moment.rows_since(self._pair.target, self._keys)
+        keys = (token(read.model.name, parser.key(read.model.name, row)) for read, row in rows)
+        return set(filter(self._stale.is_doomed, keys))

@@ -1,7 +1,9 @@
 """The shape of a graph: its models, their natural keys and the references between them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from graph_core.errors import GraphferryError, suggestion
 
@@ -23,6 +25,8 @@ class Field:
     generated: bool = False
     choices: tuple[str, ...] = ()
     """An enum's values."""
+    respell: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
+    """For JSON that the graph holds in types of its own: gives a value as it would read back."""
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ _CONVERTERS: dict[str, Converter] = {
 
 def converter(field: Field) -> Converter:
     """The function for a field's non-null values. The server judges types unknown here."""
-    convert = _CONVERTERS.get(field.type, _unchanged)
+    convert = field.respell or _CONVERTERS.get(field.type, _unchanged)
     if field.choices:
         convert = partial(_choice, field.choices)
     return partial(_items, convert, field.null_items) if field.is_list else convert

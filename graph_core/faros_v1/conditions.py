@@ -6,7 +6,7 @@ from typing import Any
 
 from graph_core.errors import RowError
 from graph_core.exact_json import Object
-from graph_core.faros_v1.entry_values import MILLISECOND, EntryValues
+from graph_core.faros_v1.entry_values import MILLISECOND
 from graph_core.faros_v1.layout import Layout
 from graph_core.graph import Condition
 from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model
@@ -31,8 +31,8 @@ def changed_since(since: datetime, given: Object) -> Object:
 class Pattern:
     """A condition, as a filter for the server and the values that rows must have besides."""
 
-    def __init__(self, layout: Layout, values: EntryValues, model: Model, where: Condition) -> None:
-        self._layout, self._values, self._model = layout, values, model
+    def __init__(self, layout: Layout, model: Model, where: Condition) -> None:
+        self._layout, self._model = layout, model
         self.filter: Object = {}
         self.is_impossible = False
         """It asks for an id that is not one of this graph's."""
@@ -107,7 +107,7 @@ class Pattern:
             elif name == ORIGIN:
                 yield (ORIGIN,), value
             else:
-                yield (*path, name), self._values.of(model.name, {name: value})[name]
+                yield (*path, name), self._layout.values.of(model.name, {name: value})[name]
 
     def _by_id(self, model: Model, node_id: str, path: Path) -> Iterator[tuple[Path, Any]]:
         try:

@@ -74,6 +74,13 @@ class EntryValues:
                 f"{error} Change it with --transform, or name it in exclude_fields_map."
             ) from None
 
+    def respelt(self, record: str, name: str, value: Any) -> Any:
+        """A value that does not fit is left as it is, for `of` to refuse."""
+        try:
+            return self._members(record, {name: value})[name]
+        except _MemberError:
+            return value
+
     def _members(self, record: str, given: Object) -> Object:
         if (converters := self._records.get(record)) is None:
             fields = self._schema.fields(record).items()

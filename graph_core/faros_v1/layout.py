@@ -1,6 +1,7 @@
 """What a V1 graph holds, in the terms of `graph_core.schema`, and where a query finds it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from graphql import (
@@ -16,6 +17,7 @@ from graphql import (
 
 from graph_core.errors import ServerError
 from graph_core.faros_v1.entry_schema import EntrySchema
+from graph_core.faros_v1.entry_values import EntryValues
 from graph_core.faros_v1.selection import is_model, listed_model
 from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Field, Model, Reference, Schema
 
@@ -39,7 +41,7 @@ _SCALARS = {
 
 class Layout:
     def __init__(self, types: GraphQLSchema, entries: EntrySchema) -> None:
-        self.types, self.entries = types, entries
+        self.types, self.entries, self.values = types, entries, EntryValues(entries)
         self.paths = dict(_connections(types.query_type, ()))
         """By model, the fields that lead to its connection."""
         if not self.paths:
@@ -63,8 +65,11 @@ class Layout:
             kind = get_named_type(field.type)
             if listed := listed_model(kind):
                 back_references[member] = listed.name
-            elif not is_model(kind):
+            elif not isinstance(kind, GraphQLObjectType):
                 fields[member] = _field(member, field.type)
+            elif not is_model(kind):
+                respell = partial(self.values.respelt, name, member)
+                fields[member] = Field(member, "jsonb", respell=respell)
             elif (field.description or "").startswith("Backwards reference"):
                 reverse_fields.append(member)
             elif kind.name in self.paths:
@@ -89,8 +94,6 @@ def _connections(namespace: Any, path: tuple[str, ...]) -> Iterator[tuple[str, t
 
 def _field(name: str, wrapped: Any) -> Field:
     kind, nullable = get_named_type(wrapped), get_nullable_type(wrapped)
-    if isinstance(kind, GraphQLObjectType):
-        return Field(name, "jsonb")
     choices = tuple(kind.values) if isinstance(kind, GraphQLEnumType) else ()
     return Field(
         name,

@@ -9,7 +9,6 @@ from typing import Any
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
 from graph_core.faros_v1.conditions import Pattern
-from graph_core.faros_v1.entry_values import EntryValues
 from graph_core.faros_v1.layout import Layout
 from graph_core.faros_v1.paging import CursorScan, Execute, Reading, at_path, edges_in
 from graph_core.faros_v1.selection import printed_arguments
@@ -22,12 +21,11 @@ _FIELDS_PER_REQUEST = 100
 
 class Reader:
     def __init__(self, execute: Execute, layout: Layout, page_size: int) -> None:
-        self.values = EntryValues(layout.entries)
         self._execute, self._layout, self._page_size = execute, layout, page_size
         self._size = RequestSize(_FIELDS_PER_REQUEST)
 
     def pattern(self, model: Model, where: Condition) -> Pattern:
-        return Pattern(self._layout, self.values, model, where)
+        return Pattern(self._layout, model, where)
 
     def scan(self, model: Model, where: Condition, *, keys_only: bool) -> CursorScan:
         pattern = self.pattern(model, where)
@@ -133,7 +131,9 @@ class Reader:
     def _held(self, model: Model, row: Object, names: Iterable[str]) -> Object:
         writable = self._layout.entries.fields(model.name)
         given = {name: row[name] for name in names if name in row and name != ORIGIN}
-        converted = self.values.of(model.name, {n: v for n, v in given.items() if n in writable})
+        converted = self._layout.values.of(
+            model.name, {n: v for n, v in given.items() if n in writable}
+        )
         return given | converted | {ORIGIN: row[ORIGIN]}
 
 

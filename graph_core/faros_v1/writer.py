@@ -19,6 +19,7 @@ from graph_core.schema import IS_PHANTOM, ORIGIN, Model
 log = logging.getLogger(__name__)
 
 MAX_ORIGIN_LENGTH = 64
+_FALLBACK_ORIGIN = "graphferry"
 _WITHOUT_PHANTOMS = (
     "To leave such rows out, add --skip-invalid, or the transform `data.*.isPhantom ? [] : data`."
 )
@@ -26,7 +27,7 @@ _WITHOUT_PHANTOMS = (
 
 class Writer:
     def __init__(self, layout: Layout, reader: Reader, revisions: Revisions) -> None:
-        self.draft = Draft(layout)
+        self.draft, self._values = Draft(layout), layout.values
         self._schema, self._reader, self._revisions = layout.schema, reader, revisions
 
     def write(self, model: Model, rows: Sequence[Row]) -> None:
@@ -49,7 +50,7 @@ class Writer:
         deletion = self._checked_deletion()
         origins = self.draft.batches(Kind.WHOLE)
         if deletion and not origins:
-            origins = [deletion.origin_if_new or "graphferry"]
+            origins = [deletion.origin_if_new or _FALLBACK_ORIGIN]
         for done, origin in enumerate(origins):
             log.info("Committing the origin %s (%d of %d).", origin, done + 1, len(origins))
             # Deletions go last, when the rows that referred to theirs have been changed.
@@ -68,7 +69,7 @@ class Writer:
     def _change(self, model: Model, row: Row) -> Change:
         given = dict(row.values)
         origin = {ORIGIN: _origin(given.pop(ORIGIN))} if ORIGIN in given else {}
-        key = self._reader.values.of(model.name, key_object(self._schema, model, row.key))
+        key = self._values.of(model.name, key_object(self._schema, model, row.key))
         if row.phantom:
             if names := [name for name, value in given.items() if value is not None]:
                 raise RowError(
@@ -80,8 +81,8 @@ class Writer:
             if given.get(name) is not None:
                 target = self._schema.models[reference.model]
                 given[name] = key_object(self._schema, target, given[name])
-        values = self._reader.values.of(model.name, given) | origin
-        if_new = None if origin else _origin(row.origin_if_new)
+        values = self._values.of(model.name, given) | origin
+        if_new = None if origin else _origin(row.origin_if_new or _FALLBACK_ORIGIN)
         return Change(model.name, key, values, origin_if_new=if_new)
 
     def _stored(self, changes: list[Change]) -> list[Object | None]:

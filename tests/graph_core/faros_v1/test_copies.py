@@ -115,6 +115,14 @@ def test_the_command_line_backs_up_and_restores(server, v1):
     assert len(server.sent("POST /graphs/new/models")) == 1
 
 
+def test_embedded_values_take_v1s_spelling_and_verify_as_equal(v1, v2):
+    changes = [{"changedAt": "1970-01-01T00:00:01.5Z", "status": {"category": "Done"}}]
+    v2.insert("tms_Task", {"uid": "T", "statusChangelog": changes})
+    graphferry("copy", v2.address, v1.address, "--verify")
+    [(held,)] = v1.rows("tms_Task", "statusChangelog")
+    assert held == [{"changedAt": 1500, "status": {"category": "Done", "detail": None}}]
+
+
 def test_a_failed_commit_confirms_nothing_and_the_next_run_starts_over(server, v1):
     other = server.graph()
     command = "copy", fill(v1).address, other.address, "--state", "s.json", "--report", "r.json"

@@ -126,3 +126,11 @@ def test_an_overwrite_removes_nothing_after_a_failed_read(stale, v1):
     with pytest.raises(GraphferryError, match="incomplete"):
         write(v1, *read(stale, overwrite=True).messages[:-2], overwrite=True, origin="ours")
     assert v1.revisions == []
+
+
+def test_a_mirror_removes_stale_rows_of_every_origin_in_one_commit(stale, v1):
+    v1.put("vcs_Repository", API)
+    copy(stale, v1, overwrite=True, mirror=True)
+    assert v1.rows("vcs_User", "uid") == [("u00",)]
+    assert [node.model for node in v1.nodes.values() if node.origin] == ["vcs_User"]
+    assert v1.committed == ["ours"]

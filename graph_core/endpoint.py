@@ -54,6 +54,8 @@ class Endpoint(Config):
     def _complete(self) -> Self:
         if self.edition == "cloud" and self.api_key is None:
             raise ValueError("api_key is required")
+        if self.edition == "cloud" and self.graphql_api == "v1" and self._cursor_field():
+            raise ValueError("cursor_field is for plain Hasura tables. V1 goes by refreshedAt")
         if self.edition == "community" and self.tenant_id:
             raise ValueError("Hasura has no tenants, so tenant_id cannot be checked")
         return self

@@ -46,15 +46,7 @@ def id_name(model: Model) -> str:
 def _completed(model: Model, kept: set[str]) -> Model:
     if model.is_plain:
         links = tuple(link for link in model.foreign_keys if link.model in kept)
-        # The database that the rows go back to has the defaults and formulas, and the last word.
-        fields = {
-            name: replace(
-                field,
-                required=name in model.key,
-                generated=field.generated and name not in model.key,
-            )
-            for name, field in model.fields.items()
-        }
+        fields = {name: _plain_field(f, name in model.key) for name, f in model.fields.items()}
         fields[PLAIN_ID] = Field(PLAIN_ID, "String", required=True, generated=True)
         return replace(model, fields=fields, foreign_keys=links, cursor_field=None)
     fields = dict(model.fields)
@@ -75,6 +67,12 @@ def _completed(model: Model, kept: set[str]) -> Model:
         references={name: r for name, r in model.references.items() if r.model in kept},
         back_references={name: m for name, m in model.back_references.items() if m in kept},
     )
+
+
+def _plain_field(field: Field, is_key: bool) -> Field:
+    """The database that the rows go back to has the defaults and formulas, and the last word."""
+    generated = field.generated and not is_key
+    return replace(field, required=is_key, generated=generated, array_type=None)
 
 
 def dumps(schema: Schema) -> str:

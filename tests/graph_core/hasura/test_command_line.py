@@ -4,7 +4,7 @@ from decimal import Decimal
 from tests.support.hasura.samples import COMMUNITY, chinook, random_rows
 from tests.support.hasura.server import SECRET
 from tests.support.hasura.tables import table
-from tests.support.programs import graphferry, write
+from tests.support.programs import dst_flags, graphferry, src_flags, write
 
 ENV = {"HASURA_ADMIN_SECRET": SECRET}
 EXTRAS = [
@@ -85,3 +85,10 @@ def test_columns_that_the_destination_lacks_are_listed_before_any_write(in_memor
         done.stderr.split()
     )
     assert target.dump() == {}
+
+
+def test_the_flags_of_airbyte_local_write_to_community_edition(src, in_memory):
+    src.insert("vcs_User", {"source": "Git", "uid": "ann"})
+    target = in_memory(COMMUNITY, version=(2, 1))
+    graphferry(*src_flags(src), *dst_flags(target))
+    assert target.rows("vcs_User", "id", "origin") == [("Git|ann", "feed")]

@@ -70,6 +70,12 @@ def test_a_cursor_reads_what_has_changed_and_all_of_the_tables_that_lack_it(hasu
     assert keys(rerun(source, second, cursor_field="updated_at")) == ["t"]
 
 
+def test_a_faros_graph_takes_no_cursor_field(src):
+    for version in "v1", "v2":
+        with pytest.raises(ConfigError, match=r"cursor_field.*refreshedAt"):
+            read(src, cursor_field="createdAt", graphql_api=version)
+
+
 def test_a_new_row_whose_cursor_is_null_is_read(hasura):
     source = hasura([ITEM]).seed(item=[{"id": 1, "updated_at": datetime.now(UTC).isoformat()}])
     first = read(source, cursor_field="updated_at")

@@ -86,7 +86,7 @@ def test_a_sequence_moves_only_out_of_the_way(on_postgres, options, written, fol
     assert target.database.query("insert into t default values returning id") == [(following,)]
 
 
-def test_values_that_graphql_would_refuse_or_change_arrive(on_postgres):
+def test_values_that_graphql_would_refuse_or_change_arrive(on_postgres, new_graph):
     tables = """create type pair as (r float8, name text); create type mood as enum ('ok', 'sad');
         create table t (id int primary key, tags text[], docs jsonb[], sums numeric[], at pair,
           pairs pair[], f real, d float8, m mood, b bytea, i interval, r int4range, p point,
@@ -109,9 +109,12 @@ def test_values_that_graphql_would_refuse_or_change_arrive(on_postgres):
     rows.append("insert into t (id, tags) values (99, array['a', null])")
     # One by one, each row takes the way that it needs. Together, all go through SQL.
     source, _ = copied(on_postgres, tables, ";".join(rows), batch=1)
-    for target in on_postgres(tables), on_postgres(tables, version=(2, 1)):
-        copy(source, target)
-        assert target.dump() == source.dump()
+    old = on_postgres(tables, version=(2, 1))
+    copy(source, old)
+    backup = new_graph(Endpoint.parse(old.endpoint).open().schema)
+    copy(old, backup)
+    copy(backup, restored := on_postgres(tables))
+    assert restored.dump() == old.dump() == source.dump()
 
 
 def test_new_values_of_an_enum_table_arrive(on_postgres):

@@ -8,22 +8,18 @@ from functools import cached_property
 
 from destination_graph.config import DestinationConfig
 from destination_graph.field_rules import fields_by_model
-from destination_graph.masks import Every, Mask, Pseudonyms, Rule, itemwise, keep
+from destination_graph.mask_listing import joins, listing_of
+from destination_graph.masks import Every, Mask, Path, Pseudonyms, Rule, itemwise, keep
 from destination_graph.redaction import Redactor
 from graph_core import yaml_text
 from graph_core.errors import ConfigError, suggestion
 from graph_core.schema import ORIGIN, Field, Model, Schema
 from graph_core.yaml_text import Node
 
-_KINDS = ("hash", "email", "name", "redact", "null", "keep")
 _FOR_KEYS = ("hash", "email", "keep")
 _TEXT_TYPES = ("String", "citext", "bpchar")
 _JSON_TYPES = ("jsonb", "json")
 _HOLDS_NO_TEXT = re.compile(r"Boolean|Int|Float|(small|big)int|float8|numeric|date|time.*")
-_STEP = re.compile(r'\.(?:"([^"]*)"|([^.\[\]"]+))|\[\*?\]')
-_PATH = re.compile(rf"(\w+)((?:{_STEP.pattern})*)")
-
-Path = tuple[str | Every, ...]
 
 
 class MaskFile:
@@ -41,37 +37,21 @@ class MaskFile:
         self.fingerprint = self._pseudonyms.hash([document.plain()])
         """Changes with the key and the rules, but not with comments or layout."""
         redacted = fields_by_model(config.redact_fields_map)
-        for model, fields in document.by_model(schema, "vcs_User: {uid: hash}"):
-            expected = f"the fields of {model.name} with their masks, as in `{{email: email}}`"
-            for text, node in fields.members(expected).items():
-                name, path = _path(text, node)
-                rules = self.rules[model.name].setdefault(name, [])
-                if any(rule.path == path for rule in rules):
-                    raise node.error(f"{text} is given twice, in two spellings.")
-                if name in redacted[model.name]:
+        self._joined = {parent for _, parent in joins(schema)}
+        for (model, name), paths in listing_of(document, schema).items():
+            rules = self.rules[model][name] = []
+            for path in sorted(paths, key=lambda p: (p.count(Every.MEMBER), -len(p), str(p))):
+                kind, node = paths[path]
+                if name in redacted[model]:
                     raise node.error(f"{name} is in redact_fields_map too. Name it in one place.")
-                if _kind(node) not in _FOR_KEYS:
-                    self.lossy[model.name].add(name)
-                rules.append(Rule(path, self._mask(model, name, path, node)))
-                rules.sort(key=lambda r: (r.path.count(Every.MEMBER), -len(r.path), str(r.path)))
-        self._follow_foreign_keys(schema)
+                if kind not in _FOR_KEYS:
+                    self.lossy[model].add(name)
+                rules.append(Rule(path, self._mask(schema.models[model], name, path, kind, node)))
         self.refused = {
             name: self._unlisted(model) - redacted[name] if config.mask_strict else set()
             for name, model in schema.models.items()
         }
         """The fields that must hold no value."""
-
-    def _follow_foreign_keys(self, schema: Schema) -> None:
-        """A foreign key repeats its parent's value, so it takes that value's mask."""
-        pending = [(model, name) for model, rules in self.rules.items() for name in rules]
-        while pending:
-            parent, name = pending.pop()
-            for child, link in schema.foreign_keys_to(parent):
-                column = dict(zip(link.target_columns, link.columns, strict=True)).get(name)
-                if column in child.fields and column not in self.rules[child.name]:
-                    self.rules[child.name][column] = self.rules[parent][name]
-                    self.lossy[child.name].update([column] * (name in self.lossy[parent]))
-                    pending.append((child.name, column))
 
     def strict_error(self, fields: Iterable[tuple[str, str]]) -> ConfigError:
         listed = ", ".join(f"{model}.{name}" for model, name in sorted(fields))
@@ -98,15 +78,18 @@ class MaskFile:
     def _redactor(self) -> Redactor:
         return Redactor(self._config.redact_custom_regex, self._config.redact_custom_replace)
 
-    def _mask(self, model: Model, name: str, path: Path, node: Node) -> Mask:
-        what, kind = f"{model.name}.{name}", _kind(node)
+    def _mask(self, model: Model, name: str, path: Path, kind: str, node: Node) -> Mask:
+        what, is_key = (
+            f"{model.name}.{name}",
+            name in model.key or (model.name, name) in self._joined,
+        )
         _check_field(model, name, node)
         if name in model.references and (path or kind not in ("null", "keep")):
             raise node.error(
                 f"{what} is a reference, which takes only null. To mask what it holds, mask the "
                 f"key of {model.references[name].model}."
             )
-        if name in model.key and kind not in _FOR_KEYS:
+        if is_key and kind not in _FOR_KEYS:
             raise node.error(
                 f"{what} is part of the key, and `{kind}` could give two rows one key, so they "
                 "would merge. A key takes only hash or email."
@@ -122,38 +105,11 @@ class MaskFile:
             constant = node.value["constant"].as_value_of(field)
             return lambda _: constant
         if field.type not in (*_TEXT_TYPES, *_JSON_TYPES):
-            others = "" if name in model.key else " It takes null or {constant: VALUE}."
+            others = "" if is_key else " It takes null or {constant: VALUE}."
             raise node.error(f"`{kind}` gives text, and {what} is of type {field.type}.{others}")
         if kind == "redact":
             return self._redactor.redact
         return itemwise(getattr(self._pseudonyms, kind))
-
-
-def _path(text: str, node: Node) -> tuple[str, Path]:
-    if not (match := _PATH.fullmatch(text)):
-        hint = " Put a space after the colon." * (":" in text)
-        raise node.error(
-            f"{text} is not a field, or a path such as `state.reviewers[].email`.{hint}"
-        )
-    steps = (
-        Every.ITEM if step[0][0] == "[" else Every.MEMBER if step[2] == "*" else step[2] or step[1]
-        for step in _STEP.finditer(match[2])
-    )
-    return match[1], tuple(steps)
-
-
-def _kind(node: Node) -> str:
-    if type(node.value) is dict and list(node.value) == ["constant"]:
-        return "null" if node.value["constant"].value is None else "constant"
-    kind = "null" if node.value is None else (node.text or "").lower()
-    if kind not in _KINDS:
-        found = "this" if node.text is None else f"`{node.text}`"
-        hint = " A path has dots, as in `state.detail`." * (type(node.value) is dict)
-        raise node.error(
-            f"{found} is no mask. The masks are {', '.join(_KINDS)} and {{constant: VALUE}}."
-            + (hint or suggestion(kind, _KINDS))
-        )
-    return kind
 
 
 def _check_field(model: Model, name: str, node: Node) -> None:

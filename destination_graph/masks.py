@@ -59,8 +59,11 @@ class Every(Enum):
     MEMBER = "*"
 
 
+Path = tuple[str | Every, ...]
+
+
 class Rule(NamedTuple):
-    path: tuple[str | Every, ...]
+    path: Path
     mask: Mask
 
 

@@ -42,18 +42,25 @@ def _term(schema: Schema, model: Model, name: str, node: Node) -> Any:
     targets = {r.name: r.model for r in model.references.values()} | model.back_references
     columns = {r.column: Field(r.column, "String") for r in model.references.values()}
     if name in ("_and", "_or"):
-        # GraphQL would take a lone object as a list of one, and so turn `_or` into `_and`.
-        if type(node.value) is not list or not node.value:
-            raise node.error(f"{name} takes a list of conditions, as in `{name}: [A, B]`.")
-        return [_condition(schema, model, item) for item in node.value]
+        return [_condition(schema, model, item) for item in _conditions(name, node)]
     if name == "_not":
         return _condition(schema, model, node)
     if name in targets:
         return _condition(schema, schema.models[targets[name]], node)
     if field := model.fields.get(name, columns.get(name)):
         return _tests(field, node)
+    # Only the server knows these, and a plain table's relationships.
+    if model.is_plain or name.removesuffix("_aggregate") in (*targets, *model.reverse_fields):
+        return _for_the_server(node)
     hint = suggestion(name, [*model.fields, *targets, "_and", "_or", "_not"])
     raise node.error(f"{model.name} has no field {name}.{hint or _missing_space(name)}")
+
+
+def _conditions(name: str, node: Node) -> list[Node]:
+    """GraphQL would take a lone object as a list of one, and so turn `_or` into `_and`."""
+    if type(node.value) is not list or not node.value:
+        raise node.error(f"{name} takes a list of conditions, as in `{name}: [A, B]`.")
+    return node.value
 
 
 def _tests(field: Field, node: Node) -> Object:
@@ -69,11 +76,7 @@ def _operand(field: Field, operator: str, node: Node) -> Any:
         if type(node.value) is not list:
             raise node.error(f"{operator} takes a list, as in `{operator}: [A, B]`.")
         return [_operand(field, "_eq", item) for item in node.value]
-    if node.value is None:  # Some servers take a test against null to be true of every row.
-        raise node.error(
-            f"{field.name} is tested against null. Write `{{_is_null: true}}`, or put quotes "
-            "around text."
-        )
+    _refuse_null(node)
     if operator in _COMPARISONS:
         return as_input(field, node.as_value_of(field))
     if operator in _PATTERNS:
@@ -81,6 +84,21 @@ def _operand(field: Field, operator: str, node: Node) -> Any:
     if operator == "_is_null":
         return node.as_value_of(Field(operator, "Boolean"))
     return node.plain()  # Servers differ in the rest, so each judges for itself.
+
+
+def _for_the_server(node: Node) -> Any:
+    _refuse_null(node)
+    if type(node.value) is dict:
+        if "_or" in node.value:
+            _conditions("_or", node.value["_or"])
+        return {name: _for_the_server(member) for name, member in node.value.items()}
+    return list(map(_for_the_server, node.value)) if type(node.value) is list else node.value
+
+
+def _refuse_null(node: Node) -> None:
+    """Some servers take a test against null to be true of every row."""
+    if node.value is None:
+        raise node.error("this tests against null. Write `{_is_null: true}`, or quote the text.")
 
 
 def _missing_space(name: str) -> str:

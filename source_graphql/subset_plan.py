@@ -40,6 +40,8 @@ def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
         )
     names = _closure(names, lambda n: schema.models[n].targets() & selected.keys())
     reads = [read for name, read in selected.items() if name in names]
+    for read in reads:
+        read.scan  # noqa: B018 (refuses a model that cannot be read)
     return Subset(met, idle, reads, config.subset_referrers)
 
 

@@ -88,7 +88,7 @@ def test_interlocking_cycles_end_and_leave_other_teams_out(src, dst):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_subset_of_a_random_graph_is_the_closure_of_its_chosen_rows(new_graph, seed, monkeypatch):
-    monkeypatch.setattr(subset, "_KEYS_PER_REQUEST", 3)
+    monkeypatch.setattr(subset, "_LOOKUPS_PER_REQUEST", 3)
     rng, known = random.Random(seed), {}
     schema = random_schema(rng)
     src = new_graph(schema)

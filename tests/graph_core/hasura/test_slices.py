@@ -2,6 +2,7 @@ import pytest
 
 from graph_core.errors import ConfigError
 from tests.support.hasura.copying import copy
+from tests.support.hasura.samples import chinook, random_rows
 from tests.support.hasura.tables import table
 from tests.support.programs import read
 
@@ -46,6 +47,25 @@ def test_a_mask_follows_foreign_keys(source, in_memory):
     copy(source, target, mask="user: {login: hash, origin: name}", mask_key=MASK_KEY)
     assert [len(target.rows(name)) for name in ROWS] == [3, 2, 3]
     assert [word for word in ('"ann"', '"bob"', "Oslo") if word in str(target.dump())] == []
+
+
+def test_a_foreign_key_cannot_have_another_mask_than_its_parent(source, in_memory):
+    target = in_memory(TABLES)
+    for mask in ("{user: {login: hash}, photo: {of: keep}}", "photo: {of: hash}"):
+        with pytest.raises(ConfigError, match=r"photo\.of refers to profile\.owner"):
+            copy(source, target, mask=mask, mask_key=MASK_KEY)
+    copy(source, target, mask="{user: {login: hash}, photo: {of: null}}", mask_key=MASK_KEY)
+    assert target.rows("photo", "of") == [(None,)] * 3
+
+
+def test_a_subset_can_test_a_relationship(in_memory):
+    source = in_memory(chinook()).seed(**random_rows(chinook(), 3))
+    everything = read(source, models_filter=["Album"]).records
+    artist = everything[0]["Album"]["ArtistId"]
+    found = read(source, subset=f"Album: {{Artist: {{ArtistId: {{_eq: {artist}}}}}}}").records
+    assert found[1:] == [data for data in everything if data["Album"]["ArtistId"] == artist]
+    with pytest.raises(ConfigError, match="_is_null"):
+        read(source, subset="Album: {Artist: {ArtistId: {_eq: null}}}")
 
 
 def test_a_strict_mask_takes_origin_for_data(source, in_memory):

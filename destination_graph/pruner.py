@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from itertools import compress, groupby, islice
 from operator import itemgetter
 
-from destination_graph.origins import is_phantom
-from destination_graph.row_parser import RowParser
-from destination_graph.stale import Link, StaleRows
-from destination_graph.targets import Targets
+from destination_graph.links import Links, clearing
+from destination_graph.stale import StaleRows
 from graph_core import exact_json
 from graph_core.errors import RowError
 from graph_core.exact_json import Object
 from graph_core.graph import Condition, Graph, Span
-from graph_core.rows import Key, Row, key_in, token
+from graph_core.rows import Row, key_in, token
 from graph_core.schema import ORIGIN, Model
 
 # A chain within one model frees a row a round, so a longer one is cut as a cycle is.
@@ -36,11 +34,11 @@ class Scope:
     def has(self, origin: str | None) -> bool:
         return self.origin in (None, origin) and origin not in self.kept_origins
 
-    def guard(self, row: Object) -> Condition:
+    def guard(self, model: Model, origin: str | None) -> Condition:
         """Fails for a row that has been taken over since. Not every dialect can test `_nin`."""
-        if not (self.kept_origins and ORIGIN in row):
+        if not (self.kept_origins and _has_origins(model)):
             return self.where
-        return {ORIGIN: {"_is_null": True} if row[ORIGIN] is None else {"_eq": row[ORIGIN]}}
+        return {ORIGIN: {"_is_null": True} if origin is None else {"_eq": origin}}
 
 
 class Pruner:
@@ -51,52 +49,58 @@ class Pruner:
         """Those met while looking for stale rows, if some are to be kept."""
         self.stale = StaleRows()
         self._graph, self._schema, self._scope, self._size = graph, graph.schema, scope, page_size
-        self._keys = RowParser(self._schema, drop_unknown=False)
-        self._targets = Targets(self._schema)
+        self._links = Links(self._schema)
         self._knows_links = False
 
     def keep(self, row: Row) -> None:
         self.models.add(row.model)
-        given = (name for name in self._schema.models[row.model].references if name in row.values)
-        self.stale.note_written(row.model, token(row.model, row.key), given, is_phantom=row.phantom)
-        for model, key in self._targets.unseen(row):
-            self.stale.note_written(model, key)
+        key, links = token(row.model, row.key), self._links
+        self.stale.note_written(row.model, key, links.set_by(row), is_phantom=row.phantom)
+        for model, target in links.targets.unseen(row):
+            self.stale.note_written(model, target)
+        for alias in links.parents_of(row):
+            self.stale.note_written("", alias)
 
     def find_stale(self, names: Collection[str]) -> None:
         scope = self._scope
-        for model in self._populated(names, scope.where):
-            if not model.key:
-                continue  # No copy can have written it.
-            scan = self._graph.scan(model, where=scope.where, keys_only=not scope.kept_origins)
-            for page in scan.pages(Span()):
-                found = (
-                    (self._token(model, row), stamp.id, exact_json.encode(scope.guard(row)))
-                    for row, stamp in zip(page.rows, page.stamps, strict=True)
-                    if row.get(ORIGIN) not in scope.kept_origins
-                )
-                self.stale.note_found(model.name, found)
-                self.origins.update(row.get(ORIGIN) for row in page.rows)
+        # No copy can have written a row that has no key.
+        for model in self._populated([n for n in names if self._has_key(n)], scope.where):
+            keys_only = not (scope.kept_origins or model.is_plain)
+            for page in self._graph.scan(model, where=scope.where, keys_only=keys_only).pages(
+                Span()
+            ):
+                for row, stamp in zip(page.rows, page.stamps, strict=True):
+                    self._note_if_stale(model, row, stamp.id)
 
     def spare_needed(self) -> None:
         """Reads all that may refer to a stale row, so that the doomed ones are known beforehand."""
         self._knows_links = True
         self.stale.forget_links()
-        stale = self.stale.counts(needed=False) + self.stale.counts(needed=True)
-        for model in self._populated(self._targets.leading_to(stale), {}):
+        stale, links = self.stale.counts(needed=False) + self.stale.counts(needed=True), self._links
+        for model in self._populated(links.targets.leading_to(stale), {}):
             for page in self._graph.scan(model).pages(Span()):
-                others = (row for row in page.rows if not self._scope.has(row.get(ORIGIN)))
-                self.stale.forget(self._token(model, row) for row in others)
-                self.stale.note_links(link for row in page.rows for link in self._links(model, row))
+                others = (row for row in page.rows if not self._scope.has(_origin(model, row)))
+                self.stale.forget(links.token(model, row) for row in others)
+                self.stale.note_links(k for row in page.rows for k in links.from_row(model, row))
         self.stale.mark_needed()
 
     def delete(self) -> Iterator[tuple[str, int]]:
         """Deletes the doomed rows that nothing else refers to, and tells of each page."""
         yield from self._rounds(_ROUNDS_BEFORE_CUTTING)
         left = self.stale.counts(needed=False)
-        if left and (self._knows_links or any(self._cuttable(name, left) for name in left)):
+        if left and (self._knows_links or any(self._may_loop(name, left) for name in left)):
             self.spare_needed()  # Afresh, since a row that is cut must not turn out to stay.
             self._cut_links()
-        yield from self._rounds(left.total())
+            yield from self._rounds(left.total())
+
+    def _note_if_stale(self, model: Model, row: Object, row_id: str) -> None:
+        key, origin = self._links.token(model, row), _origin(model, row)
+        self.origins.add(origin)
+        if origin not in self._scope.kept_origins and not self.stale.is_written(key):
+            guard = exact_json.encode(self._scope.guard(model, origin))
+            self.stale.note_stale(
+                model.name, key, row_id, guard, self._links.aliases_of(model, row)
+            )
 
     def _rounds(self, most: int) -> Iterator[tuple[str, int]]:
         for _ in range(most):
@@ -112,37 +116,34 @@ class Pruner:
                 return
 
     def _cut_links(self) -> None:
-        """Keys form no cycle, so with their other references cleared, doomed rows form none."""
+        """Keys form no cycle, so with their other links cleared, doomed rows form none."""
         for name, links in groupby(self.stale.links_among_doomed(), itemgetter(0)):
             model = self._schema.models[name]
             rows = (
-                Row(name, key_in(self._schema, key), {reference: None})
-                for _, key, reference in links
-                if reference not in model.key
+                Row(name, key_in(self._schema, key), cleared)
+                for _, key, link in links
+                if (cleared := clearing(model, link))
             )
             while page := list(islice(rows, self._size)):
-                with suppress(RowError):  # The reference is required. Its cycle may have another.
+                with suppress(RowError):  # The link is required. Its cycle may have another.
                     self._graph.write(model, page)
         self.stale.forget_links()
 
-    def _cuttable(self, name: str, targets: Collection[str]) -> bool:
+    def _may_loop(self, name: str, among: Collection[str]) -> bool:
         model = self._schema.models[name]
-        return any(
-            r.model in targets and r.name not in model.key for r in model.references.values()
-        )
+        return any(r.model in among and r.name not in model.key for r in model.references.values())
+
+    def _has_key(self, name: str) -> bool:
+        return name in self._schema.models and bool(self._schema.models[name].key)
 
     def _populated(self, names: Collection[str], where: Condition) -> list[Model]:
         models = [model for name, model in self._schema.models.items() if name in names]
         return list(compress(models, self._graph.exists([(m.name, where) for m in models])))
 
-    def _links(self, model: Model, row: Object) -> Iterator[Link]:
-        referrer = self._token(model, row)
-        for name, reference in model.references.items():
-            if row.get(name) is not None:
-                key = self._keys.key(reference.model, row[name])
-                for target in self._targets.behind(reference.model, key):
-                    yield Link(referrer, is_phantom(row), name, target)
 
-    def _token(self, model: Model, row: Object) -> bytes:
-        key: Key = self._keys.key(model.name, {n: row[n] for n in model.key}) if model.key else ()
-        return token(model.name, key)
+def _has_origins(model: Model) -> bool:
+    return ORIGIN in model.fields and not model.is_plain
+
+
+def _origin(model: Model, row: Object) -> str | None:
+    return row.get(ORIGIN) if _has_origins(model) else None

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 # A row is known by its key's token. `guard` is the condition that it must still meet to be deleted.
+# A foreign key may name a row by other columns, so links find their targets through `aliases`.
 _TABLES = """
 create table written (key blob primary key, model text, set_references text) without rowid;
 create table stale (key blob primary key, model text, id text, guard blob, needed) without rowid;
 create index stale_by_model on stale (model, guard, id);
+create table aliases (alias blob primary key, key blob) without rowid;
 create table links (
     target blob, referrer blob, name text, primary key (target, referrer, name)
 ) without rowid;
@@ -20,15 +22,12 @@ insert into written values (?, ?, ?) on conflict do update
 set set_references = set_references || excluded.set_references
 where not instr(set_references, excluded.set_references)
 """
-_NOTE_STALE = """
-insert or ignore into stale select :key, :model, :id, :guard, false
-where :key not in (select key from written)
-"""
+_NOTE_STALE = "insert or ignore into stale values (?, ?, ?, ?, false)"
 # A reference that the run sets no longer points where the graph may still show it. One that a
 # phantom sets is marked `?`, and counts only over another phantom.
 _NOTE_LINK = """
-insert or ignore into links select :target, :referrer, :name
-where :target in (select key from stale) and :target != :referrer and not exists (
+insert or ignore into links select key, :referrer, :name from aliases
+where alias = :target and key != :referrer and not exists (
     select 1 from written where key = :referrer and (
         instr(set_references, ' ' || :name || ' ')
         or :is_phantom and instr(set_references, ' ?' || :name || ' ')
@@ -38,6 +37,7 @@ where :target in (select key from stale) and :target != :referrer and not exists
 _MARK_NEEDED = """
 with recursive held (key) as (
     select target from links where referrer not in (select key from stale)
+    union select key from aliases where alias in (select key from written)
     union select target from links join held on referrer = held.key
 )
 update stale set needed = key in held
@@ -77,10 +77,15 @@ class StaleRows:
         listed = "".join(f" {'?' * is_phantom}{name} " for name in references)
         self._db.execute(_NOTE_WRITTEN, (key, model, listed))
 
-    def note_found(self, model: str, rows: Iterable[tuple[bytes, str, bytes]]) -> None:
-        """Takes each row's token, id and guard."""
-        named = ({"model": model, "key": k, "id": i, "guard": guard} for k, i, guard in rows)
-        self._db.executemany(_NOTE_STALE, named)
+    def is_written(self, key: bytes) -> bool:
+        return bool(self._db.execute("select 1 from written where key = ?", (key,)).fetchone())
+
+    def note_stale(
+        self, model: str, key: bytes, row_id: str, guard: bytes, aliases: Iterable[bytes]
+    ) -> None:
+        self._db.execute(_NOTE_STALE, (key, model, row_id, guard))
+        named = ((alias, key) for alias in (key, *aliases))
+        self._db.executemany("insert or ignore into aliases values (?, ?)", named)
 
     def note_links(self, links: Iterable[Link]) -> None:
         self._db.executemany(_NOTE_LINK, (link._asdict() for link in links))

@@ -23,6 +23,7 @@ class Targets:
             model.name: [(r.name, r.model) for r in model.references.values()]
             for model in schema.models.values()
         }
+        self._models = schema.models
         self._seen: set[tuple[str, Key]] = set()
 
     def leading_to(self, models: Iterable[str]) -> set[str]:
@@ -34,11 +35,7 @@ class Targets:
             if name not in named and any(target in named for _, target in parts)
         }:
             named |= more
-        return {
-            name
-            for name, references in self._references.items()
-            if any(target in named for _, target in references)
-        }
+        return {name for name, model in self._models.items() if named.intersection(model.targets())}
 
     def behind(self, model: str, key: Key) -> Iterator[bytes]:
         """The tokens of a row and of all the rows that its key names."""

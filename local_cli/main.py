@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs, so that help is instant."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -43,6 +44,7 @@ def graphferry() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # A comparison holds pages of rows: many objects, and no cycles.
     arguments = sys.argv[1:]
     if arguments and arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS:
         import_module("local_cli.airbyte_local").main(arguments)

@@ -6,9 +6,9 @@ from datetime import datetime
 from itertools import compress
 from typing import Self
 
+from graph_core.cursors import changed_since
 from graph_core.exact_json import Object
 from graph_core.graph import Graph, Span
-from graph_core.schema import REFRESHED_AT
 from source_graphql.plan import Read
 
 
@@ -42,9 +42,9 @@ class Start:
 def _versions(
     graph: Graph, reads: list[Read], since: datetime, *, stamps_only: bool
 ) -> Iterator[tuple[Read, Object, int]]:
-    stamped = [read for read in reads if REFRESHED_AT in read.model.fields]
-    news = {REFRESHED_AT: {"_gte": since.isoformat()}}
-    for read in compress(stamped, graph.exists([(r.model.name, news) for r in stamped])):
+    stamped = [read for read in reads if read.model.cursor]
+    has_news = graph.exists([(r.model.name, changed_since(r.model, since)) for r in stamped])
+    for read in compress(stamped, has_news):
         for page in read.scan.pages(Span(), since, stamps_only=stamps_only):
             for stamp, row in zip(page.stamps, page.rows, strict=True):
                 yield read, row, hash((read.model.name, stamp))

@@ -11,7 +11,7 @@ from tests.support.graphs import decode
 def diff(source, target, *flags, expect=None):
     """Gives what was printed, and asserts the exit code if one is expected."""
     addresses = [getattr(end, "address", end) for end in (source, target)]
-    keys = {"FAROS_API_KEY": source.endpoint["api_key"], "SRC_API_KEY": None, "DST_API_KEY": None}
+    keys = {"SRC_API_KEY": _key(source), "DST_API_KEY": _key(target)}
     handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGINT, signal.SIGTERM)}
     try:
         done = CliRunner(env=keys).invoke(diff_module.command, [*map(str, (*addresses, *flags))])
@@ -20,6 +20,11 @@ def diff(source, target, *flags, expect=None):
             signal.signal(stop, handler)
     assert expect in (None, done.exit_code), done.output
     return done
+
+
+def _key(end):
+    settings = getattr(end, "endpoint", {})
+    return settings.get("api_key") or settings.get("hasura_admin_secret")
 
 
 def compared(source, target, *flags):

@@ -1,0 +1,68 @@
+"""What holds a row in place: references and foreign keys, in one form."""
+
+from collections.abc import Iterator
+
+from destination_graph.origins import is_phantom
+from destination_graph.row_parser import RowParser
+from destination_graph.stale import Link
+from destination_graph.targets import Targets
+from graph_core import exact_json
+from graph_core.exact_json import Object
+from graph_core.parents import Parents
+from graph_core.rows import Key, Row, token
+from graph_core.schema import ForeignKey, Model, Schema
+
+
+class Links:
+    """A link's name is its reference's, or lists its foreign key's columns."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.targets, self._parents = Targets(schema), Parents(schema)
+        self._keys = RowParser(schema, drop_unknown=False)
+        self._models = schema.models
+
+    def token(self, model: Model, found: Object) -> bytes:
+        key: Key = self._keys.key(model.name, {n: found[n] for n in model.key}) if model.key else ()
+        return token(model.name, key)
+
+    def set_by(self, row: Row) -> list[str]:
+        model = self._models[row.model]
+        return [name for name in model.references if name in row.values] + [
+            _name(link)
+            for link in model.foreign_keys
+            if all(column in row.values or column in model.key for column in link.columns)
+        ]
+
+    def parents_of(self, row: Row) -> list[bytes]:
+        """Aliases of the rows that its foreign keys name."""
+        has_any = self._models[row.model].foreign_keys
+        return [*map(exact_json.encode, self._parents.needed_by(row))] if has_any else []
+
+    def aliases_of(self, model: Model, found: Object) -> Iterator[bytes]:
+        row = Row(model.name, (None,) * len(model.key), found)
+        return map(exact_json.encode, self._parents.provided_by(row))
+
+    def from_row(self, model: Model, found: Object) -> Iterator[Link]:
+        referrer, phantom = self.token(model, found), is_phantom(found)
+        for name, reference in model.references.items():
+            if found.get(name) is not None:
+                key = self._keys.key(reference.model, found[name])
+                for target in self.targets.behind(reference.model, key):
+                    yield Link(referrer, phantom, name, target)
+        for link in model.foreign_keys:
+            if None not in (values := [found.get(column) for column in link.columns]):
+                parent = self._parents.named(link.model, link.target_columns, values)
+                yield Link(referrer, phantom, _name(link), exact_json.encode(parent))
+
+
+def clearing(model: Model, name: str) -> Object:
+    """The values that undo a link. There are none if it is part of the key, or required."""
+    return {
+        part: None
+        for part in name.split(",")
+        if part not in model.key and not (part in model.fields and model.fields[part].required)
+    }
+
+
+def _name(link: ForeignKey) -> str:
+    return ",".join(link.columns)

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 from destination_graph.clean_up import clean_up_for
@@ -12,16 +13,18 @@ from destination_graph.evidence import Evidence
 from destination_graph.row_parser import RowParser
 from graph_copy.diff.expectation import Expectation
 from graph_copy.diff.extras import Extras
-from graph_copy.diff.ledger import Ledger
+from graph_copy.diff.ledger import DRAWN_IN, Ledger
 from graph_copy.diff.pair import Pair
 from graph_copy.diff.recent import Moment, Start
 from graph_copy.diff.result import Comparison, Tally
 from graph_copy.diff.verdict import Verdict, judge
 from graph_copy.opening import naming
-from graph_core import airbyte
+from graph_core import airbyte, exact_json
 from graph_core.ahead import Ahead
+from graph_core.cursors import changed_since
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
+from graph_core.graph import Condition
 from source_graphql import source
 from source_graphql.plan import Read
 from source_graphql.reader import Reader
@@ -106,11 +109,22 @@ class _Comparer:
     def _note_changes(self, began: Moment) -> None:
         pair = self._pair
         is_flat = pair.source_config.result_model == "Flat"
+        changed: dict[str, Condition] = {}
         with naming("Source"):
             for read, row in began.rows_since(pair.source, pair.reads):
                 data = {read.model.name: row} if is_flat else read.scan.nested(row)
                 message = airbyte.record(airbyte.GRAPH_STREAM, data, airbyte.now_millis())
                 self._expectation.add_changed(message)
+                changed[read.model.name] = changed_since(read.model, began.time)
+            if changed and pair.source_config.subset:
+                self._note_drawn_in(changed)
+
+    def _note_drawn_in(self, changed: dict[str, Condition]) -> None:
+        reach = {"subset": exact_json.encode(changed).decode(), "subset_referrers": False}
+        config = self._pair.source_config.model_copy(update=reach)
+        for message in chain.from_iterable(source.read(config, self._pair.source_catalog, None)):
+            if message["type"] == "RECORD":
+                self._expectation.add_changed(message, DRAWN_IN)
 
     def _note_schemas(self, result: Comparison) -> None:
         pair, expectation = self._pair, self._expectation

@@ -10,7 +10,7 @@ from destination_graph.converter import Converter
 from destination_graph.entries import Entry, subject_of
 from destination_graph.operations import Deletion
 from destination_graph.row_parser import RowParser
-from graph_copy.diff.ledger import NOW, Ledger
+from graph_copy.diff.ledger import CHANGED, NOW, Ledger
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph, Span
@@ -47,13 +47,13 @@ class Expectation:
             except RowError as error:
                 self._refuse(entry.describe(self._schema), error)
 
-    def add_changed(self, message: Object) -> None:
+    def add_changed(self, message: Object, role: int = CHANGED) -> None:
         """Notes the rows that a record makes as no longer those that were copied."""
         rows = RowParser(self._schema, drop_unknown=True)
         with suppress(RowError):  # If it is there to be compared, `add` has dealt with it.
             for entry in self._converter.convert(message):
                 if isinstance(row := operations.parse(entry, self._schema, rows), Row):
-                    self._ledger.changed(row)
+                    self._ledger.changed(row, role)
 
     def _add_entry(self, entry: Entry) -> None:
         if entry.model not in self._schema.models:

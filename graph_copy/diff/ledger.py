@@ -17,6 +17,8 @@ WRITTEN, WRITTEN_AS_PHANTOM, REFERRED_TO, DELETED = range(4)
 FOUND, FOUND_REFERRED_TO = range(4, 6)
 # The source's row has changed since the copy began.
 CHANGED = 6
+# Such a row leads to this one, which may therefore be new to a subset.
+DRAWN_IN = 7
 
 NOW = -inf
 _FACTS_PER_INSERT = 2000
@@ -54,8 +56,8 @@ class Ledger:
         for model, key in self._found_targets.unseen(row):
             self._unsaved.append((model, key, FOUND_REFERRED_TO, b"", NOW))
 
-    def changed(self, row: Row) -> None:
-        self._add_row(row, CHANGED, NOW)
+    def changed(self, row: Row, role: int) -> None:
+        self._add_row(row, role, NOW)
 
     def by_key(self) -> Iterator[list[Fact]]:
         """Each key's facts, in the order in which a copy would act."""

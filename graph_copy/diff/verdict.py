@@ -51,8 +51,8 @@ def judge(model: Model, facts: list[Fact]) -> Verdict | None:
             phantoms.append(body)
         elif role == ledger.DELETED:
             written, phantoms, is_needed, is_deleted = [], [], False, True
-        else:
-            has_changed = True
+        else:  # A row that was drawn in may be absent, but it may not differ.
+            has_changed |= role == ledger.CHANGED or not is_there
 
     if bodies := written or phantoms:
         verdict = _compared(model, bodies, found, not written) if is_there else Verdict("missing")

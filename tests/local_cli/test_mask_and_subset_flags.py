@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from local_cli import sample
+from tests.support.faults import WRITE
 from tests.support.programs import ROOT, dst_flags, graphferry, write
 
 SECRET = "a-long-random-mask-key"
@@ -79,3 +80,25 @@ def test_the_key_reaches_the_destination_and_not_the_source(dst):
     seen = Path("seen").read_text()
     assert "GRAPHFERRY_RUNNER" in seen
     assert SECRET not in seen
+
+
+def test_verify_passes_a_row_that_a_change_drew_into_the_subset_but_not_a_lost_one(
+    src, dst, proxy_to
+):
+    def meanwhile(request):
+        reply = request.forward()
+        src.insert("org_Team", {"uid": "a", "leadId": src.column("org_Employee", "id")[0]})
+        dst.delete("org_Team", {"uid": {"_eq": "b"}})
+        return reply
+
+    old = {"refreshedAt": "2020-01-01T00:00:00Z"}
+    src.insert("org_Team", {"uid": "a"} | old, {"uid": "b"} | old)
+    src.insert("org_Employee", {"uid": "veteran"} | old)
+    Path("teams.yaml").write_text("org_Team: {}")
+    proxy = proxy_to(dst)
+    proxy.on(WRITE, meanwhile)
+    flags = ["--subset", "teams.yaml", "--verify", "--report", "report.json"]
+    graphferry("copy", src.address, proxy.graph.address, *flags, expect=1)
+    found = json.loads(Path("report.json").read_text())["verify"]
+    assert [found[what] for what in ("missing", "different", "changed")] == [1, 0, 2]
+    assert found["models"]["org_Team"]["missing"] == 1

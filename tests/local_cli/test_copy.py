@@ -150,8 +150,3 @@ def test_serve_prints_its_address_and_key_and_ends_cleanly(src):
         dump = Graph(url, name, key, src.schema).dump()
         server.terminate()
     assert (dump, server.returncode) == (src.dump(), 0)
-
-
-def test_the_demo_compares_its_graphs():
-    assert "The graphs are equal: 2,545 rows" in graphferry("demo").stdout
-    assert list(Path().iterdir()) == []

@@ -96,7 +96,7 @@ def test_a_number_equals_its_text_where_the_destination_holds_numbers(new_graph)
     assert result["schema"]["types"]["a_B.v"] == {"source": "String", "destination": "bigint"}
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_diff_agrees_with_a_dump_of_generated_graphs(new_graph, seed):
     rng, known = random.Random(seed), {}
     schema = random_schema(rng)

@@ -5,6 +5,7 @@ from typing import Any
 
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import compile_expression
+from destination_graph.mask_file import MaskFile
 from destination_graph.sync import Sync
 from graph_core import airbyte
 from graph_core.catalog import configured_streams
@@ -28,6 +29,8 @@ def check(config: DestinationConfig) -> None:
     graph = config.edition_configs.open()
     if config.edition_configs.check_connection:
         graph.check()
+        if config.mask is not None:
+            MaskFile(config, graph.schema)
 
 
 def write(config: DestinationConfig, catalog: Any, lines: Lines, output: airbyte.Output) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from destination_graph.entries import Entry
 from destination_graph.evidence import Evidence
+from destination_graph.mask_file import MaskFile
 from destination_graph.rejects import Rejects
 from graph_core import airbyte, exact_json
 from graph_core.errors import GraphferryError
@@ -18,9 +19,10 @@ class Staging:
         self.counts = airbyte.Output(self._held)
         """Takes the counts of what is written and deleted, and holds them."""
 
-    def reject_misfits(self, rejects: Rejects) -> None:
+    def reject_misfits(self, rejects: Rejects, mask: MaskFile | None) -> None:
+        masked_by = mask.fingerprint if mask else ""
         for model, row, error in self._graph.refusals():
-            rejects.entry(Entry(model, "", row, self._stream), error)
+            rejects.entry(Entry(model, "", row, self._stream, masked_by=masked_by), error)
             self.counts.send(airbyte.counts({"written": {model: -1}}))
 
     def release(self, output: airbyte.Output) -> None:

@@ -134,7 +134,7 @@ class Sync:
     def _finish(self) -> None:
         if self._dry_run:
             if self._staging:
-                self._staging.reject_misfits(self._rejects)
+                self._staging.reject_misfits(self._rejects, self._converter.mask)
             self._dry_run.finish()
             return
         self._applier.batches.finish()
@@ -153,7 +153,7 @@ class Sync:
         self._applier.finish()
         if self._staging:
             require_success(self._evidence)
-            self._staging.reject_misfits(self._rejects)
+            self._staging.reject_misfits(self._rejects, self._converter.mask)
         if self._evidence.is_success:
             self._graph.commit()
         if self._staging:

@@ -10,6 +10,7 @@ from typing import Any
 
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import Converter, compile_expression
+from destination_graph.mask_file import MaskFile
 from destination_graph.streams import connection_origin, transformed_streams
 from graph_copy import commands
 from graph_copy.ends import End
@@ -22,7 +23,7 @@ from graph_core.endpoint import Endpoint
 from graph_core.errors import ConfigError, GraphferryError, MissingGraphError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph
-from graph_core.schema import Model
+from graph_core.schema import Model, Schema
 from graph_core.secrets import scrub
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan
@@ -96,11 +97,9 @@ def open_destination(
         graph = DestinationConfig.parse(end.config).edition_configs.open()
         graph.check()
         schema = graph.schema
-    mask = Converter(config, streams, schema).mask
+    mask = _checked_mask(config, source, streams, schema)
     if source and source.graph and source.models and not is_transformed:
         check_fit(source.graph, source.models, schema, config)
-        if mask:
-            check_strict(source.graph, source.models, mask, config)
 
     shape = config.model_dump(include=_SHAPING) | {"origin": connection_origin(config, streams)}
     if mask:
@@ -120,6 +119,16 @@ def naming(side: str) -> Iterator[None]:
         yield
     except GraphferryError as error:
         raise GraphferryError(f"{side}: {error}") from error
+
+
+def _checked_mask(
+    config: DestinationConfig, source: Opened | None, streams: list[str], schema: Schema
+) -> MaskFile | None:
+    """Checks the converter's other settings too."""
+    converter = Converter(config, streams, schema)
+    if converter.mask and not converter.transformed and source and source.graph and source.models:
+        check_strict(source.graph, source.models, converter.mask, config)
+    return converter.mask
 
 
 def _exists(run: Run, end: End, config: DestinationConfig) -> bool:
@@ -152,7 +161,7 @@ def _created(
         )
     from local_graph import store  # A run between servers need not load it.
 
-    Converter(config, streams, source.graph.schema)  # A bad setting should leave no file behind.
+    _checked_mask(config, source, streams, source.graph.schema)  # A fault should leave no file.
     path: Path = workspace.folder / "dry-run.db" if config.dry_run or not end.file else end.file
     store.create(path, source.graph.schema)
     return replace(end, file=path).with_endpoint({"tenant_id": None} if config.dry_run else {})

@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from destination_graph import destination
+from destination_graph.config import DestinationConfig
 from graph_core.errors import ConfigError
 from tests.support.programs import write
 
@@ -183,6 +185,12 @@ def test_a_mask_that_would_leak_merge_or_not_fit_is_refused_before_any_write(dst
         with pytest.raises(ConfigError, match=reason):
             write(dst, {"vcs_User": ANN}, **{"mask": PEOPLE, "mask_key": SECRET} | settings)
     assert dst.dump() == {}
+
+
+def test_check_finds_a_field_that_the_graph_lacks(dst):
+    config = {"edition_configs": dst.endpoint, "mask": "vcs_User: {emial: email}"}
+    with pytest.raises(ConfigError, match=r"mask, line 1: .*no field emial"):
+        destination.check(DestinationConfig.parse(config | {"mask_key": SECRET}))
 
 
 def test_a_strict_mask_refuses_unlisted_text_even_under_skip(dst):

@@ -31,14 +31,14 @@ def test_the_example_files_give_a_strictly_masked_slice(new_graph):
     assert "dev" not in str(dst.dump())
 
 
-def test_a_strict_mask_names_every_unlisted_field_before_the_first_write(src, dst):
+def test_a_strict_mask_names_every_unlisted_field_before_the_first_write(src):
     pull = {"number": 1, "repository": None, "title": "t", "author": USER}
     write(src, {"org_Team": {"uid": "t"}}, {"vcs_PullRequest": pull})
     flags = ["--mask", "mask.yaml", "--mask-strict", "--models", "vcs_PullRequest"]
-    done = graphferry("copy", src.address, dst.address, *flags, env=KEYED, expect=1)
+    done = graphferry("copy", src.address, "new.db", *flags, env=KEYED, expect=1)
     assert "mask.yaml does not list" in done.stderr
     assert "fields: vcs_PullRequest.title, vcs_User.source." in done.stderr
-    assert dst.dump() == {}
+    assert not Path("new.db").exists()
 
 
 def test_another_key_makes_an_incremental_copy_read_everything_again(src, dst):

@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import pytest
+
+from graph_core.errors import GraphferryError
+from tests.support.graphs import decode
+from tests.support.programs import read, write
+from tests.support.v1.sample import GHOST, commit, fill
+
+MASK = {"mask": "vcs_User: {uid: hash}", "mask_key": "a-long-random-mask-key"}
+
+
+def test_a_row_that_is_refused_at_the_commit_is_not_masked_again(v1, v2):
+    phantom = {"vcs_User": GHOST | {"isPhantom": True, "origin": None}}
+    commit(v1, phantom, **MASK, invalid_record_strategy="SKIP", rejects_file="rejects.jsonl")
+    write(v2, phantom, decode(Path("rejects.jsonl").read_text()), **MASK)
+    assert len(v2.rows("vcs_User", "uid")) == 1
+
+
+def test_a_subset_of_a_v1_graph_is_refused_with_the_way_out(v1):
+    fill(v1)
+    with pytest.raises(GraphferryError, match="Copy it to a local file"):
+        read(v1, subset="vcs_Repository: {}")

@@ -18,6 +18,7 @@ from requests.adapters import HTTPAdapter
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError, OverloadError, ServerError, TooLargeError
 from graph_core.exchange import Exchanger, SlowError, TransientError
+from graph_core.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,7 @@ class Http:
         session.trust_env = urlsplit(url).hostname not in LOOPBACK
         session.mount(url, HTTPAdapter(pool_maxsize=MAX_JOBS + 1))
         self._exchanger = Exchanger(session, url, timeout)
+        self._throttle = Throttle(MAX_JOBS)
 
     def server_time(self) -> datetime:
         """The server's clock at a recent reply, and so never ahead of it."""
@@ -98,7 +100,9 @@ class Http:
         retries = 0
         while True:
             try:
-                return read(self._attempt(method, self.url + path, data, headers))
+                with self._throttle.turn():
+                    content = self._attempt(method, self.url + path, data, headers)
+                return read(content)
             except TransientError as error:
                 if can_shrink and isinstance(error, SlowError) and not error.retry_after:
                     raise OverloadError(str(error)) from None
@@ -135,6 +139,8 @@ class Http:
     def _failure(self, response: requests.Response, content: bytes) -> Exception:
         status = response.status_code
         answer = f"{self.url} answered {status}: {_explanation(content) or response.reason}."
+        if status == 429:
+            self._throttle.back_off()
         if status in (401, 403):
             return ConfigError(f"The API key was refused. {answer}")
         if status == 413:

@@ -12,7 +12,6 @@ from graph_copy.plan import Run
 from graph_copy.workspace import Workspace
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
-from graph_core.http import MAX_JOBS
 from local_cli import runs, shaping, terminal
 from local_cli.dotted import DottedCommand
 
@@ -31,9 +30,6 @@ from local_cli.dotted import DottedCommand
 @runs.create_option
 @runs.state_option
 @runs.full_refresh_option
-@click.option(
-    "--jobs", type=click.IntRange(1, MAX_JOBS), metavar="N", help="The most requests in flight."
-)
 @click.option("--dry-run", is_flag=True, help="Check every row and show a plan; write nothing.")
 @runs.containers_option
 @runs.report_option
@@ -58,7 +54,7 @@ def command(**flags: Any) -> None:
 
 
 def _run(flags: Object, workspace: Workspace) -> Run:
-    given = {key: flags[key] for key in ("max_delete", "jobs") if flags[key] is not None}
+    given = {} if flags["max_delete"] is None else {"max_delete": flags["max_delete"]}
     given |= {key: True for key in ("dry_run", "mirror") if flags[key]}
     source, destination = shaping.ends(flags, workspace, given)
     is_dry_run = destination.config.get("dry_run") is True

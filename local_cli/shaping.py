@@ -15,6 +15,7 @@ from graph_copy.workspace import Workspace
 from graph_core import files
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
+from graph_core.http import MAX_JOBS
 from local_cli.runs import FILE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -39,6 +40,12 @@ _OPTIONS = (
     click.option(
         "--skip-invalid", is_flag=True, help="Go on past bad rows. A copy saves them, and exits 3."
     ),
+    click.option(
+        "--jobs",
+        type=click.IntRange(1, 2 * MAX_JOBS),
+        metavar="N",
+        help="The most requests in flight: half for each graph, but at least one. 8 by default.",
+    ),
 )
 keep_origin_option = click.option(
     "--keep-origin", metavar="NAME", multiple=True, help="A mirror leaves this origin's rows."
@@ -62,6 +69,9 @@ def ends(flags: Object, workspace: Workspace, more: Object) -> tuple[End | Path,
     is_replay = Path(flags["src"]).suffix.lower() in _MESSAGE_FILES and "://" not in flags["src"]
     if is_replay and (source or flags.get("state")):
         raise ConfigError("A file of messages is replayed whole, with no selection or state.")
+    if jobs := flags["jobs"]:
+        source = _joined(source, {"jobs": max(jobs // 2, 1)}, "src")
+        target = _joined(target, {"jobs": jobs - jobs // 2}, "dst")
     # Where other buckets write too, an expression's rows may land in any of their models.
     if target.get("mirror") and source.get("bucket_total", 1) == 1:
         target = {"jsonata_destination_models": ["*"]} | target

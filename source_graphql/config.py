@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from graph_core.config import Name
+from graph_core.config import Jobs, Name
 from graph_core.endpoint import Endpoint
 
 _DEFAULT_PAGE_SIZE = 1000
@@ -34,6 +34,8 @@ class SourceConfig(Endpoint):
     """Read the models of this bucket."""
     bucket_total: int = Field(1, ge=1)
     """The number of buckets that the models are shared among."""
+    jobs: Jobs = 4
+    """The most requests in flight."""
     lookback_seconds: int = Field(300, ge=0, le=10**9)
     """How long before the last run's start an incremental run looks for changes."""
     cursor_field: Name | None = None

@@ -61,7 +61,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     is_incremental = streams[GRAPH_STREAM].sync_mode == "incremental"
     needs_state = (is_incremental and not subset) or config.backfill
     shown = states.load(stored_state if needs_state else None, graph.identity, lookback)
-    reader = Reader(graph, states.State() if config.backfill else shown, lookback)
+    reader = Reader(graph, states.State() if config.backfill else shown, lookback, config.jobs)
 
     def checkpoint(summary: ReadSummary) -> Object:
         state = shown.dump(compress=config.compress_state)
@@ -69,7 +69,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
 
     reading = ReadSummary(graph.identity)
     yield [_stream_status("STARTED"), checkpoint(reading)]
-    emitted = 0
+    emitted = estimate = 0
     pages = subset_pages(graph, subset, config.rows_per_page) if subset else reader.pages(reads)
     for source, rows in pages:
         name, now = source.model.name, airbyte.now_millis()
@@ -81,6 +81,10 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
             checkpoint(reading),
             airbyte.counts({"read": {name: len(rows)}}),
         ]
+        if reader.estimate != estimate:
+            estimate = reader.estimate
+            body = {"name": GRAPH_STREAM, "type": "STREAM", "row_estimate": estimate}
+            yield [airbyte.trace("ESTIMATE", estimate=body)]
 
     finished = [read.model.name for read in reads] if subset else reader.whole
     whole = () if config.query or config.backfill else tuple(finished)

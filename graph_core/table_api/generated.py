@@ -8,12 +8,15 @@ from graph_core.errors import ConfigError
 from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model
 from graph_core.table_api.api import Api
 from graph_core.table_api.queries import Query, query_in
+from graph_core.table_api.targets import Targets
 
 
-def generated_query(api: Api, model: Model, *, keys_only: bool) -> Query:
+def generated_query(api: Api, model: Model, targets: Targets | None, *, keys_only: bool) -> Query:
+    """With `targets`, references are read as ids, for it to replace."""
     stamp = None if model.is_plain else REFRESHED_AT
     names = model.key if keys_only else [*model.fields, *model.references]
-    selection = " ".join(_selection(api, model, name, ()) for name in names if name != stamp)
+    joined = {name: _selection(api, model, name, ()) for name in names if name != stamp}
+    selection = " ".join(targets.selection(model, n) if targets else joined[n] for n in joined)
     root = api.bindings[model.name].select
     aliased = root if root == model.name else f"{model.name}: {root}"
     query = query_in(parse(f"query read {{ {aliased} {{ {selection} }} }}", no_location=True), api)

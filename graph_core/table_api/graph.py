@@ -25,6 +25,7 @@ from graph_core.table_api.generated import generated_query
 from graph_core.table_api.paging import KeysetScan
 from graph_core.table_api.plain_writer import PlainWriter
 from graph_core.table_api.queries import user_query
+from graph_core.table_api.targets import Targets
 from graph_core.table_api.writer import Writer
 
 _PROBES_PER_REQUEST = 200
@@ -74,9 +75,20 @@ class TableGraph(ABC):
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:
-        query = generated_query(self._api, model, keys_only=keys_only)
-        size = self._rows_per_request
-        return KeysetScan(self._scan_client, self._api, query, page_size=size, where=where)
+        is_hashed = not (model.is_plain or self._api.bindings[model.name].has_ambiguous_ids)
+        targets = self._targets if is_hashed else None
+        return KeysetScan(
+            self._scan_client,
+            self._api,
+            generated_query(self._api, model, targets, keys_only=keys_only),
+            page_size=self._rows_per_request,
+            where=where,
+            targets=targets,
+        )
+
+    @cached_property
+    def _targets(self) -> Targets:
+        return Targets(self._api)
 
     def scan_query(self, query: str) -> Scan:
         checked = user_query(parse_query(query), self._types, self._api)

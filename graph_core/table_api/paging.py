@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -19,11 +20,14 @@ from graph_core.table_api.api import Api
 from graph_core.table_api.client import Client, rows_at
 from graph_core.table_api.queries import Query
 from graph_core.table_api.rewrite import CHANGED, SIZE, WHERE, paged
+from graph_core.table_api.targets import LostTargetError, Targets
 
 _HASH = re.compile("[0-9a-f]{16,}")
 _HASHES = 16**8
 _ROWS_TO_JUDGE_BY = 100
 _PAGES_PER_PART, _MOST_PARTS = 2, 64
+_REREADS = 3
+_Read = tuple[list[Object], list[Stamp]]
 
 
 class KeysetScan:
@@ -35,6 +39,7 @@ class KeysetScan:
         *,
         page_size: int,
         where: Condition | None = None,
+        targets: Targets | None = None,
     ) -> None:
         self.model = query.model
         self.is_limited = query.limit is not None
@@ -42,7 +47,7 @@ class KeysetScan:
         self._binding = api.bindings[query.model]
         self._ids = self._binding.ids
         self._root = (query.root.alias or query.root.name).value
-        self._size = RequestSize(page_size)
+        self._size, self._targets = RequestSize(page_size), targets
 
     @cached_property
     def signature(self) -> str:
@@ -55,15 +60,14 @@ class KeysetScan:
     def pages(
         self, span: Span, since: datetime | None = None, *, stamps_only: bool = False
     ) -> Iterator[Page]:
-        document = self._stamps_document if stamps_only else self._rows_document
         remaining = self._query.limit
         passed = {span.after}
         while remaining != 0:
-            fetch = partial(self._fetch, document, self._condition(span, since))
+            read = partial(self._read, self._condition(span, since), remaining, stamps_only)
+            rows, stamps = _with_its_targets(read)
             # Only an empty page is the end: a server may cap pages below the size asked for.
-            if not (rows := self._size.fit(fetch, remaining)):
+            if not rows:
                 return
-            stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
             if not passed.isdisjoint(stamp.id for stamp in stamps):
                 raise ServerError("The server sent the same page again instead of the next one.")
             is_open_ended = span.through is None and not self.is_limited
@@ -87,6 +91,14 @@ class KeysetScan:
         ]
         return self._api.where(self.model, {"_and": [test for test in tests if test]})
 
+    def _read(self, where: Condition, most: int | None, stamps_only: bool) -> _Read:
+        document = self._stamps_document if stamps_only else self._rows_document
+        rows = self._size.fit(partial(self._fetch, document, where), most)
+        stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
+        if self._targets and not stamps_only:
+            self._targets.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
+        return rows, stamps
+
     def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[Object]:
         data = self._client.execute(document, {WHERE: where, SIZE: size}, can_shrink=size > 1)
         rows = rows_at(data, self._root)
@@ -101,6 +113,14 @@ class KeysetScan:
     @cached_property
     def _stamps_document(self) -> DocumentNode:
         return paged(self._query, self._binding, stamps_only=True)
+
+
+def _with_its_targets(read: Callable[[], _Read]) -> _Read:
+    """Reads a page again if a row and its target may have been deleted as it was read."""
+    for _ in range(_REREADS):
+        with suppress(LostTargetError):
+            return read()
+    return read()
 
 
 def _changed_at(row: Object) -> str | None:

@@ -9,6 +9,7 @@ from graph_core.exact_json import Object
 from graph_core.rows import Key, Row, merged, token
 from graph_core.schema import ORIGIN, REFRESHED_AT, Model
 from graph_core.table_api.api import Api
+from graph_core.table_api.cache import Cache
 from graph_core.table_api.refusals import DanglingError, collision
 from graph_core.table_api.table import Table
 from graph_core.values import as_input
@@ -16,33 +17,10 @@ from graph_core.values import as_input
 MAX_CACHED_IDS = 300_000
 
 
-class IdCache:
-    """Keeps the ids used most recently, in two generations, which needs no lock."""
-
-    def __init__(self, most: int) -> None:
-        self._half = most // 2
-        self.clear()
-
-    def clear(self) -> None:
-        self._young: dict[bytes, str] = {}
-        self._old: dict[bytes, str] = {}
-
-    def get(self, key: bytes) -> str | None:
-        found = self._young.get(key)
-        if found is None and (found := self._old.get(key)) is not None:
-            self.put(key, found)
-        return found
-
-    def put(self, key: bytes, row_id: str) -> None:
-        if len(self._young) >= self._half:
-            self._old, self._young = self._young, {}
-        self._young[key] = row_id
-
-
 class Writer:
     def __init__(self, api: Api, rows_per_request: int) -> None:
         schema, self._bindings = api.schema, api.bindings
-        self.ids = IdCache(MAX_CACHED_IDS)
+        self.ids = Cache[bytes, str](MAX_CACHED_IDS)
         self._models = schema.models
         self._tables = {
             m.name: Table(api, m, rows_per_request)

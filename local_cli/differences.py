@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from os.path import commonprefix
+from typing import Any
 
 import msgspec
 from rich.console import Console
@@ -27,8 +28,16 @@ _out = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
 
 
 def as_json(content: Object) -> bytes:
-    text = msgspec.json.format(exact_json.encode(content)).decode()
-    return f"{secrets.scrub(text)}\n".encode()
+    return msgspec.json.format(exact_json.encode(_scrubbed(content))) + b"\n"
+
+
+def _scrubbed(value: Any) -> Any:
+    """Only in texts, or a short key could spoil a number or a member's name."""
+    if isinstance(value, dict):
+        return {name: _scrubbed(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item) for item in value]
+    return secrets.scrub(value) if isinstance(value, str) else value
 
 
 def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
@@ -111,7 +120,7 @@ def _print_schemas(comparison: Comparison) -> None:
 
 
 def _counted(counts: Counter[str]) -> str:
-    return _some([f"{name} ({f'{n:,}' if n else 'empty'})" for name, n in counts.most_common()])
+    return _some([f"{name} ({f'{n:,}' if n else 'unused'})" for name, n in counts.most_common()])
 
 
 def _some(names: list[str]) -> str:

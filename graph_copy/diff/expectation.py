@@ -31,6 +31,7 @@ class Expectation:
         """Rows of models that the destination lacks."""
         # A value with no field to go to is a difference to show, where a copy would stop.
         self.rows = RowParser(graph.schema, drop_unknown=True)
+        self._uncounted = RowParser(graph.schema, drop_unknown=True)
         self._converter, self._graph, self._ledger, self._keep = converter, graph, ledger, keep
         self._schema = graph.schema
         self._may_skip = config.invalid_record_strategy == "SKIP"
@@ -49,10 +50,9 @@ class Expectation:
 
     def add_changed(self, message: Object, role: int = CHANGED) -> None:
         """Notes the rows that a record makes as no longer those that were copied."""
-        rows = RowParser(self._schema, drop_unknown=True)
         with suppress(RowError):  # If it is there to be compared, `add` has dealt with it.
             for entry in self._converter.convert(message):
-                if isinstance(row := operations.parse(entry, self._schema, rows), Row):
+                if isinstance(row := operations.parse(entry, self._schema, self._uncounted), Row):
                     self._ledger.changed(row, role)
 
     def _add_entry(self, entry: Entry) -> None:

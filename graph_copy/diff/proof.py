@@ -2,7 +2,7 @@
 
 import logging
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import IO
 
 from graph_copy.diff.comparison import compare
@@ -43,7 +43,8 @@ def execute_and_compare(run: Run, workspace: Workspace, report: Report, results:
     try:
         code = execute(run, workspace, report, results)
     except MisfitError:
-        report.planned = compared(None)
+        with suppress(GraphferryError):  # The misfit is the error to tell of.
+            report.planned = compared(None)
         raise
     report.planned = plan = compared(None)
     if plan.refusal and run.is_mirror and not code:

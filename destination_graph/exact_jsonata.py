@@ -22,6 +22,7 @@ from jsonata.utils import Utils
 from graph_core import exact_json
 
 _NULL = Utils.NULL_VALUE
+_NESTING, _AS_IT_IS = (dict, list), (str, int)
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?\Z", re.ASCII)
 _WHOLE_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -59,16 +60,18 @@ def to_engine(value: Any) -> Any:
     return _NULL if value is None else _Exact(value) if kind is Decimal else value
 
 
-def from_engine(value: Any) -> Any:
-    """Raises ValueError for what JSON cannot hold."""
-    if isinstance(value, dict):
-        return {k: v if type(v) is str else from_engine(v) for k, v in value.items()}
-    if isinstance(value, list):
-        return [from_engine(item) for item in value]
-    if isinstance(value, str | int):
-        return value
+def from_engine(value: Any, depth: int = 0) -> Any:
+    """Raises ValueError for what JSON cannot hold, and past the limit on nesting."""
     if value is _NULL or value is None:
         return None
+    if isinstance(value, _NESTING) and (depth := depth + 1) > exact_json.MAX_DEPTH:
+        raise exact_json.TooDeepError
+    if isinstance(value, dict):
+        return {k: v if type(v) is str else from_engine(v, depth) for k, v in value.items()}
+    if isinstance(value, list):
+        return [from_engine(item, depth) for item in value]
+    if isinstance(value, _AS_IT_IS):
+        return value
     if isinstance(value, _Exact):
         return value.digits
     if isinstance(value, float) and math.isfinite(value):

@@ -10,7 +10,6 @@ from jsonata.jexception import JException
 from jsonata.jsonata import Jsonata
 
 from destination_graph.exact_jsonata import from_engine, to_engine
-from graph_core import exact_json
 from graph_core.errors import ConfigError, RowError
 from graph_core.exact_json import Object
 
@@ -41,7 +40,6 @@ class Expression:
         try:
             # With bindings, variables live in a frame of their own and end with the record.
             result = from_engine(self._engine.evaluate(to_engine(record), bindings={}))
-            exact_json.check_depth(result)
         except TimeoutError:
             raise RowError(
                 f"The expression took over {self._seconds:g} s (jsonata_timeout_seconds)."

@@ -19,6 +19,9 @@ Converter = Callable[[Any], Any]
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NOT_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,9})?", re.ASCII)
+_IN_UTC = re.compile(
+    r"(\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:\.(\d{1,6}))?(?:Z|\+00:00)", re.ASCII
+)
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 # What PostgreSQL can hold and `datetime` cannot.
 _FAR_TIME = re.compile(r"-?infinity|\d{5,6}-\d\d-\d\dT[\d:.+-]+|\d{4}-\d\d-\d\dT[\d:.+-]+ BC")
@@ -81,6 +84,10 @@ def _float(value: Any) -> Any:
 def timestamp(value: Any) -> str:
     """Takes ISO 8601 (UTC where it names no zone) or epoch milliseconds; gives ISO 8601 in UTC."""
     try:
+        if type(value) is str and (usual := _IN_UTC.fullmatch(value)):
+            datetime.fromisoformat(value)  # Only to refuse a day or an hour that does not exist.
+            fraction = (usual[2] or "").rstrip("0")
+            return f"{usual[1]}.{fraction:0<6}+00:00" if fraction else f"{usual[1]}+00:00"
         if type(value) is not str or value.removeprefix("-").isdigit():
             micros = _integer(64, _UNROUNDED.scaleb(_number(value), 3))
             return (EPOCH + timedelta(microseconds=micros)).isoformat()

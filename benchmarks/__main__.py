@@ -1,0 +1,133 @@
+"""Copies one graph with graphferry and with Faros's connectors in turn, and prints the ratios."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from benchmarks.measure import measure
+from benchmarks.relay import Relay
+from benchmarks.servers import GivenServer, LocalServers
+
+NULL_ASSIGNEE = "data.tms_TaskAssignment.assignee.uid = null ? [] : data"
+STREAM = "benchmark__faros_graphql__faros_graph"
+CASES = {
+    "peer": "Faros's connectors",
+    "copy": "graphferry",
+    "transform": "graphferry, with an expression",
+    "rerun": "graphferry, nothing changed",
+    "file": "graphferry, into a file",
+}
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--graph", metavar="http://HOST/graphs/NAME", help="Its key is FAROS_API_KEY.")
+@click.option("--rows", default=100_000, help="The size of the sample, without --graph.")
+@click.option("--latency-ms", default=0, help="Added to each request.")
+@click.option("--runs", default=3, help="Each figure is the median of these.")
+@click.option("--case", "cases", type=click.Choice(list(CASES)), multiple=True, default=list(CASES))
+@click.option("--peer", envvar="PEER", help="Another script in the place of peer.js.")
+def main(
+    graph: str | None, rows: int, latency_ms: int, runs: int, cases: list[str], peer: str | None
+) -> None:
+    """Without --graph, the server is `graphferry serve`. With it, graphs are added there."""
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    if "peer" in cases and not peer:
+        peer = _install_peer()
+    figures = defaultdict[str, list[dict[str, float]]](list)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        server = GivenServer(graph) if graph else LocalServers(rows, folder, stack)
+        env = os.environ | dict.fromkeys(("SRC_API_KEY", "DST_API_KEY"), server.key)
+        for _ in range(runs):
+            for case in cases:
+                with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                    trial = _Trial(server, env, Path(scratch), latency_ms / 1000)
+                    figures[case].append(trial.run(case, str(peer)))
+                click.echo(f"{case}: {figures[case][-1]['wall s']:.1f} s", err=True)
+    _print_table(figures)
+
+
+class _Trial:
+    def __init__(
+        self, server: GivenServer | LocalServers, env: dict[str, str], folder: Path, latency: float
+    ) -> None:
+        self._server, self._env, self._folder, self._latency = server, env, folder, latency
+
+    def run(self, case: str, peer: str) -> dict[str, float]:
+        ends = [self._server.source, "copy.db" if case == "file" else self._server.empty_graph()]
+        with ExitStack() as stack:
+            relays = {e: stack.enter_context(Relay(e, self._latency)) for e in ends if "://" in e}
+            source, target = (
+                f"{relays[end].url}/graphs/{end.rpartition('/')[2]}" if end in relays else end
+                for end in ends
+            )
+            command = ["graphferry", "copy", source, target]
+            if case == "peer":
+                command = self._peer_command(peer, source, target)
+            elif case == "transform":
+                (self._folder / "expression").write_text(NULL_ASSIGNEE)
+                command += ["--transform", "expression"]
+            elif case == "rerun":
+                command += ["--state", "state.json"]
+                measure(command, self._env, self._folder)
+            before = sum(relay.requests for relay in relays.values())
+            cost = measure(command, self._env | {"PEER_STREAM": STREAM}, self._folder)
+            cost["requests"] = sum(relay.requests for relay in relays.values()) - before
+        measure(["graphferry", "diff", *ends], self._env, self._folder)  # Fails unless equal.
+        return cost
+
+    def _peer_command(self, peer: str, source: str, target: str) -> list[str]:
+        def endpoint(address: str) -> dict[str, str]:
+            url, graph = address.split("/graphs/")
+            return {"api_url": url, "api_key": self._server.key, "graph": graph}
+
+        stream = {"stream": {"name": STREAM}, "destination_sync_mode": "append"}
+        files = {
+            "src": endpoint(source),
+            "dst": {"edition_configs": endpoint(target) | {"edition": "cloud"}},
+            "catalog": {"streams": [stream]},
+        }
+        for name, content in files.items():
+            (self._folder / f"{name}.json").write_text(json.dumps(content))
+        script = (
+            'node "$0" source read --config "$PWD/src.json" |'
+            ' node "$0" destination write --config "$PWD/dst.json" --catalog "$PWD/catalog.json"'
+        )
+        return ["bash", "-o", "pipefail", "-c", script, peer]
+
+
+def _install_peer() -> str:
+    home = Path(__file__).parents[1] / "build" / "peer"
+    home.mkdir(parents=True, exist_ok=True)
+    for name in ("package.json", "peer.js"):
+        shutil.copy(Path(__file__).with_name(name), home)
+    subprocess.run(["npm", "install", "--ignore-scripts", "--silent"], cwd=home, check=True)
+    return str(home / "peer.js")
+
+
+def _print_table(figures: dict[str, list[dict[str, float]]]) -> None:
+    medians = {
+        case: {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+        for case, runs in figures.items()
+    }
+    names, peer = list(next(iter(medians.values()))), medians.get("peer")
+    print("| |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
+    for case, found in medians.items():
+        cells = (
+            f"{found[name]:.{1 if name.endswith(' s') else 0}f}"
+            + (f" ({found[name] / peer[name]:.2f})" if peer and case != "peer" else "")
+            for name in names
+        )
+        print("|", CASES[case], "|", " | ".join(cells), "|")
+
+
+main()

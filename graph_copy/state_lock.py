@@ -10,7 +10,7 @@ from graph_core.errors import ConfigError
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, *, flag: str = "--state") -> Iterator[None]:
     """Raises OSError if the folder cannot be written. The lock ends with the process."""
     lock = path.resolve().with_name(f"{path.resolve().name}.lock")
     while True:
@@ -19,7 +19,7 @@ def locked(path: Path) -> Iterator[None]:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise ConfigError(
-                    f"Another run is using {path}. Wait for it, or give this one its own --state."
+                    f"Another run is using {path}. Wait for it, or give this one its own {flag}."
                 ) from None
             # The last holder may have removed the file between our opening and our locking it.
             if os.fstat(file.fileno()).st_nlink:

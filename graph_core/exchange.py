@@ -1,6 +1,7 @@
 """One request and its whole reply, within a limit of time and of size."""
 
 from concurrent.futures import Future
+from ssl import SSLCertVerificationError
 from threading import Thread
 from time import monotonic
 from typing import Any, NamedTuple
@@ -25,6 +26,10 @@ class TransientError(ServerError):
 
 class SlowError(TransientError):
     """It took too long, so a smaller request has the better chance."""
+
+
+class UnsentError(TransientError):
+    """It surely did not run: no connection was made, or the server asked for fewer requests."""
 
 
 class Reply(NamedTuple):
@@ -81,9 +86,10 @@ class Exchanger:
         if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
             return self._too_slow()
         reason = getattr(cause, "strerror", None) or str(cause)
+        kind = UnsentError if _never_connected(error, cause) else TransientError
         if self._has_answered:
-            return TransientError(f"Lost {self._server}: {reason}.")
-        return TransientError(
+            return kind(f"Lost {self._server}: {reason}.")
+        return kind(
             f"Cannot reach {self._server}: {reason}.", most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT
         )
 
@@ -92,3 +98,10 @@ class Exchanger:
             f"{self._server} gave no whole answer in {self._timeout:g} s.",
             most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT,
         )
+
+
+def _never_connected(error: Exception, cause: BaseException) -> bool:
+    reason = getattr(error.args[0], "reason", None) if error.args else None
+    # A refused connection and an unknown host are kinds of ConnectTimeoutError.
+    is_absent = isinstance(reason, urllib3.exceptions.ConnectTimeoutError)
+    return is_absent or isinstance(cause, SSLCertVerificationError)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from time import sleep
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -17,7 +18,7 @@ from requests.adapters import HTTPAdapter
 
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError, OverloadError, ServerError, TooLargeError
-from graph_core.exchange import Exchanger, SlowError, TransientError
+from graph_core.exchange import Exchanger, SlowError, TransientError, UnsentError
 from graph_core.throttle import Throttle
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,14 @@ class StatusError(ServerError):
 
 class ConflictError(TransientError):
     """Another writer is in the way."""
+
+
+class KeyRefusedError(ConfigError):
+    pass
+
+
+class RequestTooLargeError(TooLargeError):
+    """The server turned it away unread."""
 
 
 def read_json(content: bytes) -> Any:
@@ -59,9 +68,11 @@ class Http:
         retries: int,
         proxy: str | None = None,
         compress: bool = True,
+        ca_file: Path | None = None,
     ) -> None:
         self.url, self._retries, self._compress = url, retries, compress
         self._proxies = {"http": proxy, "https": proxy} if proxy else None
+        self._verify = str(ca_file) if ca_file else None
         self._date: str | None = None
         session = requests.Session()
         session.headers.update(headers)
@@ -87,11 +98,13 @@ class Http:
         headers: Mapping[str, str] | None = None,
         can_shrink: bool = False,
         once: bool = False,
+        repeatable: bool = True,
     ) -> Any:
         """Returns what `read` makes of the reply; `read` may raise TransientError to try again.
 
         With `can_shrink`, a timeout is the caller's to handle, as an OverloadError.
-        With `once`, there is no retry. A body of `bytes` is sent as it is.
+        With `once`, there is no retry; unless `repeatable`, only of what surely did not run.
+        A body of `bytes` is sent as it is.
         """
         data = body if body is None or type(body) is bytes else exact_json.encode(body)
         headers = {**({"content-type": "application/json"} if data else {}), **(headers or {})}
@@ -101,12 +114,12 @@ class Http:
         while True:
             try:
                 with self._throttle.turn():
-                    content = self._attempt(method, self.url + path, data, headers)
+                    content = self._attempt(method, self.url + path, data, headers, repeatable)
                 return read(content)
             except TransientError as error:
                 if can_shrink and isinstance(error, SlowError) and not error.retry_after:
                     raise OverloadError(str(error)) from None
-                if once:
+                if once or not (repeatable or isinstance(error, UnsentError)):
                     raise
                 if retries >= min(self._retries, error.most_retries):
                     raise type(error)(f"{error} Gave up after {retries + 1} attempts.") from None
@@ -116,12 +129,15 @@ class Http:
                 sleep(wait)
                 retries += 1
 
-    def _attempt(self, method: str, url: str, data: bytes | None, headers: dict[str, str]) -> bytes:
+    def _attempt(
+        self, method: str, url: str, data: bytes | None, headers: dict[str, str], repeatable: bool
+    ) -> bytes:
         for _ in range(5):
             response, content = self._exchanger.send(
-                method, url, data=data, headers=headers, proxies=self._proxies
+                method, url, data=data, headers=headers, proxies=self._proxies, verify=self._verify
             )
-            if not response.is_redirect:
+            # Any other redirect may come after the request has run.
+            if not response.is_redirect or not (repeatable or response.status_code in (307, 308)):
                 break
             target = urljoin(url, response.headers["location"])
             if urlsplit(target)[:2] != urlsplit(url)[:2]:
@@ -142,13 +158,13 @@ class Http:
         if status == 429:
             self._throttle.back_off()
         if status in (401, 403):
-            return ConfigError(f"The API key was refused. {answer}")
+            return KeyRefusedError(f"The API key was refused. {answer}")
         if status == 413:
-            return TooLargeError(answer)
+            return RequestTooLargeError(answer)
         if status in (408, 504):
             return SlowError(answer, retry_after=_retry_after(response))
         if status in (409, 429) or status >= 500:
-            kind = ConflictError if status == 409 else TransientError
+            kind = {409: ConflictError, 429: UnsentError}.get(status, TransientError)
             return kind(answer, retry_after=_retry_after(response))
         return StatusError(answer, status, content)
 

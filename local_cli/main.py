@@ -11,9 +11,11 @@ _COMMANDS = {
     "diff": "Compare a graph with what a copy would write there.",
     "check": "Check that a graph is there and takes the key.",
     "serve": "Serve a local graph over HTTP.",
+    "import": "Load, seed or reset a GraphQL service from YAML files.",
     "generate-config": "Write a template for --config-file.",
     "demo": "Copy a sample graph, spoil the copy, find the damage and repair it.",
 }
+_MODULES = {"import": "import_job", "generate-config": "generate_config"}
 _OWN_FLAGS = ("-h", "--help", "-v", "--version")
 
 
@@ -24,7 +26,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"local_cli.{cmd_name.replace('-', '_')}").command
+        command: click.Command = import_module(
+            f"local_cli.{_MODULES.get(cmd_name, cmd_name)}"
+        ).command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

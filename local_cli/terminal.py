@@ -24,7 +24,14 @@ LEVELS = {
     "error": logging.ERROR,
     "fatal": logging.CRITICAL,
 }
-_PACKAGES = ("graph_core", "graph_copy", "local_cli", "source_graphql", "destination_graph")
+_PACKAGES = (
+    "data_jobs",
+    "graph_core",
+    "graph_copy",
+    "local_cli",
+    "source_graphql",
+    "destination_graph",
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _TAG = re.compile(r"^\[\w+\] ")
 

@@ -25,7 +25,8 @@ class Request:
         self._upstream = upstream
         raw = handler.rfile.read(int(self.headers.get("content-length", 0)))
         self.body = gzip.decompress(raw) if self.headers.get("content-encoding") else raw
-        self.json = decode(self.body or "{}")
+        is_form = self.headers.get_content_maintype() == "multipart"
+        self.json = {} if is_form else decode(self.body or "{}")
         self.query, self.variables = self.json.get("query", ""), self.json.get("variables", {})
 
     def forward(self):

@@ -37,7 +37,14 @@ class Done:
 def cli(capfd, monkeypatch):
     """Takes words, or JSON values. Undoes what the command does to its process."""
     monkeypatch.setattr(secrets, "_known", set())
-    for name in ("graph_core", "graph_copy", "local_cli", "source_graphql", "destination_graph"):
+    for name in (
+        "data_jobs",
+        "graph_core",
+        "graph_copy",
+        "local_cli",
+        "source_graphql",
+        "destination_graph",
+    ):
         for setting in ("handlers", "propagate", "level"):
             logger = logging.getLogger(name)
             monkeypatch.setattr(logger, setting, getattr(logger, setting))

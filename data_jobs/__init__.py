@@ -1,0 +1,1 @@
+"""Jobs that are described in files."""

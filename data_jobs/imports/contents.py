@@ -1,0 +1,87 @@
+"""What a task's file holds: records, or a descriptor that says where they are."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from data_jobs.imports.documents import DataError, documents
+from data_jobs.imports.values import Values
+
+_SOURCES = ("resource_list", "yaml_file_paths", "upload_file_paths")
+
+
+class Records(NamedTuple):
+    path: Path
+    nodes: Iterator[Node]
+    noun: str = "record"
+
+
+@dataclass(frozen=True)
+class Contents:
+    records: tuple[Records, ...] = ()
+    uploads: tuple[Path, ...] = ()
+    mutation: str = ""
+    query_variables: str = ""
+
+
+def read_contents(path: Path, *, needs_mutation: bool, warn: Callable[[str], None]) -> Contents:
+    nodes, values = documents(path), Values(path)
+    first = list(islice(nodes, 2))
+    if not first:
+        raise DataError(f"{path} holds no documents. Remove it, or leave it out of the filter.")
+    if len(first) == 1 and type(first[0]) is MappingNode:
+        members = {name: value for name, (_, value) in values.members(first[0]).items()}
+        sources = [name for name in _SOURCES if name in members]
+        if sources[1:]:
+            warn(f"{path} has {sources[0]}, so its {sources[1]} is not used.")
+        if sources or (needs_mutation and "mutation" in members):
+            return _descriptor(path, members, sources[0] if sources else None, warn)
+    return Contents((Records(path, chain(first, nodes), "document"),))
+
+
+def _descriptor(
+    path: Path, members: dict[str, Node], source: str | None, warn: Callable[[str], None]
+) -> Contents:
+    values = Values(path)
+
+    def text(node: Node | None, name: str) -> str:
+        if node is None or values.read(node) is None:
+            return ""
+        if type(node) is not ScalarNode:
+            raise values.error(node, f"expected text for {name}.")
+        return str(node.value)
+
+    own = [text(members.get(name), name) for name in ("mutation", "queryVariables")]
+    items = _items(members[source], source, values) if source else []
+    if source in (None, "resource_list"):
+        return Contents((Records(path, iter(items)),), (), *own)
+    paths = tuple(Path(text(item, "a path")) for item in items)
+    if not paths:
+        raise DataError(f"{path}: {source} names no file.")
+    if source == "upload_file_paths":
+        return Contents((), paths, *own)
+    return Contents(tuple(Records(p, _under_first_key(p, warn)) for p in paths), (), *own)
+
+
+def _under_first_key(path: Path, warn: Callable[[str], None]) -> Iterator[Node]:
+    values, is_empty = Values(path), True
+    for document in documents(path):
+        if type(document) is not MappingNode or not document.value:
+            raise values.error(document, "expected a key, with the list of records under it.")
+        (name, (_, node)), *others = values.members(document).items()
+        if others:
+            warn(f"{path}: only the first key, {name}, is sent, and not {others[0][0]}.")
+        is_empty = False
+        yield from _items(node, name, values)
+    if is_empty:
+        raise DataError(f"{path} holds no documents.")
+
+
+def _items(node: Node, name: str, values: Values) -> list[Node]:
+    if type(node) is not SequenceNode:
+        raise values.error(node, f"expected a list under {name}.")
+    return list(node.value)

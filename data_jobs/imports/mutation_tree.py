@@ -1,0 +1,104 @@
+"""Edits to a mutation's syntax tree. Records and keys are never pasted into its text."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import graphql
+from graphql import DocumentNode, NameNode, TokenKind, TypeInfo, ValueNode, Visitor
+
+from graph_core.errors import ConfigError, suggestion
+from graph_core.query_text import parse_query
+
+RECORDS, API_KEY = "resource_list", "apiKey"
+_PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
+_NAME = re.compile(r"[_A-Za-z][_0-9A-Za-z]*")
+
+
+def parse_mutation(text: str) -> tuple[DocumentNode, set[str]]:
+    """`${name}` is not GraphQL, so it is read as a variable. Also returns the names found."""
+    lexer, names, characters = graphql.Lexer(graphql.Source(text)), set(), list(text)
+    try:
+        while (token := lexer.advance()).kind != TokenKind.EOF:
+            if token.kind == TokenKind.DOLLAR and (found := _PLACEHOLDER.match(text, token.start)):
+                if found[1] not in (RECORDS, API_KEY):
+                    hint = suggestion(found[1], (RECORDS, API_KEY))
+                    raise ConfigError(f"There is no placeholder {found[0]}.{hint}")
+                names.add(found[1])
+                characters[found.start() + 1] = characters[found.end() - 1] = " "
+            elif token.kind in (TokenKind.STRING, TokenKind.BLOCK_STRING):
+                for name in {RECORDS, API_KEY} & {*_PLACEHOLDER.findall(token.value or "")}:
+                    raise ConfigError(f"${{{name}}} is inside a string. Take the quotes away.")
+    except graphql.GraphQLError:
+        pass  # The parser says the same, with its place.
+    return parse_query("".join(characters)), names
+
+
+def variable_types(document: DocumentNode, schema: graphql.GraphQLSchema) -> dict[str, Any]:
+    """The type that each variable's place takes. None inside a custom scalar, or if they differ."""
+    info, found = TypeInfo(schema), dict[str, Any]()
+
+    class Finder(Visitor):
+        def enter_variable(self, node: graphql.VariableNode, *_: Any) -> None:
+            here = info.get_input_type()
+            is_same = str(found.get(node.name.value, here)) == str(here)
+            found[node.name.value] = here if is_same else None
+
+    graphql.visit(document, graphql.TypeInfoVisitor(info, Finder()))
+    return found
+
+
+def with_statuses(
+    document: DocumentNode, schema: graphql.GraphQLSchema | None, status_types: Collection[str]
+) -> DocumentNode:
+    """Asks for what shows a failure inside a reply: every object's type, and a status's code."""
+    info = TypeInfo(schema or graphql.GraphQLSchema())
+
+    class Adder(Visitor):
+        def leave_selection_set(self, node: Any, _key: Any, parent: Any, *_: Any) -> Any:
+            wanted = ["__typename"] * isinstance(parent, graphql.FieldNode)
+            owner: Any = info.get_parent_type()
+            if owner and owner.name in status_types:
+                wanted += [n for n in ("code", "message") if n in getattr(owner, "fields", ())]
+            fields = (s for s in node.selections if isinstance(s, graphql.FieldNode))
+            present = {(field.alias or field.name).value for field in fields}
+            added = (graphql.FieldNode(name=NameNode(value=n)) for n in wanted if n not in present)
+            return replace(node, selections=(*node.selections, *added))
+
+    result: DocumentNode = graphql.visit(document, graphql.TypeInfoVisitor(info, Adder()))
+    return result
+
+
+def with_literals(document: DocumentNode, values: dict[str, Any]) -> DocumentNode:
+    class Filler(Visitor):
+        def leave_variable(self, node: graphql.VariableNode, *_: Any) -> ValueNode | None:
+            return literal(values[node.name.value]) if node.name.value in values else None
+
+    result: DocumentNode = graphql.visit(document, Filler())
+    return result
+
+
+def literal(value: Any) -> ValueNode:
+    """Raises ValueError for a key that GraphQL cannot spell."""
+    match value:
+        case None:
+            return graphql.NullValueNode()
+        case bool():
+            return graphql.BooleanValueNode(value=value)
+        case int():
+            return graphql.IntValueNode(value=str(value))
+        case Decimal():
+            return graphql.FloatValueNode(value=str(value))
+        case list():
+            return graphql.ListValueNode(values=tuple(map(literal, value)))
+        case dict():
+            return graphql.ObjectValueNode(fields=tuple(_field(*item) for item in value.items()))
+    return graphql.StringValueNode(value=value)
+
+
+def _field(name: str, value: Any) -> graphql.ObjectFieldNode:
+    if not _NAME.fullmatch(name):
+        raise ValueError(f"the key {name} cannot be written inline. Give the mutation a variable.")
+    return graphql.ObjectFieldNode(name=NameNode(value=name), value=literal(value))

@@ -1,0 +1,158 @@
+"""The GraphQL service: its schema, and what became of a request."""
+
+import mimetypes
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import graphql
+import urllib3
+
+from data_jobs.imports.events import Fate
+from data_jobs.imports.mutation import Mutation
+from graph_core import exact_json, secrets
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+from graph_core.exchange import UnsentError
+from graph_core.graphql_client import RefusalError
+from graph_core.http import Http, KeyRefusedError, RequestTooLargeError, StatusError
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_MOST_QUOTED = 5
+
+
+class BatchError(GraphferryError):
+    def __init__(self, fate: Fate, reason: str) -> None:
+        super().__init__(secrets.scrub(reason))
+        self.fate = fate
+
+
+class Service:
+    def __init__(
+        self,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        api_key: str | None = None,
+        timeout: float = 300,
+        retries: int = 5,
+        ca_file: Path | None = None,
+    ) -> None:
+        """`api_key` fills `${apiKey}`, and is never a header."""
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+            raise ConfigError(
+                "The URL must start with https:// or http://, and hold no user or password."
+            )
+        self.url, self.api_key = parts._replace(query="", fragment="").geturl(), api_key
+        self._query = f"?{parts.query}" if parts.query else ""
+        for secret in (api_key or "", *(value for _, value in parse_qsl(parts.query))):
+            secrets.hide(secret)
+        sent = {"accept": "application/json", "origin": self.url}
+        for name, value in (headers or {}).items():
+            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+                raise ConfigError("A header must be `Name: value`, in one line of ASCII text.")
+            sent[name.lower()] = value = value.strip()
+            secrets.hide(value)
+            secrets.hide(value.rpartition(" ")[2])  # The token, without its `Bearer`.
+        self._http = Http(
+            self.url, sent, timeout=timeout, retries=retries, compress=False, ca_file=ca_file
+        )
+
+    def schema(self) -> graphql.GraphQLSchema | None:
+        """None if the service does not tell."""
+        for is_recent in (True, False):  # Older servers refuse to be asked for deprecated inputs.
+            query = graphql.get_introspection_query(False, input_value_deprecation=is_recent)
+            try:
+                reply = self._http.request("POST", self._query, {"query": query})
+                return graphql.build_client_schema(reply["data"], assume_valid=True)
+            except StatusError as error:
+                if error.status in (404, 405):
+                    raise ConfigError(f"{error} Is that the GraphQL endpoint?") from None
+            except KeyRefusedError:
+                return None  # Some services guard only their schema, or want the key inline.
+            except (KeyError, TypeError, graphql.GraphQLError):
+                continue
+        return None
+
+    def send(
+        self,
+        mutation: Mutation,
+        content: bytes | Path,
+        *,
+        idempotent: bool,
+        status_types: Collection[str],
+    ) -> None:
+        """Sends a JSON list of records, or uploads a file. Raises BatchError."""
+        body: Object | bytes
+        if isinstance(content, Path):
+            body, headers = _multipart(mutation.request(None, self.api_key), mutation, content)
+        else:
+            body, headers = mutation.request(content, self.api_key), {}
+        try:
+            reply = self._http.request(
+                "POST", self._query, body, headers=headers, repeatable=idempotent
+            )
+        except GraphferryError as error:
+            raise BatchError(_fate(error), str(error)) from None
+        _judge(reply, mutation, status_types)
+
+
+def _multipart(request: Object, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
+    """As the GraphQL multipart request specification has it."""
+    kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+    try:
+        file = (path.name, path.read_bytes(), kind)
+    except OSError as error:
+        raise BatchError(Fate.UNSENT, f"Cannot read it: {error.strerror}.") from None
+    places = exact_json.encode({"0": [f"variables.{mutation.variable}"]})
+    body, content_type = urllib3.encode_multipart_formdata(
+        {"operations": exact_json.encode(request), "map": places, "0": file}
+    )
+    return body, {"content-type": content_type, "apollo-require-preflight": "true"}
+
+
+def _fate(error: GraphferryError) -> Fate:
+    match error:
+        case UnsentError():
+            return Fate.UNSENT
+        case StatusError() if error.status >= 400:
+            return Fate.REFUSED
+        case KeyRefusedError() | RequestTooLargeError():
+            return Fate.REFUSED
+    return Fate.UNKNOWN
+
+
+def _judge(reply: Any, mutation: Mutation, status_types: Collection[str]) -> None:
+    reply = reply if isinstance(reply, dict) else {}
+    data, errors = reply.get("data"), reply.get("errors")
+    if errors:
+        has_result = isinstance(data, dict) and any(v is not None for v in data.values())
+        # One field's failure can blank the results of those that ran before it.
+        may_have_run = has_result or ("data" in reply and len(mutation.roots) > 1)
+        reasons = [RefusalError(e).reason for e in (errors if type(errors) is list else [errors])]
+        fate = Fate.UNKNOWN if may_have_run else Fate.REFUSED
+        raise BatchError(fate, f"The service answered: {_some(reasons)}.")
+    if not isinstance(data, dict):
+        raise BatchError(Fate.UNKNOWN, "The service answered with neither data nor errors.")
+    if failed := list(_failed_statuses(data, "", status_types)):
+        raise BatchError(Fate.UNKNOWN, f"The reply holds a failed status: {_some(failed)}.")
+
+
+def _failed_statuses(value: Any, at: str, types: Collection[str]) -> Iterator[str]:
+    if type(value) is dict and value.get("__typename") in types:
+        code, message = value.get("code"), value.get("message")
+        if code not in (None, "", 0, "0", 200, "200"):
+            yield f"{at[1:]} has code {code}" + (f" ({message})" if message else "")
+    for key, member in value.items() if type(value) is dict else enumerate(value):
+        if type(member) in (dict, list):
+            yield from _failed_statuses(member, f"{at}.{key}", types)
+
+
+def _some(reasons: list[str]) -> str:
+    # Scrubbed first, since half a key would no longer be recognised.
+    quoted = (secrets.scrub(reason)[:500].rstrip(".") for reason in reasons[:_MOST_QUOTED])
+    more = len(reasons) - _MOST_QUOTED
+    return "; ".join(quoted) + f"; and {more:,} more" * (more > 0)

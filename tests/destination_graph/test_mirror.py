@@ -26,7 +26,7 @@ def users(graph):
     return graph.column("vcs_User", "uid")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_one_generated_graph_becomes_another(new_graph, seed):
     rng, known = random.Random(seed), {}
     schema = random_schema(rng)

@@ -1,6 +1,7 @@
-"""`graphferry diff` in this process, which spares a test the start of another."""
+"""Commands that compare, run in this process, which spares a test the start of another."""
 
 import signal
+from functools import partial
 
 from click.testing import CliRunner
 
@@ -8,18 +9,21 @@ from local_cli import diff as diff_module
 from tests.support.graphs import decode
 
 
-def diff(source, target, *flags, expect=None):
+def invoke(command, source, target, *flags, expect=None):
     """Gives what was printed, and asserts the exit code if one is expected."""
     addresses = [getattr(end, "address", end) for end in (source, target)]
     keys = {"SRC_API_KEY": _key(source), "DST_API_KEY": _key(target)}
     handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGINT, signal.SIGTERM)}
     try:
-        done = CliRunner(env=keys).invoke(diff_module.command, [*map(str, (*addresses, *flags))])
+        done = CliRunner(env=keys).invoke(command, [*map(str, (*addresses, *flags))])
     finally:
         for stop, handler in handlers.items():
             signal.signal(stop, handler)
     assert expect in (None, done.exit_code), done.output
     return done
+
+
+diff = partial(invoke, diff_module.command)
 
 
 def _key(end):

@@ -221,8 +221,10 @@ def test_a_failed_page_means_that_it_could_not_tell(src, dst, proxy_to, side):
         graph.insert("vcs_User", user("ann"))
     proxies = {"Source": proxy_to(src), "Destination": proxy_to(dst)}
     proxies[side].on(PAGE, ERRORS, after=1)
+    # Or the other side's thread would go on retrying after this test has closed its proxy.
+    once = ["--src.max_retries", 0, "--dst.edition_configs.max_retries", 0]
 
-    done = diff(*(proxy.graph for proxy in proxies.values()), expect=2)
+    done = diff(*(proxy.graph for proxy in proxies.values()), *once, expect=2)
 
     assert f"{side}: Could not read vcs_User" in done.stderr
     assert done.stdout == ""

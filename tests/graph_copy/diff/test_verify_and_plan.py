@@ -1,14 +1,14 @@
 import json
 from pathlib import Path
 
+from local_cli.copy import command
+from tests.support.comparing import invoke
 from tests.support.faults import WRITE, add_old_users, user
-from tests.support.programs import graphferry
 from tests.support.schema import model, schema_of
 
 
 def copy(src, dst, *flags, expect=0):
-    addresses = (getattr(end, "address", end) for end in (src, dst))
-    done = graphferry("copy", *addresses, *flags, "--report", "report.json", expect=expect)
+    done = invoke(command, src, dst, *flags, "--report", "report.json", expect=expect)
     done.report = json.loads(Path("report.json").read_text())
     return done
 
@@ -86,6 +86,15 @@ def test_a_plan_counts_what_a_mirror_would_do_and_foretells_its_refusal(src, dst
     assert "Plan: 1 to insert, 1 to update, 1 to delete." in done.stdout
     assert "add --max-delete 1" in done.stderr
     assert dst.dump() == before
+
+
+def test_a_plan_counts_the_deletions_of_an_overwrite(src, dst):
+    dst.insert("vcs_User", user("stale"), origin="ours")
+    dst.insert("vcs_User", user("others"))
+
+    done = copy(src, dst, "--dry-run", "--full-refresh", "--origin", "ours")
+
+    assert done.report["plan"]["delete"] == 1
 
 
 def test_a_plan_names_the_fields_that_the_destination_lacks(src, new_graph):

@@ -1,5 +1,6 @@
 """Copies one graph with graphferry and with Faros's connectors in turn, and prints the ratios."""
 
+import compileall
 import json
 import os
 import shutil
@@ -17,6 +18,7 @@ from benchmarks.measure import measure
 from benchmarks.relay import Relay
 from benchmarks.servers import GivenServer, LocalServers
 
+ROOT = Path(__file__).parents[1]
 NULL_ASSIGNEE = "data.tms_TaskAssignment.assignee.uid = null ? [] : data"
 STREAM = "benchmark__faros_graphql__faros_graph"
 CASES = {
@@ -25,6 +27,7 @@ CASES = {
     "transform": "graphferry, with an expression",
     "rerun": "graphferry, nothing changed",
     "file": "graphferry, into a file",
+    "diff": "graphferry diff",
 }
 
 
@@ -40,6 +43,8 @@ def main(
 ) -> None:
     """Without --graph, the server is `graphferry serve`. With it, graphs are added there."""
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for package in ROOT.glob("*/__init__.py"):  # As an install does.
+        compileall.compile_dir(package.parent, quiet=1)
     if "peer" in cases and not peer:
         peer = _install_peer()
     figures = defaultdict[str, list[dict[str, float]]](list)
@@ -79,6 +84,9 @@ class _Trial:
             elif case == "rerun":
                 command += ["--state", "state.json"]
                 measure(command, self._env, self._folder)
+            elif case == "diff":
+                measure(command, self._env, self._folder)
+                command[1] = "diff"
             before = sum(relay.requests for relay in relays.values())
             cost = measure(command, self._env | {"PEER_STREAM": STREAM}, self._folder)
             cost["requests"] = sum(relay.requests for relay in relays.values()) - before
@@ -106,7 +114,7 @@ class _Trial:
 
 
 def _install_peer() -> str:
-    home = Path(__file__).parents[1] / "build" / "peer"
+    home = ROOT / "build" / "peer"
     home.mkdir(parents=True, exist_ok=True)
     for name in ("package.json", "peer.js"):
         shutil.copy(Path(__file__).with_name(name), home)

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from graph_core import secrets
 from graph_core.errors import GraphferryError
+from graph_core.executable import collect_garbage_seldom
 
 EXIT_INTERRUPTED = 130
 LEVELS = {
@@ -76,6 +77,7 @@ def guarded(
         logger.setLevel(logging.DEBUG if debug else LEVELS[log_level])
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    collect_garbage_seldom()
     outcome = Outcome()
     try:
         yield outcome

@@ -56,7 +56,8 @@ class Expression:
         code = getattr(error, "error", type(error).__name__)
         if code == "T0410":  # The engine's own words for it name neither argument nor type.
             return "a function got an argument of the wrong type, such as null in place of text"
-        return str(error).rstrip(".") if self._may_quote_values else f"error {code}"
+        words = str(error).rstrip(".") if self._may_quote_values else ""
+        return words or f"error {code}"
 
     def _check_time(self, *_: Any) -> None:
         if time.monotonic() > self._deadline:

@@ -40,6 +40,8 @@ class End:
         return held if type(held) is dict else {}
 
     def with_endpoint(self, settings: Object) -> "End":
+        if not isinstance(self.config.get("edition_configs") or {}, dict):
+            raise ConfigError(f"The {self.side}'s edition_configs must be a JSON object.")
         nested = settings if self.side == "source" else {"edition_configs": settings}
         return replace(self, config=merge(self.config, nested))
 

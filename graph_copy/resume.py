@@ -5,18 +5,20 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import timedelta
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from graph_copy.opening import Opened
 from graph_copy.plan import Run
-from graph_copy.state_file import Place, Saved, StateFile, Witness
+from graph_copy.state_file import IF_NO_STATE, Place, Saved, StateFile, Witness
 from graph_copy.state_lock import locked
 from graph_core import exact_json
 from graph_core.errors import ConfigError
 from graph_core.graph import Condition, Graph
 from graph_core.schema import ORIGIN, REFRESHED_AT
+from source_graphql import state as source_state
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,10 @@ def open_state(
         return None
 
     state = StateFile(path, fresh)
-    if doubt := state.load() or _doubt(run, state, source, destination):
+    doubt = state.load()
+    if source.graph:
+        _check_is_state(state, source.graph)
+    if doubt := doubt or _doubt(run, state, source, destination):
         log.warning("%s, so everything is read again.", doubt)
         state.forget()
         if is_saving:
@@ -54,6 +59,14 @@ def open_state(
     elif run.full_refresh:
         state.forget_rejects()
     return state
+
+
+def _check_is_state(state: StateFile, source: Graph) -> None:
+    """A run that starts afresh never shows it to the source, and would replace any other file."""
+    try:
+        source_state.load(state.saved.state, source.identity, timedelta())
+    except ConfigError as error:
+        raise ConfigError(f"{state.path}: {error} {IF_NO_STATE}") from None
 
 
 def _place(end: Opened) -> Place:

@@ -23,6 +23,12 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: Object) -> Object:
             raise ConfigError(f"The config key `{key}` has an empty part.")
         schema = _schema_at(spec, path)
         value = with_environment(typed(_text_of(text, key, schema), schema))
+        # A deeper key would replace it, and what it says, such as the graph, would go by default.
+        if types_of(schema) == {"object"} and type(value) is not dict:
+            raise ConfigError(
+                f"The value of {key} is not a JSON object. Put it in single quotes, with double "
+                f"""quotes inside, as in '{{"name": "value"}}'."""
+            )
         for name in reversed(path):
             value = {name: value}
         config = merge(config, value)

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 FORMAT, VERSION = "graphferry-state", 1
 _WAY_OUT = "Delete it to copy everything again."
+IF_NO_STATE = "If the file is something else, keep it, and name another with --state."
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class StateFile:
         try:
             stored = files.read_json(self._name) if self.path.exists() else None
         except ConfigError as error:
-            raise ConfigError(f"{error} {_WAY_OUT}") from None
+            raise ConfigError(f"{error} {_WAY_OUT} {IF_NO_STATE}") from None
         if type(stored) is dict and stored.get("format") == FORMAT:
             return self._adopt(self._parse(stored))
         if stored:

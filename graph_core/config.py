@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,8 @@ from graph_core import secrets
 from graph_core.errors import ConfigError, suggestion
 from graph_core.http import MAX_JOBS
 
+_ESCAPES = "its host or port is invalid. In a password, write # / ? [ ] as %23 %2F %3F %5B %5D"
+
 
 def _hidden_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value().strip()
@@ -28,17 +30,29 @@ def _hidden_key(key: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
-def _hidden_password(url: SecretStr) -> SecretStr:
-    password = urlsplit(url.get_secret_value()).password or ""
-    secrets.hide(password)
-    secrets.hide(unquote(password))
+def _proxy_url(url: SecretStr) -> SecretStr:
+    parts = _split(url.get_secret_value())
+    # Such a character ends the host early, and part of the password would be taken for it.
+    if "@" in parts.path + parts.query + parts.fragment:
+        raise ValueError(_ESCAPES)
+    secrets.hide(parts.password or "")
+    secrets.hide(unquote(parts.password or ""))
     return url
 
 
-def _base_url(url: str) -> str:
-    parts = urlsplit(url.strip())
+def _split(url: str) -> SplitResult:
+    try:
+        parts = urlsplit(url.strip())
+        parts.port  # noqa: B018
+    except ValueError:  # Its own words would quote the address.
+        raise ValueError(_ESCAPES if "@" in url else "its host or port is invalid") from None
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("expected an address that starts with https:// or http://")
+    return parts
+
+
+def _base_url(url: str) -> str:
+    parts = _split(url)
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("expected an address with no user, password or query")
     return parts._replace(netloc=parts.netloc.lower()).geturl().rstrip("/")
@@ -46,7 +60,7 @@ def _base_url(url: str) -> str:
 
 _SECRET = Field(json_schema_extra={"airbyte_secret": True})
 Secret = Annotated[SecretStr, AfterValidator(_hidden_key), _SECRET]
-ProxyUrl = Annotated[SecretStr, AfterValidator(_hidden_password), _SECRET]
+ProxyUrl = Annotated[SecretStr, AfterValidator(_proxy_url), _SECRET]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Name = Annotated[str, Field(min_length=1)]
 Jobs = Annotated[int, Field(ge=1, le=MAX_JOBS)]

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from graph_copy.connectors import DESTINATION
+from graph_copy.ends import End
 from graph_core.airbyte import log
+from graph_core.errors import ConfigError
 from tests.support.programs import FAROS_SOURCE, ROOT, catalog, dst_flags, run, src_flags
 from tests.support.toys import TOY, modes
 
@@ -45,6 +48,20 @@ def test_a_graph_named_123_is_looked_for_by_that_name(cli, src):
     done = cli(*src_flags(src), "--src.graph", "123", "--src-only", expect=1)
     assert re.search(r"graph.*123", done.stderr)
     assert "string" not in done.stderr
+
+
+@pytest.mark.parametrize("broken", ["{graph:staging}", '{"graph": "staging"', '"staging"'])
+def test_a_broken_object_is_not_replaced_by_deeper_keys(cli, src, dst, broken):
+    src.insert("vcs_User", ADA)
+    done = cli(*src_flags(src), "--dst.edition_configs", broken, *dst_flags(dst), expect=1)
+    assert "edition_configs is not a JSON object" in done.stderr
+    assert dst.rows("vcs_User") == []
+
+
+def test_a_key_from_the_environment_does_not_replace_edition_configs_given_as_text():
+    end = End("destination", DESTINATION, {"edition_configs": '{"graph": "staging"}'})
+    with pytest.raises(ConfigError, match="edition_configs must be a JSON object"):
+        end.with_endpoint({"api_key": "a-key"})
 
 
 def test_a_password_that_starts_with_an_at_sign_is_not_shown_as_a_file_name(cli):

@@ -116,3 +116,8 @@ def test_the_time_limit_starts_anew_for_each_record(monkeypatch):
 def test_a_failure_is_the_fault_of_one_record(text, reason):
     with pytest.raises(RowError, match=reason):
         evaluate(text)
+
+
+def test_a_failure_with_no_words_is_named_by_its_kind():
+    with pytest.raises(RowError, match="failed: error MemoryError"):
+        evaluate('$pad("a", 1e18)')

@@ -106,6 +106,16 @@ def test_what_is_not_a_regular_file_is_never_replaced(src, dst):
     assert PATH.is_fifo()
 
 
+def test_a_file_that_is_no_state_is_kept_though_the_run_would_start_afresh(src, dst):
+    add_old_users(src, 1)
+    PATH.write_text('{"graph": "production"}')
+
+    refused = graphferry("copy", src.address, dst.address, "--state", PATH, expect=1)
+
+    assert "name another with --state" in refused.stderr
+    assert PATH.read_text() == '{"graph": "production"}'
+
+
 def test_a_version_1_file_is_read_and_written_back_unchanged(src, proxy_to):
     add_old_users(src, 4)
     src.insert("org_Team", {"uid": "old", "refreshedAt": LONG_AGO}, {"uid": "new"})

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import gettempdir
 from typing import IO
 
 import msgspec
@@ -15,6 +16,7 @@ from data_jobs.imports.mutation import Mutation
 from data_jobs.imports.mutation_tree import literal
 from data_jobs.imports.values import Values
 from graph_core import exact_json
+from graph_core.errors import GraphferryError
 
 MAX_REQUEST_BYTES = 256 << 20
 _OVER = f"over the limit of {MAX_REQUEST_BYTES >> 20} MiB for a request"
@@ -100,8 +102,13 @@ class Spool:
 
     def add(self, batch: Batch) -> None:
         packed = msgspec.msgpack.encode(batch)
-        self.end += self._file.write(len(packed).to_bytes(4) + packed)
-        self._file.flush()
+        try:
+            self.end += self._file.write(len(packed).to_bytes(4) + packed)
+            self._file.flush()
+        except OSError as error:
+            raise GraphferryError(
+                f"Cannot keep the batches in {gettempdir()}: {error.strerror}. Set TMPDIR."
+            ) from None
 
     def read(self, start: int, count: int) -> Iterator[Batch]:
         for _ in range(count):

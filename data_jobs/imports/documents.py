@@ -17,7 +17,7 @@ from yaml.reader import ReaderError
 
 from graph_core.errors import ConfigError
 
-MAX_DEPTH, MAX_VALUES = 100, 1_000_000
+MAX_DEPTH, MAX_VALUES, MAX_LINE = 100, 1_000_000, 100_000_000
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 TOO_MANY = f"it holds more than {MAX_VALUES:,} values"
 PLAIN, UNTAGGED = "?", "!"
@@ -29,6 +29,7 @@ _HIDE, _SHOW = str.maketrans(_BREAKS, _STAND_INS), str.maketrans(_STAND_INS, _BR
 _JSON_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufdd0-\ufdd2\ufffe\uffff]")
 _MARK = re.compile("^\ufeff", re.MULTILINE)
+_START_HINT = " Indent with spaces, not tabs, and quote text that starts with @, % or `."
 _CONTROL_HINT = "YAML takes this character only as an escape in double quotes"
 
 
@@ -41,8 +42,10 @@ class _Text:
         self._file = TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
         self._path, self._lines, self.has_stand_ins = path, 0, False
 
-    def read(self, size: int = -1) -> str:
-        text = self._file.read(size) + self._file.readline()
+    def read(self, size: int = 1 << 14) -> str:
+        text = self._file.read(size) + self._file.readline(MAX_LINE)
+        if len(text) >= size + MAX_LINE:
+            raise DataError(f"{self._path} has a line of over {MAX_LINE:,} characters.")
         text = _MARK.sub("", text)  # Files that were joined keep their byte order marks.
         if found := _CONTROL.search(text):
             line = self._lines + text.count("\n", 0, found.start()) + 1
@@ -87,7 +90,7 @@ def documents(path: Path) -> Iterator[Node]:
     except MarkedYAMLError as error:
         at, began = error.problem_mark, error.context_mark
         context = f" ({error.context}, from line {began.line + 1})" if began else ""
-        hint = " Indent with spaces, not tabs." * ("cannot start any" in (error.problem or ""))
+        hint = _START_HINT * ("cannot start any" in (error.problem or ""))
         raise DataError(
             f"{path}, line {at.line + 1 if at else 1}: this is not valid YAML: "
             f"{error.problem}{context}.{hint}"

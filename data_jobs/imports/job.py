@@ -80,10 +80,12 @@ class Job(_Part):
     base: str = ""
     """A folder between the working directory and each `src`."""
     options: Options = Options()
-    tasks: Annotated[tuple[Task, ...], Field(min_length=1)]
+    tasks: tuple[Task, ...]
 
     @model_validator(mode="after")
-    def _waits_only_for_earlier_tasks(self) -> Self:
+    def _tasks_can_run(self) -> Self:
+        if not self.tasks:
+            raise ValueError("tasks is empty")
         for number, task in enumerate(self.tasks):
             earlier = [other.name for other in self.tasks[:number]]
             for name in task.awaited:

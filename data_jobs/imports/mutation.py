@@ -37,7 +37,7 @@ class Mutation:
             raise ConfigError("The mutation must hold exactly one operation.")
         [operation] = operations
         own = {d.variable.name.value: d for d in operation.variable_definitions or ()}
-        self.text, self.roots = text, operation.selection_set.selections
+        self.text, self._roots = text, operation.selection_set.selections
         self.variable = self._carrier(own, is_upload=is_upload)
         self._wrapper = "" if self.variable == RECORDS and RECORDS not in own else wrapper
 
@@ -66,7 +66,7 @@ class Mutation:
     @property
     def may_remove(self) -> bool:
         """A guess, used only to refuse a resume."""
-        names = (root.name.value for root in self.roots if isinstance(root, graphql.FieldNode))
+        names = (root.name.value for root in self._roots if isinstance(root, graphql.FieldNode))
         return not self.variable or any(map(_REMOVAL.search, names))
 
     def request(self, records: bytes | None, api_key: str | None) -> Object:

@@ -1,7 +1,8 @@
 """Sends the files of a checked job: in order, or several at once as far as `after` allows."""
 
-from collections import Counter
+from collections import deque
 from collections.abc import Collection, Generator
+from itertools import groupby
 from pathlib import Path
 from queue import Queue
 from threading import Event, Thread
@@ -43,16 +44,16 @@ class Sender:
         self.in_flight: dict[Unit, Batch] = {}
 
     def results(self, units: list[Unit]) -> Generator[Result]:
-        waiting, left = list(units), Counter(unit.number for unit in units)
+        waiting = {number: deque(group) for number, group in groupby(units, lambda u: u.number)}
+        left = {number: len(group) for number, group in waiting.items()}
         awaited = {number: self._job.awaited_by(number) for number in left}
         failed, running = set[int](), 0
         most = min(self._job.options.concurrency, MAX_JOBS)
         try:
             while True:
-                due = (u for u in waiting if not any(left[n] for n in awaited[u.number]))
-                unit = next(due, None)
-                if unit and running < most and not self._stop.is_set():
-                    waiting.remove(unit)
+                due = (q for n, q in waiting.items() if q and not any(map(left.get, awaited[n])))
+                if running < most and not self._stop.is_set() and (queue := next(due, None)):
+                    unit = queue.popleft()
                     running += 1
                     blockers = [self._job.label(n) for n in awaited[unit.number] if n in failed]
                     # A daemon, so that an interrupt does not wait for a slow reply.

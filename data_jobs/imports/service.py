@@ -72,7 +72,9 @@ class Service:
                 if error.status in (404, 405):
                     raise ConfigError(f"{error} Is that the GraphQL endpoint?") from None
             except KeyRefusedError:
-                return None  # Some services guard only their schema, or want the key inline.
+                # Some services guard only their schema. If this is refused too, the key is wrong.
+                self._http.request("POST", self._query, {"query": "{ __typename }"})
+                return None
             except (KeyError, TypeError, graphql.GraphQLError):
                 continue
         return None
@@ -97,7 +99,7 @@ class Service:
             )
         except GraphferryError as error:
             raise BatchError(_fate(error), str(error)) from None
-        _judge(reply, mutation, status_types)
+        _judge(reply, status_types)
 
 
 def _multipart(request: Object, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
@@ -125,15 +127,13 @@ def _fate(error: GraphferryError) -> Fate:
     return Fate.UNKNOWN
 
 
-def _judge(reply: Any, mutation: Mutation, status_types: Collection[str]) -> None:
+def _judge(reply: Any, status_types: Collection[str]) -> None:
     reply = reply if isinstance(reply, dict) else {}
     data, errors = reply.get("data"), reply.get("errors")
     if errors:
-        has_result = isinstance(data, dict) and any(v is not None for v in data.values())
-        # One field's failure can blank the results of those that ran before it.
-        may_have_run = has_result or ("data" in reply and len(mutation.roots) > 1)
         reasons = [RefusalError(e).reason for e in (errors if type(errors) is list else [errors])]
-        fate = Fate.UNKNOWN if may_have_run else Fate.REFUSED
+        # GraphQL leaves `data` out when it refuses a request. Even null means that it began.
+        fate = Fate.UNKNOWN if "data" in reply else Fate.REFUSED
         raise BatchError(fate, f"The service answered: {_some(reasons)}.")
     if not isinstance(data, dict):
         raise BatchError(Fate.UNKNOWN, "The service answered with neither data nor errors.")

@@ -91,6 +91,8 @@ class PetService(Proxy):
         if not self.tells_schema:
             for error in validate(SCHEMA, parse(body["query"]), [NoSchemaIntrospectionCustomRule]):
                 return Reply(400, {"errors": [error.formatted]})
+        if b'"boom"' in request.body:
+            return Reply(body={"errors": [{"message": "no such pet"}]})
         root = SimpleNamespace(
             add=lambda _, pets, key=None: self.keys.append(key) or self._add(pets),
             addList=lambda _, input: self._add(input["items"]),
@@ -106,8 +108,6 @@ class PetService(Proxy):
         return self.execute if fault is type(request).forward else fault
 
     def _add(self, pets):
-        if any(pet["name"] == "boom" for pet in pets):
-            raise ValueError("no such pet")
         self.pets += [pet for pet in pets if pet["name"] != "bad"]
         statuses = ({"code": 409 if pet["name"] == "bad" else 200} for pet in pets)
         return {"count": len(pets), "items": [{"status": status} for status in statuses]}

@@ -1,3 +1,4 @@
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -17,7 +18,8 @@ def seed_reset_and_seed(graph):
         graphferry("import", job, "--url", f"{graph.address}/graphql", env=env)
         return sorted(row["uid"] for row in graph.graphql("{ vcs_User { uid } }")["vcs_User"])
 
-    graph.insert_many("vcs_User", [{"source": "GitHub", "uid": "other"}])
+    other = '{source: "GitHub", uid: "other", origin: "feed"}'
+    graph.graphql(f"mutation {{ insert_vcs_User_one(object: {other}) {{ id }} }}")
     assert uids_after("seed.yaml") == ["007", "ada", "no", "other"]
     assert uids_after("reset.yaml") == ["other"]
     assert uids_after("seed.yaml") == ["007", "ada", "no", "other"]
@@ -66,3 +68,12 @@ def test_ignored_errors_are_listed_and_exit_1(pets):
         "Error: 1 failure, and 1 of 2 records were confirmed.",
     ]
     assert pets.mutations[0].headers["x-team"] == "blue"
+
+
+def test_the_python_example_in_the_docs_runs(dst, monkeypatch):
+    shutil.copytree(ROOT / "examples/seed", Path(), dirs_exist_ok=True)
+    monkeypatch.setenv("URL", f"{dst.address}/graphql")
+    monkeypatch.setenv("KEY", dst.key)
+    page = (ROOT / "docs/imports.md").read_text()
+    exec(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0], {})
+    assert len(dst.graphql("{ vcs_User { uid } }")["vcs_User"]) == 3

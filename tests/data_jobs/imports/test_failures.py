@@ -3,6 +3,7 @@ from threading import Barrier, Event
 import pytest
 
 from data_jobs.imports import Fate, ImportFailedError
+from graph_core.errors import ConfigError
 from tests.support.pet_service import ADD, DELETE, save_pets, task
 from tests.support.proxy import Reply
 
@@ -54,6 +55,7 @@ def test_ignore_errors_goes_on_and_lists_all_that_failed(pets):
         (Reply(200, b'{"data": {"add'), Fate.UNKNOWN),
         (Reply(200, b"{}"), Fate.UNKNOWN),
         (Reply(200, {"data": {"add": {}}, "errors": [{"message": "half"}]}), Fate.UNKNOWN),
+        (Reply(200, {"data": None, "errors": [{"message": "half"}]}), Fate.UNKNOWN),
         (Reply(303, headers={"location": "/graphql"}), Fate.UNKNOWN),
         (Reply(400), Fate.REFUSED),
         (Reply(401), Fate.REFUSED),
@@ -85,6 +87,15 @@ def test_a_refused_connection_is_tried_again(pets, waits):
     with pytest.raises(ImportFailedError, match=r"not sent\. Cannot reach"):
         pets.load(check=False)
     assert len(waits) == 2
+
+
+def test_a_dry_run_tells_a_wrong_key_from_a_guarded_schema(pets):
+    save_pets("data/a.yaml", "a")
+    pets.on("__schema", Reply(403))
+    assert not pets.load(dry_run=True).is_checked
+    pets.on("", Reply(401))
+    with pytest.raises(ConfigError, match="key was refused"):
+        pets.load(dry_run=True)
 
 
 def test_secrets_that_the_service_quotes_are_hidden(pets):

@@ -55,11 +55,31 @@ def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
     while heirs := [pair for pair in pairs if pair[0] not in listing and pair[1] in listing]:
         listing |= {child: listing[parent] for child, parent in heirs}
     for child, parent in pairs:
-        if changes(child) not in (changes(parent), {(): "null"}, {(): "constant"}):
+        if changes(child) in ({(): "null"}, {(): "constant"}):
+            continue
+        for source in filter(changes, _made_from(schema, parent)):
+            raise next(iter(listing[source].values())).node.error(
+                f"{'.'.join(child)} refers to {'.'.join(parent)}, which is generated and can spell "
+                f"{'.'.join(source)}. No mask can follow that, so give {'.'.join(child)} null or a "
+                "constant."
+            )
+        if changes(child) != changes(parent):
             raise next(iter(listing[child].values())).node.error(
                 f"{'.'.join(child)} refers to {'.'.join(parent)}, so both need the same mask. "
                 f"List only {'.'.join(parent)}."
             )
+
+
+def _made_from(schema: Schema, column: Column) -> Iterator[Column]:
+    """What a generated column may depend on. A Faros model's id holds its key, and nothing else."""
+    model, name = schema.models[column[0]], column[1]
+    if name not in model.fields or not model.fields[name].generated:
+        return
+    for part in model.key if name == "id" and not model.is_plain else model.data_names():
+        if part in model.references:
+            yield from _made_from(schema, (model.references[part].model, "id"))
+        else:
+            yield model.name, part
 
 
 def _path(text: str, node: Node) -> tuple[str, Path]:

@@ -63,9 +63,11 @@ class Pruner:
 
     def find_stale(self, names: Collection[str]) -> None:
         scope = self._scope
+        # A foreign key names its row by a column, such as the id, that need not be in the key.
+        named = {link.model for m in self._schema.models.values() for link in m.foreign_keys}
         # No copy can have written a row that has no key.
         for model in self._populated([n for n in names if self._has_key(n)], scope.where):
-            keys_only = not (scope.kept_origins or model.is_plain)
+            keys_only = not (scope.kept_origins or model.is_plain or model.name in named)
             for page in self._graph.scan(model, where=scope.where, keys_only=keys_only).pages(
                 Span()
             ):

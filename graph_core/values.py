@@ -6,6 +6,7 @@ Every function here raises ValueError with a reason that does not quote the valu
 import math
 import re
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from functools import partial
@@ -25,12 +26,17 @@ _IN_UTC = re.compile(
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 # What PostgreSQL can hold and `datetime` cannot.
 _FAR_TIME = re.compile(r"-?infinity|\d{5,6}-\d\d-\d\dT[\d:.+-]+|\d{4}-\d\d-\d\dT[\d:.+-]+ BC")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
 _UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _KINDS = {str: "text", bool: "a boolean", dict: "an object", list: "a list", type(None): "null"}
 
 
 def kind_of(value: Any) -> str:
     return _KINDS.get(type(value), "a number")
+
+
+def has_control_character(value: Any) -> bool:
+    return type(value) is str and bool(_CONTROL_CHARACTER.search(value))
 
 
 def _text(value: Any) -> str:
@@ -168,6 +174,14 @@ def key_converter(field: Field) -> Callable[[Any], Hashable]:
     if field.type == "numeric":
         return lambda value: _by_value(convert(value))
     return convert
+
+
+def is_same(field: Field, one: Any, other: Any) -> bool:
+    """Whether two values, neither of them null, are one once stored in the field."""
+    canonical = key_converter(
+        replace(field, type="timestamptz") if field.type == "timestamp" else field
+    )
+    return canonical(one) == canonical(other)
 
 
 def key_value(part: Hashable) -> Any:

@@ -8,7 +8,7 @@ from graph_core import exact_json
 from graph_core.exact_json import Object
 from graph_core.rows import Row, merged
 from graph_core.schema import ORIGIN, Model
-from graph_core.values import key_converter
+from graph_core.values import is_same
 
 Kind = Literal[
     "matching",
@@ -86,5 +86,7 @@ def _is_same(model: Model, name: str, expected: Any, found: Any) -> bool:
         return True
     if expected is None or found is None or name in model.references:
         return bool(expected == found)
-    canonical = key_converter(model.fields[name])
-    return canonical(expected) == canonical(found)
+    try:
+        return is_same(model.fields[name], expected, found)
+    except ValueError:
+        return False  # A spelling that only the database can read.

@@ -1,6 +1,5 @@
 """Upserts through SQL, for the rows that Hasura's GraphQL would refuse or change."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +8,10 @@ from graph_core.hasura.admin import identifier, json_literal
 from graph_core.hasura.tables import Table
 from graph_core.schema import Field
 from graph_core.table_api.plain_writer import Group
+from graph_core.values import has_control_character
 
 _JSON = ("json", "jsonb")
 _TAKE_OBJECTS = (*_JSON, "geometry", "geography")
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
 
 
 def needs_sql(table: Table, records: Sequence[Object]) -> bool:
@@ -54,7 +53,7 @@ def _fits_list(field: Field, item: Any) -> bool:
     # Hasura quotes a list's text as JSON does, so PostgreSQL takes a line break for the letter n.
     # In a list of JSON, it takes text for more JSON.
     if type(item) is str:
-        return field.type not in _JSON and not _CONTROL_CHARACTER.search(item)
+        return field.type not in _JSON and not has_control_character(item)
     return item is not None and field.type != "numeric"
 
 

@@ -1,7 +1,6 @@
 """Writes plain rows into a real database, and sees that it has kept them as they were."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +18,7 @@ from graph_core.sizing import RequestSize
 from graph_core.table_api.api import Api
 from graph_core.table_api.plain_writer import Group, PlainWriter
 from graph_core.table_api.refusals import blame
-from graph_core.values import key_converter
+from graph_core.values import is_same
 
 # Values of other types have many spellings, and only the database knows which are equal.
 _NUMBERS = ("smallint", "Int", "bigint", "Float", "float8", "numeric")
@@ -118,9 +117,7 @@ class DatabaseWriter(PlainWriter):
 def _same(field: Field, sent: Any, stored: Any) -> bool:
     if sent == stored or sent is None or stored is None:
         return bool(sent == stored)
-    zoned = replace(field, type="timestamptz") if field.type == "timestamp" else field
-    canonical = key_converter(zoned)
     try:
-        return canonical(sent) == canonical(stored)
+        return is_same(field, sent, stored)
     except ValueError:
         return True  # A spelling that only the database can read.

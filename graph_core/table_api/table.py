@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from graph_core.errors import RowError, ServerError, TooLargeError
+from graph_core import exact_json
+from graph_core.errors import GraphferryError, RowError, ServerError, TooLargeError
 from graph_core.exact_json import Object
 from graph_core.graph import Condition
 from graph_core.graphql_client import RefusalError
@@ -15,7 +16,7 @@ from graph_core.table_api.api import Api
 from graph_core.table_api.client import rows_at
 from graph_core.table_api.refusals import blame, collision
 from graph_core.table_api.row_ids import among
-from graph_core.values import as_input, key_converter, key_value
+from graph_core.values import as_input, has_control_character, key_converter, key_value
 
 _KEYS_PER_LOOKUP = 1000
 
@@ -44,7 +45,12 @@ class Table:
         self._is_simple = all(f.type in ("String", "Int") and not f.is_list for f in self._key)
         identity = " ".join(("id", *self.key_columns))
         stamp = REFRESHED_AT if REFRESHED_AT in model.fields else ""
-        self._insert = binding.upsert(f"{identity} {stamp}")
+        self._returning = f"{identity} {stamp}"
+        self._text_lists = [
+            name
+            for name, field in model.fields.items()
+            if field.is_list and field.type == "String" and not field.array_type
+        ]
         self._select = (
             f"query resolve($where: {binding.where_type}!) {{"
             f" {binding.select}(where: $where) {{ {identity} }} }}"
@@ -84,7 +90,9 @@ class Table:
         self, conflict: Object, rows: Sequence[tuple[Key, Object]], *, must_store_all: bool
     ) -> Stored:
         variables = {"rows": [row for _, row in rows], "conflict": conflict}
-        data = self._client.execute(self._insert, variables, can_shrink=len(rows) > 1)
+        at_risk = self._lists_at_risk(rows)
+        mutation = self._binding.upsert(" ".join((self._returning, *at_risk)))
+        data = self._client.execute(mutation, variables, can_shrink=len(rows) > 1)
         reply = data.get(self._binding.insert) or {}
         returned = rows_at(reply, "returning")
         ids = self._ids(returned)
@@ -92,7 +100,27 @@ class Table:
             raise collision(self._name)
         if must_store_all and (stored := reply.get("affected_rows")) != len(rows):
             raise ServerError(f"The server stored {stored} of {len(rows)} {self._name} rows.")
+        for name in at_risk:
+            self._check_list(name, dict(rows), dict(zip(ids, returned, strict=True)))
         return Stored(ids, returned[0].get(REFRESHED_AT) if returned else None)
+
+    def _lists_at_risk(self, rows: Sequence[tuple[Key, Object]]) -> list[str]:
+        """Some versions of Hasura store a line break in a list's item as the letter n."""
+        return [
+            name
+            for name in self._text_lists
+            if any(has_control_character(item) for _, row in rows for item in row.get(name) or ())
+        ]
+
+    def _check_list(self, name: str, sent: dict[Key, Object], stored: dict[Key, Object]) -> None:
+        for key, row in stored.items():
+            if name in sent[key] and row[name] != sent[key][name]:
+                shown = exact_json.encode(self.key_input(key)).decode()
+                raise GraphferryError(
+                    f"The destination changed {self._name}.{name} of {shown} as it stored it: its "
+                    "Hasura cannot take a line break or tab in a list. Replace them with "
+                    "--transform, or name the field in exclude_fields_map."
+                )
 
     def find(self, keys: Sequence[Key]) -> dict[Key, str]:
         """The ids of those keys that have a row."""

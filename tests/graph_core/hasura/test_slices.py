@@ -1,10 +1,11 @@
 import pytest
 
 from graph_core.errors import ConfigError
+from tests.support.comparing import totals
 from tests.support.hasura.copying import copy
-from tests.support.hasura.samples import chinook, random_rows
+from tests.support.hasura.samples import COMMUNITY, chinook, random_rows
 from tests.support.hasura.tables import table
-from tests.support.programs import read
+from tests.support.programs import read, write
 
 TABLES = [
     table("user", "login", login="text", origin="text", boss="text > user.login"),
@@ -77,3 +78,48 @@ def test_a_strict_mask_takes_origin_for_data(source, in_memory):
             mask_key=MASK_KEY,
             mask_strict=True,
         )
+
+
+NOTES = [*COMMUNITY, table("note", "id", id="int4", about="text > vcs_Repository.id")]
+
+
+@pytest.fixture
+def noted(in_memory):
+    """A plain table that holds the id of a Faros model."""
+    graph, ann = in_memory(NOTES), {"source": "Git", "uid": "ann"}
+    write(graph, {"vcs_Repository": [{"name": n, "organization": ann} for n in ("api", "web")]})
+    write(graph, {"note": {"id": 1, "about": "Git|ann|api"}})
+    return graph
+
+
+def test_a_masked_key_does_not_survive_in_a_foreign_key_to_a_generated_id(noted, in_memory):
+    target, mask = in_memory(NOTES), "vcs_Organization: {uid: hash}"
+    with pytest.raises(ConfigError, match=r"note\.about .* can spell vcs_Organization\.uid"):
+        copy(noted, target, mask=mask, mask_key=MASK_KEY)
+    copy(noted, target, mask=mask + "\nnote: {about: null}", mask_key=MASK_KEY)
+    assert target.rows("note") == [{"id": 1, "about": None}]
+    assert "|ann" not in str(target.dump())
+
+
+def test_a_generated_id_is_kept_where_the_mask_leaves_its_key_alone(noted, in_memory):
+    copy(noted, target := in_memory(NOTES), mask="vcs_Repository: {size: null}", mask_key=MASK_KEY)
+    assert target.rows("note", "about") == [("Git|ann|api",)]
+
+
+def test_a_mirror_spares_a_row_whose_id_a_plain_table_holds(noted, in_memory):
+    only = {"models_filter": ["vcs_Repository"]}
+    messages = read(in_memory(NOTES), overwrite=True, **only).messages
+    assert write(noted, *messages, overwrite=True, mirror=True).code == 0
+    assert noted.rows("vcs_Repository", "name") == [("api",)]
+
+
+def test_a_time_with_no_zone_is_compared_by_value(in_memory, tmp_path, monkeypatch):
+    people = [table("person", "id", id="int4", born="timestamp")]
+    source, target = (
+        in_memory(people).seed(person=[{"id": 1, "born": born}])
+        for born in ("1984-05-06T07:08:09", "2000-01-01T00:00:00")
+    )
+    monkeypatch.setenv("GRAPHFERRY_MASK_KEY", MASK_KEY)
+    for constant, different in (("2000-01-01", 0), ("2000-01-01 00:00:00.000001", 1), ("now", 1)):
+        (mask := tmp_path / "mask.yaml").write_text(f"person: {{born: {{constant: {constant}}}}}")
+        assert totals(source, target, "--mask", mask) == (0, 0, different)

@@ -69,7 +69,8 @@ class Converter:
         if record.get("withheld") is True:
             raise RowError(f"The mask withheld all of it. {COPY_AGAIN}")
         if type(stream) is not str or stream not in self._streams:
-            hint = suggestion(str(stream), self._streams)
+            listed = f" The catalog has {', '.join(self._streams) or 'no stream'}."
+            hint = suggestion(str(stream), self._streams) or listed
             raise RowError(f"Its stream, {stream}, is not in the catalog.{hint}")
         is_transformed = stream in self.transformed
         if message.get("needs_transform") is True and not is_transformed:

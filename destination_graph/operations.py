@@ -69,9 +69,13 @@ def _update(model: Model, body: Object, rows: RowParser) -> Row:
         raise RowError(
             f"An update's `where` takes the key alone, and {min(others)} is not part of it."
         )
-    for name in mask:
-        if name not in patch and name not in model.fields and name not in model.references:
+    fields = {*model.fields, *model.references}
+    for name in (name for name in mask if name not in patch):
+        if name not in fields:
             raise RowError(f"`mask` names no field {name}.{suggestion(name, model.data_names())}")
+        for stray in patch.keys() - fields - set(mask):
+            if hint := suggestion(stray, [name]):
+                raise RowError(f"`patch` names no field {stray}.{hint}")
     row = rows.row(model.name, where | {name: patch[name] for name in mask if name in patch})
     if row.key != target.key:
         raise RowError("An update cannot change the key. Delete the row and write a new one.")

@@ -17,10 +17,15 @@ def connection_origin(config: DestinationConfig, streams: Collection[str]) -> st
     """Stream names are `<origin>__<source>__<stream>`, where a runner has prefixed them."""
     if config.origin:
         return config.origin
-    origins = {name.split("__")[0] if name.count("__") >= 2 else "" for name in streams}
+    origins = {name.split("__")[0] if _has_origin(name) else "" for name in streams}
     if len(origins) > 1:
         raise ConfigError("The streams' names start with different origins. Set origin.")
     return (origins.pop() if origins else "") or DEFAULT_ORIGIN
+
+
+def _has_origin(stream: str) -> bool:
+    """Another source's own name for a stream may have two parts, as `Account__c` does."""
+    return stream.count("__") >= (1 if is_graph_stream(stream) else 2)
 
 
 def transformed_streams(config: DestinationConfig, streams: Collection[str]) -> set[str]:

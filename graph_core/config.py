@@ -80,8 +80,15 @@ class Config(BaseModel):
         given = {key: value for key, value in given.items() if not key.startswith("__")}
         for key in given:
             if key not in cls.model_fields:
-                raise ValueError(f"there is no key {key}.{suggestion(key, cls.model_fields)}")
+                raise ValueError(f"there is no key {key}.{cls._hint(key)}")
         return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        for name, field in cls.model_fields.items():
+            if key in getattr(field.annotation, "model_fields", ()):
+                return f" Did you mean {name}.{key}?"
+        return suggestion(key, cls.model_fields)
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -97,5 +104,7 @@ def _describe(fault: ErrorDetails) -> str:
     if fault["type"] == "missing":
         return f"{where} is required."
     what = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "model_type":  # Its own words name a Python class.
+        what = "expected a JSON object"
     sentence = what if what.endswith((".", "?")) else f"{what}."
     return f"{where}: {sentence[0].lower()}{sentence[1:]}" if where else sentence

@@ -88,9 +88,15 @@ def guarded(
     except Exception as error:  # noqa: BLE001
         if debug:
             say(traceback.format_exc(), "dim")
-        unexpected = f"Unexpected {type(error).__name__}: {error}. --debug shows where."
-        outcome.code = failure_code
-        outcome.error = str(error) if isinstance(error, GraphferryError) else unexpected
+        outcome.code, outcome.error = failure_code, _sentence(error)
+
+
+def _sentence(error: Exception) -> str:
+    if isinstance(error, GraphferryError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    return f"Unexpected {type(error).__name__}: {error}. --debug shows where."
 
 
 def finish(outcome: Outcome) -> None:

@@ -64,6 +64,12 @@ def test_a_key_from_the_environment_does_not_replace_edition_configs_given_as_te
         end.with_endpoint({"api_key": "a-key"})
 
 
+def test_a_destination_catalog_that_lacks_the_prefix_is_shown(cli, src, dst):
+    src.insert("vcs_User", ADA)
+    done = cli(*src_flags(src), *dst_flags(dst), "--dst-catalog-json", catalog(), expect=1)
+    assert "is not in the catalog. The catalog has faros_graph." in done.stderr
+
+
 def test_a_password_that_starts_with_an_at_sign_is_not_shown_as_a_file_name(cli):
     done = cli(*SOURCE, "--src.login.pin", "@hunter2", expect=1)
     assert "write @@" in done.stderr

@@ -29,6 +29,7 @@ def origins(graph, model="org_Team"):
         ({}, ["a", "aa", "conn", "conn", None, "a", "a"]),
         ({"origin": "x"}, ["a", "aa", "x", "x", None, "a", "a"]),
         ({"stream": "faros_graph"}, ["a", "aa", "graphferry", "graphferry", None, "a", "a"]),
+        ({"stream": "mine__faros_graph"}, ["a", "aa", "mine", "mine", None, "a", "a"]),
         ({"accept_input_records_origin": False}, [*["conn"] * 4, None, "conn", "conn"]),
         ({"replace_origin_map": MAP}, MAPPED),
         ({"replace_origin_map": json.dumps(MAP)}, MAPPED),

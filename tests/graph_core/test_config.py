@@ -83,3 +83,16 @@ def test_an_error_names_the_key_and_quotes_no_value(given, message):
     with pytest.raises(ConfigError, match=message) as raised:
         SourceConfig.parse(ENDPOINT | given)
     assert "a-secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (ENDPOINT, r"no key api_url\. Did you mean edition_configs\.api_url\?"),
+        ({"edition_configs": "g"}, "edition_configs: expected a JSON object"),
+        (None, "Destination config: expected a JSON object"),
+    ],
+)
+def test_a_config_of_the_wrong_shape_is_told_the_right_one(given, message):
+    with pytest.raises(ConfigError, match=message):
+        DestinationConfig.parse(given)

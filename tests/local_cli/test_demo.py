@@ -19,3 +19,11 @@ def test_the_demo_prints_what_the_readme_shows_and_leaves_nothing():
     parts = map(re.escape, timeless(shown).split("…\n"))
     assert re.fullmatch(".*".join(parts), timeless(printed), re.DOTALL), printed
     assert list(Path().iterdir()) == []
+
+
+def test_a_folder_that_cannot_be_made_is_named():
+    Path("file").touch()
+
+    said = run("graphferry", "demo", "file/demo", expect=1).stderr
+
+    assert said == "Error: Cannot use file/demo: Not a directory.\n"

@@ -43,6 +43,7 @@ class CleanUp:
         self._config, self._graph, self._scope = config, graph, scope
         self._is_transformed = is_transformed
         self._models: set[str] = set()
+        self._is_subset_empty = False
 
     def survey(self, evidence: Evidence, *, skipped: int) -> None:
         """Finds the stale rows, or raises NoCleanUp."""
@@ -61,6 +62,12 @@ class CleanUp:
         doomed = stale.counts(needed=False)
         others = stale.count_written(self._models) + stale.counts(needed=True).total()
         limit = self._config.max_delete
+        if limit is None and doomed and self._is_subset_empty:
+            # A slip in a condition is likelier than a wish to empty the destination.
+            raise NoCleanUp(
+                f"the subset has no rows. If all {doomed.total():,} should go, add --max-delete "
+                f"{doomed.total()}"
+            )
         if limit is None:
             limit = max(_LEAST_LIMIT, (doomed.total() + others) * _LIMIT_PERCENT // 100)
         if doomed.total() > limit:
@@ -133,8 +140,9 @@ class CleanUp:
     def _mirrored(self, evidence: Evidence) -> set[str]:
         written, summary = self.pruner.models, evidence.summary
         whole = evidence.models_read_whole(written, transformed=False)
-        if summary and summary.graph == self._graph.identity:
+        if summary and summary.graph == self._graph.instance:
             raise NoCleanUp("the source is this very graph")
+        self._is_subset_empty = bool(summary and summary.is_subset and not evidence.records)
         if not self._is_transformed:
             return whole
         if evidence.records and not written:

@@ -109,7 +109,7 @@ class Sync:
     def _other(self, message: Object) -> None:
         self._evidence.observe(message)
         if summary := self._evidence.summary:
-            self._is_own_source = summary.graph == self._graph.identity
+            self._is_own_source = summary.graph == self._graph.instance
         # After an error, Faros's sources go on to checkpoint past the rows that they have lost.
         if self._dry_run or self._evidence.error or not airbyte.is_checkpoint(message):
             return

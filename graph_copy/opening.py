@@ -97,6 +97,8 @@ def open_destination(
         graph = DestinationConfig.parse(end.config).edition_configs.open()
         graph.check()
         schema = graph.schema
+    if config.mirror and source and source.graph and source.graph.instance == graph.instance:
+        raise ConfigError("A graph cannot mirror itself. Give --mirror another destination.")
     mask = _checked_mask(config, source, streams, schema)
     if source and source.graph and source.models and not is_transformed:
         check_fit(source.graph, source.models, schema, config)

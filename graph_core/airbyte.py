@@ -40,7 +40,7 @@ class ReadSummary(msgspec.Struct, frozen=True):
     """
 
     graph: str
-    """The source graph's identity."""
+    """The source graph's instance."""
     finished: bool = False
     whole: tuple[str, ...] = ()
     """The models of which this run emitted every row."""

@@ -5,6 +5,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from graph_core.errors import ConfigError, MissingGraphError
+from graph_core.exact_json import Object
 from graph_core.http import Http, StatusError
 
 
@@ -18,7 +19,7 @@ class FarosGraph:
         self._expected_tenant = expected_tenant
 
     @cached_property
-    def _tenant(self) -> str:
+    def _me(self) -> Object:
         try:
             me = self._http.request("GET", "/users/me")
         except StatusError as error:
@@ -31,18 +32,22 @@ class FarosGraph:
                 f"The API key belongs to tenant {tenant}, but tenant_id is "
                 f"{self._expected_tenant}. Use that tenant's key."
             )
-        return tenant
+        return me
 
     @property
     def identity(self) -> str:
         # A local graph's tenant is its UUID, which holds on whichever port it is served.
-        if self._tenant.startswith("local:"):
-            return self._tenant
+        if (tenant := str(self._me["tenantId"])).startswith("local:"):
+            return tenant
         url = self._http.url.replace("://localhost", "://127.0.0.1", 1)
-        return f"{url}{self._path} (tenant {self._tenant})"
+        return f"{url}{self._path} (tenant {tenant})"
+
+    @property
+    def instance(self) -> str:
+        return f"{self.identity} {self._me['file']}" if "file" in self._me else self.identity
 
     def check(self) -> None:
-        self._tenant  # noqa: B018
+        self._me  # noqa: B018
         try:
             self._http.request("GET", f"{self._path}/statistics", read=bytes)
         except StatusError as error:
@@ -51,7 +56,7 @@ class FarosGraph:
             raise MissingGraphError(f"There is no graph {self._name}. {error}") from None
 
     def create(self) -> None:
-        self._tenant  # noqa: B018
+        self._me  # noqa: B018
         self._http.request("PUT", self._path, read=bytes)
 
     def now(self) -> datetime:

@@ -67,6 +67,10 @@ class Graph(Protocol):
         """Tells this graph from every other. Holds no secret."""
 
     @property
+    def instance(self) -> str:
+        """Also tells a local graph from a duplicate of its file, but may not outlast the run."""
+
+    @property
     def schema(self) -> Schema: ...
 
     def check(self) -> None:

@@ -57,7 +57,8 @@ def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
     if comparison.is_equal:
         _print(f"The graphs are equal: {compared}.", "bold green")
     elif extra_is_fine and comparison.has_arrived:
-        _print(f"All has arrived: {compared}. {totals['extra']:,} more are there.", "bold green")
+        extra = f"The destination has {totals['extra']:,} more."
+        _print(f"All has arrived: {compared}. {extra}", "bold green")
     else:
         listed = ", ".join(f"{totals[what]:,} {what}" for what in DIFFERENCES)
         homeless = ", and values with no field to go to" * comparison.schema.loses_values

@@ -42,7 +42,7 @@ def application(graph: Graph, *, alias: str, key: str) -> Starlette:
         body, encoding = await _body(request), request.headers.get("content-encoding", "identity")
         return await asyncio.to_thread(_answer, graph, body, encoding.lower(), phantoms)
 
-    tenant = exact_json.encode({"tenantId": f"local:{graph.uuid}"})
+    tenant = exact_json.encode({"tenantId": f"local:{graph.uuid}", "file": graph.file_id})
     return Starlette(
         routes=[
             route("GET", "/users/me", _always(tenant)),

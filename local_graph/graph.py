@@ -34,7 +34,8 @@ class Graph:
             self._schema = graphql_schema(tables)
         except (TypeError, GraphQLError) as error:
             raise ConfigError(f"The models of {path} make no GraphQL schema. {error}") from None
-        self.uuid = header.uuid
+        self.uuid, file = header.uuid, path.stat()
+        self.file_id = f"{file.st_dev}:{file.st_ino}"
         self.document = exact_json.encode(schema_document(header.schema, tables))
         self._validated = lru_cache(maxsize=512)(partial(validated, self._schema))
         self._last_introspection: tuple[list[Selection], bytes] = ([], b"{}")

@@ -67,7 +67,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
         state = shown.dump(compress=config.compress_state)
         return {"type": "STATE", "state": state, "read": msgspec.to_builtins(summary)}
 
-    reading = ReadSummary(graph.identity)
+    reading = ReadSummary(graph.instance)
     yield [_stream_status("STARTED"), checkpoint(reading)]
     emitted = estimate = 0
     pages = subset_pages(graph, subset, config.rows_per_page) if subset else reader.pages(reads)
@@ -89,7 +89,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     finished = [read.model.name for read in reads] if subset else reader.whole
     whole = () if config.query or config.backfill else tuple(finished)
     every_model = len(whole) == len(graph.schema.models)
-    last = checkpoint(ReadSummary(graph.identity, True, whole, every_model, emitted, bool(subset)))
+    last = checkpoint(ReadSummary(graph.instance, True, whole, every_model, emitted, bool(subset)))
     success = _faros_success(emitted if every_model and not subset else 0)
     yield [last | success, _stream_status("COMPLETE")]
 

@@ -33,6 +33,10 @@ class Hasura(TableGraph):
     def identity(self) -> str:
         return "hasura+" + self._http.url.replace("://localhost", "://127.0.0.1", 1)
 
+    @property
+    def instance(self) -> str:
+        return self.identity
+
     @cached_property
     def _metadata(self) -> Object | None:
         metadata = self._admin.metadata()

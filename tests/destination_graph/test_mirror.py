@@ -2,9 +2,12 @@ import random
 
 import pytest
 
+from local_graph import store
+from local_graph.server import serve
 from source_graphql.plan import bucket_of
 from tests.support.comparing import compared
 from tests.support.faults import ERRORS, PAGE, add_old_users, failed_read, failed_write, user
+from tests.support.graphs import KEY, Graph
 from tests.support.programs import read, record, write
 from tests.support.random_graphs import random_row, random_schema
 
@@ -164,3 +167,28 @@ def test_rows_that_an_expression_filters_out_go(src, dst):
     write(dst, *everything(src), **expression("data[vcs_User.uid != 'bot']"), **MIRROR)
 
     assert users(dst) == ["ann"]
+
+
+def test_an_empty_subset_empties_the_destination_only_on_request(src, dst):
+    for graph in (src, dst):
+        graph.insert("vcs_User", user("ann"))
+    nothing = everything(src, subset="vcs_User: {uid: {_eq: anne}}")
+
+    failed_write(dst, "the subset has no rows.* --max-delete 1", *nothing, **MIRROR)
+    assert users(dst) == ["ann"]
+    write(dst, *nothing, max_delete=1, **MIRROR)
+    assert users(dst) == []
+
+
+def test_a_deleted_row_leaves_no_trace_in_a_local_file(src, tmp_path, monkeypatch):
+    def as_most_builds_of_sqlite(*arguments, connect=store.connect, **options):
+        (connection := connect(*arguments, **options)).execute("PRAGMA secure_delete = OFF")
+        return connection
+
+    monkeypatch.setattr(store, "connect", as_most_builds_of_sqlite)
+    store.create(path := tmp_path / "slice.db", src.schema)
+    with serve(path, key=KEY) as served:
+        dst = Graph(served.url, served.graph, KEY, src.schema)
+        dst.insert("vcs_User", user("ann", email="ann@example.com"))
+        write(dst, *everything(src), **MIRROR)
+    assert b"ann@example.com" not in path.read_bytes()

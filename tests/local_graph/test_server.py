@@ -29,7 +29,7 @@ with serve(pathlib.Path(sys.argv[1]), key="test-key") as served:
 
 def test_routes(api, path):
     tenant = f"local:{store.read_header(path).uuid}"
-    assert api.request("GET", "/users/me").json() == {"tenantId": tenant}
+    assert api.request("GET", "/users/me").json()["tenantId"] == tenant
     for method, route, status in [
         ("GET", "/graphs/default/statistics", 200),
         ("GET", "/graphs/backup/statistics", 200),

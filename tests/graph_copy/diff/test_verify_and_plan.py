@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 from local_cli.copy import command
@@ -121,3 +122,16 @@ def test_a_mirror_of_a_query_is_refused_before_any_write(src, dst):
 
     assert "--subset" in copy(src, dst, "--mirror", "--query", "q.graphql", expect=1).stderr
     assert dst.dump() == {}
+
+
+def test_a_graph_does_not_mirror_itself_but_a_duplicate_of_its_file_does(src):
+    src.insert("vcs_User", user("ann"))
+    copy(src, "one.db")
+    shutil.copy("one.db", "two.db")
+    before = Path("one.db").read_bytes()
+
+    refused = copy("one.db", "./one.db", "--mirror", "--origin", "other", expect=1)
+
+    assert "cannot mirror itself" in refused.report["error"]
+    assert Path("one.db").read_bytes() == before
+    copy("one.db", "two.db", "--mirror", "--verify")

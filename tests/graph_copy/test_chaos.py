@@ -5,10 +5,14 @@
 The seed fixes what is tried. Where in a run it lands also depends on the scheduler.
 """
 
+import json
 import os
 import random
 import time
 from collections import Counter
+from contextlib import suppress
+from itertools import cycle
+from pathlib import Path
 
 import pytest
 
@@ -37,17 +41,20 @@ FILL = """
     insert into "vcs_Organization" (source, uid, origin) values ('Git', 'acme', 'chaos');
     insert into "vcs_Repository" ("organizationId", name) select id, 'api' from "vcs_Organization";
     insert into "org_Employee" (uid, title, origin, "refreshedAt")
-      select 'e' || i, '0', 'chaos', '2024-01-01' from generate_series(1, 20) i;
+      select 'e' || i, '0', 'chaos', '2024-01-01' from generate_series(1, {employees}) i;
     insert into "org_Team" (uid, name, "leadId", origin, "refreshedAt")
       select 't' || uid, '0', id, 'chaos', '2024-01-01' from "org_Employee" where uid like 'e1%';
 """
 
 
 class Chaos:
+    employees, pages, batches = 20, (4, 12), (3, 12)
+    row_caps, body_caps = (None, None, 3, 7), (None, None, 2500)
+
     def __init__(self, reference):
         self.reference, self.src, self.dst = reference, reference.graph(), reference.graph()
         self.tally, self.random = Counter(), random.Random(SEED)
-        reference.sql(self.src, FILL)
+        reference.sql(self.src, FILL.format(employees=self.employees))
 
     def round(self, mode):
         self.tally[f"rounds, {mode}"] += 1
@@ -71,10 +78,11 @@ class Chaos:
 
     def _run(self, flags, troubles):
         """Returns whether it succeeded, on a source that stood still."""
+        self.reference.sql(self.src, "select pg_advisory_xact_lock(1)")  # A change outlives a kill.
         due, had = self._versions(self.src), self._versions(self.dst)
         limits = {
-            "rowCap": self.random.choice([None, None, 3, 7]),
-            "maxBodyBytes": self.random.choice([None, None, 2500]),
+            "rowCap": self.random.choice(self.row_caps),
+            "maxBodyBytes": self.random.choice(self.body_caps),
             "latencyMs": self.random.choice([0, 5]),
         }
         self.reference.control("settings", **limits)
@@ -100,13 +108,15 @@ class Chaos:
 
     def _command(self, flags):
         settings = {
-            "src.page_size": self.random.randint(4, 12),
+            "src.page_size": self.random.randint(*self.pages),
             "src.lookback_seconds": LOOKBACK,
             "src.max_retries": 2,
             "dst.origin": "chaos",
             "dst.jobs": self.random.choice([1, 4]),
             "dst.reset_page_size": 4,
-            "dst.edition_configs.cloud_graphql_upsert_batch_size": self.random.randint(3, 12),
+            "dst.edition_configs.cloud_graphql_upsert_batch_size": self.random.randint(
+                *self.batches
+            ),
             "dst.edition_configs.max_retries": 2,
         }
         dotted = [word for key, value in settings.items() for word in (f"--{key}", value)]
@@ -159,6 +169,39 @@ class Chaos:
         return {row["key"]: row["version"] for row in self.reference.sql(graph, VERSIONS)}
 
 
+class ChaosInRanges(Chaos):
+    """Pages are large enough for a model to be split, and each kill waits until one is."""
+
+    employees, pages, batches = 1000, (100, 120), (50, 150)
+    row_caps, body_caps = (None, 100), (None,)
+
+    def __init__(self, reference):
+        super().__init__(reference)
+        self._victims = cycle(processes.ROLES)
+
+    def _troubles(self):
+        return [self.random.choice(["change", "late commit"]), next(self._victims)]
+
+    def _inflict(self, kind, runner, limits):
+        if kind not in processes.ROLES:
+            return super()._inflict(kind, runner, limits)
+        earlier = self._split_scans()
+        while runner.poll() is None and self._split_scans() in ([], earlier):
+            time.sleep(0.01)
+        return processes.kill(runner, kind)
+
+    def _split_scans(self):
+        with suppress(FileNotFoundError):
+            return [
+                progress
+                for path in Path().glob("*state.json")
+                for message in json.loads(path.read_text())["state"] or ()
+                for progress in message["stream"]["stream_state"]["models"].values()
+                if len(progress["ranges"]) > 1
+            ]
+        return []
+
+
 def test_reruns_end_with_equal_graphs_and_no_run_that_missed_data_exits_0(reference):
     chaos = Chaos(reference)
     try:
@@ -169,3 +212,11 @@ def test_reruns_end_with_equal_graphs_and_no_run_that_missed_data_exits_0(refere
     finally:
         print(*(f"{count:5} {what}" for what, count in sorted(chaos.tally.items())), sep="\n")
     assert any(what.startswith("landed") for what in chaos.tally)
+
+
+def test_kills_while_a_model_is_read_in_several_ranges_lose_nothing(reference):
+    chaos = ChaosInRanges(reference)
+    for number in range(max(ROUNDS // 4, 2)):
+        chaos.round("plain" if number % 2 else "emptied")
+    print(*(f"{count:5} {what}" for what, count in sorted(chaos.tally.items())), sep="\n")
+    assert any(chaos.tally[f"landed, {role}"] for role in processes.ROLES)

@@ -50,7 +50,8 @@ def check_fit(
         chosen = json.dumps({name: sorted(fields) for name, fields in excluded.items() if fields})
         flags.append(f"--dst.exclude_fields_map {shlex.quote(chosen)}")
     if names := sorted(found & absent.keys()):
-        faults.insert(0, f"Models that it lacks: {', '.join(names)}.")
+        shown = (name + " (it has no key there)" * (name in target.models) for name in names)
+        faults.insert(0, f"Models that it lacks: {', '.join(shown)}.")
         flags.append(f"--exclude-models {','.join(names)}")
     faults += [
         f"{name} is keyed by {', '.join(source.schema.models[name].key)} here and by "

@@ -24,7 +24,7 @@ class Read:
 def plan(config: SourceConfig, graph: Graph) -> list[Read]:
     models = selected_models(config, graph.schema)
     if config.query is None:
-        return [Read(model, model.name, partial(_generated, graph, model)) for model in models]
+        return [Read(model, model.name, partial(keyed_scan, graph, model)) for model in models]
     scan = _query_scan(config, graph, config.query)
     model = graph.schema.models[scan.model]
     if model not in models:
@@ -64,14 +64,14 @@ def _query_scan(config: SourceConfig, graph: Graph, query: str) -> Scan:
     return AdaptedScan(graph, query, config.legacy_v1_schema)
 
 
-def _generated(graph: Graph, model: Model) -> Scan:
+def keyed_scan(graph: Graph, model: Model, *, keys_only: bool = False) -> Scan:
     if not model.key:
         raise ConfigError(
             f"{model.name} has rows but no {'primary' if model.is_plain else 'natural'} key, so no "
             "other graph could tell them apart. "
             f"Leave it out with --exclude-models {model.name}."
         )
-    return graph.scan(model)
+    return graph.scan(model, keys_only=keys_only)
 
 
 def _md5(text: str) -> str:

@@ -20,7 +20,7 @@ from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Schema
 from source_graphql.config import SourceConfig
-from source_graphql.plan import Read, plan
+from source_graphql.plan import Read, keyed_scan, plan
 from source_graphql.source import discover
 
 
@@ -36,7 +36,7 @@ class Pair:
 
     def target_reads(self, names: Collection[str], *, keys_only: bool = False) -> list[Read]:
         return [
-            Read(model, name, partial(self.target.scan, model, keys_only=keys_only))
+            Read(model, name, partial(keyed_scan, self.target, model, keys_only=keys_only))
             for name, model in self.target.schema.models.items()
             if name in names
         ]

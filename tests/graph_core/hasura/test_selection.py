@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from graph_core.errors import ConfigError
+from tests.support.comparing import diff
 from tests.support.hasura.copying import copy
 from tests.support.hasura.tables import table
 from tests.support.programs import read
@@ -35,6 +36,14 @@ def test_rows_with_no_key_stop_the_run_until_they_are_left_out(hasura):
     with pytest.raises(ConfigError, match=r"log has rows but no primary key.*--exclude-models log"):
         read(source)
     assert len(read(source, exclude_models=["log"]).records) == 1
+
+
+def test_diff_names_a_table_with_no_key_on_either_side(in_memory):
+    filled, empty = in_memory([ITEM, LOG]).seed(log=[{"line": "x"}]), in_memory([ITEM, LOG])
+    for ends in ((filled, empty), (empty, filled)):
+        said = diff(*ends, expect=2).output
+        assert "has no key there" in said or "no primary key" in said
+        assert "--exclude-models log" in said
 
 
 def test_a_unique_column_that_is_never_null_serves_as_the_key(hasura):

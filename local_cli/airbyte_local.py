@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
@@ -83,7 +82,7 @@ def command(**flags: Any) -> None:
     farosai/airbyte-faros-graphql-source and farosai/airbyte-faros-destination, without a tag,
     select graphferry's own connectors.
     """
-    _check_outputs(flags)
+    runs.check_outputs(flags)
     outcome = runs.perform(
         partial(build_run, flags),
         report_path=flags["report"],
@@ -101,12 +100,3 @@ def main(arguments: list[str]) -> None:
     except click.ClickException as error:
         # airbyte-local exits with 1 for bad arguments, where click would with 2.
         terminal.finish(terminal.Outcome(1, error.format_message()))
-
-
-def _check_outputs(flags: dict[str, Any]) -> None:
-    paths = {name: path.resolve() for name, path in flags.items() if isinstance(path, Path)}
-    for output in ("src_output_file", "report"):
-        for name, path in paths.items():
-            if name != output and path == paths.get(output):
-                one, other = (flag.replace("_", "-") for flag in (output, name))
-                raise click.UsageError(f"--{one} would overwrite the file of --{other}.")

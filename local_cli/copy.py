@@ -47,6 +47,7 @@ def command(**flags: Any) -> None:
 
     A run that fails or is stopped goes on where it was when you run it again.
     """
+    runs.check_outputs(flags, SRC=flags["src"], DST=flags["dst"])
     outcome = runs.perform(
         lambda workspace: _run(flags, workspace), report_path=flags["report"], debug=flags["debug"]
     )

@@ -1,5 +1,6 @@
 """Runs a copy for a person: progress, a summary, a report file and an exit code."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -30,6 +31,18 @@ full_refresh_option = click.option(
     is_flag=True,
     help="Read everything, then remove the stale rows of the connection's origin.",
 )
+
+
+def check_outputs(flags: Object, **addresses: str) -> None:
+    """Refuses to write over a file that the command names for another use."""
+    named = {
+        f"--{n.replace('_', '-')}": path for n, path in flags.items() if isinstance(path, Path)
+    }
+    paths = {name: os.path.realpath(path) for name, path in (named | addresses).items()}
+    for output in ("--src-output-file", "--report"):
+        for name, path in paths.items():
+            if name != output and path == paths.get(output):
+                raise click.UsageError(f"{output} would overwrite the file of {name}.")
 
 
 def perform(

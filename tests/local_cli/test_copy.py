@@ -35,6 +35,13 @@ def test_a_copy_tells_what_it_did_and_leaves_nothing_behind(src, dst):
     assert [path.name for path in Path().iterdir()] == ["report.json"]
 
 
+def test_a_report_does_not_overwrite_the_backup(dst):
+    Path("backup.db").write_text("rows")
+    done = graphferry("copy", "backup.db", dst.address, "--report", "./backup.db", expect=2)
+    assert "--report would overwrite the file of SRC" in done.stderr
+    assert Path("backup.db").read_text() == "rows"
+
+
 def test_a_backup_restores(src, dst):
     graphferry("copy", src.address, "backup.db")
     graphferry("copy", "backup.db", dst.address)

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from destination_graph.entries import Entry
-from graph_core.rows import Key, Row
+from graph_core.rows import Row
 from graph_core.schema import Schema
 
 MAX_BATCH_BYTES = 8 << 20
@@ -15,10 +15,25 @@ _MAX_WAITING_CALLS = 1000
 Batch = list[tuple[Row, Entry]]
 
 
+class _Reach:
+    def __init__(self, schema: Schema, batch: Batch) -> None:
+        self.keys = {(row.model, row.key) for row, _ in batch}
+        self.models = {model for model, _ in self.keys}
+        self.targets = {t for m in self.models for t in schema.models[m].targets() if t != m}
+
+    def meets(self, other: "_Reach") -> bool:
+        """Writes to one key must stay in order. And a row that is written beside one that refers
+        to it would be written twice, or the two would deadlock."""
+        return not (
+            self.keys.isdisjoint(other.keys)
+            and self.models.isdisjoint(other.targets)
+            and self.targets.isdisjoint(other.models)
+        )
+
+
 @dataclass(frozen=True)
 class _Running:
-    models: set[str]
-    keys: set[tuple[str, Key]]
+    reach: _Reach
     stored: Future[None]
 
 
@@ -26,7 +41,9 @@ class Batches:
     def __init__(
         self, schema: Schema, store: Callable[[Batch], None], *, size: int, jobs: int
     ) -> None:
-        self._schema, self._store, self._size, self._jobs = schema, store, size, jobs
+        self._schema, self._store, self._size = schema, store, size
+        # Batches that are ready keep the writers busy while the oldest is still being stored.
+        self._most_running = 2 * jobs - 1
         self._open: Batch = []
         self._open_bytes = 0
         self._running: deque[_Running] = deque()
@@ -61,21 +78,14 @@ class Batches:
         self._caller.shutdown(wait=False)
 
     def _start(self) -> None:
-        self._retire(keep=self._jobs - 1 if self._open else self._jobs)
+        self._retire(keep=self._most_running - bool(self._open))
         if not self._open:
             return
         batch, self._open, self._open_bytes = self._open, [], 0
-        keys = {(row.model, row.key) for row, _ in batch}
-        models = {model for model, _ in keys}
-        # Waiting for referenced rows is not needed to be right, but saves writing them twice.
-        referenced = {name for m in models for name in self._schema.models[m].targets()} - models
-        earlier = [
-            running.stored
-            for running in self._running
-            if not (running.keys.isdisjoint(keys) and running.models.isdisjoint(referenced))
-        ]
+        reach = _Reach(self._schema, batch)
+        earlier = [running.stored for running in self._running if running.reach.meets(reach)]
         stored = self._writers.submit(_after, earlier, lambda: self._store(batch))
-        self._running.append(_Running(models, keys, stored))
+        self._running.append(_Running(reach, stored))
 
     def _retire(self, *, keep: int) -> None:
         while self._running and (len(self._running) > keep or self._running[0].stored.done()):

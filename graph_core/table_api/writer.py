@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
 from typing import Any
 
 from graph_core.errors import ServerError
@@ -27,6 +29,7 @@ class Writer:
             for m in schema.models.values()
             if not m.is_plain
         }
+        self._locks = {name: Lock() for name in self._tables}
         self._referenced = {r.model for m in schema.models.values() for r in m.references.values()}
 
     def write(self, model: Model, rows: Sequence[Row]) -> str | None:
@@ -64,12 +67,22 @@ class Writer:
             if REFRESHED_AT in model.fields:
                 update.append(REFRESHED_AT)
             only = {ORIGIN: {"_is_null": True}} if phantom else None
-            for stored in table.insert(group, update, only):
+            with self._turn(model, group):
+                parts = list(table.insert(group, update, only))
+            for stored in parts:
                 stamp = stored.stamp or stamp
                 if model.name in self._referenced:
                     for key, row_id in stored.ids.items():
                         self.ids.put(tokens[key], row_id)
         return stamp
+
+    def _turn(self, model: Model, group: list[tuple[Key, Object]]) -> AbstractContextManager[Any]:
+        """Two statements would deadlock if each referred to a row that the other had locked."""
+        own = [
+            self._column(model, r.name) for r in model.references.values() if r.model == model.name
+        ]
+        refers_to_own = any(given.get(column) for column in own for _, given in group)
+        return self._locks[model.name] if refers_to_own else nullcontext()
 
     def _column(self, model: Model, name: str) -> str:
         reference = model.references.get(name)

@@ -91,11 +91,14 @@ def open_destination(
     address = address_of(end, config.edition_configs)
 
     with naming("Destination"):
-        if not _exists(run, end, config):
+        if _must_create(run, end, config):
             end = _created(end, config, source, streams, workspace)
         end = end.served(stack)
         graph = DestinationConfig.parse(end.config).edition_configs.open()
-        graph.check()
+        try:
+            graph.check()
+        except MissingGraphError as error:
+            raise ConfigError(f"{error} To make it, add --create.") from None
         schema = graph.schema
     if config.mirror and source and source.graph and source.graph.instance == graph.instance:
         raise ConfigError("A graph cannot mirror itself. Give --mirror another destination.")
@@ -133,16 +136,15 @@ def _checked_mask(
     return converter.mask
 
 
-def _exists(run: Run, end: End, config: DestinationConfig) -> bool:
+def _must_create(run: Run, end: End, config: DestinationConfig) -> bool:
     if end.file:
-        return end.file.exists() and end.file.stat().st_size > 0
+        return not (end.file.exists() and end.file.stat().st_size)
     try:
-        config.edition_configs.open().check()
-    except MissingGraphError as error:
-        if not run.create:
-            raise ConfigError(f"{error} To make it, add --create.") from None
-        return False
-    return True
+        if run.create:
+            config.edition_configs.open().check()
+    except MissingGraphError:
+        return True
+    return False
 
 
 def _created(

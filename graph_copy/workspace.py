@@ -1,5 +1,6 @@
 """The private files and the child processes of one run. Neither outlives it."""
 
+import fcntl
 import logging
 import os
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,7 +27,7 @@ KEY_VARIABLES = (
     "GRAPHFERRY_SERVE_KEY",
     MASK_KEY_VARIABLE,
 )
-_PIPE_BUFFER_BYTES = 1 << 16
+_PIPE_BYTES, _PIPE_BUFFER_BYTES = 1 << 20, 1 << 16
 
 
 class Workspace:
@@ -79,7 +81,7 @@ class Workspace:
 
     def start(self, command: Sequence[str], *, with_input: bool) -> subprocess.Popen[bytes]:
         try:
-            return subprocess.Popen(
+            child = subprocess.Popen(
                 command,
                 bufsize=_PIPE_BUFFER_BYTES,
                 stdin=subprocess.PIPE if with_input else subprocess.DEVNULL,
@@ -90,3 +92,9 @@ class Workspace:
             )
         except OSError as error:
             raise ConfigError(f"Cannot run {command[0]}: {error.strerror}.") from None
+        # With room for a page of records, the processes need not take turns. Only Linux can.
+        with suppress(AttributeError, OSError):
+            records = child.stdin or child.stdout
+            assert records
+            fcntl.fcntl(records, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        return child

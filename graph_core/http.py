@@ -70,14 +70,15 @@ class Http:
         compress: bool = True,
         ca_file: Path | None = None,
     ) -> None:
-        self.url, self._retries, self._compress = url, retries, compress
+        is_remote = urlsplit(url).hostname not in LOOPBACK
+        self.url, self._retries, self._compress = url, retries, compress and is_remote
         self._proxies = {"http": proxy, "https": proxy} if proxy else None
         self._verify = str(ca_file) if ca_file else None
         self._date: str | None = None
         session = requests.Session()
         session.headers.update(headers)
         session.auth = lambda request: request  # Or ~/.netrc would replace the key.
-        session.trust_env = urlsplit(url).hostname not in LOOPBACK
+        session.trust_env = is_remote
         session.mount(url, HTTPAdapter(pool_maxsize=MAX_JOBS + 1))
         self._exchanger = Exchanger(session, url, timeout)
         self._throttle = Throttle(MAX_JOBS)

@@ -37,6 +37,8 @@ class Workspace:
         # A connector gets its own key in its config, and has no business with the other's.
         self._env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
         self._env |= self.variables
+        # Otherwise glibc keeps a heap for each thread, and the freed pages of rows in them all.
+        self._env.setdefault("MALLOC_ARENA_MAX", "1")
         self._other_janitors: list[tuple[subprocess.Popen[bytes], str]] = []
 
     def __enter__(self) -> Self:

@@ -1,29 +1,62 @@
-"""A bounded cache that threads can share."""
+"""A cache that threads can share: bounded in memory, with the overflow on disk."""
 
+import sqlite3
+from contextlib import suppress
+from threading import Lock
 from typing import Generic, TypeVar
 
-Key = TypeVar("Key")
-Value = TypeVar("Value")
+Key = TypeVar("Key", str, bytes)
+Value = TypeVar("Value", str, bytes)
 
 
 class Cache(Generic[Key, Value]):
-    """Keeps what was used most recently, in two generations, which needs no lock."""
+    """Holds two generations in memory. A miss costs a server a search, so older ones are kept."""
 
-    def __init__(self, most: int) -> None:
-        self._half = most // 2
+    def __init__(self, most_in_memory: int) -> None:
+        self._half = most_in_memory // 2
+        self._lock = Lock()
         self.clear()
 
     def clear(self) -> None:
-        self._young: dict[Key, Value] = {}
-        self._old: dict[Key, Value] = {}
+        with self._lock:
+            self._young: dict[Key, Value] = {}
+            self._old: dict[Key, Value] = {}
+            self._disk: sqlite3.Connection | None = None
 
     def get(self, key: Key) -> Value | None:
         found = self._young.get(key)
-        if found is None and (found := self._old.get(key)) is not None:
+        if found is None and (found := self._old.get(key) or self._from_disk(key)) is not None:
             self.put(key, found)
         return found
 
     def put(self, key: Key, value: Value) -> None:
         if len(self._young) >= self._half:
-            self._old, self._young = self._young, {}
+            self._age()
         self._young[key] = value
+
+    def _from_disk(self, key: Key) -> Value | None:
+        found = None
+        if disk := self._disk:
+            with self._lock, suppress(sqlite3.Error):
+                found = disk.execute("select value from cache where key = ?", (key,)).fetchone()
+        return found[0] if found else None
+
+    def _age(self) -> None:
+        with self._lock:
+            if len(self._young) < self._half:
+                return  # Another thread has just done it.
+            evicted, self._old, self._young = self._old, self._young, {}
+            try:
+                if evicted:
+                    self._disk = self._disk or _scratch_database()
+                    insert = "insert or replace into cache values (?, ?)"
+                    self._disk.executemany(insert, sorted(evicted.items()))
+            except sqlite3.Error:
+                self._disk = None  # With no room on disk, the server is asked instead.
+
+
+def _scratch_database() -> sqlite3.Connection:
+    # A database with no name is a private file that is gone however the process ends.
+    db = sqlite3.connect("", check_same_thread=False)
+    db.execute("create table cache (key primary key, value) without rowid")
+    return db

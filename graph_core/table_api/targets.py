@@ -15,7 +15,7 @@ from graph_core.sizing import RequestSize
 from graph_core.table_api.api import Api
 from graph_core.table_api.cache import Cache
 
-MAX_CACHED_KEYS = 160_000
+MAX_CACHED_KEYS = 100_000
 _IDS_PER_LOOKUP = 1000
 
 

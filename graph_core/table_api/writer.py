@@ -16,7 +16,7 @@ from graph_core.table_api.refusals import DanglingError, collision
 from graph_core.table_api.table import Table
 from graph_core.values import as_input
 
-MAX_CACHED_IDS = 300_000
+MAX_CACHED_IDS = 100_000
 
 
 class Writer:

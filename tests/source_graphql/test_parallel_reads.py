@@ -75,7 +75,7 @@ def test_a_429_halves_the_requests_in_flight(dst, proxy_to, waits):
     assert dst.column("vcs_User", "uid") == UIDS[:12]
 
 
-def test_references_are_keys_even_when_no_key_stays_cached(src, proxy_to, monkeypatch):
+def test_references_are_keys_even_when_few_keys_stay_in_memory(src, proxy_to, monkeypatch):
     monkeypatch.setattr(targets, "MAX_CACHED_KEYS", 2)
     staff = [{"uid": f"e{n:02}", "manager": {"uid": f"e{n * 7 % 30:02}"}} for n in range(30)]
     src.insert("org_Employee", *staff)

@@ -1,0 +1,26 @@
+import sqlite3
+
+from graph_core.table_api.cache import Cache
+
+
+def filled(count):
+    cache = Cache(4)
+    for n in range(count):
+        cache.put(f"key {n}", f"value {n}")
+    return cache
+
+
+def test_what_overflows_memory_is_still_found_until_it_is_cleared():
+    cache = filled(50)
+    assert [cache.get(f"key {n}") for n in range(51)] == [*(f"value {n}" for n in range(50)), None]
+    cache.clear()
+    assert not any(cache.get(f"key {n}") for n in range(50))
+
+
+def test_with_no_disk_it_only_forgets(monkeypatch):
+    def refuse(*_, **__):
+        raise sqlite3.OperationalError("unable to open database file")
+
+    monkeypatch.setattr(sqlite3, "connect", refuse)
+    cache = filled(50)
+    assert (cache.get("key 0"), cache.get("key 49")) == (None, "value 49")

@@ -17,3 +17,8 @@ def scrub(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return text
+
+
+def hidden() -> set[str]:
+    """For a process that must hide the same."""
+    return set(_known)

@@ -3,17 +3,16 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from datetime import timedelta
 from itertools import chain
 from typing import Any
 
 from destination_graph.clean_up import clean_up_for
 from destination_graph.converter import Converter
 from destination_graph.evidence import Evidence
-from destination_graph.row_parser import RowParser
 from graph_copy.diff.expectation import Expectation
 from graph_copy.diff.extras import Extras
-from graph_copy.diff.ledger import DRAWN_IN, Ledger
+from graph_copy.diff.found import found, found_by_a_child
+from graph_copy.diff.ledger import DRAWN_IN, Entry, Ledger
 from graph_copy.diff.pair import Pair
 from graph_copy.diff.recent import Moment, Start
 from graph_copy.diff.result import Comparison, Tally
@@ -26,9 +25,8 @@ from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
 from graph_core.graph import Condition
 from source_graphql import source
-from source_graphql.plan import Read
-from source_graphql.reader import Reader
-from source_graphql.state import State
+
+ROWS_WORTH_A_PROCESS = 5000
 
 OnRead = Callable[[dict[str, int]], None]
 """Told, by model, of further rows that have been read from the source."""
@@ -51,7 +49,6 @@ class _Comparer:
         self._schema = pair.target.schema
         self._selected = {read.model.name for read in pair.reads}
         self._evidence = Evidence(pair.config, pair.streams)
-        self._rows = RowParser(self._schema, drop_unknown=True)
         converter = Converter(pair.config, pair.streams, self._schema)
         self._clean_up = clean_up_for(pair.config, pair.streams, pair.target, converter)
         keep = self._clean_up.pruner.keep if self._clean_up else None
@@ -69,27 +66,29 @@ class _Comparer:
         return result
 
     def _read(self) -> None:
-        pair, ledger = self._pair, self._ledger
-        takers = (self._take_messages, self._take_found)
-        chosen = self._found(pair.target_reads(self._selected))
-        with closing(Ahead[Any](self._messages(), chosen)) as pages:
+        pair, ledger, jobs = self._pair, self._ledger, self._pair.config.jobs
+        messages, chosen = self._messages(), found(pair.target, self._selected, jobs)
+        for page in messages:
+            self._take_messages(page)
+            if self._evidence.records >= ROWS_WORTH_A_PROCESS:
+                page_size = pair.source_config.rows_per_page
+                chosen = found_by_a_child(pair.config, self._selected, page_size)
+                break
+        takers = (self._take_messages, ledger.extend)
+        with closing(Ahead[Any](messages, _named(chosen))) as pages:
             for side, page in pages:
                 takers[side](page)
         # Expressions and references reach models that were not chosen.
-        written = ledger.written - self._selected
+        written = found(pair.target, ledger.written - self._selected, jobs)
         referred_to = ledger.referred_to - ledger.written - self._selected
-        others = pair.target_reads(written) + pair.target_reads(referred_to, keys_only=True)
-        for page in self._found(others):
-            self._take_found(page)
+        for entries in _named(
+            chain(written, found(pair.target, referred_to, jobs, keys_only=True))
+        ):
+            ledger.extend(entries)
 
     def _messages(self) -> Iterator[list[Object]]:
         with naming("Source"):
             yield from source.read(self._pair.source_config, self._pair.source_catalog, None)
-
-    def _found(self, reads: list[Read]) -> Iterator[tuple[Read, list[Object]]]:
-        pair = self._pair
-        with naming("Destination"):
-            yield from Reader(pair.target, State(), timedelta(), pair.config.jobs).pages(reads)
 
     def _take_messages(self, messages: list[Object]) -> None:
         for message in messages:
@@ -99,12 +98,6 @@ class _Comparer:
             else:
                 self._evidence.observe(message)
                 self._on_read(message.get("counts", {}).get("read", {}))
-
-    def _take_found(self, page: tuple[Read, list[Object]]) -> None:
-        read, rows = page
-        with naming("Destination"):
-            for row in rows:
-                self._ledger.found(self._rows.row(read.model.name, row))
 
     def _note_changes(self, began: Moment) -> None:
         pair = self._pair
@@ -148,3 +141,8 @@ class _Comparer:
             if verdict:
                 tally.add(name, key, verdict)
         tally.finish()
+
+
+def _named(entries: Iterator[list[Entry]]) -> Iterator[list[Entry]]:
+    with naming("Destination"):
+        yield from entries

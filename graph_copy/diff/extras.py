@@ -8,6 +8,7 @@ from destination_graph.clean_up import CleanUp
 from destination_graph.evidence import Evidence, NoCleanUp
 from destination_graph.row_parser import RowParser
 from destination_graph.stale import StaleRows
+from graph_copy.diff.found import reads_of
 from graph_copy.diff.pair import Pair
 from graph_copy.diff.recent import Moment, Start
 from graph_copy.diff.result import Comparison
@@ -29,7 +30,7 @@ class Extras:
         self._pair, self._evidence, self._result = pair, evidence, result
         # A verified overwrite is not held to its clean-up, which may decline.
         self._clean_up = clean_up if pair.config.mirror or not copy_began else None
-        self._keys = pair.target_reads({read.model.name for read in pair.reads}, keys_only=True)
+        self._keys = reads_of(pair.target, {read.model.name for read in pair.reads}, keys_only=True)
         self._copy: tuple[Moment, Moment] | None = None
         if copy_began and self._clean_up:
             ended = Moment.now(pair.target, self._keys)

@@ -25,6 +25,17 @@ _FACTS_PER_INSERT = 2000
 
 Fact = tuple[str, bytes, int, bytes]
 """A model, a key's token, one of the roles above, and the row's values as JSON."""
+Entry = tuple[str, bytes, int, bytes, float]
+"""A fact, and its place in the order of a copy."""
+
+
+def entries_of_found(row: Row, targets: Targets) -> list[Entry]:
+    referred_to = [(model, key, FOUND_REFERRED_TO, b"", NOW) for model, key in targets.unseen(row)]
+    return [_entry(row, FOUND, NOW), *referred_to]
+
+
+def _entry(row: Row, role: int, at: float) -> Entry:
+    return row.model, token(row.model, row.key), role, exact_json.encode_sorted(row.values), at
 
 
 class Ledger:
@@ -32,8 +43,8 @@ class Ledger:
         self.written: set[str] = set()
         """The models in which a copy would write or delete."""
         self.referred_to: set[str] = set()
-        self._expected_targets, self._found_targets = Targets(schema), Targets(schema)
-        self._unsaved: list[tuple[str, bytes, int, bytes, float]] = []
+        self._expected_targets = Targets(schema)
+        self._unsaved: list[Entry] = []
         # A database with no name is a private file that is gone however the process ends.
         self._db = sqlite3.connect("")
         self._db.execute("create table facts (model, key, role, body, at)")
@@ -41,7 +52,7 @@ class Ledger:
     def expect(self, row: Row, at: float) -> None:
         """`at` orders the operations that wait for the end of the input."""
         self.written.add(row.model)
-        self._add_row(row, WRITTEN_AS_PHANTOM if row.phantom else WRITTEN, at)
+        self._add(_entry(row, WRITTEN_AS_PHANTOM if row.phantom else WRITTEN, at))
         for model, key in self._expected_targets.unseen(row):
             self.referred_to.add(model)
             self._unsaved.append((model, key, REFERRED_TO, b"", at))
@@ -51,13 +62,12 @@ class Ledger:
         self._expected_targets.forget()  # A later reference would create the row again.
         self._add((model, token(model, key), DELETED, b"", at))
 
-    def found(self, row: Row) -> None:
-        self._add_row(row, FOUND, NOW)
-        for model, key in self._found_targets.unseen(row):
-            self._unsaved.append((model, key, FOUND_REFERRED_TO, b"", NOW))
+    def extend(self, entries: list[Entry]) -> None:
+        self._unsaved += entries
+        self._save()
 
     def changed(self, row: Row, role: int) -> None:
-        self._add_row(row, role, NOW)
+        self._add(_entry(row, role, NOW))
 
     def by_key(self) -> Iterator[list[Fact]]:
         """Each key's facts, in the order in which a copy would act."""
@@ -68,11 +78,7 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
-    def _add_row(self, row: Row, role: int, at: float) -> None:
-        body = exact_json.encode_sorted(row.values)
-        self._add((row.model, token(row.model, row.key), role, body, at))
-
-    def _add(self, fact: tuple[str, bytes, int, bytes, float]) -> None:
+    def _add(self, fact: Entry) -> None:
         self._unsaved.append(fact)
         if len(self._unsaved) >= _FACTS_PER_INSERT:
             self._save()

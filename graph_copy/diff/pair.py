@@ -1,9 +1,7 @@
 """The two ends of a run, opened for a comparison."""
 
-from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import compile_expression
@@ -20,7 +18,7 @@ from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Schema
 from source_graphql.config import SourceConfig
-from source_graphql.plan import Read, keyed_scan, plan
+from source_graphql.plan import Read, plan
 from source_graphql.source import discover
 
 
@@ -33,13 +31,6 @@ class Pair:
     config: DestinationConfig
     streams: dict[str, ConfiguredStream]
     target: Graph
-
-    def target_reads(self, names: Collection[str], *, keys_only: bool = False) -> list[Read]:
-        return [
-            Read(model, name, partial(keyed_scan, self.target, model, keys_only=keys_only))
-            for name, model in self.target.schema.models.items()
-            if name in names
-        ]
 
 
 def open_reads(run: Run, stack: ExitStack) -> tuple[SourceConfig, Graph, list[Read]]:

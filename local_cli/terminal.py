@@ -25,7 +25,7 @@ LEVELS = {
     "error": logging.ERROR,
     "fatal": logging.CRITICAL,
 }
-_PACKAGES = (
+PACKAGES = (
     "data_jobs",
     "graph_core",
     "graph_copy",
@@ -71,7 +71,7 @@ def guarded(
     *, debug: bool, failure_code: int = 1, log_level: str = "info", raw: bool = False
 ) -> Iterator[Outcome]:
     """Turns whatever goes wrong inside into a sentence and an exit code."""
-    for package in _PACKAGES:
+    for package in PACKAGES:
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [_RawHandler() if raw else _Handler()], False
         logger.setLevel(logging.DEBUG if debug else LEVELS[log_level])

@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from graph_core import http
 from graph_core.errors import GraphferryError
 from graph_core.table_api import writer
 from tests.support.graphs import decode
@@ -217,3 +218,14 @@ def test_two_keys_that_get_one_id_stop_the_run(dst, proxy_to, data):
     proxy.on("insert_vcs_User", take_null_for_empty)
     with pytest.raises(GraphferryError, match="two different keys one id"):
         write(proxy.graph, data, invalid_record_strategy="SKIP")
+
+
+@pytest.mark.parametrize(("loopback", "encoding"), [((), "gzip"), (http.LOOPBACK, None)])
+def test_a_large_batch_is_compressed_for_another_machine(
+    dst, proxy_to, monkeypatch, loopback, encoding
+):
+    monkeypatch.setattr(http, "LOOPBACK", loopback)
+    proxy = proxy_to(dst)
+    write(proxy.graph, {"vcs_User": ANN | {"name": "x" * 20_000}})
+    assert [r.headers["content-encoding"] for r in proxy.sent("^mutation")] == [encoding]
+    assert dst.column("vcs_User", "name") == ["x" * 20_000]

@@ -63,7 +63,7 @@ class StalledCopy:
 
 @pytest.fixture
 def stalled(src, dst, proxy_to, tmp_path_factory):
-    users = [{"source": "Git", "uid": str(n), "name": "x" * 5000} for n in range(600)]
+    users = [{"source": "Git", "uid": str(n), "name": "x" * 20_000} for n in range(600)]
     src.insert_many("vcs_User", users)
     copy = StalledCopy(proxy_to(src), proxy_to(dst), tmp_path_factory.mktemp("private"))
     yield copy

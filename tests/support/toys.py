@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 
 from graph_core import secrets
-from local_cli import main
+from local_cli import main, terminal
 from tests.support import toy_connector
 from tests.support.programs import Output
 
@@ -37,14 +37,7 @@ class Done:
 def cli(capfd, monkeypatch):
     """Takes words, or JSON values. Undoes what the command does to its process."""
     monkeypatch.setattr(secrets, "_known", set())
-    for name in (
-        "data_jobs",
-        "graph_core",
-        "graph_copy",
-        "local_cli",
-        "source_graphql",
-        "destination_graph",
-    ):
+    for name in terminal.PACKAGES:
         for setting in ("handlers", "propagate", "level"):
             logger = logging.getLogger(name)
             monkeypatch.setattr(logger, setting, getattr(logger, setting))

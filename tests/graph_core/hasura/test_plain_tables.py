@@ -132,7 +132,8 @@ def test_only_the_row_that_breaks_a_constraint_is_skipped(hasura):
     assert target.rows("user", "id") == [(0,), (1,), (3,)]
 
 
-def test_a_large_batch_is_not_compressed(in_memory):
+def test_a_large_batch_is_not_compressed(in_memory, monkeypatch):
+    monkeypatch.setattr("graph_core.http.LOOPBACK", ())
     rows = [{"id": 1, "title": "x" * 50_000, "body": None}]
     write(target := in_memory(NOTES), {"note": rows})
     assert target.rows("note") == rows

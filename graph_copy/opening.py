@@ -91,7 +91,7 @@ def open_destination(
     address = address_of(end, config.edition_configs)
 
     with naming("Destination"):
-        if _must_create(run, end, config):
+        if (end.file or run.create) and is_new(end):
             end = _created(end, config, source, streams, workspace)
         end = end.served(stack)
         graph = DestinationConfig.parse(end.config).edition_configs.open()
@@ -136,12 +136,12 @@ def _checked_mask(
     return converter.mask
 
 
-def _must_create(run: Run, end: End, config: DestinationConfig) -> bool:
+def is_new(end: End) -> bool:
+    """Whether the destination's graph has yet to be made."""
     if end.file:
         return not (end.file.exists() and end.file.stat().st_size)
     try:
-        if run.create:
-            config.edition_configs.open().check()
+        DestinationConfig.parse(end.config).edition_configs.open().check()
     except MissingGraphError:
         return True
     return False

@@ -8,12 +8,12 @@ from destination_graph.converter import compile_expression
 from destination_graph.streams import transformed_streams
 from graph_copy import catalogs
 from graph_copy.ends import End
-from graph_copy.opening import naming
+from graph_copy.opening import is_new, naming
 from graph_copy.plan import Run
 from graph_copy.preflight import check_fit
 from graph_copy.workspace import Workspace
 from graph_core.catalog import ConfiguredStream, configured_streams
-from graph_core.errors import ConfigError, MissingGraphError
+from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Schema
@@ -56,7 +56,7 @@ def open_pair(
     end = run.destination
     assert end
     with naming("Destination"):
-        if may_be_new and _is_new(end):
+        if may_be_new and is_new(end):
             end = _stand_in(end, source.schema, workspace)
         config = DestinationConfig.parse(end.served(stack).config)
         compile_expression(config)
@@ -68,16 +68,6 @@ def open_pair(
         shared = [read.model for read in reads if read.model.name in schema.models]
         check_fit(source, shared, schema, config.model_copy(update={"unknown_fields": "drop"}))
     return Pair(source_config, catalog, source, reads, config, streams, target)
-
-
-def _is_new(end: End) -> bool:
-    if end.file:
-        return not (end.file.exists() and end.file.stat().st_size)
-    try:
-        DestinationConfig.parse(end.config).edition_configs.open().check()
-    except MissingGraphError:
-        return True
-    return False
 
 
 def _stand_in(end: End, schema: Schema, workspace: Workspace) -> End:

@@ -51,10 +51,12 @@ class Program:
     name: str
     argv: tuple[str, ...]
     is_ours: bool = False
+    variables: frozenset[str] = frozenset()
+    """Those that the user has named for it."""
 
     def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
         argv = [*self.argv, command, *workspace.file_arguments(files)]
-        return workspace.start(argv, with_input=command == "write")
+        return workspace.start(argv, with_input=command == "write", own=self.variables)
 
 
 # -P keeps a folder in the user's working directory from standing in for one of our packages.

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ _SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$
 
 
 def from_dotted(values: Iterable[tuple[str, str]], spec: Object) -> Object:
-    """Objects and deeper keys merge in either order; of two values for one key, the last wins."""
+    """Objects and deeper keys merge in either order. Two values for one key are an error."""
     config: Object = {}
     for key, text in values:
         path = key.split(".")
@@ -31,8 +31,26 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: Object) -> Object:
             )
         for name in reversed(path):
             value = {name: value}
+        if merge(config, value) != merge(value, config):
+            raise ConfigError(f"{key} is given two values, by itself or in an object. Give one.")
         config = merge(config, value)
     return config
+
+
+def with_files_read(values: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Dotted values that can be used twice, though an `@FILE` may be a pipe."""
+    for key, given in values:
+        try:
+            text = _text_of(given, key, {})
+        except ConfigError:
+            yield key, given  # `from_dotted` knows whether the error may name the file.
+        else:
+            yield key, "@" * text.startswith("@") + text
+
+
+def variables_in(value: Any) -> set[str]:
+    """The names of the `${NAME}`s in a JSON value."""
+    return {name for _, name in _VARIABLE.findall(exact_json.encode(value).decode())}
 
 
 def merge(base: Object, over: Object) -> Object:

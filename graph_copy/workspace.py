@@ -3,18 +3,19 @@
 import fcntl
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from destination_graph.config import MASK_KEY_VARIABLE
 from graph_copy import janitor
-from graph_core import exact_json
+from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,11 @@ KEY_VARIABLES = (
     "GRAPHFERRY_SERVE_KEY",
     MASK_KEY_VARIABLE,
 )
+BASIC_VARIABLES = re.compile(
+    r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|PYTHON(PATH|HOME)|LD_LIBRARY_PATH"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
+)
+"""What any program needs to start and to reach the network."""
 _PIPE_BYTES, _PIPE_BUFFER_BYTES = 1 << 20, 1 << 16
 
 
@@ -34,6 +40,8 @@ class Workspace:
     def __init__(self, *, log_level: str = "info") -> None:
         self.variables = {"LOG_LEVEL": log_level, "GRAPHFERRY_RUNNER": "1"}
         """What every connector is told."""
+        self.reserved: set[str] = set()
+        """The variables that the user has named for a connector. No other gets them."""
         # A connector gets its own key in its config, and has no business with the other's.
         self._env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
         self._env |= self.variables
@@ -81,7 +89,10 @@ class Workspace:
             arguments += [f"--{option}", path]
         return arguments
 
-    def start(self, command: Sequence[str], *, with_input: bool) -> subprocess.Popen[bytes]:
+    def start(
+        self, command: Sequence[str], *, with_input: bool, own: Collection[str] = ()
+    ) -> subprocess.Popen[bytes]:
+        """`own` has the reserved variables that are meant for this program."""
         try:
             child = subprocess.Popen(
                 command,
@@ -89,7 +100,7 @@ class Workspace:
                 stdin=subprocess.PIPE if with_input else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=self._env,
+                env=self._environment(own),
                 process_group=self._janitor.pid,
             )
         except OSError as error:
@@ -100,3 +111,13 @@ class Workspace:
             assert records
             fcntl.fcntl(records, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         return child
+
+    def _environment(self, own: Collection[str]) -> dict[str, str]:
+        # After `--dst.token "$TOKEN"`, only its value shows that the variable is a secret.
+        hidden = secrets.hidden()
+        private = self.reserved | {n for n, value in self._env.items() if value.strip() in hidden}
+        return {
+            name: value
+            for name, value in self._env.items()
+            if name not in private or name in own or BASIC_VARIABLES.fullmatch(name)
+        } | self.variables

@@ -2,15 +2,23 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from graph_copy import commands, config_file
-from graph_copy.connectors import FAROS_DESTINATION, FAROS_SOURCE, Connector, local_program
+from graph_copy.connectors import FAROS_DESTINATION, FAROS_SOURCE, Connector, Program, local_program
 from graph_copy.container_options import ContainerOptions, combined
 from graph_copy.ends import OURS, End, Side
 from graph_copy.images import Images
-from graph_copy.settings import from_dotted, with_environment, without_secrets
+from graph_copy.settings import (
+    from_dotted,
+    variables_in,
+    with_environment,
+    with_files_read,
+    without_secrets,
+)
 from graph_copy.workspace import Workspace
 from graph_core import exact_json, files
 from graph_core.errors import ConfigError
@@ -21,6 +29,7 @@ log = logging.getLogger(__name__)
 
 # What generate-config leaves to be filled in: a key's own name, in capitals.
 _BLANK = re.compile(r'(?i)"(?P<key>\w+)":"<(?P=key)>"')
+_SAFEGUARD = re.compile(r"--(dst\.(mask|redact_|exclude_fields_map|dry_run)|src\.subset)")
 FAROS_NAMES = {"source": FAROS_SOURCE, "destination": FAROS_DESTINATION}
 
 
@@ -43,10 +52,32 @@ class EndFlags:
         path = self.flags["config_file"]
         return f"{self._short}.image in {path}" if path else f"--{self._short}"
 
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """Those that this end names. They must be known before the other end is asked its spec."""
+        given = [self.name, self._dotted, self.in_file.config]
+        names = variables_in([*given, self.in_file.docker_options.additional_options])
+        with suppress(ConfigError):  # `end` raises it, if this end is used.
+            names |= variables_in(self._whole)
+            names |= {pair.partition("=")[0] for pair in self._options.more.get("Env") or ()}
+            configs = [self.in_file.config, self._whole]
+            without_secrets([*with_environment(configs), from_dotted(self._dotted, {})], {})
+        return frozenset(names)
+
+    @cached_property
+    def _dotted(self) -> list[tuple[str, str]]:
+        return list(with_files_read(self.flags[f"{self._short}_values"]))
+
+    @cached_property
+    def _whole(self) -> Object | None:
+        return self.json_of("config")
+
     def end(self, images: Images, workspace: Workspace) -> End:
         connector = connector_named(
-            self.name, self.side, images, self._options(), contained=self.flags["containers"]
+            self.name, self.side, images, self._options, contained=self.flags["containers"]
         )
+        if isinstance(connector, Program):
+            connector = replace(connector, variables=self.variables)
         spec = commands.spec(connector, workspace, self.side)
         config = self._config(spec)
         without_secrets(config, spec)  # Hides them from here on, even from the other end's logs.
@@ -76,18 +107,23 @@ class EndFlags:
         } | {f"--{short}.{key}": True for key, _ in self.flags[f"{short}_values"]}
         first, *others = [way for way, is_used in ways.items() if is_used] or ["."]
         if "." in first:
-            return from_dotted(self.flags[f"{short}_values"], spec)
+            return from_dotted(self._dotted, spec)
+        for flag in filter(_SAFEGUARD.match, others):
+            raise ConfigError(
+                f"{first} gives the whole config, so {flag} would be ignored. Put it in there."
+            )
         if others:
             log.warning("%s gives the whole config, so %s is ignored.", first, ", ".join(others))
         if first.endswith("wizard"):
             return wizard.ask(spec, self.side)
-        given = self.in_file.config if first == "--config-file" else self.json_of("config")
+        given = self.in_file.config if first == "--config-file" else self._whole
         if blank := _BLANK.search(exact_json.encode(given).decode()):
             raise ConfigError(
                 f"The {self.side}'s config still has <{blank[1].upper()}>. Fill it in."
             )
         return dict(with_environment(given))
 
+    @cached_property
     def _options(self) -> ContainerOptions:
         stored = self.in_file.docker_options
         more = docker_flags.parse(self.flags[f"{self._short}_docker_options"] or "", self._short)

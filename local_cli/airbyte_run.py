@@ -47,6 +47,7 @@ def build_run(flags: Object, workspace: Workspace) -> Run:
     source_catalog, destination_catalog = _catalog(src), _catalog(dst)
 
     images = Images(workspace, keep_containers=flags["keep_containers"])
+    workspace.reserved = {*src.variables, *dst.variables}
     source: End | Path = flags["dst_only"] or src.end(images, workspace)
     destination = dst.end(images, workspace) if dst.name and not flags["src_only"] else None
 

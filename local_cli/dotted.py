@@ -5,6 +5,8 @@ from collections import deque
 
 import click
 
+from local_cli.repeats import refuse_repeats
+
 _SIDES = ("--src.", "--dst.")
 _FLAG = re.compile(r"--[a-z][\w.-]*(=|$)")
 
@@ -34,6 +36,7 @@ class DottedCommand(click.Command):
                 suspect = flag
             values[flag[:6]].append((flag[6:], value))
         try:
+            refuse_repeats(self, ctx, others)
             stray = super().parse_args(ctx, others)
         except click.NoSuchOption as error:
             if not suspect or _FLAG.match(error.option_name):

@@ -110,7 +110,8 @@ def command(
     """Load, seed or reset a GraphQL service from YAML files. JOB is in gql-bot's format."""
     display = _Display()
     with terminal.guarded(debug=debug) as outcome, display.bar:
-        given = _parse_headers([*os.environ.get(_HEADERS_VARIABLE, "").splitlines(), *headers])
+        given = _parse_headers(os.environ.get(_HEADERS_VARIABLE, "").splitlines())
+        given |= _parse_headers(headers)
         key = (api_key or "").strip() or None
         service = imports.Service(url, headers=given, api_key=key, timeout=timeout, ca_file=ca_file)
         try:
@@ -123,12 +124,13 @@ def command(
 
 
 def _parse_headers(lines: Iterable[str]) -> dict[str, str]:
-    headers = {}
+    headers: dict[str, str] = {}
     for line in filter(str.strip, lines):
         name, colon, value = line.partition(":")
         if not colon:
             raise ConfigError("A header has no colon. Write it as `Name: value`.")
-        headers[name.strip().lower()] = value.strip()
+        if headers.setdefault(name.strip().lower(), value.strip()) != value.strip():
+            raise ConfigError(f"The header {name.strip()} is given twice. Give it once.")
     return headers
 
 

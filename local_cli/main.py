@@ -6,6 +6,9 @@ from importlib import import_module
 
 import click
 
+from local_cli.dotted import DottedCommand
+from local_cli.repeats import refuse_repeats
+
 _COMMANDS = {
     "copy": "Copy one graph to another.",
     "diff": "Compare a graph with what a copy would write there.",
@@ -32,6 +35,15 @@ class _Commands(click.Group):
             f"local_cli.{_MODULES.get(cmd_name, cmd_name)}"
         ).command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        # A dotted command does this itself, once it has taken its own flags off.
+        if command and not isinstance(command, DottedCommand) and not ctx.resilient_parsing:
+            refuse_repeats(command, click.Context(command, ctx, name), rest)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

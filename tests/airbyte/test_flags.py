@@ -1,6 +1,7 @@
 import io
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,7 @@ def test_dotted_values_are_typed_by_the_spec(cli, monkeypatch):
 
 
 def test_a_graph_named_123_is_looked_for_by_that_name(cli, src):
-    done = cli(*src_flags(src), "--src.graph", "123", "--src-only", expect=1)
+    done = cli(*src_flags(replace(src, name="123")), "--src-only", expect=1)
     assert re.search(r"graph.*123", done.stderr)
     assert "string" not in done.stderr
 

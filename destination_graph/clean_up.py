@@ -39,7 +39,7 @@ class CleanUp:
     ) -> None:
         self.pruner = Pruner(graph, scope, config.reset_page_size)
         self.failure: str | None = None
-        """Why the destination is not a mirror."""
+        """Why the clean-up that was required did not happen."""
         self._config, self._graph, self._scope = config, graph, scope
         self._is_transformed = is_transformed
         self._models: set[str] = set()
@@ -51,6 +51,9 @@ class CleanUp:
             raise NoCleanUp("rows were skipped")
         if self._config.mirror:
             self._models = self._mirrored(evidence)
+        elif evidence.is_clear:
+            schema = self._graph.schema
+            self._models = evidence.models_to_clear(schema, transformed=self._is_transformed)
         else:
             self._models = self._overwritten(evidence)
         self.pruner.find_stale(self._models)
@@ -96,7 +99,8 @@ class CleanUp:
         except NoCleanUp as reason:
             kind = "mirror" if self._config.mirror else "overwrite"
             refusal = f"The {kind} removed no stale rows, because {reason}."
-            if self._config.mirror and not skipped:  # Skipped rows have their own exit code.
+            is_required = self._config.mirror or evidence.requires_clean_up
+            if is_required and not skipped:  # Skipped rows have their own exit code.
                 self.failure = refusal
             else:
                 log.warning("%s", refusal)

@@ -6,6 +6,7 @@ from typing import Any
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import compile_expression
 from destination_graph.mask_file import MaskFile
+from destination_graph.streams import is_graph_stream
 from destination_graph.sync import Sync
 from graph_core import airbyte
 from graph_core.catalog import configured_streams
@@ -38,15 +39,25 @@ def write(config: DestinationConfig, catalog: Any, lines: Lines, output: airbyte
     streams = configured_streams(catalog)
     graph = config.edition_configs.open(rows_per_request=config.edition_configs.batch_size)
     graph.check()
-    return Sync(config, streams, graph, output).run(_messages(lines))
+    declared = {n for n, s in streams.items() if is_graph_stream(n) and s.fields is not None}
+    return Sync(config, streams, graph, output).run(_messages(lines, declared))
 
 
-def _messages(lines: Lines) -> Iterator[tuple[int, int, Object]]:
+def _messages(lines: Lines, declared: set[str]) -> Iterator[tuple[int, int, Object]]:
+    """`declared` are the graph streams whose records a host may have cut to a list of fields."""
     for number, line in lines:
         try:
-            yield number, len(line), airbyte.parse(line)
+            message = airbyte.parse(line)
         except ValueError as error:
             # It may have been any number of rows, or a state, so not even SKIP passes over it.
             raise GraphferryError(
                 f"Line {number} of the input is not an Airbyte message: {error}."
             ) from None
+        record = message["record"] if message["type"] == "RECORD" else {}
+        # An expression would make nothing of it, which would pass for a filter.
+        if record.get("data") == {} and str(record.get("stream")) in declared:
+            raise GraphferryError(
+                f"The record on line {number} of the input is empty. Airbyte removes the fields "
+                "that a stream does not declare: refresh the source's schema."
+            )
+        yield number, len(line), message

@@ -11,6 +11,7 @@ data:
   license: Apache-2.0
   releaseStage: alpha
   supportLevel: community
+  supportsRefreshes: true
   tags:
     - language:python
     - cdk:python

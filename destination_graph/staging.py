@@ -4,7 +4,7 @@ import io
 from collections.abc import Collection
 
 from destination_graph.entries import Entry
-from destination_graph.evidence import Evidence
+from destination_graph.evidence import UNDER_AIRBYTE, Evidence
 from destination_graph.mask_file import MaskFile
 from destination_graph.rejects import Rejects
 from graph_core import airbyte, exact_json
@@ -36,6 +36,6 @@ def require_success(evidence: Evidence) -> None:
         raise GraphferryError(f"Nothing was committed, because {evidence.failure}.")
     if not evidence.is_success:
         raise GraphferryError(
-            "Nothing was committed, because the source did not report success. If all its "
-            "records are there, set skip_source_success_check."
+            f"Nothing was committed, because the source did not report success. {UNDER_AIRBYTE}. "
+            "To commit whatever arrives, set skip_source_success_check."
         )

@@ -115,6 +115,8 @@ class Sync:
             return
         if self._converter.has_redacted_keys:
             return  # Only a run that meets them all can tell whether two would merge.
+        if self._evidence.is_truncation:
+            return  # A retry would resume, and take the rows of the first attempt for stale.
         if self._postponed.is_empty and self._deferred.is_empty and not self._staging:
             self._applier.batches.when_stored(partial(self._offer, message))
         else:

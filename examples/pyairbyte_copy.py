@@ -26,6 +26,6 @@ destination = airbyte.get_destination(
 )
 source.check()
 destination.check()
-# PyAirbyte's cache has a column for each declared field, and graph records declare none.
+# PyAirbyte's cache would rename the records' fields, which are the models' names.
 result = destination.write(source, cache=False, write_strategy="append")
 print(f"Copied {result.processed_records} rows.")

@@ -13,6 +13,7 @@ from graph_core import airbyte, exact_json
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import Object
 from source_graphql import source
+from source_graphql.config import SourceConfig
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +35,13 @@ def spec(connector: Connector, workspace: Workspace, side: Side) -> Object:
     return whole.get("connectionSpecification") or {}
 
 
-def discover(connector: Connector, workspace: Workspace, config: Object) -> list[Object]:
-    """The source's streams."""
+def discover(
+    connector: Connector, workspace: Workspace, config: Object, *, needs_fields: bool
+) -> list[Object]:
+    """The source's streams. Someone else's destination may keep only the declared fields."""
     if connector.is_ours:
-        return list(source.discover()["streams"])
+        parsed = SourceConfig.parse(config) if needs_fields else None
+        return list(source.discover(parsed)["streams"])
     return list(_ask(connector, workspace, "discover", {"config": config}, "catalog")["streams"])
 
 

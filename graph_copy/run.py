@@ -108,7 +108,11 @@ def _source_catalog(run: Run, source: Opened | None, workspace: Workspace) -> Ob
         named = {name.removeprefix(run.stream_prefix) for name in run.destination_catalog.overrides}
         streams += map(capture.described, sorted(named - {s["name"] for s in streams}))
     elif source and run.source_catalog.whole is None:
-        streams = commands.discover(source.end.connector, workspace, source.end.config)
+        end, is_foreign = (
+            source.end,
+            bool(run.destination and not run.destination.connector.is_ours),
+        )
+        streams = commands.discover(end.connector, workspace, end.config, needs_fields=is_foreign)
     else:
         streams = []
     return catalogs.for_source(streams, run.source_catalog, full_refresh=run.full_refresh)

@@ -46,7 +46,7 @@ class ReadSummary(msgspec.Struct, frozen=True):
     """The models of which this run emitted every row."""
     every_model: bool = False
     records: int = 0
-    """How many it emitted in all, which shows whether some were taken out on the way."""
+    """How many it has emitted so far, which shows whether some were taken out on the way."""
     is_subset: bool = False
     """If so, `whole` speaks of the subset's rows alone."""
 

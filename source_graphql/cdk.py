@@ -29,9 +29,8 @@ class SourceGraphql(OwnConfig, Source):
         return connection_status(lambda: source.check(SourceConfig.parse(config)))
 
     def discover(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteCatalog:
-        SourceConfig.parse(config)
-        message = AirbyteMessageSerializer.load({"type": "CATALOG", "catalog": source.discover()})
-        return message.catalog
+        catalog = source.discover(SourceConfig.parse(config))
+        return AirbyteMessageSerializer.load({"type": "CATALOG", "catalog": catalog}).catalog
 
     @classmethod
     def read_state(cls, state_path: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from graph_core import airbyte
+from graph_core import airbyte, exact_json
 from graph_core.airbyte import GRAPH_STREAM, ReadSummary
 from graph_core.catalog import configured_streams
 from graph_core.errors import ConfigError
@@ -15,6 +15,7 @@ from graph_core.exact_json import Object
 from graph_core.spec import connection_specification
 from source_graphql import state as states
 from source_graphql.config import SourceConfig
+from source_graphql.fields import declared_fields, limited_to
 from source_graphql.plan import plan, views_passed_over
 from source_graphql.reader import Reader
 from source_graphql.subset import subset_pages
@@ -34,10 +35,12 @@ def check(config: SourceConfig) -> None:
         (plan if config.subset is None else plan_subset)(config, graph)
 
 
-def discover() -> Object:
+def discover(config: SourceConfig | None = None) -> Object:
+    """Without a config, no field is declared and no graph is asked."""
+    fields = declared_fields(config, config.open()) if config else {}
     stream = {
         "name": GRAPH_STREAM,
-        "json_schema": {"type": "object", "properties": {}, "additionalProperties": True},
+        "json_schema": {"type": "object", "properties": fields, "additionalProperties": True},
         "supported_sync_modes": ["full_refresh", "incremental"],
         "source_defined_cursor": True,
     }
@@ -52,6 +55,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
         raise ConfigError(f"The catalog must have the one stream {GRAPH_STREAM}; it has {found}.")
     graph = config.open(rows_per_request=config.rows_per_page)
     graph.check()
+    config = limited_to(set(streams[GRAPH_STREAM].fields or ()), config, graph)
     reads = plan(config, graph)
     subset = None if config.subset is None else plan_subset(config, graph)
     if views := views_passed_over(config, graph.schema):
@@ -67,8 +71,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
         state = shown.dump(compress=config.compress_state)
         return {"type": "STATE", "state": state, "read": msgspec.to_builtins(summary)}
 
-    reading = ReadSummary(graph.instance)
-    yield [_stream_status("STARTED"), checkpoint(reading)]
+    yield [_stream_status("STARTED"), checkpoint(ReadSummary(graph.instance))]
     emitted = estimate = 0
     pages = subset_pages(graph, subset, config.rows_per_page) if subset else reader.pages(reads)
     for source, rows in pages:
@@ -78,13 +81,12 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
         emitted += len(rows)
         yield [
             *(airbyte.record(GRAPH_STREAM, data, now) for data in shaped),
-            checkpoint(reading),
+            checkpoint(ReadSummary(graph.instance, records=emitted)),
             airbyte.counts({"read": {name: len(rows)}}),
         ]
         if reader.estimate != estimate:
             estimate = reader.estimate
-            body = {"name": GRAPH_STREAM, "type": "STREAM", "row_estimate": estimate}
-            yield [airbyte.trace("ESTIMATE", estimate=body)]
+            yield [_estimate(estimate, rows[0])]
 
     finished = [read.model.name for read in reads] if subset else reader.whole
     whole = () if config.query or config.backfill else tuple(finished)
@@ -92,6 +94,12 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     last = checkpoint(ReadSummary(graph.instance, True, whole, every_model, emitted, bool(subset)))
     success = _faros_success(emitted if every_model and not subset else 0)
     yield [last | success, _stream_status("COMPLETE")]
+
+
+def _estimate(rows: int, sample: Object) -> Object:
+    """Airbyte's platform fails on an estimate that lacks either number."""
+    sizes = {"row_estimate": rows, "byte_estimate": rows * len(exact_json.encode(sample))}
+    return airbyte.trace("ESTIMATE", estimate={"name": GRAPH_STREAM, "type": "STREAM", **sizes})
 
 
 def _stream_status(status: str) -> Object:

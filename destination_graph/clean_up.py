@@ -30,18 +30,20 @@ def clean_up_for(
         scope = Scope(converter.origins.connection)
     else:
         return None
-    return CleanUp(config, graph, scope, is_transformed=bool(converter.transformed))
+    return CleanUp(config, graph, scope, converter)
 
 
 class CleanUp:
     def __init__(
-        self, config: DestinationConfig, graph: Graph, scope: Scope, *, is_transformed: bool
+        self, config: DestinationConfig, graph: Graph, scope: Scope, converter: Converter
     ) -> None:
         self.pruner = Pruner(graph, scope, config.reset_page_size)
         self.failure: str | None = None
         """Why the clean-up that was required did not happen."""
+        self.pruned: set[str] = set()
+        """The models whose stale rows it has gone through."""
         self._config, self._graph, self._scope = config, graph, scope
-        self._is_transformed = is_transformed
+        self._is_transformed, self._origins = bool(converter.transformed), converter.origins
         self._models: set[str] = set()
         self._is_subset_empty = False
 
@@ -88,6 +90,12 @@ class CleanUp:
             if self._config.mirror:
                 self.pruner.spare_needed()
                 self.check_limit()
+            elif self._models and self._origins.written - {self._scope.origin}:
+                log.warning(
+                    "Copied rows keep their origins, and an overwrite (--full-refresh) removes "
+                    "only stale rows of the origin %s. To remove those of any, use --mirror.",
+                    self._scope.origin,
+                )
             elif self._models:
                 origin = self._scope.origin
                 log.info(
@@ -107,6 +115,7 @@ class CleanUp:
         except ServerError as error:
             raise ServerError(f"Could not remove stale rows. {error}") from error
         else:
+            self.pruned = self._models
             self._tell_what_stays()
 
     def _check_kept_origins(self) -> None:

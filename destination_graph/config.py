@@ -17,6 +17,7 @@ from graph_core.config import Config, Jobs, Name, Secret
 from graph_core.endpoint import LOCK_EXPIRATION, Endpoint
 
 MASK_KEY_VARIABLE = "GRAPHFERRY_MASK_KEY"
+_SHORTEST_MASK_KEY = 16
 
 
 def _object_or_its_text(given: Any) -> Any:
@@ -103,11 +104,16 @@ class DestinationConfig(Config):
     mask: str | None = Field(None, json_schema_extra={"multiline": True})
     """YAML that gives fields their masks, as in `vcs_User: {uid: hash, email: email}`."""
     mask_key: Secret | None = None
-    """The secret behind the mask. With the same key, a value always gets the same mask."""
+    """The secret behind the mask, of 16 characters or more. With the same key, a value always gets
+    the same mask."""
     mask_strict: bool = False
     """Refuse a value in any text or JSON field that the mask does not list."""
     mask_name: Name = Field("mask", json_schema_extra={"airbyte_hidden": True})
     """What errors call the mask, such as the name of its file."""
+    more_masks: dict[Name, str] = Field(default={}, json_schema_extra={"airbyte_hidden": True})
+    """Further masks to merge with `mask`, each under its name."""
+    mask_paths_found: list[str] = Field(default=[], json_schema_extra={"airbyte_hidden": True})
+    """Set by the runner: the paths of the mask that it has found in the source."""
     unknown_fields: Literal["fail", "drop"] = "fail"
     """What to do with a value in a field that the graph lacks."""
     invalid_record_strategy: Literal["FAIL", "SKIP"] = "FAIL"
@@ -117,7 +123,7 @@ class DestinationConfig(Config):
     mirror: bool = False
     """After a complete read, delete every other row of the models that were read."""
     keep_origins: list[Name] = Field(default=[])
-    """A mirror deletes no row of these origins."""
+    """The origins of the destination's own rows. A mirror neither deletes nor clears them."""
     max_delete: int | None = Field(None, ge=0)
     """The most rows that a mirror (default: 10%, or 100) or a deletion record (1) may remove."""
     dry_run: bool = False
@@ -142,14 +148,20 @@ class DestinationConfig(Config):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.keep_origins and not self.mirror:
+        if self.keep_origins and not (self.mirror or self.mask):
             raise ValueError("keep_origins (--keep-origin) has no use without mirror (--mirror)")
-        if self.mask is None and (self.mask_strict or self.mask_key):
+        if self.mask is None and (self.mask_strict or self.mask_key or self.more_masks):
             raise ValueError("mask_strict and mask_key would mask nothing: give a mask (--mask)")
         if self.mask is not None and not self.mask_key:
             raise ValueError(
                 f"a mask needs a secret key. Set {MASK_KEY_VARIABLE} (or mask_key) to a long "
                 "random text, and keep it for later runs"
+            )
+        if self.mask_key and len(self.mask_key.get_secret_value()) < _SHORTEST_MASK_KEY:
+            raise ValueError(
+                f"the mask's key has under {_SHORTEST_MASK_KEY} characters, so masked values could "
+                f"be guessed. Set {MASK_KEY_VARIABLE} (or mask_key) to what `openssl rand -hex 32` "
+                "prints, and keep it for later runs"
             )
         is_customised = self.redact_custom_regex or self.redact_custom_replace
         if is_customised and not (self.redact_fields_map or self.mask):

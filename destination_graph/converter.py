@@ -1,5 +1,6 @@
 """Turns an Airbyte record into entries: transform, then field rules and mask, then origin."""
 
+import logging
 from collections.abc import Collection
 from contextlib import suppress
 from copy import deepcopy
@@ -21,6 +22,8 @@ from graph_core.schema import Schema
 
 if TYPE_CHECKING:
     from destination_graph.expression import Expression
+
+log = logging.getLogger(__name__)
 
 
 def compile_expression(config: DestinationConfig) -> "Expression | None":
@@ -46,13 +49,14 @@ class Converter:
         has_rules = config.exclude_fields_map or config.redact_fields_map
         self._rules = FieldRules(config, schema) if has_rules else None
         self.mask = None if config.mask is None else MaskFile(config, schema)
-        self._masking = self.mask and Masking(self.mask, schema)
+        self.masking = Masking(self.mask, schema) if self.mask else None
         self._check_names = self.mask and NameCheck(schema)
         self.origins = Origins(
             connection_origin(config, streams),
             config.accept_input_records_origin,
             config.replace_origin_map,
         )
+        self._records_transformed = self._entries_made = 0
         self._has_one_origin = bool(config.origin) and not config.accept_input_records_origin
         for name in set(config.jsonata_destination_models) - {"*"}:
             schema.model(name, ConfigError)
@@ -60,6 +64,21 @@ class Converter:
     @property
     def has_redacted_keys(self) -> bool:
         return bool(self._rules and self._rules.has_redacted_keys)
+
+    @property
+    def made_nothing(self) -> str | None:
+        """Says so, if the expression has left out every record that it was given."""
+        if self._entries_made or not self._records_transformed:
+            return None
+        return (
+            f"the expression made nothing of any record, out of {self._records_transformed:,}. "
+            "Its paths must start with `data.`, as in `data.vcs_User`"
+        )
+
+    def warn_of_idle_settings(self) -> None:
+        if self.made_nothing:
+            log.warning("Nothing was copied, because %s.", self.made_nothing)
+        self.origins.warn_of_idle_replacements()
 
     def convert(self, message: Object) -> list[Entry]:
         record = message["record"]
@@ -82,8 +101,8 @@ class Converter:
         for entry in entries:
             if self._rules:
                 self._rules.apply(entry)
-            if self._masking:
-                self._masking.apply(entry)
+            if self.masking:
+                self.masking.apply(entry)
             if not self._schema.is_plain(entry.model):
                 self.origins.assign(entry)
         return entries
@@ -110,8 +129,8 @@ class Converter:
             if masked_by:
                 entry.masked_by = masked_by
                 mark_gaps(entry, self._schema)
-            elif self._masking:
-                self._masking.apply(entry)
+            elif self.masking:
+                self.masking.apply(entry)
             if self._has_one_origin and not self._schema.is_plain(entry.model):
                 self.origins.assign(entry)
         return entries
@@ -128,6 +147,8 @@ class Converter:
             entries = [entry for output in kept for entry in self._entries(output)]
         except RowError as error:
             raise RowError(f"The expression's result is not a row. {error}") from None
+        self._records_transformed += 1
+        self._entries_made += len(entries)
         data = self._v1.unnested(record.get("data"))
         if is_graph_stream(record["stream"]) and (source := sole_entry(data)):
             self._v1.lift_metadata(source)

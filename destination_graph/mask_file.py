@@ -9,9 +9,10 @@ from functools import cached_property
 from destination_graph.config import DestinationConfig
 from destination_graph.field_rules import fields_by_model
 from destination_graph.mask_listing import joins, listing_of
+from destination_graph.mask_paths import PathCheck
 from destination_graph.masks import Every, Mask, Path, Pseudonyms, Rule, itemwise, keep
 from destination_graph.redaction import Redactor
-from graph_core import yaml_text
+from graph_core import exact_json, yaml_text
 from graph_core.errors import ConfigError, suggestion
 from graph_core.schema import ORIGIN, Field, Model, Schema
 from graph_core.yaml_text import Node
@@ -26,22 +27,26 @@ class MaskFile:
     def __init__(self, config: DestinationConfig, schema: Schema) -> None:
         assert config.mask is not None
         assert config.mask_key
-        self.name = config.mask_name
+        texts = {config.mask_name: config.mask} | config.more_masks
+        self.name = " with ".join(texts)
         self.rules = defaultdict[str, dict[str, list[Rule]]](dict)
         """By model and field."""
         self.lossy = defaultdict[str, set[str]](set)
         """The fields in which two values may become one."""
         self._config = config
         self._pseudonyms = Pseudonyms(config.mask_key.get_secret_value())
-        document = yaml_text.parse(config.mask, self.name)
-        self.fingerprint = self._pseudonyms.hash([document.plain()])
+        documents = [yaml_text.parse(text, name) for name, text in texts.items()]
+        contents = sorted((d.plain() for d in documents), key=exact_json.encode_sorted)
+        self.fingerprint = self._pseudonyms.hash(contents)
         """Changes with the key and the rules, but not with comments or layout."""
         redacted = fields_by_model(config.redact_fields_map)
         self._joined = {parent for _, parent in joins(schema)}
-        for (model, name), paths in listing_of(document, schema).items():
+        self.listing = listing_of(documents, schema)
+        self.paths = PathCheck(self.listing, config.mask_paths_found)
+        for (model, name), paths in self.listing.items():
             rules = self.rules[model][name] = []
             for path in sorted(paths, key=lambda p: (p.count(Every.MEMBER), -len(p), str(p))):
-                kind, node = paths[path]
+                kind, node, _ = paths[path]
                 if name in redacted[model]:
                     raise node.error(f"{name} is in redact_fields_map too. Name it in one place.")
                 if kind not in _FOR_KEYS:
@@ -59,6 +64,10 @@ class MaskFile:
             f"The mask is strict, and {self.name} does not list these text or JSON fields: "
             f"{listed}. Give each a mask, or `keep`. A path does not list the rest of its field."
         )
+
+    def is_key(self, model: Model, name: str) -> bool:
+        """Whether rows are known by this field, to the graph or to a foreign key."""
+        return name in model.key or (model.name, name) in self._joined
 
     def _unlisted(self, model: Model) -> set[str]:
         covered = {
@@ -79,10 +88,7 @@ class MaskFile:
         return Redactor(self._config.redact_custom_regex, self._config.redact_custom_replace)
 
     def _mask(self, model: Model, name: str, path: Path, kind: str, node: Node) -> Mask:
-        what, is_key = (
-            f"{model.name}.{name}",
-            name in model.key or (model.name, name) in self._joined,
-        )
+        what, is_key = f"{model.name}.{name}", self.is_key(model, name)
         _check_field(model, name, node)
         if name in model.references and (path or kind not in ("null", "keep")):
             raise node.error(

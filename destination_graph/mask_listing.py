@@ -1,17 +1,17 @@
-"""What a mask's file lists for each field, with what foreign keys take from their parents."""
+"""What a mask's files list for each field, with what foreign keys take from their parents."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from destination_graph.masks import Every, Path
+from destination_graph.masks import Every, Path, spelled
 from graph_core.errors import suggestion
 from graph_core.schema import Schema
-from graph_core.yaml_text import Node
+from graph_core.yaml_text import MAX_DEPTH, Node
 
 _KINDS = ("hash", "email", "name", "redact", "null", "keep")
-_STEP = re.compile(r'\.(?:"([^"]*)"|([^.\[\]"]+))|\[\*?\]')
-_PATH = re.compile(rf"(\w+)((?:{_STEP.pattern})*)")
+_STEP = re.compile(r'\.(?:"([^"]*)"|([^.\[\]"?]+))|\[\*?\]')
+_PATH = re.compile(rf"(\w+)((?:{_STEP.pattern})*)\??")
 
 Column = tuple[str, str]
 """A model and one of its fields."""
@@ -20,12 +20,44 @@ Column = tuple[str, str]
 class Listed(NamedTuple):
     kind: str
     node: Node
+    is_optional: bool
+    """It is no fault if no value has the path."""
 
 
 Listing = dict[Column, dict[Path, Listed]]
 
 
-def listing_of(document: Node, schema: Schema) -> Listing:
+def listing_of(documents: Iterable[Node], schema: Schema) -> Listing:
+    listing: Listing = {}
+    for document in documents:
+        for column, paths in _listed_in(document, schema).items():
+            earlier = listing.get(column, {})
+            _check_agreement(column, earlier, paths)
+            _check_agreement(column, paths, earlier)
+            listing[column] = earlier | paths
+    _follow_foreign_keys(listing, schema)
+    return listing
+
+
+def _check_agreement(column: Column, one: dict[Path, Listed], other: dict[Path, Listed]) -> None:
+    """Two files may not give one path two masks, nor may one keep part of what the other masks."""
+    for path, (kind, node, _) in one.items():
+        rivals = [p for p in other if _covers(p, path)] if kind == "keep" else other.keys() & {path}
+        for rival in (other[p] for p in rivals):
+            if rival.kind != kind or (kind == "constant" and rival.node.plain() != node.plain()):
+                raise node.error(
+                    f"{spelled(column, path)} has another mask in {rival.node.place}. "
+                    "Make the two agree, or take one out."
+                )
+
+
+def _covers(outer: Path, inner: Path) -> bool:
+    steps, others = ([s for s in path if s is not Every.ITEM] for path in (outer, inner))
+    pairs = zip(steps, others, strict=False)
+    return len(steps) <= len(others) and all(a == b or Every.MEMBER in (a, b) for a, b in pairs)
+
+
+def _listed_in(document: Node, schema: Schema) -> Listing:
     listing: Listing = {}
     for model, fields in document.by_model(schema, "vcs_User: {uid: hash}"):
         expected = f"the fields of {model.name} with their masks, as in `{{email: email}}`"
@@ -34,8 +66,7 @@ def listing_of(document: Node, schema: Schema) -> Listing:
             paths = listing.setdefault((model.name, name), {})
             if path in paths:
                 raise node.error(f"{text} is given twice, in two spellings.")
-            paths[path] = Listed(_kind(node), node)
-    _follow_foreign_keys(listing, schema)
+            paths[path] = Listed(_kind(node), node, text.endswith("?"))
     return listing
 
 
@@ -49,7 +80,7 @@ def joins(schema: Schema) -> Iterator[tuple[Column, Column]]:
 
 def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
     def changes(column: Column) -> dict[Path, str]:
-        return {p: kind for p, (kind, _) in listing.get(column, {}).items() if kind != "keep"}
+        return {p: it.kind for p, it in listing.get(column, {}).items() if it.kind != "keep"}
 
     pairs = list(joins(schema))
     while heirs := [pair for pair in pairs if pair[0] not in listing and pair[1] in listing]:
@@ -83,6 +114,8 @@ def _made_from(schema: Schema, column: Column) -> Iterator[Column]:
 
 
 def _path(text: str, node: Node) -> tuple[str, Path]:
+    if len(_STEP.findall(text)) > MAX_DEPTH:
+        raise node.error(f"this path has more than {MAX_DEPTH} steps, which is the limit.")
     if not (match := _PATH.fullmatch(text)):
         hint = " Put a space after the colon." * (":" in text)
         raise node.error(

@@ -1,10 +1,13 @@
 """Masks entries. Only what the schema explains gets through: the rest could repeat a secret."""
 
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from destination_graph.entries import WITHHELD, Entry
 from destination_graph.mask_file import MaskFile
-from destination_graph.masks import masked
+from destination_graph.mask_listing import Column
+from destination_graph.masks import Rule, keep, masked, spelled
 from destination_graph.row_parser import is_expansion
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
@@ -19,6 +22,30 @@ _BOOKKEEPING = ("id", "metadata", "__typename")
 class Masking:
     def __init__(self, file: MaskFile, schema: Schema) -> None:
         self._file, self._models = file, schema.models
+        self.changed = Counter[str]()
+        """How many values each rule has changed."""
+        self.on_change: Callable[[Column, Any, Any], None] | None = None
+        """Is told the field, the original and the result."""
+        self._rules = {
+            (model, name): [self._counted((model, name), rule) for rule in rules]
+            for model, fields in file.rules.items()
+            for name, rules in fields.items()
+        }
+
+    def _counted(self, column: Column, rule: Rule) -> Rule:
+        if rule.mask is keep:
+            return rule
+        name = spelled(column, rule.path)
+        self.changed[name] = 0
+
+        def mask(value: Any) -> Any:
+            if (result := rule.mask(value)) != value:
+                self.changed[name] += 1
+                if self.on_change:
+                    self.on_change(column, value, result)
+            return result
+
+        return Rule(rule.path, mask)
 
     def apply(self, entry: Entry) -> None:
         entry.masked_by = self._file.fingerprint
@@ -37,7 +64,7 @@ class Masking:
         if type(row) is not dict:
             return None if row is None else WITHHELD
         # No condition is left out of a deletion, since it would then match more.
-        is_test, rules = entry.operation == "Deletion", self._file.rules[model.name]
+        is_test = entry.operation == "Deletion"
         kept = {}
         for name, value in row.items():
             if is_test and (fault := self._untestable(model, name, value)):
@@ -48,7 +75,7 @@ class Masking:
                 value = self._value(entry, model, name, value)
             elif reference := model.references.get(name):
                 value = self._row(entry, self._models[reference.model], value)
-                value = masked(value, rules[name]) if name in rules else value
+                value = masked(value, self._rules.get((model.name, name), ()))
             elif value not in (None, []) and (name != IS_PHANTOM or type(value) is not bool):
                 value = WITHHELD  # It stays, to be refused or counted as an unknown field is.
             kept[name] = value
@@ -59,7 +86,7 @@ class Masking:
             return None
         if name in self._file.refused[model.name]:
             raise self._file.strict_error([(model.name, name)])
-        if not (rules := self._file.rules[model.name].get(name)):
+        if not (rules := self._rules.get((model.name, name))):
             return value
         try:
             # Once it is masked, a value of the wrong type would pass for a good one.
@@ -67,6 +94,7 @@ class Masking:
         except ValueError as error:
             entry.fault = f"Field {model.name}.{name}: {error}."
             return WITHHELD
+        self._file.paths.meet((model.name, name), value)
         return masked(value, rules)
 
     def _untestable(self, model: Model, name: str, value: Any) -> str | None:

@@ -1,6 +1,7 @@
 """What each mask makes of a value, and how paths lead masks into JSON and lists. Free of I/O."""
 
 import hmac
+import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, cast
@@ -13,7 +14,15 @@ Mask = Callable[[Any], Any]
 EMAIL_DOMAIN = "masked.example"
 _KEY_BYTES = 16
 _SYLLABLES = [consonant + vowel for consonant in "bdfgjklmnprstvxz" for vowel in "aeiou"]
-_canonical_json = cast(Callable[[Any], bytes], key_converter(Field("", "jsonb")))
+_HASH, _SYLLABLE = f"[0-9a-f]{{{2 * _KEY_BYTES}}}", f"(?:{'|'.join(_SYLLABLES)})"
+_CAPITAL = f"(?:{'|'.join(map(str.title, _SYLLABLES))})"
+PSEUDONYM_FORMS = {
+    "hash": re.compile(_HASH),
+    "email": re.compile(f"{_HASH}@{re.escape(EMAIL_DOMAIN)}"),
+    "name": re.compile(f"{_CAPITAL}{_SYLLABLE}{{2}} {_CAPITAL}{_SYLLABLE}{{3}}"),
+}
+"""What each of these masks makes, under any key."""
+canonical_json = cast(Callable[[Any], bytes], key_converter(Field("", "jsonb")))
 
 
 class Pseudonyms:
@@ -35,7 +44,7 @@ class Pseudonyms:
 
     def _digest(self, value: Any) -> bytes:
         # The first byte tells the text "1" from the number 1.
-        data = b"t" + value.encode() if type(value) is str else b"j" + _canonical_json(value)
+        data = b"t" + value.encode() if type(value) is str else b"j" + canonical_json(value)
         return hmac.digest(self._key, data, "sha256")
 
 
@@ -60,6 +69,17 @@ class Every(Enum):
 
 
 Path = tuple[str | Every, ...]
+
+
+def spelled(column: tuple[str, str], path: Path) -> str:
+    """As messages and reports name a rule: `vcs_PullRequest.state.by[].id`."""
+
+    def text_of(step: str | Every) -> str:
+        if isinstance(step, Every):
+            return "[]" if step is Every.ITEM else ".*"
+        return f".{step}" if re.fullmatch(r"[\w-]+", step) else f'."{step}"'
+
+    return ".".join(column) + "".join(map(text_of, path))
 
 
 class Rule(NamedTuple):

@@ -1,11 +1,16 @@
 """Decides each row's origin."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, field
 
 from destination_graph.entries import Entry
-from graph_core.errors import RowError
+from graph_core.errors import RowError, suggestion
 from graph_core.exact_json import Object
 from graph_core.schema import IS_PHANTOM, ORIGIN
+
+log = logging.getLogger(__name__)
+
+_MOST_LISTED = 20
 
 
 def is_phantom(row: Object) -> bool:
@@ -17,6 +22,21 @@ class Origins:
     connection: str
     accept_input: bool
     replacements: dict[str, str]
+    seen: set[str] = field(default_factory=set)
+    """The origins that records have brought, before any replacement."""
+    written: set[str] = field(default_factory=set)
+
+    def warn_of_idle_replacements(self) -> None:
+        seen = sorted(self.seen)
+        listed = ", ".join(seen[:_MOST_LISTED]) + ", …" * (len(seen) > _MOST_LISTED)
+        for name in sorted(self.replacements.keys() - self.seen) if self.written else ():
+            log.warning(
+                "No row of this run had the origin %s, so nothing was mapped from it.%s "
+                "The origins that were seen: %s.",
+                name,
+                suggestion(name, seen),
+                listed or "none",
+            )
 
     def assign(self, entry: Entry) -> None:
         if (row := entry.row) is not None:
@@ -32,10 +52,14 @@ class Origins:
     def _for(self, given: object, row: Object) -> str:
         # An empty origin means none, except in a graph's own row, where it is a value to copy.
         if not self.accept_input or given is None or (given == "" and IS_PHANTOM not in row):
-            return self.connection
-        if type(given) is not str:
+            origin = self.connection
+        elif type(given) is str:
+            self.seen.add(given)
+            origin = self.replacements.get(given, given)
+        else:
             raise RowError("Its origin must be text.")
-        return self.replacements.get(given, given)
+        self.written.add(origin)
+        return origin
 
 
 def inherit_origin(output: Entry, source: Entry) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 
-from destination_graph import operations
+from destination_graph import operations, originals
 from destination_graph.applier import Applier
 from destination_graph.clean_up import clean_up_for
 from destination_graph.config import DestinationConfig
@@ -19,7 +19,7 @@ from destination_graph.spool import Sized, Spool
 from destination_graph.staging import Staging, require_success
 from graph_core import airbyte, exact_json
 from graph_core.catalog import ConfiguredStream
-from graph_core.errors import GraphferryError, RowError
+from graph_core.errors import ConfigError, GraphferryError, RowError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph, Staged
 from graph_core.rows import Row
@@ -45,6 +45,10 @@ class Sync:
         self._evidence = Evidence(config, streams)
         self._dry_run = DryRun(output, emit_records=config.log_records) if config.dry_run else None
         self._clean_up = clean_up_for(config, streams, graph, self._converter)
+        self._mask = self._converter.mask
+        self._originals = None
+        if self._mask and config.mirror and not config.dry_run:
+            self._originals = originals.Originals(self._converter, config.keep_origins)
         self._filtered = Counter[str]()
         # When the source reads this very graph, writes wait, so that it reads none of them back.
         self._is_own_source = False
@@ -68,6 +72,7 @@ class Sync:
             raise GraphferryError(f"The copy is incomplete: {self._evidence.failure}.")
         if self._clean_up and self._clean_up.failure:
             raise GraphferryError(self._clean_up.failure)
+        self._sweep_originals()
         return airbyte.EXIT_SKIPPED if self._rejects.count else 0
 
     def _record(self, message: Object, line: int, size: int) -> None:
@@ -101,15 +106,25 @@ class Sync:
             self._dry_run.apply(operation, entry)
         elif at is not None:
             self._deferred.add(entry, at)
-        elif self._is_own_source:
+        elif self._must_postpone():
             self._postponed.add(entry)
         else:
             self._applier.apply(operation, entry, size)
+
+    def _must_postpone(self) -> bool:
+        """A row is not written while a path of the mask may be misspelt. Later ones stay behind."""
+        is_in_doubt = bool(self._mask and self._mask.paths.is_in_doubt)
+        return self._is_own_source or is_in_doubt or not self._postponed.is_empty
 
     def _other(self, message: Object) -> None:
         self._evidence.observe(message)
         if summary := self._evidence.summary:
             self._is_own_source = summary.graph == self._graph.instance
+            if self._is_own_source and self._mask:
+                raise ConfigError(
+                    "A graph cannot be masked into itself: its originals would stay beside the "
+                    "masked rows. Give the mask another destination."
+                )
         # After an error, Faros's sources go on to checkpoint past the rows that they have lost.
         if self._dry_run or self._evidence.error or not airbyte.is_checkpoint(message):
             return
@@ -134,6 +149,8 @@ class Sync:
         self._output.send(state)
 
     def _finish(self) -> None:
+        if self._mask and not (self._evidence.failure and self._config.fail_on_source_error):
+            self._mask.paths.settle(self._graph)
         if self._dry_run:
             if self._staging:
                 self._staging.reject_misfits(self._rejects, self._converter.mask)
@@ -171,9 +188,25 @@ class Sync:
             self._applier.apply(operations.parse(entry, self._graph.schema, rows), entry, size)
         self._applier.batches.finish()
 
+    def _sweep_originals(self) -> None:
+        if not (self._originals and self._clean_up):
+            return
+        # A graph that has committed its draft takes no more.
+        graph = self._config.edition_configs.open() if self._staging else self._graph
+        rows, fields = self._originals.sweep(graph, self._clean_up.pruned)
+        if cleared := self._originals.cleared:
+            graph.commit()
+            log.info("Cleared unmasked values in rows that stay: %s.", _listed(cleared))
+        self._output.send(airbyte.counts({}, originals=fields))
+        if rows:
+            raise GraphferryError(originals.describe(rows, fields))
+
     def _tell_what_was_left_out(self) -> None:
         dropped = self._rows.dropped
         self._output.send(airbyte.counts({"filtered": self._filtered}, dropped_fields=dropped))
+        if self._converter.masking:
+            self._output.send(airbyte.counts({}, masked=self._converter.masking.changed))
+        self._converter.warn_of_idle_settings()
         if dropped:
             log.info("Dropped the values of unknown fields: %s.", _listed(dropped))
         if self._rows.unwritten:

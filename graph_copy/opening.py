@@ -109,6 +109,7 @@ def open_destination(
     shape = config.model_dump(include=_SHAPING) | {"origin": connection_origin(config, streams)}
     if mask:
         shape["mask"] = mask.fingerprint
+        end = replace(end, config=end.config | {"mask_paths_found": sorted(mask.paths.found)})
     if config.unknown_fields == "drop":
         shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
     return Opened(end, Place(address, graph.identity), shape, graph, is_dry_run=config.dry_run)
@@ -133,6 +134,8 @@ def _checked_mask(
     converter = Converter(config, streams, schema)
     if converter.mask and not converter.transformed and source and source.graph and source.models:
         check_strict(source.graph, source.models, converter.mask, config)
+        converter.mask.paths.search(source.graph, {model.name for model in source.models})
+        converter.mask.paths.settle()
     return converter.mask
 
 

@@ -35,6 +35,8 @@ class Run:
     create: bool = False
     check_connection: bool = False
     verify: bool = False
+    allow_empty: bool = False
+    """A comparison may pass though a subset, a query or a transform has left it no row."""
     wants_plan: bool = False
     """After a dry run, compare the graphs to say what would change."""
     spark: Spark | None = None

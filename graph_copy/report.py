@@ -26,6 +26,9 @@ class Report:
         self.planned: Comparison | None = None
         self.verified: Comparison | None = None
         self.buckets: list[Object] | None = None
+        self.masked = Counter[str]()
+        """How many values each rule of the mask has changed."""
+        self._originals: dict[str, int] | None = None
         self._rejections: list[str] = []
         self._dropped_fields = Counter[str]()
         self._models = defaultdict[str, Counter[str]](Counter)
@@ -42,6 +45,8 @@ class Report:
         """Takes what our connectors put beside a log message."""
         self.add(facts.get("counts", {}))
         self._dropped_fields.update(facts.get("dropped_fields", {}))
+        self.masked.update(facts.get("masked", {}))
+        self._originals = facts.get("originals", self._originals)
         self.rejects_file = facts.get("rejects_file", self.rejects_file)
         if "rejection" in facts:
             self._rejections.append(facts["rejection"])
@@ -53,6 +58,7 @@ class Report:
         for model, counts in part.get("models", {}).items():
             self.add({what: {model: count} for what, count in counts.items() if count})
         self._dropped_fields.update(part.get("dropped_fields", {}))
+        self.masked.update(part.get("masked", {}))
         self._rejections = [*self._rejections, *part.get("rejections", ())][:MOST_LOGGED]
 
     @property
@@ -85,6 +91,8 @@ class Report:
                 for model, counts in self.models().items()
             },
             "dropped_fields": dict(self._dropped_fields),
+            "masked": dict(self.masked),
+            "originals": self.verified.originals if self.verified else self._originals,
             "rejections": self._rejections,
             "rejects_file": self.rejects_file,
             "buckets": self.buckets,

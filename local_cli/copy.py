@@ -107,6 +107,7 @@ def _run(flags: Object, spark: Spark | None, workspace: Workspace) -> Run:
         full_refresh=flags["full_refresh"],
         create=flags["create"],
         verify=flags["verify"],
+        allow_empty=flags["allow_empty"],
         wants_plan=is_dry_run,
         spark=spark,
     )

@@ -37,9 +37,8 @@ def command(**flags: Any) -> None:
         ):
             mirror = {"mirror": True} if flags["mirror"] or flags["keep_origin"] else {}
             source, destination = shaping.ends(flags, workspace, mirror)
-            pair = open_pair(
-                Run(source=source, destination=destination).reading_enough(), workspace, stack
-            )
+            run = Run(source=source, destination=destination, allow_empty=flags["allow_empty"])
+            pair = open_pair(run.reading_enough(), workspace, stack)
             comparison = compare(pair, lambda read: reading.add({"read": read}))
         if flags["as_json"]:
             sys.stdout.buffer.write(differences.as_json(comparison.as_json()))
@@ -47,4 +46,7 @@ def command(**flags: Any) -> None:
             differences.show(comparison)
         sys.stdout.flush()
         outcome.code = 0 if comparison.is_equal else EXIT_DIFFERENT
+        outcome.error = comparison.objection
+        if comparison.emptiness and not (comparison.has_differences or comparison.originals):
+            outcome.code = EXIT_COULD_NOT_TELL
     terminal.finish(outcome)

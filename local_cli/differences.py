@@ -42,7 +42,7 @@ def _scrubbed(value: Any) -> Any:
 
 def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
     totals = comparison.totals()
-    if not comparison.is_equal or totals["changed"]:
+    if comparison.has_differences or totals["changed"]:
         _print_table(comparison.models, COUNTS[:5], always=COUNTS[:4])
         _print_examples(comparison.examples)
         if comparison.fields:
@@ -59,7 +59,7 @@ def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
     elif extra_is_fine and comparison.has_arrived:
         extra = f"The destination has {totals['extra']:,} more."
         _print(f"All has arrived: {compared}. {extra}", "bold green")
-    else:
+    elif comparison.has_differences:
         listed = ", ".join(f"{totals[what]:,} {what}" for what in DIFFERENCES)
         homeless = ", and values with no field to go to" * comparison.schema.loses_values
         _print(f"The graphs differ: {listed}{homeless}.", "bold red")

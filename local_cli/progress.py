@@ -71,6 +71,9 @@ def show_summary(report: Report, outcome: Outcome) -> None:
     if models := report.models():
         console.print(table_of(models), soft_wrap=False)
     totals = report.totals()
+    if report.masked:
+        changed = ", ".join(f"{rule} ({count:,})" for rule, count in report.masked.items())
+        say(f"Values that the mask changed: {changed}.")
     if outcome.error:
         return
     done = f"{_listed(totals) or 'no rows to copy'} in {report.seconds:.1f} s"

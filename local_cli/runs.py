@@ -35,13 +35,16 @@ full_refresh_option = click.option(
 
 def check_outputs(flags: Object, **addresses: str) -> None:
     """Refuses to write over a file that the command names for another use."""
-    named = {
-        f"--{n.replace('_', '-')}": path for n, path in flags.items() if isinstance(path, Path)
-    }
-    paths = {name: os.path.realpath(path) for name, path in (named | addresses).items()}
+    named: list[tuple[str, Path | str]] = [
+        (f"--{name.replace('_', '-')}", path)
+        for name, given in flags.items()
+        for path in (given if isinstance(given, tuple) else [given])
+        if isinstance(path, Path)
+    ]
+    paths = [(name, os.path.realpath(path)) for name, path in named + list(addresses.items())]
     for output in ("--src-output-file", "--report"):
-        for name, path in paths.items():
-            if name != output and path == paths.get(output):
+        for name, path in paths:
+            if name != output and (output, path) in paths:
                 raise click.UsageError(f"{output} would overwrite the file of {name}.")
 
 

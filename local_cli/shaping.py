@@ -1,6 +1,6 @@
 """The flags that say which rows a copy writes, and how. `copy` and `diff` share them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,10 +27,17 @@ _OPTIONS = (
     click.option("--models", metavar="A,B", multiple=True, help="Take only these models."),
     click.option("--exclude-models", metavar="A,B", multiple=True, help="Leave these models out."),
     click.option("--query", type=FILE, help="Take the rows of this GraphQL query."),
-    click.option("--subset", type=FILE, help="Take this YAML's rows and what they refer to."),
+    click.option(
+        "--subset", type=FILE, multiple=True, help="Take this YAML's rows and what they refer to."
+    ),
     click.option("--with-referrers", is_flag=True, help="Add the rows that refer to those chosen."),
     click.option("--transform", type=FILE, help="Pass each record through this JSONata."),
-    click.option("--mask", type=FILE, help=f"Mask this YAML's fields under {MASK_KEY_VARIABLE}."),
+    click.option(
+        "--mask",
+        type=FILE,
+        multiple=True,
+        help=f"Mask this YAML's fields under {MASK_KEY_VARIABLE}.",
+    ),
     click.option("--mask-strict", is_flag=True, help="Refuse text that the mask does not list."),
     click.option("--origin", metavar="NAME", help="Give every row this origin."),
     click.option("--map-origin", metavar="A=B", multiple=True, help="Replace the origin A with B."),
@@ -39,6 +46,11 @@ _OPTIONS = (
     ),
     click.option(
         "--skip-invalid", is_flag=True, help="Go on past bad rows. A copy saves them, and exits 3."
+    ),
+    click.option(
+        "--allow-empty",
+        is_flag=True,
+        help="Pass a comparison in which a subset, query or transform gives no row.",
     ),
     click.option(
         "--jobs",
@@ -112,7 +124,7 @@ def _destination_settings(flags: Object) -> Object:
             raise ConfigError("--origin gives every row one origin, so --map-origin has no use.")
         settings |= {"origin": flags["origin"], "accept_input_records_origin": False}
     if flags["map_origin"]:
-        settings["replace_origin_map"] = dict(map(_origin_pair, flags["map_origin"]))
+        settings["replace_origin_map"] = _origin_map(flags["map_origin"])
     if flags.get("keep_origin"):
         settings["keep_origins"] = list(flags["keep_origin"])
     if flags["drop_unknown"]:
@@ -122,15 +134,23 @@ def _destination_settings(flags: Object) -> Object:
     return settings
 
 
-def _yaml_settings(key: str, path: Path) -> Object:
-    return {key: files.read_text(path), f"{key}_name": str(path)}
+def _yaml_settings(key: str, paths: Sequence[Path]) -> Object:
+    first, *others = dict.fromkeys(paths)
+    settings: Object = {key: files.read_text(first), f"{key}_name": str(first)}
+    if others:
+        settings[f"more_{key}s"] = {str(path): files.read_text(path) for path in others}
+    return settings
 
 
-def _origin_pair(text: str) -> tuple[str, str]:
-    old, _, new = text.partition("=")
-    if not (old and new):
-        raise ConfigError(f"--map-origin takes OLD=NEW, not {text}.")
-    return old, new
+def _origin_map(pairs: Sequence[str]) -> dict[str, str]:
+    replacements: dict[str, str] = {}
+    for text in pairs:
+        old, _, new = text.partition("=")
+        if not (old and new):
+            raise ConfigError(f"--map-origin takes OLD=NEW, not {text}.")
+        if replacements.setdefault(old, new) != new:
+            raise ConfigError(f"--map-origin maps {old} to both {replacements[old]} and {new}.")
+    return replacements
 
 
 def _joined(from_flags: Object, dotted: Object, side: str) -> Object:

@@ -26,6 +26,8 @@ class SourceConfig(Endpoint):
     """Also read the rows that refer to the chosen ones."""
     subset_name: Name = Field("subset", json_schema_extra={"airbyte_hidden": True})
     """What errors call the subset, such as the name of its file."""
+    more_subsets: dict[Name, str] = Field(default={}, json_schema_extra={"airbyte_hidden": True})
+    """Further subsets to merge with `subset`, each under its name."""
     result_model: Literal["Nested", "Flat"] = "Nested"
     """Flat gives `{"vcs_User": ROW}`; Nested follows the query, as in `{"vcs_User": [ROW]}`."""
     page_size: int = Field(_DEFAULT_PAGE_SIZE, ge=0, le=100_000)
@@ -74,6 +76,8 @@ class SourceConfig(Endpoint):
             raise ValueError("a subset spans models, so it cannot be used with a query or buckets")
         if self.subset is None and self.subset_referrers:
             raise ValueError("subset_referrers (--with-referrers) needs a subset (--subset)")
+        if self.subset is None and self.more_subsets:
+            raise ValueError("more_subsets needs a subset (--subset)")
         if self.adapt_v1_query and not (self.query and self.legacy_v1_schema):
             raise ValueError("adapt_v1_query needs both query and legacy_v1_schema")
         if self.adapt_v1_query and self.graphql_api != "v2":

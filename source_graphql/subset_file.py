@@ -21,12 +21,19 @@ class Choice(NamedTuple):
     place: str
 
 
-def choices_in(text: str, name: str, schema: Schema) -> list[Choice]:
-    document = yaml_text.parse(text, name)
-    return [
-        Choice(model, _condition(schema, model, node), node.place)
-        for model, node in document.by_model(schema, "vcs_Repository: {name: {_eq: api}}")
-    ]
+def choices_in(texts: dict[str, str], schema: Schema) -> list[Choice]:
+    """`texts` has the YAML of each subset, by name."""
+    choices: dict[str, Choice] = {}
+    for name, text in texts.items():
+        document = yaml_text.parse(text, name)
+        for model, node in document.by_model(schema, "vcs_Repository: {name: {_eq: api}}"):
+            choice = Choice(model, _condition(schema, model, node), node.place)
+            if (earlier := choices.setdefault(model.name, choice)).where != choice.where:
+                raise node.error(
+                    f"{model.name} has another condition in {earlier.place}. Join the two in one "
+                    "file, with `_or` or `_and`."
+                )
+    return list(choices.values())
 
 
 def _condition(schema: Schema, model: Model, node: Node) -> Condition:

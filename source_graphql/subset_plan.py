@@ -24,7 +24,7 @@ def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
     assert config.subset is not None
     schema, selected = graph.schema, {read.model.name: read for read in plan(config, graph)}
     met, idle = list[Choice](), list[Choice]()
-    for choice in choices_in(config.subset, config.subset_name, schema):
+    for choice in choices_in({config.subset_name: config.subset} | config.more_subsets, schema):
         if choice.model.name not in selected:
             raise ConfigError(
                 f"{choice.place}: the choice of models leaves out {choice.model.name}."

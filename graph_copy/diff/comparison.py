@@ -9,6 +9,7 @@ from typing import Any
 from destination_graph.clean_up import clean_up_for
 from destination_graph.converter import Converter
 from destination_graph.evidence import Evidence
+from destination_graph.originals import Originals
 from graph_copy.diff.expectation import Expectation
 from graph_copy.diff.extras import Extras
 from graph_copy.diff.found import found, found_by_a_child
@@ -32,11 +33,13 @@ OnRead = Callable[[dict[str, int]], None]
 """Told, by model, of further rows that have been read from the source."""
 
 
-def compare(pair: Pair, on_read: OnRead, copy_began: Start | None = None) -> Comparison:
+def compare(
+    pair: Pair, on_read: OnRead, copy_began: Start | None = None, *, is_plan: bool = False
+) -> Comparison:
     """With `copy_began`, what has changed in the source since is set apart."""
     try:
         with closing(Ledger(pair.target.schema)) as ledger:
-            return _Comparer(pair, ledger, on_read).run(copy_began)
+            return _Comparer(pair, ledger, on_read).run(copy_began, is_plan=is_plan)
     except sqlite3.OperationalError as error:
         raise GraphferryError(
             f"Cannot keep the rows in a temporary file: {error}. Set TMPDIR to a larger disk."
@@ -49,21 +52,39 @@ class _Comparer:
         self._schema = pair.target.schema
         self._selected = {read.model.name for read in pair.reads}
         self._evidence = Evidence(pair.config, pair.streams)
-        converter = Converter(pair.config, pair.streams, self._schema)
+        self._converter = converter = Converter(pair.config, pair.streams, self._schema)
         self._clean_up = clean_up_for(pair.config, pair.streams, pair.target, converter)
         keep = self._clean_up.pruner.keep if self._clean_up else None
         self._expectation = Expectation(pair.config, converter, pair.target, ledger, keep)
 
-    def run(self, copy_began: Start | None) -> Comparison:
-        result = Comparison()
+    def run(self, copy_began: Start | None, *, is_plan: bool) -> Comparison:
+        result, pair, mask = Comparison(), self._pair, self._converter.mask
+        originals = None
+        if mask and not is_plan:
+            originals = Originals(self._converter, pair.config.keep_origins)
         extras = Extras(self._pair, self._clean_up, self._evidence, result, copy_began)
         self._read()
+        if mask:
+            mask.paths.settle(pair.target, pair.source)
+        if not (is_plan or pair.allow_empty):
+            result.emptiness = self._emptiness()
         if copy_began:
             self._note_changes(copy_began.source)
         result.skipped = self._expectation.skipped
         self._note_schemas(result)
         self._judge(result, extras)
+        if originals:
+            with naming("Destination"):
+                result.rows_with_originals, result.originals = originals.sweep(pair.target)
         return result
+
+    def _emptiness(self) -> str | None:
+        config = self._pair.source_config
+        if not self._evidence.records and (config.subset or config.query):
+            return f"the {'query' if config.query else 'subset'} matches no row"
+        if self._expectation.skipped and not self._ledger.written:
+            return "every record was skipped as invalid"
+        return self._converter.made_nothing
 
     def _read(self) -> None:
         pair, ledger, jobs = self._pair, self._ledger, self._pair.config.jobs

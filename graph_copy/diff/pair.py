@@ -31,6 +31,7 @@ class Pair:
     config: DestinationConfig
     streams: dict[str, ConfiguredStream]
     target: Graph
+    allow_empty: bool
 
 
 def open_reads(run: Run, stack: ExitStack) -> tuple[SourceConfig, Graph, list[Read]]:
@@ -67,7 +68,7 @@ def open_pair(
         # What the destination lacks is a difference to show. Rows that would merge are not.
         shared = [read.model for read in reads if read.model.name in schema.models]
         check_fit(source, shared, schema, config.model_copy(update={"unknown_fields": "drop"}))
-    return Pair(source_config, catalog, source, reads, config, streams, target)
+    return Pair(source_config, catalog, source, reads, config, streams, target, run.allow_empty)
 
 
 def _stand_in(end: End, schema: Schema, workspace: Workspace) -> End:

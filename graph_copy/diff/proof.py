@@ -27,8 +27,9 @@ def execute_and_compare(run: Run, workspace: Workspace, report: Report, results:
 
     def compared(began: Start | None) -> Comparison:
         with ExitStack() as stack:
-            pair = open_pair(run, workspace, stack, may_be_new=began is None)
-            return compare(pair, lambda read: report.add({"compared": read}), began)
+            is_plan = began is None
+            pair = open_pair(run, workspace, stack, may_be_new=is_plan)
+            return compare(pair, lambda n: report.add({"compared": n}), began, is_plan=is_plan)
 
     if run.verify:
         began = _start(run)
@@ -36,7 +37,9 @@ def execute_and_compare(run: Run, workspace: Workspace, report: Report, results:
         log.info("Verifying.")
         report.verified = found = compared(began)
         if not found.has_arrived or (run.is_mirror and not (code or found.is_equal)):
-            raise GraphferryError("The destination does not hold what was copied.")
+            raise GraphferryError(
+                found.objection or "The destination does not hold what was copied."
+            )
         return code
     if not (run.wants_plan and isinstance(run.source, End)):
         return execute(run, workspace, report, results)

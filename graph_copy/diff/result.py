@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from destination_graph.originals import describe
 from graph_copy.diff.schemas import SchemaDifferences
 from graph_copy.diff.verdict import Kind, Verdict
 from graph_core.exact_json import Object
@@ -29,6 +30,11 @@ class Comparison:
     """Records that a copy would leave out as invalid."""
     refusal: str | None = None
     """Why a copy's clean-up would delete nothing."""
+    rows_with_originals: int = 0
+    originals: Counter[str] | None = None
+    """How many rows hold an unmasked value in each masked field. None if nobody looked."""
+    emptiness: str | None = None
+    """Why there was no row to look for, unless the user allows that."""
 
     def totals(self) -> Counter[str]:
         return sum(self.models.values(), Counter())
@@ -38,7 +44,19 @@ class Comparison:
         """A copy would have nothing left to do, though the destination may have more."""
         totals = self.totals()
         undone = totals["missing"] or totals["different"] or totals["deletions"]
-        return not (undone or self.schema.loses_values)
+        return not (undone or self.schema.loses_values or self.originals or self.emptiness)
+
+    @property
+    def has_differences(self) -> bool:
+        return any(self.totals()[what] for what in DIFFERENCES) or self.schema.loses_values
+
+    @property
+    def objection(self) -> str | None:
+        """Why it is no proof, even where no row differs."""
+        if self.originals:
+            return describe(self.rows_with_originals, self.originals)
+        hint = "If an empty result is right, add --allow-empty."
+        return self.emptiness and f"Nothing was compared, because {self.emptiness}. {hint}"
 
     @property
     def is_equal(self) -> bool:
@@ -67,6 +85,7 @@ class Comparison:
             "equal": self.is_equal,
             **_named(totals),
             "skipped": self.skipped,
+            "originals": self.originals,
             "models": {model: _named(counts) for model, counts in sorted(self.models.items())},
             "fields": dict(self.fields),
             "schema": self.schema.as_json(),

@@ -109,7 +109,9 @@ def test_a_replay_masks_each_row_once(dst, new_graph):
 def test_a_replay_under_another_key_is_refused(dst):
     write(dst, {"vcs_User": USER | {"colour": "red"}}, **MASK | SKIP)
     with pytest.raises(ConfigError, match="another mask or key"):
-        write(dst, *rejects(), **MASK | {"mask_key": "another-key"}, unknown_fields="drop")
+        write(
+            dst, *rejects(), **MASK | {"mask_key": "another-long-random-key"}, unknown_fields="drop"
+        )
 
 
 def test_what_was_withheld_is_never_written_as_a_value(dst, new_graph):

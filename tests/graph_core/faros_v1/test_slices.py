@@ -5,7 +5,7 @@ import pytest
 from graph_core.errors import GraphferryError
 from tests.support.graphs import decode
 from tests.support.programs import read, write
-from tests.support.v1.sample import GHOST, commit, fill
+from tests.support.v1.sample import GHOST, commit, copy, fill
 
 MASK = {"mask": "vcs_User: {uid: hash}", "mask_key": "a-long-random-mask-key"}
 
@@ -21,3 +21,11 @@ def test_a_subset_of_a_v1_graph_is_refused_with_the_way_out(v1):
     fill(v1)
     with pytest.raises(GraphferryError, match="Copy it to a local file"):
         read(v1, subset="vcs_Repository: {}")
+
+
+def test_a_masked_mirror_clears_a_spared_row_and_counts_the_phantoms_that_v1_does_not_list(v1, v2):
+    fill(v1)
+    mirror = {"reading": {"models_filter": ["vcs_User"]}, "overwrite": True, "mirror": True}
+    with pytest.raises(GraphferryError, match=r"in 2 rows: vcs_User.uid \(2\)"):
+        copy(v2, v1, **mirror, **MASK | {"mask": "vcs_User: {uid: hash, name: name}"})
+    assert [row["vcs_User"]["name"] for row in read(v1, **mirror["reading"]).records] == [None]

@@ -1,77 +1,79 @@
 """A JSONata expression, compiled once and bounded for each record."""
 
-import time
-from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
-import regex
 from jsonata.jexception import JException
 from jsonata.jsonata import Jsonata
 
-from destination_graph.exact_jsonata import from_engine, to_engine
-from graph_core.errors import ConfigError, RowError
+from destination_graph.exact_jsonata import limits
+from destination_graph.exact_jsonata.engine import FUNCTIONS, RefusedError
+from destination_graph.exact_jsonata.regexes import Regex
+from destination_graph.exact_jsonata.values import from_engine, to_engine
+from graph_core.errors import ConfigError, GraphferryError, RowError
 from graph_core.exact_json import Object
 
-MAX_SEQUENCE_ITEMS = 1_000_000
+_SECONDS_TO_COMPILE = 30
+# `$eval`, `and` and `or` put an error of their own in the place of the one that they met.
+_STAND_INS = ("D3120", "D3121", "Unexpected")
 
 
 class Expression:
     def __init__(self, text: str, *, seconds: float, may_quote_values: bool = True) -> None:
         self._text, self._seconds, self._may_quote_values = text, seconds, may_quote_values
-        self._deadline = 0.0
+        limits.start(_SECONDS_TO_COMPILE)
         try:
-            self._engine = Jsonata(text, self._bounded_pattern, sequence=MAX_SEQUENCE_ITEMS)
-        except JException as error:
+            self._engine = Jsonata(text, Regex, sequence=limits.MAX_SEQUENCE_ITEMS)
+        except (IndexError, AttributeError):  # How the parser meets an early end.
+            raise ConfigError("The JSONata expression is invalid: it is incomplete.") from None
+        except (RecursionError, TimeoutError, GraphferryError):
+            raise ConfigError("The JSONata expression is too long or too deeply nested.") from None
+        except (RuntimeError, TypeError, ValueError) as error:
             raise ConfigError(
                 f"The JSONata expression is invalid{self._at(error)}: {error}"
             ) from None
-        except (IndexError, AttributeError):  # How the parser meets an early end.
-            raise ConfigError("The JSONata expression is invalid: it is incomplete.") from None
-        except (regex.error, RecursionError, UnicodeError) as error:
-            raise ConfigError(f"The JSONata expression is invalid: {error}") from None
+        for name, function in FUNCTIONS.items():
+            self._engine.register_function(name, function)
         self._engine.set_validate_input(False)
         self._engine.set_output_convert_nulls(False)
-        self._engine.environment.set_evaluate_entry_callback(self._check_time)
+        self._engine.environment.set_evaluate_entry_callback(limits.check)
 
     def apply(self, record: Object) -> Any:
         """None stands for no result as well as for null."""
-        self._deadline = time.monotonic() + self._seconds
+        given = to_engine(record)
+        Jsonata.CURRENT.jsonata = self._engine  # Or `$now` would ask the last one compiled.
+        limits.start(self._seconds)
         try:
             # With bindings, variables live in a frame of their own and end with the record.
-            result = from_engine(self._engine.evaluate(to_engine(record), bindings={}))
-        except TimeoutError:
-            raise RowError(
-                f"The expression took over {self._seconds:g} s (jsonata_timeout_seconds)."
-            ) from None
-        except RecursionError:
-            raise RowError("The expression recurses too deeply.") from None
+            return from_engine(self._engine.evaluate(given, bindings={}))
         except Exception as error:  # noqa: BLE001 (the engine lets Python's own errors through)
-            raise RowError(
-                f"The expression failed{self._at(error)}: {self._cause(error)}."
-            ) from None
-        return result
+            raise self._explained(error) from None
 
-    def _cause(self, error: Exception) -> str:
-        code = getattr(error, "error", type(error).__name__)
+    def _explained(self, error: BaseException) -> GraphferryError:
+        at = self._at(error)
+        while isinstance(error, JException) and error.error in _STAND_INS and error.__context__:
+            error = error.__context__
+        if isinstance(error, GraphferryError):
+            return error
+        if isinstance(error, TimeoutError):
+            return RowError(
+                f"The expression took over {self._seconds:g} s (jsonata_timeout_seconds)."
+            )
+        if isinstance(error, RecursionError):
+            return RowError("The expression recurses too deeply.")
+        return RowError(f"The expression failed{at}: {self._cause(error)}.")
+
+    def _cause(self, error: BaseException) -> str:
+        if not isinstance(error, JException):
+            return f"a step got a value that it cannot take ({type(error).__name__})"
+        code = error.error
         if code == "T0410":  # The engine's own words for it name neither argument nor type.
             return "a function got an argument of the wrong type, such as null in place of text"
-        words = str(error).rstrip(".") if self._may_quote_values else ""
-        return words or f"error {code}"
+        if code in ("D2014", "D2015"):
+            return f"it makes a list of over {limits.MAX_SEQUENCE_ITEMS:,} items"
+        may_show = self._may_quote_values or isinstance(error, RefusedError)
+        return (may_show and str(error).rstrip(".")) or f"error {code}"
 
-    def _check_time(self, *_: Any) -> None:
-        if time.monotonic() > self._deadline:
-            raise TimeoutError
-
-    def _bounded_pattern(self, pattern: str, flags: Any) -> Any:
-        options = regex.IGNORECASE * flags.case_insensitive | regex.MULTILINE * flags.multiline
-        compiled = regex.compile(pattern, options)
-        methods = ("search", "finditer", "sub", "split")
-        return SimpleNamespace(
-            **{name: partial(getattr(compiled, name), timeout=self._seconds) for name in methods}
-        )
-
-    def _at(self, error: Exception) -> str:
+    def _at(self, error: BaseException) -> str:
         position = getattr(error, "location", None)
         if not isinstance(position, int) or position <= 0:
             return ""

@@ -6,6 +6,7 @@ from typing import Any
 
 import regex
 
+from destination_graph.patterns import compiled
 from graph_core.errors import GraphferryError
 
 _SECONDS_PER_TEXT = 5
@@ -40,7 +41,7 @@ class Redactor:
         from faker.providers.person.en_US import Provider  # Slow to import, and seldom needed.
 
         lists: dict[str, Any] = {"first_names": list(Provider.first_names), "ignore_unused": True}
-        patterns = [("REDACTED", regex.compile(pattern, regex.IGNORECASE)) for pattern in custom]
+        patterns = [("REDACTED", compiled(pattern, regex.IGNORECASE)) for pattern in custom]
         patterns += [(kind, regex.compile(p, **lists)) for kind, p in _PATTERNS.items()]
         self._replacement = replacement
         self._steps = [partial(p.sub, _GAP if replacement else kind) for kind, p in patterns]

@@ -50,3 +50,12 @@ def from_pypi(requirement, *others):
             shell(*pip, "install", "--no-compile", requirement, *others)
             (home / "ready").touch()
     return home / "bin"
+
+
+def from_npm(package):
+    """The `node_modules` folder that holds it."""
+    home = CACHE / package.replace("@", "-")
+    with locked(home.name):
+        if not (home / "node_modules/.package-lock.json").exists():
+            shell("npm", "install", "--prefix", home, "--ignore-scripts", "--no-audit", package)
+    return home / "node_modules"

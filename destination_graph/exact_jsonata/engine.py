@@ -1,0 +1,89 @@
+"""The two ways to change jsonata-python: replacing a built-in function, and patching a method."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from jsonata.jexception import JException
+from jsonata.jsonata import Jsonata
+from jsonata.utils import Utils
+
+# The engine's None is JavaScript's undefined.
+NULL = Utils.NULL_VALUE
+
+# Its messages say "Object" wherever they mean "function".
+for code, words in JException.error_codes.items():
+    JException.error_codes[code] = words.replace("Object", "function")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class RefusedError(JException):  # type: ignore[misc]
+    """An error in our own words, which quote no value of the record."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("D3137", -1, reason)
+
+
+class Builtin(Jsonata.JFunction):  # type: ignore[misc]
+    """A function of the language. The engine checks its arguments against the signature."""
+
+    def __init__(self, name: str, function: Callable[..., Any], signature: Any = None) -> None:
+        super().__init__(function, None)
+        self.function_name, self.signature = name, signature
+        parameters = inspect.signature(function).parameters.values()
+        named = [p for p in parameters if p.kind is not p.VAR_POSITIONAL]
+        self.arity = sum(p.default is p.empty for p in named)
+        """How many arguments `$map` and its like pass to it."""
+
+    def get_number_of_args(self) -> int:
+        return self.arity
+
+    def call(self, _: Any, arguments: list[Any]) -> Any:
+        try:
+            result = self.function(*arguments, *[None] * (self.arity - len(arguments)))
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise RefusedError(f"${self.function_name} cannot take these arguments") from error
+        return Utils.convert_number(result) if type(result) is float else result
+
+
+FUNCTIONS = {
+    name: Builtin(name, own.method, own.signature)
+    for name, own in Jsonata.static_frame.bindings.items()
+}
+
+
+def builtin(name: str, *, takes_undefined: bool = False) -> Callable[[Function], Function]:
+    """Replaces `$name`. As most do, it gives undefined if its first argument is undefined."""
+
+    def replace(function: Function) -> Function:
+        FUNCTIONS[name] = replacement = Builtin(name, function, FUNCTIONS[name].signature)
+        if not takes_undefined:
+            replacement.function = lambda *given: None if given[0] is None else function(*given)
+        return function
+
+    return replace
+
+
+def corrects(owner: Any, *names: str) -> Callable[[Function], Function]:
+    """Puts a function in the place of the engine's own, which it gets as its first argument."""
+
+    def replace(correction: Function) -> Function:
+        for name in names:
+            original = getattr(owner, name)
+            setattr(owner, name, lambda *args, _own=original: correction(_own, *args))
+        return correction
+
+    return replace
+
+
+def call(function: Any, *arguments: Any) -> Any:
+    """Calls a function that was passed as an argument."""
+    engine = Jsonata.CURRENT.jsonata
+    return engine.apply(function, list(arguments), NULL, engine.environment)
+
+
+def sequence(items: Iterable[Any]) -> list[Any]:
+    """A list that stands for its item if it has one, and for undefined if it has none."""
+    made: list[Any] = Utils.create_sequence_from_iter(items)
+    return made

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import count
 from typing import Any
 
 import regex
@@ -34,6 +35,7 @@ _PATTERNS = {
     "PERSON_NAME": rf"\b(?:\L<first_names>\b(?: {_WORD})*|{_WORD}(?: \p{{Lu}}\.)?(?: {_WORD})+)"
     rf"|(?<=\b(?i:{_ADDRESSING})[,.!]?\s{{1,3}}){_WORD}",
 }
+_ADDRESS = regex.compile(_PATTERNS["EMAIL_ADDRESS"])
 
 
 class Redactor:
@@ -49,7 +51,10 @@ class Redactor:
     def redact(self, value: Any) -> Any:
         """Reaches every text in a list or in JSON."""
         if type(value) is dict:
-            return {name: self.redact(member) for name, member in value.items()}
+            redacted: dict[str, Any] = {}
+            for name, member in value.items():
+                redacted[self._name(name, value, redacted)] = self.redact(member)
+            return redacted
         if type(value) is list:
             return [self.redact(item) for item in value]
         if type(value) is str:
@@ -63,3 +68,10 @@ class Redactor:
                 ) from None
             return value.replace(_GAP, self._replacement) if self._replacement else value
         return value
+
+    def _name(self, name: str, given: dict[str, Any], done: dict[str, Any]) -> str:
+        """JSON may be keyed by address. Other patterns would spoil names such as `Due Date`."""
+        if not _ADDRESS.search(name):
+            return name
+        numbered = (f"{self._replacement or 'EMAIL_ADDRESS'}_{n}" for n in count(len(done) + 1))
+        return next(new for new in numbered if new not in given and new not in done)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from graph_core import airbyte, secrets
-from graph_core.errors import GraphferryError
+from graph_core.errors import ConfigError, GraphferryError
 
 _LEVELS = {"WARNING": "WARN", "CRITICAL": "FATAL"}
 _PACKAGES = ("graph_core", "source_graphql", "destination_graph")
@@ -48,6 +48,7 @@ def run(work: Callable[[airbyte.Output], int]) -> NoReturn:
     if os.environ.get("LOG_LEVEL", "").lower() == "debug":
         show_debug_logs()
     try:
+        _refuse_repeats(sys.argv[1:])
         code = work(output)
     except BrokenPipeError:
         code = 1
@@ -60,6 +61,14 @@ def run(work: Callable[[airbyte.Output], int]) -> NoReturn:
         sys.stdout.flush()
     # A thread may still be waiting for a server, and nothing that it could do matters now.
     os._exit(code)
+
+
+def _refuse_repeats(words: list[str]) -> None:
+    """argparse would keep only the last."""
+    flags = [word.partition("=")[0] for word in words]
+    for flag in ("--config", "--catalog", "--state"):
+        if flags.count(flag) > 1:
+            raise ConfigError(f"{flag} is given {flags.count(flag)} times. Give it once.")
 
 
 def _report(output: airbyte.Output, error: Exception) -> None:

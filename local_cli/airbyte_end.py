@@ -88,6 +88,10 @@ class EndFlags:
         """The object of `--SIDE-WHAT-file`, or else of `--SIDE-WHAT-json`."""
         if path := self.flags[f"{self._short}_{what}_file"]:
             name, value = str(path), files.read_json(path)
+            if what == "catalog" and self.flags[f"{self._short}_catalog_json"] is not None:
+                log.warning(
+                    "%s gives the catalog, so --%s-catalog-json is ignored.", path, self._short
+                )
         elif (text := self.flags[f"{self._short}_{what}_json"]) is not None:
             name = f"--{self._short}-{what}-json"
             value = parsed_json(text, name)

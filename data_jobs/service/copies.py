@@ -41,6 +41,7 @@ class Flags(Part):
     skip_invalid: bool = False
     create: bool = False
     verify: bool = False
+    allow_empty: bool = False
     mirror: bool = False
     max_delete: Annotated[int, Field(ge=0)] | None = None
     jobs: Annotated[int, Field(ge=1)] | None = None

@@ -126,6 +126,7 @@ def test_whole_catalogs_are_used_as_given_and_a_file_wins(cli):
         *("--dst-catalog-json", catalog("z"), "--dst-stream-prefix", "p__"),
     )
     assert (done.source_told["catalog"], done.told["catalog"]) == (catalog("x"), catalog("z"))
+    assert "--src-catalog-json is ignored" in done.stderr
 
 
 @pytest.mark.parametrize(

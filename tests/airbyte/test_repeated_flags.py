@@ -4,6 +4,7 @@ import click
 import pytest
 
 from local_cli import airbyte_local, main
+from tests.support.programs import run
 from tests.support.toys import TOY
 
 COMMANDS = {name: main.graphferry.get_command(None, name) for name in main._COMMANDS}
@@ -45,3 +46,8 @@ def test_an_origin_or_a_header_takes_one_value(cli):
     assert "maps a to both b and c" in done.stderr
     done = cli("import", "job.yaml", "--url=http://127.0.0.1", "-HX: 1", "-Hx: 2", expect=1)
     assert "header x is given twice" in done.stderr
+
+
+def test_a_connector_takes_one_config():
+    done = run("destination-graph", "write", "--config", "a", "--config=b", expect=1)
+    assert "--config is given 2 times" in done.stderr

@@ -122,6 +122,14 @@ def test_null_constants_and_redaction(dst):
     assert dst.rows("vcs_User") == []
 
 
+def test_redaction_reaches_the_addresses_that_json_is_keyed_by(dst):
+    votes = {"ann@corp.test": 1, "bob@corp.test": 2, "EMAIL_ADDRESS_2": 3, "Due Date": 4}
+    masked(dst, "vcs_PullRequest: {state: redact}", {"vcs_PullRequest": PULL | {"state": votes}})
+    assert dst.column("vcs_PullRequest", "state") == [
+        {"EMAIL_ADDRESS_1": 1, "EMAIL_ADDRESS_3": 2, "EMAIL_ADDRESS_2": 3, "Due Date": 4}
+    ]
+
+
 A, B = hashed("a"), hashed("b")
 
 

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from destination_graph.patterns import compiled
 from graph_core import exact_json
 from graph_core.config import Config, Jobs, Name, Secret
 from graph_core.endpoint import LOCK_EXPIRATION, Endpoint
@@ -33,9 +34,9 @@ def _object_or_its_text(given: Any) -> Any:
 
 def _compiles(pattern: str) -> str:
     try:
-        regex.compile(pattern)
+        compiled(pattern)
     except regex.error as error:
-        raise ValueError(f"not a regular expression: {error}") from None
+        raise ValueError(f"not a regular expression that can be used: {error}") from None
     return pattern
 
 

@@ -176,7 +176,6 @@ def _arity(own: Any, function: Any) -> Any:
 @corrects(Functions, "func_apply")
 def _callback(_: Any, function: Any, arguments: list[Any]) -> Any:
     """Checks the arguments of a built-in function that another one calls."""
-    limits.check()
     return call(function, *arguments)
 
 
@@ -213,7 +212,8 @@ def _partly_applied(_: Any, engine: Any, procedure: Any, frame: Any) -> Any:
 
 @corrects(Jsonata, "apply_inner")
 def _application(own: Any, engine: Any, function: Any, *rest: Any) -> Any:
-    """The engine would print a line on standard output, which carries Airbyte's messages."""
+    limits.check()
+    # The engine would print a line on standard output, which carries Airbyte's messages.
     if not engine.is_function_like(function):
         raise JException("T1006", -1)
     return own(engine, function, *rest)

@@ -2,6 +2,8 @@ import pytest
 import regex
 
 from destination_graph.patterns import compiled
+from graph_core.errors import ConfigError
+from tests.support.programs import write
 
 
 @pytest.mark.parametrize(
@@ -32,3 +34,9 @@ def test_a_pattern_that_would_be_vast_once_compiled_is_refused(pattern):
 )
 def test_many_or_long_repeats_are_no_reason_to_refuse(pattern, text):
     assert compiled(pattern).fullmatch(text)
+
+
+def test_a_vast_redaction_pattern_is_refused_before_any_write(dst):
+    rules = {"redact_fields_map": {"vcs_User": ["email"]}}
+    with pytest.raises(ConfigError, match=r"redact_custom_regex.*over 100,000 parts"):
+        write(dst, **rules, redact_custom_regex=["((a{1000}){1000}){1000}"])

@@ -23,7 +23,7 @@ DATA = {
 _LETTERS = [*'aaabbbcABk019  ,.-_$%/+=&"\\\n\r\t', *"éÉßıİſΣς٣\xa0\u2028\u212a\x01\x7f😀"]
 _ANYTHING = [*DATA, *"missing null true false [] {} $sum /a/ rows.k rows[0]".split()]
 _FUNCTIONS = """$string $number $boolean $not $count $uppercase $round $sum $exists $append $type
-    /b/ $substring(?,1) $pad(?,3,'.') $join(?,'-') $power(2,?) ($string~>$length) function(){1}
+    /b/ $substring(?,1) $pad(?,3,'.') $join(?,'-') $round(?,1) ($string~>$length) function(){1}
     function($v){$v} function($v,$i){$i} function($v,$i,$a){$count($a)} function($v){$v.k}
     function($a,$b){$a>$b} function($a,$b){$a.k>$b.k} function($a,$b){$a.k<=$b.k}
     function($a,$b){$a-$b} function($a,$b){$a&$b} function($a,$b,$i,$all){[$a,$i]}

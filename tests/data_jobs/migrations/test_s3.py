@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from boto3.s3.transfer import TransferConfig
+from botocore.awsrequest import AWSResponse
 from moto import mock_aws
 
 from data_jobs.migrations.ends import MissingError, PassingError
@@ -109,7 +111,7 @@ def mocked(monkeypatch):
         yield client, keys
 
 
-@pytest.mark.parametrize("is_given", [True, False])
+@pytest.mark.parametrize("is_given", [None, True, False])
 def test_the_buckets_owner_gets_full_control_unless_told_not_to(mocked, is_given):
     keys, acls = mocked[1] | {"enable_s3_bucket_owner_full_control": is_given}, set()
     events = end("source", keys).store.client.meta.events
@@ -119,7 +121,32 @@ def test_the_buckets_owner_gets_full_control_unless_told_not_to(mocked, is_given
             lambda params, **_: acls.add(params["headers"].get("x-amz-acl")),
         )
     migrate(memory(ROWS), keys)
-    assert acls == {"bucket-owner-full-control" if is_given else None}
+    assert acls == {None if is_given is False else "bucket-owner-full-control"}
+
+
+def test_a_login_needs_only_to_list_get_put_and_delete(mocked, monkeypatch):
+    """Amazon's reference for PutObject says that a request with an ACL needs s3:PutObjectAcl."""
+
+    def deny(model, params, **_):
+        if "x-amz-acl" in params["headers"] or re.search("Acl|Tagging|Bucket", model.name):
+            error = {"Error": {"Code": "AccessDenied"}, "ResponseMetadata": {"HTTPStatusCode": 403}}
+            return AWSResponse("", 403, {}, None), error
+        return None
+
+    keys = mocked[1] | {"savemode": "Overwrite"}
+    end("source", mocked[1]).store.client.meta.events.register("before-call.s3", deny)
+    for _ in range(2):
+        migrate(memory(ROWS), keys, verifymigration=True)
+    assert table_of(mocked[1]).to_pylist() == ROWS
+
+    monkeypatch.setattr(bucket, "COPY", TransferConfig(multipart_threshold=1))
+    with end("destination", keys).store.create("bkt/staged") as file:
+        file.write(bytes(remote.BLOCK_BYTES + 1))
+    end("destination", keys).store.publish("bkt/staged", "bkt/large")
+    assert mocked[0].head_object(Bucket="bkt", Key="large")["ContentLength"] > remote.BLOCK_BYTES
+
+    insisting = keys | {"enable_s3_bucket_owner_full_control": True}
+    assert "AccessDenied" in migrate(memory(ROWS), insisting, fails=True).error
 
 
 def test_listing_and_deleting_cover_every_page(mocked):

@@ -1,6 +1,7 @@
 """Files in Amazon S3, or in a server that speaks its protocol."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal, Self
 
@@ -53,8 +54,8 @@ class S3(Files):
     s3region: str = ""
     fileprefix: Annotated[str, any_case("s3://", "s3a://", "s3n://")] = "s3://"
     """s3://, s3a:// or s3n://, which all mean the same."""
-    enable_s3_bucket_owner_full_control: bool = True
-    """Write objects with the ACL bucket-owner-full-control."""
+    enable_s3_bucket_owner_full_control: bool | None = None
+    """Write objects with the ACL bucket-owner-full-control. By default, where the login may."""
     enable_server_side_encryption: bool = False
     """Have S3 encrypt objects with its own keys (AES256)."""
     is_kms_enabled: bool = False
@@ -74,7 +75,7 @@ class S3(Files):
     @property
     def store(self) -> Buckets:
         settings = {}
-        if self.enable_s3_bucket_owner_full_control:
+        if self.enable_s3_bucket_owner_full_control is not False:
             settings["ACL"] = "bucket-owner-full-control"
         if self.is_kms_enabled or self.kms_key_arn:
             settings["ServerSideEncryption"] = "aws:kms"
@@ -82,7 +83,8 @@ class S3(Files):
             settings["ServerSideEncryption"] = "AES256"
         if self.kms_key_arn:
             settings["SSEKMSKeyId"] = self.kms_key_arn
-        return _buckets(self, settings)
+        needs_acl = self.enable_s3_bucket_owner_full_control is True
+        return replace(_buckets(self, settings), needs_acl=needs_acl)
 
     @property
     def root(self) -> str:

@@ -2,11 +2,11 @@
 
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import md5
 from typing import Any, BinaryIO, cast
 
@@ -67,10 +67,24 @@ class Buckets(Store):
     region: str
     settings: dict[str, str] = field(default_factory=dict)
     """The ACL and the encryption of every object that is written."""
+    needs_acl: bool = False
+    """If not, the ACL is left out once S3 has refused it."""
 
     @property
     def client(self) -> Any:
         return _client(self.key_id, self.secret, self.endpoint, self.region)
+
+    def _write(self, request: Callable[[dict[str, str]], Any]) -> Any:
+        """Another account's bucket may demand the ACL, and a login may lack s3:PutObjectAcl."""
+        settings = dict(self.settings)
+        try:
+            return request(dict(settings))
+        except ClientError as error:
+            if self.needs_acl or status_of(error) != 403 or not settings.pop("ACL", None):
+                raise
+        done = request(settings)
+        self.settings.pop("ACL", None)
+        return done
 
     def find(self, path: str) -> Entry | None:
         if not place(path)["Key"]:
@@ -119,7 +133,7 @@ class Buckets(Store):
 
         def send(data: bytes) -> None:
             if not parts:
-                started = client.create_multipart_upload(**target, **self.settings)
+                started = self._write(lambda more: client.create_multipart_upload(**target, **more))
                 target["UploadId"] = started["UploadId"]
             if len(parts) >= PARTS_AT_ONCE:
                 parts[-PARTS_AT_ONCE].result()
@@ -132,7 +146,8 @@ class Buckets(Store):
             with ThreadPoolExecutor(PARTS_AT_ONCE) as pool, remote.Upload(send) as upload:
                 yield cast(BinaryIO, upload)
                 if not parts:
-                    client.put_object(**target, **self.settings, **_body(bytes(upload.rest)))
+                    body = _body(bytes(upload.rest))
+                    self._write(lambda more: client.put_object(**target, **more, **body))
                     return
                 send(bytes(upload.rest))
             sent = [{"PartNumber": n, "ETag": p.result()["ETag"]} for n, p in enumerate(parts, 1)]
@@ -145,7 +160,9 @@ class Buckets(Store):
 
     def publish(self, staged: str, path: str) -> None:
         try:  # In parts if it is large, since one request copies at most 5 GB.
-            self.client.copy(place(staged), *place(path).values(), dict(self.settings), Config=COPY)
+            self._write(
+                partial(self.client.copy, place(staged), *place(path).values(), Config=COPY)
+            )
         except ClientError as error:
             if status_of(error) == 404 and not self.find(staged):
                 raise FileNotFoundError(f"{staged} has gone") from None

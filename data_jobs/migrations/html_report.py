@@ -25,7 +25,8 @@ _COLUMNS = ("#", "Result", "From", "To", "Start", "End", "Rows", "Verification",
 
 def title(report: Report) -> str:
     verb = "has not finished" if report.status == "running" else report.status
-    return secrets.scrub(f"{report.name}: {verb}")
+    late = ", outside its time limits" * report.is_outside_time_limits
+    return secrets.scrub(f"{report.name}: {verb}{late}")
 
 
 def as_html(report: Report) -> str:

@@ -105,17 +105,34 @@ class Job(Part):
     useremailaddress: Names = ()
     """Who gets the report."""
     failureemailaddress: Names = ()
-    """Who also gets it if the job fails."""
+    """Who also gets it if the job fails, or ends outside its time limits."""
     minexecutiontime: Annotated[float, Field(ge=0)] | None = None
-    """Minutes. A shorter run gets a note in the report."""
+    """Minutes. A shorter run gets a note in the report, which `failureemailaddress` gets too."""
     maxexecutiontime: Annotated[float, Field(ge=0)] | None = None
-    """Minutes. A longer run gets a note in the report."""
+    """Minutes. Likewise for a longer run."""
     cluster: Cluster = Cluster()
 
     def check_engine(self, name: str) -> None:
         ends = [end for m in self.migrations for end in (*m.all_sources, m.destination)]
         if name == "local" and (needy := [end.platform for end in ends if end.NEEDS_SPARK]):
             raise ConfigError(f"The platform {needy[0]} needs --engine spark or --engine emr.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_recipients(cls, given: Any) -> Any:
+        """As in DataPull, an `Email` with no `to` goes to those who get the report."""
+
+        def addressed(migration: Any) -> Any:
+            match migration:
+                case {"destination": {"platform": str(name)} as end} if name.lower() == "email":
+                    to = end.get("to") or given["useremailaddress"]
+                    return migration | {"destination": end | {"to": to}}
+            return migration
+
+        match given:
+            case {"migrations": list(migrations), "useremailaddress": _}:
+                return given | {"migrations": list(map(addressed, migrations))}
+        return given
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:

@@ -154,7 +154,7 @@ class Recipients:
     def tell(self, report: Report) -> list[str]:
         """Gives a sentence for each thing that went wrong, and raises nothing."""
         to, faults = [], []
-        is_failure = report.status != "succeeded"
+        is_failure = report.status != "succeeded" or report.is_outside_time_limits
         for text in split(self.always + self.on_failure * is_failure):
             try:
                 to.append(address(text))

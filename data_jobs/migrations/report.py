@@ -46,6 +46,8 @@ class Report(Timed, kw_only=True):
     name: str = ""
     engine: str = "local"
     migrations: list[Result] = []
+    is_outside_time_limits: bool = False
+    """It took less than the job's `minexecutiontime`, or more than its `maxexecutiontime`."""
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"

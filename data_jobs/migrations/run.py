@@ -110,10 +110,12 @@ def _conclude(job: Job, report: Report) -> None:
         report.error = f"{failed} of {total} migrations failed." if total > 1 else "The job failed."
     minutes = report.seconds / 60
     if job.minexecutiontime and minutes < job.minexecutiontime:
+        report.is_outside_time_limits = True
         report.notes.append(
             f"The run took less than minexecutiontime, {job.minexecutiontime:g} min."
         )
     if job.maxexecutiontime and minutes > job.maxexecutiontime:
+        report.is_outside_time_limits = True
         report.notes.append(
             f"The run took more than maxexecutiontime, {job.maxexecutiontime:g} min."
         )

@@ -10,13 +10,14 @@ from fastapi.security import HTTPBearer
 from fastapi_swagger import patch_fastapi
 from starlette.exceptions import HTTPException
 
+from data_jobs.migrations.report import Status
 from data_jobs.service import submissions
 from data_jobs.service.copies import Copy
 from data_jobs.service.gate import Gate, reply
 from data_jobs.service.runner import BusyError, Runner
 from data_jobs.service.schedules import Schedules
 from data_jobs.service.store import RUNS_OF_A_PIPELINE, Pipeline, Run
-from graph_core.errors import GraphferryError
+from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import Object
 
 MOST_BYTES = 1 << 20
@@ -44,6 +45,17 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
+def _check_query(request: Request) -> None:
+    """FastAPI would pass over an unknown parameter, and keep the last of a repeated one."""
+    known = [field.alias for field in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            listed = ", ".join(known) or "none"
+            raise HTTPException(400, f"This endpoint has no parameter {name}. It takes {listed}.")
+        if len(request.query_params.getlist(name)) > 1:
+            raise HTTPException(400, f"The parameter {name} is given twice. Give it once.")
+
+
 def _runner(request: Request) -> Any:
     return request.app.state.runner
 
@@ -63,7 +75,9 @@ TheSchedules = Annotated[Schedules, Depends(_schedules)]
 Name = Annotated[str, Query(description="For a migration job, AWSENV-emr-PIPELINENAME-pipeline.")]
 
 # The gate checks the token. This only tells the API page to ask for it.
-router = APIRouter(prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
+router = APIRouter(
+    prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_check_query)]
+)
 _JOB = {
     "source": {"platform": "filesystem", "path": "people.csv", "fileformat": "csv"},
     "destination": {"platform": "filesystem", "path": "people", "fileformat": "parquet"},
@@ -105,7 +119,6 @@ def terminate_a_run(pipelinename: Name, runner: TheRunner) -> Response:
     return reply(200, " ".join(said), run=run and run.id)
 
 
-@router.get("/healthCheck")
 async def check_health() -> Response:
     """It needs no token."""
     return reply(200, "The service is up.")
@@ -124,14 +137,24 @@ def remove_a_schedule(pipelinename: Name, schedules: TheSchedules) -> Response:
     return reply(200, f"The schedule of {pipelinename} was removed.")
 
 
+@router.post("/schedules/run", status_code=202)
+def run_a_schedule_now(pipelinename: Name, runner: TheRunner) -> Response:
+    """The schedule stays as it is."""
+    for pipeline, _ in runner.store.schedules(pipelinename):
+        return _started(runner.start(pipeline))
+    raise HTTPException(404, f"{pipelinename} has no schedule.")
+
+
 @router.get("/runs")
 def list_runs(
     runner: TheRunner,
     pipelinename: str | None = None,
+    status: Status | None = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
 ) -> Response:
-    """The newest first, with the ticks that were skipped."""
-    return _json([_public(run) for run in runner.store.runs(pipelinename, limit)])
+    """The newest first, with skipped ticks. A migration job's own `pipelinename` will do."""
+    name = None if pipelinename is None else _full_name(pipelinename, runner)
+    return _json([_public(run) for run in runner.store.runs(name, limit, status)])
 
 
 @router.get("/runs/{number}")
@@ -145,10 +168,32 @@ def show_a_run(number: Annotated[int, Path(ge=0, lt=2**63)], runner: TheRunner) 
 
 
 def _submit(pipeline: Pipeline, schedules: Schedules) -> Response:
-    name = pipeline.name
-    if isinstance(next_up := schedules.submit(pipeline), Run):
-        return reply(202, f"This is run {next_up.id} of {name}.", pipelinename=name, run=next_up.id)
-    return reply(202, f"{name} will first run at {next_up:%Y-%m-%d %H:%M} UTC.", pipelinename=name)
+    name, (next_up, old) = pipeline.name, schedules.submit(pipeline)
+    if isinstance(next_up, Run):
+        removal = old and (
+            f" Its schedule, {old.cronexpression}, was removed: submit it again to restore it. "
+            "POST /api/v1/schedules/run runs a pipeline now and keeps its schedule."
+        )
+        return _started(next_up, removal or "")
+    change = f" That replaces its schedule {old.cronexpression}." if old else ""
+    message = f"{name} will first run at {next_up:%Y-%m-%d %H:%M} UTC.{change}"
+    return reply(202, message, pipelinename=name)
+
+
+def _started(run: Run, more: str = "") -> Response:
+    name = run.pipelinename
+    return reply(202, f"This is run {run.id} of {name}.{more}", pipelinename=name, run=run.id)
+
+
+def _full_name(name: str, runner: Runner) -> str:
+    if name in (names := runner.store.names()):
+        return name
+    meant = sorted(full for full in names if full.endswith(f"-emr-{name}-pipeline"))
+    if not meant:
+        raise HTTPException(404, f"There is no pipeline {name}.{suggestion(name, names)}")
+    if len(meant) > 1:
+        raise HTTPException(400, f"{name} could be {' or '.join(meant)}. Give one of those.")
+    return meant[0]
 
 
 def _history(name: str, runner: Runner) -> list[Run]:
@@ -194,6 +239,7 @@ def application(runner: Runner, schedules: Schedules, token: str) -> Gate:
     )
     app.state.runner, app.state.schedules = runner, schedules
     app.include_router(router)
+    app.get("/api/v1/healthCheck")(check_health)  # A probe may add parameters of its own.
     # By default the page would keep the token in the browser, and call Swagger's validator.
     patch_fastapi(app, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})
     return Gate(app, token, _PUBLIC)

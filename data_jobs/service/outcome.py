@@ -10,6 +10,7 @@ from graph_core import exact_json
 from graph_core.exact_json import Object
 
 _EXIT_INTERRUPTED = 130
+_MOST_CAUSES = 3
 _COPY_UNFINISHED = "The run has not finished."
 
 
@@ -39,10 +40,20 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
         run.status, run.error = "interrupted", why_stopped
     else:
         run.status = "interrupted" if run.exit_code == _EXIT_INTERRUPTED else "failed"
-        run.error = report.get("error") or _ending(run, report)
+        run.error = _cause(report) or _ending(run, report)
+    run.notes += report.get("notes", [])
+    for number, result in enumerate(report.get("migrations", ()), 1):
+        run.notes += [f"Migration {number}: {note}" for note in result["notes"]]
     if run.kind == "copy" or not report:
         run.notes += run.recipients.tell(_as_report(run, report))
     return text if report else None
+
+
+def _cause(report: Object) -> str:
+    """A job's own error may only count the migrations that failed."""
+    results = enumerate(report.get("migrations", ()), 1)
+    causes = [f"Migration {n}: {result['error']}" for n, result in results if result["error"]]
+    return " ".join([report.get("error") or "", *causes[:_MOST_CAUSES]]).strip()
 
 
 def _ending(run: Run, report: Object) -> str:

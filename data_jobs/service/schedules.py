@@ -45,16 +45,17 @@ class Schedules:
     def __exit__(self, *_: object) -> None:
         self._scheduler.shutdown()
 
-    def submit(self, pipeline: Pipeline) -> Run | datetime:
-        """Replaces the schedule of that name. Gives the first tick, or without one the run."""
+    def submit(self, pipeline: Pipeline) -> tuple[Run | datetime, Pipeline | None]:
+        """Gives the first tick, or without one the run; and the schedule that it has replaced."""
         with self._lock:
+            replaced = next((old for old, _ in self._store.schedules(pipeline.name)), None)
             if not pipeline.cronexpression:
                 run = self._runner.start(pipeline)
                 self._remove(pipeline.name)
-                return run
+                return run, replaced
             if sum(job.id != pipeline.name for job in self._scheduler.get_jobs()) >= MOST_PIPELINES:
                 raise BusyError(f"There are {MOST_PIPELINES:,} schedules already. Remove one.")
-            return self._set(pipeline, now())
+            return self._set(pipeline, now()), replaced
 
     def remove(self, name: str) -> bool:
         with self._lock:

@@ -117,10 +117,16 @@ class Store:
         statement = "UPDATE runs SET status = ?, run = ?, report = ?, log = ? WHERE id = ?"
         self._all(statement, run.status, _json(run), report, log, run.id)
 
-    def runs(self, name: str | None, limit: int) -> list[Run]:
+    def runs(self, name: str | None, limit: int, status: Status | None = None) -> list[Run]:
         """The newest first."""
-        query = "SELECT id, run FROM runs WHERE name = ifnull(?, name) ORDER BY id DESC LIMIT ?"
-        return [_run(*row) for row in self._all(query, name, limit)]
+        chosen = "name = ifnull(?, name) AND status = ifnull(?, status)"
+        query = f"SELECT id, run FROM runs WHERE {chosen} ORDER BY id DESC LIMIT ?"
+        return [_run(*row) for row in self._all(query, name, status, limit)]
+
+    def names(self) -> set[str]:
+        """The pipelines that have a schedule or a history."""
+        query = "SELECT name FROM schedules UNION SELECT name FROM runs"
+        return {name for (name,) in self._all(query)}
 
     def unfinished(self) -> list[Run]:
         return [_run(*row) for row in self._all(f"SELECT id, run FROM runs WHERE NOT {_ENDED}")]

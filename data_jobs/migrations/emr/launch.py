@@ -167,6 +167,7 @@ class Launch:
         if theirs := self._patiently(self._staging.report, tries):
             self._report.migrations = theirs.migrations
             self._report.notes += theirs.notes
+            self._report.is_outside_time_limits = theirs.is_outside_time_limits
             if theirs.status != "succeeded":
                 self._report.error = theirs.error or "The job did not finish."
                 self._report.notes.append(self._logs())

@@ -18,15 +18,15 @@ MOST_ROWS = 10_000
 def _addresses(given: tuple[str, ...]) -> tuple[str, ...]:
     # "1" is what a check puts for a variable that is not set.
     if not (found := [text if text == "1" else mail.address(text) for text in mail.split(given)]):
-        raise ValueError("expected a mail address")
+        raise ValueError("expected a mail address, here or in the job's useremailaddress")
     return tuple(found)
 
 
 class Email(Destination):
     IS_READABLE = False
 
-    to: Annotated[Names, AfterValidator(_addresses)]
-    """A list of addresses, or text with commas or semicolons."""
+    to: Annotated[Names, AfterValidator(_addresses)] = Field((), validate_default=True)
+    """A list of addresses, or text with commas or semicolons. By default, `useremailaddress`."""
     subject: str = "Rows from graphferry"
     limit: Annotated[int, Field(ge=0, le=MOST_ROWS)] = 100
     """How many rows to show. All are read and counted."""

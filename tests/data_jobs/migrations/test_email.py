@@ -53,6 +53,15 @@ def test_a_source_that_fails_sends_nothing(start_mail):
     assert inbox.mails == []
 
 
+def test_with_no_recipient_it_goes_to_those_who_get_the_report(start_mail):
+    inbox = start_mail()
+    migrate(memory(NESTED), {"platform": "Email"}, useremailaddress="cy@example.com")
+    migrate(memory(NESTED), EMAIL | {"to": "ada@example.com"}, useremailaddress="cy@example.com")
+    assert [mail.to for mail in inbox.mails] == [["cy@example.com"], ["ada@example.com"]]
+    with pytest.raises(ConfigError, match="here or in the job's useremailaddress"):
+        migrate(memory(NESTED), {"platform": "Email"})
+
+
 def test_it_needs_a_server_and_an_address(monkeypatch):
     monkeypatch.delenv("GRAPHFERRY_SMTP_URL", raising=False)
     assert "GRAPHFERRY_SMTP_URL" in migrate(memory(NESTED), EMAIL, fails=True).error

@@ -1,6 +1,6 @@
 """Keys and values as bytes. Avro has Confluent's frame: a zero, the schema's id, the datum."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
 from io import BytesIO
 from typing import Any
@@ -26,6 +26,7 @@ class Decoder:
         self._end, self._side, self._subject = end, side, end.subject(side)
         self._version = getattr(end, f"{side}schemaversion")
         self._writers: dict[bytes, Any] = {}
+        self._may_round: set[bytes] = set()
         self._schema: Any = None
         self._is_binary = end.format(side) == "binary"
         self.type = pa.binary() if self._is_binary else pa.string()
@@ -62,6 +63,8 @@ class Decoder:
             raise ValueError(f"is not Confluent's Avro. Set {self._side}format to string or binary")
         if (frame := data[:_FRAME_BYTES]) not in self._writers:
             self._writers[frame] = self._writer_schema(int.from_bytes(frame))
+            if "'long'" in str(self._writers[frame]) and "'double'" in str(self._schema):
+                self._may_round.add(frame)
         if (writer := self._writers[frame]) in _RAW:
             return data[_FRAME_BYTES:]
         stream = BytesIO(data[_FRAME_BYTES:])
@@ -74,6 +77,9 @@ class Decoder:
             raise ValueError(f"has a schema that {self._subject} cannot read") from None
         except (EOFError, LookupError, ValueError, ArithmeticError):
             raise ValueError("does not match its own schema") from None
+        if reader and frame in self._may_round:
+            stream.seek(0)
+            _check_longs(fastavro.schemaless_reader(stream, writer, None), datum)
         return datum
 
     def _writer_schema(self, number: int) -> Any:
@@ -92,6 +98,28 @@ class Decoder:
         if self._schema is None:
             return pa.array(found, self.type)
         return self._converter.to_array(found, self._side)
+
+
+def _check_longs(written: Any, read: Any) -> None:
+    """Avro lets a later version make a long a double, and rounds what no double can hold."""
+    found = {number for _, number in _numbers(read)}
+    for name, number in _numbers(written):
+        if type(number) is int and number not in found and float(number) in found:
+            raise ValueError(
+                f"has a long in {name or 'it'} that a later schema's double cannot hold exactly. "
+                "Read it with the schemaversion that it was written with"
+            )
+
+
+def _numbers(datum: Any, name: str = "") -> Iterator[tuple[str, int | float]]:
+    if isinstance(datum, dict):
+        for member, value in datum.items():
+            yield from _numbers(value, name or member)
+    elif isinstance(datum, list):
+        for item in datum:
+            yield from _numbers(item, name)
+    elif type(datum) in (int, float):
+        yield name, datum
 
 
 def _in_full(schema: Any) -> Any:

@@ -39,6 +39,9 @@ class Options(_Part):
         "IoRestorecommerceStatusOperationStatus",
     )
     """The types in a reply whose `code` means failure unless it is 200, 0 or empty."""
+    failure_fields: tuple[Name, ...] = ("error", "errors", "*Errors", "*_errors", "success", "ok")
+    """Globs for the fields in a reply that mean failure unless they are empty. `success` and `ok`
+    mean it if they are false."""
 
 
 class Task(_Part):

@@ -1,7 +1,7 @@
 """The `--resume` file: a line before each request and one after it, so a kill hides nothing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Literal
@@ -15,6 +15,7 @@ FORMAT, VERSION = "graphferry-import", 1
 START_OVER = "Delete it to send everything again."
 
 State = Literal["sent", "confirmed", "refused"]
+"""A batch that may have run is "sent". The user's answer makes it one of the other two."""
 Key = tuple[int, str, int]
 """The task's number, its file, and the batch's number in that."""
 
@@ -23,6 +24,8 @@ class _Header(msgspec.Struct):
     format: str
     version: int
     url: str = ""
+    settings: Mapping[str, str] | None = None
+    """The service's, where the file has them."""
 
 
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -45,13 +48,18 @@ class Journal:
             if entry.state == "sent":  # Losing any other line only makes a fate unknown.
                 os.fsync(self._file.fileno())
 
-    def _load(self, file: IO[bytes], path: Path, url: str) -> None:
+    def _load(self, file: IO[bytes], path: Path, header: _Header) -> None:
         file.seek(0)
-        if not (first := file.readline(1 << 16)):
-            file.write(msgspec.json.encode(_Header(FORMAT, VERSION, url)) + b"\n")
-            return
-        _check_header(first, path, url)
-        end = len(first)
+        if first := file.readline(1 << 16):
+            found = _checked_header(first, path, header.url)
+            self._read_entries(file, path, len(first))
+            if any(entry.state != "refused" for entry in self.earlier.values()):
+                _check_settings(found, header, path)
+                return
+        file.truncate(0)  # Nothing has arrived, so the settings may have been the fault.
+        file.write(msgspec.json.encode(header) + b"\n")
+
+    def _read_entries(self, file: IO[bytes], path: Path, end: int) -> None:
         for number, line in enumerate(file, 2):
             if not line.endswith(b"\n"):  # Cut short, so its request was never begun.
                 break
@@ -64,7 +72,7 @@ class Journal:
         file.truncate(end)
 
 
-def _check_header(line: bytes, path: Path, url: str) -> None:
+def _checked_header(line: bytes, path: Path, url: str) -> _Header:
     try:
         header = msgspec.json.decode(line, type=_Header)
     except ValueError:
@@ -78,10 +86,22 @@ def _check_header(line: bytes, path: Path, url: str) -> None:
         )
     if header.url != url:
         raise ConfigError(f"{path} belongs to an import into {header.url}. Name another file.")
+    return header
+
+
+def _check_settings(was: _Header, now: _Header, path: Path) -> None:
+    if was.settings is None or now.settings is None:
+        return
+    if changed := {name for name, _ in was.settings.items() ^ now.settings.items()}:
+        raise ConfigError(
+            f"{path} notes batches that were sent with another value for the header or URL "
+            f"parameter {min(changed)}, so they may have gone elsewhere. Give the same value as "
+            "before, or name another file."
+        )
 
 
 @contextmanager
-def open_journal(path: Path | None, url: str) -> Iterator[Journal]:
+def open_journal(path: Path | None, url: str, settings: Mapping[str, str]) -> Iterator[Journal]:
     if path is None:
         yield Journal()
         return
@@ -92,5 +112,5 @@ def open_journal(path: Path | None, url: str) -> Iterator[Journal]:
         except OSError as error:
             raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
         journal = Journal(file)
-        journal._load(file, path, url)
+        journal._load(file, path, _Header(FORMAT, VERSION, url, settings))
         yield journal

@@ -1,7 +1,6 @@
 """A task's mutation, checked, and the request that it makes of a batch."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +9,19 @@ import msgspec
 from graphql import GraphQLSchema, OperationDefinitionNode, VariableDefinitionNode
 
 from data_jobs.imports import mutation_tree as tree
+from data_jobs.imports.job import Options
 from data_jobs.imports.mutation_tree import API_KEY, RECORDS
+from data_jobs.imports.replies import ReplyCheck
 from graph_core import exact_json
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import Object
 from graph_core.query_text import validate_query
 
-_REMOVAL = re.compile("delete|remove|drop|truncate|reset|clear|purge", re.IGNORECASE)
+# The short verbs count only as whole words, or addPresets and addDropdowns would match.
+_REMOVAL = re.compile(
+    "(?i:delete|remove|truncate|purge|destroy)"
+    "|((?<![A-Za-z])|(?=[A-Z]))(?i:drop|reset|clear|wipe)(?![a-z])"
+)
 
 
 class Mutation:
@@ -27,7 +32,7 @@ class Mutation:
         text: str,
         wrapper: str,
         schema: GraphQLSchema | None,
-        status_types: Collection[str],
+        options: Options,
         *,
         is_upload: bool = False,
     ) -> None:
@@ -37,7 +42,9 @@ class Mutation:
             raise ConfigError("The mutation must hold exactly one operation.")
         [operation] = operations
         own = {d.variable.name.value: d for d in operation.variable_definitions or ()}
-        self.text, self._roots = text, operation.selection_set.selections
+        self.text = text
+        self.removes = any(_REMOVAL.search(call.name.value) for call in tree.calls_in(document))
+        """A guess, from its names."""
         self.variable = self._carrier(own, is_upload=is_upload)
         self._wrapper = "" if self.variable == RECORDS and RECORDS not in own else wrapper
 
@@ -56,7 +63,8 @@ class Mutation:
             types = typed | {n: graphql.type_from_ast(schema, d.type) for n, d in own.items()}
             if self.variable and not is_upload:
                 self.record_type = self._item_of(types.get(self.variable))
-        self._document = tree.with_statuses(document, schema, status_types)
+        self.reply_check = ReplyCheck(document, schema, options)
+        self._document = self.reply_check.document
         self._query = graphql.print_ast(self._document)
 
     @property
@@ -65,9 +73,7 @@ class Mutation:
 
     @property
     def may_remove(self) -> bool:
-        """A guess, used only to refuse a resume."""
-        names = (root.name.value for root in self._roots if isinstance(root, graphql.FieldNode))
-        return not self.variable or any(map(_REMOVAL.search, names))
+        return self.removes or not self.variable
 
     def request(self, records: bytes | None, api_key: str | None) -> Object:
         """`records` is a JSON list, or None where an upload takes its place."""

@@ -1,8 +1,6 @@
 """Edits to a mutation's syntax tree. Records and keys are never pasted into its text."""
 
 import re
-from collections.abc import Collection
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -50,25 +48,17 @@ def variable_types(document: DocumentNode, schema: graphql.GraphQLSchema) -> dic
     return found
 
 
-def with_statuses(
-    document: DocumentNode, schema: graphql.GraphQLSchema | None, status_types: Collection[str]
-) -> DocumentNode:
-    """Asks for what shows a failure inside a reply: every object's type, and a status's code."""
-    info = TypeInfo(schema or graphql.GraphQLSchema())
+def calls_in(document: DocumentNode) -> list[graphql.FieldNode]:
+    """The fields that do the work: those at the top, and any with arguments in a namespace."""
+    calls = []
 
-    class Adder(Visitor):
-        def leave_selection_set(self, node: Any, _key: Any, parent: Any, *_: Any) -> Any:
-            wanted = ["__typename"] * isinstance(parent, graphql.FieldNode)
-            owner: Any = info.get_parent_type()
-            if owner and owner.name in status_types:
-                wanted += [n for n in ("code", "message") if n in getattr(owner, "fields", ())]
-            fields = (s for s in node.selections if isinstance(s, graphql.FieldNode))
-            present = {(field.alias or field.name).value for field in fields}
-            added = (graphql.FieldNode(name=NameNode(value=n)) for n in wanted if n not in present)
-            return replace(node, selections=(*node.selections, *added))
+    class Finder(Visitor):
+        def enter_field(self, node: graphql.FieldNode, *place: Any) -> None:
+            if node.arguments or not any(type(a) is graphql.FieldNode for a in place[-1]):
+                calls.append(node)
 
-    result: DocumentNode = graphql.visit(document, graphql.TypeInfoVisitor(info, Adder()))
-    return result
+    graphql.visit(document, Finder())
+    return calls
 
 
 def with_literals(document: DocumentNode, values: dict[str, Any]) -> DocumentNode:

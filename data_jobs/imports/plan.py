@@ -65,27 +65,49 @@ class Planner:
 
     def _paths(self, task: Task, leave_out: Collection[Path]) -> list[Path] | list[None]:
         if task.src or task.patterns or self._job.base:
-            return find_files(task, self._job.base, leave_out=leave_out, warn=self._listener.warn)
+            self._check_ignored_base(task)
+            return find_files(task, self._job.base, leave_out=leave_out)
         if not task.mutation or self._mutation(task.mutation, "", False).variable:
             raise ConfigError("The task names no files. Give it `src` or `filter`.")
         return [None]
 
+    def _check_ignored_base(self, task: Task) -> None:
+        base = (self._job.options.model_extra or {}).get("base")
+        meant, read = (
+            Path(str(b).lstrip("/"), task.src.lstrip("/")) for b in (base, self._job.base)
+        )
+        if base and meant.is_dir() and meant.resolve() != read.resolve():
+            raise ConfigError(
+                f"options.base is ignored, as in gql-bot, so the files in {meant}/ would not be "
+                "sent. Move it to the top level, or remove it."
+            )
+
     def _batches(self, unit: Unit) -> Iterator[Batch]:
-        task, path, warn = unit.task, unit.path, self._listener.warn
+        task, path = unit.task, unit.path
         if path is None:
             unit.mutation = self._mutation(task.mutation, "", False)
             yield Batch("its mutation")
             return
         try:
-            contents = read_contents(path, needs_mutation=not task.mutation, warn=warn)
+            contents = read_contents(path, needs_mutation=not task.mutation)
             unit.mutation = mutation = self._mutation_for(task, path, contents)
-            if not mutation.variable:
-                warn(f"[{unit.label}] The mutation has no place for the records of {path}.")
+            if contents.has_records and not mutation.variable:
+                self._leave_records_out(unit, mutation)
             yield from map(upload_batch, contents.uploads)
             for source in contents.records:
                 yield from record_batches(source, mutation, task.batch_size)
         except DataError as error:
             yield Batch(f"the rest of {path}" if unit.batches else str(path), fault=str(error))
+
+    def _leave_records_out(self, unit: Unit, mutation: Mutation) -> None:
+        """gql-bot runs a task only on a file, so a reset's delete names one that it never uses."""
+        fault = f"The mutation has no place for the records of {unit.path}."
+        if not mutation.removes:
+            raise ConfigError(
+                f"{fault} Give it a variable or ${{resource_list}}. To send it with no records, "
+                "give it a file that holds only `resource_list: []`."
+            )
+        self._listener.warn(f"[{unit.label}] {fault}")
 
     def _mutation_for(self, task: Task, path: Path, contents: Contents) -> Mutation:
         if not (text := task.mutation or contents.mutation):
@@ -97,5 +119,4 @@ class Planner:
             raise ConfigError(str(error) if task.mutation else f"{path}: {error}") from None
 
     def _build(self, text: str, wrapper: str, is_upload: bool) -> Mutation:
-        types = self._job.options.status_types
-        return Mutation(text, wrapper, self._schema, types, is_upload=is_upload)
+        return Mutation(text, wrapper, self._schema, self._job.options, is_upload=is_upload)

@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from data_jobs.imports.batches import Batch, Spool
 from data_jobs.imports.journal import START_OVER, Entry, Journal, Key, State
@@ -20,7 +22,13 @@ def entry_for(unit: Unit, index: int, batch: Batch, state: State) -> Entry:
     return Entry((unit.number, str(unit.path or ""), index), state, digest)
 
 
-def batches_to_skip(
+class Remainder(NamedTuple):
+    skipped: set[Key]
+    answers: list[Entry]
+    """The user's word on batches that may have run. Noted, it outlasts a later, different one."""
+
+
+def remainder(
     units: list[Unit],
     spool: Spool,
     journal: Journal,
@@ -28,27 +36,31 @@ def batches_to_skip(
     *,
     unknown: Unknown,
     warn: Callable[[str], None],
-) -> set[Key]:
-    earlier, skipped, doubtful = dict(journal.earlier), set[Key](), []
+) -> Remainder:
+    earlier, left, doubtful = dict(journal.earlier), Remainder(set(), []), []
     unfinished: list[Unit] = []
     for unit in units:
+        # An idempotent task's batches are never put to the user, so no answer is about them.
+        answer = "resend" if unit.task.idempotent else unknown
         for index, batch in enumerate(spool.read(unit.start, unit.batches)):
-            now = entry_for(unit, index, batch, "confirmed")
-            was = earlier.pop(now.key, None)
-            state, place = was and was.state, f"[{unit.label}] {batch.place}"
-            if was and state == "confirmed" and was.digest != now.digest:
-                raise ConfigError(
-                    f"{place} has changed since {path} noted it as sent. Undo that. {START_OVER}"
-                )
-            if state == "sent" and unknown == "stop" and not unit.task.idempotent:
+            now, place = entry_for(unit, index, batch, "refused"), f"[{unit.label}] {batch.place}"
+            was = earlier.pop(now.key, now)
+            if was.state == "sent" and answer == "stop":
                 doubtful.append(place)
-            elif state == "confirmed" or (state == "sent" and unknown == "skip"):
-                skipped.add(now.key)
+            elif was.state == "confirmed" or (was.state == "sent" and answer == "skip"):
+                if was.digest != now.digest:
+                    raise ConfigError(
+                        f"{place} has changed since {path} noted it as sent. Undo that, and put "
+                        f"new records in a new file. {START_OVER}"
+                    )
+                left.skipped.add(now.key)
                 _refuse_late_removal(unfinished, unit, path)
             elif unit not in unfinished[-1:] and unit.mutation and unit.mutation.may_remove:
                 unfinished.append(unit)
-            if state == "sent" and place not in doubtful[-1:]:
-                action = "skipped" if now.key in skipped else "sent again"
+            if was.state == "sent" and answer != "stop":
+                is_skipped = answer == "skip"
+                left.answers.append(replace(now, state="confirmed") if is_skipped else now)
+                action = "skipped" if is_skipped else "sent again"
                 warn(f"{place} may have run before, and is {action}.")
     for (number, file, _), entry in earlier.items():
         if entry.state != "refused":
@@ -64,7 +76,7 @@ def batches_to_skip(
             + f"  and {more:,} more\n" * (more > 0)
             + "Look at the service, then run again with --unknown resend or --unknown skip."
         )
-    return skipped
+    return left
 
 
 def _refuse_late_removal(unfinished: list[Unit], confirmed: Unit, path: Path) -> None:

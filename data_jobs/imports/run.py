@@ -11,7 +11,7 @@ from data_jobs.imports.job import Job, load_job
 from data_jobs.imports.journal import open_journal
 from data_jobs.imports.mutation_tree import API_KEY
 from data_jobs.imports.plan import Planner, Unit
-from data_jobs.imports.resume import Unknown, batches_to_skip
+from data_jobs.imports.resume import Remainder, Unknown, remainder
 from data_jobs.imports.sender import Sender
 from data_jobs.imports.service import Service
 from graph_core.errors import GraphferryError
@@ -47,18 +47,20 @@ def run_job(
         job = load_job(job)
     if dry_run and resume and not resume.exists():
         resume = None
-    with TemporaryFile() as scratch, open_journal(resume, service.url) as journal:
+    with TemporaryFile() as scratch, open_journal(resume, service.url, service.settings) as journal:
         run, spool = _Run(listener), Spool(scratch)
         is_strict = dry_run or not ignore_errors
         units = run.plan(job, service, spool, own_files, check=check, is_strict=is_strict)
-        skipped = set()
+        skipped, answers = Remainder(set(), [])
         if resume and journal.earlier and not run.summary.failure_count:
-            skipped = batches_to_skip(
+            skipped, answers = remainder(
                 units, spool, journal, resume, unknown=unknown, warn=listener.warn
             )
         if dry_run:
             run.summary.skipped_batches = len(skipped)
         elif not run.summary.failure_count:
+            for answer in answers:
+                journal.note(answer)
             sender = Sender(
                 service, job, spool, journal, skipped=skipped, ignore_errors=ignore_errors
             )

@@ -1,7 +1,7 @@
 """Finds a task's files."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,18 +13,20 @@ from graph_core.errors import ConfigError, suggestion
 _GLOB = fnmatch.BRACE | fnmatch.EXTMATCH | fnmatch.NEGATE | fnmatch.NEGATEALL
 
 
-def find_files(
-    task: Task, base: str, *, leave_out: Collection[Path], warn: Callable[[str], None]
-) -> list[Path]:
+def find_files(task: Task, base: str, *, leave_out: Collection[Path]) -> list[Path]:
     """In the order of their names, a folder's own files first."""
     folder, patterns = _folder(base, task.src), task.patterns or ("*",)
     every, found = list(_walk(folder, task.depth)), []
     for path in every:
-        if not fnmatch.fnmatch(path.name, patterns, flags=_GLOB | fnmatch.CASE):
-            if fnmatch.fnmatch(path.name, patterns, flags=_GLOB | fnmatch.IGNORECASE):
-                warn(f"{path} is left out: it matches the filter only in another letter case.")
-        elif path.resolve() not in leave_out:
+        if path.resolve() in leave_out:
+            continue
+        if fnmatch.fnmatch(path.name, patterns, flags=_GLOB | fnmatch.CASE):
             found.append(path)
+        elif fnmatch.fnmatch(path.name, patterns, flags=_GLOB | fnmatch.IGNORECASE):
+            raise ConfigError(
+                f"{path} matches the filter only in another letter case. To send it, add "
+                f'"{path.name}" to the filter; to leave it out, add "!{path.name}".'
+            )
     if not found:
         hint = suggestion(patterns[0], (path.name for path in every))
         raise ConfigError(f"No file in {folder}/ matches {', '.join(patterns)}.{hint}")

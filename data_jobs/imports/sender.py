@@ -109,12 +109,8 @@ class Sender:
         self._journal.note(sent)
         self.in_flight[unit] = batch
         try:
-            self._service.send(
-                unit.mutation,
-                Path(batch.upload) if batch.upload else batch.records,
-                idempotent=unit.task.idempotent,
-                status_types=self._job.options.status_types,
-            )
+            content = Path(batch.upload) if batch.upload else batch.records
+            self._service.send(unit.mutation, content, idempotent=unit.task.idempotent)
             self._journal.note(entry_for(unit, index, batch, "confirmed"))
         except BatchError as error:
             if error.fate != Fate.UNKNOWN:

@@ -1,8 +1,10 @@
 """The GraphQL service: its schema, and what became of a request."""
 
+import hashlib
 import mimetypes
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -20,6 +22,9 @@ from graph_core.graphql_client import RefusalError
 from graph_core.http import Http, KeyRefusedError, RequestTooLargeError, StatusError
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CREDENTIAL = re.compile(
+    "auth|key|token|secret|password|cookie|session|sig|jwt|csrf", re.IGNORECASE
+)
 _MOST_QUOTED = 5
 
 
@@ -57,6 +62,13 @@ class Service:
             sent[name.lower()] = value = value.strip()
             secrets.hide(value)
             secrets.hide(value.rpartition(" ")[2])  # The token, without its `Bearer`.
+        given = [*parse_qsl(parts.query), *sent.items()]
+        self.settings = {
+            name: hashlib.sha256(value.encode()).hexdigest()[:16]
+            for name, value in given
+            if not _CREDENTIAL.search(name) and name not in ("accept", "origin", "user-agent")
+        }
+        """Digests of the query's parameters and the headers that may choose where records go."""
         self._http = Http(
             self.url, sent, timeout=timeout, retries=retries, compress=False, ca_file=ca_file
         )
@@ -79,14 +91,7 @@ class Service:
                 continue
         return None
 
-    def send(
-        self,
-        mutation: Mutation,
-        content: bytes | Path,
-        *,
-        idempotent: bool,
-        status_types: Collection[str],
-    ) -> None:
+    def send(self, mutation: Mutation, content: bytes | Path, *, idempotent: bool) -> None:
         """Sends a JSON list of records, or uploads a file. Raises BatchError."""
         body: Object | bytes
         if isinstance(content, Path):
@@ -99,7 +104,7 @@ class Service:
             )
         except GraphferryError as error:
             raise BatchError(_fate(error), str(error)) from None
-        _judge(reply, status_types)
+        _judge(reply, mutation, b"[]" if isinstance(content, Path) else content)
 
 
 def _multipart(request: Object, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
@@ -120,14 +125,23 @@ def _fate(error: GraphferryError) -> Fate:
     match error:
         case UnsentError():
             return Fate.UNSENT
-        case StatusError() if error.status >= 400:
+        case StatusError() if error.status >= 400 and not _has_data(error.content):
             return Fate.REFUSED
         case KeyRefusedError() | RequestTooLargeError():
             return Fate.REFUSED
     return Fate.UNKNOWN
 
 
-def _judge(reply: Any, status_types: Collection[str]) -> None:
+def _has_data(reply: bytes) -> bool:
+    """Some services answer 4xx when one field has failed, though others have run."""
+    with suppress(ValueError):
+        match exact_json.decode(reply):
+            case {"data": dict()}:
+                return True
+    return False
+
+
+def _judge(reply: Any, mutation: Mutation, records: bytes) -> None:
     reply = reply if isinstance(reply, dict) else {}
     data, errors = reply.get("data"), reply.get("errors")
     if errors:
@@ -137,18 +151,8 @@ def _judge(reply: Any, status_types: Collection[str]) -> None:
         raise BatchError(fate, f"The service answered: {_some(reasons)}.")
     if not isinstance(data, dict):
         raise BatchError(Fate.UNKNOWN, "The service answered with neither data nor errors.")
-    if failed := list(_failed_statuses(data, "", status_types)):
-        raise BatchError(Fate.UNKNOWN, f"The reply holds a failed status: {_some(failed)}.")
-
-
-def _failed_statuses(value: Any, at: str, types: Collection[str]) -> Iterator[str]:
-    if type(value) is dict and value.get("__typename") in types:
-        code, message = value.get("code"), value.get("message")
-        if code not in (None, "", 0, "0", 200, "200"):
-            yield f"{at[1:]} has code {code}" + (f" ({message})" if message else "")
-    for key, member in value.items() if type(value) is dict else enumerate(value):
-        if type(member) in (dict, list):
-            yield from _failed_statuses(member, f"{at}.{key}", types)
+    if failed := mutation.reply_check.failures(data, records):
+        raise BatchError(Fate.UNKNOWN, f"The reply reports a failure: {_some(failed)}.")
 
 
 def _some(reasons: list[str]) -> str:

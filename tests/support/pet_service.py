@@ -23,11 +23,17 @@ SCHEMA = build_schema("""
     type IoRestorecommerceStatusStatus { code: Int, message: String }
     type Item { status: IoRestorecommerceStatusStatus }
     type Added { count: Int, items: [Item] }
+    type Problem { code: Int, message: String }
+    type Registered { count: Int, maxErrors: Int, userErrors: [Problem!]! }
+    type NameTakenError { message: String }
+    union Adopted = Added | NameTakenError
     type Query { count: Int }
     type Mutation {
         add(pets: [Pet!]!, key: String): Added
         addList(input: PetList!): Added
         addAny(values: JSON): Added
+        register(pets: [Pet!]!): Registered
+        adopt(pets: [Pet!]!): Adopted
         deleteAll: Int
         upload(file: Upload!): IoRestorecommerceStatusStatus
     }
@@ -97,6 +103,8 @@ class PetService(Proxy):
             add=lambda _, pets, key=None: self.keys.append(key) or self._add(pets),
             addList=lambda _, input: self._add(input["items"]),
             addAny=lambda _, values: self.pets.extend(values),
+            register=self._register,
+            adopt=self._adopt,
             deleteAll=lambda _: self.pets.clear(),
             upload=self._upload,
         )
@@ -111,6 +119,14 @@ class PetService(Proxy):
         self.pets += [pet for pet in pets if pet["name"] != "bad"]
         statuses = ({"code": 409 if pet["name"] == "bad" else 200} for pet in pets)
         return {"count": len(pets), "items": [{"status": status} for status in statuses]}
+
+    def _register(self, _, pets):
+        problems = [{"message": "a bad name"} for pet in pets if pet["name"] == "bad"]
+        return self._add(pets) | {"maxErrors": 5, "userErrors": problems}
+
+    def _adopt(self, _, pets):
+        is_taken = any(pet["name"] == "bad" for pet in pets)
+        return self._add(pets) | {"__typename": "NameTakenError" if is_taken else "Added"}
 
     def _upload(self, _, file):
         self.files[file.get_filename()] = content = file.get_payload(decode=True)

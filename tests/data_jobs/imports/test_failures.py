@@ -57,6 +57,8 @@ def test_ignore_errors_goes_on_and_lists_all_that_failed(pets):
         (Reply(200, {"data": {"add": {}}, "errors": [{"message": "half"}]}), Fate.UNKNOWN),
         (Reply(200, {"data": None, "errors": [{"message": "half"}]}), Fate.UNKNOWN),
         (Reply(303, headers={"location": "/graphql"}), Fate.UNKNOWN),
+        (Reply(400, {"data": {"add": {}}, "errors": [{"message": "half"}]}), Fate.UNKNOWN),
+        (Reply(400, {"data": None, "errors": [{"message": "invalid"}]}), Fate.REFUSED),
         (Reply(400), Fate.REFUSED),
         (Reply(401), Fate.REFUSED),
         (Reply(413), Fate.REFUSED),

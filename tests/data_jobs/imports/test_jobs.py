@@ -46,11 +46,63 @@ def test_filter_and_depth_choose_the_files(pets, keys, names):
     assert pets.names == list(names)
 
 
-def test_a_file_that_differs_in_letter_case_is_pointed_out(pets):
+@pytest.mark.parametrize(("advised", "names"), [("B.YAML", "ba"), ("!B.YAML", "a")])
+def test_a_file_that_differs_in_letter_case_must_be_chosen_or_left_out(pets, advised, names):
     save_pets("data/a.yaml", "a")
     save_pets("data/B.YAML", "b")
-    pets.load(task(filter="*.yaml"))
-    assert "data/B.YAML is left out" in pets.events.warnings[0]
+    with pytest.raises(ConfigError, match=f'another letter case.*add "{advised}"'):
+        pets.load(task(filter="*.yaml"))
+    pets.load(task(filter=["*.yaml", advised]))
+    assert pets.names == list(names)
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "said"),
+    [
+        ("resource_list: [{name: a}]\nyaml_file_paths: [b.yaml]", "line 2: yaml_file_paths would"),
+        ("resource_list: []\nupload_file_paths: b.yaml", "line 2: upload_file_paths would"),
+        ("resource_list: [{name: a}]\nresources: [{name: b}]", "line 2: resources would"),
+        ("yaml_file_paths: [b.yaml]", "b.yaml, line 2: more would"),
+        ("yaml_file_paths: [c.yaml]", "c.yaml, line 2: one would"),
+    ],
+)
+def test_records_that_a_descriptor_would_pass_over_stop_the_job(pets, descriptor, said):
+    save("data/a.yaml", descriptor)
+    save("b.yaml", "pets: [{name: b}]\nmore: [{name: c}]")
+    save("c.yaml", "pets: [{name: b}]\none: {name: c}")
+    with pytest.raises(ImportFailedError, match=f"{said} not be sent"):
+        pets.load()
+    assert pets.mutations == []
+
+
+def test_a_descriptor_may_hold_notes_anchors_and_empty_keys(pets):
+    extras = "note: hi\nusual: &usual {age: 2}\nyaml_file_paths: []\nupload_file_paths:\n"
+    save("data/a.yaml", extras + "resource_list: [{name: a, <<: *usual}]")
+    pets.load()
+    assert pets.pets == [{"name": "a", "age": 2}]
+
+
+@pytest.mark.parametrize("call", ["add(pets: [])", "addPresets", "addDropdown"])
+def test_a_mutation_with_no_place_for_the_records_is_refused(pets, call):
+    save_pets("data/a.yaml", "a")
+    with pytest.raises(ConfigError, match=r"no place for the records of data/a\.yaml"):
+        pets.load(task(mutation=f"mutation {{ {call} {{ count }} }}"), check=False)
+    assert pets.mutations == []
+
+
+def test_a_delete_may_name_a_file_and_any_mutation_an_empty_list(pets):
+    save_pets("data/a.yaml", "a")
+    save("none/a.yaml", "resource_list: []")
+    fixed = 'mutation { add(pets: {name: "fixed"}) { count } }'
+    pets.load(task(), task(mutation=DELETE), task(src="none", mutation=fixed))
+    assert pets.names == ["fixed"]
+
+
+def test_an_ignored_base_that_leads_to_other_files_is_refused(pets):
+    save_pets("data/a.yaml", "read")
+    save_pets("seed/data/a.yaml", "meant")
+    with pytest.raises(ConfigError, match="the files in seed/data/ would not be sent"):
+        pets.load(job={"options": {"base": "seed"}})
 
 
 def test_the_inline_style_takes_enums_and_the_key(pets):
@@ -128,11 +180,10 @@ def test_descriptors_hold_records_or_name_files(pets):
     own = f"mutation: '{WRAPPED}'\nqueryVariables: items\n".replace("\n ", " ").replace("\n}", "}")
     save("data/1.yaml", own + "resource_list: [{name: a}]")
     save("data/2.yaml", own + "yaml_file_paths: [b.yaml, c.yaml]")
-    save("b.yaml", "pets: [{name: b}]\nowners: []")
+    save("b.yaml", "pets: [{name: b}]\nowners: []\nversion: 2")
     save("c.yaml", "more:\n- name: c\n- name: d")
     pets.load(task(mutation=None))
     assert pets.names == list("abcd")
-    assert pets.events.warnings == ["b.yaml: only the first key, pets, is sent, and not owners."]
 
 
 def test_the_tasks_mutation_wins_over_a_descriptors(pets):

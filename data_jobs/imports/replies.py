@@ -39,8 +39,10 @@ class ReplyCheck:
     def failures(self, data: Any, records: bytes) -> list[str]:
         """`records` are those that were sent: a value of theirs that comes back is no failure."""
         found = list(self._suspects(data, ""))
-        sent = list(_members(exact_json.decode(records))) if found else []
-        return [told for member, told in found if member not in sent]
+        names = {member[0] for member, _ in found if member}
+        sent = _members(exact_json.decode(records)) if names else ()
+        echoes = {exact_json.encode_sorted(member) for member in sent if member[0] in names}
+        return [told for member, told in found if exact_json.encode_sorted(member) not in echoes]
 
     def _completed(self, node: graphql.SelectionSetNode, parent: Any) -> graphql.SelectionSetNode:
         owner: Any = self._info.get_parent_type()
@@ -64,10 +66,11 @@ class ReplyCheck:
             if field.args or kind.name == "Int":  # Such as maxErrors.
                 continue
             if self._is_watched(name) or kind.name in self._options.status_types:
-                is_leaf = graphql.is_leaf_type(kind)
-                yield _selection(
-                    name, [] if is_leaf else [_selection("__typename"), *_details(kind)]
-                )
+                if graphql.is_leaf_type(kind):
+                    yield _selection(name)
+                # An object that is always there tells nothing by its presence.
+                elif _details(kind) or str(field.type) != f"{kind}!":
+                    yield _selection(name, [_selection("__typename"), *_details(kind)])
 
     def _is_watched(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self._options.failure_fields)

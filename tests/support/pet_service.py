@@ -24,7 +24,7 @@ SCHEMA = build_schema("""
     type Item { status: IoRestorecommerceStatusStatus }
     type Added { count: Int, items: [Item] }
     type Problem { code: Int, message: String }
-    type Registered { count: Int, maxErrors: Int, userErrors: [Problem!]! }
+    type Registered { count: Int, maxErrors: Int, errors: Item!, userErrors: [Problem!]! }
     type NameTakenError { message: String }
     union Adopted = Added | NameTakenError
     type Query { count: Int }
@@ -122,7 +122,7 @@ class PetService(Proxy):
 
     def _register(self, _, pets):
         problems = [{"message": "a bad name"} for pet in pets if pet["name"] == "bad"]
-        return self._add(pets) | {"maxErrors": 5, "userErrors": problems}
+        return self._add(pets) | {"maxErrors": 5, "errors": {}, "userErrors": problems}
 
     def _adopt(self, _, pets):
         is_taken = any(pet["name"] == "bad" for pet in pets)

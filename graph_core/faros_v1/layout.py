@@ -1,6 +1,7 @@
 """What a V1 graph holds, in the terms of `graph_core.schema`, and where a query finds it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,12 @@ from graphql import (
 )
 
 from graph_core.errors import ServerError
+from graph_core.exact_json import Object
 from graph_core.faros_v1.entry_schema import EntrySchema
-from graph_core.faros_v1.entry_values import EntryValues
+from graph_core.faros_v1.entry_values import MILLISECOND, EntryValues
 from graph_core.faros_v1.selection import is_model, listed_model
 from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Field, Model, Reference, Schema
+from graph_core.values import EPOCH
 
 NOT_V1 = "If it is a V2 graph, leave `v1+` out of its address, or set graphql_api to v2."
 _METADATA = (
@@ -53,6 +56,15 @@ class Layout:
         if name in model.references:
             return f"{name} {{ id }}"
         return _whole(name, self._fields(model.name)[name])
+
+    def with_iso_times(self, model: Model, row: Object) -> Object:
+        """The row with the times inside its embedded values as Faros writes them to V2.
+
+        The destination converts the others, but cannot know that a number in JSON is a time.
+        """
+        kind: Any = self.types.type_map[model.name]
+        embedded = (name for name in row if name in model.fields and model.fields[name].respell)
+        return row | {n: _iso_times(kind.fields[n], row[n]) for n in embedded if n not in model.key}
 
     def _fields(self, model: str) -> dict[str, GraphQLField]:
         kind: Any = self.types.type_map[model]
@@ -102,6 +114,19 @@ def _field(name: str, wrapped: Any) -> Field:
         null_items=is_list_type(nullable) and not is_non_null_type(nullable.of_type),
         choices=choices,
     )
+
+
+def _iso_times(field: GraphQLField, value: Any) -> Any:
+    kind: Any = get_named_type(field.type)
+    if type(value) is list:
+        return [_iso_times(field, item) for item in value]
+    if type(value) is dict:
+        return {name: _iso_times(kind.fields[name], member) for name, member in value.items()}
+    if kind.name == "Timestamp" and value is not None:
+        with suppress(OverflowError):  # Outside the years 1 to 9999, it can only stay a number.
+            moment = EPOCH + int(value) * MILLISECOND
+            return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return value
 
 
 def _whole(name: str, field: GraphQLField, within: tuple[str, ...] = ()) -> str:

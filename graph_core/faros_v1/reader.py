@@ -34,7 +34,9 @@ class Reader:
             row = self._row(model, node)
             if pattern.names and not pattern.matches(self._held(model, row, pattern.names)):
                 return None
-            return {name: row[name] for name in model.key} if keys_only else row
+            if keys_only:
+                return {name: row[name] for name in model.key}
+            return self._layout.with_iso_times(model, row)
 
         names = pattern.names if keys_only else model.data_names()
         return self._scan(model, names, pattern.filter, shape)

@@ -145,3 +145,12 @@ def test_the_preflight_names_only_what_has_data_and_its_advice_works(v1, new_gra
     assert small.rows("vcs_User") == []
     graphferry("copy", v1.address, small.address, "--exclude-models", "tms_Task", "--drop-unknown")
     assert small.column("vcs_User", "uid") == ["ann", "ghost"]
+
+
+def test_times_inside_embedded_values_come_back_as_faros_writes_them(v1, v2, new_graph):
+    times = ["2023-08-25T20:59:25.575Z", "1969-12-31T23:59:59.000Z", None]
+    changes = [{"changedAt": time, "status": None} for time in times]
+    v2.insert("tms_Task", {"uid": "T", "statusChangelog": changes})
+    copy(v2, v1)
+    copy(v1, back := new_graph(v2.schema))
+    assert back.column("tms_Task", "statusChangelog") == [changes]

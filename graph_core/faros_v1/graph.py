@@ -22,11 +22,12 @@ from graph_core.faros_v1.layout import NOT_V1, Layout
 from graph_core.faros_v1.paging import CursorScan, Reading
 from graph_core.faros_v1.reader import Reader
 from graph_core.faros_v1.revisions import Revisions
-from graph_core.faros_v1.selection import printed, user_query
+from graph_core.faros_v1.selection import printed, user_query, with_probes
 from graph_core.faros_v1.writer import Writer
 from graph_core.graph import Condition, Refusal, Scan
 from graph_core.graphql_client import GraphQLClient
 from graph_core.http import Http, StatusError
+from graph_core.nested_lists import check_whole
 from graph_core.query_text import parse_query
 from graph_core.rows import Row
 from graph_core.schema import Model, Schema
@@ -100,8 +101,15 @@ class FarosV1(FarosGraph):
     def scan_query(self, query: str) -> Scan:
         asked = user_query(parse_query(query), self._layout.types)
         path = tuple(step.name for step in asked.path[:-1])
-        selection = printed(asked.nodes.children)
-        reading = Reading(asked.model, path, selection, asked.nested, asked.filter, asked.limit)
+        selection = printed(with_probes(asked.nodes.children))
+
+        def whole(node: Object) -> Object:
+            check_whole(asked.model, node)
+            return node
+
+        reading = Reading(
+            asked.model, path, selection, asked.nested, asked.filter, asked.limit, whole
+        )
         return CursorScan(self._execute, reading, self._rows_per_request)
 
     def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:

@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from graphql import (
@@ -21,6 +21,7 @@ from graphql import (
 
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
+from graph_core.nested_lists import PROBE, probe_arguments
 from graph_core.query_text import Operation, validate_query
 
 MAX_FIELDS, MAX_DEPTH = 20_000, 50
@@ -109,6 +110,22 @@ def user_query(document: DocumentNode, types: GraphQLSchema) -> Query:
     check_arguments(connection)
     given = connection.arguments
     return Query(nodes.type.name, (*path, nodes), given.get("filter", {}), given.get("first"))
+
+
+def with_probes(fields: Iterable[Selected]) -> Iterator[Selected]:
+    """The fields, and beside each connection its probe from `graph_core.nested_lists`."""
+    for selected in fields:
+        yield replace(selected, children=tuple(with_probes(selected.children)))
+        if model := listed_model(selected.type):
+            if "last" in selected.arguments:
+                check_arguments(selected)
+            anything = Selected(TYPE_NAME, TYPE_NAME, GraphQLString)
+            yield replace(
+                selected,
+                key=PROBE + selected.key,
+                arguments=selected.arguments | probe_arguments(selected.arguments, "first"),
+                children=(Selected("nodes", "nodes", model, children=(anything,)),),
+            )
 
 
 def nodes_of(connection: Selected) -> Selected:

@@ -14,6 +14,7 @@ from graph_core.cursors import changed_since
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
 from graph_core.graph import Condition, Page, Span, Stamp
+from graph_core.nested_lists import check_whole
 from graph_core.schema import IS_PHANTOM, ORIGIN
 from graph_core.sizing import RequestSize
 from graph_core.table_api.api import Api
@@ -95,6 +96,8 @@ class KeysetScan:
         document = self._stamps_document if stamps_only else self._rows_document
         rows = self._size.fit(partial(self._fetch, document, where), most)
         stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
+        if self._query.has_probes:
+            check_whole(self.model, rows)
         if self._targets and not stamps_only:
             self._targets.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
         return rows, stamps

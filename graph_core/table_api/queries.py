@@ -4,18 +4,30 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphql import (
+    ArgumentNode,
     DocumentNode,
     FieldNode,
     FragmentDefinitionNode,
     GraphQLSchema,
+    IntValueNode,
+    NameNode,
     OperationDefinitionNode,
     SelectionSetNode,
+    TypeInfo,
+    TypeInfoVisitor,
+    Visitor,
+    get_nullable_type,
+    is_list_type,
+    visit,
 )
 
 from graph_core.errors import ConfigError
+from graph_core.nested_lists import PROBE, probe_arguments
 from graph_core.query_text import Operation, validate_query
 from graph_core.table_api.aliases import with_model_names
 from graph_core.table_api.api import Api, Binding
+
+_ANYTHING = SelectionSetNode(selections=(FieldNode(name=NameNode(value="__typename")),))
 
 
 @dataclass(frozen=True)
@@ -27,11 +39,54 @@ class Query:
     limit: int | None = None
     marks_phantoms: bool = False
     """The server has phantoms but no `isPhantom`, so each row is given one."""
+    has_probes: bool = False
+    """It has nested lists, each with a probe from `graph_core.nested_lists`."""
 
 
 def user_query(document: DocumentNode, types: GraphQLSchema, api: Api) -> Query:
     validate_query(document, types)
-    return query_in(with_model_names(document, types, api), api)
+    named = with_model_names(document, types, api)
+    probed = _with_probes(named, types)
+    return replace(query_in(probed, api), has_probes=probed is not named)
+
+
+def _with_probes(document: DocumentNode, types: GraphQLSchema) -> DocumentNode:
+    operation, place = Operation(document), TypeInfo(types)
+
+    def is_nested_list(node: Any) -> bool:
+        parent: Any = place.get_parent_type()
+        if parent is types.query_type or not isinstance(node, FieldNode):
+            return False
+        field = parent.fields.get(node.name.value)
+        return bool(
+            field and "offset" in field.args and is_list_type(get_nullable_type(field.type))
+        )
+
+    def probe(node: Any) -> FieldNode:
+        own = probe_arguments(operation.arguments(node), "limit")
+        arguments = [
+            argument for argument in node.arguments or () if argument.name.value not in own
+        ]
+        arguments += (
+            ArgumentNode(name=NameNode(value=name), value=IntValueNode(value=str(number)))
+            for name, number in own.items()
+        )
+        alias = NameNode(value=PROBE + (node.alias or node.name).value)
+        return FieldNode(
+            alias=alias,
+            name=node.name,
+            arguments=tuple(arguments),
+            directives=node.directives,
+            selection_set=_ANYTHING,
+        )
+
+    class Probes(Visitor):
+        def leave_selection_set(self, node: SelectionSetNode, *_: Any) -> SelectionSetNode | None:
+            probes = tuple(map(probe, filter(is_nested_list, node.selections)))
+            return SelectionSetNode(selections=(*node.selections, *probes)) if probes else None
+
+    probed: DocumentNode = visit(document, TypeInfoVisitor(place, Probes()))
+    return probed
 
 
 def query_in(document: DocumentNode, api: Api) -> Query:

@@ -62,7 +62,7 @@ class _Resolver:
             return self._store.nodes[self._store.avro.node_id(kind.name, value)]
         return _shown(get_nullable_type(info.return_type), value)
 
-    def _connection(self, parent, model, first=None, after=None, filter=None):
+    def _connection(self, parent, model, first=None, after=None, filter=None, offset=0):
         nodes = [node for node in self._store.of(model) if node.origin is not None]
         if isinstance(parent, Node):
             nodes = [n for n in nodes if parent.id in (t.id for t in self._store.targets(n))]
@@ -71,7 +71,7 @@ class _Resolver:
         if after is not None:
             passed = base64.b32decode(after).decode()
             nodes = [node for node in nodes if node.id > passed]
-        nodes = nodes[: self._row_cap]  # Such a cap even hides that there is a next page.
+        nodes = nodes[offset:][: self._row_cap]  # Such a cap even hides that there is a next page.
         page = nodes[:first]
         edges = [{"cursor": base64.b32encode(n.id.encode()).decode(), "node": n} for n in page]
         return {"nodes": page, "edges": edges, "pageInfo": {"hasNextPage": len(nodes) > len(page)}}

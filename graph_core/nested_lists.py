@@ -1,0 +1,42 @@
+"""Finds out whether a server's row cap has shortened a list inside the rows of a query.
+
+Beside each such list, the query asks for the same list without its first row. If the list is
+whole, that probe is one row shorter. Under a cap, the next row moves up, and it is not.
+"""
+
+from typing import Any
+
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+
+PROBE = "_ferryRest_"
+"""Goes before a list's name in the reply, to make the alias of its probe."""
+
+
+def probe_arguments(given: Object, limit: str) -> dict[str, int]:
+    """The arguments that a probe has in place of its list's. `limit` is the dialect's word."""
+    shorter = {limit: max(given[limit] - 1, 0)} if limit in given else {}
+    return {"offset": given.get("offset", 0) + 1} | shorter
+
+
+def check_whole(model: str, value: Any) -> None:
+    """Takes the probes out of a reply. Raises ConfigError if one shows that rows are missing."""
+    if type(value) is dict:
+        for alias in [name for name in value if name.startswith(PROBE)]:
+            name = alias.removeprefix(PROBE)
+            if _length(value.pop(alias)) >= (length := _length(value.get(name))) > 0:
+                raise ConfigError(
+                    f"The server gives only the first {length:,} rows of the list {name} inside a "
+                    f"{model}. Query that list's model at the root, where all rows are read page "
+                    "by page, or give the list a limit of its own."
+                )
+        value = list(value.values())
+    if type(value) is list:
+        for item in value:
+            check_whole(model, item)
+
+
+def _length(rows: Any) -> int:
+    """Of a list, or of the list in a connection."""
+    lists = rows.values() if type(rows) is dict else [rows]
+    return max((len(found) for found in lists if type(found) is list), default=0)

@@ -14,6 +14,8 @@ from graph_copy.settings import merge
 from graph_core.endpoint import edition_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
+from local_graph.completeness import check_finished
+from local_graph.copies import Copy
 
 Side = Literal["source", "destination"]
 OURS = {"source": SOURCE, "destination": DESTINATION}
@@ -65,13 +67,16 @@ class End:
             return self  # It may have no secret, and says so if it does.
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
 
-    def served(self, stack: ExitStack) -> "End":
+    def served(self, stack: ExitStack, copy: Copy | None = None) -> "End":
+        """A local graph must be finished to be a source. `copy` goes on record in a destination."""
         if self.file is None:
             return self
         from local_graph.server import serve  # A run between servers need not load one.
 
+        if self.side == "source":
+            check_finished(self.file)
         key = random.token_urlsafe(24)
-        server = stack.enter_context(serve(self.file, key=key))
+        server = stack.enter_context(serve(self.file, key=key, copy=copy))
         return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
 
 

@@ -13,6 +13,7 @@ from destination_graph.converter import Converter, compile_expression
 from destination_graph.mask_file import MaskFile
 from destination_graph.streams import connection_origin, transformed_streams
 from graph_copy import commands
+from graph_copy.backup import Backup, check_source
 from graph_copy.ends import End
 from graph_copy.plan import Run
 from graph_copy.preflight import check_fit, check_strict
@@ -25,6 +26,7 @@ from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Model, Schema
 from graph_core.secrets import scrub
+from local_graph import store
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan
 from source_graphql.subset_plan import plan_subset
@@ -57,12 +59,15 @@ class Opened:
     models: list[Model] | None = None
     """Those that a source will read with generated queries."""
     is_dry_run: bool = False
+    backup: Backup | None = None
+    """For a local graph that is being written."""
 
 
 def open_source(run: Run, end: End, workspace: Workspace, stack: ExitStack) -> Opened:
     if not end.connector.is_ours:
         return _open_foreign(run, end, workspace)
     end = end.served(stack)
+    check_source(end, run.destination, full_refresh=run.full_refresh)
     config = SourceConfig.parse(end.config)
     with naming("Source"):
         graph = config.open()
@@ -91,9 +96,15 @@ def open_destination(
     address = address_of(end, config.edition_configs)
 
     with naming("Destination"):
+        reading = (source.end, source.graph) if source else (None, None)
+        backup = Backup(end, *reading) if end.file else None
         if (end.file or run.create) and is_new(end):
-            end = _created(end, config, source, streams, workspace)
-        end = end.served(stack)
+            end = _created(end, config, source, streams, workspace, backup)
+        elif backup and (needed := backup.new_schema()):
+            _checked_mask(config, source, streams, needed)  # A fault should change nothing.
+            end = backup.rehearsed(workspace.folder) if config.dry_run else end
+        backup = None if config.dry_run else backup
+        end = backup.begin(stack) if backup else end.served(stack)
         graph = DestinationConfig.parse(end.config).edition_configs.open()
         try:
             graph.check()
@@ -112,7 +123,10 @@ def open_destination(
         end = replace(end, config=end.config | {"mask_paths_found": sorted(mask.paths.found)})
     if config.unknown_fields == "drop":
         shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
-    return Opened(end, Place(address, graph.identity), shape, graph, is_dry_run=config.dry_run)
+    if backup and backup.revision:
+        shape["revision"] = backup.revision
+    place = Place(address, graph.identity)
+    return Opened(end, place, shape, graph, is_dry_run=config.dry_run, backup=backup)
 
 
 def address_of(end: End, endpoint: Endpoint) -> str:
@@ -156,6 +170,7 @@ def _created(
     source: Opened | None,
     streams: list[str],
     workspace: Workspace,
+    backup: Backup | None,
 ) -> End:
     if end.file is None and not config.dry_run:
         config.edition_configs.open().create()
@@ -166,11 +181,9 @@ def _created(
             "The graph does not exist, and this source has no schema to give it. "
             "Copy a graph there first."
         )
-    from local_graph import store  # A run between servers need not load it.
-
     _checked_mask(config, source, streams, source.graph.schema)  # A fault should leave no file.
     path: Path = workspace.folder / "dry-run.db" if config.dry_run or not end.file else end.file
-    store.create(path, source.graph.schema)
+    store.create(path, source.graph.schema, backup.copy if backup else None)
     return replace(end, file=path).with_endpoint({"tenant_id": None} if config.dry_run else {})
 
 

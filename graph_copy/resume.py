@@ -47,7 +47,8 @@ def open_state(
     if is_saving and not _lock(run, path, stack):
         return None
 
-    state = StateFile(path, fresh)
+    backup = destination.backup if destination else None
+    state = StateFile(path, fresh, backup.last_write if backup else float)
     doubt = state.load()
     if source.graph:
         _check_is_state(state, source.graph)
@@ -114,6 +115,13 @@ def _doubt(run: Run, state: StateFile, source: Opened, destination: Opened | Non
         return f"The unfinished run is over {RESUMABLE_HOURS} hours old"
     if not (graph := destination and destination.graph):
         return None
+    # Plain rows have no time that would show an older file, or one that was parted from its log.
+    if (
+        destination
+        and destination.backup
+        and destination.backup.written_before < state.saved.written
+    ):
+        return "Rows that were copied are no longer there"
     if witnesses := state.saved.witnesses:
         return (
             None if _still_holds(graph, witnesses) else "Rows that were copied are no longer there"

@@ -72,11 +72,14 @@ def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) 
             pipe.to_output(capture.captured(reading, copy or results), nowhere)
             return 0
         files = {"config": target.end.config, "catalog": target_catalog}
+        is_continued = bool(state and state.saved.state) and not run.full_refresh
         code = pipe.to_destination(
             capture.captured(reading, copy) if copy else reading,
             target.end.connector.start(workspace, "write", files),
             results,
         )
+        if target.backup:
+            code = target.backup.ended(target.end, code, report, is_continued=is_continued)
         return _ended(run, to_save, code)
 
 

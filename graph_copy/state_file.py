@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,12 +45,14 @@ class Saved:
     rejects: list[str] = field(default_factory=list)
     """The files of rows that unfinished runs have skipped, and that no exit code has told of."""
     state: Any = None
+    written: float = 0
+    """For a local graph, the time of its last write when this state was saved."""
 
 
 class StateFile:
-    def __init__(self, path: Path, fresh: Saved) -> None:
+    def __init__(self, path: Path, fresh: Saved, last_write: Callable[[], float] = float) -> None:
         self.path, self.saved = path.resolve(), fresh
-        self._name = path
+        self._name, self._last_write = path, last_write
         self._on_disk = b""
         self._earlier_rejects: list[str] = []
 
@@ -97,6 +100,7 @@ class StateFile:
         if new.shape not in (None, old.shape):
             return "Settings that shape the rows have changed"
         new.state, new.witnesses, new.rejects = old.state, old.witnesses, old.rejects
+        new.written = old.written
         self._on_disk, self._earlier_rejects = self._encoded(), list(old.rejects)
         return None
 
@@ -120,6 +124,7 @@ class StateFile:
     def confirm(self, state: Object) -> None:
         """Takes the `state` of a message that the destination has echoed."""
         self.saved.state = _combined(self.saved.state, state)
+        self.saved.written = self._last_write()
         self.save()
 
     def finish(self) -> bool:
@@ -141,6 +146,8 @@ class StateFile:
 
     def _encoded(self) -> bytes:
         wrapped = {"format": FORMAT, "version": VERSION, **vars(self.saved)}
+        if not self.saved.written:
+            del wrapped["written"]
         return msgspec.json.format(exact_json.encode(wrapped)) + b"\n"
 
     def _replace(self, content: bytes) -> None:

@@ -7,6 +7,8 @@ import click
 from graph_copy.ends import end_at
 from graph_core.endpoint import Endpoint
 from local_cli import terminal
+from local_graph import store
+from local_graph.copies import Copy
 
 
 @click.command("check")
@@ -14,12 +16,22 @@ from local_cli import terminal
 @click.option("--dst", is_flag=True, help="Use DST_API_KEY, not SRC_API_KEY.")
 @terminal.debug_option
 def command(address: str, dst: bool, debug: bool) -> None:
-    """Check that the graph at ADDRESS can be reached, takes the key, and exists."""
+    """Check that the graph at ADDRESS can be reached, takes the key, and exists.
+
+    For a local graph, also show the copies that filled it, and fail if it is unfinished or damaged.
+    """
     with terminal.guarded(debug=debug) as outcome, ExitStack() as stack:
-        end = end_at(address, "destination" if dst else "source").served(stack)
-        graph = Endpoint.parse(end.endpoint).open()
+        end = end_at(address, "destination" if dst else "source")
+        for copy in store.read_header(end.file).copies if end.file else ():
+            print(terminal.printable(_line(copy)), flush=True)
+        graph = Endpoint.parse(end.served(stack).endpoint).open()
         graph.check()
         models = graph.schema.models
         populated = sum(graph.exists([(name, {}) for name in models]))
         print(f"OK: {address} has {len(models)} models, {populated} of them with rows.")
     terminal.finish(outcome)
+
+
+def _line(copy: Copy) -> str:
+    when = f"Finished at {copy.finished}" if copy.finished else f"Unfinished since {copy.started}"
+    return f"{when}: {copy}." + (f" It lacks rows: {copy.lacks}." if copy.lacks else "")

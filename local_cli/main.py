@@ -14,6 +14,7 @@ _COMMANDS = {
     "diff": "Compare a graph with what a copy would write there.",
     "check": "Check that a graph is there and takes the key.",
     "serve": "Serve a local graph over HTTP.",
+    "salvage": "Save the rows of an unfinished or damaged local graph.",
     "import": "Load, seed or reset a GraphQL service from YAML files.",
     "migrate": "Move rows between databases, files and graphs, with SQL.",
     "service": "Run migrations and copies on a schedule, behind a REST API.",

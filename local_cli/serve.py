@@ -3,12 +3,13 @@
 import os
 import secrets
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
 
 from local_cli import terminal
+from local_graph.completeness import check_finished
 from local_graph.server import serve
 
 _KEY_VARIABLE = "GRAPHFERRY_SERVE_KEY"
@@ -25,7 +26,9 @@ def command(file: Path, port: int, debug: bool) -> None:
     """
     given = os.environ.get(_KEY_VARIABLE, "").strip()
     key = given or secrets.token_hex(24)
-    with terminal.guarded(debug=debug) as outcome, serve(file, key=key, port=port) as served:
+    with terminal.guarded(debug=debug) as outcome, ExitStack() as stack:
+        check_finished(file)
+        served = stack.enter_context(serve(file, key=key, port=port))
         print(
             f"{served.url}/graphs/{served.graph}" + ("" if given else f"\nkey: {key}"), flush=True
         )

@@ -6,10 +6,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Self, TypeVar
 
-from local_graph import store
+from local_graph import copies, damage, store
 from local_graph.collations import COLLATIONS
+from local_graph.copies import Copy
 from local_graph.errors import QueryError, StatusError
 from local_graph.journal import Journal
 
@@ -27,24 +31,43 @@ _SETTINGS = """
     PRAGMA busy_timeout = 200;
 """
 
-Work = Callable[[sqlite3.Connection], bytes]
+Result = TypeVar("Result")
+Work = Callable[[sqlite3.Connection], Result]
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    """Every write goes on record as part of `copy`. Leaving the context closes the file."""
+
+    def __init__(self, path: Path, copy: Copy | None, settings: str = "") -> None:
+        self._path, self._copy = path, copy
+        self._has_written = False
         self._turn = threading.Lock()
         self._stopping = False
         self._deadline = math.inf
         with store.explained(path, "open"):
             self._connection = connection = store.connect(path)
-            connection.executescript(_SETTINGS)
+            connection.executescript(f"{_SETTINGS}; {settings}")
             self._journal = Journal(path, connection)
         connection.set_progress_handler(self._should_abort, _STEPS_BETWEEN_CHECKS)
         connection.create_function("unicode_lower", 1, _lower, deterministic=True)
         for name, compare in COLLATIONS.items():
             connection.create_collation(name, compare)
 
-    def transact(self, work: Work, *, writes: bool) -> bytes:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with self._turn, closing(self._journal):
+            self._connection.set_progress_handler(None, 0)
+            if self._has_written and failure:
+                with suppress(sqlite3.Error):
+                    self._journal.merge(0)
+            elif self._has_written:
+                with store.explained(self._path, "finish"):
+                    damage.seal(self._connection)
+                    self._journal.make_whole()
+
+    def transact(self, work: Work[Result], *, writes: bool) -> Result:
         """Runs `work`, again from the start for as long as another process holds the lock."""
         patience = time.monotonic() + store.LOCK_WAIT_SECONDS
         while not self._stopping:
@@ -62,21 +85,34 @@ class Database:
         """Makes running and waiting transactions give up."""
         self._stopping = True
 
-    def close(self) -> None:
-        with self._turn:
-            self._journal.close()
-
-    def _attempt(self, work: Work, writes: bool) -> bytes:
+    def _attempt(self, work: Work[Result], writes: bool) -> Result:
         self._deadline = math.inf if writes else time.monotonic() + READ_SECONDS
         if writes:
             self._journal.prepare_to_write()
+        if writes and not self._has_written:
+            # The file itself must say that it is being written, as it may be parted from its log.
+            self._commit(lambda _: None, writes)
+            self._has_written = True
+            self._journal.merge(0)
+        return self._commit(work, writes)
+
+    def _commit(self, work: Work[Result], writes: bool) -> Result:
         try:
             self._connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            reply = work(self._connection)
+            if writes:
+                self._record_write()
+            result = work(self._connection)
             self._connection.commit()
-            return reply
+            return result
         finally:
             self._connection.rollback()
+
+    def _record_write(self) -> None:
+        """Each time, since a copy that finishes meanwhile cannot tell that this one is running."""
+        store.upgrade(self._connection)
+        if copy := self._copy:
+            damage.unseal(self._connection)
+            copies.note(self._connection, replace(copy, finished=copy.finished and copies.now()))
 
     def _should_abort(self) -> bool:
         return self._stopping or time.monotonic() > self._deadline

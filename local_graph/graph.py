@@ -10,10 +10,11 @@ from graphql import GraphQLError
 from graph_core import exact_json
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
-from local_graph import store
+from local_graph import copies, damage, store
 from local_graph.api_types import graphql_schema
+from local_graph.copies import Copy
 from local_graph.database import Database
-from local_graph.errors import QueryError
+from local_graph.errors import QueryError, StatusError
 from local_graph.introspection import Introspection
 from local_graph.operation import Operation, Selection, operation_of, validated
 from local_graph.reads import Phantoms, Read
@@ -27,19 +28,20 @@ _INTROSPECTION = ("__schema", "__type")
 
 
 class Graph:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, copy: Copy | None) -> None:
+        damage.check(path)
         header = store.read_header(path)
         tables = tables_of(header.schema, header.uuid)
         try:
             self._schema = graphql_schema(tables)
         except (TypeError, GraphQLError) as error:
             raise ConfigError(f"The models of {path} make no GraphQL schema. {error}") from None
-        self.uuid, file = header.uuid, path.stat()
-        self.file_id = f"{file.st_dev}:{file.st_ino}"
+        self.uuid, self.file_id = header.uuid, store.file_id(path)
+        self._models, self._layout = header.schema, None
         self.document = exact_json.encode(schema_document(header.schema, tables))
         self._validated = lru_cache(maxsize=512)(partial(validated, self._schema))
         self._last_introspection: tuple[list[Selection], bytes] = ([], b"{}")
-        self.database = Database(path)
+        self.database = Database(path, copy or copies.edit("a client of its API", tables))
 
     def execute(self, query: str, name: str | None, variables: Object, phantoms: Phantoms) -> bytes:
         """Gives the JSON of the reply's `data`."""
@@ -61,6 +63,7 @@ class Graph:
     def _answer(
         self, operation: Operation, phantoms: Phantoms, connection: sqlite3.Connection
     ) -> bytes:
+        self._check_schema(connection)
         introspection, writer = Introspection(self._schema), Writer(connection)
 
         def answer_root(root: Selection) -> bytes:
@@ -77,6 +80,12 @@ class Graph:
                 raise
 
         return _object(operation.roots, answer_root)
+
+    def _check_schema(self, connection: sqlite3.Connection) -> None:
+        [layout] = connection.execute("PRAGMA schema_version").fetchone()
+        if layout != self._layout and store.header_in(connection).schema != self._models:
+            raise StatusError(410, "A copy has changed this local graph's schema. Open it again.")
+        self._layout = layout
 
 
 def _object(selections: list[Selection], answer: Callable[[Selection], bytes]) -> bytes:

@@ -11,10 +11,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from local_graph import store
+from local_graph.errors import StatusError
 
 # Ids are random, so each batch touches pages all over the file. A long log merges those writes.
 MAX_LOG_BYTES = 256 * 2**20
 _SETTLE_ATTEMPTS = 3
+_MERGE_SECONDS = 600
 
 
 class Journal:
@@ -22,19 +24,46 @@ class Journal:
         self._path = path.resolve()
         self._log = store.sibling(path, "-wal")
         self._connection = connection
+        self.file_id = store.file_id(path)
         connection.execute("PRAGMA wal_autocheckpoint = 0")
         connection.execute(f"PRAGMA journal_size_limit = {MAX_LOG_BYTES}")
 
     def prepare_to_write(self) -> None:
+        store.check_in_place(self._path, self.file_id)
         self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
         # SQLite's own checkpoints wait for nobody, so with several writers the log never restarts.
         with suppress(FileNotFoundError):
             if self._log.stat().st_size > MAX_LOG_BYTES:
                 self._connection.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
 
+    def merge(self, patience: float) -> bool:
+        """Moves the log into the file. False if other processes were in the way for that long."""
+        deadline = time.monotonic() + patience
+        # SQLite merges on closing too, but does not tell when that fails.
+        while self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(random.uniform(0, 0.02))
+        return True
+
+    def make_whole(self) -> None:
+        """Raises unless the file alone, under its name, holds all that has been committed."""
+        try:
+            reason = None if self.merge(_MERGE_SECONDS) else "another process keeps it busy"
+        except sqlite3.Error as error:
+            reason = str(error)
+        store.check_in_place(self._path, self.file_id)
+        if reason:
+            raise StatusError(
+                500,
+                f"Its log could not be merged into it: {reason}. The file is not whole without "
+                f"{self._log.name}, so keep the two together. Make room on the disk if it is "
+                "full, and run the command again.",
+            )
+
     def close(self) -> None:
-        """Only the last to close can leave the log's mode. Until then, nothing is at risk."""
-        was_logging = self._log.exists()
+        """Only the last to close can leave the log's mode."""
+        was_logging = self._log.exists() and store.file_id(self._path) == self.file_id
         self._connection.close()
         for _ in range(_SETTLE_ATTEMPTS if was_logging else 0):
             with suppress(sqlite3.Error), closing(store.connect(self._path, wait=0)) as connection:

@@ -15,6 +15,7 @@ from starlette.applications import Starlette
 
 from graph_core.errors import ConfigError
 from local_graph.app import GRAPH_NAME, application
+from local_graph.copies import Copy
 from local_graph.graph import Graph
 
 _HOST = "127.0.0.1"
@@ -27,13 +28,13 @@ class Served:
 
 
 @contextmanager
-def serve(path: Path, *, key: str, port: int = 0) -> Iterator[Served]:
-    """Listens from entry to exit. Port 0 takes any free one."""
+def serve(path: Path, *, key: str, port: int = 0, copy: Copy | None = None) -> Iterator[Served]:
+    """Listens from entry to exit. Port 0 takes any free one. Writes are recorded as `copy`'s."""
     if not key:
         raise ConfigError("A local graph cannot be served with an empty key.")
     with ExitStack() as stack:
-        graph = Graph(path)
-        stack.callback(graph.database.close)
+        graph = Graph(path, copy)
+        stack.enter_context(graph.database)
         listener = stack.enter_context(_listen(port))
         server = _Server(application(graph, alias=path.stem, key=key))
         served = Served(f"http://{_HOST}:{listener.getsockname()[1]}")

@@ -94,6 +94,10 @@ class Table:
             for key in zip(*canonical, strict=True)
         ]
 
+    def stored_columns(self) -> dict[str, str]:
+        """The SQL for each column that the table stores, in the row `t`."""
+        return {c.field.name: c.sql("t") for c in (self.id, *self.writable.values())}
+
     def definition(self) -> Iterator[str]:
         targets = {link.near.sql_name: link.target.sql_name for link in self.references.values()}
         lines = [f"{ID} TEXT NOT NULL PRIMARY KEY"]

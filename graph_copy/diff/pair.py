@@ -7,6 +7,7 @@ from destination_graph.config import DestinationConfig
 from destination_graph.converter import compile_expression
 from destination_graph.streams import transformed_streams
 from graph_copy import catalogs
+from graph_copy.backup import Backup
 from graph_copy.ends import End
 from graph_copy.opening import is_new, naming
 from graph_copy.plan import Run
@@ -17,6 +18,7 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Schema
+from local_graph import store
 from source_graphql.config import SourceConfig
 from source_graphql.plan import Read, plan
 from source_graphql.source import discover
@@ -59,6 +61,8 @@ def open_pair(
     with naming("Destination"):
         if may_be_new and is_new(end):
             end = _stand_in(end, source.schema, workspace)
+        elif may_be_new and end.file and isinstance(run.source, End):
+            end = Backup(end, run.source, source).rehearsed(workspace.folder)
         config = DestinationConfig.parse(end.served(stack).config)
         compile_expression(config)
         target = config.edition_configs.open(rows_per_request=source_config.rows_per_page)
@@ -72,8 +76,6 @@ def open_pair(
 
 
 def _stand_in(end: End, schema: Schema, workspace: Workspace) -> End:
-    from local_graph import store  # A run between servers need not load it.
-
     path = workspace.folder / "stand-in.db"
     store.create(path, schema)
     return replace(end, file=path, config=end.config | {"edition_configs": {}})

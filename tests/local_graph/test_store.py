@@ -94,8 +94,8 @@ def test_a_database_that_is_no_graph(tmp_path, schema, journal):
 
 
 def test_a_newer_format(path, schema):
-    run_sql(path, "PRAGMA user_version = 2")
-    assert_refused_untouched(path, schema, r"format version 2.*Upgrade")
+    run_sql(path, "PRAGMA user_version = 3")
+    assert_refused_untouched(path, schema, r"format version 3.*Upgrade")
 
 
 def test_a_damaged_schema(path, schema):

@@ -15,6 +15,8 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Model
+from local_graph import completeness, store
+from local_graph.copies import Copy
 
 _KEYS = ("api_key", "hasura_admin_secret")
 
@@ -62,16 +64,22 @@ class GraphEnd(End):
         return self
 
     @contextmanager
-    def endpoint(self) -> Iterator[Object]:
-        """The connectors' settings for the graph. A local one is served while this lasts."""
+    def endpoint(self, copy: Copy | None = None) -> Iterator[Object]:
+        """The connectors' settings for the graph. A local one is served while this lasts.
+
+        From its first write until this ends well, it holds `copy` as unfinished.
+        """
         end = self._end()
+        file_id = store.file_id(end.file) if end.file else None
         if end.file and not end.file.exists():
             raise ConfigError(
                 "There is no such file on this machine. `graphferry copy` makes a local graph, "
                 "with the schema of its source."
             )
         with ExitStack() as stack:
-            yield end.served(stack).endpoint
+            yield end.served(stack, copy).endpoint
+        if end.file and copy:
+            completeness.finish(end.file, file_id, copy)
 
     def keyed_model(self, graph: Graph) -> Model:
         model = graph.schema.model(self.model, ConfigError)

@@ -25,6 +25,7 @@ from graph_core.exact_json import Object
 from graph_core.graph import Graph, Staged
 from graph_core.rows import Row, token
 from graph_core.schema import ORIGIN, Model
+from local_graph.copies import Copy
 
 _CATALOG = {"streams": [{"stream": {"name": airbyte.GRAPH_STREAM}}]}
 _QUOTED_KEY = re.compile(r' \{".*\}')
@@ -118,7 +119,7 @@ class _Upserts(KeyedLoad):
         settings = {"origin": self._end.origin, "skip_source_success_check": True}
         confirmed, is_settled = _Confirmations(), False
         try:
-            with self._end.endpoint() as endpoint:
+            with self._end.endpoint(Copy("a migration", models=(self._end.model,))) as endpoint:
                 config = DestinationConfig.parse({"edition_configs": endpoint} | settings)
                 destination.write(config, _CATALOG, enumerate(self._lines(batches), 1), confirmed)
         except GraphferryError as error:

@@ -1,0 +1,185 @@
+"""A local graph as a run's destination: it follows the source, and knows when it is whole."""
+
+import logging
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from graph_copy.ends import End
+from graph_copy.missing_parents import fetch_missing_parents
+from graph_copy.report import Report
+from graph_core import airbyte
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+from graph_core.graph import Graph
+from graph_core.schema import Schema
+from local_graph import completeness, copies, damage, evolution, store
+from local_graph.copies import Copy
+from source_graphql.config import SourceConfig
+from source_graphql.plan import plan
+
+log = logging.getLogger(__name__)
+
+_MESSAGES = "a file of messages"
+_SELECTING = {"models_filter": "--models", "exclude_models": "--exclude-models"}
+_CHOOSING = {"query": "--query", "subset": "--subset", "jsonata_expression": "--transform"}
+_CHANGING = {
+    "mask": "--mask",
+    "origin": "--origin",
+    "replace_origin_map": "--map-origin",
+    "exclude_fields_map": "--dst.exclude_fields_map",
+    "redact_fields_map": "--dst.redact_fields_map",
+}
+
+
+class Backup:
+    """One run's dealings with the file. Only our own source has a `graph`; a replay has neither."""
+
+    _outcome: tuple[int, bool] | None = None
+    _wanted: evolution.Wanted | None = None
+    _is_own_source = False
+    revision = 0
+    """Rises when a new schema takes values out of the file, so that saved state no longer holds."""
+
+    def __init__(self, target: End, source: End | None, graph: Graph | None) -> None:
+        assert target.file
+        self._end, self._path, self._source = target, target.file, graph
+        self._is_transformed = bool(target.config.get("jsonata_expression"))
+        if not (source and graph):
+            self.copy = _described(source.connector.name if source else _MESSAGES, target.config)
+            return
+        self._is_own_source = graph.instance.endswith(f" {store.file_id(self._path)}")
+        unserved = source.with_endpoint({"api_key": "-"}) if source.file else source
+        config, settings = SourceConfig.parse(unserved.config), source.config | target.config
+        # Buckets share a file, so each must ask for the same schema.
+        whole = config.model_copy(update={"bucket_id": 1, "bucket_total": 1})
+        adds_fields = settings.get("unknown_fields") != "drop"
+        self._wanted = evolution.Wanted(graph.schema, _names(whole, graph), adds_fields)
+        self.copy = replace(
+            _described(str(source.file.resolve()) if source.file else config.address, settings),
+            identity=graph.identity,
+            models=_names(config, graph),
+            bucket=(config.bucket_id, config.bucket_total) if config.bucket_total > 1 else None,
+            every_row=not any(map(settings.get, _CHOOSING)),
+            lacks=_lacks(source),
+        )
+
+    def new_schema(self) -> Schema | None:
+        """The schema that the file needs for this copy, if it has another."""
+        damage.check(self._path)
+        header = store.read_header(self._path)
+        # A transform may be there to fit the rows to a file that came from elsewhere.
+        is_foreign = not header.copies or not all(c.is_from(self.copy) for c in header.copies)
+        if not self._wanted or self._is_own_source or (self._is_transformed and is_foreign):
+            return None
+        schema = evolution.schema_for(header, self._wanted, self.copy)
+        return None if schema == header.schema else schema
+
+    def rehearsed(self, folder: Path) -> End:
+        """For a dry run: the file, or a duplicate that has the schema that it would be given."""
+        stand_in = folder / "followed.db"
+        if not (self._wanted and self.new_schema()):
+            return self._end
+        if not stand_in.exists():
+            with store.explained(stand_in, "make"), closing(store.connect(self._path)) as file:
+                evolution.duplicate(file, stand_in)
+            change = evolution.follow(stand_in, self._wanted, self.copy)
+            log.info("%s would take the source's schema for %s.", self._path, _list(change.models))
+        return replace(self._end, file=stand_in)
+
+    def begin(self, stack: ExitStack) -> End:
+        """Serves the file. The stack's end marks it finished, if `ended` has been called."""
+        self._file_id = store.file_id(self._path)
+        self.written_before = self.last_write()
+        if self._wanted and self.new_schema():
+            self._tell(evolution.follow(self._path, self._wanted, self.copy))
+        header = store.read_header(self._path)
+        self.revision = header.revision
+        if self._is_own_source:  # Or the file could not be the source of the run that finishes it.
+            return self._end.served(stack, copies.edit("the graph itself", header.schema.models))
+        if not self._wanted:
+            self.copy = replace(self.copy, models=tuple(header.schema.models))
+        stack.push(self._finish)
+        return self._end.served(stack, self.copy)
+
+    def last_write(self) -> float:
+        with store.explained(self._path, "write"):
+            store.check_in_place(self._path, self._file_id)
+        return store.last_write(self._path)
+
+    def ended(self, served: End, code: int, report: Report, *, is_continued: bool) -> int:
+        """Call it when the connectors have ended well. Returns the run's exit code."""
+        if self._source and self._wanted and self.copy.every_row and not code:
+            models = self.copy.models, self._wanted.models
+            code = fetch_missing_parents(self._source, served, *models, report)
+        self._outcome = code, is_continued
+        return code
+
+    def _tell(self, change: evolution.Change) -> None:
+        if change.models:
+            log.info("%s takes the source's schema for %s.", self._path, _list(change.models))
+        if change.former_file:
+            counts = [f"{count:,} of {name}" for name, count in sorted(change.left_behind.items())]
+            log.warning(
+                "Rows that were in the file hold values that the new schema has no place for: %s. "
+                "This copy writes those that the source still has. The graph as it was is in %s.",
+                _list(counts),
+                change.former_file,
+            )
+
+    def _finish(self, failure: object, *_: object) -> None:
+        if failure or not self._outcome:
+            return
+        (code, is_continued), copy = self._outcome, self.copy
+        if code == airbyte.EXIT_SKIPPED:
+            copy = replace(copy, lacks="those that --skip-invalid left out")
+        is_mirror = self._end.config.get("mirror") is True and not code
+        completeness.finish(
+            self._path, self._file_id, copy, is_mirror=is_mirror, is_continued=is_continued
+        )
+        try:
+            completeness.check_finished(self._path)
+        except ConfigError as error:
+            # Only a copy of the whole graph answers for the file, and only if no other has it open.
+            is_whole = copy.every_row and not (copy.bucket or "--models" in copy.selection)
+            if is_whole and not store.sibling(self._path, "-wal").exists():
+                raise GraphferryError(f"This copy's rows have arrived, but {error}") from None
+            log.log(logging.INFO if copy.bucket else logging.WARNING, "%s", error)
+
+
+def _lacks(source: End) -> str | None:
+    """The rows that a local graph is known not to have, although its copies have finished."""
+    found = store.read_header(source.file).copies if source.file else ()
+    return next((copy.lacks for copy in found if copy.lacks), None)
+
+
+def check_source(source: End, target: End | None, *, full_refresh: bool) -> None:
+    """Refuses to delete rows at the destination for being absent from a file that lacks some."""
+    if missing := _lacks(source):
+        settings = target.config if target else {}
+        deletes = settings.get("mirror") or (full_refresh and settings.get("origin"))
+        if deletes and settings.get("max_delete") is None:
+            raise ConfigError(
+                f"{source.file} lacks rows: {missing}. This run would delete them from the "
+                "destination. Copy without deleting, or allow it with --max-delete."
+            )
+        log.warning("%s lacks rows: %s.", source.file, missing)
+
+
+def _described(address: str, settings: Object) -> Copy:
+    """Names a mask, query or transform, but holds none of its text, which may be private."""
+    selection, shaping = list[str](), list[str]()
+    for key, flag in _SELECTING.items():
+        selection += [flag, ",".join(settings[key])] if settings.get(key) else []
+    for key, flag in (_CHOOSING | _CHANGING).items():
+        shaping += filter(None, [flag, settings.get(f"{key}_name")]) if settings.get(key) else []
+    shaping += ["--drop-unknown"] * (settings.get("unknown_fields") == "drop")
+    return Copy(address, selection=tuple(selection), shaping=tuple(shaping))
+
+
+def _names(config: SourceConfig, graph: Graph) -> tuple[str, ...]:
+    return tuple(read.model.name for read in plan(config, graph))
+
+
+def _list(items: list[str]) -> str:
+    return ", ".join(items[:10]) + (f" and {len(items) - 10} more" if items[10:] else "")

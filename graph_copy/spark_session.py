@@ -15,15 +15,19 @@ SparkSession = Any
 SECONDS_TO_CONNECT = 20
 PYTHON_ERROR = re.compile(r"^[\w.]+Error\b.*", re.MULTILINE)
 """The last line of a traceback, within what Spark says of a failed task."""
-_LOCAL = ("unix:", "ipv4:")
-"""How gRPC's own addresses start. The embedded engine has one of these."""
+_LOCAL = "ipv4:"
+"""How the address of the Spark that graphferry starts on this machine begins."""
+
+
+def require_client() -> None:
+    extras.require("spark", "pyspark", "grpc", purpose="--engine spark")
 
 
 @contextmanager
 def connected(url: str) -> Iterator[SparkSession]:
     """Whatever still runs in the session is stopped when it ends."""
-    extras.require("migrate", "pyspark", purpose="Spark")
-    if not url.startswith(("sc://", *_LOCAL)):
+    require_client()
+    if not url.startswith(("sc://", _LOCAL)):
         raise ConfigError("--master takes the address of Spark Connect, such as sc://HOST:15002.")
     for token in re.findall(r";token=([^;]+)", url):
         secrets.hide(token)
@@ -42,7 +46,7 @@ def connected(url: str) -> Iterator[SparkSession]:
         except grpc.FutureTimeoutError:
             raise ServerError(f"Spark Connect does not answer at {builder.endpoint}.") from None
     session = SparkSession.builder.channelBuilder(builder).create()
-    session.client.set_retry_policies([_patience()])
+    session.client.set_retry_policies([_patience(url)])
     try:
         yield session
     finally:
@@ -57,14 +61,17 @@ def _channel_builder(url: str) -> Any:
 
     if not url.startswith(_LOCAL):
         return DefaultChannelBuilder(url)
+    # Without TLS, PySpark sends a token only to `localhost`, whose ::1 another user could hold.
+    address, _, token = url.partition(";token=")
     options = [("grpc.default_authority", "localhost"), ("grpc.enable_http_proxy", 0)]
-    builder = DefaultChannelBuilder("sc://localhost", options)
-    builder.toChannel = lambda: builder._insecure_channel(url)
+    builder = DefaultChannelBuilder(f"sc://{address.removeprefix(_LOCAL)}", options)
+    builder.set("authorization", f"Bearer {token}")
+    builder.toChannel = lambda: builder._insecure_channel(address)
     return builder
 
 
-def _patience() -> Any:
-    """About a minute."""
+def _patience(url: str) -> Any:
+    """About a minute for a cluster. On this machine, a Spark that is gone does not come back."""
     from pyspark.sql.connect.client.retries import DefaultPolicy
 
-    return DefaultPolicy(max_retries=9, max_backoff=15_000)
+    return DefaultPolicy(max_retries=2 if url.startswith(_LOCAL) else 9, max_backoff=15_000)

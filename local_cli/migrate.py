@@ -9,6 +9,7 @@ import click
 from data_jobs.migrations.delivery import Delivery
 from data_jobs.migrations.mail import Recipients
 from data_jobs.migrations.report import Report, now
+from graph_copy.spark_session import require_client
 from graph_core import extras, secrets
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
@@ -42,7 +43,7 @@ def command(
     report = Report(name=job.stem, engine=engine, status="running", started_at=now())
     delivery = Delivery(report)
     with terminal.guarded(debug=debug) as outcome:
-        extras.require("migrate", "pyarrow", "pysail", purpose="graphferry migrate")
+        extras.require("migrate", "pyarrow", "sqlglot", purpose="graphferry migrate")
         if check:
             _check(job, engine)
         elif engine == "emr":
@@ -109,6 +110,7 @@ def _engine(name: str, master: str | None) -> "Engine":
         return local.Engine()
     if name != "spark" or not master:
         raise ConfigError("--engine spark and --master go together.")
+    require_client()
     from data_jobs.migrations.engines import spark
 
     return spark.Engine(master)

@@ -24,6 +24,12 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def no_java_unless_outside(request, monkeypatch):
+    if not request.node.get_closest_marker("outside"):
+        monkeypatch.setenv("JAVA_HOME", "/only-tests-marked-outside-have-java")
+
+
 @pytest.fixture
 def stack():
     with ExitStack() as stack:

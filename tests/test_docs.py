@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import ROOT, graphferry, run
+from tests.support.spark_server import install_java
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -20,8 +21,18 @@ def demo(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
+def needs_java(page):
+    return any('"sql":' in example for example in examples(page))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, marks=[pytest.mark.outside] * needs_java(p)) for p in PAGES if examples(p)],
+    ids=lambda page: page.name,
+)
 def test_the_examples_run(page, demo):
+    if needs_java(page):
+        install_java()
     shutil.copytree(demo, Path(), dirs_exist_ok=True)
     run("bash", "-euo", "pipefail", "-c", "\n".join(examples(page)))
 

@@ -1,6 +1,6 @@
 """What a query's words show before any engine sees it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 
 from sqlglot import Dialect, TokenType
@@ -9,7 +9,6 @@ from sqlglot.errors import TokenError
 from graph_core.errors import GraphferryError
 
 _COMPARISONS = {TokenType.EQ: "IS NULL", TokenType.NEQ: "IS NOT NULL"}
-_DEPTHS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _FIRST_WORDS = {"select", "with", "(", "from", "values", "table", "1"}
 """1 is what stands in for a variable during a check."""
 _BEFORE_ALL_COLUMNS = {"select", "distinct", "all", ",", ".", "(", "*/"}
@@ -61,40 +60,12 @@ class Query:
         """The places of its name among the tokens."""
         return [n for n, pair in enumerate(pairwise(self._words)) if pair == (function, "(")]
 
-    def with_calls(self, function: str, respell: Callable[[str, list[str]], str | None]) -> "Query":
-        """`respell` gets the function and its arguments. It gives None to leave the call alone."""
-        query = self
-        for place in reversed(self.calls(function)):  # An edit moves nothing that is before it.
-            edges = query._edges(place + 1)
-            arguments = [
-                query.text[query.tokens[before + 1].start : query.tokens[after - 1].end + 1]
-                for before, after in pairwise(edges)
-            ]
-            if arguments and all(arguments) and (call := respell(function, arguments)):
-                first, last = query.tokens[place], query.tokens[edges[-1]]
-                query = query.edited([(first.start, last.end, call)])
-        return query
-
-    def _edges(self, opening: int) -> list[int]:
-        """The places of this parenthesis, its commas and its end. Empty if it has no end."""
-        edges, depth = [opening], 0
-        for place, token in enumerate(self.tokens[opening:], opening):
-            depth += _DEPTHS.get(token.token_type, 0)
-            if not depth:
-                return [*edges, place]
-            if depth == 1 and token.token_type == TokenType.COMMA:
-                edges.append(place)
-        return []
-
     def edited(self, edits: Iterable[tuple[int, int, str]]) -> "Query":
         """Each edit gives the first and last character to replace. All else stays as it is."""
         text = self.text
         for first, last, replacement in sorted(edits, reverse=True):
             text = text[:first] + replacement + text[last + 1 :]
         return Query(text)
-
-    def spellings(self, name: str) -> set[str]:
-        return {name} | {token.text for token in self.tokens if token.text.lower() == name.lower()}
 
     def columns_of(self, alias: str) -> list[str]:
         """Those written as `name.column`, where the name is the alias or a short name for it."""

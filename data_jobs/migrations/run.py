@@ -21,6 +21,8 @@ SECONDS_TO_STOP = 15.0
 def run_job(job: Job, report: Report, engine: Engine) -> None:
     """A migration's failure goes into the report. Only an interrupt is raised."""
     job.check_engine(engine.name)
+    if any(migration.sql for migration in job.migrations):
+        engine.prepare_for_sql()
     report.migrations = [
         Result(
             sources=[secrets.scrub(str(source)) for source in migration.all_sources],

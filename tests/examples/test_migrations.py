@@ -9,7 +9,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from data_jobs.migrations import job_file
 from tests.support import mongodb_server, postgres_server, s3_server
+from tests.support.migrations import run
 from tests.support.mongodb_server import mongodb  # noqa: F401
 from tests.support.postgres_server import postgres  # noqa: F401
 from tests.support.programs import ROOT, graphferry
@@ -19,12 +21,14 @@ from tests.support.spark_server import spark_url  # noqa: F401
 EXAMPLES = ROOT / "examples/migrations"
 
 
+@pytest.mark.outside
 def test_the_job_that_needs_no_server_loads_each_order_once():
     shutil.copytree(EXAMPLES, Path(), dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
-    assert "Done: 8 rows" in graphferry("migrate", "no-server.json").stderr
+    job = job_file.read("no-server.json")
+    assert [result.rows for result in run(job).migrations] == [4, 4]
     with Path("orders.csv").open("a") as orders:
         orders.write("1005,042,2026-03-04T00:00:00Z,3.00\n")
-    assert "Done: 6 rows" in graphferry("migrate", "no-server.json").stderr
+    assert [result.rows for result in run(job).migrations] == [5, 1]
 
     assert pq.read_table("out/orders/country=NP").sort_by("id").to_pylist()[1] == {
         "id": 1002,

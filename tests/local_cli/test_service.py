@@ -1,14 +1,12 @@
 import json
-import os
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from tests.support import processes, programs
-from tests.support.service import NAME, TOKEN, Client, job, until
+from tests.support.service import NAME, TOKEN, Client, job, slow_job, until
 
 pytestmark = pytest.mark.outside
 
@@ -50,19 +48,12 @@ def test_a_scheduled_job_runs_after_a_restart_and_is_mailed(start, start_mail):
     assert "people.csv" in mail.html
 
 
-def family(pid):
-    children = processes.children(SimpleNamespace(pid=pid))
-    return [pid, *(each for child in children for each in family(child))]
-
-
 def test_a_run_shows_no_credential_in_proc_and_ends_with_a_killed_service(start, start_mail):
     inbox = start_mail("smtp")
     process, service = start()
-    os.mkfifo("slow.sql")
-    slow = job(source={"alias": "p"}, sql={"inputfile": {"path": "slow.sql"}})
-    service.submit(slow | {"failureemailaddress": "ops@example.com"})
+    service.submit(slow_job() | {"failureemailaddress": "ops@example.com"})
     with Path("slow.sql").open("wb", buffering=0) as pipe:  # It opens once the run reads it.
-        shown = [Path(f"/proc/{pid}/environ").read_text() for pid in family(process.pid)]
+        shown = [Path(f"/proc/{pid}/environ").read_text() for pid in processes.family(process.pid)]
         leaks = [TOKEN in text or inbox.url in text for text in shown]
         assert leaks == [False] * 3  # The service, the keeper and the run.
         process.kill()

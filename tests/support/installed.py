@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PYAIRBYTE, FAKER = "airbyte==0.71.3", "airbyte-source-faker==7.2.1"
-PYSPARK = "pyspark==4.2.0"
 CACHE = Path(tempfile.gettempdir()) / f"graphferry-tests-{os.getuid()}"
 
 

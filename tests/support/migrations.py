@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from data_jobs.migrations import casting, job_file, platforms
 from data_jobs.migrations.ends import Destination, Load, Scan, Source
-from data_jobs.migrations.engines.local import Engine
 from data_jobs.migrations.report import Report, now
 from data_jobs.migrations.rows import LocalRows, scan_of
 from data_jobs.migrations.run import run_job
+from tests.support.spark_server import SharedEngine
 
 AWKWARD = pa.table(
     {
@@ -127,7 +127,7 @@ def memory(table=None, *, then_raise=None, **keys):
 def run(document, engine=None):
     """Gives the report, whether the job failed or not."""
     report = Report(started_at=now())
-    with nullcontext(engine) if engine else Engine() as engine:
+    with nullcontext(engine) if engine else SharedEngine() as engine:
         job = job_file.load(job_file.as_document(document, "job"), "job", engine.evaluate)
         run_job(job, report, engine)
     return report

@@ -4,9 +4,14 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import engine, servers
-from tests.support.installed import FAKER, PYAIRBYTE, PYSPARK, from_pypi
+from tests.support.installed import FAKER, PYAIRBYTE, from_pypi
 
-_DEBIAN = {"pg_ctlcluster": "postgresql", "mariadbd": "mariadb-server", "influxd": "influxdb"}
+_DEBIAN = {
+    "java": "default-jre-headless",
+    "pg_ctlcluster": "postgresql",
+    "mariadbd": "mariadb-server",
+    "influxd": "influxdb",
+}
 _CONDA = ("mongodb", "minio-server", "vault", "opensearch=2.19.1")
 
 
@@ -24,7 +29,7 @@ if __name__ == "__main__" and not os.geteuid():
         lanes = [
             pool.submit(_debian),
             pool.submit(lambda: [servers.from_conda(package) for package in _CONDA]),
-            pool.submit(lambda: [from_pypi(name) for name in (PYSPARK, PYAIRBYTE, FAKER)]),
+            pool.submit(lambda: [from_pypi(name) for name in (PYAIRBYTE, FAKER)]),
         ]
     for lane in lanes:
         lane.result()

@@ -4,6 +4,7 @@ import os
 import signal
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 ROLES = ("runner", "source", "destination")
 _MODULES = {"source": "source_graphql", "destination": "destination_graph"}
@@ -18,6 +19,11 @@ def children(runner):
             if int(parent) == runner.pid:
                 found[int(process.name)] = (process / "cmdline").read_text().split("\0")
     return found
+
+
+def family(pid):
+    """The process and all that descend from it."""
+    return [pid, *(each for child in children(SimpleNamespace(pid=pid)) for each in family(child))]
 
 
 def kill(runner, role):

@@ -1,5 +1,7 @@
 """A client of the service, and jobs to give it."""
 
+import os
+import sqlite3
 import time
 from pathlib import Path
 
@@ -17,6 +19,14 @@ def job(name="people", cron="", source=None, **keys):
         "destination": {"platform": "filesystem", "path": "out", "fileformat": "json"},
         "cluster": {"pipelinename": name, "awsenv": "dev", "cronexpression": cron},
     } | keys
+
+
+def slow_job(name="people"):
+    """Its run waits at the pipe slow.sql, for the query of its source."""
+    os.mkfifo("slow.sql")
+    source = {"platform": "sqlite", "path": "in.sqlite", "querys3sqlfile": {"path": "slow.sql"}}
+    sqlite3.connect("in.sqlite").close()
+    return job(name) | {"source": source}
 
 
 def until(condition, seconds=120):

@@ -1,25 +1,48 @@
-"""Apache Spark: a standalone master, one worker, and Spark Connect with a Hive metastore."""
+"""Apache Spark: the local one, and a cluster with one worker and a Hive metastore."""
 
+import subprocess
 import sys
 import tempfile
+from functools import cached_property
+from importlib.resources import files
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from data_jobs.migrations.engines import local
+from data_jobs.migrations.engines.local_spark import LocalSpark
 from tests.support import servers
-from tests.support.installed import PYSPARK, from_pypi
 
 _NO_CLOUD = {"AWS_EC2_METADATA_DISABLED": "true"}
 _QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
-def spark_home():
+def install_java():
     servers.from_debian("java", "default-jre-headless")
-    return next(from_pypi(PYSPARK).parent.glob("lib/*/site-packages/pyspark"))
+
+
+class SharedEngine(local.Engine):
+    """The default engine. All tests share its Spark, which starts with the first query."""
+
+    @cached_property
+    def _spark(self):
+        return SimpleNamespace(**servers.shared("local-spark", _start_local))
+
+
+def _start_local(folder):
+    install_java()
+    spark = LocalSpark()
+    # Spark lives while its keeper's input is open, which this holds for as long as the tests run.
+    holder = f'tail --pid {servers.OWNER} -f /dev/null; rm -r "$0"'
+    quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    subprocess.Popen(["sh", "-c", holder, folder], stdout=spark._keeper.stdin, **quiet)
+    return {"address": spark.address, "folder": str(spark.folder), "pid": spark._keeper.pid}
 
 
 def _start(folder):
-    home, (master, worker, connect) = spark_home(), [servers.free_port() for _ in range(3)]
+    install_java()
+    home, (master, worker, connect) = files("pyspark"), [servers.free_port() for _ in range(3)]
     env = _NO_CLOUD | {
         "SPARK_HOME": str(home),
         "SPARK_LOCAL_IP": "127.0.0.1",

@@ -9,11 +9,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from data_jobs.migrations import aws
-from data_jobs.migrations.emr import software
 from data_jobs.migrations.emr.staging import Parcel, Staging
 from data_jobs.migrations.report import Report
 from graph_core.errors import GraphferryError
@@ -99,7 +99,7 @@ def _spark(
     parcel: Parcel, folder: Path, port: int, regions: dict[str, str]
 ) -> tuple[list[str], dict[str, str]]:
     """Its command and variables. Settings go in a file, since they may hold secrets."""
-    home = parcel.spark_environment.get("SPARK_HOME", software.SPARK_HOME)
+    home = parcel.spark_environment.get("SPARK_HOME", str(files("pyspark")))
     everywhere = regions | {"SPARK_HOME": home, "PYSPARK_PYTHON": sys.executable}
     if java := min(Path("/usr/lib/jvm").glob("java-17-amazon-corretto*"), default=None):
         everywhere["JAVA_HOME"] = str(java)

@@ -56,7 +56,7 @@ class Plan:
             job_variables.value(name)
 
     def installer(self) -> str:
-        extras = {platforms.PLATFORMS[name].extra for name in self._platforms} | {"aws", "vault"}
+        extras = {"aws", "spark", "vault"} | {platforms.PLATFORMS[p].extra for p in self._platforms}
         return software.installer(extras, sorted(_key_files(self._document)))
 
     def job_text(self) -> str:

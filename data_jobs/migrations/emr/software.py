@@ -1,4 +1,4 @@
-"""What each node installs: this very graphferry, and the Spark that its client speaks to."""
+"""What each node installs: this very graphferry, and its Spark."""
 
 import base64
 import hashlib
@@ -12,8 +12,8 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 HOME = "/mnt/graphferry"
 PYTHON = f"{HOME}/venv/bin/python"
-SPARK_HOME = f"{HOME}/spark/pyspark"
-SPARK = "pyspark==4.2.0"
+SPARK = "pyspark==4.2.1"
+"""One version, since a node that joins later must have the same as the others."""
 PACKAGES = (
     "data_jobs",
     "destination_graph",
@@ -61,9 +61,7 @@ aws s3 cp "$1" {WHEEL}
 {copies}python3.11 -m venv venv
 mkdir -p tmp
 export TMPDIR="$PWD/tmp" PIP_NO_CACHE_DIR=1
-venv/bin/pip install './{WHEEL}[{",".join(sorted(extras))}]'
-# The server's package and the client's have one name, so they cannot share an environment.
-venv/bin/pip install --no-compile --target spark {SPARK}
+venv/bin/pip install './{WHEEL}[{",".join(sorted(extras))}]' {SPARK}
 """
 
 

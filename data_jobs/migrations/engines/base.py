@@ -37,6 +37,9 @@ class Engine(ABC):
     @abstractmethod
     def rows(self, scan: Scan, stack: ExitStack) -> Rows: ...
 
+    def prepare_for_sql(self) -> None:  # noqa: B027
+        """Raises ConfigError if something that SQL needs is not installed."""
+
     @abstractmethod
     def query(
         self, text: str, scans: Mapping[str, Scan], settings: Mapping[str, str], stack: ExitStack

@@ -1,14 +1,16 @@
-"""This machine. Only SQL starts an engine."""
+"""This machine. Rows move in this process, and only SQL starts Spark."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from data_jobs.migrations.ends import Scan
-from data_jobs.migrations.engines import base, sail_server
+from data_jobs.migrations.engines import base
+from data_jobs.migrations.engines.local_spark import LocalSpark
 from data_jobs.migrations.rows import LocalRows, Rows
+from graph_core import extras
 
 
 class Engine(base.Engine):
@@ -17,20 +19,25 @@ class Engine(base.Engine):
     def rows(self, scan: Scan, stack: ExitStack) -> Rows:
         return LocalRows(scan)
 
+    def prepare_for_sql(self) -> None:
+        self._spark  # noqa: B018
+
     def query(
         self, text: str, scans: Mapping[str, Scan], settings: Mapping[str, str], stack: ExitStack
     ) -> Rows:
-        from data_jobs.migrations.engines.sail import SailQuery  # PySpark takes 0.5 s to import.
+        spark = self._spark  # It starts while PySpark is imported.
+        from data_jobs.migrations.engines.local_query import LocalQuery
 
         session = self._session(settings, stack)
-        folder = TemporaryDirectory(dir=self._sail[1], ignore_cleanup_errors=True)
-        query = SailQuery(session, text, scans, Path(stack.enter_context(folder)))
+        folder = TemporaryDirectory(dir=spark.folder, ignore_cleanup_errors=True)
+        query = LocalQuery(session, text, scans, Path(stack.enter_context(folder)))
         stack.callback(query.abandon)
         return LocalRows(Scan(query.schema, [query.run]))
 
     def _address(self) -> str:
-        return self._sail[0]
+        return self._spark.address
 
     @cached_property
-    def _sail(self) -> tuple[str, Path]:
-        return self._owned.enter_context(sail_server.running())
+    def _spark(self) -> LocalSpark:
+        extras.require("spark", "pyspark", "py4j", "grpc", purpose="SQL")
+        return self._owned.enter_context(closing(LocalSpark()))

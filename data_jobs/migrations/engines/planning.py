@@ -1,4 +1,4 @@
-"""From a query's text to a DataFrame, on either engine, and from an engine's errors to ours."""
+"""From a query's text to a DataFrame, here or on a cluster, and from Spark's errors to ours."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,39 +8,35 @@ from typing import Any
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql.connect.udf import UserDefinedFunction
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.types import SpatialType, VariantType, _has_type
 
 from data_jobs.migrations.ends import Batches, PassingError
 from data_jobs.migrations.engines.functions import FUNCTIONS
 from data_jobs.migrations.query import Query
 from graph_copy.spark_session import PYTHON_ERROR, SparkSession
-from graph_core.errors import GraphferryError, suggestion
+from graph_core.errors import GraphferryError
 
 DataFrame = Any
 
 TASK_ERROR = "<<{}: {}>>"
 """How our own error looks inside the traceback that Spark sends back."""
 _TASK_ERROR = re.compile(r"<<(Graphferry|Passing)Error: (.*?)>>", re.DOTALL)
-_UNKNOWN_COLUMN = re.compile(r"attribute ObjectName\((.*)\) is missing")
+_FRAGMENT = re.compile(r"^== SQL \(line (\d+), position (\d+)\) ==", re.MULTILINE)
+_VALUE = re.compile(r"'.*'|(?<![\w(.])(?<!, )-?\d[\w.+-]*", re.DOTALL)
+"""Quoted text, and numbers other than those of a type such as DECIMAL(12, 2)."""
 
 
 def plan(session: SparkSession, query: Query, tables: Mapping[str, DataFrame | None]) -> DataFrame:
     """None stands for a table with no rows whose columns nobody knows yet."""
     query.check()
     query = with_functions(session, query)
-    known = {f.name.lower(): f for table in tables.values() if table for f in table.schema}
-    try:
-        with explained():
-            if None in tables.values():
-                with suppress(PySparkException):
-                    return _analysed(session, query, tables, known, borrows=True)
-            return _analysed(session, query, tables, known, borrows=False)
-    except GraphferryError as error:
-        if unknown := _UNKNOWN_COLUMN.search(str(error)):
-            path = re.findall(r'"(.*?)"', unknown[1])
-            hint = suggestion(path[-1], [f.name for f in known.values() if f.name != path[-1]])
-            raise GraphferryError(f"The query has no column {'.'.join(path)}.{hint}") from error
-        raise
+    with explained():
+        known = {f.name.lower(): f for table in tables.values() if table for f in table.schema}
+        if None in tables.values():
+            with suppress(PySparkException):
+                return _analysed(session, query, tables, known, borrows=True)
+        return _analysed(session, query, tables, known, borrows=False)
 
 
 def with_functions(session: SparkSession, query: Query) -> Query:
@@ -71,8 +67,7 @@ def _analysed(
             fields = {f.name.lower(): known.get(f.name.lower(), f) for f in empty}
             empty = type(empty)(list(((known if borrows else {}) | fields).values()))
             table = session.createDataFrame([], empty) if empty else session.range(0).select()
-        for spelling in query.spellings(alias):  # Sail minds the case of a table's name.
-            table.createOrReplaceTempView(spelling)
+        table.createOrReplaceTempView(f"`{alias.strip('`')}`")
     result = session.sql(query.text)
     result.schema  # noqa: B018
     return result
@@ -84,21 +79,34 @@ def spark_schema(schema: pa.Schema) -> Any:
 
 def arrow_schema(frame: DataFrame) -> pa.Schema:
     with explained():
-        found = to_arrow_schema(frame.schema, timezone="UTC")
-    return pa.schema([(field.name, field.type) for field in found])
+        return pa.schema([(field.name, _arrow_type(field)) for field in frame.schema])
+
+
+def _arrow_type(field: Any) -> pa.DataType:
+    kind = field.dataType._as_nullable()
+    with suppress(PySparkException, ValueError):
+        if not _has_type(kind, (SpatialType, VariantType)):  # These come as Spark's own bytes.
+            return to_arrow_type(
+                kind, timezone="UTC", error_on_duplicated_field_names_in_struct=True
+            )
+    raise GraphferryError(
+        f"The query's column {field.name} is {field.dataType.simpleString()}, which only Spark can "
+        "hold. Give it another type, such as text with CAST or to_json."
+    )
+
+
+def numbered(frame: DataFrame) -> DataFrame:
+    """Names the columns by place, since Arrow tasks and Parquet take no two of one name."""
+    return frame.toDF(*(f"c{number}" for number in range(len(frame.schema))))
 
 
 def streamed(frame: DataFrame) -> Batches:
     """`toArrow` would hold all the rows at once."""
-    return (batch for table in sent_tables(frame) for batch in table.to_batches())
-
-
-def sent_tables(frame: DataFrame) -> Iterator[pa.Table]:
     client = frame.sparkSession.client
     with explained(is_running=True):
         for part in client.to_table_as_iterator(frame._plan.to_proto(client), {}):
             if isinstance(part, pa.Table):
-                yield part
+                yield from part.to_batches()
 
 
 def checkpointed(frame: DataFrame) -> DataFrame:
@@ -110,9 +118,16 @@ def checkpointed(frame: DataFrame) -> DataFrame:
 
 
 def retyped(batches: Batches, schema: pa.Schema) -> Batches:
-    """An engine's batches may differ from its schema in the width of offsets, and such."""
+    """Spark's batches may differ from its schema in the width of offsets, and such."""
     for batch in batches:
         columns = [c.cast(f.type) for c, f in zip(batch.columns, schema, strict=True)]
+        for name, column in zip(schema.names, columns, strict=True):
+            try:
+                column.validate(full=True)
+            except pa.ArrowInvalid:  # Spark casts any bytes to text.
+                raise GraphferryError(
+                    f"The query's column {name} has text that is not UTF-8."
+                ) from None
         yield pa.record_batch(columns, schema=schema)
 
 
@@ -124,12 +139,19 @@ def explained(*, is_running: bool = False) -> Iterator[None]:
         text = str(error).strip()
         if ours := _TASK_ERROR.search(text):
             told = (PassingError if ours[1] == "Passing" else GraphferryError)(ours[2])
+        elif "StatusCode.UNAVAILABLE" in text:
+            told = GraphferryError(
+                "Spark stopped answering. If it ran out of memory, give its driver more: on this "
+                "machine, with a variable such as SPARK_DRIVER_MEMORY=8g."
+            )
         else:
             reason = re.split(r"\n+(?:JVM stacktrace|Traceback|== )|;\n", text)[0]
             if "Traceback" in text:
                 reason = (PYTHON_ERROR.findall(text) or [reason])[-1]
-            if is_running:  # What is quoted then is a row's value.
-                reason = re.sub(r"'[^']*'", "'…'", reason)
-            told = GraphferryError(f"The query failed: {reason[:1000].rstrip('.')}.")
+            if is_running:  # Spark then quotes a row's values.
+                reason = _VALUE.sub("…", reason.partition(" SQLSTATE: ")[0])
+            at = _FRAGMENT.search(text)
+            where = f" at line {at[1]}, position {at[2]}" if at else ""
+            told = GraphferryError(f"The query failed{where}: {reason[:1000].rstrip('.')}.")
         told.is_placed = True
         raise told from error

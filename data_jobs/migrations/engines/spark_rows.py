@@ -40,9 +40,7 @@ class SparkRows(Rows):
     @classmethod
     def of(cls, frame: planning.DataFrame) -> "SparkRows":
         schema = planning.arrow_schema(frame)
-        # Arrow tasks find columns by name, and the result may have two of a name.
-        numbered = frame.toDF(*(f"c{number}" for number in range(len(schema))))
-        return cls(numbered, schema, partial(planning.retyped, schema=schema))
+        return cls(planning.numbered(frame), schema, partial(planning.retyped, schema=schema))
 
     def batches(self) -> Batches:
         return _unpack(planning.streamed(self._through(_pack, _PACKED)))

@@ -21,7 +21,7 @@ def schema_for(schema: pa.Schema, owner: str, query: Query | None = None) -> pa.
                     f"The column {field.name} of {owner} is {field.type}, which Spark SQL cannot "
                     "hold. Leave it out of the query, make it text at the source, or use no sql."
                 ) from None
-    return pa.schema(fields)
+    return pa.schema(fields or [("_", pa.null())])  # With no column, the rows could not be counted.
 
 
 def conformed(batches: Batches, schema: pa.Schema, owner: str) -> Batches:

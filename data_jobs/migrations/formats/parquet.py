@@ -34,7 +34,7 @@ class Parquet(Format):
             # A small file takes one request, where its columns would each take one.
             is_small = file.size <= BATCH_BYTES
             source = pa.BufferReader(stream.read()) if is_small else pa.PythonFile(stream, "r")
-            yield from columns.conformed(_batches(source), schema)
+            yield from columns.conformed(batches(source), schema)
 
     @contextmanager
     def writing(self, out: Sink, schema: pa.Schema) -> Iterator[Write]:
@@ -85,7 +85,7 @@ def _schema(reader: Any) -> pa.Schema:
     return pa.schema([f.with_type(utc) if f.name in instants else f for f in reader.schema_arrow])
 
 
-def _batches(source: pa.NativeFile) -> Batches:
+def batches(source: pa.NativeFile) -> Batches:
     reader = _reader(source, "us")
     instants, is_julian = _int96_columns(reader), _is_julian(reader.metadata.metadata or {})
     finer = _reader(source, "ns") if instants else reader
@@ -96,8 +96,8 @@ def _batches(source: pa.NativeFile) -> Batches:
                 raise GraphferryError(f"The INT96 column {path} is finer than microseconds.")
         group = reader.metadata.row_group(place)
         rows = min(BATCH_ROWS, BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1) + 1)
-        batches = reader.iter_batches(rows, [place])
-        yield from map(calendars.check_gregorian, batches) if is_julian else batches
+        found = reader.iter_batches(rows, [place])
+        yield from map(calendars.check_gregorian, found) if is_julian else found
 
 
 def _is_julian(footer: dict[bytes, bytes]) -> bool:

@@ -18,7 +18,7 @@ from tests.support import programs
 from tests.support.aws import aws, aws_server, no_stores, refusal  # noqa: F401
 from tests.support.emr import DONE, ROOT, emr  # noqa: F401
 from tests.support.postgres_server import PASSWORD, postgres  # noqa: F401
-from tests.support.spark_server import spark_home
+from tests.support.spark_server import install_java
 
 SOURCE = {"platform": "postgres", "server": "db.example", "database": "d", "table": "t"}
 DESTINATION = SOURCE | {"table": "u"}
@@ -71,7 +71,7 @@ def test_a_run_starts_the_cluster_that_the_job_describes_and_ends_it(emr):
     assert own == {"Path": "s3://own/setup.sh", "Args": ["a b"]}
     assert emr.read(text["Path"]) == b"#!/bin/bash\necho ${HOME}\n"
     assert emr.read(ours["Args"][0]) == software.wheel()
-    assert ".whl[aws,postgres,vault]'" in emr.read(ours["Path"]).decode()
+    assert ".whl[aws,postgres,spark,vault]'" in emr.read(ours["Path"]).decode()
     assert "cp 's3://keys/a b.pem' /mnt/bootstrapfiles/" in emr.read(ours["Path"]).decode()
     tags = {tag["Key"]: tag["Value"] for tag in asked.pop("Tags")}
     assert tags.pop(clusters.SOFTWARE_TAG) in ours["Path"]
@@ -370,13 +370,14 @@ def test_the_step_runs_the_job_on_a_real_spark(emr, postgres, monkeypatch):
     destination["password"] = (
         'inlinesecret{{"secretstore":"aws_secrets_manager","secretname":"db"}}'
     )
-    variables = {"SPARK_HOME": str(spark_home()), "SPARK_LOCAL_IP": "127.0.0.1"}
+    install_java()
+    variables = {"SPARK_LOCAL_IP": "127.0.0.1", "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"}
     report = run_with_the_real_step(
         emr,
         job(
             source,
             {"destination": destination, "sql": {"query": "select n * n as square from a"}},
-            spark_env_properties=variables | {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"},
+            spark_env_properties=variables,
             spark_defaults_properties={"spark.master": "local[1]", "spark.ui.enabled": False},
         ),
     )

@@ -173,6 +173,7 @@ def test_csv_text_becomes_records_with_references(dst):
     assert dst.rows("vcs_User", "uid origin") == [{"uid": "007", "origin": None}]
 
 
+@pytest.mark.outside
 def test_a_sql_result_becomes_records_of_the_graph_that_it_came_from(src):
     reading = {"takenAt": LONG_AGO, "probe": "1", "serial": 1, "lat": 0.5}
     src.insert("lab_Note", *({"reading": reading, "text": text} for text in "ab"))

@@ -112,6 +112,7 @@ def test_only_bytes_are_binary(broker, value, given, needed):
     assert f"needs valueformat {needed}" in error
 
 
+@pytest.mark.outside
 def test_sql_reaches_into_values(broker):
     migrate(memory([{"id": 1, "pet": "cat"}]), keys := broker.keys(keyfield="id", alias="k"))
     found = table_of(keys, sql={"query": "select key, value.pet as pet, offset from k"})

@@ -42,7 +42,7 @@ def parquet(table, parts=2, **keys):
     return {"platform": "filesystem", "path": str(folder), "fileformat": "parquet", **keys}
 
 
-def test_spark_gives_the_answers_that_the_embedded_engine_is_held_to(engine, stack, monkeypatch):
+def test_a_cluster_gives_the_same_answers_as_this_machine(engine, stack, monkeypatch):
     session = engine._session({}, stack)  # Each new one takes seconds to start its Pythons.
     monkeypatch.setattr(engine, "_session", lambda *_: session)
     for query, expected in queries.CASES.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.graphs import KEY
-from tests.support.service import NAME, TOKEN, job, until
+from tests.support.service import NAME, TOKEN, job, slow_job, until
 
 
 def waiter(service, number):
@@ -37,8 +37,7 @@ def test_a_job_runs_and_leaves_its_report(start, start_mail, monkeypatch):
 def test_the_run_itself_holds_a_changed_file_to_the_rules(start, start_mail):
     start_mail("smtp")
     service = start(is_real=True, most_at_once=1)
-    os.mkfifo("slow.sql")  # The first run waits at this until the second's file has changed.
-    service.submit(job("first", source={"alias": "p"}, sql={"inputfile": {"path": "slow.sql"}}))
+    service.submit(slow_job("first"))  # It waits until the second's file has changed.
     Path("inner.json").write_text(json.dumps(job()))
     service.submit({"jsoninputfile": {"path": "inner.json"}})
     Path("inner.json").write_text(json.dumps(job(source={"path": "${GRAPHFERRY_SMTP_URL}"})))

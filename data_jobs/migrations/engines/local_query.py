@@ -1,0 +1,73 @@
+"""A query on this machine's Spark. Rows go in and come out as Parquet files.
+
+So Spark starts no Python to read a source and never sees a password, and a result of any size is
+complete before its first row is written anywhere.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from threading import Event
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from data_jobs.migrations.ends import Batches, Scan
+from data_jobs.migrations.engines import planning, spark_types
+from data_jobs.migrations.formats import parquet
+from data_jobs.migrations.query import Query
+from data_jobs.migrations.rows import READERS, LocalRows
+from graph_copy.spark_session import SparkSession
+from graph_core.ahead import Ahead
+
+
+class LocalQuery:
+    def __init__(
+        self, session: SparkSession, text: str, scans: Mapping[str, Scan], folder: Path
+    ) -> None:
+        """Checks the query against empty tables, and reads no row."""
+        self._session, self._scans, self._folder = session, scans, folder
+        self._query, self._is_abandoned = Query(text), Event()
+        self._schemas = {
+            alias: spark_types.schema_for(scan.schema, alias, self._query)
+            for alias, scan in scans.items()
+            if scan.schema.names
+        }
+        for alias in self._schemas:
+            self._store(alias, [])
+        self.schema = planning.arrow_schema(self._plan())
+
+    def run(self) -> Batches:
+        list(Ahead(*[map(self._fetch, self._schemas)] * READERS))
+        result = self._folder / "result"
+        with planning.explained(is_running=True):
+            # Planned again, since the sizes of the files decide how Spark joins them.
+            writer = planning.numbered(self._plan()).write
+            writer.option("parquet.enable.dictionary", "false").parquet(str(result))
+        # Part numbers give the order of an ORDER BY.
+        for part in sorted(result.glob("part-*"), key=lambda path: int(path.name.split("-")[1])):
+            with pa.OSFile(str(part)) as file:
+                yield from planning.retyped(parquet.batches(file), self.schema)
+
+    def abandon(self) -> None:
+        self._is_abandoned.set()
+
+    def _plan(self) -> planning.DataFrame:
+        tables: dict[str, planning.DataFrame | None] = dict.fromkeys(self._scans)
+        for alias, schema in self._schemas.items():
+            reader = self._session.read.schema(planning.spark_schema(schema))
+            tables[alias] = reader.parquet(str(self._path(alias)))
+        return planning.plan(self._session, self._query, tables)
+
+    def _fetch(self, alias: str) -> None:
+        self._store(alias, LocalRows(self._scans[alias]).batches())
+
+    def _store(self, alias: str, batches: Batches) -> None:
+        schema, plain = self._schemas[alias], {"use_dictionary": False, "write_statistics": False}
+        with pq.ParquetWriter(self._path(alias), schema, compression="lz4", **plain) as file:
+            for batch in spark_types.conformed(batches, schema, alias):
+                if self._is_abandoned.is_set():
+                    raise KeyboardInterrupt
+                file.write_batch(batch)
+
+    def _path(self, alias: str) -> Path:
+        return self._folder / f"{list(self._schemas).index(alias)}.parquet"

@@ -44,9 +44,9 @@ def limited_to(selected: set[str], config: SourceConfig, graph: Graph) -> Source
 
 
 def _field(config: SourceConfig, graph: Graph, read: Read) -> tuple[str, Object]:
-    if config.result_model == "Flat":
+    # A model with no key cannot be scanned. The read refuses it if it has rows.
+    if config.result_model == "Flat" or not (config.query or read.model.key):
         return read.model.name, {"type": "object"}
-    # Unlike the read's own scan, this one is quick to plan, and takes a model with no key.
     scan = read.scan if config.query else graph.scan(read.model, keys_only=True)
     [(name, held)] = scan.nested({}).items()
     row = {"type": "object"}

@@ -6,7 +6,7 @@ GRAPHFERRY_IMAGES ?= localhost/graphferry
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 BUILD = $(ENGINE) build $(BUILD_FLAGS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
 
-.PHONY: demo test test-all lint format specs images pins
+.PHONY: demo test test-all test-mysql lint format specs images pins
 
 demo: $(READY)
 	$(BIN)/graphferry demo
@@ -17,6 +17,10 @@ test: $(READY)
 # What needs more than Python: the reference graph, Faros's connectors, containers, a package index.
 test-all: $(READY)
 	$(BIN)/pytest -n auto -m outside
+
+# The MySQL tests on MySQL itself, in place of MariaDB. On Arm it is emulated, and takes minutes.
+test-mysql: $(READY)
+	GRAPHFERRY_TEST_MYSQL=9.6 $(BIN)/pytest -k mysql $(addprefix tests/data_jobs/migrations/test_,mysql.py sql_databases.py sql_servers.py)
 
 lint: $(READY)
 	$(BIN)/ruff check

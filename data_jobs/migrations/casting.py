@@ -188,7 +188,8 @@ def _by_digits(array: pa.Array, kind: pa.DataType) -> pa.Array:
 def _parse(text: pa.Array, kind: pa.DataType) -> pa.Array:
     if is_json(kind) or types.is_nested(kind):
         found = values.python_leaf(pa.ExtensionArray.from_storage(values.JSON, text))
-        return _build(found, kind)
+        # Built again from its values, JSON's null would be a missing value.
+        return pa.ExtensionArray.from_storage(kind, text) if is_json(kind) else _build(found, kind)
     if types.is_timestamp(kind):
         text = _without_last_zeros(text)
         is_zoned = pc.match_substring_regex(text, r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$")

@@ -175,6 +175,13 @@ class Source(End):
             raise ValueError("timeprecision is not supported here: use date_trunc in the query")
         return self
 
+    def bound_for(self, destination: "Destination", *, is_transformed: bool) -> Self:
+        """Gives a source that also reads what only a store of its own kind can hold.
+
+        `is_transformed` says that `sql` or `timeprecision` will work on the values.
+        """
+        return self
+
     def steady(self) -> AbstractContextManager[Self]:
         """Gives a source whose partitions all see one moment, where the store can arrange that."""
         return nullcontext(self)

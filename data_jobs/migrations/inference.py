@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from data_jobs.migrations.values import JSON, fits_double
+from data_jobs.migrations.values import DECODED, JSON, fits_double
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
 
@@ -32,7 +32,9 @@ def schema_of(chunks: Iterable[Sequence[Object]]) -> pa.Schema:
             columns[name].see(found)
         if len(columns) > MAX_COLUMNS:
             raise GraphferryError(f"The rows have over {MAX_COLUMNS:,} different fields.")
-    return pa.schema([(name, shape.type) for name, shape in columns.items()])
+    return pa.schema(
+        pa.field(n, shape.type, metadata={DECODED: ""}) for n, shape in columns.items()
+    )
 
 
 def decimal_type(whole_digits: int, scale: int) -> pa.DataType | None:

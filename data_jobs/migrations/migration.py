@@ -30,8 +30,13 @@ class Attempts:
     ) -> None:
         self._job, self._migration, self._result = job, migration, result
         self._engine, self._stop = engine, stop
-        self._sources = [_with_secrets(source) for source in migration.all_sources]
         self._destination = _with_secrets(migration.destination)
+        self._sources = [
+            _with_secrets(source).bound_for(
+                self._destination, is_transformed=bool(migration.sql or source.timeprecision)
+            )
+            for source in migration.all_sources
+        ]
         self._sql = migration.sql and migration.sql.text()
         if not (migration.sql or migration.mappings or self._sources[0].timeprecision):
             self._sources[0], self._destination = self._destination.paired(self._sources[0])

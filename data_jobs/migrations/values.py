@@ -19,8 +19,12 @@ JSON = pa.json_()
 """The type of a column of JSON text: values of mixed types, or numbers of over 76 digits."""
 NAMELESS = {b"graphferry.nameless": b""}
 """The metadata of a column whose name is made up, since its file has no header."""
-DECODED = {b"graphferry.decoded": b""}
-"""The metadata of a column that was read back from JSON: its text is no JSON to be parsed."""
+DECODED = b"graphferry.decoded"
+"""Marks a column from documents: its text is no JSON to be parsed, and it has only one null."""
+ZONED = b"graphferry.zoned"
+"""Marks text that spells times with their own offsets."""
+PADDED = b"graphferry.padded"
+"""Marks text that its column fills up with spaces."""
 JAVA_TYPES = {
     pa.uint8(): pa.int16(),
     pa.uint16(): pa.int32(),
@@ -56,6 +60,17 @@ def is_list(kind: pa.DataType) -> bool:
 
 def is_number(kind: pa.DataType) -> bool:
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def has_mark(field: pa.Field, mark: bytes) -> bool:
+    return mark in (field.metadata or ())
+
+
+def for_json_column(array: pa.Array, field: pa.Field) -> pa.Array:
+    """A document's string is a JSON string. Other text is taken to be JSON already."""
+    if not (is_text(array.type) and has_mark(field, DECODED)):
+        return array
+    return pa.ExtensionArray.from_storage(JSON, _each(array.to_pylist(), exact_json.encode))
 
 
 def fits_double(number: str | Decimal) -> bool:

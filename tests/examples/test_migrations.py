@@ -40,11 +40,11 @@ def test_the_job_that_needs_no_server_loads_each_order_once():
         assert shop.execute(
             "select id, total, name, country from orders order by 1"
         ).fetchall() == [
-            (1001, "19.99", "Ada", "NP"),
-            (1002, "0.10", "Ada", "NP"),
-            (1003, "1250.00", "Zoë", "FR"),
-            (1004, "0.20", "Lin", "NP"),
-            (1005, "3.00", "Zoë", "FR"),
+            (1001, 19.99, "Ada", "NP"),
+            (1002, 0.1, "Ada", "NP"),
+            (1003, 1250, "Zoë", "FR"),
+            (1004, 0.2, "Lin", "NP"),
+            (1005, 3, "Zoë", "FR"),
         ]
 
 

@@ -1,6 +1,10 @@
-"""A real MariaDB on loopback, which asks for a password and offers TLS."""
+"""A real MariaDB on loopback, which asks for a password and offers TLS.
+
+With GRAPHFERRY_TEST_MYSQL=9.6 it is that version of MySQL, which takes minutes to start on Arm.
+"""
 
 import getpass
+import os
 from contextlib import closing
 from uuid import uuid4
 
@@ -11,6 +15,7 @@ from tests.support import servers
 from tests.support.installed import shell
 from tests.support.postgres_server import certificate
 
+VERSION = os.environ.get("GRAPHFERRY_TEST_MYSQL")
 PASSWORD = "my-s3crét"
 _SETUP = f"""
 set names utf8mb4;
@@ -20,16 +25,30 @@ grant all on *.* to app@'127.0.0.1' with grant option;
 """
 
 
+def _mariadb(options):
+    program = servers.from_debian("mariadbd", "mariadb-server")
+    options = [*options, "--innodb-log-file-size=8M"]
+    shell("mariadb-install-db", *options, "--skip-test-db")
+    return [program, *options]
+
+
+def _mysql(options):
+    package = f"mysql-server={VERSION}"
+    command = [*servers.conda_program(package, "mysqld"), *options]
+    command += [f"--basedir={servers.from_conda(package)}", "--innodb-use-native-aio=0"]
+    command += ["--skip-log-bin", "--performance-schema=0", "--auto-generate-certs=0"]
+    shell(*command, "--initialize-insecure")
+    return [*command, "--mysqlx=0"]
+
+
 def start(folder):
     """Its lax mode, zone and Latin-1 show up whatever relies on a server's defaults."""
-    program = servers.from_debian("mariadbd", "mariadb-server")
-    common = ["--no-defaults", f"--datadir={folder}/db", f"--user={getpass.getuser()}"]
-    common += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
-    shell("mariadb-install-db", *common, "--skip-test-db")
+    options = ["--no-defaults", f"--datadir={folder}/db", f"--user={getpass.getuser()}"]
+    command = (_mysql if VERSION else _mariadb)([*options, "--innodb-flush-log-at-trx-commit=0"])
     (folder / "setup.sql").write_text(_SETUP)
     crt, key = certificate(folder)
     facts = {"port": servers.free_port(), "certificate": str(crt)}
-    command = [program, *common, "--bind-address=127.0.0.1", f"--port={facts['port']}"]
+    command += ["--bind-address=127.0.0.1", f"--port={facts['port']}"]
     command += [f"--socket={folder}/socket", f"--init-file={folder}/setup.sql"]
     command += [f"--ssl-cert={crt}", f"--ssl-key={key}", "--skip-name-resolve"]
     command += ["--sql-mode=", "--default-time-zone=+05:45", "--character-set-server=latin1"]
@@ -74,4 +93,4 @@ class MySql:
 
 @pytest.fixture(scope="session")
 def mysql():
-    return MySql(**servers.shared("mysql", start))
+    return MySql(**servers.shared("mysql" if VERSION else "mariadb", start))

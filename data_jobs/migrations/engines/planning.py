@@ -11,8 +11,10 @@ from pyspark.sql.connect.udf import UserDefinedFunction
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from pyspark.sql.types import SpatialType, VariantType, _has_type
 
+from data_jobs.migrations import casting, values
 from data_jobs.migrations.ends import Batches, PassingError
 from data_jobs.migrations.engines.functions import FUNCTIONS
+from data_jobs.migrations.engines.spark_types import restored
 from data_jobs.migrations.query import Query
 from graph_copy.spark_session import PYTHON_ERROR, SparkSession
 from graph_core.errors import GraphferryError
@@ -79,7 +81,9 @@ def spark_schema(schema: pa.Schema) -> Any:
 
 def arrow_schema(frame: DataFrame) -> pa.Schema:
     with explained():
-        return pa.schema([(field.name, _arrow_type(field)) for field in frame.schema])
+        return pa.schema(
+            restored(pa.field(f.name, _arrow_type(f)), f.metadata) for f in frame.schema
+        )
 
 
 def _arrow_type(field: Any) -> pa.DataType:
@@ -120,7 +124,7 @@ def checkpointed(frame: DataFrame) -> DataFrame:
 def retyped(batches: Batches, schema: pa.Schema) -> Batches:
     """Spark's batches may differ from its schema in the width of offsets, and such."""
     for batch in batches:
-        columns = [c.cast(f.type) for c, f in zip(batch.columns, schema, strict=True)]
+        columns = list(map(_retyped, batch.columns, schema))
         for name, column in zip(schema.names, columns, strict=True):
             try:
                 column.validate(full=True)
@@ -129,6 +133,12 @@ def retyped(batches: Batches, schema: pa.Schema) -> Batches:
                     f"The query's column {name} has text that is not UTF-8."
                 ) from None
         yield pa.record_batch(columns, schema=schema)
+
+
+def _retyped(column: pa.Array, field: pa.Field) -> pa.Array:
+    if values.is_json(field.type):  # A UNION may have added other text.
+        return casting.cast(column, field.type, field.name)
+    return column.cast(field.type)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The nearest of Spark's types that holds a column exactly."""
 
+import json
+
 import pyarrow as pa
 from pyarrow import types
 
@@ -14,7 +16,7 @@ def schema_for(schema: pa.Schema, owner: str, query: Query | None = None) -> pa.
     fields = []
     for field in schema:
         try:
-            fields.append((field.name, _held_as(field.type)))
+            fields.append(pa.field(field.name, _held_as(field.type), metadata=_noted(field)))
         except TypeError:
             if not query or query.may_use(field.name):
                 raise GraphferryError(
@@ -22,6 +24,22 @@ def schema_for(schema: pa.Schema, owner: str, query: Query | None = None) -> pa.
                     "hold. Leave it out of the query, make it text at the source, or use no sql."
                 ) from None
     return pa.schema(fields or [("_", pa.null())])  # With no column, the rows could not be counted.
+
+
+def _noted(field: pa.Field) -> dict[str, str] | None:
+    """Spark keeps this metadata on a column that a query passes on as it is."""
+    notes = {"json": values.is_json(field.type), "decoded": values.has_mark(field, values.DECODED)}
+    return {"SPARK::metadata::json": json.dumps(notes)} if any(notes.values()) else None
+
+
+def restored(field: pa.Field, notes: dict[str, bool]) -> pa.Field:
+    """A result's column of text as what it was in the source, given Spark's metadata for it."""
+    if not values.is_text(field.type):
+        return field
+    kind = values.JSON if notes.get("json") else field.type
+    return pa.field(
+        field.name, kind, metadata={values.DECODED: ""} if notes.get("decoded") else None
+    )
 
 
 def conformed(batches: Batches, schema: pa.Schema, owner: str) -> Batches:

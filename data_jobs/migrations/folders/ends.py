@@ -105,7 +105,7 @@ class FileDestination(Files, Destination):
             return scan
         in_names = {name.lower() for name in self.groupbyfields}
         fields = [
-            f if f.name.lower() in in_names else f.with_metadata(values.DECODED)
+            f if f.name.lower() in in_names else f.with_metadata({values.DECODED: ""})
             for f in scan.schema
         ]
         return replace(scan, schema=pa.schema(fields))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 from math import isnan
+from operator import length_hint
 from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakSet
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 
 from data_jobs.migrations import values
 from data_jobs.migrations.ends import Destination, MissingError, Scan, Source
+from data_jobs.migrations.sql import checks, overwrite
 from data_jobs.migrations.sql.columns import (
     INSTANT,
     LOCAL,
@@ -48,17 +50,14 @@ _MEANT = {
     "timestamp": LOCAL,
     "timestamptz": INSTANT,
 }
+_FLOAT_DIGITS = 15
+"""How many digits of a fraction SQLite keeps and shows."""
 _WHOLE = ("bool", "int16", "int32", "int64")
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d{1,3})?", re.IGNORECASE)
-_TIES = """
-select (select count(*) from sqlite_master where (type != 'table' or sql like '% check%(%')
-          and (tbl_name = ?1 collate nocase or type = 'view' and instr(lower(sql), lower(?1))))
-     + (select count(*) from pragma_table_xinfo(?1)
-        where pk or "notnull" or hidden or dflt_value is not null)
-     + (select count(*) from pragma_foreign_key_list(?1)),
-       (select count(*) from sqlite_master m, pragma_foreign_key_list(m.name) k
-        where k."table" = ?1 collate nocase and m.name != ?1 collate nocase)
+_REFERRING = """
+select 1 from sqlite_master m, pragma_foreign_key_list(m.name) k
+where k."table" = ?1 collate nocase and m.name != ?1 collate nocase
 """
 
 
@@ -85,7 +84,7 @@ class Sqlite(Database):
         "bool": "boolean",
         "float32": "real",
         "float64": "real",
-        "decimal": "decimal_text({}, {})",  # With `text` in its name, it keeps every digit.
+        "decimal": "decimal({}, {})",
         "text": "text",
         "bytes": "blob",
         "date": "date",
@@ -127,9 +126,22 @@ class Sqlite(Database):
         found = "select 1 from pragma_table_info(?, ?)"
         return any(self.listing(connection, found, table.name, table.schema or "main"))
 
-    def ties(self, connection: Connection, table: Table) -> tuple[int, int]:
-        attached, referring = self.run(connection, _TIES, table.name).fetchall()[0]
-        return attached, referring
+    def check_overwrite(self, connection: Connection, table: Table) -> None:
+        """SQLite asks the authorizer about each step of a trigger while it plans a statement."""
+        changed: set[str] = set()
+
+        def note(action: int, target: str, _column: str, _schema: str, trigger: str) -> int:
+            if trigger and action in (sqlite3.SQLITE_DELETE, sqlite3.SQLITE_UPDATE):
+                changed.add(target.lower())
+            return sqlite3.SQLITE_OK
+
+        connection.set_authorizer(note)
+        self.listing(connection, f"explain delete from {self.spelt(table)}")
+        connection.set_authorizer(None)
+        overwrite.refuse_any(
+            (self.listing(connection, _REFERRING, table.name), overwrite.FOREIGN_KEY),
+            (changed - {table.name.lower()}, overwrite.TRIGGER),
+        )
 
     def generated(self, connection: Connection, table: Table) -> list[str]:
         query = "select name from pragma_table_xinfo(?) where hidden > 1"
@@ -145,6 +157,8 @@ class Sqlite(Database):
     def _column(self, name: str, declared: str) -> Column:
         base, sizes = parts(declared)
         kind = _STORED.get(_affinity(declared), pa.null())
+        if base == "decimal_blob" and sizes:
+            kind = exact_decimal(*sizes) or kind
         if self._is_paired:
             return Column(name, declared, kind, fallback=pa.null(), metadata={"sqlite": declared})
         if base in ("decimal", "numeric", "decimal_text") and sizes:
@@ -155,14 +169,26 @@ class Sqlite(Database):
         if self._is_paired and field.metadata:
             declared = field.metadata[b"sqlite"].decode()
             return declared if re.fullmatch(r"[\w ]*(\([\d, ]+\))?", declared) else ""
-        return super().declare(connection, field)
+        declared = super().declare(connection, field)
+        base, sizes = parts(declared)
+        # With `blob` in its type, a column leaves alone the text of a number that is too long.
+        is_long = base == "decimal" and sizes[0] > _FLOAT_DIGITS
+        return declared.replace("decimal", "decimal_blob") if is_long else declared
 
     def insertion(self, table: Table, columns: Sequence[Column]) -> str:
         return super().insertion(table, columns).replace("insert", "insert or abort", 1)
 
-    def bind(self, column: Column, array: pa.Array, field: pa.Field) -> list[Any]:
+    def send(self, connection: Connection, statement: str, rows: list[Any], before: int) -> None:
+        left = iter(rows)
+        with self.naming_rows(before, len(rows), lambda _: len(rows) - length_hint(left) - 1):
+            connection.cursor().executemany(statement, left)
+
+    def bind(self, column: Column, array: pa.Array) -> list[Any]:
         affinity, kind = _affinity(column.declared), family(array.type)
         found: list[Any]
+        if affinity == "blob" and pa.types.is_decimal(column.kind):
+            exact = Column(column.name, column.declared, column.kind).fit(array)
+            return list(map(_number_if_exact, exact.to_pylist()))
         if self._is_paired and kind in ("json", "decimal"):  # The source's values are mixed.
             found = values.python_leaf(array)
         elif kind == "bytes" or (kind in _WHOLE and affinity not in ("text", "real")):
@@ -171,6 +197,8 @@ class Sqlite(Database):
             found = array.to_pylist()
         elif affinity != "text" and kind.startswith("float"):
             wide = values.as_text(array).cast(pa.float64()) if kind == "float32" else array
+            if affinity != "blob" and checks.negative_zero(wide).true_count:
+                raise column.refusal()  # SQLite would store 0.
             # SQLite would store NaN as null.
             return [v if v is None or not isnan(v) else "NaN" for v in wide.to_pylist()]
         elif affinity != "text" and kind in ("local", "instant"):
@@ -193,6 +221,15 @@ def _affinity(declared: str) -> str:
     return next(name for sign, name in _AFFINITIES.items() if re.search(sign, declared.lower()))
 
 
+def _number_if_exact(number: Decimal | None) -> int | float | str | None:
+    if number is None:
+        return None
+    if number == int(number) and -(2**63) <= number < 2**63:
+        return int(number)
+    is_exact = Decimal(f"{float(number):.{_FLOAT_DIGITS}g}") == number
+    return float(number) if is_exact else f"{number:f}"
+
+
 def _unchanged(value: Any, affinity: str, column: Column) -> Any:
     """Turns what looks like a number into one before SQLite does, and refuses if that alters it."""
     if type(value) is str:
@@ -207,7 +244,8 @@ def _unchanged(value: Any, affinity: str, column: Column) -> Any:
     stored = int(number) if is_whole and affinity != "real" else float(number)
     is_for_numbers = re.search("int|real|floa|doub|num|dec|bool", column.declared.lower())
     is_respelt = type(value) is str and not is_for_numbers and str(stored) != value
-    if is_respelt or Decimal(str(stored)) != number:
+    loses_sign = affinity == "real" and number.is_zero() and number.is_signed()
+    if is_respelt or loses_sign or Decimal(str(stored)) != number:
         raise column.refusal()
     return stored
 

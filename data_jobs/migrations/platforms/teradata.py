@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from datetime import datetime
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import teradatasql
 
 from data_jobs.migrations.ends import Destination
-from data_jobs.migrations.sql import checks
+from data_jobs.migrations.sql import checks, overwrite
 from data_jobs.migrations.sql.columns import (
     INSTANT,
     LOCAL,
@@ -24,6 +25,7 @@ from data_jobs.migrations.sql.destination import SqlDestination
 from data_jobs.migrations.sql.names import Table
 from data_jobs.migrations.sql.server import Server
 from data_jobs.migrations.sql.source import SqlSource
+from data_jobs.migrations.sql.times import ExactTime
 
 _KINDS = {
     "byteint": pa.int8(),
@@ -37,13 +39,10 @@ _KINDS = {
     "timestamp with time zone": INSTANT,
     **dict.fromkeys(("byte", "varbyte", "blob"), pa.binary()),
 }
-_OURS = "DatabaseName = coalesce(?, database) (not cs) and TableName = ? (not cs)"
-_TIES = (
-    f"select count(*) from DBC.IndicesV where {_OURS}",
-    f"select count(*) from DBC.TablesV where {_OURS} and TableKind <> 'O'",
-    f"select count(*) from DBC.AllRightsV where {_OURS} and UserName <> user",
-    f"select count(*) from DBC.ColumnsV where {_OURS} and (Nullable = 'N' or DefaultValue <> '')",
-)
+_TRIGGERS = """
+select 1 from DBC.TriggersV where SubjectTableDataBaseName = coalesce(?, database) (not cs)
+  and TableName = ? (not cs) and Event = 'D' and EnabledFlag = 'Y'
+"""
 _PASSING = r"\[Error (2631|2825|2828|3120|3598)\]|Failed to connect|broken pipe|reset by peer|\bEOF"
 """A deadlock, a restart, a change by someone else, and a lost connection."""
 
@@ -57,13 +56,14 @@ def column(name: str, declared: str) -> Column:
     if base == "decimal":
         return replace(plain, kind=exact_decimal(*sizes))
     if base.startswith("time"):
-        return replace(plain, checks=tuple(map(checks.finer_than, sizes)))
+        timed = replace(plain, checks=tuple(map(checks.finer_than, sizes)))
+        return ExactTime.of(timed, "teradata", "{}") if plain.kind == INSTANT else timed
     if base == "char":  # It comes padded to its greatest size in bytes.
         return replace(plain, select="trim(trailing from {})", checks=(checks.containing(" $"),))
     if base in ("varchar", "varbyte", "byte"):
         limit = checks.padded_to if base == "byte" else checks.longer_than
         return replace(plain, checks=tuple(map(limit, sizes)))
-    return replace(plain, checks=(checks.not_finite,) * (base == "float"))
+    return replace(plain, checks=(checks.not_finite, checks.negative_zero) * (base == "float"))
 
 
 class Teradata(Server):
@@ -88,6 +88,7 @@ class Teradata(Server):
         "instant": "timestamp(6) with time zone",
     }
     WRITERS_BLOCK_READERS = HAS_WINDOWS_LOGIN = True
+    TO_UTC = "{} at time zone 0"
     TABLE_OPTIONS = "no primary index"
     SESSION = ("set session character set unicode pass through on",)
 
@@ -128,9 +129,10 @@ class Teradata(Server):
         with self.connected(autocommit=True) as connection:
             self.run_script(connection, command)
 
-    def ties(self, connection: Connection, table: Table) -> tuple[int, int]:
+    def check_overwrite(self, connection: Connection, table: Table) -> None:
         """Its foreign keys never cascade."""
-        return sum(self.listing(connection, q, table.schema, table.name)[0] for q in _TIES), 0
+        if self.listing(connection, _TRIGGERS, table.schema, table.name):
+            raise overwrite.OverwriteError(overwrite.TRIGGER)
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
         cursor = self.run(connection, f"select * from {relation} where 1 = 0")
@@ -160,6 +162,12 @@ class Teradata(Server):
             if column.kind == pa.binary()
         )
         return "".join(hints) + super().insertion(table, columns)
+
+    def bind(self, column: Column, array: pa.Array) -> list[Any]:
+        found = super().bind(column, array)
+        if isinstance(column, ExactTime):
+            return [text and datetime.fromisoformat(text) for text in found]
+        return found
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
         self.change(connection, f"rename table {self.spelt(table)} to {self.spelt(to)}")

@@ -58,6 +58,10 @@ def not_finite(array: pa.Array) -> pa.Array:
     return pc.invert(pc.is_finite(array))
 
 
+def negative_zero(array: pa.Array) -> pa.Array:
+    return pc.equal(array.cast(pa.float64()).view(pa.int64()), -(2**63))
+
+
 def _contains(pattern: str, array: pa.Array) -> pa.Array:
     return pc.match_substring_regex(values.as_text(array), pattern)
 

@@ -1,9 +1,11 @@
 """What a column of a database holds, and the refusal of values that it would change."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -30,11 +32,23 @@ class Column:
     """The expression that reads it without loss."""
     fallback: pa.DataType | None = None
     """The type if some value does not fit `kind`. With the null type, the values decide."""
-    metadata: dict[str, str] | None = None
+    metadata: dict[Any, str] | None = None
+    decode: Callable[[bytes], Any] | None = None
+    """Makes a value of the bytes that `select` gives."""
+    is_json_text: bool = False
+    """It is read as text, and takes only JSON."""
 
     @property
     def field(self) -> pa.Field:
         return pa.field(self.name, self.kind, metadata=self.metadata)
+
+    @property
+    def holds_json(self) -> bool:
+        return self.is_json_text or values.is_json(self.kind)
+
+    def zoned(self) -> "Column":
+        """As it is read for a store that keeps each time's own offset."""
+        return self
 
     def fit(self, array: pa.Array) -> pa.Array:
         try:
@@ -54,9 +68,20 @@ class Column:
 
     def array(self, found: Sequence[Any]) -> pa.Array:
         """Takes a driver's values. JSON comes from a driver as text."""
+        if self.decode:
+            try:
+                found = [None if data is None else self.decode(data) for data in found]
+            except UnicodeDecodeError as error:
+                raise GraphferryError(
+                    f"The column {self.name} has bytes that are not valid {error.encoding}. "
+                    "Cast it to a binary type in a query."
+                ) from None
         if values.is_json(self.kind) and self.fallback is None:
             return casting.cast(pa.array(found, pa.string()), self.kind, self.name)
-        if self.kind == pa.float32():  # Drivers widen it, and narrowing undoes that.
+        if self.kind in (
+            pa.float32(),
+            pa.list_(pa.float32()),
+        ):  # Drivers widen it, and narrowing undoes that.
             return pa.array(found, self.kind)
         return casting.from_values(found, self.kind, self.name)
 
@@ -93,7 +118,7 @@ class Survey:
 
 
 def _cast(array: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
-    """Text that has more digits than a float keeps does not fit it."""
+    """Text does not fit if it has more digits than a float keeps, or a key of JSON twice."""
     if types.is_dictionary(array.type):
         array = array.dictionary_decode()
     result = casting.cast(array, kind, name)
@@ -103,7 +128,15 @@ def _cast(array: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
             is_same = old == new or old.lower() == "nan"
             if not is_same and Decimal(old) not in (Decimal(new), Decimal(f"{number:.17g}")):
                 raise InexactError(name, kind)
+    if values.is_json(kind) and values.is_text(array.type):
+        for text in array.filter(pc.match_substring(array, ",")).to_pylist():
+            json.loads(text, parse_int=str, object_pairs_hook=partial(_refuse_repeats, name))
     return result
+
+
+def _refuse_repeats(name: str, members: list[tuple[str, Any]]) -> None:
+    if len(dict(members)) < len(members):
+        raise InexactError(name, values.JSON)
 
 
 def parts(declared: str) -> tuple[str, list[int]]:

@@ -1,5 +1,6 @@
 """A relational database: all that reading and writing need to know of one, with the usual ways."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,16 +10,17 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from data_jobs.migrations import values
+from data_jobs.migrations import bad_rows, values
 from data_jobs.migrations.ends import BATCH_BYTES, BATCH_ROWS, Batches, QueryCommands, Scan
 from data_jobs.migrations.sql.columns import Column, Survey, family
 from data_jobs.migrations.sql.names import Table, table_named
 from data_jobs.migrations.sql.options import JdbcOptions
-from graph_core.errors import GraphferryError
 
 CONNECT_SECONDS, LOCK_SECONDS, SILENT_SECONDS = 30, 600, 6 * 3600
 _STATEMENT_SIZE, _MOST_ROWS = 500_000, 1000
 """Of one INSERT. MySQL limits the first, and SQL Server the second."""
+_NOTED_TYPE = re.compile(r"(time\w*|datetime\w+|vector)(\(\d+\))?( with (local )?time zone)?", re.I)
+"""The types that a source may note for a new table of its own kind. A note may come from a file."""
 _SHARED = {"savemode", "primarykey", "lowerBound", "upperBound", "numPartitions"}
 _SHARED |= {"domain", "typeforteradata"}
 
@@ -36,6 +38,7 @@ class Database(QueryCommands):
     WRITERS_BLOCK_READERS: ClassVar[bool] = False
     TABLE_OPTIONS: ClassVar[str] = ""
     MOMENT: ClassVar[str] = "timestamp '{}'"
+    TO_UTC: ClassVar[str] = "{} at time zone 'UTC'"
     COPY_ROWS: ClassVar[str] = "insert into {table} ({names}) select {names} from {other}"
 
     table: str = ""
@@ -64,8 +67,16 @@ class Database(QueryCommands):
         """The columns of whatever may follow FROM."""
 
     @abstractmethod
-    def ties(self, connection: Connection, table: Table) -> tuple[int, int]:
-        """Counts what dropping it would lose or break, and foreign keys that emptying it would."""
+    def check_overwrite(self, connection: Connection, table: Table) -> None:
+        """Raises OverwriteError unless deleting its rows is known to leave other tables alone."""
+
+    def own_rows(self, connection: Connection, table: Table) -> str:
+        """What follows FROM to reach the table's rows, and no other table's."""
+        return self.spelt(table)
+
+    def hides_rows(self, connection: Connection, table: Table) -> bool:
+        """Whether a security policy may keep some of its rows from this login."""
+        return False
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
         """For writing."""
@@ -152,9 +163,8 @@ class Database(QueryCommands):
         picked = ", ".join(column.select.format(self.quote(column.name)) for column in columns)
         return f"select {picked} from {relation}\n"
 
-    def settled(self, connection: Connection, relation: str) -> list[Column]:
+    def settled(self, connection: Connection, relation: str, columns: list[Column]) -> list[Column]:
         """For reading. Where a declared type does not settle Arrow's, all the values do."""
-        columns = self.describe(connection, relation)
         unsure = [column for column in columns if column.fallback is not None]
         surveys = {column.name: Survey(column) for column in unsure}
         for found in self.fetch(connection, self.select(unsure, relation)) if unsure else ():
@@ -184,6 +194,9 @@ class Database(QueryCommands):
 
     def declare(self, connection: Connection, field: pa.Field) -> str:
         """The type of a new column."""
+        noted: str = (field.metadata or {}).get(f"{self.platform}.type".encode(), b"").decode()
+        if _NOTED_TYPE.fullmatch(noted):
+            return noted
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         if (name := family(kind)) == "int128":
             name, kind = "decimal", pa.decimal128(20, 0)
@@ -193,6 +206,10 @@ class Database(QueryCommands):
         digits = max(kind.precision - kind.scale, 0) + scale
         fits = digits <= self.MOST_DIGITS[0] and scale <= self.MOST_DIGITS[1]
         return self.TYPES["decimal"].format(digits, scale) if fits else self.TYPES["text"]
+
+    def definition(self, connection: Connection, types: dict[str, str], key: str) -> str:
+        """The columns of a new table. `key` names one more, for a server that demands a key."""
+        return ", ".join(f"{self.quote(name)} {kind}" for name, kind in types.items())
 
     def begin(self, connection: Connection) -> None:
         """Most drivers begin a transaction by themselves."""
@@ -206,41 +223,62 @@ class Database(QueryCommands):
     def insert(
         self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
     ) -> None:
-        statement, cursor = self.insertion(table, columns), connection.cursor()
-        for rows in self.bound_rows(columns, batches):
-            cursor.executemany(statement, rows)
+        statement = self.insertion(table, columns)
+        for before, rows in self.bound_rows(columns, batches):
+            self.send(connection, statement, rows, before)
 
-    def insert_spelt(
-        self,
-        connection: Connection,
-        table: Table,
-        columns: Sequence[Column],
-        batches: Batches,
-        spell: Callable[[Sequence[Any]], str],
-    ) -> None:
-        """For drivers that send no parameters. `spell` gives a row's values as literals."""
-        start = f"insert into {self.spelt(table)} ({self.listed(columns)}) values ("
-        for rows in self.bound_rows(columns, batches):
+    def send(self, connection: Connection, statement: str, rows: list[Any], before: int) -> None:
+        with self.naming_rows(before, len(rows)):
+            connection.cursor().executemany(statement, rows)
+
+    @contextmanager
+    def naming_rows(
+        self, before: int, count: int, find: Callable[[Exception], int | None] = lambda _: None
+    ) -> Iterator[None]:
+        """Says which rows the database refused. `find` may give the place of the one among them."""
+        try:
+            yield
+        except Exception as error:
+            if self.is_passing(error):
+                raise
+            where = (before, count) if (place := find(error)) is None else (before + place, 1)
+            raise bad_rows.at_rows(self.explain(error), *where) from error
+
+    def spelt_rows(
+        self, columns: Sequence[Column], batches: Batches, spell: Callable[[Sequence[Any]], str]
+    ) -> Iterator[tuple[int, list[str]]]:
+        """As `bound_rows`, for drivers that send no parameters. `spell` gives a row's literals."""
+        for before, rows in self.bound_rows(columns, batches):
             waiting, size = list[str](), 0
-            for row in map(spell, rows):
+            for place, row in enumerate(map(spell, rows)):
                 if waiting and (size + len(row) > _STATEMENT_SIZE or len(waiting) == _MOST_ROWS):
-                    self.run(connection, f"{start}{'), ('.join(waiting)})")
+                    yield before + place - len(waiting), waiting
                     waiting, size = [], 0
-                waiting.append(row)
+                waiting.append(f"({row})")
                 size += len(row)
-            self.run(connection, f"{start}{'), ('.join(waiting)})")
+            yield before + len(rows) - len(waiting), waiting
+
+    def insert_into(self, table: Table, columns: Sequence[Column]) -> str:
+        return f"insert into {self.spelt(table)} ({self.listed(columns)}) values "
 
     def insertion(self, table: Table, columns: Sequence[Column]) -> str:
-        marks = ", ".join("?" * len(columns))
-        return f"insert into {self.spelt(table)} ({self.listed(columns)}) values ({marks})"
+        return f"{self.insert_into(table, columns)}({', '.join('?' * len(columns))})"
 
-    def bound_rows(self, columns: Sequence[Column], batches: Batches) -> Iterator[list[Any]]:
-        size = self.jdbcoptions.batchsize
-        for batch in batches:
-            rows = list(zip(*map(self.bind, columns, batch.columns, batch.schema), strict=True))
-            yield from (rows[start : start + size] for start in range(0, len(rows), size))
+    def bound_rows(
+        self, columns: Sequence[Column], batches: Batches
+    ) -> Iterator[tuple[int, list[Any]]]:
+        """The rows of each statement, after the number of rows that went before them."""
 
-    def bind(self, column: Column, array: pa.Array, field: pa.Field) -> list[Any]:
+        def bound(batch: pa.RecordBatch) -> list[Any]:
+            return list(zip(*map(self.bind, columns, batch.columns), strict=True))
+
+        size, before = self.jdbcoptions.batchsize, 0
+        for rows in bad_rows.converted(batches, bound):
+            for start in range(0, len(rows), size):
+                yield before + start, rows[start : start + size]
+            before += len(rows)
+
+    def bind(self, column: Column, array: pa.Array) -> list[Any]:
         """The values for the driver."""
         array = column.fit(array)
         if pa.types.is_decimal(column.kind) and values.is_text(array.type):
@@ -252,7 +290,7 @@ class Database(QueryCommands):
 
     def empty(self, connection: Connection, table: Table) -> None:
         """Unlike TRUNCATE, this can be rolled back everywhere."""
-        self.run(connection, f"delete from {self.spelt(table)}")
+        self.run(connection, f"delete from {self.own_rows(connection, table)}")
 
     def change(self, connection: Connection, statement: str) -> None:
         """Runs DDL."""
@@ -262,21 +300,3 @@ class Database(QueryCommands):
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
         self.change(connection, f"alter table {self.spelt(table)} rename to {self.quote(to.name)}")
-
-    def swap(self, connection: Connection, table: Table, new: Table, aside: Table) -> None:
-        """Puts `new` in the table's place. The caller drops `aside`."""
-        self.rename(connection, table, aside)
-        try:
-            self.rename(connection, new, table)
-        except BaseException:
-            if not self.HAS_DDL_ROLLBACK:
-                self._put_back(connection, table, aside)
-            raise
-
-    def _put_back(self, connection: Connection, table: Table, aside: Table) -> None:
-        try:
-            self.rename(connection, aside, table)
-        except Exception as error:
-            raise GraphferryError(
-                f"The swap failed halfway ({self.explain(error)}). The old rows are in {aside}."
-            ) from error

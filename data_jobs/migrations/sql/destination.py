@@ -1,15 +1,18 @@
-"""Decides whether a load makes a table, fills the one that is there, or replaces it."""
+"""A table as a destination: its save modes, and how it is read back."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Literal, Self
 
 import pyarrow as pa
 from pydantic import model_validator
 
+from data_jobs.migrations import values
 from data_jobs.migrations.ends import Destination, Load, MissingError, SaveMode, Scan, Source
-from data_jobs.migrations.sql.database import Connection, Database
+from data_jobs.migrations.sql.database import Database
 from data_jobs.migrations.sql.load import TableLoad
 from data_jobs.migrations.sql.names import table_named
+from data_jobs.migrations.sql.overwrite import HIDDEN_ROWS, OverwriteError
 from graph_core.errors import GraphferryError
 
 
@@ -28,7 +31,7 @@ class SqlDestination(Database, Destination):
         return "replace" if self.savemode == "Overwrite" else "append"
 
     def disturbs(self, source: Source) -> bool:
-        """A query may read this table, and a reader that is left open would hold up a swap."""
+        """A query may read this table, and must not meet it half overwritten."""
         if not isinstance(source, Database) or source.home != self.home:
             return False
         may_read_it = source.location in (self.location, f"{self.home}/(query)")
@@ -38,34 +41,29 @@ class SqlDestination(Database, Destination):
         with self.connected() as connection:
             if not self.exists(connection, self.named):
                 raise MissingError(f"There is no table {self.named}.")
-            relation = self.spelt(self.named)
-            return self.scanned(relation, self.settled(connection, relation), [])
-
-    def keeps_table(self, connection: Connection) -> bool:
-        """Overwrite makes the table anew only if nothing but its rows and columns would go."""
-        if not self.exists(connection, self.named):
-            return False
-        if self.savemode != "Overwrite":
-            return True
-        attached, cascading = self.ties(connection, self.named)
-        if cascading:
-            raise GraphferryError(
-                "Overwrite would change or orphan the rows that refer to this table by a foreign "
-                "key. If that is meant, delete its rows in a pre_migrate_command, and Append."
-            )
-        return bool(attached or self.jdbcoptions.truncate)
+            relation = self.own_rows(connection, self.named)
+            as_json = {c.name for c in self.columns(connection, self.named) if c.is_json_text}
+            columns = [
+                replace(column, kind=values.JSON) if column.name in as_json else column.zoned()
+                for column in self.describe(connection, relation)
+            ]
+            return self.scanned(relation, self.settled(connection, relation, columns), [])
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
         with ExitStack() as stack:
             connection = stack.enter_context(self.connected())
             self.begin(connection)
-            if self.savemode in ("Ignore", "ErrorIfExists") and self.exists(connection, self.named):
-                if self.savemode == "Ignore":
-                    return None
+            exists = self.exists(connection, self.named)
+            if exists and self.savemode == "Ignore":
+                return None
+            if exists and self.savemode == "ErrorIfExists":
                 raise GraphferryError("The table exists, and savemode is ErrorIfExists.")
-            is_kept = self.keeps_table(connection)
+            if exists and self.savemode == "Overwrite":
+                if self.hides_rows(connection, self.named):
+                    raise OverwriteError(HIDDEN_ROWS)
+                self.check_overwrite(connection, self.named)
             load = TableLoad(self, self.savemode, connection, stack.pop_all())
             stack.callback(load.close)
-            load.prepare(schema, is_kept=is_kept, is_spread=is_spread)
+            load.prepare(schema, exists=exists, is_spread=is_spread)
             stack.pop_all()
         return load

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from data_jobs.migrations import values
 from data_jobs.migrations.casting import matched
 from data_jobs.migrations.ends import Batches, Load, PassingError
 from data_jobs.migrations.sql.database import Connection, Database
@@ -16,10 +17,7 @@ from graph_core.errors import GraphferryError
 _ATTEMPT = pa.field("graphferry_attempt", pa.int64())
 _LISTED = 500
 """Attempts in one statement. Oracle's lists end at 1,000."""
-_KEPT = (
-    " Overwrite keeps this table, for its indexes, constraints, grants or views, or because of"
-    " truncate. To have it made anew, drop it in a pre_migrate_command."
-)
+_KEPT = " Overwrite keeps the table's columns. To change them, drop it in a pre_migrate_command."
 
 
 class TableLoad(Load):
@@ -35,25 +33,26 @@ class TableLoad(Load):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_connection": None, "_stack": None}
 
-    def prepare(self, schema: pa.Schema, *, is_kept: bool, is_spread: bool) -> None:
+    def prepare(self, schema: pa.Schema, *, exists: bool, is_spread: bool) -> None:
         database, connection = self._database, self._connection
-        if not is_kept:
+        if not exists:
             options = database.jdbcoptions.createtableoptions or database.TABLE_OPTIONS
-            self._target = self._create(self._new_types(schema), options)
+            self._target = self._create(self._new_types(schema), options, "my_row_id")
         there = {column.name: column for column in database.columns(connection, self._target)}
         try:
             names = matched(schema.names, there)
         except GraphferryError as error:
-            hint = _KEPT * (is_kept and self._mode == "Overwrite")
+            hint = _KEPT * (exists and self._mode == "Overwrite")
             raise GraphferryError(f"{error}{hint}") from None
-        generated = database.generated(connection, self._table) if is_kept else []
+        generated = database.generated(connection, self._table) if exists else []
         self.computed = [name for name in names if name in generated]
         self._places = [place for place, name in enumerate(names) if name not in generated]
         self._columns = [there[names[place]] for place in self._places]
+        self._fields = [schema[place] for place in self._places]
         if is_spread:
             types = {column.name: column.declared for column in self._columns}
             types[_ATTEMPT.name] = database.declare(connection, _ATTEMPT)
-            self._inbox = self._create(types, database.TABLE_OPTIONS)
+            self._inbox = self._create(types, database.TABLE_OPTIONS, "graphferry_row")
             self._mark = database.columns(connection, self._inbox)[-1]
             connection.commit()
             self._stack.close()  # It might be idle for hours.
@@ -66,13 +65,11 @@ class TableLoad(Load):
         except GraphferryError as error:
             raise GraphferryError(f"createTableColumnTypes: {error}") from None
 
-    def _spare_name(self) -> Table:
-        return self._table._replace(name=self._database.fold(f"graphferry_{token_hex(8)}"))
-
-    def _create(self, types: dict[str, str], options: str) -> Table:
-        database, table = self._database, self._spare_name()
+    def _create(self, types: dict[str, str], options: str, key: str) -> Table:
+        database = self._database
+        table = self._table._replace(name=database.fold(f"graphferry_{token_hex(8)}"))
         self._staged.append(table)
-        columns = ", ".join(f"{database.quote(name)} {kind}" for name, kind in types.items())
+        columns = database.definition(self._connection, types, key)
         statement = f"create table {database.spelt(table)} ({columns}) {options}"
         database.change(self._connection, statement.strip())
         return table
@@ -83,7 +80,7 @@ class TableLoad(Load):
         def counted() -> Batches:
             for batch in batches:
                 sizes.append(len(batch))
-                batch = batch.select(self._places)
+                batch = self._with_json(batch.select(self._places))
                 if self._inbox:
                     batch = batch.append_column(_ATTEMPT, pa.repeat(attempt, len(batch)))
                 yield batch
@@ -100,6 +97,13 @@ class TableLoad(Load):
             database.insert(self._connection, self._target, self._columns, counted())
         return attempt, sum(sizes)
 
+    def _with_json(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        for place, (column, field) in enumerate(zip(self._columns, self._fields, strict=True)):
+            if column.holds_json:
+                array = values.for_json_column(batch[place], field)
+                batch = batch.set_column(place, field.with_type(array.type), array)
+        return batch
+
     def _make_room(self) -> None:
         self._database.expect(self._connection, self._target, self._columns)
         if self._mode == "Overwrite" and self._target == self._table:
@@ -110,10 +114,11 @@ class TableLoad(Load):
         if self._inbox:
             self._gather(self._inbox, [attempt for attempt, _ in receipts], rows)
         self._database.catch_up(self._connection, self._target, self._columns)
-        is_replacing = self._target != self._table and self._is_taken()
+        if self._target != self._table and self._database.exists(self._connection, self._table):
+            raise PassingError("Someone else made the table while it was being filled.")
         self.in_doubt = rows
         try:
-            self._show(is_replacing)
+            self._show()
         except Exception as error:
             # A server that refuses has stored nothing. One that is gone may have.
             self.in_doubt *= self._database.is_passing(error)
@@ -139,21 +144,11 @@ class TableLoad(Load):
         if rows:
             raise GraphferryError("The staged rows are not those that the tasks reported.")
 
-    def _is_taken(self) -> bool:
-        is_taken = self._database.exists(self._connection, self._table)
-        if is_taken and self._mode != "Overwrite":
-            raise PassingError("Someone else made the table while it was being filled.")
-        return is_taken
-
-    def _show(self, is_replacing: bool) -> None:
+    def _show(self) -> None:
         database, connection = self._database, self._connection
-        if self._target != self._table and not database.HAS_DDL_ROLLBACK:
-            connection.commit()
-        if is_replacing:
-            aside = self._spare_name()
-            database.swap(connection, self._table, self._target, aside)
-            self._staged.append(aside)  # Until now, it may hold the only copy of the old rows.
-        elif self._target != self._table:
+        if self._target != self._table:
+            if not database.HAS_DDL_ROLLBACK:
+                connection.commit()
             database.rename(connection, self._target, self._table)
         connection.commit()
         self._staged = [table for table in self._staged if table != self._target]

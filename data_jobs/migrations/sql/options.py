@@ -39,7 +39,7 @@ class JdbcOptions(Options):
     batchsize: Positive = 1000
     """The most rows in one INSERT."""
     truncate: bool = False
-    """Overwrite always keeps the table's definition."""
+    """Has no effect, since Overwrite always keeps the table's definition."""
     sessioninitstatement: str = ""
     """Runs first on each connection."""
     querytimeout: Annotated[int, Field(ge=0, le=2_000_000)] = 0

@@ -7,15 +7,17 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
 
+import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from data_jobs.migrations import inline
 from data_jobs.migrations.casting import same_name
-from data_jobs.migrations.ends import MissingError, Scan, Source
+from data_jobs.migrations.ends import Destination, MissingError, Scan, Source
 from data_jobs.migrations.keys import Part, any_case
+from data_jobs.migrations.sql import times
 from data_jobs.migrations.sql.columns import Column
 from data_jobs.migrations.sql.database import Connection, Database
-from data_jobs.migrations.sql.names import Table, table_named, unquoted
+from data_jobs.migrations.sql.names import table_named, unquoted
 from data_jobs.migrations.sql.options import Partitions
 from data_jobs.migrations.text_file import TextFile
 from graph_core import files
@@ -44,6 +46,7 @@ class SqlSource(Database, Source):
     """The bounds only place the splits: rows outside them are read too."""
     upper_bound: str = Field("", alias="upperBound")
     num_partitions: Partitions | None = Field(None, alias="numPartitions")
+    _offsets: Literal["drop", "keep", "refuse"] = "drop"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -84,8 +87,27 @@ class SqlSource(Database, Source):
     def scan(self) -> Scan:
         with self.connected() as connection:
             relation = self.relation(connection)
-            columns = self.settled(connection, relation)
+            columns = self.describe(connection, relation)
+            if self._offsets == "keep":
+                columns = [column.zoned() for column in columns]
+            elif self._offsets == "refuse":
+                self._refuse_offsets(connection, relation, columns)
+            columns = self.settled(connection, relation, columns)
             return self.scanned(relation, columns, self._ranges(connection, columns))
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        """Times pass with their offsets as text, in which a query could not compare them."""
+        source = self.model_copy()
+        if destination.platform == self.platform:
+            source._offsets = "refuse" if is_transformed else "keep"
+        return source
+
+    def _refuse_offsets(self, connection: Connection, relation: str, columns: list[Column]) -> None:
+        zoned = [text for column in columns if (text := column.zoned()) is not column]
+        for found in self.fetch(connection, self.select(zoned, relation)) if zoned else ():
+            for column, some in zip(zoned, found, strict=True):
+                if pc.match_substring_regex(column.array(some), times.IN_UTC).false_count:
+                    raise times.offset_error(column.name, self.TO_UTC.format(column.name))
 
     def relation(self, connection: Connection) -> str:
         """What follows FROM."""
@@ -101,11 +123,12 @@ class SqlSource(Database, Source):
             is_folded = typed != table and self.exists(connection, typed)
             hint = f" To keep the letter case, write {self.spelt(typed)}." * is_folded
             raise MissingError(f"There is no table {table}.{hint}")
-        self.check_whole(connection, table)
-        return self.spelt(table)
-
-    def check_whole(self, connection: Connection, table: Table) -> None:
-        """Raises if some of its rows are hidden from this login."""
+        if self.hides_rows(connection, table):
+            raise GraphferryError(
+                "Row-level security may hide rows from this login. To copy just those that it "
+                f"sees, give table as (select * from {self.spelt(table)}) x."
+            )
+        return self.own_rows(connection, table)
 
     def _value(self, connection: Connection, body: str) -> str | None:
         expression = Expression.of(body)

@@ -154,7 +154,53 @@ def test_names_fold_unless_quoted(db):
     migrate(memory([{"Id": 3}]), db.keys(f'{schema}."Items"'))
     error = migrate(db.keys(f"{schema}.Items"), memory(), fails=True).error
     assert f'write "{schema}"."Items"' in error
-    assert "has no column" in migrate(memory([{"x" * 64: 1}]), db.keys(), fails=True).error
+
+
+def test_a_name_that_postgres_would_cut_is_refused(db):
+    longest = uuid4().hex.rjust(61, "t") + "é"
+    migrate(memory([{longest: 1}]), db.keys(longest))
+    for source, keys in (
+        (memory([{longest: 2}]), db.keys(longest + "b", savemode="Overwrite")),
+        (db.keys(longest + "b"), db.keys()),
+        (memory([{longest + "b": 2}]), db.keys()),
+    ):
+        assert "over 63 bytes" in migrate(source, keys, fails=True).error
+    assert db.sql(f"table {longest}") == [(1,)]
+
+
+def test_only_the_named_table_is_read_and_overwritten(db, caplog):
+    vehicle, truck = selected(db, "1 as id"), db.keys(savemode="Overwrite")
+    db.sql(f"create table {truck['table']} () inherits ({vehicle['table']})")
+    migrate(memory([{"id": 2}]), truck, verifymigration=True)
+    migrate(memory([{"id": 3}]), vehicle | {"savemode": "Overwrite"}, verifymigration=True)
+    found = db.sql(f"select tableoid::regclass::text, id from {vehicle['table']} order by id")
+    assert found == [(truck["table"], 2), (vehicle["table"], 3)]
+    assert table_of(vehicle).to_pylist() == [{"id": 3}]
+    assert "tables that inherit" in caplog.text
+
+
+def test_overwrite_does_not_double_rows_that_a_trigger_routes(db):
+    parent = (keys := selected(db, "1 as id"))["table"]
+    db.sql(f"""
+        create table {parent}_1 () inherits ({parent});
+        create function {parent}() returns trigger language plpgsql
+          as $$ begin insert into {parent}_1 values (new.id); return null; end $$;
+        create trigger route before insert on {parent} for each row execute function {parent}()
+    """)
+    assert "would double" in migrate(keys, keys | {"savemode": "Overwrite"}, fails=True).error
+
+
+def test_the_rows_in_partitions_are_the_tables_own(db):
+    table = (keys := db.keys(savemode="Overwrite"))["table"]
+    db.sql(f"""
+        create table {table} (id int primary key) partition by range (id);
+        create table {table}_1 partition of {table} default;
+        insert into {table} values (1)
+    """)
+    migrate(memory([{"id": 2}]), keys, verifymigration=True)
+    assert table_of(keys).to_pylist() == [{"id": 2}]
+    db.sql(f"create table {table}_child (id int references {table}_1 on delete cascade)")
+    assert "foreign key" in migrate(memory([{"id": 3}]), keys, fails=True).error
 
 
 def test_a_refusal_names_the_column_and_not_the_value(db):
@@ -209,11 +255,14 @@ def test_the_next_insert_gets_a_free_key(db, declared, loaded, following):
         assert db.sql(f'insert into {table} default values returning "Id"') == [(following,)]
 
 
-def test_a_sequence_that_may_not_be_moved_gets_a_warning(db, caplog):
-    keys = db.keys()
-    db.sql(f"create table {keys['table']} (id serial)")
-    migrate(memory([{"id": 5}]), limited(db, keys))
-    assert f"{keys['table']}_id_seq may now be behind" in caplog.text
+def test_a_sequence_that_may_not_be_moved_is_refused(db):
+    table = (keys := db.keys())["table"]
+    db.sql(f"create table {table} (id serial)")
+    error = migrate(memory([{"id": 5}]), keys := limited(db, keys), fails=True).error
+    assert f"The column id takes its values from the sequence {table}_id_seq" in error
+    db.sql(f"grant select, update on {table}_id_seq to {keys['login']}")
+    migrate(memory([{"id": 5}]), keys)
+    assert db.sql(f"insert into {table} default values returning id") == [(6,)]
 
 
 def test_rows_that_a_policy_hides_are_not_passed_over(db):

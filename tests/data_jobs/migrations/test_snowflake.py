@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from uuid import UUID
 
 import pyarrow as pa
@@ -85,7 +86,7 @@ def test_plain_names_become_upper_case_and_still_verify(sf):
     ("keys", "expected"),
     [
         ({}, [(1, "old"), (2, None)]),
-        ({"savemode": "Overwrite"}, [(2,)]),
+        ({"savemode": "Overwrite"}, [(2, None)]),
         ({"savemode": "Overwrite", "options": {"TRUNCATE_TABLE": "ON"}}, [(2, None)]),
         ({"savemode": "Ignore"}, [(1, "old")]),
         ({"savemode": "ErrorIfExists"}, [(1, "old")]),
@@ -95,6 +96,25 @@ def test_save_modes(sf, keys, expected):
     keys = existing(sf, "id int, note varchar", "1, 'old'", **keys)
     migrate(memory([{"id": 2}]), keys, fails=keys.get("savemode") == "ErrorIfExists")
     assert rows_of(sf, keys) == expected
+
+
+def test_overwrite_keeps_the_table_and_so_its_policies(sf):
+    """fakesnow has no policies. Like them, a default goes when the table is made anew."""
+    keys = existing(sf, "id int, note varchar default 'kept'", "1, 'old'", savemode="Overwrite")
+    migrate(memory([{"id": 2}]), keys, verifymigration=True)
+    assert rows_of(sf, keys) == [(2, "kept")]
+
+
+def test_actions_run_between_the_commands_and_the_rows(sf):
+    actions = {"preactions": "update %s set id = id * 2", "role": "R"}
+    actions["postactions"] = "update %s set id = id + 1; ; update %s set id = id * 10;"
+    keys = existing(sf, "id int", "1", options=actions)
+    keys["pre_migrate_command"] = keys["post_migrate_command"] = (
+        f"update {keys['table']} set id = id + 2"
+    )
+    migrate(memory([{"id": 7}]), keys)
+    assert sf.connect.call_args.kwargs["role"] == "R"
+    assert rows_of(sf, keys) == [(72,), (82,)]
 
 
 def test_a_failed_overwrite_leaves_the_old_rows(sf):
@@ -117,7 +137,7 @@ def test_a_failed_overwrite_leaves_the_old_rows(sf):
 def test_a_value_that_would_be_rounded_is_refused(sf, kind, value):
     keys = existing(sf, f"v {kind}")
     error = migrate(memory([{"v": value}]), keys, fails=True).error
-    assert "The column V has a value that" in error
+    assert "Row 1: The column V has a value that" in error
     assert not rows_of(sf, keys)
 
 
@@ -126,6 +146,11 @@ def test_a_value_that_would_be_rounded_is_refused(sf, kind, value):
     [
         (("TIMESTAMP_NTZ", 0, 3), "2024-01-01 00:00:00.123", "2024-01-01 00:00:00.1234"),
         (("TIMESTAMP_LTZ", 0, 8), "2024-01-01 00:00:00.12345678", "2024-01-01 00:00:00.123456789"),
+        (
+            ("TIMESTAMP_TZ", 0, 7),
+            "2024-01-01 00:00:00.1234567+05:45",
+            "2024-01-01 00:00:00.12345678",
+        ),
         (("TIME", 0, 0), "01:02:03", "01:02:03.5"),
         (("ARRAY",), "[1]", "1"),
     ],
@@ -133,11 +158,10 @@ def test_a_value_that_would_be_rounded_is_refused(sf, kind, value):
 def test_limits_that_fakesnow_does_not_model(sf, column, kept, changed):
     from data_jobs.migrations.platforms.snowflake.columns import Column
 
-    assert (
-        Column("V", *column).spelt(pa.array([kept]))[0].as_py().startswith(kept.replace(" ", "T"))
-    )
+    spelt = partial(Column("V", *column).spelt, field=pa.field("v", pa.string()))
+    assert spelt(pa.array([kept]))[0].as_py().startswith(kept.replace(" ", "T"))
     with pytest.raises(Exception, match="The column V has a value"):
-        Column("V", *column).spelt(pa.array([changed]))
+        spelt(pa.array([changed]))
 
 
 def test_a_subquery_gives_exact_numbers_and_compact_json(sf):
@@ -147,10 +171,36 @@ def test_a_subquery_gives_exact_numbers_and_compact_json(sf):
     assert table.to_pylist() == [{"A": Decimal("0.10"), "B": 7, "C": '{"k":[1]}'}]
 
 
-def test_words_that_json_lacks_are_respelt(sf):
+@pytest.mark.parametrize("word", ["undefined", "NaN", "-Infinity"])
+def test_words_that_json_lacks_are_refused(sf, word):
     from data_jobs.migrations.platforms.snowflake.columns import as_json
 
-    assert as_json('[\n undefined, NaN, "NaN", 1.10\n]') == '[null,"NaN","NaN",1.10]'
+    assert as_json(f'[\n "{word}", 1.10\n]', "V") == f'["{word}",1.10]'
+    with pytest.raises(Exception, match="The column V has undefined"):
+        as_json(f"[\n {word}\n]", "V")
+
+
+def test_a_documents_strings_stay_strings_in_a_variant(sf, tmp_path):
+    (tmp_path / "a.json").write_text('{"v": "123"}\n{"v": "null"}\n')
+    files = {"platform": "filesystem", "path": "a.json", "fileformat": "json"}
+    migrate(files, keys := existing(sf, "v variant"), verifymigration=True)
+    assert rows_of(sf, keys) == [('"123"',), ('"null"',)]
+
+
+def test_offsets_are_not_lost_between_two_snowflakes(sf, monkeypatch):
+    """fakesnow gives every time in the session's zone, which here stands for a stored offset."""
+    from data_jobs.migrations.platforms.snowflake.account import Session
+
+    keys = existing(sf, "t timestamp_tz", "'2024-01-01 00:00:00+00:00'")
+    migrate(keys, sf.keys(), verifymigration=True)
+    begin = Session.__init__
+
+    def in_kathmandu(self, cursor):
+        cursor._duck_conn.execute("set timezone = 'Asia/Kathmandu'")
+        begin(self, cursor)
+
+    monkeypatch.setattr(Session, "__init__", in_kathmandu)
+    assert "The column T has times with an offset" in migrate(keys, sf.keys(), fails=True).error
 
 
 def test_nanoseconds_are_read_and_never_lost_beside_a_far_date(sf, monkeypatch):
@@ -205,6 +255,7 @@ def test_the_login_has_its_options_and_no_telemetry_or_probing(sf):
         ({"options": {"continue_on_error": "on"}}, "continue_on_error is not supported: it drops"),
         ({"options": {"column_mapping": "order"}}, "always go by name"),
         ({"options": {"sfWarehous": "W"}}, "Did you mean sfWarehouse"),
+        ({"options": {"preactions": "select 1; use role R"}}, "a session of their own"),
         ({"table": "(select 1) x"}, "table must be a name"),
         ({"url": "http://127.0.0.1"}, "expected a host"),
     ],

@@ -25,7 +25,7 @@ from tests.support.migrations import (
     spread_write,
     table_of,
 )
-from tests.support.mysql_server import mysql  # noqa: F401
+from tests.support.mysql_server import VERSION, mysql  # noqa: F401
 from tests.support.postgres_server import postgres  # noqa: F401
 
 PAGE = Path(__file__).parents[3] / "docs/platforms/sql.md"
@@ -121,7 +121,7 @@ def test_the_database_itself_shows_what_was_written(db):
     migrate(memory(AWKWARD), keys)
     found = db.sql(f"select big, text, bytes, ratio, money from {keys['table']} order by id")
     expected = AWKWARD.select(["big", "text", "bytes", "ratio", "money"]).to_pylist()
-    assert [(*row[:4], row[4] and Decimal(row[4])) for row in found] == [
+    assert [(*row[:4], row[4] and Decimal(str(row[4]))) for row in found] == [
         tuple(row.values()) for row in expected
     ]
 
@@ -139,9 +139,8 @@ def test_a_spread_load_commits_only_confirmed_attempts(db, staged):
     assert_holds(keys, AWKWARD)
     spread_write(keys)
     assert len(ids(db, keys["table"])) == 16
-    for options in ({}, {"truncate": True}):
-        spread_write(keys | {"savemode": "Overwrite", "jdbcoptions": options})
-        assert_holds(keys, AWKWARD)
+    spread_write(keys | {"savemode": "Overwrite"})
+    assert_holds(keys, AWKWARD)
     assert staged
     assert not any(is_there(db, name) for name in staged)
 
@@ -175,8 +174,8 @@ def test_save_modes(db):
     )
     migrate(numbered(3), db.keys(table))
     assert ids(db, table) == [1, 3]
-    migrate(memory([{"id": "x", "more": 1}]), db.keys(table, savemode="Overwrite"))
-    assert db.sql(f"select * from {table}") == [("x", 1)]
+    migrate(numbered(4), db.keys(table, savemode="Overwrite"))
+    assert ids(db, table) == [4]
 
 
 @pytest.mark.parametrize("mode", ["Append", "Overwrite"])
@@ -198,6 +197,70 @@ def test_a_refused_row_undoes_the_load_and_is_not_quoted(db):
     assert (ids(db, table), result.attempts) == (["o'private"], 1)
 
 
+@pytest.mark.parametrize(
+    ("declared", "bad", "reason"),
+    [
+        ("integer", "007.5", "The column v has a value"),
+        ("integer not null", None, r"\bv\b"),
+        ("integer unique", "7", "unique|duplicate"),
+    ],
+)
+def test_a_refused_value_is_named_by_its_row(db, declared, bad, reason):
+    numbers = [*map(str, range(2344)), bad, "-1", bad]
+    batches = pa.table({"id": range(len(numbers)), "v": numbers}).to_batches(1200)
+    keys = db.keys(made(db, f"id integer, v {declared}"))
+    error = migrate(memory(pa.Table.from_batches(batches)), keys, fails=True).error
+    assert re.search(f": Row 2,345: .*(?:{reason})", error, re.IGNORECASE), error
+
+
+JSONS = ["null", None, '"null"', '"123"', '"true"', "123", '{"a": null}']
+
+
+def with_json(db, *texts):
+    declared = {"sqlite": "json_text", "postgres": "jsonb", "mysql": "json"}[db.keys()["platform"]]
+    rows = (f"{n}, {'null' if text is None else repr(text)}" for n, text in enumerate(texts))
+    return db.keys(made(db, f"id integer, v {declared}", *rows))
+
+
+def json_in(db, keys):
+    text = "v::text" if keys["platform"] == "postgres" else "v"
+    return [row[0] for row in db.sql(f"select {text} from {keys['table']} order by id")]
+
+
+@pytest.mark.parametrize("way", [{}, {"mappings": ["id", "v"]}])
+def test_json_null_stays_apart_from_sql_null(db, way):
+    for copy in (with_json(db), db.keys()):
+        migrate(with_json(db, *JSONS), copy, verifymigration=True, **way)
+        assert json_in(db, copy) == JSONS
+
+
+@pytest.mark.outside
+def test_json_outlives_a_query(db):
+    source, query = with_json(db, *JSONS) | {"alias": "t"}, {"query": "select * from t"}
+    migrate(source, copy := with_json(db), sql=query, verifymigration=True)
+    assert json_in(db, copy) == JSONS
+
+
+@pytest.mark.parametrize(
+    "way", [{}, pytest.param({"sql": {"query": "select * from t"}}, marks=pytest.mark.outside)]
+)
+@pytest.mark.parametrize("texts", [JSONS[1:5], JSONS[1:6]], ids=["strings", "mixed"])
+def test_json_strings_outlive_a_json_file(db, texts, way):
+    files = {"platform": "filesystem", "path": "out", "fileformat": "json"}
+    rows = pa.table({"id": range(len(texts)), "v": pa.array(texts, values.JSON)})
+    migrate(memory(rows, alias="t"), files, verifymigration=True, **way)
+    migrate(files | {"alias": "t"}, copy := with_json(db), verifymigration=True, **way)
+    assert json_in(db, copy) == texts
+
+
+def test_negative_zero_arrives_or_is_refused_before_the_commit(db):
+    keys, rows = db.keys(made(db, "v float8")), memory([{"v": 1.0}, {"v": -0.0}])
+    keeps_it = keys["platform"] == "postgres" or (keys["platform"] == "mysql" and VERSION)
+    result = migrate(rows, keys, verifymigration=True, fails=not keeps_it)
+    assert keeps_it or "Row 2: The column v has a value" in result.error
+    assert sorted(map(str, table_of(keys)["v"].to_pylist())) == ["-0.0", "1.0"] * bool(keeps_it)
+
+
 def test_overwrite_keeps_indexes_and_views(db):
     table, view = made(db, "id integer", 1), new_name()
     db.sql(f"create unique index {new_name()} on {table} (id)")
@@ -209,15 +272,42 @@ def test_overwrite_keeps_indexes_and_views(db):
     assert ids(db, view) == [2, 3]
 
 
-def test_truncate_keeps_the_definition(db):
-    table = made(db, "id integer, other text", "1, 'a'")
-    migrate(numbered("2"), db.keys(table, savemode="Overwrite", jdbcoptions={"truncate": "true"}))
+def test_overwrite_keeps_the_definition(db):
+    table = made(db, "id integer\tcheck(id > 0), other text", "1, 'a'")
+    migrate(numbered("2"), keys := db.keys(table, savemode="Overwrite"))
+    migrate(numbered(-1), keys, fails=True)
     assert db.sql(f"select * from {table}") == [(2, None)]
 
 
-def test_overwrite_does_not_cascade(db):
+def on_delete(db, table, statement):
+    trigger = f"create trigger {(name := new_name())} after delete on {table} for each row"
+    if db.keys()["platform"] == "postgres":
+        body = f"$$ begin {statement}; return null; end $$"
+        db.sql(f"create function {name}() returns trigger language plpgsql as {body}")
+        db.sql(f"{trigger} execute function {name}()")
+    else:
+        db.sql(f"{trigger} begin {statement}; end")
+
+
+@pytest.mark.parametrize("statement", ["delete from {}", "update {} set id = 0"])
+def test_overwrite_fires_no_trigger_that_destroys_other_rows(db, statement):
+    table, other = made(db, "id integer", 1), made(db, "id integer", 7)
+    on_delete(db, table, statement.format(other))
+    assert "trigger" in migrate(numbered(2), db.keys(table, savemode="Overwrite"), fails=True).error
+    assert (ids(db, table), ids(db, other)) == ([1], [7])
+
+
+def test_overwrite_fires_a_trigger_that_keeps_a_log(db):
+    table, log = made(db, "id integer primary key", 1), made(db, "id integer")
+    on_delete(db, table, f"insert into {log} values (old.id)")
+    migrate(numbered(2), db.keys(table, savemode="Overwrite"))
+    assert (ids(db, table), ids(db, log)) == ([2], [1])
+
+
+@pytest.mark.parametrize("rule", ["cascade", "set null", "restrict"])
+def test_overwrite_leaves_the_rows_that_refer_to_it(db, rule):
     parent = made(db, "id integer primary key", 1)
-    child = made(db, f"id integer, foreign key (id) references {parent} (id) on delete cascade", 1)
+    child = made(db, f"id integer, foreign key (id) references {parent} (id) on delete {rule}", 1)
     error = migrate(numbered(1), db.keys(parent, savemode="Overwrite"), fails=True).error
     assert "foreign key" in error
     assert ids(db, child) == [1]
@@ -240,7 +330,7 @@ def test_many_rows_go_from_table_to_table_in_one_database(db):
 
 
 def test_a_table_that_appears_meanwhile_is_not_replaced(db):
-    keys, rows = db.keys(), pa.table({"id": [2]})
+    keys, rows = db.keys(savemode="Overwrite"), pa.table({"id": [2]})
     load = end("destination", keys).load(rows.schema, is_spread=True)
     with closing(load):
         receipt = load.write(rows.to_batches())
@@ -332,3 +422,12 @@ def test_a_new_table_takes_the_chosen_types(db):
     migrate(memory([{"price": "1.5", "at": date(2024, 1, 1)}]), keys)
     assert table_of(keys)["price"].type == pa.decimal128(9, 2)
     migrate(memory([{"price": None, "at": None}]), keys, fails=True)
+
+
+@pytest.mark.outside
+def test_json_that_a_query_works_on_is_text():
+    source = memory(pa.table({"v": pa.array(['"a"'], values.JSON)}), alias="t")
+    found = table_of(source, sql={"query": "select v as w, upper(v) x, string(v) y from t"})
+    assert found.schema.types == [values.JSON, pa.string(), pa.string()]
+    union = {"query": "select v from t union all select 'a'"}
+    assert "The column v has a value" in migrate(source, memory(), sql=union, fails=True).error

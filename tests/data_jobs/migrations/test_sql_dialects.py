@@ -26,6 +26,8 @@ from tests.support.migrations import end, memory, migrate, table_of
 from tests.support.postgres_server import certificate
 
 KEYS = {"server": "127.0.0.1", "database": "d", "login": "u", "password": "p-word", "table": "s.t"}
+MSSQL, ORACLE = KEYS | {"platform": "mssql"}, KEYS | {"platform": "oracle"}
+OVERWRITE = {"savemode": "Overwrite"}
 AT = datetime(2024, 1, 2, 3, 4, 5, 6, UTC)
 moment = datetime.fromisoformat
 
@@ -69,42 +71,121 @@ class Driver:
 
     def changes(self):
         """From the first change on, leaving out what only asks."""
-        told = [s for s in self.statements if not s.startswith(("select", "set xact", "set sess"))]
+        asking = ("select", "if object_id", "set xact", "set sess")
+        told = [statement for statement in self.statements if not statement.startswith(asking)]
         return told[next(place for place, s in enumerate(told) if s != "commit") :]
 
 
-def described(name, code, precision=None, scale=None, size=None):
-    kind = getattr(oracledb, f"DB_TYPE_{code}")
+def described(name, code, precision=None, scale=None, size=None, is_json=False):
     return SimpleNamespace(
-        name=name, type_code=kind, precision=precision, scale=scale, display_size=size
+        **{"name": name, "type_code": getattr(oracledb, f"DB_TYPE_{code}"), "precision": precision},
+        **{"scale": scale, "display_size": size, "internal_size": size},
+        **{"is_json": is_json, "is_oson": False},
     )
 
 
-def test_sql_server_swaps_in_one_transaction(monkeypatch):
-    types = {"a]": "nvarchar(max)", "b": "varbinary(max)", "f": "float", "at": "datetimeoffset(6)"}
-    answers = {
-        "describe_first": [(name, kind, None, None, False, None) for name, kind in types.items()],
+def sql_server(monkeypatch, types, answers=()):
+    """It has a table of these columns. A type may come with its code page."""
+    kinds = {name: kind if type(kind) is tuple else (kind, None) for name, kind in types.items()}
+    columns = [(name, kind, None, page, False, None) for name, (kind, page) in kinds.items()]
+    usual = {
+        "describe_first": columns,
         "^select object_id": [(1,)],
-        "foreign_keys": [(0, 0)],
+        "foreign_keys": [(1, 0, 0, 0, 0)],
     }
-    driver = Driver(monkeypatch, pymssql, "connect", answers)
-    keys = KEYS | {"platform": "mssql", "savemode": "Overwrite"}
-    keys |= {"iswindowsauthenticated": "true", "domain": "CORP"}
+    return Driver(monkeypatch, pymssql, "connect", usual | dict(answers))
+
+
+def texts_in(statement):
+    return [bytes.fromhex(h).decode("utf-16-le") for h in re.findall(r"cast\(0x(\w*)", statement)]
+
+
+def test_sql_server_keeps_the_table_and_so_its_masks(monkeypatch):
+    types = {"a]": "nvarchar(max)", "b": "varbinary(max)", "f": "float", "at": "datetime2(6)"}
+    driver = sql_server(monkeypatch, types)
+    keys = MSSQL | {"savemode": "Overwrite", "iswindowsauthenticated": "true", "domain": "CORP"}
     migrate(memory([{"a]": "\\\n", "b": b"", "f": 0.5, "at": AT}, {}]), keys)
     assert driver.changes() == [
-        "create table [s].[graphferry_a] ([a]]] nvarchar(max), [b] varbinary(max), [f] float, "
-        "[at] datetimeoffset(6))",
-        "insert into [s].[graphferry_a] ([a]]], [b], [f], [at]) values "
+        "delete from [s].[t]",
+        "insert into [s].[t] ([a]]], [b], [f], [at]) values "
         "(cast(0x5c000a00 as nvarchar(max)), 0x, 5.00000000000000000e-01, "
-        "cast('2024-01-02T03:04:05.000006+00:00' as datetimeoffset)), (null, null, null, null)",
-        *["exec sys.sp_rename %s, %s"] * 2,
+        "cast('2024-01-02T03:04:05.000006' as datetime2)), (null, null, null, null)",
         "commit",
-        "drop table [s].[graphferry_b]",
     ]
-    renamed = [given for given in driver.parameters if given and len(given) == 2]
-    assert renamed == [("[s].[t]", "graphferry_b"), ("[s].[graphferry_a]", "t")]
     given = driver.connect.call_args.kwargs
     assert (given["user"], given["port"], given["database"]) == ("CORP\\u", "1433", "d")
+
+
+@pytest.mark.parametrize(
+    ("answers", "reason"),
+    [
+        ({"foreign_keys": [(0, 0, 0, 0, 1)]}, "a view or a synonym"),
+        ({"foreign_keys": [(1, 1, 0, 1, 1)]}, "by a foreign key"),
+        ({"foreign_keys": [(1, 0, 1, 0, 1)]}, "trigger"),
+        ({"foreign_keys": [(1, 0, 0, 1, 0)]}, "Grant it VIEW DEFINITION"),
+        ({"security_predicates": [(1,)]}, "row-level security"),
+    ],
+)
+def test_sql_server_refuses_an_overwrite_that_may_reach_further(monkeypatch, answers, reason):
+    driver = sql_server(monkeypatch, {"a": "int"}, answers)
+    assert reason in migrate(memory([{"a": 1}]), MSSQL | OVERWRITE, fails=True).error
+    assert not any(statement.startswith("delete") for statement in driver.statements)
+
+
+def test_sql_server_is_given_each_time_checked_and_in_full(monkeypatch):
+    driver = sql_server(monkeypatch, {"a": "datetime2(7)", "z": "datetimeoffset(7)"})
+    times = ["9999-12-31 23:59:59.9999999", "2024-01-02T03:04:05-05:45"]
+    migrate(memory(pa.table({"a": times, "z": times})), MSSQL)
+    assert texts_in(driver.changes()[0]) == [
+        *("9999-12-31T23:59:59.9999999", "9999-12-31T23:59:59.9999999+00:00"),
+        *("2024-01-02T08:49:05.000000", "2024-01-02T03:04:05.000000-05:45"),
+    ]
+    for odd in ("01/02/2024", "2024-01-02T03:04:05.12345678"):
+        error = migrate(memory(pa.table({"a": [*times, odd]})), MSSQL, fails=True).error
+        assert "Row 3: The column a has a value" in error
+
+
+@pytest.mark.parametrize("way", [{}, {"mappings": ["z"]}])
+def test_offsets_pass_between_two_sql_servers(monkeypatch, way):
+    stored = "2024-01-02T03:04:05.1234567+05:45"
+    answers = {r"convert\(varchar\(34\), \[z\], 126\)": [(stored,)], "^select object_id": []}
+    driver = sql_server(monkeypatch, {"z": "datetimeoffset(7)"}, answers)
+    source = MSSQL | {"table": "(select 1) x"}
+    migrate(source, MSSQL, **way)
+    create, *_, insert, rename, _ = driver.changes()
+    assert create == "create table [s].[graphferry_a] ([z] datetimeoffset(7))"
+    assert (texts_in(insert), rename) == ([stored], "exec sys.sp_rename %s, %s")
+    error = migrate(source | {"timeprecision": "us"}, MSSQL, fails=True).error
+    assert "The column z has times with an offset" in error
+
+
+def test_verification_sees_a_lost_offset(monkeypatch):
+    sql_server(monkeypatch, {"z": "datetimeoffset(0)"}, {"126": [("2024-01-02T03:00:00+01:00",)]})
+    for given, fails in (("2024-01-02 03:00+01", False), ("2024-01-02 04:00+02", True)):
+        migrate(memory([{"z": given}]), MSSQL | OVERWRITE, verifymigration=True, fails=fails)
+
+
+@pytest.mark.parametrize(
+    ("declared", "good", "bad"),
+    [(("varchar(9)", 1252), b"\xe9?", b"\x81"), ("ntext", b"\xe9\0?\0", b"\x3d\xd8")],
+)
+def test_sql_servers_text_is_decoded_here(monkeypatch, declared, good, bad):
+    rows = [(good,), (None,)]
+    sql_server(monkeypatch, {"a": declared}, {r"varchar\(max\)\) as varbinary": rows})
+    assert table_of(MSSQL)["a"].to_pylist() == ["é?", None]
+    rows.append((bad,))
+    assert "The column a has bytes that are not" in migrate(MSSQL, memory(), fails=True).error
+
+
+def test_sql_server_gets_no_name_that_it_would_cut(monkeypatch):
+    sql_server(monkeypatch, {"a": "int"})
+    assert "over 128" in migrate(memory([{"a": 1}]), MSSQL | {"table": "t" * 129}, fails=True).error
+
+
+def test_sql_servers_hidden_columns_are_read(monkeypatch):
+    driver = sql_server(monkeypatch, {"a": "int"}, {"is_hidden": [("valid from",)]})
+    table_of(MSSQL)
+    assert ("select *, [valid from] from [s].[t]",) in driver.parameters
 
 
 def test_sql_server_keeps_a_seventh_digit(monkeypatch):
@@ -122,29 +203,77 @@ def test_sql_server_keeps_a_seventh_digit(monkeypatch):
 
 @pytest.fixture
 def oracle_driver(monkeypatch):
-    answers = {"nls_database": [("AL32UTF8",)], "all_indexes": [(0, 0)]}
+    answers = {"nls_database": [("AL32UTF8",)], "all_triggers": [(1, 0, 0, 0)]}
     driver = Driver(monkeypatch, oracledb, "connect", answers)
     driver.description = [described("n", "NUMBER", 0, -127), described("at", "TIMESTAMP_TZ", 0, 6)]
     return driver
 
 
-def test_oracle_puts_the_old_table_back_if_a_swap_fails(oracle_driver):
-    oracle_driver.answers['GRAPHFERRY_A" rename'] = OSError("no")
-    keys = KEYS | {"platform": "oracle", "savemode": "Overwrite"}
-    migrate(memory([{"n": Decimal("1E-20"), "at": AT}]), keys, fails=True)
-    assert [statement for statement in oracle_driver.changes() if statement != "commit"] == [
-        'create table "S"."GRAPHFERRY_A" ("n" number(20, 20), "at" timestamp(6) with time zone)',
+def test_oracle_keeps_the_table_and_so_its_policies(oracle_driver):
+    migrate(memory([{"n": Decimal("1E-20"), "at": AT}]), ORACLE | OVERWRITE)
+    assert oracle_driver.changes() == [
         "alter session set time_zone = '+00:00'",
-        'insert into "S"."GRAPHFERRY_A" ("n", "at") values (:1, :2)',
-        'alter table "S"."T" rename to "GRAPHFERRY_B"',
-        'alter table "S"."GRAPHFERRY_A" rename to "T"',
-        'alter table "S"."GRAPHFERRY_B" rename to "T"',
-        'drop table "S"."GRAPHFERRY_A"',
+        'delete from "S"."T"',
+        'insert into "S"."T" ("n", "at") values '
+        """(:1, to_timestamp_tz(:2, 'SYYYY-MM-DD"T"HH24:MI:SS.FF9TZH:TZM'))""",
+        "commit",
     ]
-    assert [(Decimal("1E-20"), AT)] in oracle_driver.parameters
-    oracle_driver.setinputsizes.assert_any_call(None, oracledb.DB_TYPE_TIMESTAMP)
+    assert [(Decimal("1E-20"), AT.isoformat())] in oracle_driver.parameters
     given = oracle_driver.connect.call_args.kwargs
     assert (given["service_name"], given["port"], given["protocol"]) == ("d", 1521, "tcp")
+
+
+@pytest.mark.parametrize(
+    ("answers", "reason"),
+    [
+        ({"all_triggers": [(0, 0, 0, 0)]}, "a view or a synonym"),
+        ({"all_triggers": [(1, 1, 0, 0)]}, "trigger"),
+        ({"all_constraints child": [(1,)]}, "by a foreign key"),
+        ({"all_triggers": [(1, 0, 1, 1)], "dba_constraints": [(1,)]}, "by a foreign key"),
+        (
+            {"all_triggers": [(1, 0, 1, 1)], "dba_": oracledb.DatabaseError("ORA-00942: absent")},
+            "Grant it SELECT on DBA_CONSTRAINTS",
+        ),
+        ({"all_policies": [(1,)]}, "row-level security"),
+    ],
+)
+def test_oracle_refuses_an_overwrite_that_may_reach_further(oracle_driver, answers, reason):
+    oracle_driver.answers |= answers
+    assert reason in migrate(memory([{"n": 1}]), ORACLE | OVERWRITE, fails=True).error
+    assert not any(statement.startswith("delete") for statement in oracle_driver.statements)
+
+
+def test_offsets_pass_between_two_oracles_and_regions_are_refused(oracle_driver):
+    stored = "2024-01-02T03:04:05.000006000"
+    oracle_driver.answers |= {"TZR": (rows := [(1, f"{stored}-05:45")]), 'select "n" from': [(1,)]}
+    migrate(ORACLE, ORACLE | {"table": "u"})
+    assert [(1, "2024-01-02T03:04:05.000006-05:45")] in oracle_driver.parameters
+    rows.append((2, f"{stored}Europe/Oslo"))
+    error = migrate(ORACLE, ORACLE | {"table": "u"}, fails=True).error
+    assert "Row 2: The column at has a time whose zone is a name" in error
+
+
+def test_oracles_invisible_columns_are_read(oracle_driver):
+    oracle_driver.answers["hidden_column"] = [("X",)]
+    table_of(ORACLE)
+    assert 'select t.*, "X" from "S"."T" t' in oracle_driver.statements
+
+
+@pytest.mark.parametrize(("code", "fetched_as"), [("VARCHAR", "VARCHAR"), ("CLOB", "LONG")])
+def test_oracles_json_text_is_not_parsed_by_the_driver(oracle_driver, code, fetched_as):
+    """It parses unless the handler gives a variable: `_create_fetch_var` in its cursor.pyx."""
+    oracle_driver.description = [column := described("j", code, size=99, is_json=True)]
+    oracle_driver.var = MagicMock()
+    table_of(ORACLE)
+    assert oracle_driver.outputtypehandler(oracle_driver, column) is oracle_driver.var.return_value
+    assert oracle_driver.var.call_args.args == (getattr(oracledb, f"DB_TYPE_{fetched_as}"),)
+    assert oracle_driver.outputtypehandler(oracle_driver, described("t", code)) is None
+
+
+def test_oracle_names_the_row_that_it_refuses(oracle_driver):
+    oracle_driver.answers["^insert"] = oracledb.DatabaseError("ORA-01400: cannot insert NULL")
+    oracle_driver.rowcount = 1  # The rows before the error, as in python-oracledb's issue 283.
+    assert "Row 2: ORA-01400" in migrate(memory([{"n": 1}] * 3), ORACLE, fails=True).error
 
 
 def test_oracle_reads_any_number_and_instant_exactly(oracle_driver):
@@ -178,6 +307,21 @@ def test_teradata_writes_in_ansi_mode_and_commits_after_ddl(monkeypatch):
     assert modes == [("ANSI", "LDAP"), ("TERA", "LDAP")]
 
 
+def test_teradata_keeps_offsets_and_fires_no_trigger_on_delete(monkeypatch):
+    at = moment("2024-01-02T03:04:05+05:45")
+    driver = Driver(
+        monkeypatch, teradatasql, "connect", {'select "z"': [(at,)], "TriggersV": [(1,)]}
+    )
+    driver.description = [["z", datetime, None, 12, 0, 0, True]]
+    driver.columntypename = [declared := "TIMESTAMP WITH TIME ZONE"]
+    monkeypatch.setattr(teradata.Teradata, "exists", lambda *_: True)
+    monkeypatch.setattr(teradata.Teradata, "columns", lambda *_: [teradata.column("z", declared)])
+    keys = KEYS | {"platform": "teradata"}
+    migrate(keys, keys)
+    assert [sent.isoformat() for (sent,) in driver.parameters[-1]] == [at.isoformat()]
+    assert "trigger" in migrate(keys, keys | OVERWRITE, fails=True).error
+
+
 def test_teradata_reads_padded_text_trimmed(monkeypatch):
     answers = {r'"d", trim\(trailing from "c"\)': [(date(2024, 1, 1), "a")]}
     driver = Driver(monkeypatch, teradatasql, "connect", answers)
@@ -204,6 +348,8 @@ def test_teradata_reads_padded_text_trimmed(monkeypatch):
         ),
         (mssql.column("v", "money"), Decimal("0.0001"), Decimal("0.00001")),
         (mssql.column("v", "float"), 0.0, 5e-324),
+        (mssql.column("v", "real"), 0.0, -0.0),
+        (oracle.column(described("v", "BINARY_DOUBLE"), "utf-8"), 0.0, -0.0),
         (oracle.column(described("v", "VARCHAR", size=9), "utf-8"), " ", ""),
         (oracle.column(described("v", "VARCHAR", size=9), "latin-1"), "é", "€"),
         (oracle.column(described("v", "BLOB"), "utf-8"), b"\0", b""),
@@ -293,7 +439,12 @@ def greet_like_sql_server(listener, context, logins):
 
 @pytest.mark.parametrize(
     ("server", "is_trusted", "logs_in"),
-    [("127.0.0.1", True, True), ("127.0.0.1", False, False), ("localhost", True, False)],
+    [
+        ("127.0.0.1", True, True),
+        ("127.0.0.1\\SQLEXPRESS", True, True),  # The port wins over the instance.
+        ("127.0.0.1", False, False),
+        ("localhost", True, False),
+    ],
 )
 def test_sql_servers_password_goes_only_to_a_checked_server(tmp_path, server, is_trusted, logs_in):
     context, logins = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []

@@ -1,5 +1,6 @@
 """Logins, TLS, lost connections and rounding, on PostgreSQL and MariaDB."""
 
+import re
 from datetime import datetime, time
 from decimal import Decimal
 from math import nan
@@ -17,6 +18,8 @@ from tests.support.postgres_server import postgres  # noqa: F401
 
 pytestmark = pytest.mark.outside
 ONE = "(select 1 as a) x"
+SERIES = """(with recursive s (n) as (select 0 union all select n + 1 from s where n < 299)
+select a.n * 300 + b.n as n from s a, s b) series"""
 moment = datetime.fromisoformat
 
 
@@ -76,14 +79,15 @@ def test_a_connection_lost_while_writing_is_tried_again(db, monkeypatch):
 
 
 def test_a_query_that_fails_midway_is_no_short_success(db):
-    series = "generate_series(1, 90000) seq" if is_postgres(db) else "seq_1_to_90000"
-    failing = "(select 1 union all select 2 where seq = 80000)"
-    migrate(db.keys(f"(select seq, {failing} as a from {series}) x"), memory(), fails=True)
+    failing = "(select 1 union all select 2 where n = 80000)"
+    error = migrate(
+        db.keys(f"(select n, {failing} as a from {SERIES}) x"), memory(), fails=True
+    ).error
+    assert re.search("more than (one|1) row", error), error
 
 
 def test_a_read_can_be_given_up(db):
-    series = "generate_series(1, 90000) seq" if is_postgres(db) else "seq_1_to_90000"
-    scan: Scan = end("source", db.keys(f"(select repeat('x', 99) a from {series}) x")).scan()
+    scan: Scan = end("source", db.keys(f"(select repeat('x', 99) a from {SERIES}) x")).scan()
     batches = scan.partitions[0]()
     assert 0 < len(next(batches)) < 90_000
     batches.close()
@@ -123,7 +127,7 @@ COMMON = [
     ("float4", "0.1", "0.1234567891"),
     ("float8", 2**53, 2**53 + 1),
     ("varchar(3)", "ab ", "abc "),
-    ("char(3)", "abc", "a "),
+    ("char(3)", "ab", "a "),
     ("boolean", 1, 70_000),
 ]
 OWN = {
@@ -132,6 +136,7 @@ OWN = {
         ("numeric(5, -2)", 1200, 1250),
         ("interval(0)", "PT1S", "PT1.5S"),
         ("timestamp(0)[]", [moment("2024-01-01T00:00:01")], [moment("2024-01-01T00:00:01.5")]),
+        ("jsonb", '{"a": 1, "b": 2}', '{"a": 1, "a": 2}'),
         ("name", "a" * 63, "a" * 64),
     ],
     "mysql": [

@@ -114,3 +114,26 @@ def test_a_locked_file_is_tried_again(keys, sql, monkeypatch):
     monkeypatch.setattr("data_jobs.migrations.platforms.sqlite.LOCK_SECONDS", 0)
     sql("begin immediate")
     assert migrate(memory([{"id": 1}]), keys, fails=True, no_of_retries=1).attempts == 2
+
+
+@pytest.mark.parametrize("digits", [12, 38])
+def test_decimals_are_numbers(keys, sql, digits):
+    prices = pa.array(map(Decimal, ["999.00", "3330.00", "0.10"]), pa.decimal128(digits, 2))
+    migrate(memory(pa.table({"v": prices})), keys, verifymigration=True)
+    assert sql("select max(v), min(v), count(*) filter (where v > 1000) from t") == [(3330, 0.1, 1)]
+    assert table_of(keys)["v"].combine_chunks() == prices
+
+
+def test_only_a_decimal_that_no_number_holds_is_text(keys, sql):
+    numbers = ["1234567890123456.78", "9223372036854775807", "9223372036854775808", "1e30"]
+    migrate(memory(pa.table({"v": pa.array(map(Decimal, numbers), pa.decimal128(38, 2))})), keys)
+    migrate(keys, keys | {"table": "u"}, verifymigration=True)
+    expected = [(numbers[0],), (2**63 - 1,), (f"{2**63}.00",), (1e30,)]
+    assert sql("select v from t") == sql("select v from u") == expected
+
+
+def test_a_column_of_decimals_as_text_still_takes_and_gives_them(keys, sql):
+    sql("create table t (v decimal_text(12, 2))")
+    migrate(memory([{"v": Decimal("999.00")}]), keys, verifymigration=True)
+    assert sql("select v from t") == [("999.00",)]
+    assert table_of(keys).schema.types == [pa.decimal128(12, 2)]

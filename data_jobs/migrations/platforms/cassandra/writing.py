@@ -8,7 +8,7 @@ import pyarrow as pa
 from cassandra import RequestValidationException
 from cassandra.query import UNSET_VALUE
 
-from data_jobs.migrations import casting, values
+from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.ends import Batches, Destination, Load, MissingError, Scan, Source
 from data_jobs.migrations.platforms.cassandra import cql_types, reading
 from data_jobs.migrations.platforms.cassandra.table import Column, Table, quoted
@@ -108,12 +108,16 @@ class _Upserts(KeyedLoad):
 
     def _rows(self, batches: Batches, kinds: list[Any]) -> Iterator[tuple[Any, ...]]:
         skips_nulls = self._end.sparkoptions.ignores_nulls or self.repeat == "unsafe"
-        for batch in batches:
+
+        def bound(batch: pa.RecordBatch) -> list[list[Any]]:
             columns = []
             for (column, place), cql in zip(self._places.items(), kinds, strict=True):
                 found = cql_types.from_array(batch.column(place), cql, column.name)
                 _check(column, found)
                 columns.append([UNSET_VALUE if v is None and skips_nulls else v for v in found])
+            return columns
+
+        for columns in bad_rows.converted(batches, bound):
             yield from zip(*columns, strict=True)
 
     def _settle(self, answer: Any) -> None:

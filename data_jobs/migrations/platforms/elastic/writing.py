@@ -12,7 +12,7 @@ import pyarrow as pa
 from opensearchpy import exceptions
 from pydantic import field_validator
 
-from data_jobs.migrations import values
+from data_jobs.migrations import bad_rows, values
 from data_jobs.migrations.ends import Batches, Destination, Load, PassingError, Scan, Source
 from data_jobs.migrations.http_server import requests_of
 from data_jobs.migrations.platforms.elastic import mapping
@@ -132,8 +132,8 @@ class _Bulk(KeyedLoad):
 
     def write(self, batches: Batches) -> None:
         with self._end.connected() as node:
-            for batch in self.distinct(batches):
-                for items in requests_of(self._items(batch), self._end.esoptions.bulk_size):
+            for found in bad_rows.converted(self.distinct(batches), lambda b: [*self._items(b)]):
+                for items in requests_of(found, self._end.esoptions.bulk_size):
                     self._send(node, items)
 
     def _items(self, batch: pa.RecordBatch) -> Iterator[bytes]:

@@ -82,7 +82,10 @@ class Records:
 
     def _gathered(self, batch: pa.RecordBatch, path: Path, shape: Shape) -> list[Any]:
         if name := self.columns.get(path):
-            return self._values(batch[name], shape, name)
+            array = batch[name]
+            if isinstance(shape, Field) and values.is_json(shapes.arrow_type(shape, {})):
+                array = values.for_json_column(array, batch.schema.field(name))
+            return self._values(array, shape, name)
         assert isinstance(shape, dict)
         keys = _zipped({n: self._gathered(batch, (*path, n), part) for n, part in shape.items()})
         # An outer join leaves every part null where there is no row to refer to.

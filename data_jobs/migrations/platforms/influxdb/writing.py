@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from influxdb.exceptions import InfluxDBClientError
 from pyarrow import types
 
-from data_jobs.migrations import casting, values
+from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.ends import Batches, Destination, Load, Scan
 from data_jobs.migrations.http_server import requests_of
 from data_jobs.migrations.keys import Names, any_case
@@ -165,8 +165,8 @@ class _Points(KeyedLoad):
 
     def write(self, batches: Batches) -> None:
         with self._end.connected() as client:
-            for batch in self.distinct(batches):
-                for lines in requests_of(self._lines(batch), REQUEST_POINTS):
+            for points in bad_rows.converted(self.distinct(batches), self._lines):
+                for lines in requests_of(points, REQUEST_POINTS):
                     self._send(client, lines)
 
     def _send(self, client: Any, lines: list[bytes]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from confluent_kafka import KafkaException, Producer
 
-from data_jobs.migrations import casting
+from data_jobs.migrations import bad_rows, casting
 from data_jobs.migrations.ends import Batches, Destination, Load, MissingError, Partition, Scan
 from data_jobs.migrations.platforms.kafka import headers, reading
 from data_jobs.migrations.platforms.kafka.topic import Side, Topic
@@ -127,8 +127,8 @@ class _Messages(Load):
         }
         with self._end.client(Producer, settings) as producer:
             try:
-                for batch in batches:
-                    for message in self._messages(batch):
+                for messages in bad_rows.converted(batches, self._messages):
+                    for message in messages:
                         self._send(producer, message)
                     producer.poll(0)
             finally:

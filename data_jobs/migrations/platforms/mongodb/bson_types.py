@@ -85,7 +85,8 @@ def schema_of(documents: Iterable[Object]) -> pa.Schema:
                 f"The documents have over {inference.MAX_COLUMNS:,} different fields. "
                 "Read them whole, with overrideconnector."
             )
-    return pa.schema(pa.field(name, s.kind, metadata=_EXTENDED) for name, s in columns.items())
+    marks = _EXTENDED | {values.DECODED: b""}
+    return pa.schema(pa.field(name, s.kind, metadata=marks) for name, s in columns.items())
 
 
 def to_batch(documents: Sequence[Object], schema: pa.Schema) -> pa.RecordBatch:

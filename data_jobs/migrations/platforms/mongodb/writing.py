@@ -11,7 +11,7 @@ from bson.raw_bson import RawBSONDocument
 from pymongo import InsertOne, ReadPreference, ReplaceOne, UpdateOne, errors
 from pymongo.collection import Collection
 
-from data_jobs.migrations import values
+from data_jobs.migrations import bad_rows, values
 from data_jobs.migrations.ends import Batches, Destination, Load, SaveMode, Scan, Source
 from data_jobs.migrations.keys import Positive
 from data_jobs.migrations.platforms.mongodb import bson_types, extended_json, reading
@@ -139,8 +139,8 @@ class _InPlace(KeyedLoad):
     def _send(self, collection: Collection[Any], batches: Batches) -> int:
         end, sent = self._end, 0
         size = end.sparkoptions.batch_size or end.maxBatchSize
-        for batch in batches:
-            requests = list(map(self._request, end.documents(batch)))
+        for documents in bad_rows.converted(batches, lambda batch: list(end.documents(batch))):
+            requests = list(map(self._request, documents))
             for start in range(0, len(requests), size):
                 sent += self._bulk(collection, requests[start : start + size])
         return sent

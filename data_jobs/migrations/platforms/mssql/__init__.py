@@ -13,10 +13,11 @@ import pymssql
 
 from data_jobs.migrations.ends import Batches
 from data_jobs.migrations.platforms.mssql.types import column, literal
+from data_jobs.migrations.sql import overwrite
 from data_jobs.migrations.sql.columns import Column
 from data_jobs.migrations.sql.database import CONNECT_SECONDS, LOCK_SECONDS, Connection
 from data_jobs.migrations.sql.destination import SqlDestination
-from data_jobs.migrations.sql.names import Table
+from data_jobs.migrations.sql.names import Table, table_named
 from data_jobs.migrations.sql.server import Server
 from data_jobs.migrations.sql.source import SqlSource
 from graph_core.errors import GraphferryError
@@ -26,22 +27,37 @@ select name, coalesce(system_type_name, 'varbinary(max)'), collation_name,
   cast(collationproperty(collation_name, 'CodePage') as int), is_identity_column, error_message
 from sys.dm_exec_describe_first_result_set(%s, null, 0) order by column_ordinal
 """
-_TIES = """
-select (select count(*) from {0}sys.indexes where object_id = o and index_id > 0)
-     + (select count(*) from {0}sys.objects where parent_object_id = o
-          or object_id = o and type != 'U')
-     + (select count(*) from {0}sys.columns where object_id = o
-          and (is_nullable = 0 or is_computed = 1))
-     + (select count(*) from {0}sys.database_permissions where class = 1 and major_id = o),
+_OBSTACLES = """
+select (select count(*) from {0}sys.tables where object_id = o),
        (select count(*) from {0}sys.foreign_keys where referenced_object_id = o
-          and parent_object_id != o and delete_referential_action > 0)
+          and parent_object_id != o and delete_referential_action > 0),
+       (select count(*) from {0}sys.triggers t join {0}sys.trigger_events e
+          on e.object_id = t.object_id
+        where parent_id = o and is_disabled = 0 and e.type_desc = 'DELETE'),
+       (select count(*) from {0}sys.indexes where object_id = o and is_unique = 1),
+       has_perms_by_name(quotename(coalesce(%s, db_name())), 'DATABASE', 'VIEW DEFINITION')
 from (select object_id(%s) as o) t
 """
+_FILTERS = """
+if object_id('sys.security_predicates') is null select 0 else
+select count(*) from {0}sys.security_predicates p join {0}sys.security_policies s
+  on s.object_id = p.object_id
+where target_object_id = object_id(%s) and predicate_type = 0 and is_enabled = 1
+"""
+"""Versions before 2016 lack these views."""
+_HIDDEN = """
+if object_id('sys.periods') is null select null else
+exec {}sys.sp_executesql N'select name from sys.columns where object_id = object_id(@table)
+  and is_hidden = 1 and generated_always_type > 0 order by column_id', N'@table nvarchar(max)', %s
+"""
+"""The columns of a period or a ledger that a star leaves out. They too came with 2016."""
 _IGNORING = "select name from {}sys.indexes where object_id = object_id(%s) and ignore_dup_key = 1"
 _PASSING = (1205, 1222, 40197, 40501, 40613)
 """A deadlock, a lock's time-out, and Azure being busy."""
 _TAIL = "DB-Lib error message 20018|The duplicate key value|Truncated value"
 _QUOTED = r"(?s)\b(value|near) (?:'|= ).*?( to data type \w+\.$| overflowed an? \w+ column|$)"
+_NAME_LENGTH = 128
+_IDENTITY = {"mssql": "identity"}
 _CONFIGURING = Lock()
 
 
@@ -70,6 +86,7 @@ class SqlServer(Server):
     }
     HAS_DDL_ROLLBACK = WRITERS_BLOCK_READERS = HAS_WINDOWS_LOGIN = True
     SESSION = (f"set xact_abort on; set lock_timeout {LOCK_SECONDS * 1000}",)
+    TO_UTC = "switchoffset({}, 0)"
     MOMENT = "cast('{}' as datetime2)"
 
     domain: str = ""
@@ -88,7 +105,8 @@ class SqlServer(Server):
             raise GraphferryError("iswindowsauthenticated needs domain.")
         with self._trusting():
             return pymssql.connect(
-                server=self.server,
+                # As in JDBC, a port wins over an instance. pymssql would ignore the port.
+                server=self.server.partition("\\")[0] if self.port else self.server,
                 port=str(self.port or self.PORT),
                 database=self.database,
                 user=domain + self.login,  # With a domain, FreeTDS logs in by NTLM.
@@ -117,6 +135,8 @@ class SqlServer(Server):
                 os.environ.update({"FREETDSCONF": before} if before else {})
 
     def quote(self, name: str) -> str:
+        if len(name) > _NAME_LENGTH:  # sp_rename would cut it.
+            raise GraphferryError(f"The name {name} is over {_NAME_LENGTH} characters long.")
         return f"[{name.replace(']', ']]')}]"
 
     def _catalog(self, table: Table) -> str:
@@ -125,20 +145,39 @@ class SqlServer(Server):
     def exists(self, connection: Connection, table: Table) -> bool:
         return any(self.listing(connection, "select object_id(%s)", self.spelt(table)))
 
-    def ties(self, connection: Connection, table: Table) -> tuple[int, int]:
-        query = _TIES.format(self._catalog(table))
-        attached, cascading = self.run(connection, query, self.spelt(table)).fetchall()[0]
-        return attached, cascading
+    def check_overwrite(self, connection: Connection, table: Table) -> None:
+        """A foreign key shows only to a login that sees its table, and needs a unique index."""
+        query = _OBSTACLES.format(self._catalog(table))
+        database = table.within[0] if table.within[1:] else None
+        found = self.run(connection, query, database, self.spelt(table)).fetchall()
+        ((is_table, cascades, triggers, keys, sees_all),) = found
+        overwrite.refuse_any(
+            (not is_table, overwrite.NO_TABLE),
+            (cascades, overwrite.FOREIGN_KEY),
+            (triggers, overwrite.TRIGGER),
+            (keys and not sees_all, overwrite.UNSEEN.format("VIEW DEFINITION on the database")),
+        )
+
+    def hides_rows(self, connection: Connection, table: Table) -> bool:
+        query = _FILTERS.format(self._catalog(table))
+        return any(self.listing(connection, query, self.spelt(table)))
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
         columns = []
-        found = self.run(connection, _DESCRIBE, f"select * from {relation}").fetchall()
+        names = ", ".join(["*", *map(self.quote, self._hidden(connection, relation))])
+        found = self.run(connection, _DESCRIBE, f"select {names} from {relation}").fetchall()
         for name, declared, collation, code_page, is_identity, error in found:
             if error:
                 raise GraphferryError(error)
             one = column(name, declared + f" collate {collation}" * bool(collation), code_page)
-            columns.append(replace(one, metadata={"mssql": "identity"}) if is_identity else one)
+            columns.append(replace(one, metadata=_IDENTITY) if is_identity else one)
         return columns
+
+    def _hidden(self, connection: Connection, relation: str) -> list[str]:
+        if relation.startswith("("):
+            return []
+        query = _HIDDEN.format(self._catalog(table_named(relation, str)))
+        return list(filter(None, self.listing(connection, query, relation)))
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
         query = _IGNORING.format(self._catalog(table))
@@ -150,13 +189,15 @@ class SqlServer(Server):
         return super().columns(connection, table)
 
     def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        if table == self.named and any(column.metadata for column in columns):
+        if table == self.named and any(column.metadata == _IDENTITY for column in columns):
             self.run(connection, f"set identity_insert {self.spelt(table)} on")
 
     def insert(
         self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
     ) -> None:
-        self.insert_spelt(connection, table, columns, batches, lambda r: ", ".join(map(literal, r)))
+        for before, rows in self.spelt_rows(columns, batches, lambda r: ", ".join(map(literal, r))):
+            with self.naming_rows(before, len(rows)):
+                self.run(connection, self.insert_into(table, columns) + ", ".join(rows))
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
         statement = f"exec {self._catalog(table)}sys.sp_rename %s, %s"

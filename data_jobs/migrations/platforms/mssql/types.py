@@ -4,13 +4,16 @@ import sys
 from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from data_jobs.migrations import values
 from data_jobs.migrations.sql import checks
 from data_jobs.migrations.sql.columns import INSTANT, LOCAL, TIME, Column, exact_decimal, parts
+from data_jobs.migrations.sql.times import ExactTime
 from graph_core.errors import GraphferryError
 
 _KINDS = {
@@ -35,6 +38,7 @@ _IN_FULL = {
     "datetimeoffset": "convert(varchar(34), switchoffset({}, 0), 127)",
 }
 """The driver drops the seventh digit of a second."""
+_WITH_OFFSET = "convert(varchar(34), {}, 126)"
 
 
 def column(name: str, declared: str, code_page: int | None = None) -> Column:
@@ -45,15 +49,25 @@ def column(name: str, declared: str, code_page: int | None = None) -> Column:
         raise GraphferryError(f"The column {name} is a sql_variant. Cast it in a query.")
     if base in _IN_FULL:
         timed = replace(plain, checks=(checks.finer_than(*sizes),))
-        return replace(timed, select=_IN_FULL[base], fallback=pa.string()) if 7 in sizes else timed
+        if 7 in sizes:
+            timed = replace(timed, select=_IN_FULL[base], fallback=pa.string())
+        with_offset = _WITH_OFFSET * (base == "datetimeoffset")
+        return ExactTime.of(timed, "mssql", with_offset) if 7 in sizes or with_offset else timed
     if base in ("decimal", "numeric"):
         return replace(plain, kind=exact_decimal(*sizes))
-    if base in ("char", "varchar", "text", "nchar", "nvarchar"):
+    if base in ("char", "varchar", "text", "nchar", "nvarchar", "ntext"):
         is_wide = base.startswith("n")
         encoding = "utf-16-le" if is_wide else f"cp{code_page}" if code_page else "ascii"
         held = checks.unencodable(encoding, sizes[0] * (1 + is_wide) if sizes else None)
         padding = [checks.padded_to(*sizes)] if base in ("char", "nchar") else []
-        return replace(plain, checks=(held, *padding))
+        # FreeTDS would put a question mark for what it cannot decode, and pymssql would not say.
+        return replace(
+            plain,
+            checks=(held, *padding),
+            select=f"cast(cast({{}} as {'n' * is_wide}varchar(max)) as varbinary(max))",
+            decode=partial(str, encoding=encoding),
+            metadata={values.PADDED: ""} if padding else None,
+        )
     by_type = {
         "real": (checks.not_finite, _is_tiny),
         "float": (checks.not_finite, _is_tiny),
@@ -67,9 +81,11 @@ def column(name: str, declared: str, code_page: int | None = None) -> Column:
 
 
 def _is_tiny(array: pa.Array) -> pa.Array:
-    """SQL Server reads a subnormal number as zero."""
+    """SQL Server reads a subnormal number as zero, and has one zero."""
     least = sys.float_info.min if array.type == pa.float64() else 2.0**-126
-    return pc.and_(pc.less(pc.abs(array), least), pc.not_equal(array, 0))
+    return pc.and_(
+        pc.less(pc.abs(array), least), pc.or_(pc.not_equal(array, 0), checks.negative_zero(array))
+    )
 
 
 def literal(value: Any) -> str:
@@ -84,8 +100,7 @@ def literal(value: Any) -> str:
         case float():
             return f"{value:.17e}"
         case datetime():
-            kind = "datetimeoffset" if value.tzinfo else "datetime2"
-            return f"cast('{value.isoformat()}' as {kind})"
+            return f"cast('{value.isoformat()}' as datetime2)"
         case date() | time():
             return f"cast('{value.isoformat()}' as {type(value).__name__})"
     return f"{Decimal(value):f}"

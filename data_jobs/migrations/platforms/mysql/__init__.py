@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
+import pyarrow as pa
 import pymysql
 from pymysql.constants import CLIENT
 
+from data_jobs.migrations import values
 from data_jobs.migrations.casting import InexactError
 from data_jobs.migrations.ends import Batches
+from data_jobs.migrations.platforms.mysql import types
 from data_jobs.migrations.platforms.mysql.types import column, declaration
+from data_jobs.migrations.sql import overwrite
 from data_jobs.migrations.sql.columns import INSTANT, Column
 from data_jobs.migrations.sql.database import CONNECT_SECONDS, LOCK_SECONDS, Connection
 from data_jobs.migrations.sql.destination import SqlDestination
@@ -21,20 +25,26 @@ from data_jobs.migrations.sql.source import SqlSource
 from graph_core.errors import GraphferryError
 
 _OURS = "table_schema = coalesce(%s, database()) and table_name = %s"
-_TIES = f"""
-select (select count(*) from information_schema.statistics where {_OURS})
-     + (select count(*) from information_schema.table_constraints where {_OURS})
-     + (select count(*) from information_schema.columns where {_OURS} and (is_nullable = 'NO'
-        or column_default != 'NULL' or extra != '' or column_comment != ''))
-     + (select count(*) from information_schema.tables where {_OURS}
-        and (table_type != 'BASE TABLE' or create_options != '' or table_comment != ''))
-     + (select count(*) from information_schema.triggers
-        where event_object_schema = coalesce(%s, database()) and event_object_table = %s),
-       (select count(*) from information_schema.referential_constraints
-        where unique_constraint_schema = coalesce(%s, database()) and referenced_table_name = %s
-        and (constraint_schema, table_name) != (unique_constraint_schema, referenced_table_name)
-        and delete_rule in ('CASCADE', 'SET NULL'))
+_CASCADING = """
+select 1 from information_schema.key_column_usage k
+left join information_schema.referential_constraints r
+  using (constraint_schema, constraint_name, table_name)
+where k.referenced_table_schema = coalesce(%s, database()) and k.referenced_table_name = %s
+  and (k.table_schema, k.table_name) != (k.referenced_table_schema, k.referenced_table_name)
+  and coalesce(delete_rule, 'unseen') not in ('RESTRICT', 'NO ACTION')
 """
+_INDEXES = f"select 1 from information_schema.statistics where {_OURS}"
+_CHECKS = """
+select check_clause from information_schema.check_constraints
+where constraint_schema = coalesce(%s, database()) and table_name = %s
+"""
+_CHANGES = "show session status where variable_name in ('Handler_delete', 'Handler_update')"
+_KEY_SETTINGS = """
+show variables where value = 'ON' and variable_name in
+  ('sql_require_primary_key', 'sql_generate_invisible_primary_key', 'innodb_force_primary_key')
+"""
+_KEY = "bigint unsigned not null auto_increment invisible primary key"
+_DENIED, _NO_SUCH_TABLE = 1142, 1146
 _ENGINE = f"""
 select engine from information_schema.tables join information_schema.engines using (engine)
 where {_OURS} and transactions = 'NO'
@@ -111,12 +121,52 @@ class MySql(Server):
     def escape(self, text: str) -> str:
         return super().escape(text).replace("\\", "\\\\")
 
-    def ties(self, connection: Connection, table: Table) -> tuple[int, int]:
-        """Grants and views go by the table's name, and so outlive a swap."""
-        attached, cascading = self.run(
-            connection, _TIES, *(table.schema, table.name) * 6
-        ).fetchone()
-        return attached, cascading
+    def check_overwrite(self, connection: Connection, table: Table) -> None:
+        """Only a table with an index can be referred to."""
+        if self.listing(connection, _CASCADING, table.schema, table.name):
+            raise overwrite.OverwriteError(overwrite.FOREIGN_KEY)
+        is_indexed = self.listing(connection, _INDEXES, table.schema, table.name)
+        if is_indexed and not self._sees_all_tables(connection, table):
+            grant = f"REFERENCES on {self.quote(table.schema or self.database)}.*"
+            raise overwrite.OverwriteError(overwrite.UNSEEN.format(grant))
+
+    def _sees_all_tables(self, connection: Connection, table: Table) -> bool:
+        """Only a login with a right to the whole database is told that a table is not in it."""
+        try:
+            self.run(connection, f"show create table {self.spelt(table._replace(name=' absent'))}")
+        except pymysql.Error as error:
+            if error.args[0] not in (_DENIED, _NO_SUCH_TABLE):
+                raise
+            return bool(error.args[0] == _NO_SUCH_TABLE)
+        return True
+
+    def empty(self, connection: Connection, table: Table) -> None:
+        """A login may not see triggers, or keys in other databases, so it tries the deletion.
+
+        A plain foreign key makes the trial fail. A cascade does not show, so the deletion that
+        counts is made with foreign keys off.
+        """
+        delete = f"delete from {self.spelt(table)}"
+        if self.listing(connection, _INDEXES, table.schema, table.name):
+            for statement in ("savepoint trial", delete, "rollback to savepoint trial"):
+                self.run(connection, statement)
+        self.run(connection, "set @checks = @@foreign_key_checks, foreign_key_checks = 0")
+        before = self._changes(connection)
+        deleted = self.run(connection, delete).rowcount
+        if self._changes(connection) > before + deleted:
+            raise overwrite.OverwriteError(overwrite.TRIGGER)
+        self.run(connection, "set foreign_key_checks = @checks")
+
+    def _changes(self, connection: Connection) -> int:
+        """How many rows this session has deleted or updated, in any table."""
+        return sum(int(count) for _, count in self.run(connection, _CHANGES).fetchall())
+
+    def definition(self, connection: Connection, types: dict[str, str], key: str) -> str:
+        """The key is the one that MySQL generates. Rows that bring such a key keep its values."""
+        has_key = any("primary key" in kind.lower() for kind in types.values())
+        if not has_key and self.listing(connection, _KEY_SETTINGS):
+            types = {key: _KEY} | types | {key: _KEY}
+        return super().definition(connection, types, key)
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
         if engine := self.listing(connection, _ENGINE, table.schema, table.name):
@@ -125,9 +175,13 @@ class MySql(Server):
                 "ALTER TABLE … ENGINE = InnoDB."
             )
         found = self.run(connection, f"show columns from {self.spelt(table)}").fetchall()
-        return [
+        columns = [
             column(name, kind if type(kind) is str else kind.decode()) for name, kind, *_ in found
         ]
+        if "MariaDB" not in connection.server_version:
+            return columns
+        clauses = self.listing(connection, _CHECKS, table.schema, table.name)
+        return [types.on_mariadb(one, clauses) for one in columns]
 
     def generated(self, connection: Connection, table: Table) -> list[str]:
         return self.listing(connection, _GENERATED, table.schema, table.name)
@@ -159,7 +213,31 @@ class MySql(Server):
         self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
     ) -> None:
         spell = partial(connection.cursor().mogrify, ", ".join(["%s"] * len(columns)))
-        self.insert_spelt(connection, table, columns, batches, spell)
+        start = self.insert_into(table, columns)
+        for before, rows in self.spelt_rows(columns, batches, spell):
+            find = partial(self._refused_row, connection, start, rows)
+            with self.naming_rows(before, len(rows), find):
+                self.run(connection, start + ", ".join(rows))
+
+    def _refused_row(
+        self, connection: Connection, start: str, rows: list[str], error: Exception
+    ) -> int | None:
+        """Most errors name no row, so the rows are sent again singly. The load is rolled back."""
+        for place, row in enumerate(rows):
+            try:
+                self.run(connection, start + row)
+            except pymysql.Error as again:
+                return place if again.args[0] == error.args[0] else None
+        return None
+
+    def bind(self, column: Column, array: pa.Array) -> list[Any]:
+        if column.kind != types.VECTOR:
+            return super().bind(column, array)
+        if values.is_bytes(array.type):
+            return list(array.to_pylist())
+        if (vectors := column.fit(array)).flatten().null_count:
+            raise column.refusal()
+        return [None if v is None else types.as_vector(v) for v in vectors.to_pylist()]
 
     def begin(self, connection: Connection) -> None:
         """Outside strict mode, MySQL cuts and zeroes what does not fit."""
@@ -169,10 +247,6 @@ class MySql(Server):
         """Otherwise the server's zone stays, since defaults and triggers may count on it."""
         if any(column.kind == INSTANT for column in columns):
             self.run(connection, "set time_zone = '+00:00'")
-
-    def swap(self, connection: Connection, table: Table, new: Table, aside: Table) -> None:
-        old, fresh, spare = map(self.spelt, (table, new, aside))
-        self.run(connection, f"rename table {old} to {spare}, {fresh} to {old}")
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
         self.run(connection, f"rename table {self.spelt(table)} to {self.spelt(to)}")
@@ -186,7 +260,8 @@ class MySql(Server):
         if not isinstance(error, pymysql.Error) or len(error.args) != 2:
             return super().explain(error)
         quoted = r"(?s)\b(entry|value:?|near) '.*?('(?= for (key|column) [^']*('[^']*')?[^']*$)|$)"
-        return re.sub(quoted, r"\1 …", str(error.args[1])) or "The connection is closed"
+        message = re.sub(r" at row \d+$", "", str(error.args[1]))  # It counts in one statement.
+        return re.sub(quoted, r"\1 …", message) or "The connection is closed"
 
 
 class MySqlSource(SqlSource, MySql):

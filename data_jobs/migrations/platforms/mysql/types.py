@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from decimal import Decimal
+from struct import pack, unpack
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,8 @@ from data_jobs.migrations import values
 from data_jobs.migrations.sql import checks
 from data_jobs.migrations.sql.columns import INSTANT, LOCAL, TIME, Column, exact_decimal, parts
 
+_VECTOR = 242
+"""The code of a type that PyMySQL does not know, and would take for text."""
 _NAMES = {
     FIELD_TYPE.TINY: "tinyint({length})",
     FIELD_TYPE.SHORT: "smallint",
@@ -30,8 +33,10 @@ _NAMES = {
     FIELD_TYPE.TIMESTAMP: "timestamp",
     FIELD_TYPE.JSON: "json",
     FIELD_TYPE.NULL: "text",
+    _VECTOR: "vector({dimensions})",
 }
 _BINARY_CHARSET = 63
+VECTOR = pa.list_(pa.float32())
 _KINDS = {
     "tinyint": pa.int16(),
     "smallint": pa.int16(),
@@ -48,8 +53,8 @@ _KINDS = {
 }
 _UNSIGNED = {"smallint": pa.int32(), "int": pa.int64(), "bigint": pa.decimal128(20, 0)}
 _SELECTS = {
-    "float": "{} + 0e0",  # A FLOAT is shown with only six digits.
-    "double": "{} + 0e0",
+    "float": "{} * 1e0",  # A FLOAT is shown with only six digits.
+    "double": "{} * 1e0",
     "time": "cast({} as char)",
     "bit": "{} + 0",
     # Whatever the session's zone is, and in the hour that it repeats. A zero date stays one.
@@ -85,6 +90,11 @@ def column(name: str, declared: str) -> Column:
 
 
 def _string_column(plain: Column, base: str, sizes: list[int]) -> Column:
+    if base == "vector":
+        noted = {"mysql.type": plain.declared}
+        return replace(
+            plain, kind=VECTOR, select="cast({} as binary)", decode=_floats, metadata=noted
+        )
     if re.search("blob|binary|geometry|point|polygon|linestring", base):
         padding = (checks.padded_to(*sizes),) if base == "binary" else ()
         return replace(plain, kind=pa.binary(), checks=padding)
@@ -92,6 +102,22 @@ def _string_column(plain: Column, base: str, sizes: list[int]) -> Column:
     if base in ("tinytext", "text"):
         limits.append(checks.unencodable("utf-8", 255 if base == "tinytext" else 65_535))
     return replace(plain, checks=(*limits, *map(checks.longer_than, sizes * ("char" in base))))
+
+
+def _floats(data: bytes) -> list[float]:
+    return list(unpack(f"<{len(data) // 4}f", data))
+
+
+def as_vector(floats: list[float]) -> bytes:
+    return pack(f"<{len(floats)}f", *floats)
+
+
+def on_mariadb(column: Column, json_checks: list[str]) -> Column:
+    """MariaDB stores -0.0 as 0, and its JSON is text with a constraint."""
+    if pa.types.is_floating(column.kind):
+        return replace(column, checks=(*column.checks, checks.negative_zero))
+    name = column.name.replace("`", "``")
+    return replace(column, is_json_text=f"json_valid(`{name}`)" in json_checks)
 
 
 def _has_long_number(text: str) -> bool:
@@ -116,6 +142,8 @@ def declaration(field: Any) -> str:
     digits = field.length - (field.scale > 0) - (not is_unsigned)  # Less the point and the sign.
     name = _NAMES.get(field.type_code, other)
     return (
-        name.format(length=field.length, digits=digits, scale=field.scale)
+        name.format(
+            length=field.length, digits=digits, scale=field.scale, dimensions=field.length // 4
+        )
         + " unsigned" * is_unsigned
     )

@@ -1,16 +1,18 @@
 """A table in PostgreSQL."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
-from data_jobs.migrations.ends import Destination, Source
+from data_jobs.migrations.ends import Destination, Scan, Source
 from data_jobs.migrations.platforms.postgres.database import Postgres
+from data_jobs.migrations.sql.columns import Column
 from data_jobs.migrations.sql.database import Connection
 from data_jobs.migrations.sql.destination import SqlDestination
-from data_jobs.migrations.sql.names import Table
 from data_jobs.migrations.sql.source import SqlSource
-from graph_core.errors import GraphferryError
+
+log = logging.getLogger(__name__)
 
 _ONE_MOMENT = "set transaction isolation level repeatable read"
 _WAIT = "set local idle_in_transaction_session_timeout = 0"
@@ -39,12 +41,14 @@ class PostgresSource(SqlSource, Postgres):
             self.run(connection, f"{_ONE_MOMENT}; set transaction snapshot '{self._snapshot}'")
         return connection
 
-    def check_whole(self, connection: Connection, table: Table) -> None:
-        if self.hides_rows(connection, table):
-            raise GraphferryError(
-                "Row-level security may hide rows from this login. To copy just those that it "
-                f"sees, give table as (select * from {self.spelt(table)}) x."
+    def scanned(self, relation: str, columns: list[Column], conditions: Sequence[str]) -> Scan:
+        if relation.startswith("only "):
+            log.warning(
+                "Rows of the tables that inherit from this one are not read. To read them too, "
+                "give table as (select * from %s) x.",
+                relation.removeprefix("only "),
             )
+        return super().scanned(relation, columns, conditions)
 
     def peer_types(self) -> dict[str, str]:
         with self.connected() as connection:
@@ -57,8 +61,8 @@ class PostgresDestination(SqlDestination, Postgres):
 
     def peer_types(self) -> dict[str, str]:
         with self.connected() as connection:
-            is_kept = self.keeps_table(connection)
-            columns = self.columns(connection, self.named) if is_kept else []
+            exists = self.exists(connection, self.named)
+            columns = self.columns(connection, self.named) if exists else []
         return {column.name: column.declared for column in columns} or self.jdbcoptions.chosen_types
 
     def paired(self, source: Source) -> tuple[Source, Destination]:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import ClassVar
 
 import psycopg
 import pyarrow as pa
 
-from data_jobs.migrations import values
+from data_jobs.migrations import bad_rows, values
 from data_jobs.migrations.ends import Batches
 from data_jobs.migrations.inference import decimal_type
 from data_jobs.migrations.platforms.postgres import copy, sequences, types
+from data_jobs.migrations.sql import overwrite
 from data_jobs.migrations.sql.columns import Column, family
 from data_jobs.migrations.sql.database import CONNECT_SECONDS, LOCK_SECONDS, Connection
 from data_jobs.migrations.sql.names import Table
@@ -23,21 +25,33 @@ _TYPE_NAMES = """
 select format_type(type, modifier)
 from unnest(%s::oid[], %s::int[]) with ordinality as t (type, modifier, place) order by place
 """
-_TIES = """
-select (select count(*) from pg_depend where refclassid = 'pg_class'::regclass and deptype != 'i'
-          and refobjid = c.oid)
-     + (select count(*) from pg_attribute where attrelid = c.oid and attnum > 0
-          and (attnotnull or attacl is not null))
-     + (select count(*) from pg_inherits where inhrelid = c.oid)
-     + (select count(*) from pg_description where objoid = c.oid)
-     + (relacl is not null or relkind != 'r' or relrowsecurity or relpersistence != 'p'
-        or reloptions is not null or reltablespace != 0 or relreplident != 'd'
-        or pg_get_userbyid(relowner) != current_user)::int,
-       (select count(*) from pg_constraint
-        where confrelid = c.oid and conrelid != c.oid and confdeltype in ('c', 'n', 'd'))
-from pg_class c where oid = to_regclass(%s)
+_HAS_HEIRS = """
+select relkind != 'p' and exists (
+  select from pg_inherits join pg_class heir on heir.oid = inhrelid
+  where inhparent = c.oid and heir.relnamespace::regnamespace::text != '_timescaledb_internal')
+from pg_class c where oid = %s::regclass
 """
+"""Partitions and TimescaleDB's chunks inherit too, but the rows in them are the table's own."""
+_FAMILY = """
+with recursive family (oid) as (
+  select %s::regclass::oid union select inhrelid from pg_inherits, family
+  where inhparent = family.oid and not %s)
+"""
+_OBSTACLES = f"""{_FAMILY}
+select exists (select from pg_constraint where confdeltype in ('c', 'n', 'd')
+               and confrelid in (table family) and conrelid not in (table family)),
+       exists (select from pg_trigger where tgrelid in (table family) and tgenabled != 'D'
+               and tgtype & 7 = 7)
+"""
+"""A foreign key that cascades, and a trigger that runs before each row is inserted."""
+_CHANGED_ELSEWHERE = f"""{_FAMILY}
+select coalesce(sum(n_tup_del + n_tup_upd), 0) from pg_stat_xact_user_tables
+where relid not in (table family)
+"""
+_ROUTED = "would double the rows that its trigger may send to the tables which inherit from it"
+_NAME_BYTES = 63
 _GENERATED = "select attname from pg_attribute where attrelid = %s::regclass and attgenerated != ''"
+_COPY_PLACE = r"^COPY .*?, line (\d+)(?:, column (.*?))?(?:: |$)"
 _PASSING_STATES = ("08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03")
 _LASTING = "password|certificate|SSL is not|not support SSL|pg_hba|does not exist|not permitted"
 
@@ -92,9 +106,25 @@ class Postgres(Server):
     def exists(self, connection: Connection, table: Table) -> bool:
         return any(self.listing(connection, "select to_regclass(%s)", self.spelt(table)))
 
-    def ties(self, connection: Connection, table: Table) -> tuple[int, int]:
-        attached, cascading = self.run(connection, _TIES, self.spelt(table)).fetchone()
-        return attached, cascading
+    def quote(self, name: str) -> str:
+        if len(name.encode()) > _NAME_BYTES:
+            raise GraphferryError(
+                f"The name {name} is over {_NAME_BYTES} bytes long. PostgreSQL would cut it, and "
+                "could take it for another. Use a shorter one."
+            )
+        return super().quote(name)
+
+    def has_heirs(self, connection: Connection, table: Table) -> bool:
+        """Whether other tables inherit from it."""
+        return any(self.listing(connection, _HAS_HEIRS, self.spelt(table)))
+
+    def own_rows(self, connection: Connection, table: Table) -> str:
+        return "only " * self.has_heirs(connection, table) + self.spelt(table)
+
+    def check_overwrite(self, connection: Connection, table: Table) -> None:
+        has_heirs = self.has_heirs(connection, table)
+        cascades, routes = self.run(connection, _OBSTACLES, self.spelt(table), has_heirs).fetchone()
+        overwrite.refuse_any((cascades, overwrite.FOREIGN_KEY), (has_heirs and routes, _ROUTED))
 
     def generated(self, connection: Connection, table: Table) -> list[str]:
         return self.listing(connection, _GENERATED, self.spelt(table))
@@ -119,8 +149,7 @@ class Postgres(Server):
         """The types that the rows come from or must fit, by column."""
         raise NotImplementedError
 
-    def settled(self, connection: Connection, relation: str) -> list[Column]:
-        columns = self.describe(connection, relation)
+    def settled(self, connection: Connection, relation: str, columns: list[Column]) -> list[Column]:
         same = self._verbatim(columns)
         loose = [c for c in columns if c.declared == "numeric" and c.name not in same]
         kinds = self._number_types(connection, relation, loose) if loose else {}
@@ -172,20 +201,26 @@ class Postgres(Server):
         self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
     ) -> None:
         statement = f"copy {self.spelt(table)} ({self.listed(columns)}) from stdin"
+        formatted = partial(copy.formatted, columns=columns, is_paired=bool(self._twin))
         with connection.cursor().copy(statement) as stream:
-            for batch in batches:
-                stream.write(copy.formatted(batch, columns, is_paired=bool(self._twin)))
+            for data in bad_rows.converted(batches, formatted):
+                stream.write(data)
                 copy.flush(connection, self.patience)
+
+    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
+        sequences.counted(connection, self.spelt(table), [column.name for column in columns])
 
     def catch_up(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
         sequences.catch_up(connection, self.spelt(table), [column.name for column in columns])
 
     def empty(self, connection: Connection, table: Table) -> None:
         """The lock admits readers. Without it, two overwrites at once would both leave rows."""
-        if self.hides_rows(connection, table):
-            raise GraphferryError("Overwrite would leave the rows that row-level security hides.")
-        self.run(connection, f"lock table {self.spelt(table)} in exclusive mode")
+        self.run(connection, f"lock table {self.own_rows(connection, table)} in exclusive mode")
+        family = self.spelt(table), self.has_heirs(connection, table)
+        before = self.listing(connection, _CHANGED_ELSEWHERE, *family)
         super().empty(connection, table)
+        if self.listing(connection, _CHANGED_ELSEWHERE, *family) != before:
+            raise overwrite.OverwriteError(overwrite.TRIGGER)
 
     def is_passing(self, error: Exception) -> bool:
         if state := getattr(error, "sqlstate", None):
@@ -199,7 +234,7 @@ class Postgres(Server):
             return super().explain(error).split("\n")[0]
         if (error.sqlstate or "").startswith("22"):
             message = re.sub(r'(?s)".*"', "…", message)
-        column = re.search(
-            r'^COPY .*?, line \d+, column (.*?)(: "|$)', error.diag.context or "", re.M
-        )
-        return f"{message}, in the column {column[1]}" if column else message
+        place = re.search(_COPY_PLACE, error.diag.context or "", re.MULTILINE)
+        if place and (column := place[2]):
+            message += f", in the column {column}"
+        return str(bad_rows.at_rows(message, int(place[1]) - 1)) if place else message

@@ -1,12 +1,11 @@
 """Moves the sequences of serial and identity columns past the values that were loaded."""
 
-import logging
 from collections.abc import Collection
 from typing import Any
 
 import psycopg
 
-log = logging.getLogger(__name__)
+from graph_core.errors import GraphferryError
 
 _COUNTED = r"""
 select attname, quote_ident(attname), seqrelid::regclass::text, seqincrement, seqmin, seqmax,
@@ -30,18 +29,22 @@ where (edge - last_value) * {step} >= 0
 """Only onwards, and by whole steps: servers that share a table may take odd and even numbers."""
 
 
+def counted(connection: psycopg.Connection[Any], table: str, names: Collection[str]) -> list[Any]:
+    """The sequences of these columns. One that the login may not move is an error."""
+    found = connection.execute(_COUNTED, (table, list(names))).fetchall()
+    for name, _, sequence, *_, is_allowed in found:
+        if not is_allowed:
+            raise GraphferryError(
+                f"The column {name} takes its values from the sequence {sequence}, which would be "
+                "left behind. Grant the login SELECT on the column, and SELECT and UPDATE on the "
+                "sequence, or leave the column out with mappings."
+            )
+    return found
+
+
 def catch_up(connection: psycopg.Connection[Any], table: str, names: Collection[str]) -> None:
     """Otherwise the next plain INSERT would be given a key that is taken."""
-    counted = connection.execute(_COUNTED, (table, list(names))).fetchall()
-    for name, column, sequence, step, least, most, is_allowed in counted:
-        if not is_allowed:
-            log.warning(
-                "The sequence %s may now be behind the column %s. Moving it needs the rights to "
-                "select both, and to update the sequence.",
-                sequence,
-                name,
-            )
-            continue
+    for _, column, sequence, step, least, most, _ in counted(connection, table, names):
         limits = {"step": step, "least": least, "most": most}
         furthest = "max" if step > 0 else "min"
         connection.execute(

@@ -65,7 +65,8 @@ def column(name: str, declared: str) -> Column:
         limits = [checks.unencodable("utf-8", 63 if base == "name" else 1)]
     if base.startswith("interval ") and not base.endswith("second"):
         limits.append(checks.containing(""))  # `interval day`, for one, drops the hours.
-    return Column(name, declared, kind, tuple(limits), _SELECTS.get(base, "{}"))
+    marks = {values.PADDED: ""} if base == "character" else None
+    return Column(name, declared, kind, tuple(limits), _SELECTS.get(base, "{}"), metadata=marks)
 
 
 def verbatim(column: Column) -> Column:
@@ -75,7 +76,8 @@ def verbatim(column: Column) -> Column:
 
 def marked(column: Column) -> Column:
     """Notes its type, so that PostgreSQL as a destination can make the same column."""
-    return replace(column, metadata={"postgres": column.declared, "arrow": str(column.kind)})
+    noted = {"postgres": column.declared, "arrow": str(column.kind)}
+    return replace(column, metadata=(column.metadata or {}) | noted)
 
 
 def mark(field: pa.Field) -> str | None:

@@ -1,8 +1,9 @@
 """The keys of a Snowflake end, and its sessions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import snowflake.connector
@@ -30,17 +31,31 @@ def _by_name(given: Any) -> str:
     return "name"
 
 
+def _without_settings(actions: str) -> str:
+    if re.search(r"(^|;)\s*(use|set|alter\s+session|begin)\b", actions, re.IGNORECASE):
+        raise ValueError(
+            "they have a session of their own, so USE, SET, ALTER SESSION and BEGIN would not "
+            "reach the rows. Give sfRole, sfWarehouse or sfTimezone"
+        )
+    return actions
+
+
 class SnowflakeOptions(Options):
     IGNORES_CASE = True
     INERT = frozenset(
         {"autopushdown", "parallelism", "partition_size_in_mb", "purge", "s3MaxFileSize"}
-        | {"sfCompress", "use_cached_result", "use_copy_unload", "usestagingtable"}
+        | {
+            "sfCompress",
+            "use_cached_result",
+            "use_copy_unload",
+            "usestagingtable",
+            "truncate_table",
+        }
     )
+    SPELLINGS: ClassVar = {"role": "sfRole", "warehouse": "sfWarehouse"}
     REFUSED: ClassVar = {
         "continue_on_error": "it drops rows. Leave the bad ones out with sql",
         "truncate_columns": "it cuts text short. Widen the column, or use substr in sql",
-        "preactions": "use pre_migrate_commands",
-        "postactions": "use post_migrate_commands",
     }
 
     warehouse: str = Field("", alias="sfWarehouse")
@@ -60,8 +75,10 @@ class SnowflakeOptions(Options):
     query_tag: str = ""
     keep_column_case: bool = False
     """Keep the case of new columns' names. Otherwise plain names become upper case."""
-    truncate_table: bool = False
-    """Overwrite keeps the table's definition, and replaces only its rows."""
+    preactions: Annotated[str, AfterValidator(_without_settings)] = ""
+    """Statements with `;` between them, run before the rows move. `%s` stands for the table."""
+    postactions: str = ""
+    """The same, run after the rows have moved."""
     column_mapping: Annotated[Literal["name"], BeforeValidator(_by_name)] = "name"
 
 
@@ -136,9 +153,17 @@ class Account(Login, QueryCommands):
             "role": options.role,
         }
 
-    def execute(self, command: str) -> None:
+    def commands(self, stage: Literal["pre", "post"]) -> list[Callable[[], None]]:
+        """Actions are split and filled in as Spark's connector does, and run nearest the rows."""
+        text = self.options.preactions if stage == "pre" else self.options.postactions
+        actions = [one.replace("%s", self.table) for one in text.split(";") if one.strip()]
+        own: list[Callable[[], None]] = [partial(self.execute, *actions)] if actions else []
+        return super().commands(stage) + own if stage == "pre" else own + super().commands(stage)
+
+    def execute(self, command: str, *more: str) -> None:
         with self.session() as session:
-            session.run(command)
+            for statement in (command, *more):
+                session.run(statement)
 
     def is_passing(self, error: Exception) -> bool:
         kinds = (errors.OperationalError, errors.ServiceUnavailableError, errors.BadGatewayError)

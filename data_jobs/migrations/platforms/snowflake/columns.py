@@ -10,6 +10,8 @@ from pyarrow import types
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from data_jobs.migrations import casting, values
+from data_jobs.migrations.sql import checks
+from data_jobs.migrations.sql.times import ExactTime
 from graph_core.errors import GraphferryError
 
 _MOST_DIGITS = 38
@@ -22,7 +24,6 @@ _PLAIN = {
 } | dict.fromkeys(("VARIANT", "OBJECT", "ARRAY"), values.JSON)
 _SQL_NAMES = {"FIXED": "NUMBER", "REAL": "FLOAT", "TEXT": "VARCHAR", "TIMESTAMP": "TIMESTAMP_NTZ"}
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_NOT_JSON = re.compile(rf"{_STRING}|(undefined|NaN|-?Infinity)")
 _NUMBER = re.compile(rf"{_STRING}|(-?\d[\d.eE+-]*)")
 
 
@@ -89,8 +90,15 @@ class Column(NamedTuple):
             return f"base64_decode_binary({text})"
         return f"{f'parse_json({text})' if self.arrow('us') == values.JSON else text}::{self.sql}"
 
-    def spelt(self, array: pa.Array) -> pa.Array:
+    def spelt(self, array: pa.Array, field: pa.Field) -> pa.Array:
         """Refuses a value that Snowflake would change as it casts."""
+        if self.kind == "TIMESTAMP_TZ":
+            limits = (checks.finer_than(self.scale),)
+            return ExactTime(self.name, self.sql, self.arrow("us"), limits, with_offset="{}").fit(
+                array
+            )
+        if self.arrow("us") == values.JSON:
+            array = values.for_json_column(array, field)
         kind = pa.decimal128(self.precision, self.scale) if self.kind == "NUMBER" else None
         try:
             array = casting.cast(array, kind or self.arrow("us"), self.name)
@@ -119,13 +127,12 @@ def _is_kept(digits: str) -> bool:
     return is_fixed or values.fits_double(digits)
 
 
-def as_json(text: str) -> str:
+def as_json(text: str, column: str) -> str:
     """A VARIANT comes indented, and may have words that JSON lacks."""
     try:
         return msgspec.json.format(text, indent=-1)
     except msgspec.DecodeError:
-        return msgspec.json.format(_NOT_JSON.sub(_json_word, text), indent=-1)
-
-
-def _json_word(found: re.Match[str]) -> str:
-    return "null" if found[1] == "undefined" else f'"{found[1]}"' if found[1] else found[0]
+        raise GraphferryError(
+            f"The column {column} has undefined, NaN or Infinity, which JSON lacks. Read it as "
+            "text, with to_json in a query in table."
+        ) from None

@@ -1,29 +1,47 @@
 """One query, whose result chunks are the partitions."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
 from data_jobs.migrations import casting, values
-from data_jobs.migrations.ends import BATCH_ROWS, Batches, PassingError, Scan, Source
+from data_jobs.migrations.ends import BATCH_ROWS, Batches, Destination, PassingError, Scan, Source
 from data_jobs.migrations.platforms.snowflake.account import Account, Session, quoted
 from data_jobs.migrations.platforms.snowflake.columns import Column, as_json
+from data_jobs.migrations.sql.times import offset_error
 
 
 class SnowflakeSource(Account, Source):
+    _refuses_offsets: bool = False
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        """The connector gives a TIMESTAMP_TZ in UTC, and another Snowflake could keep more."""
+        source = self.model_copy()
+        source._refuses_offsets = destination.platform == self.platform
+        return source
+
     def scan(self) -> Scan:
-        return scan(self)
+        return scan(self, refuses_offsets=self._refuses_offsets)
 
 
-def scan(end: Account) -> Scan:
+def scan(end: Account, *, refuses_offsets: bool = False) -> Scan:
     with end.session() as session:
         columns = list(map(Column.described, session.columns(end.table)))
+        if refuses_offsets:
+            _refuse_offsets(session, end.table, columns)
         fine = _with_nanoseconds(session, end.table, columns)
         chunks = session.run(f"select * from {end.table}").get_result_batches()
     schema = pa.schema((c.name, c.arrow("ns" if c in fine else "us")) for c in columns)
     partitions = [partial(_read, chunk, schema) for chunk in chunks if chunk.rowcount]
     return Scan(schema, partitions, is_ordered=end.is_query)
+
+
+def _refuse_offsets(session: Session, table: str, columns: list[Column]) -> None:
+    for name in (column.name for column in columns if column.kind == "TIMESTAMP_TZ"):
+        parts = (f"date_part(timezone_{unit}, {quoted(name)}) <> 0" for unit in ("hour", "minute"))
+        if session.run(f"select 1 from {table} where {' or '.join(parts)} limit 1").fetchone():
+            raise offset_error(name, f"convert_timezone('UTC', {name})")
 
 
 def _with_nanoseconds(session: Session, table: str, columns: list[Column]) -> list[Column]:
@@ -46,7 +64,9 @@ def _read(chunk: Any, schema: pa.Schema) -> Batches:
 def _settled(array: pa.Array, field: pa.Field) -> pa.Array:
     """Each chunk has the narrowest types that its own values need."""
     if values.is_json(field.type) and values.is_text(array.type):
-        return pa.array([text and as_json(text) for text in array.to_pylist()], values.JSON)
+        return pa.array(
+            [text and as_json(text, field.name) for text in array.to_pylist()], values.JSON
+        )
     if pa.types.is_integer(array.type) and pa.types.is_decimal(field.type):
         array = array.cast(pa.decimal128(38))
     return casting.cast(array, field.type, field.name)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 from pydantic import model_validator
 from snowflake.connector import errors
 
-from data_jobs.migrations import casting
+from data_jobs.migrations import bad_rows, casting
 from data_jobs.migrations.ends import Batches, Destination, Load, MissingError, Scan
 from data_jobs.migrations.platforms.snowflake import reading
 from data_jobs.migrations.platforms.snowflake.account import Account, Session, quoted
@@ -50,10 +51,9 @@ class SnowflakeDestination(Account, Destination):
                 return None
             if present and self.savemode == "ErrorIfExists":
                 raise GraphferryError("The table exists, and savemode is ErrorIfExists.")
-            is_kept = bool(present) and (self.savemode == "Append" or self.options.truncate_table)
-            table = present if is_kept else {new.name: new for new in map(self._new, schema)}
+            table = present or {new.name: new for new in map(self._new, schema)}
             columns = [_writable(table[name]) for name in casting.matched(schema.names, table)]
-            load = _Staged(self, columns, self._opening(columns, bool(present), is_kept))
+            load = _Staged(self, schema, columns, self._opening(columns, exists=bool(present)))
             texts = ", ".join(f"{name} varchar" for name in load.schema.names)
             session.run(f"create transient table {load.staging} ({texts})")
         return load
@@ -63,12 +63,13 @@ class SnowflakeDestination(Account, Destination):
         name = field.name.upper() if is_folded and not self.options.keep_column_case else field.name
         return Column.holding(name, field.type)
 
-    def _opening(self, columns: list[Column], exists: bool, is_kept: bool) -> str:
-        if is_kept:
+    def _opening(self, columns: list[Column], *, exists: bool) -> str:
+        """`create or replace` would drop the table's masking and row access policies."""
+        if exists:
             verb = "insert overwrite" if self.savemode == "Overwrite" else "insert"
             return f"{verb} into {self.table} ({', '.join(quoted(c.name) for c in columns)})"
-        table = f"table {self.table} ({', '.join(f'{quoted(c.name)} {c.sql}' for c in columns)})"
-        return f"create or replace {table} copy grants as" if exists else f"create {table} as"
+        declared = ", ".join(f"{quoted(c.name)} {c.sql}" for c in columns)
+        return f"create table {self.table} ({declared}) as"
 
 
 def _writable(column: Column) -> Column:
@@ -83,7 +84,8 @@ def _writable(column: Column) -> Column:
 class _Staged(Load):
     """Each staged row names its attempt, so that the commit can leave lost attempts out."""
 
-    def __init__(self, end: Account, columns: list[Column], opening: str) -> None:
+    def __init__(self, end: Account, given: pa.Schema, columns: list[Column], opening: str) -> None:
+        self._given = given
         self._end, self._columns, self._opening = end, columns, opening
         self.staging = f"GRAPHFERRY_STAGING_{uuid4().hex.upper()}"
         names = [f"C{place}" for place in range(len(columns))]
@@ -106,22 +108,24 @@ class _Staged(Load):
 
     def _upload(self, batches: Batches, attempt: str) -> int:
         """A session for each file, since a slow source could outlast an idle one."""
-        sent, rest = 0, iter(batches)
+        sent, rest = 0, bad_rows.converted(batches, partial(self._spelt, attempt))
         for number, first in zip(count(), rest):
             with TemporaryDirectory() as folder:
                 path = Path(folder, f"{number}.parquet")
-                sent += self._fill(path, chain([first], rest), attempt)
+                sent += self._fill(path, chain([first], rest))
                 with self._end.session() as session:
                     _put(session, path, f"@%{self.staging}/{attempt}/")
         return sent
 
-    def _fill(self, path: Path, batches: Batches, attempt: str) -> int:
+    def _spelt(self, attempt: str, batch: pa.RecordBatch) -> pa.RecordBatch:
+        texts = map(Column.spelt, self._columns, batch.columns, self._given)
+        return pa.record_batch([*texts, pa.repeat(attempt, len(batch))], schema=self.schema)
+
+    def _fill(self, path: Path, batches: Batches) -> int:
         rows = 0
         with pq.ParquetWriter(path, self.schema) as writer:
             for batch in batches:
-                texts = [*map(Column.spelt, self._columns, batch.columns)]
-                texts.append(pa.repeat(attempt, len(batch)))
-                writer.write_batch(pa.record_batch(texts, schema=self.schema))
+                writer.write_batch(batch)
                 rows += len(batch)
                 if path.stat().st_size >= FILE_BYTES:
                     break

@@ -30,9 +30,9 @@ FLAT = ("--src.result_model", "Flat")
 @pytest.fixture(scope="session")
 def toy(engine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("toy")
-    shutil.copy(toy_connector.__file__, folder)
+    Path(shutil.copy(toy_connector.__file__, folder)).chmod(0o644)
     (folder / "Dockerfile").write_text(
-        f"FROM {SOURCE_IMAGE}\nLABEL io.airbyte.name=toy\nCOPY --chmod=644 toy_connector.py /\n"
+        f"FROM {SOURCE_IMAGE}\nLABEL io.airbyte.name=toy\nCOPY toy_connector.py /\n"
         'USER 4321\nENTRYPOINT ["python", "-IS", "/toy_connector.py"]\n'
     )
     with locked("images"):

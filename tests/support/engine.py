@@ -26,7 +26,7 @@ SOURCE_IMAGE, DESTINATION_IMAGE, CLI_IMAGE = (
     f"{IMAGES}/{name}:{version('graphferry')}"
     for name in ("source-graphql", "destination-graph", "cli")
 )
-_BASE = f"{IMAGES}/base"
+BASE = f"{IMAGES}/base"
 _HOME = CACHE / "podman"
 _SETTINGS = {
     "CONTAINERS_CONF": """
@@ -93,7 +93,7 @@ def running():
         socket = Path(folder, "engine.sock")
         env = {"DOCKER_HOST": f"unix://{socket}", "GRAPHFERRY_IMAGES": IMAGES}
         engine = Engine("podman", env | podman().env)
-        _build(engine, f"BASE_IMAGE={_BASE}", "BUILD_FLAGS=--network=host --pull-never")
+        _build(engine, f"BASE_IMAGE={BASE}", "BUILD_FLAGS=--network=host --pull-never")
         command = ["podman", "system", "service", "--time=0", env["DOCKER_HOST"]]
         with subprocess.Popen(command, env=os.environ | engine.env) as service:
             try:
@@ -122,7 +122,7 @@ def podman():
         _HOME.mkdir(exist_ok=True)
         for name, text in _SETTINGS.items():
             (_HOME / name).write_text(text)
-        if not engine.cli("images", "--quiet", "--filter", f"reference={_BASE}"):
+        if not engine.cli("images", "--quiet", "--filter", f"reference={BASE}"):
             _make_base(engine)
     return engine
 
@@ -137,4 +137,4 @@ def _make_base(engine):
         shutil.copy(os.environ.get("PIP_CERT", certificates), f"{root}{certificates}")
         shell("tar", "-C", root, "--exclude=./var/cache/apt", "-cf", archive, ".")
         settings = (f"ENV PIP_CERT={certificates}", "ENV PATH=/usr/sbin:/usr/bin")
-        engine.cli("import", *(f"--change={setting}" for setting in settings), archive, _BASE)
+        engine.cli("import", *(f"--change={setting}" for setting in settings), archive, BASE)

@@ -27,13 +27,13 @@ class Applier:
         self._max_delete = 1 if config.max_delete is None else config.max_delete
         size = config.edition_configs.batch_size
         self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
-        self._plain = PlainRows(graph, rejects, output, size)
+        self.plain = PlainRows(graph, rejects, output, size)
         self._met: set[str] = set()
 
     @property
     def has_waiting_rows(self) -> bool:
         """Rows of batches that count as stored, but whose parents have yet to come."""
-        return not self._plain.waiting.is_empty
+        return not self.plain.waiting.is_empty
 
     def apply(self, operation: Operation, entry: Entry, size: int) -> None:
         if isinstance(operation, Row):
@@ -52,16 +52,17 @@ class Applier:
                 raise ServerError(f"Could not delete from {entry.model}. {error}") from error
 
     def finish(self) -> None:
-        """Stores all that has come. A row whose parent is still missing is refused."""
+        """Stores all that has come. A row that is still blocked or orphaned is refused."""
         self.batches.finish()
-        self._plain.release(may_wait=False)
+        self.plain.finish()
 
     def _meet(self, model: str) -> None:
         """Models mostly come whole, so the start of one is the time to try waiting rows again."""
         if self._graph.schema.models[model].foreign_keys or self.has_waiting_rows:
             self.batches.finish()
-            if self._plain.waiting.awaited <= self._met:
-                self._plain.release(may_wait=True)
+            waiting = self.plain.waiting
+            if waiting.awaited <= self._met and not waiting.has_blocked:
+                self.plain.release(may_wait=True)
         self._met.add(model)
 
     def _store(self, batch: Batch) -> None:
@@ -71,7 +72,7 @@ class Applier:
         for model in sorted(by_model, key=self._graph.schema.order.__getitem__):
             try:
                 if self._graph.schema.is_plain(model):
-                    self._plain.store(by_model[model])
+                    self.plain.store(by_model[model])
                 else:
                     self._write(model, by_model[model])
             except ServerError as error:

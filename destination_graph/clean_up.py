@@ -1,6 +1,7 @@
 """Whether, and where, an overwrite or a mirror may delete the rows that a run did not write."""
 
 import logging
+from collections.abc import Callable
 
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import Converter
@@ -9,7 +10,7 @@ from destination_graph.pruner import Pruner, Scope
 from graph_core import airbyte
 from graph_core.catalog import ConfiguredStream
 from graph_core.errors import ConfigError, ServerError, suggestion
-from graph_core.graph import Graph, Staged
+from graph_core.graph import Graph, Ids, Staged
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class CleanUp:
         self, config: DestinationConfig, graph: Graph, scope: Scope, converter: Converter
     ) -> None:
         self.pruner = Pruner(graph, scope, config.reset_page_size)
+        self.has_deleted = False
         self.failure: str | None = None
         """Why the clean-up that was required did not happen."""
         self.pruned: set[str] = set()
@@ -82,7 +84,15 @@ class CleanUp:
                 f"limit is {limit:,}. If they should all go, add --max-delete {doomed.total()}"
             )
 
-    def run(self, evidence: Evidence, output: airbyte.Output, *, skipped: int) -> None:
+    def run(
+        self,
+        evidence: Evidence,
+        output: airbyte.Output,
+        exchange: Callable[[Ids], bool] | None,
+        *,
+        skipped: int,
+    ) -> None:
+        """`exchange` stores blocked rows in place of the stale ones that they may hold back."""
         if isinstance(self._graph, Staged):  # It refuses some rows only just before its commit.
             skipped += sum(1 for _ in self._graph.refusals())
         try:
@@ -101,7 +111,8 @@ class CleanUp:
                 log.info(
                     "Removing stale rows of the origin %s. Rows of other origins stay.", origin
                 )
-            for model, deleted in self.pruner.delete():
+            self.has_deleted = True
+            for model, deleted in self.pruner.delete(exchange):
                 gone = {} if model in self.pruner.models else {model: None}
                 output.send(airbyte.counts({"deleted": {model: deleted}}, witnesses=gone))
         except NoCleanUp as reason:
@@ -134,7 +145,7 @@ class CleanUp:
         if stuck and self._config.mirror:
             self.failure = (
                 f"The mirror could not remove {stuck.total():,} stale rows of {', '.join(stuck)}. "
-                "They refer to one another through required fields, or a new row refers to them."
+                "They refer to one another through required fields, or another row refers to them."
             )
             return
         for model, count in (needed + stuck).items():

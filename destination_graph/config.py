@@ -16,6 +16,7 @@ from destination_graph.patterns import compiled
 from graph_core import exact_json
 from graph_core.config import Config, Jobs, Name, Secret
 from graph_core.endpoint import LOCK_EXPIRATION, Endpoint
+from graph_core.graph import Graph
 
 MASK_KEY_VARIABLE = "GRAPHFERRY_MASK_KEY"
 _SHORTEST_MASK_KEY = 16
@@ -127,6 +128,8 @@ class DestinationConfig(Config):
     """The origins of the destination's own rows. A mirror neither deletes nor clears them."""
     max_delete: int | None = Field(None, ge=0)
     """The most rows that a mirror (default: 10%, or 100) or a deletion record (1) may remove."""
+    fire_triggers: bool = False
+    """Let Hasura's event triggers, and its database's triggers, fire for the rows that change."""
     dry_run: bool = False
     """Convert and check every record, but write nothing and confirm no state."""
     log_records: bool = True
@@ -142,6 +145,11 @@ class DestinationConfig(Config):
     keep_alive: bool = Field(True, description=_NO_EFFECT)
     faros_source_id: str | None = Field(None, title="Faros source ID", description=_NO_EFFECT)
     source_specific_configs: dict[str, Any] = Field(default={}, description=_NO_EFFECT)
+
+    def open(self) -> Graph:
+        """Makes no request."""
+        edition = self.edition_configs
+        return edition.open(rows_per_request=edition.batch_size, fire_triggers=self.fire_triggers)
 
     @property
     def hides_values(self) -> bool:

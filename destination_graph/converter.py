@@ -18,6 +18,7 @@ from destination_graph.v1_records import V1Records
 from destination_graph.withholding import COPY_AGAIN, NameCheck, mark_gaps, withheld
 from graph_core.errors import ConfigError, RowError, suggestion
 from graph_core.exact_json import Object
+from graph_core.literals import Unwrapped
 from graph_core.schema import Schema
 
 if TYPE_CHECKING:
@@ -137,6 +138,9 @@ class Converter:
 
     def _transform(self, record: Object) -> list[Entry]:
         assert self._expression
+        unwrapped = Unwrapped(record.get("data"))
+        if unwrapped.has_literals:
+            record = record | {"data": unwrapped.data}
         result = self._expression.apply(record)
         try:
             if self._check_names:
@@ -147,6 +151,8 @@ class Converter:
             entries = [entry for output in kept for entry in self._entries(output)]
         except RowError as error:
             raise RowError(f"The expression's result is not a row. {error}") from None
+        for entry in entries if unwrapped.has_literals else ():
+            self._restore_literals(entry, unwrapped)
         self._records_transformed += 1
         self._entries_made += len(entries)
         data = self._v1.unnested(record.get("data"))
@@ -157,6 +163,13 @@ class Converter:
                 if entry.operation in ("Deletion", "Update"):
                     replace_foreign_ids(self._schema, entry, source)
         return entries
+
+    def _restore_literals(self, entry: Entry, unwrapped: Unwrapped) -> None:
+        """jsonb holds only what the expression saw."""
+        if (model := self._schema.models.get(entry.model)) and (row := entry.row):
+            for name in row.keys() & model.fields.keys():
+                if model.fields[name].type != "jsonb" or model.fields[name].is_list:
+                    row[name] = unwrapped.restore(name, row[name])
 
     def showable(self, record: Object) -> Object:
         """An input record without what the field rules and the mask hide."""

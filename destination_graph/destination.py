@@ -27,9 +27,10 @@ def spec() -> Object:
 
 def check(config: DestinationConfig) -> None:
     compile_expression(config)
-    graph = config.edition_configs.open()
+    graph = config.open()
     if config.edition_configs.check_connection:
         graph.check()
+        graph.check_writable(graph.schema.models, deletes=config.mirror)
         if config.mask is not None:
             MaskFile(config, graph.schema)
 
@@ -37,7 +38,7 @@ def check(config: DestinationConfig) -> None:
 def write(config: DestinationConfig, catalog: Any, lines: Lines, output: airbyte.Output) -> int:
     """Returns the exit code."""
     streams = configured_streams(catalog)
-    graph = config.edition_configs.open(rows_per_request=config.edition_configs.batch_size)
+    graph = config.open()
     graph.check()
     declared = {n for n, s in streams.items() if is_graph_stream(n) and s.fields is not None}
     return Sync(config, streams, graph, output).run(_messages(lines, declared))

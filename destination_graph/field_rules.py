@@ -8,26 +8,29 @@ from typing import Any
 from destination_graph.config import DestinationConfig
 from destination_graph.entries import OPERATIONS, Entry
 from destination_graph.redaction import Redactor
-from graph_core import exact_json
+from graph_core import exact_json, literals
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import Object
 from graph_core.schema import ORIGIN, Model, Schema, expanded_member
 
 
-def fields_by_model(given: dict[str, list[str]]) -> defaultdict[str, set[str]]:
-    """A rule on `M__Upsert` is a rule on `M`, since both write the same row."""
+def fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict[str, set[str]]:
+    """A rule on `M__Upsert` is a rule on `M`. One on `M` holds for the tables that inherit it."""
     by_model = defaultdict[str, set[str]](set)
     for name, fields in given.items():
         model, _, operation = name.rpartition("__")
         by_model[model if operation in OPERATIONS else name].update(fields)
+    for heir in schema.models.values():
+        for name in by_model.keys() & heir.inherits:
+            by_model[heir.name] |= by_model[name]
     return by_model
 
 
 class FieldRules:
     def __init__(self, config: DestinationConfig, schema: Schema) -> None:
         self._models = schema.models
-        self._excluded = fields_by_model(config.exclude_fields_map)
-        self._redacted = fields_by_model(config.redact_fields_map)
+        self._excluded = fields_by_model(config.exclude_fields_map, schema)
+        self._redacted = fields_by_model(config.redact_fields_map, schema)
         self._originals: dict[bytes, bytes] = {}
         self._near_misses = defaultdict[str, dict[str, str]](dict)
         for name, fields in self._excluded.items():
@@ -102,7 +105,9 @@ class FieldRules:
         return kept
 
     def _redact(self, model: Model, name: str, value: Any) -> Any:
-        redacted = self._redactor.redact(value)
+        if value == literals.JSON_NULL:
+            return value
+        redacted = self._redactor.redact(literals.shown(value))
         if name in model.key and redacted != value:
             became, was = _digest([model.name, name, redacted]), _digest(value)
             if self._originals.setdefault(became, was) != was:

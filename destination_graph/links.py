@@ -38,8 +38,8 @@ class Links:
         has_any = self._models[row.model].foreign_keys
         return [*map(exact_json.encode, self._parents.needed_by(row))] if has_any else []
 
-    def aliases_of(self, model: Model, found: Object) -> Iterator[bytes]:
-        row = Row(model.name, (None,) * len(model.key), found)
+    def aliases_of(self, row: Row) -> Iterator[bytes]:
+        """The names by which foreign keys can refer to it."""
         return map(exact_json.encode, self._parents.provided_by(row))
 
     def from_row(self, model: Model, found: Object) -> Iterator[Link]:
@@ -53,15 +53,6 @@ class Links:
             if None not in (values := [found.get(column) for column in link.columns]):
                 parent = self._parents.named(link.model, link.target_columns, values)
                 yield Link(referrer, phantom, _name(link), exact_json.encode(parent))
-
-
-def clearing(model: Model, name: str) -> Object:
-    """The values that undo a link. There are none if it is part of the key, or required."""
-    return {
-        part: None
-        for part in name.split(",")
-        if part not in model.key and not (part in model.fields and model.fields[part].required)
-    }
 
 
 def _name(link: ForeignKey) -> str:

@@ -8,13 +8,14 @@ from functools import cached_property
 
 from destination_graph.config import DestinationConfig
 from destination_graph.field_rules import fields_by_model
-from destination_graph.mask_listing import joins, listing_of
+from destination_graph.mask_listing import Column, heirs, joins, listing_of
 from destination_graph.mask_paths import PathCheck
 from destination_graph.masks import Every, Mask, Path, Pseudonyms, Rule, itemwise, keep
 from destination_graph.redaction import Redactor
 from graph_core import exact_json, yaml_text
 from graph_core.errors import ConfigError, suggestion
 from graph_core.schema import ORIGIN, Field, Model, Schema
+from graph_core.values import fold
 from graph_core.yaml_text import Node
 
 _FOR_KEYS = ("hash", "email", "keep")
@@ -39,8 +40,9 @@ class MaskFile:
         contents = sorted((d.plain() for d in documents), key=exact_json.encode_sorted)
         self.fingerprint = self._pseudonyms.hash(contents)
         """Changes with the key and the rules, but not with comments or layout."""
-        redacted = fields_by_model(config.redact_fields_map)
+        redacted = fields_by_model(config.redact_fields_map, schema)
         self._joined = {parent for _, parent in joins(schema)}
+        self._folded = _folded_keys(schema)
         self.listing = listing_of(documents, schema)
         self.paths = PathCheck(self.listing, config.mask_paths_found)
         for (model, name), paths in self.listing.items():
@@ -115,7 +117,22 @@ class MaskFile:
             raise node.error(f"`{kind}` gives text, and {what} is of type {field.type}.{others}")
         if kind == "redact":
             return self._redactor.redact
-        return itemwise(getattr(self._pseudonyms, kind))
+        pseudonym = getattr(self._pseudonyms, kind)
+        if key := self._folded.get((model.name, name)):
+            return itemwise(lambda value: pseudonym(fold(key, value)))
+        return itemwise(pseudonym)
+
+
+def _folded_keys(schema: Schema) -> dict[Column, Field]:
+    """The columns in which `Bob` may name the row `bob`, with the key that says which are equal."""
+    pairs = [*joins(schema), *heirs(schema)]
+    keys = {(m.name, name) for m in schema.models.values() for name in m.key}
+    keys |= {parent for _, parent in joins(schema)}
+    fields = {(model, name): schema.models[model].fields.get(name) for model, name in keys}
+    folded = {column: field for column, field in fields.items() if field and field.folding}
+    while more := {own: folded[far] for own, far in pairs if far in folded and own not in folded}:
+        folded |= more
+    return folded
 
 
 def _check_field(model: Model, name: str, node: Node) -> None:

@@ -1,4 +1,4 @@
-"""What a mask's files list for each field, with what foreign keys take from their parents."""
+"""What a mask's files list for each field, with what other tables take from it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -35,6 +35,9 @@ def listing_of(documents: Iterable[Node], schema: Schema) -> Listing:
             _check_agreement(column, earlier, paths)
             _check_agreement(column, paths, earlier)
             listing[column] = earlier | paths
+    for own, inherited in heirs(schema):
+        if own in listing and inherited in listing:
+            listing[own] = listing[inherited] | listing[own]
     _follow_foreign_keys(listing, schema)
     return listing
 
@@ -78,13 +81,27 @@ def joins(schema: Schema) -> Iterator[tuple[Column, Column]]:
                 yield (model.name, own), (link.model, theirs)
 
 
+def heirs(schema: Schema) -> Iterator[tuple[Column, Column]]:
+    """Each column that a table inherits, with the column in which GraphQL shows it too."""
+    for model in schema.models.values():
+        for ancestor in filter(None, map(schema.models.get, model.inherits)):
+            yield from (
+                ((model.name, name), (ancestor.name, name))
+                for name in ancestor.fields
+                if name in model.fields
+            )
+
+
 def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
     def changes(column: Column) -> dict[Path, str]:
         return {p: it.kind for p, it in listing.get(column, {}).items() if it.kind != "keep"}
 
     pairs = list(joins(schema))
-    while heirs := [pair for pair in pairs if pair[0] not in listing and pair[1] in listing]:
-        listing |= {child: listing[parent] for child, parent in heirs}
+    followed = [*heirs(schema), *pairs]
+    while more := {
+        own: listing[far] for own, far in followed if far in listing and own not in listing
+    }:
+        listing |= more
     for child, parent in pairs:
         if changes(child) in ({(): "null"}, {(): "constant"}):
             continue

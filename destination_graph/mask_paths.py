@@ -6,6 +6,7 @@ from typing import Any
 
 from destination_graph.mask_listing import Column, Listing
 from destination_graph.masks import Every, Path, spelled
+from graph_core import literals
 from graph_core.graph import Graph, Span
 
 
@@ -28,6 +29,7 @@ class PathCheck:
         return bool(self._missed)
 
     def meet(self, column: Column, value: Any) -> None:
+        value = literals.shown(value)
         for path in tuple(self._sought.get(column, ())):
             if has_it := _has(value, tuple(step for step in path if step is not Every.ITEM)):
                 self._sought[column].remove(path)

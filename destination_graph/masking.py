@@ -9,6 +9,7 @@ from destination_graph.mask_file import MaskFile
 from destination_graph.mask_listing import Column
 from destination_graph.masks import Rule, keep, masked, spelled
 from destination_graph.row_parser import is_expansion
+from graph_core import literals
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 from graph_core.schema import IS_PHANTOM, ORIGIN, Model, Schema
@@ -91,6 +92,12 @@ class Masking:
         try:
             # Once it is masked, a value of the wrong type would pass for a good one.
             converter(model.fields[name])(value)
+            if literals.is_literal(value):
+                if value == literals.JSON_NULL or all(rule.mask is keep for rule in rules):
+                    return value
+                if literals.VALUE not in value and any(rule.path for rule in rules):
+                    raise ValueError("a path cannot lead into this value. Mask the whole field")
+                value = literals.shown(value)
         except ValueError as error:
             entry.fault = f"Field {model.name}.{name}: {error}."
             return WITHHELD

@@ -12,7 +12,7 @@ from destination_graph.converter import Converter
 from destination_graph.mask_listing import Column
 from destination_graph.masks import PSEUDONYM_FORMS, Rule, canonical_json, masked
 from destination_graph.row_parser import RowParser
-from graph_core import exact_json
+from graph_core import exact_json, literals
 from graph_core.errors import RowError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph, Span, Staged
@@ -90,7 +90,7 @@ class Originals:
         is_own = self._is_kept(model, row) and row[ORIGIN] not in self._origins.written
         found = {}
         for name, rules in self._file.rules[model.name].items():
-            if (value := row.get(name)) is not None:
+            if (value := literals.shown(row.get(name))) is not None:
                 mend = partial(self._mended, model, name, is_own)
                 new = masked(value, [Rule(rule.path, partial(mend, rule)) for rule in rules])
                 if new != value:

@@ -1,22 +1,24 @@
 """Deletes the rows that a complete run did not write."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, groupby, islice
 from operator import itemgetter
 
-from destination_graph.links import Links, clearing
-from destination_graph.stale import StaleRows
+from destination_graph.circles import circles
+from destination_graph.links import Links
+from destination_graph.stale import Doomed, StaleRows
 from graph_core import exact_json
 from graph_core.errors import RowError
 from graph_core.exact_json import Object
-from graph_core.graph import Condition, Graph, Span
+from graph_core.graph import Condition, Graph, Ids, Relational, Span
 from graph_core.rows import Row, key_in, token
 from graph_core.schema import ORIGIN, Model
 
-# A chain within one model frees a row a round, so a longer one is cut as a cycle is.
-_ROUNDS_BEFORE_CUTTING = 10
+# A chain within one model frees a row a round, so a longer one is sorted in memory instead.
+_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Pruner:
             self.stale.note_written(model, target)
         for alias in links.parents_of(row):
             self.stale.note_written("", alias)
+        if self._schema.is_plain(row.model):
+            self.stale.note_taken(links.aliases_of(row))
 
     def find_stale(self, names: Collection[str]) -> None:
         scope = self._scope
@@ -86,26 +90,39 @@ class Pruner:
                 self.stale.note_links(k for row in page.rows for k in links.from_row(model, row))
         self.stale.mark_needed()
 
-    def delete(self) -> Iterator[tuple[str, int]]:
-        """Deletes the doomed rows that nothing else refers to, and tells of each page."""
-        yield from self._rounds(_ROUNDS_BEFORE_CUTTING)
+    def delete(self, exchange: Callable[[Ids], bool] | None = None) -> Iterator[tuple[str, int]]:
+        """Deletes the doomed rows that nothing else refers to, and tells of each page.
+
+        The plain rows that are then left go to `exchange`, which says if it has deleted them.
+        """
+        yield from self._rounds()
         left = self.stale.counts(needed=False)
         if left and (self._knows_links or any(self._may_loop(name, left) for name in left)):
             self.spare_needed()  # Afresh, since a row that is cut must not turn out to stay.
             self._cut_links()
-            yield from self._rounds(left.total())
+            for page in self._pages_in_order():
+                yield from self._delete_page(page)
+        if exchange:
+            held = [row for row in self.stale.doomed() if self._schema.is_plain(row.model)]
+            yield from self._forget(held if exchange(_ids(held)) else [])
 
     def _note_if_stale(self, model: Model, row: Object, row_id: str) -> None:
         key, origin = self._links.token(model, row), _origin(model, row)
         self.origins.add(origin)
-        if origin not in self._scope.kept_origins and not self.stale.is_written(key):
+        if origin not in self._scope.kept_origins and not self._is_written(model, key):
             guard = exact_json.encode(self._scope.guard(model, origin))
-            self.stale.note_stale(
-                model.name, key, row_id, guard, self._links.aliases_of(model, row)
-            )
+            aliases = self._links.aliases_of(Row(model.name, (None,) * len(model.key), row))
+            self.stale.note_stale(model.name, key, row_id, guard, aliases)
 
-    def _rounds(self, most: int) -> Iterator[tuple[str, int]]:
-        for _ in range(most):
+    def _is_written(self, model: Model, key: bytes) -> bool:
+        """The graph has the last word on which key a write was stored under."""
+        if self.stale.is_written(key):
+            return True
+        graph = self._graph
+        return model.is_plain and isinstance(graph, Relational) and graph.has_written(key)
+
+    def _rounds(self) -> Iterator[tuple[str, int]]:
+        for _ in range(_ROUNDS):
             before = self.stale.counts(needed=False)
             for name in filter(before.get, reversed(self._schema.order)):
                 for guard, keys in self.stale.free_pages(name, self._size):
@@ -117,19 +134,48 @@ class Pruner:
             if self.stale.counts(needed=False) == before:
                 return
 
+    def _pages_in_order(self) -> Iterator[list[Doomed]]:
+        """Each row comes with or after those that refer to it, and no circle is parted."""
+        page: list[Doomed] = []
+        for circle in circles(self.stale.doomed(), self.stale.referrers):
+            if len(kinds := set(map(self._page_kind, circle))) > 1:
+                continue
+            if page and (len(page) >= self._size or self._page_kind(page[0]) not in kinds):
+                yield page
+                page = []
+            page += circle
+        if page:
+            yield page
+
+    def _page_kind(self, row: Doomed) -> tuple[str, bytes] | None:
+        """Rows of any plain models can go in one request."""
+        return None if self._schema.is_plain(row.model) else (row.model, row.guard)
+
+    def _delete_page(self, page: list[Doomed]) -> Iterable[tuple[str, int]]:
+        ids, model = _ids(page), self._schema.models[page[0].model]
+        if model.is_plain:
+            assert isinstance(self._graph, Relational)
+            held = self._graph.delete_together(ids)
+        else:
+            where = exact_json.decode(page[0].guard)
+            held = {model.name: self._graph.delete_unreferenced(model, ids[model.name], where)}
+        kept = {(name, row_id) for name, row_ids in held.items() for row_id in row_ids}
+        return self._forget([row for row in page if (row.model, row.id) not in kept])
+
+    def _forget(self, gone: list[Doomed]) -> Iterable[tuple[str, int]]:
+        self.stale.forget(row.key for row in gone)
+        return Counter(row.model for row in gone).items()
+
     def _cut_links(self) -> None:
-        """Keys form no cycle, so with their other links cleared, doomed rows form none."""
-        for name, links in groupby(self.stale.links_among_doomed(), itemgetter(0)):
+        """Keys form no cycle, so with their other references cleared, doomed rows form none."""
+        for name, found in groupby(self.stale.links_among_doomed(), itemgetter(0)):
             model = self._schema.models[name]
-            rows = (
-                Row(name, key_in(self._schema, key), cleared)
-                for _, key, link in links
-                if (cleared := clearing(model, link))
-            )
-            while page := list(islice(rows, self._size)):
+            links = ((key, link) for _, key, link in found if _can_be_cut(model, link))
+            while page := list(islice(links, self._size)):
+                rows = [Row(name, key_in(self._schema, key), {link: None}) for key, link in page]
                 with suppress(RowError):  # The link is required. Its cycle may have another.
-                    self._graph.write(model, page)
-        self.stale.forget_links()
+                    self._graph.write(model, rows)
+                    self.stale.note_cut(page)
 
     def _may_loop(self, name: str, among: Collection[str]) -> bool:
         model = self._schema.models[name]
@@ -141,6 +187,17 @@ class Pruner:
     def _populated(self, names: Collection[str], where: Condition) -> list[Model]:
         models = [model for name, model in self._schema.models.items() if name in names]
         return list(compress(models, self._graph.exists([(m.name, where) for m in models])))
+
+
+def _ids(rows: Iterable[Doomed]) -> Ids:
+    ids: Ids = {}
+    for row in rows:
+        ids.setdefault(row.model, []).append(row.id)
+    return ids
+
+
+def _can_be_cut(model: Model, link: str) -> bool:
+    return link in model.references and link not in model.key
 
 
 def _has_origins(model: Model) -> bool:

@@ -13,6 +13,7 @@ from graph_core.rows import Key, Row
 from graph_core.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model, Schema, expanded_member
 from graph_core.values import converter, key_converter, kind_of
 
+_MANY_SPELLINGS = ("numeric", "Float", "float8", "jsonb")
 _BOOKKEEPING = ("id", ORIGIN, IS_PHANTOM, REFRESHED_AT, "metadata")
 
 
@@ -28,6 +29,12 @@ class _Shape:
         self.model, self.converters = model, converters
         generated = (field.name for field in model.fields.values() if field.generated)
         bookkeeping = () if model.is_plain else _BOOKKEEPING
+        # 1.50 and 1.5 are one key, but a plain table stores the digits that it is given.
+        self.spelled = {
+            name: converter(field)
+            for name in (model.key if model.is_plain else ())
+            if (field := model.fields[name]).is_list or field.type in _MANY_SPELLINGS
+        }
         self.ignored = {"__typename", *bookkeeping, *generated, *model.reverse_fields}
 
 
@@ -48,6 +55,8 @@ class RowParser:
             key = self._take_key(shape.model, values)
         except _FieldError as error:
             raise RowError(f"Field {error.path}: {error.reason}") from None
+        for part, convert in shape.spelled.items():
+            values[part] = None if given[part] is None else convert(given[part])
         if phantom := is_phantom(given) and not shape.model.is_plain:
             values.pop(ORIGIN, None)
         return Row(name, key, values, phantom)

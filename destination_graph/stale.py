@@ -12,6 +12,7 @@ create table written (key blob primary key, model text, set_references text) wit
 create table stale (key blob primary key, model text, id text, guard blob, needed) without rowid;
 create index stale_by_model on stale (model, guard, id);
 create table aliases (alias blob primary key, key blob) without rowid;
+create table taken (alias blob primary key) without rowid;
 create table links (
     target blob, referrer blob, name text, primary key (target, referrer, name)
 ) without rowid;
@@ -23,6 +24,9 @@ set set_references = set_references || excluded.set_references
 where not instr(set_references, excluded.set_references)
 """
 _NOTE_STALE = "insert or ignore into stale values (?, ?, ?, ?, false)"
+_NOTE_ALIAS = """
+insert or ignore into aliases select :alias, :key where :alias not in (select alias from taken)
+"""
 # A reference that the run sets no longer points where the graph may still show it. One that a
 # phantom sets is marked `?`, and counts only over another phantom.
 _NOTE_LINK = """
@@ -54,6 +58,14 @@ select distinct other.model, referrer, name
 from links join stale on stale.key = target join stale as other on other.key = referrer
 where not stale.needed order by 1, 2
 """
+_REFERRERS = "select model, guard, id, key from links join stale on key = referrer where target = ?"
+
+
+class Doomed(NamedTuple):
+    model: str
+    guard: bytes
+    id: str
+    key: bytes
 
 
 class Link(NamedTuple):
@@ -84,8 +96,11 @@ class StaleRows:
         self, model: str, key: bytes, row_id: str, guard: bytes, aliases: Iterable[bytes]
     ) -> None:
         self._db.execute(_NOTE_STALE, (key, model, row_id, guard))
-        named = ((alias, key) for alias in (key, *aliases))
-        self._db.executemany("insert or ignore into aliases values (?, ?)", named)
+        self._db.executemany(_NOTE_ALIAS, ({"alias": a, "key": key} for a in (key, *aliases)))
+
+    def note_taken(self, aliases: Iterable[bytes]) -> None:
+        """These now name a written row, whichever stale row still has the same values."""
+        self._db.executemany("insert or ignore into taken values (?)", ((a,) for a in aliases))
 
     def note_links(self, links: Iterable[Link]) -> None:
         self._db.executemany(_NOTE_LINK, (link._asdict() for link in links))
@@ -98,6 +113,10 @@ class StaleRows:
 
     def forget_links(self) -> None:
         self._db.execute("delete from links")
+
+    def note_cut(self, links: Iterable[tuple[bytes, str]]) -> None:
+        """Forgets the links of these referrers under these names."""
+        self._db.executemany("delete from links where referrer = ? and name = ?", links)
 
     def counts(self, *, needed: bool) -> Counter[str]:
         query = "select model, count(*) from stale where needed = ? group by model"
@@ -119,6 +138,14 @@ class StaleRows:
             while page := self._db.execute(_FREE_PAGE, (model, guard, after, size)).fetchall():
                 yield guard, {row_id: key for key, row_id in page}
                 after = page[-1][1]
+
+    def doomed(self) -> Iterator[Doomed]:
+        query = "select model, guard, id, key from stale where not needed order by 1, 2, 3"
+        return map(Doomed._make, self._db.execute(query).fetchall())
+
+    def referrers(self, row: Doomed) -> Iterator[Doomed]:
+        """The doomed rows that refer to one."""
+        return map(Doomed._make, self._db.execute(_REFERRERS, (row.key,)).fetchall())
 
     def links_among_doomed(self) -> Iterator[tuple[str, bytes, str]]:
         """Each referrer's model and token, and the reference's name, model by model."""

@@ -165,9 +165,7 @@ class Sync:
         # deletion must follow it, since stale rows may be all that refers to the row to delete.
         first, rest = self._deferred.split_before("Deletion")
         self._replay(first)
-        self._applier.finish()
-        if self._clean_up:
-            self._clean_up.run(self._evidence, self._counts, skipped=self._rejects.count)
+        self._clean()
         self._replay(rest)
         self._applier.finish()
         if self._staging:
@@ -181,6 +179,19 @@ class Sync:
             self._confirm(state)
         self._rejects.sync()
 
+    def _clean(self) -> None:
+        """Rows that stale ones may be blocking are the only ones to be written after a mirror."""
+        plain = self._applier.plain
+        is_blocked = self._config.mirror and plain.retry()
+        if not is_blocked:
+            self._applier.finish()
+        if self._clean_up:
+            exchange = plain.exchange if is_blocked else None
+            self._clean_up.run(self._evidence, self._counts, exchange, skipped=self._rejects.count)
+            if is_blocked and self._clean_up.failure and not self._clean_up.has_deleted:
+                raise GraphferryError(self._clean_up.failure)
+        self._applier.finish()
+
     def _replay(self, spool: Iterable[Sized]) -> None:
         # Unknown fields were refused, or counted, when the entries came.
         rows = RowParser(self._graph.schema, drop_unknown=True)
@@ -192,7 +203,7 @@ class Sync:
         if not (self._originals and self._clean_up):
             return
         # A graph that has committed its draft takes no more.
-        graph = self._config.edition_configs.open() if self._staging else self._graph
+        graph = self._config.open() if self._staging else self._graph
         rows, fields = self._originals.sweep(graph, self._clean_up.pruned)
         if cleared := self._originals.cleared:
             graph.commit()

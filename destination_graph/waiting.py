@@ -1,8 +1,8 @@
-"""Keeps, on disk, the plain rows that have come before their parents."""
+"""Keeps, on disk, the plain rows that lack a parent, or that a stored row is in the way of."""
 
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from threading import Lock
 
 from destination_graph.batches import MAX_BATCH_BYTES, Batch
@@ -18,6 +18,9 @@ class Waiting:
     def __init__(self, schema: Schema) -> None:
         self.awaited: set[str] = set()
         """The models of the missing parents."""
+        self.has_blocked = False
+        """A stored row is in the way of some."""
+        self.count = 0
         self._schema, self._parents, self._lock = schema, Parents(schema), Lock()
         self._db: sqlite3.Connection | None = None
 
@@ -25,9 +28,11 @@ class Waiting:
     def is_empty(self) -> bool:
         return self._db is None
 
-    def add(self, batch: Batch, awaited: set[str]) -> None:
+    def add(self, batch: Batch, awaited: Collection[str] = ()) -> None:
+        """Rows that await no model are blocked."""
         with self._lock:
-            self.awaited |= awaited
+            self.awaited.update(awaited)
+            self.has_blocked |= not awaited
             self._db = self._db or _new_database()
             self._insert(self._db, batch)
 
@@ -47,6 +52,7 @@ class Waiting:
 
     def _insert(self, db: sqlite3.Connection, batch: Batch) -> None:
         parents, ranks = self._parents, self._schema.order
+        self.count += len(batch)
         for row, entry in batch:
             name = token(row.model, row.key)
             db.execute("insert or ignore into nodes values (null, ?, ?)", (name, ranks[row.model]))
@@ -62,6 +68,7 @@ class Waiting:
         The rows of one item of a list refer to one another, so they cannot be parted.
         """
         db, self._db, self.awaited = self._db, None, set()
+        self.has_blocked, self.count = False, 0
         if db is None:
             return
         models = self._schema.models

@@ -16,7 +16,7 @@ from graph_copy import commands
 from graph_copy.backup import Backup, check_source
 from graph_copy.ends import End
 from graph_copy.plan import Run
-from graph_copy.preflight import check_fit, check_strict
+from graph_copy.preflight import check_fit, check_strict, warn_of_missing_cursors
 from graph_copy.settings import without_secrets
 from graph_copy.state_file import Place
 from graph_copy.workspace import Workspace
@@ -73,6 +73,8 @@ def open_source(run: Run, end: End, workspace: Workspace, stack: ExitStack) -> O
         graph = config.open()
         graph.check()
         reads = plan(config, graph) if config.subset is None else plan_subset(config, graph).reads
+    if run.is_incremental and not run.full_refresh and config.subset is None:
+        warn_of_missing_cursors([read.model for read in reads])
     return Opened(
         end,
         Place(address_of(end, config), graph.identity),
@@ -105,12 +107,15 @@ def open_destination(
             end = backup.rehearsed(workspace.folder) if config.dry_run else end
         backup = None if config.dry_run else backup
         end = backup.begin(stack) if backup else end.served(stack)
-        graph = DestinationConfig.parse(end.config).edition_configs.open()
+        graph = DestinationConfig.parse(end.config).open()
         try:
             graph.check()
         except MissingGraphError as error:
             raise ConfigError(f"{error} To make it, add --create.") from None
         schema = graph.schema
+        known = source.models if source and not is_transformed else None
+        written = schema.models if known is None else [model.name for model in known]
+        graph.check_writable(written, deletes=config.mirror)
     if config.mirror and source and source.graph and source.graph.instance == graph.instance:
         raise ConfigError("A graph cannot mirror itself. Give --mirror another destination.")
     mask = _checked_mask(config, source, streams, schema)

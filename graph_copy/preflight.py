@@ -1,16 +1,21 @@
 """Finds, before the first write, everything in the source that the destination has no place for."""
 
 import json
+import logging
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import compress
 
 from destination_graph.config import DestinationConfig
 from destination_graph.field_rules import fields_by_model
 from destination_graph.mask_file import MaskFile
+from graph_core.cursors import is_time
 from graph_core.errors import ConfigError, suggestion
 from graph_core.graph import Condition, Graph
 from graph_core.schema import Model, Schema
+
+log = logging.getLogger(__name__)
 
 Probes = dict[str, tuple[str, Condition]]
 
@@ -28,7 +33,7 @@ def check_fit(
     source: Graph, models: list[Model], target: Schema, config: DestinationConfig
 ) -> None:
     """Only what holds data counts, so schemas may differ in their empty parts."""
-    excluded = fields_by_model(config.exclude_fields_map)
+    excluded = fields_by_model(config.exclude_fields_map, source.schema)
     _check_exclusions(excluded, source.schema, target)
     writable = {name: model for name, model in target.models.items() if model.key}
     absent = {m.name: (m.name, Condition()) for m in models if m.name not in writable}
@@ -70,7 +75,7 @@ def check_strict(
     source: Graph, models: list[Model], mask: MaskFile, config: DestinationConfig
 ) -> None:
     """Names at once all the fields that a strict mask would otherwise stop at one by one."""
-    excluded = fields_by_model(config.exclude_fields_map)
+    excluded = fields_by_model(config.exclude_fields_map, source.schema)
     carried = {name: source.schema.models[name].key for name in _reached(source.schema, models)}
     carried |= {model.name: (*model.key, *model.data_names()) for model in models}
     unlisted = [
@@ -144,3 +149,21 @@ def _check_exclusions(excluded: dict[str, set[str]], source: Schema, target: Sch
             raise ConfigError(
                 f"exclude_fields_map: neither graph has {name}.{field}.{suggestion(field, known)}"
             )
+
+
+def warn_of_missing_cursors(models: list[Model]) -> None:
+    """For a run with --state, which the user expects to copy only what has changed."""
+    if not (whole := [model for model in models if model.is_plain and not model.cursor]):
+        return
+    times = Counter(f.name for model in whole for f in model.fields.values() if is_time(f))
+    names = ", ".join(model.name for model in whole[:5]) + ", …" * (len(whole) > 5)
+    advice = "They have no timestamp column that could serve as a cursor_field."
+    if times:
+        listed = ", ".join(f"{name} (in {count})" for name, count in times.most_common(3))
+        advice = (
+            "To copy only changes, give --src.cursor_field a column that is set to the present "
+            f"whenever its row changes. They have {listed}."
+        )
+    log.warning(
+        "Every run copies all of %s, since nothing tells what has changed. %s", names, advice
+    )

@@ -5,10 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 from graph_core.errors import ConfigError, suggestion
 from graph_core.graph import Condition
-from graph_core.schema import Model, Schema
+from graph_core.schema import Field, Model, Schema
 
-_TIMES = ("timestamptz", "timestamp")
 _FURTHEST_BEHIND_UTC = timedelta(hours=12)
+
+
+def is_time(field: Field) -> bool:
+    return field.type in ("timestamptz", "timestamp") and not field.is_list
 
 
 def with_cursor(schema: Schema, name: str | None) -> Schema:
@@ -17,11 +20,11 @@ def with_cursor(schema: Schema, name: str | None) -> Schema:
         return schema
     plain = [model for model in schema.models.values() if model.is_plain]
     if not (chosen := [model for model in plain if name in model.fields]):
-        times = {f.name for model in plain for f in model.fields.values() if f.type in _TIMES}
+        times = {f.name for model in plain for f in model.fields.values() if is_time(f)}
         hint = suggestion(name, times) if plain else " Faros models go by refreshedAt."
         raise ConfigError(f"cursor_field: no plain table has a column {name}.{hint}")
     for model in chosen:
-        if (field := model.fields[name]).type not in _TIMES or field.is_list:
+        if not is_time(model.fields[name]):
             raise ConfigError(
                 f"cursor_field: {model.name}.{name} is no timestamp. Name a column that is set "
                 "to the present whenever its row changes."

@@ -70,7 +70,7 @@ class Endpoint(Config):
     def lock_expiration(self) -> str:
         return LOCK_EXPIRATION
 
-    def open(self, *, rows_per_request: int = 1000) -> Graph:
+    def open(self, *, rows_per_request: int = 1000, fire_triggers: bool = False) -> Graph:
         """Makes no request."""
         if self.edition == "community":
             from graph_core.hasura.graph import Hasura  # Each run loads only its own dialects.
@@ -78,7 +78,13 @@ class Endpoint(Config):
             secret = self.hasura_admin_secret
             headers = {"x-hasura-admin-secret": secret.get_secret_value()} if secret else {}
             http = self._http(self.hasura_url, headers | {"x-hasura-role": "admin"})
-            return Hasura(http, rows_per_request, self._cursor_field(), has_secret=bool(secret))
+            return Hasura(
+                http,
+                rows_per_request,
+                self._cursor_field(),
+                has_secret=bool(secret),
+                fire_triggers=fire_triggers,
+            )
         assert self.api_key
         headers = {"authorization": self.api_key.get_secret_value()}
         if self.graphql_api == "v1":

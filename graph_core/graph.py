@@ -1,6 +1,6 @@
 """What every API dialect offers. Nothing outside a dialect asks which one it has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -14,6 +14,8 @@ from graph_core.schema import Model, Schema
 
 Condition = Object
 """A test on a model's rows, in Hasura's `where` syntax."""
+Ids = dict[str, list[str]]
+"""The ids of some rows, by model."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,9 @@ class Graph(Protocol):
     def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
         """A valid query, under the names that its rows have, and the types of its fields."""
 
+    def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
+        """Raises ConfigError if these models could not be written exactly, as far as is known."""
+
     def write(self, model: Model, rows: Sequence[Row]) -> str | None:
         """Upserts the rows, creating what they refer to, and returns a time stamped on them.
 
@@ -124,7 +129,20 @@ class Relational(Protocol):
         """Like `write`, for rows of any plain models. They may refer to one another in circles.
 
         Parents are never made up: the rows that lack one are left out, and named in an EarlyError.
+        Raises BlockedError, and writes nothing, if a stored row is in the way of one.
         """
+
+    def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
+        """Deletes the stale rows and writes the others, all or nothing, in a single step.
+
+        So the rows may take one another's unique values, or those of the stale rows.
+        """
+
+    def delete_together(self, rows: Ids) -> Ids:
+        """Like `delete_unreferenced`, for rows of any plain models."""
+
+    def has_written(self, key: bytes) -> bool:
+        """Whether a write that spelled its key differently is stored under this key's token."""
 
 
 class Refusal(NamedTuple):

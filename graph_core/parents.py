@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from graph_core import exact_json
-from graph_core.errors import GraphferryError
+from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import Object
 from graph_core.rows import Key, Row
 from graph_core.schema import Model, Schema
-from graph_core.values import key_converter, key_value
+from graph_core.values import key_value, match_converter
 
 MAX_ROWS_TOGETHER = 100_000
 """Rows that refer to one another in a circle must be stored by one statement."""
@@ -36,6 +36,10 @@ class EarlyError(GraphferryError):
         self.missing = missing
 
 
+class BlockedError(RowError):
+    """A stored row is in the way, as one with the same unique value is. It may yet change or go."""
+
+
 def record(model: Model, row: Row) -> Object:
     """All that a plain row sets, its key included."""
     return dict(zip(model.key, map(key_value, row.key), strict=True)) | row.values
@@ -50,7 +54,7 @@ class Parents:
             for link in model.foreign_keys:
                 self._referred_by[link.model].add(link.target_columns)
                 fields = (self._models[link.model].fields[name] for name in link.target_columns)
-                self._canonical[link.model, link.target_columns] = list(map(key_converter, fields))
+                self._canonical[link.model, link.target_columns] = [*map(match_converter, fields)]
 
     def named(self, model: str, columns: tuple[str, ...], values: Sequence[Any]) -> Parent:
         pairs = zip(self._canonical[model, columns], values, strict=True)

@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from graph_core.errors import GraphferryError, suggestion
 
 ORIGIN = "origin"
 REFRESHED_AT = "refreshedAt"
 IS_PHANTOM = "isPhantom"
+
+Folding = Literal["", "case", "ascii", "spaces", "units"]
+"""What the database ignores when it compares: letter case, that of A to Z alone, trailing spaces,
+or the units in which an interval is given."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Field:
     generated: bool = False
     choices: tuple[str, ...] = ()
     """An enum's values."""
+    folding: Folding = ""
     respell: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
     """For JSON that the graph holds in types of its own: gives a value as it would read back."""
 
@@ -61,6 +66,8 @@ class Model:
     is_plain: bool = False
     """An ordinary table: no origins or phantoms, and a field called `id` or `origin` is data."""
     foreign_keys: tuple[ForeignKey, ...] = ()
+    inherits: tuple[str, ...] = ()
+    """The models that show this one's rows too, as `vehicle` does if `truck` inherits from it."""
     cursor_field: str | None = None
     """What the user has named as a plain model's cursor."""
 
@@ -87,6 +94,8 @@ class Schema:
     models: dict[str, Model]
     views: tuple[str, ...] = ()
     """They hold no rows of their own, so they are not models."""
+    covered: dict[str, str] = field(default_factory=dict)
+    """Tables such as partitions, whose rows are copied as other models'. Each says as which."""
 
     def is_plain(self, name: str) -> bool:
         return name in self.models and self.models[name].is_plain
@@ -94,6 +103,8 @@ class Schema:
     def model(self, name: str, error: type[GraphferryError] = GraphferryError) -> Model:
         if name in self.views:
             raise error(f"{name} is a view, with no rows of its own. Copy the tables behind it.")
+        if name in self.covered:
+            raise error(f"The rows of {name} are copied as {self.covered[name]}.")
         if name not in self.models:
             raise error(f"The graph has no model {name}.{suggestion(name, self.models)}")
         return self.models[name]

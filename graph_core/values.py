@@ -12,12 +12,13 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from functools import partial
 from typing import Any
 
-from graph_core import exact_json
-from graph_core.schema import Field
+from graph_core import exact_json, literals
+from graph_core.schema import Field, Folding
 
 Converter = Callable[[Any], Any]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+JSON_TYPES = ("json", "jsonb")
 NOT_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,9})?", re.ASCII)
 _IN_UTC = re.compile(
@@ -26,6 +27,10 @@ _IN_UTC = re.compile(
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 # What PostgreSQL can hold and `datetime` cannot.
 _FAR_TIME = re.compile(r"-?infinity|\d{5,6}-\d\d-\d\dT[\d:.+-]+|\d{4}-\d\d-\d\dT[\d:.+-]+ BC")
+_INTERVAL = re.compile(
+    r"(?:([+-]?\d+) years? ?)?(?:([+-]?\d+) mons? ?)?(?:([+-]?\d+) days? ?)?"
+    r"(?:([+-])?(\d+):(\d\d):(\d\d(?:\.\d+)?))?"
+)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
 _UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _KINDS = {str: "text", bool: "a boolean", dict: "an object", list: "a list", type(None): "null"}
@@ -110,12 +115,34 @@ def timestamp(value: Any) -> str:
     raise ValueError("the time has digits finer than the microsecond that a graph can store")
 
 
-def _items(convert: Converter, null_items: bool, value: Any) -> list[Any]:
+def items(field: Field, convert: Converter, value: Any) -> Any:
+    """A PostgreSQL array, which may hold nulls, may also have more dimensions or be a literal."""
+    if field.null_items and literals.is_literal(value):
+        return value
     if type(value) is not list:
         raise ValueError(f"expected a list, found {kind_of(value)}")
-    if not null_items and None in value:
+    if not field.null_items and None in value:
         raise ValueError("the list holds a null, which this field does not allow")
+    if field.null_items and field.type not in JSON_TYPES and value and type(value[0]) is list:
+        return [items(field, convert, inner) for inner in value]
     return [None if item is None else convert(item) for item in value]
+
+
+def _jsonb(value: Any) -> Any:
+    """jsonb keeps no spacing, so it needs no literal for a `json` value."""
+    if type(value) is not dict or literals.VALUE not in value or not literals.is_literal(value):
+        return value
+    try:
+        return exact_json.decode(value[literals.TEXT])
+    except ValueError:
+        raise ValueError("the value is not JSON, and JSON cannot hold all of it") from None
+
+
+def without_literals(value: Any) -> Any:
+    """For the JSON fields of a graph that is written through GraphQL alone."""
+    if literals.is_literal(converted := _jsonb(value)):
+        raise ValueError("it holds a value, such as a JSON null, that GraphQL cannot write")
+    return converted
 
 
 def _unchanged(value: Any) -> Any:
@@ -135,12 +162,32 @@ _CONVERTERS: dict[str, Converter] = {
 }
 
 
+def _in_seconds(interval: str) -> str:
+    """For an interval as PostgreSQL writes it, which takes a month to equal 30 days."""
+    if not (match := _INTERVAL.fullmatch(interval)):
+        return interval
+    years, months, days, sign, hours, minutes, seconds = match.groups("0")
+    time = (int(hours) * 60 + int(minutes)) * 60 + Decimal(seconds)
+    total = ((int(years) * 12 + int(months)) * 30 + int(days)) * 86400
+    return f"{(total - time if sign == '-' else total + time).normalize():f} seconds"
+
+
+FOLDS: dict[Folding, Callable[[str], str]] = {
+    # PostgreSQL lowers each letter by itself, so no sigma is final and İ has no dot left over.
+    "case": lambda text: "".join([letter.lower()[0] for letter in text]),
+    "ascii": lambda text: text.encode().lower().decode(),
+    "spaces": lambda text: text.rstrip(" "),
+    "units": _in_seconds,
+}
+
+
 def converter(field: Field) -> Converter:
     """The function for a field's non-null values. The server judges types unknown here."""
-    convert = field.respell or _CONVERTERS.get(field.type, _unchanged)
+    other = _jsonb if field.type == "jsonb" else _unchanged
+    convert = field.respell or _CONVERTERS.get(field.type, other)
     if field.choices:
         convert = partial(_choice, field.choices)
-    return partial(_items, convert, field.null_items) if field.is_list else convert
+    return partial(items, field, convert) if field.is_list else convert
 
 
 def _by_value(value: Any) -> Any:
@@ -176,6 +223,19 @@ def key_converter(field: Field) -> Callable[[Any], Hashable]:
     return convert
 
 
+def fold(field: Field, value: Any) -> Any:
+    """Gives one spelling to the texts that the field's database takes for equal."""
+    return FOLDS[field.folding](value) if field.folding and type(value) is str else value
+
+
+def match_converter(field: Field) -> Callable[[Any], Hashable]:
+    """Like `key_converter`, but results are equal wherever the database finds the values equal."""
+    if not field.folding:
+        return key_converter(field)
+    canonical = key_converter(field)
+    return lambda value: canonical(fold(field, value))
+
+
 def is_same(field: Field, one: Any, other: Any) -> bool:
     """Whether two values, neither of them null, are one once stored in the field."""
     canonical = key_converter(
@@ -192,12 +252,21 @@ def as_input(field: Field, value: Any) -> Any:
     """A converted value as the field's input type takes it."""
     if value is None or not field.array_type:
         return value
+    return array_text(field, value)
+
+
+def array_text(field: Field, value: Any) -> Any:
+    """A list as PostgreSQL writes an array."""
+    if literals.is_literal(value):
+        return value[literals.TEXT]
     return "{" + ",".join(_array_item(field, item) for item in value) + "}"
 
 
 def _array_item(field: Field, item: Any) -> str:
     if item is None:
         return "NULL"
-    is_text = type(item) is str and field.type not in ("json", "jsonb")
+    if type(item) is list and field.type not in JSON_TYPES:
+        return str(array_text(field, item))
+    is_text = type(item) is str and field.type not in JSON_TYPES
     text: str = item if is_text else exact_json.encode(item).decode()
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

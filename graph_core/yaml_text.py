@@ -37,6 +37,8 @@ class Node:
     def by_model(self, schema: Schema, example: str) -> list[tuple[Model, "Node"]]:
         members = self.members(f"a model's name and a colon, as in `{example}`")
         for name, member in members.items():
+            if name in schema.covered:
+                raise member.error(f"the rows of {name} are copied as {schema.covered[name]}.")
             if name not in schema.models:
                 hint = suggestion(name, schema.models)
                 raise member.error(f"the graph has no model {name}.{hint}")

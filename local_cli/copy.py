@@ -29,6 +29,9 @@ from local_cli.dotted import DottedCommand
     metavar="N",
     help="The most rows that --mirror (default: 10%, or 100) or a deletion record (1) may remove.",
 )
+@click.option(
+    "--fire-triggers", is_flag=True, help="Let a Hasura destination's triggers and webhooks fire."
+)
 @runs.create_option
 @runs.state_option
 @runs.full_refresh_option
@@ -87,7 +90,7 @@ def _run(flags: Object, spark: Spark | None, workspace: Workspace) -> Run:
     if spark and flags["containers"]:
         raise limits.refusal("--containers", "a worker runs the connectors that it has installed")
     given = {} if flags["max_delete"] is None else {"max_delete": flags["max_delete"]}
-    given |= {key: True for key in ("dry_run", "mirror") if flags[key]}
+    given |= {key: True for key in ("dry_run", "fire_triggers", "mirror") if flags[key]}
     source, destination = shaping.ends(flags, workspace, given)
     is_dry_run = destination.config.get("dry_run") is True
     if is_dry_run and flags["verify"]:

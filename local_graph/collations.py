@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from graph_core import exact_json
+from graph_core.values import FOLDS
 
 BY_NUMBER = "by_number"
 BY_JSON = "by_json"
@@ -42,4 +43,16 @@ def _compare(rank: Callable[[str], tuple[Any, ...]], left: str, right: str) -> i
     return (first > second) - (first < second)
 
 
-COLLATIONS = {BY_NUMBER: partial(_compare, _number_rank), BY_JSON: partial(_compare, _json_rank)}
+def by_folding(folding: str) -> str:
+    return f"by_folded_{folding}"
+
+
+def _folded_rank(fold: Callable[[str], str], text: str) -> tuple[Any, ...]:
+    value = exact_json.decode(text)
+    return _value_rank(fold(value) if type(value) is str else value)
+
+
+_RANKS: dict[str, Callable[[str], tuple[Any, ...]]]
+_RANKS = {BY_NUMBER: _number_rank, BY_JSON: _json_rank}
+_RANKS |= {by_folding(name): partial(_folded_rank, fold) for name, fold in FOLDS.items()}
+COLLATIONS = {name: partial(_compare, rank) for name, rank in _RANKS.items()}

@@ -13,7 +13,7 @@ from graph_core import exact_json, values
 from graph_core.schema import Field
 from graph_core.values import Converter
 from local_graph import array_literal, times
-from local_graph.collations import BY_JSON, BY_NUMBER
+from local_graph.collations import BY_JSON, BY_NUMBER, by_folding
 
 _INTEGERS = ("smallint", "Int", "bigint")
 _FLOATS = ("Float", "float8")
@@ -37,6 +37,8 @@ def encoding_of(field: Field) -> Encoding:
     check = _checker(field)
     if field.is_list:
         return _as_json(check, BY_JSON)
+    if field.folding:
+        return _as_json(check, by_folding(field.folding))
     if field.choices or field.type == "String":
         return Encoding(check)
     if field.type in _INTEGERS:
@@ -94,11 +96,11 @@ def _double(convert: Converter, value: Any) -> Any:
     return int(double) if is_plain_integer else double
 
 
-def _list(field: Field, check_item: Converter, value: Any) -> list[Any]:
+def _list(field: Field, check_item: Converter, value: Any) -> Any:
     if field.array_type:
         items = array_literal.parse(value)
         return [None if item is None else check_item(_typed(field, item)) for item in items]
-    return [None if item is None else check_item(item) for item in value]
+    return values.items(field, check_item, value)
 
 
 def _typed(field: Field, item: str) -> Any:

@@ -18,6 +18,7 @@ from graphql import (
 
 from graph_core.errors import suggestion
 from graph_core.exact_json import Object
+from graph_core.literals import is_literal
 from graph_core.values import kind_of
 from local_graph.errors import QueryError, StatusError
 
@@ -69,6 +70,8 @@ def shaped(value: Any, type_: Any, path: str, depth: int = 0) -> Any:
     if value is None or type(type_) is GraphQLScalarType:
         return value
     if type(type_) is GraphQLList:
+        if is_literal(value) and graphql.is_scalar_type(type_.of_type):
+            return value  # A whole array, as PostgreSQL writes it.
         items = enumerate(value if type(value) is list else [value])
         return [shaped(item, type_.of_type, f"{path}[{i}]", depth) for i, item in items]
     if type(type_) is GraphQLInputObjectType:

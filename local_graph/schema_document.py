@@ -3,14 +3,18 @@
 from typing import Any
 
 from graph_core.schema import Schema
-from local_graph.stored_schema import PLAIN_ID, dump_foreign_keys
+from local_graph.stored_schema import PLAIN_ID, dump_plain
 from local_graph.tables import Table
 
 
 def schema_document(schema: Schema, tables: dict[str, Table]) -> dict[str, Any]:
     # Faros has no such tables, so this part is graphferry's own.
     plain = {
-        name: {"idColumn": PLAIN_ID, "foreignKeys": dump_foreign_keys(model)}
+        name: dump_plain(model)
+        | {
+            "idColumn": PLAIN_ID,
+            "foldings": {f.name: f.folding for f in model.fields.values() if f.folding},
+        }
         for name, model in schema.models.items()
         if model.is_plain
     }
@@ -21,6 +25,7 @@ def schema_document(schema: Schema, tables: dict[str, Table]) -> dict[str, Any]:
         "references": {name: _references(table) for name, table in tables.items()},
         "backReferences": {name: _back_references(table) for name, table in tables.items()},
         "sortedModelDependencies": sorted(tables, key=schema.order.__getitem__, reverse=True),
+        "keepsLiterals": True,
         **({"plainTables": plain} if plain else {}),
     }
 

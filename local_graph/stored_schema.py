@@ -86,18 +86,19 @@ def dumps(schema: Schema) -> str:
                 for reference in model.references.values()
             ],
             "backReferences": model.back_references,
-            **({"plain": {"foreignKeys": dump_foreign_keys(model)}} if model.is_plain else {}),
+            **({"plain": dump_plain(model)} if model.is_plain else {}),
         }
         for model in schema.models.values()
     ]
     return exact_json.encode({"models": models}).decode()
 
 
-def dump_foreign_keys(model: Model) -> list[dict[str, Any]]:
-    return [
+def dump_plain(model: Model) -> dict[str, Any]:
+    links = [
         {"columns": link.columns, "model": link.model, "targetColumns": link.target_columns}
         for link in model.foreign_keys
     ]
+    return {"foreignKeys": links} | ({"inherits": model.inherits} if model.inherits else {})
 
 
 def _dump_field(field: Field) -> dict[str, Any]:
@@ -110,6 +111,7 @@ def _dump_field(field: Field) -> dict[str, Any]:
         "required": field.required,
         "generated": field.generated,
         "choices": field.choices,
+        "folding": field.folding,
     }
     return {name: value for name, value in members.items() if value}
 
@@ -130,6 +132,7 @@ def _load_model(stored: dict[str, Any]) -> Model:
         },
         back_references=stored["backReferences"],
         is_plain="plain" in stored,
+        inherits=tuple(stored.get("plain", {}).get("inherits", ())),
         foreign_keys=tuple(
             ForeignKey(tuple(link["columns"]), link["model"], tuple(link["targetColumns"]))
             for link in stored.get("plain", {}).get("foreignKeys", ())
@@ -147,4 +150,5 @@ def _load_field(stored: dict[str, Any]) -> Field:
         required=stored.get("required", False),
         generated=stored.get("generated", False),
         choices=tuple(stored.get("choices", ())),
+        folding=stored.get("folding", ""),
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
 from typing import Any
 
@@ -86,8 +87,10 @@ class Table:
     def ids(self, key_columns: Sequence[Sequence[Any]]) -> list[str]:
         """The id of each row, given one list of stored values for each column of the key."""
         canonical = [
-            map(_json_key, column) if self.columns[name].encoding.collation else column
-            for name, column in zip(self.key, key_columns, strict=True)
+            map(partial(_json_key, part.field), column) if part.encoding.collation else column
+            for part, column in zip(
+                map(self.columns.__getitem__, self.key), key_columns, strict=True
+            )
         ]
         return [
             blake2b(self._id_prefix + exact_json.encode(key), digest_size=12).hexdigest()
@@ -132,8 +135,10 @@ def tables_of(schema: Schema, graph_uuid: str) -> dict[str, Table]:
     return tables
 
 
-def _json_key(stored: str | None) -> str | None:
-    return None if stored is None else _canonical_json(exact_json.decode(stored)).decode()
+def _json_key(field: Field, stored: str | None) -> str | None:
+    if stored is None:
+        return None
+    return str(_canonical_json(values.fold(field, exact_json.decode(stored))).decode())
 
 
 def _sql_names(names: Iterable[str]) -> dict[str, str]:

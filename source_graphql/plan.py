@@ -34,7 +34,8 @@ def plan(config: SourceConfig, graph: Graph) -> list[Read]:
 
 def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
     """Referenced models come first, so that the destination meets few rows that it must invent."""
-    for name in (*config.models_filter, *(set(config.exclude_models) - set(schema.views))):
+    excluded = set(config.exclude_models).difference(schema.views, schema.covered)
+    for name in (*config.models_filter, *excluded):
         schema.model(name, ConfigError)
     return [
         schema.models[name]

@@ -43,6 +43,7 @@ class Flags(Part):
     verify: bool = False
     allow_empty: bool = False
     mirror: bool = False
+    fire_triggers: bool = False
     max_delete: Annotated[int, Field(ge=0)] | None = None
     jobs: Annotated[int, Field(ge=1)] | None = None
 

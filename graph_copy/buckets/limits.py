@@ -56,7 +56,7 @@ def check_graphs(source: Opened, target: Opened, total: int) -> None:
     if source.graph.instance == target.graph.instance:
         raise refusal("one graph at both ends", "a bucket would read what another has written")
     config, schema = DestinationConfig.parse(target.end.config), target.graph.schema
-    for name, fields in fields_by_model(config.redact_fields_map).items():
+    for name, fields in fields_by_model(config.redact_fields_map, schema).items():
         if not fields.isdisjoint(schema.model(name).key):
             raise refusal("a key in redact_fields_map", "no bucket could tell that two rows merge")
     buckets = {model.name: bucket_of(model.name, total) for model in source.models or ()}

@@ -1,6 +1,6 @@
 """A Faros V1 graph, behind the interface of `graph_core.graph`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from threading import Lock
 from typing import cast
@@ -122,6 +122,9 @@ class FarosV1(FarosGraph):
     @cached_property
     def _deleter(self) -> Deleter:
         return Deleter(self._layout, self._reader, self._writer.draft)
+
+    def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
+        """What V1 cannot take depends on the rows."""
 
     def write(self, model: Model, rows: Sequence[Row]) -> None:
         with self._starting:

@@ -8,7 +8,8 @@ from graph_core.exact_json import Object
 from graph_core.faros_api import FarosGraph
 from graph_core.faros_v2.introspection import fetch_bindings
 from graph_core.http import Http
-from graph_core.table_api.api import Binding
+from graph_core.schema import Schema
+from graph_core.table_api.bindings import Binding
 from graph_core.table_api.client import Client
 from graph_core.table_api.deleter import Deleter
 from graph_core.table_api.graph import TableGraph
@@ -36,8 +37,8 @@ class FarosV2(FarosGraph, TableGraph):
     def _document(self) -> Object:
         return cast(Object, self._http.request("GET", f"{self._path}/graphql/schema"))
 
-    def _describe(self) -> tuple[list[Binding], tuple[str, ...]]:
-        return fetch_bindings(self._client, self._document), ()
+    def _describe(self) -> tuple[list[Binding], Schema]:
+        return fetch_bindings(self._client, self._document), Schema({})
 
     @cached_property
     def _deleter(self) -> Deleter:

@@ -7,9 +7,10 @@ from functools import cache
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
 from graph_core.schema import ForeignKey, Model, Reference
-from graph_core.table_api.api import Binding
+from graph_core.table_api.bindings import Binding
 from graph_core.table_api.client import Client
 from graph_core.table_api.fields import column_field
+from graph_core.values import JSON_TYPES, without_literals
 
 # Only the types that root fields list: a tenth of a whole introspection, which is mostly inputs.
 _MODELS_QUERY = """
@@ -51,12 +52,17 @@ def _binding(model: Model, plain_tables: Object) -> Binding:
     """Only a local graph has plain tables. It keeps their ids in a column that is no data."""
     if (plain := plain_tables.get(model.name)) is None:
         return Binding.standard(model, "id")
-    fields = {name: field for name, field in model.fields.items() if name != plain["idColumn"]}
+    fields = {
+        name: replace(field, folding=plain["foldings"].get(name, ""))
+        for name, field in model.fields.items()
+        if name != plain["idColumn"]
+    }
     links = tuple(
         ForeignKey(tuple(link["columns"]), link["model"], tuple(link["targetColumns"]))
         for link in plain["foreignKeys"]
     )
     model = replace(model, fields=fields, is_plain=True, foreign_keys=links)
+    model = replace(model, inherits=tuple(plain.get("inherits", ())))
     return Binding.standard(model, plain["idColumn"])
 
 
@@ -88,9 +94,10 @@ def _model(
             generated = field["description"] == "generated" or field["name"] not in writable
             values = enums()[named["name"]] if named["kind"] == "ENUM" else ()
             choices = (value["name"] for value in values)
-            fields[field["name"]] = column_field(
-                field["name"], kinds, named["name"], choices, generated=generated
-            )
+            column = column_field(field["name"], kinds, named["name"], choices, generated=generated)
+            if column.type in JSON_TYPES and not document.get("keepsLiterals"):
+                column = replace(column, respell=without_literals)
+            fields[field["name"]] = column
         elif named["name"] in models and "LIST" in kinds:
             back_references[field["name"]] = named["name"]
         elif named["name"] in models:

@@ -1,102 +1,107 @@
 """What PostgreSQL knows of the tracked tables, and GraphQL does not show."""
 
 from collections.abc import Iterator
+from importlib.resources import files
 
 import msgspec
 
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
 from graph_core.hasura.admin import Admin, json_literal
+from graph_core.schema import Folding
 
 _POSTGRESQL = ("postgres", "citus")
-# Through to_jsonb, a column that an older PostgreSQL lacks is null instead of an error.
-_CATALOG = """
-with tracked as (
-  select c.oid, c.relkind, given.place
-  from json_array_elements(TABLES::json) with ordinality given (name, place)
-  join pg_namespace n on n.nspname = given.name ->> 0
-  join pg_class c on c.relnamespace = n.oid and c.relname = given.name ->> 1
-), constraints as (
-  select k.*,
-    array(select attname from unnest(conkey) with ordinality u (number, place)
-      join pg_attribute on attrelid = conrelid and attnum = number order by place) as columns,
-    array(select attname from unnest(confkey) with ordinality u (number, place)
-      join pg_attribute on attrelid = confrelid and attnum = number order by place) as targets
-  from pg_constraint k
-  where conrelid in (select oid from tracked)
-)
-select coalesce(json_agg(json_build_object(
-  'place', t.place - 1,
-  'is_view', t.relkind in ('v', 'm'),
-  'columns', array(
-    select json_build_object(
-      'name', attname,
-      'type', format_type(atttypid, atttypmod),
-      'is_identity', attidentity = 'a',
-      'expression', case when to_jsonb(a) ->> 'attgenerated' <> ''
-        then pg_get_expr(adbin, adrelid) end,
-      'sequence', (
-        select min(seqrelid::regclass::text) from pg_sequence where seqrelid in (
-          select refobjid from pg_depend where classid = 'pg_attrdef'::regclass and objid = d.oid
-            and refclassid = 'pg_class'::regclass
-          union select objid from pg_depend where classid = 'pg_class'::regclass and deptype = 'i'
-            and refclassid = 'pg_class'::regclass and refobjid = t.oid and refobjsubid = attnum)))
-    from pg_attribute a left join pg_attrdef d on adrelid = attrelid and adnum = attnum
-    where attrelid = t.oid and attnum > 0 and not attisdropped order by attnum),
-  'key', (
-    select json_build_object('constraint', conname, 'columns', columns) from constraints
-    where conrelid = t.oid and contype in ('p', 'u') and not exists (
-      select from pg_attribute where attrelid = t.oid and attnum = any (conkey) and not attnotnull)
-    order by contype, conname limit 1),
-  'links', array(
-    select json_build_object('columns', columns, 'place', target.place - 1, 'targets', targets)
-    from constraints join tracked target on target.oid = confrelid
-    where conrelid = t.oid and contype = 'f' order by conname),
-  'untracked_dependents', array(
-    select distinct conrelid::regclass::text from pg_constraint join pg_class c on c.oid = conrelid
-    where confrelid = t.oid and confdeltype in ('c', 'n', 'd') and not relispartition
-      and conrelid not in (select oid from tracked)),
-  'triggers', array(
-    select tgname from pg_trigger -- The bits stand for ROW and BEFORE, then INSERT and UPDATE.
-    where tgrelid = t.oid and tgenabled in ('O', 'A') and tgtype & 3 = 3 and tgtype & 20 <> 0)
-)), '[]') as catalog
-from tracked t
+
+# The bits of pg_trigger.tgtype.
+ROW, INSERT, DELETE, UPDATE = 1, 4, 8, 16
+HOOKS = f"""
+select tgrelid as relation, 'trigger' as kind, tgname as name, tgenabled as state,
+  tgtype::int as events
+from pg_trigger where tgenabled in ('O', 'A')
+  and not exists (select from pg_constraint k where k.oid = tgconstraint and contype <> 't')
+union all select ev_class, 'rule', rulename, ev_enabled,
+  case ev_type when '2' then {UPDATE} when '3' then {INSERT} else {DELETE} end
+from pg_rewrite where ev_enabled in ('O', 'A') and ev_type <> '1'
+"""
+"""The triggers and rules that are on, other than those which enforce keys.
+
+Hasura's event triggers are among them, as `notify_hasura_NAME_INSERT` and so on.
 """
 
 
 class Column(msgspec.Struct, frozen=True):
     name: str
     type: str
+    base_type: str
+    """The same with no size, and for a domain the type under it. It is quoted for SQL."""
+    type_name: str
+    """The base type's short name, such as `int4`. For an array, that of its items."""
+    type_schema: str
+    is_array: bool
+    is_enum: bool
     is_identity: bool
-    """GENERATED ALWAYS AS IDENTITY, to which GraphQL cannot give a value."""
+    """GENERATED ALWAYS AS IDENTITY, which no update can set."""
+    folding: Folding
     expression: str | None
     """Set for a generated column."""
     sequence: str | None
 
 
-class UniqueKey(msgspec.Struct, frozen=True):
-    constraint: str
-    columns: tuple[str, ...]
-
-
 class Link(msgspec.Struct, frozen=True):
+    """A foreign key of the table, or of one of its partitions."""
+
     columns: tuple[str, ...]
-    place: int
     targets: tuple[str, ...]
+    places: list[int]
+    """The tracked tables that show the rows which it refers to."""
+
+
+class Referrer(msgspec.Struct, frozen=True):
+    """A foreign key to the table from any other, tracked or not."""
+
+    table: str
+    """Quoted for SQL."""
+    is_partitioned: bool
+    columns: tuple[str, ...]
+    targets: tuple[str, ...]
+    follows_updates: bool = False
+    """ON UPDATE CASCADE, SET NULL or SET DEFAULT."""
+
+
+class Trigger(msgspec.Struct, frozen=True):
+    """A trigger or a rule."""
+
+    name: str
+    events: int
+    is_ours: bool
+    """Hasura's role owns the table, and so may turn it off."""
 
 
 class Facts(msgspec.Struct, frozen=True):
     place: int
     """Among the tracked tables of its source."""
-    is_view: bool
+    oid: int
+    kind: str
+    """As in pg_class.relkind."""
+    is_partition: bool
+    ancestors: list[int]
+    """The places of the tables that it inherits from or is a partition of, at any depth."""
+    has_descendants: bool
+    untracked_descendants: list[str]
     columns: list[Column]
-    key: UniqueKey | None
-    """The primary key, or else a unique constraint on NOT NULL columns."""
+    key: tuple[str, ...]
+    """The primary key, or else a unique constraint on NOT NULL columns, or else nothing."""
     links: list[Link]
-    untracked_dependents: list[str]
-    """Tables that a deletion here would change."""
-    triggers: list[str]
-    """Those that can change a row as it is stored."""
+    referrers: list[Referrer]
+    triggers: list[Trigger]
+
+    @property
+    def is_view(self) -> bool:
+        return self.kind in ("v", "m")
+
+    @property
+    def is_partitioned(self) -> bool:
+        return self.kind == "p"
 
 
 class Tracked(msgspec.Struct, frozen=True):
@@ -126,10 +131,11 @@ def source_namespaces(sources: list[Object]) -> Iterator[str]:
 
 
 def tracked_tables(admin: Admin, sources: list[Object]) -> Iterator[Tracked]:
+    query = files(__package__).joinpath("catalog.sql").read_text("utf-8").replace(":hooks", HOOKS)
     for source in sources:
         if source.get("kind", "postgres") in _POSTGRESQL and (entries := source.get("tables")):
             names = json_literal([qualified(entry["table"]) for entry in entries])
-            found = admin.sql(source["name"], _CATALOG.replace("TABLES", names), writes=False)
+            found = admin.read(source["name"], query.replace(":tables", names))
             try:
                 described = msgspec.convert(found, list[Facts])
             except msgspec.ValidationError as error:

@@ -14,7 +14,7 @@ from graph_core import exact_json
 from graph_core.errors import ConfigError
 from graph_core.hasura.tables import Table, Tables
 from graph_core.schema import ORIGIN, Model, Reference
-from graph_core.table_api.api import Binding
+from graph_core.table_api.bindings import Binding
 
 _ID = "id"
 _TENANT_COLUMNS = ("tenant_id", "graph_name")

@@ -1,33 +1,48 @@
 """Hasura, behind the interface of `graph_core.graph`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from graphql import GraphQLSchema
 
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
+from graph_core.graph import Condition, Scan
 from graph_core.hasura.admin import Admin
-from graph_core.hasura.catalog import source_namespaces, tracked_tables
+from graph_core.hasura.catalog import DELETE, INSERT, UPDATE, source_namespaces, tracked_tables
 from graph_core.hasura.community import faros_binding, is_faros_model
+from graph_core.hasura.exact_reads import ExactReads
 from graph_core.hasura.roots import namespaces, table_roots
+from graph_core.hasura.sql.deleter import SqlDeleter
+from graph_core.hasura.sql.faros_table import SqlTable
+from graph_core.hasura.sql.given import SPATIAL_TYPES
+from graph_core.hasura.sql.plain_writer import SqlWriter
+from graph_core.hasura.sql.transaction import Transactions
 from graph_core.hasura.tables import Tables
-from graph_core.hasura.writer import DatabaseWriter
+from graph_core.hasura.without_sql import refuse_partition
 from graph_core.http import Http, StatusError
 from graph_core.rows import Row
-from graph_core.schema import Model
-from graph_core.table_api.api import Binding
+from graph_core.schema import Model, Schema
+from graph_core.table_api.bindings import Binding
 from graph_core.table_api.client import Client
 from graph_core.table_api.graph import TableGraph
-from graph_core.table_api.plain_writer import PlainWriter
+from graph_core.table_api.writer import Writer
 
 
 class Hasura(TableGraph):
     def __init__(
-        self, http: Http, rows_per_request: int, cursor_field: str | None, *, has_secret: bool
+        self,
+        http: Http,
+        rows_per_request: int,
+        cursor_field: str | None,
+        *,
+        has_secret: bool,
+        fire_triggers: bool,
     ) -> None:
         super().__init__(Client(http, "/v1/graphql"), rows_per_request, cursor_field)
         self._http, self._admin, self._has_secret = http, Admin(http), has_secret
+        self._transactions = Transactions(self._admin, fire_triggers=fire_triggers)
 
     @property
     def identity(self) -> str:
@@ -83,7 +98,7 @@ class Hasura(TableGraph):
             )
         return tables
 
-    def _describe(self) -> tuple[list[Binding], tuple[str, ...]]:
+    def _describe(self) -> tuple[list[Binding], Schema]:
         tables = self._tables.by_name
         if not tables:
             raise ConfigError(f"{self._http.url} tracks no tables. Track them in Hasura first.")
@@ -94,32 +109,59 @@ class Hasura(TableGraph):
             if name in models
             else self._tables.plain(table)
             for name, table in tables.items()
-            if name not in views
+            if name not in views and name not in self._tables.covered
         ]
-        return bindings, views
+        return bindings, Schema({}, views, self._tables.covered)
+
+    def scan(
+        self, model: Model, *, where: Condition | None = None, keys_only: bool = False
+    ) -> Scan:
+        table = self._tables.by_name[model.name]
+        names = [
+            name for name in (model.key if keys_only else model.fields) if name in model.fields
+        ]
+        if not table.tracked:
+            refuse_partition(
+                self._api, table, (t for t in self._tables.by_name.values() if not t.tracked)
+            )
+        # GraphQL fails on a shape that GeoJSON lacks, and SQL will read these anyway.
+        spatial = {n for n in names if table.tracked and model.fields[n].type in SPATIAL_TYPES}
+        asked = {n: f for n, f in model.fields.items() if n not in spatial or n in model.key}
+        scan = super().scan(replace(model, fields=asked), where=where, keys_only=keys_only)
+        return self._exact_reads.scan(scan, {name: name for name in names})
+
+    def scan_query(self, query: str) -> Scan:
+        scan = super().scan_query(query)
+        return self._exact_reads.query(scan, *self.typed_query(query))
 
     @cached_property
-    def _plain_writer(self) -> PlainWriter:
-        return DatabaseWriter(self._api, self._admin, self._tables.by_name)
+    def _exact_reads(self) -> ExactReads:
+        return ExactReads(self, self._api, self._admin, self._tables.by_name)
+
+    def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
+        tables = (self._tables.by_name[name] for name in self.schema.models if name in models)
+        self._transactions.check(tables, INSERT | UPDATE | DELETE * deletes)
+
+    @cached_property
+    def _writer(self) -> Writer:
+        def table_of(model: Model) -> SqlTable:
+            table = self._tables.by_name[model.name]
+            return SqlTable(self._api, model, self._rows_per_request, self._transactions, table)
+
+        return Writer(self._api, table_of)
+
+    @cached_property
+    def _plain_writer(self) -> SqlWriter:
+        return SqlWriter(self._api, self._transactions, self._tables.by_name)
+
+    @cached_property
+    def _deleter(self) -> SqlDeleter:
+        return SqlDeleter(self._api, self._transactions, self._tables.by_name)
 
     def write_together(self, rows: Sequence[Row]) -> None:
-        for name in {row.model for row in rows}:
-            self._check_writable(name)
+        self.check_writable({row.model for row in rows})
         super().write_together(rows)
 
-    def _before_deleting(self, model: Model) -> None:
-        super()._before_deleting(model)
-        self._check_writable(model.name)
-        tracked = self._tables.by_name[model.name].tracked
-        if tracked and (hidden := tracked.facts.untracked_dependents):
-            raise ConfigError(
-                f"Deleting from {model.name} could change rows of {', '.join(hidden)}, which "
-                "Hasura does not track. Track them, so that what refers to a row can be seen."
-            )
-
-    def _check_writable(self, name: str) -> None:
-        if self._tables.by_name[name].tracked is None:
-            raise ConfigError(
-                f"{name} can only be read. To write it, graphferry must see its foreign keys and "
-                "sequences, which takes PostgreSQL, and `metadata` in HASURA_GRAPHQL_ENABLED_APIS."
-            )
+    def delete(self, model: Model, where: Condition, *, most: int) -> int:
+        self.check_writable([model.name], deletes=True)
+        return super().delete(model, where, most=most)

@@ -16,12 +16,14 @@ from graphql import (
 )
 
 from graph_core.schema import Field, Model
-from graph_core.table_api.api import Binding
+from graph_core.table_api.bindings import Binding, folded
 from graph_core.table_api.fields import column_field
 
-# By the first of these arguments that a mutation has.
-_ACTIONS = {"objects": "insert", "_set": "update", "where": "delete"}
 _STOCK_DESCRIPTION = "fetch data from the table"
+_SCALARS = {
+    *("smallint", "bigint", "float8", "numeric", "date", "timestamp", "timestamptz", "uuid"),
+    *("text", "citext", "bpchar", "json", "jsonb", "geometry", "geography"),
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class Roots:
     """The table's own, and any SQL function that returns its rows and takes no argument."""
     key: tuple[str, ...]
     """The arguments of `_by_pk`."""
-    mutations: dict[str, tuple[str, GraphQLField]]
-    """By what they do: insert, update or delete."""
+    words: dict[str, str]
+    """The server's spelling of Hasura's own words, such as `orderBy`, by their folded names."""
 
     @property
     def is_camel_case(self) -> bool:
@@ -52,14 +54,6 @@ class Roots:
             if folded(name) in names and not isinstance(_named(field), GraphQLObjectType)
         }
 
-    def takes(self, action: str, argument: str) -> set[str]:
-        """The fields of a mutation's input."""
-        return set(_fields(self._input(action, argument)))
-
-    def _input(self, action: str, *spellings: str) -> Any:
-        given = self.mutations[action][1].args if action in self.mutations else {}
-        return next((_named(given[name]) for name in spellings if name in given), "")
-
     def binding(self, model: Model, custom_select: str | None, **facts: Any) -> Binding:
         def rank(name: str) -> tuple[bool, bool, bool]:
             described = self.selects[name].description or ""
@@ -69,25 +63,13 @@ class Roots:
                 folded(name) == folded(model.name),
             )
 
-        names = defaultdict(str, {action: name for action, (name, _) in self.mutations.items()})
         return Binding(
             model=model,
             select=max(self.selects, key=rank),
-            insert=names["insert"],
-            update=names["update"],
-            delete=names["delete"],
             where_type=_named(self._arguments["where"]).name,
-            insert_type=str(self._input("insert", "objects")),
-            set_type=str(self._input("update", "_set")),
-            conflict_type=str(self._input("insert", "on_conflict", "onConflict")),
-            is_camel_case=self.is_camel_case,
+            words=self.words,
             **facts,
         )
-
-
-def folded(name: str) -> str:
-    """What is left of a name under any of Hasura's naming conventions."""
-    return name.replace("_", "").lower()
 
 
 def table_roots(types: GraphQLSchema) -> dict[str, Roots]:
@@ -100,15 +82,21 @@ def table_roots(types: GraphQLSchema) -> dict[str, Roots]:
         elif _is_by_key(field):
             keys.setdefault(_named(field), tuple(field.args))
 
-    mutations = defaultdict[Any, dict[str, tuple[str, GraphQLField]]](dict)
-    for name, field in _fields(types.mutation_type).items():
-        action = next((action for arg, action in _ACTIONS.items() if arg in field.args), None)
-        if action and (returning := _fields(_named(field)).get("returning")):
-            mutations[_named(returning)][action] = name, field
     return {
-        row.name: Roots(row, found, keys.get(row, ()), mutations[row])
+        row.name: Roots(row, found, keys.get(row, ()), _words(next(iter(found.values()))))
         for row, found in selects.items()
     }
+
+
+def _words(select: GraphQLField) -> dict[str, str]:
+    """The arguments, sort directions and operators that a table's root field takes."""
+    words = list(select.args)
+    order = next(given for name, given in select.args.items() if folded(name) == "orderby")
+    for column in _fields(_named(order)).values():
+        words += getattr(_named(column), "values", ())
+    for column in _fields(_named(select.args["where"])).values():
+        words += (name for name in _fields(_named(column)) if name.startswith("_"))
+    return {folded(word): word for word in words}
 
 
 def namespaces(types: GraphQLSchema) -> list[str]:
@@ -149,4 +137,6 @@ def _column(name: str, field: GraphQLField) -> Field:
         wrappers.append("LIST" if isinstance(inner, GraphQLList) else "NON_NULL")
         inner = inner.of_type
     choices = inner.values if isinstance(inner, GraphQLEnumType) else ()
-    return column_field(name, wrappers, inner.name, choices, generated=False)
+    # A naming convention may write `Timestamptz` for `timestamptz`.
+    scalar = inner.name.lower() if inner.name.lower().lstrip("_") in _SCALARS else inner.name
+    return column_field(name, wrappers, scalar, choices, generated=False)

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from graph_core.errors import ConfigError
-from graph_core.hasura.catalog import Column, Tracked
-from graph_core.hasura.roots import Roots, folded
+from graph_core.hasura.admin import identifier
+from graph_core.hasura.catalog import Column, Facts, Tracked
+from graph_core.hasura.roots import Roots
 from graph_core.schema import Field, ForeignKey, Model
-from graph_core.table_api.api import Binding
+from graph_core.table_api.bindings import Binding, folded
+from graph_core.table_api.fields import scalar_of
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,38 @@ class Table:
     @property
     def name(self) -> str:
         return self.roots.row.name
+
+    @property
+    def facts(self) -> Facts:
+        assert self.tracked
+        return self.tracked.facts
+
+    @property
+    def source(self) -> str:
+        """The name by which Hasura knows the table's database."""
+        assert self.tracked
+        return str(self.tracked.source["name"])
+
+    @property
+    def sql_name(self) -> str:
+        assert self.tracked
+        return identifier(*self.tracked.name)
+
+    @property
+    def own_rows(self) -> str:
+        """The table in SQL, with its partitions but without the tables that inherit from it."""
+        return self.sql_name if self.facts.is_partitioned else f"only {self.sql_name}"
+
+    @property
+    def has_heirs(self) -> bool:
+        """Other tables inherit from it, so GraphQL shows their rows among its own."""
+        return bool(self.tracked and self.facts.has_descendants and not self.facts.is_partitioned)
+
+    @cached_property
+    def uppercased(self) -> frozenset[str]:
+        """Under `graphql-default`, a column that refers to an enum table is read in capitals."""
+        enums = (name for name, field in self.shown.items() if field.choices)
+        return frozenset(enums if self.roots.is_camel_case else ())
 
     @cached_property
     def shown(self) -> dict[str, Field]:
@@ -44,14 +78,33 @@ class Table:
             )
         return found
 
+    def field(self, name: str) -> Field:
+        field = self.shown[name]
+        # An enum table's values are rows, which the copy itself may be about to add.
+        field = replace(field, type="String", choices=()) if field.choices else field
+        # Hasura calls a list's items non-null, but hands on whatever PostgreSQL has.
+        if (column := self.columns.get(name)) is None:
+            return replace(field, null_items=field.is_list)
+        is_graphql_list = field.is_list and not field.array_type
+        return replace(
+            field,
+            type=scalar_of(column.type_name),
+            is_list=column.is_array,
+            null_items=column.is_array,
+            array_type=f"_{column.type_name}" if column.is_array and not is_graphql_list else None,
+            generated=bool(column.expression),
+            folding="" if column.is_array else column.folding,
+        )
+
     def bind(self, model: Model, id_columns: Iterable[str], **facts: Any) -> Binding:
         select = self._setting("custom_root_fields", "select")
-        key = self.tracked and self.tracked.facts.key
         return self.roots.binding(
             model,
             select.get("name") if isinstance(select, dict) else select,
-            id_columns=tuple(self.shown[name] for name in id_columns),
-            constraint=key.constraint if key else "",
+            id_columns=tuple(
+                replace(self.field(name), choices=self.shown[name].choices) for name in id_columns
+            ),
+            uppercased=self.uppercased,
             **facts,
         )
 
@@ -70,43 +123,57 @@ class Tables:
             (table.source["name"], table.facts.place): self.by_name[name]
             for name, table in by_type.items()
         }
+        self.covered = {
+            name: others for name, table in self.by_name.items() if (others := self._cover(table))
+        }
+        """Each row belongs to one model, though a partition and its parent both show it."""
 
     def fields(self, table: Table) -> dict[str, Field]:
-        fields = {}
-        for name, field in table.shown.items():
-            column = table.columns.get(name)
-            fields[name] = replace(
-                field,
-                # An enum table's values are rows, which the copy itself may be about to add.
-                type="String" if field.choices else field.type,
-                choices=(),
-                # Hasura calls the items non-null, but hands on whatever PostgreSQL has.
-                null_items=field.is_list,
-                generated=bool(column and column.expression),
-            )
-        return fields
+        return {name: table.field(name) for name in table.shown}
 
     def foreign_keys(self, table: Table) -> list[ForeignKey]:
-        if not (tracked := table.tracked):
-            return []
-        targets = (self._by_place[tracked.source["name"], k.place] for k in tracked.facts.links)
-        return [
+        links = (
             ForeignKey(
                 tuple(map(table.field_name, link.columns)),
                 target.name,
                 tuple(map(target.field_name, link.targets)),
             )
-            for link, target in zip(tracked.facts.links, targets, strict=True)
-        ]
+            for link in (table.facts.links if table.tracked else ())
+            for target in self._models_at(table, link.places)
+        )
+        return list(dict.fromkeys(links))
 
     def plain(self, table: Table) -> Binding:
-        key = table.roots.key
+        key, ancestors = table.roots.key, []
         if table.tracked:
-            unique = table.tracked.facts.key
-            key = tuple(map(table.field_name, unique.columns if unique else ()))
-        links = tuple(self.foreign_keys(table))
-        model = Model(table.name, key, self.fields(table), is_plain=True, foreign_keys=links)
+            key = tuple(map(table.field_name, table.facts.key))
+            ancestors = self._models_at(table, table.facts.ancestors)
+        model = Model(
+            table.name,
+            key,
+            self.fields(table),
+            is_plain=True,
+            foreign_keys=tuple(self.foreign_keys(table)),
+            inherits=tuple(ancestor.name for ancestor in ancestors),
+        )
         return table.bind(model, key)
+
+    def _models_at(self, beside: Table, places: list[int]) -> list[Table]:
+        tables = (self._by_place[beside.source, place] for place in places)
+        return [table for table in tables if table.name not in self.covered]
+
+    def _cover(self, table: Table) -> str | None:
+        """Rows go by the topmost table that has a key, since the partitions may be named apart."""
+        if not table.tracked:
+            return None
+        facts = table.facts
+        above = (self._by_place[table.source, place] for place in facts.ancestors)
+        if facts.is_partition and (keyed := [other for other in above if other.facts.key]):
+            top = min(keyed, key=lambda other: len(other.facts.ancestors)).name
+            return f"those of {top}, of which it is a partition. Name {top} instead"
+        if facts.is_partitioned and not (facts.key or facts.untracked_descendants):
+            return "those of its partitions, since it has no key of its own. Name them instead"
+        return None
 
 
 def _type_name(table: Tracked, roots: Collection[str]) -> str:

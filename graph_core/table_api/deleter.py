@@ -1,17 +1,17 @@
 """Deletes rows by id, in pages, having first seen that no other row refers to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from graph_core.errors import RowError, ServerError
-from graph_core.graph import Condition
+from graph_core.graph import Condition, Ids
 from graph_core.rows import Key
 from graph_core.schema import Field, Model
 from graph_core.sizing import RequestSize
 from graph_core.table_api.api import Api
 from graph_core.table_api.client import rows_at
 from graph_core.table_api.row_ids import among
-from graph_core.values import key_converter
+from graph_core.values import match_converter
 
 _ROWS_PER_REQUEST = 500
 
@@ -24,23 +24,29 @@ class Deleter:
         self._api, self._client, self._preamble = api, api.client, preamble
         self._size = RequestSize(_ROWS_PER_REQUEST)
 
-    def delete_all(self, model: Model, ids: Sequence[str], where: Condition) -> None:
+    def delete_all(self, model: Model, ids: Sequence[str], where: Condition) -> int:
         """Raises RowError, and deletes nothing, if a row outside `ids` refers to one of them."""
         # `_not: where` would miss the rows for which SQL finds `where` neither true nor false.
         going = self._api.bindings[model.name].ids.among(ids)
         pages = self._size.each(ids, partial(self._links, model, going))
         referrers = {referrer for links in pages for referrer, _ in links}
         if referrers:
-            raise RowError(
-                f"Rows of {', '.join(sorted(referrers))} refer to it. Delete them first."
-            )
+            raise referred_to(referrers)
         # Rows that refer to one another across pages go over several rounds.
-        while ids:
-            kept = self.delete_unreferenced(model, ids, where)
-            if len(kept) == len(ids):
+        left = ids
+        while left:
+            kept = self.delete_unreferenced(model, left, where)
+            if len(kept) == len(left):
                 self._delete(model, kept, where)
-                return
-            ids = kept
+                break
+            left = kept
+        return len(ids)
+
+    def delete_together(self, rows: Ids) -> Ids:
+        """Only a local graph has plain models here, and it enforces no foreign keys on them."""
+        for name, ids in rows.items():
+            self._delete(self._api.schema.models[name], ids, {})
+        return {}
 
     def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
         pages = self._size.each(ids, partial(self._delete_free, model, where))
@@ -102,20 +108,24 @@ class Deleter:
         }
 
     def _delete(self, model: Model, ids: Sequence[str], where: Condition) -> None:
-        binding = self._api.bindings[model.name]
+        binding, root = self._api.bindings[model.name], f"delete_{model.name}"
         chosen = {"_and": [binding.ids.among(ids), where]}
         data = self._client.execute(
             f"mutation remove($where: {binding.where_type}!) {{ {self._preamble}"
-            f" {binding.delete}(where: $where) {{ {binding.affected_rows} }} }}",
+            f" {root}(where: $where) {{ affected_rows }} }}",
             {"where": self._api.where(model.name, chosen)},
             can_shrink=len(ids) > 1,
         )
         # A retry counts too few rows, but so does a role that may not delete them.
-        deleted = (data.get(binding.delete) or {}).get("affected_rows")
+        deleted = (data.get(root) or {}).get("affected_rows")
         if deleted != len(ids) and any(self._api.select(model.name, chosen, most=1)):
             raise ServerError(f"The server kept rows of {model.name} that it was asked to delete.")
 
 
+def referred_to(referrers: Iterable[str]) -> RowError:
+    return RowError(f"Rows of {', '.join(sorted(referrers))} refer to it. Delete them first.")
+
+
 def _key(model: Model, columns: tuple[str, ...], values: list[object]) -> Key:
     pairs = zip(columns, values, strict=True)
-    return tuple(key_converter(model.fields[column])(value) for column, value in pairs)
+    return tuple(match_converter(model.fields[column])(value) for column, value in pairs)

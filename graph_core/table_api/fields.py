@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from graph_core.schema import Field
 
-_ARRAY_ITEMS = {
+_SCALARS = {
     "text": "String",
     "varchar": "String",
     "bool": "Boolean",
@@ -15,6 +15,11 @@ _ARRAY_ITEMS = {
 }
 
 
+def scalar_of(postgres_type: str) -> str:
+    """What Hasura calls a PostgreSQL type, when no naming convention changes that."""
+    return _SCALARS.get(postgres_type, postgres_type)
+
+
 def column_field(
     name: str, wrappers: list[str], scalar: str, choices: Iterable[str], *, generated: bool
 ) -> Field:
@@ -22,7 +27,7 @@ def column_field(
     is_array = scalar.startswith("_")
     return Field(
         name,
-        _ARRAY_ITEMS.get(scalar[1:], scalar[1:]) if is_array else scalar,
+        scalar_of(scalar[1:]) if is_array else scalar,
         is_list=is_array or "LIST" in wrappers,
         null_items=is_array or wrappers[-1:] == ["LIST"],
         array_type=scalar if is_array else None,

@@ -1,7 +1,7 @@
 """All of `graph_core.graph.Graph` that does not depend on what stands in front of the tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -19,19 +19,21 @@ from graphql import (
 
 from graph_core.cursors import with_cursor
 from graph_core.errors import TooManyMatchesError
-from graph_core.graph import Condition, Scan
+from graph_core.graph import Condition, Ids, Scan
 from graph_core.query_text import parse_query
 from graph_core.rows import Row
 from graph_core.schema import Model, Schema
 from graph_core.sizing import RequestSize
 from graph_core.table_api.aliases import with_model_names
-from graph_core.table_api.api import Api, Binding
+from graph_core.table_api.api import Api
+from graph_core.table_api.bindings import Binding
 from graph_core.table_api.client import Client, rows_at
 from graph_core.table_api.deleter import Deleter
 from graph_core.table_api.generated import generated_query
 from graph_core.table_api.paging import KeysetScan
 from graph_core.table_api.plain_writer import PlainWriter
 from graph_core.table_api.queries import user_query
+from graph_core.table_api.table import Table
 from graph_core.table_api.targets import Targets
 from graph_core.table_api.writer import Writer
 
@@ -46,13 +48,13 @@ class TableGraph(ABC):
         self._starting = Lock()
 
     @abstractmethod
-    def _describe(self) -> tuple[list[Binding], tuple[str, ...]]:
-        """Asks the server for its tables, and for the names of its views."""
+    def _describe(self) -> tuple[list[Binding], Schema]:
+        """Asks the server for its models. The schema has none yet, and names the other tables."""
 
     @cached_property
     def _api(self) -> Api:
-        described, views = self._describe()
-        schema = Schema({binding.model.name: binding.model for binding in described}, views)
+        described, others = self._describe()
+        schema = replace(others, models={b.model.name: b.model for b in described})
         schema = with_cursor(schema, self._cursor_field)
         bindings = {b.model.name: replace(b, model=schema.models[b.model.name]) for b in described}
         return Api(self._client, schema, bindings)
@@ -114,7 +116,7 @@ class TableGraph(ABC):
 
     @cached_property
     def _writer(self) -> Writer:
-        return Writer(self._api, self._rows_per_request)
+        return Writer(self._api, lambda model: Table(self._api, model, self._rows_per_request))
 
     @cached_property
     def _plain_writer(self) -> PlainWriter:
@@ -123,6 +125,9 @@ class TableGraph(ABC):
     @cached_property
     def _deleter(self) -> Deleter:
         return Deleter(self._api)
+
+    def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:  # noqa: B027
+        """Nothing stands in the way, unless a subclass knows of something."""
 
     def write(self, model: Model, rows: Sequence[Row]) -> str | None:
         if model.is_plain:
@@ -137,21 +142,27 @@ class TableGraph(ABC):
             writer = self._plain_writer
         writer.write(rows)
 
+    def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
+        self._plain_writer.replace(rows, stale)
+
+    def has_written(self, key: bytes) -> bool:
+        return self._plain_writer.written.has(key)
+
     def delete(self, model: Model, where: Condition, *, most: int) -> int:
         ids = [row_id for row_id, _ in self._api.select(model.name, where, most=most + 1)]
         if len(ids) > most:
             raise TooManyMatchesError(most)
-        if ids:
-            self._before_deleting(model)
-            self._deleter.delete_all(model, ids, where)
-        return len(ids)
+        if not ids:
+            return 0
+        self._writer.ids.clear()
+        return self._deleter.delete_all(model, ids, where)
 
     def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
-        self._before_deleting(model)
+        self._writer.ids.clear()
         return self._deleter.delete_unreferenced(model, ids, where)
 
-    def _before_deleting(self, model: Model) -> None:
-        self._writer.ids.clear()
+    def delete_together(self, rows: Ids) -> Ids:
+        return self._deleter.delete_together(rows)
 
     def commit(self) -> None:  # noqa: B027
         """Each write has been committed by itself."""

@@ -1,17 +1,22 @@
-"""Writes plain rows as they are, and finds those that have come before their parents."""
+"""Writes plain rows as they are into a local graph, which enforces nothing but their keys."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
+from graph_core.errors import ServerError, TooLargeError
 from graph_core.exact_json import Object
-from graph_core.parents import EarlyError, Parent, Parents, RowName, record
-from graph_core.rows import Row, merged
+from graph_core.graph import Ids
+from graph_core.graphql_client import RefusalError
+from graph_core.parents import MAX_ROWS_TOGETHER, record
+from graph_core.rows import Key, Row, merged
 from graph_core.schema import Model
+from graph_core.sizing import RequestSize
 from graph_core.table_api.api import Api
-from graph_core.table_api.plain_table import PlainTable
-from graph_core.table_api.refusals import DanglingError
-from graph_core.table_api.row_ids import among
+from graph_core.table_api.refusals import blame
+from graph_core.table_api.written_keys import Stored, WrittenKeys
+from graph_core.values import as_input, match_converter
 
 
 class Group(NamedTuple):
@@ -19,66 +24,50 @@ class Group(NamedTuple):
 
     model: Model
     records: list[Object]
+    keys: list[Key]
 
 
 class PlainWriter:
     def __init__(self, api: Api) -> None:
-        self._api, self._parents = api, Parents(api.schema)
-        self._tables = {
-            name: PlainTable(api, name)
-            for name, model in api.schema.models.items()
-            if model.is_plain
-        }
+        self.written = WrittenKeys()
+        self._api, self._size = api, RequestSize(MAX_ROWS_TOGETHER)
 
     def write(self, rows: Sequence[Row]) -> None:
+        for group in self._groups(rows):
+            try:
+                list(self._size.each(group.records, partial(self._upsert, group.model)))
+            except (RefusalError, TooLargeError) as error:
+                raise blame(group.model.name, error) from None
+            self._note_folded_keys(group)
+
+    def replace(self, rows: Sequence[Row], stale: Ids) -> None:
+        raise NotImplementedError("No row is ever in another's way here.")
+
+    def _groups(self, rows: Sequence[Row]) -> list[Group]:
+        """With one record for each key."""
         by_model = defaultdict[str, list[Row]](list)
         for row in rows:
             by_model[row.model].append(row)
-        distinct = [row for alike in by_model.values() for part in merged(alike) for row in part]
-        try:
-            self._store(self._groups(distinct))
-        except DanglingError:
-            early = self._early(distinct)
-            self._store(
-                self._groups([row for row in distinct if (row.model, row.key) not in early])
-            )
-            if early:
-                raise EarlyError(early) from None
-
-    def _groups(self, rows: list[Row]) -> list[Group]:
         groups: dict[tuple[str, frozenset[str]], Group] = {}
-        for row in rows:
+        for row in (row for alike in by_model.values() for part in merged(alike) for row in part):
             model, shape = self._api.schema.models[row.model], (row.model, frozenset(row.values))
-            groups.setdefault(shape, Group(model, [])).records.append(record(model, row))
+            group = groups.get(shape) or groups.setdefault(shape, Group(model, [], []))
+            group.records.append(record(model, row))
+            group.keys.append(row.key)
         return list(groups.values())
 
-    def _store(self, groups: list[Group]) -> None:
-        for model, records in groups:
-            self._tables[model.name].upsert(records)
+    def _upsert(self, model: Model, records: Sequence[Object]) -> None:
+        fields = [model.fields[name] for name in records[0] if not model.fields[name].generated]
+        rows = [{f.name: as_input(f, record[f.name]) for f in fields} for record in records]
+        # The key is set too, since it may be spelled anew.
+        reply = self._api.upsert(model.name, rows, [field.name for field in fields])
+        if (stored := reply.get("affected_rows")) != len(rows):
+            raise ServerError(f"The server stored {stored} of {len(rows)} rows.")
 
-    def _early(self, rows: list[Row]) -> dict[RowName, Parent]:
-        """The rows that need a parent which is neither stored nor can be stored with them."""
-        children = defaultdict[Parent, list[Row]](list)
-        for row in rows:
-            for parent in self._parents.needed_by(row):
-                children[parent].append(row)
-        absent = children.keys() - self._stored(list(children))
-        missing = list(absent.difference(*map(self._parents.provided_by, rows)))
-        early: dict[RowName, Parent] = {}
-        while missing:
-            parent = missing.pop()
-            for row in children[parent]:
-                if (row.model, row.key) not in early:
-                    early[row.model, row.key] = parent
-                    missing += absent.intersection(self._parents.provided_by(row))
-        return early
-
-    def _stored(self, parents: list[Parent]) -> Iterator[Parent]:
-        wanted = defaultdict[tuple[str, tuple[str, ...]], list[Parent]](list)
-        for parent in parents:
-            wanted[parent.model, parent.columns].append(parent)
-        for (model, columns), alike in wanted.items():
-            fields = [self._api.schema.models[model].fields[name] for name in columns]
-            where = among(fields, [parent.values for parent in alike])
-            for _, row in self._api.select(model, where, columns):
-                yield self._parents.named(model, columns, [row[name] for name in columns])
+    def _note_folded_keys(self, group: Group) -> None:
+        fields = [group.model.fields[name] for name in group.model.key]
+        if any(field.folding for field in fields):
+            folds = [(field.name, match_converter(field)) for field in fields]
+            stored = (tuple(fold(r[name]) for name, fold in folds) for r in group.records)
+            pairs = zip(group.keys, stored, strict=True)
+            self.written.note(group.model.name, (Stored(key, at, at) for key, at in pairs))

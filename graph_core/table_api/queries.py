@@ -25,7 +25,8 @@ from graph_core.errors import ConfigError
 from graph_core.nested_lists import PROBE, probe_arguments
 from graph_core.query_text import Operation, validate_query
 from graph_core.table_api.aliases import with_model_names
-from graph_core.table_api.api import Api, Binding
+from graph_core.table_api.api import Api
+from graph_core.table_api.bindings import Binding
 
 _ANYTHING = SelectionSetNode(selections=(FieldNode(name=NameNode(value="__typename")),))
 

@@ -14,7 +14,7 @@ from graphql import (
     visit,
 )
 
-from graph_core.table_api.api import Binding
+from graph_core.table_api.bindings import Binding
 from graph_core.table_api.queries import Query
 
 # Aliases and variables that a user's query will not have.

@@ -40,6 +40,9 @@ class RowIds:
     def key(self, row_id: str) -> Key:
         return tuple(make(v) for make, v in zip(self._canonical, self._values(row_id), strict=True))
 
+    def record(self, row_id: str) -> Object:
+        return dict(zip(self.columns, self._values(row_id), strict=True))
+
     def among(self, ids: Sequence[str]) -> Condition:
         if self._is_text:
             return {self.columns[0]: {"_in": ids}}

@@ -44,8 +44,9 @@ class Table:
         self._canonical = list(zip(self.key_columns, map(key_converter, self._key), strict=True))
         self._is_simple = all(f.type in ("String", "Int") and not f.is_list for f in self._key)
         identity = " ".join(("id", *self.key_columns))
-        stamp = REFRESHED_AT if REFRESHED_AT in model.fields else ""
-        self._returning = f"{identity} {stamp}"
+        self._returning = ["id", *self.key_columns] + [REFRESHED_AT] * (
+            REFRESHED_AT in model.fields
+        )
         self._text_lists = [
             name
             for name, field in model.fields.items()
@@ -75,10 +76,7 @@ class Table:
             rows = [pair for pair in rows if pair[0] not in created]
             if len(self.find([key for key, _ in rows])) < len(rows):
                 raise collision(self._name)
-        conflict = self._binding.conflict(update)
-        if only:
-            conflict["where"] = self._api.where(self._name, only)
-        send = partial(self._insert_part, conflict, must_store_all=bool(update and not only))
+        send = partial(self._insert_part, update, only)
         try:
             yield from self._insert_size.each(rows, send)
         except (RefusalError, TooLargeError) as error:
@@ -87,22 +85,24 @@ class Table:
             raise fault from None
 
     def _insert_part(
-        self, conflict: Object, rows: Sequence[tuple[Key, Object]], *, must_store_all: bool
+        self, update: list[str], only: Condition | None, rows: Sequence[tuple[Key, Object]]
     ) -> Stored:
-        variables = {"rows": [row for _, row in rows], "conflict": conflict}
         at_risk = self._lists_at_risk(rows)
-        mutation = self._binding.upsert(" ".join((self._returning, *at_risk)))
-        data = self._client.execute(mutation, variables, can_shrink=len(rows) > 1)
-        reply = data.get(self._binding.insert) or {}
+        reply = self._send([row for _, row in rows], update, only, [*self._returning, *at_risk])
         returned = rows_at(reply, "returning")
         ids = self._ids(returned)
         if not ids.keys() <= {key for key, _ in rows} or len(ids) < len(returned):
             raise collision(self._name)
-        if must_store_all and (stored := reply.get("affected_rows")) != len(rows):
+        if update and not only and (stored := reply.get("affected_rows")) != len(rows):
             raise ServerError(f"The server stored {stored} of {len(rows)} {self._name} rows.")
         for name in at_risk:
             self._check_list(name, dict(rows), dict(zip(ids, returned, strict=True)))
         return Stored(ids, returned[0].get(REFRESHED_AT) if returned else None)
+
+    def _send(
+        self, rows: list[Object], update: list[str], only: Condition | None, returning: list[str]
+    ) -> Object:
+        return self._api.upsert(self._name, rows, update, only, " ".join(returning))
 
     def _lists_at_risk(self, rows: Sequence[tuple[Key, Object]]) -> list[str]:
         """Some versions of Hasura store a line break in a list's item as the letter n."""

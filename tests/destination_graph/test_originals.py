@@ -1,14 +1,12 @@
 """A masked mirror leaves no original in the destination, or fails and counts those that stay."""
 
 import random
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from graph_core.errors import GraphferryError
-from tests.support.hasura.memory import Memory
-from tests.support.hasura.server import Hasura
+from tests.support.hasura.server import serve
 from tests.support.hasura.tables import table
 from tests.support.programs import read, write
 
@@ -123,12 +121,13 @@ def test_each_kind_of_mask_is_cleared_in_its_own_way(src, dst):
     assert dst.column("vcs_PullRequest", "refreshedAt") == stamps
 
 
+@pytest.mark.outside
 def test_in_a_plain_table_a_required_column_gets_its_mask(stack):
     tables = [
         table("member", "id", id="int4", email="text! unique", name="text"),
         table("post", "id", id="int4", by="int4 > member.id"),
     ]
-    src, dst = (stack.enter_context(closing(Hasura(Memory(tables)))) for _ in range(2))
+    src, dst = (serve(stack, tables) for _ in range(2))
     dst.seed(member=[{"id": 1, "email": USER["email"], "name": "Z"}], post=[{"id": 1, "by": 1}])
     mirror(src, dst, "member: {email: email, name: name}", ["member"])
     [row] = dst.rows("member")

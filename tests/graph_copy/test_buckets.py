@@ -24,8 +24,7 @@ from tests.support.comparing import invoke
 from tests.support.faults import ERRORS, LONG_AGO, PAGE
 from tests.support.graphs import KEY
 from tests.support.hasura import samples
-from tests.support.hasura.memory import Memory
-from tests.support.hasura.server import Hasura
+from tests.support.hasura.server import serve as serve_hasura
 from tests.support.programs import graphferry, start
 from tests.support.schema import model, schema_of
 from tests.support.spark_server import spark_logs, spark_url  # noqa: F401
@@ -175,15 +174,19 @@ def test_options_that_cannot_be_right_are_refused(src, dst, flags, told, monkeyp
 
 def test_ends_that_cannot_be_shared_are_refused(src, stack):
     v1 = stack.enter_context(closing(V1Server()))
-    tables = [stack.enter_context(closing(Hasura(Memory(samples.chinook())))) for _ in range(2)]
     for source, target, told in [
         (src, "new.db", "the local graph new.db"),
         ("rows.jsonl", src, "a file of messages"),
         (src, src, "one graph at both ends"),
         (v1.graph(), v1.graph(), "a V1 destination"),
-        (*tables, "which another bucket would write"),
     ]:
         assert told in plain_copy(source, target, *on_spark(), expect=1).stderr
+
+
+@pytest.mark.outside
+def test_tables_with_foreign_keys_cannot_be_shared(stack):
+    ends = [serve_hasura(stack, samples.chinook()) for _ in range(2)]
+    assert "which another bucket would write" in plain_copy(*ends, *on_spark(), expect=1).stderr
     assert not Path("new.db").exists()
 
 

@@ -54,8 +54,8 @@ class Postgres:
         login = {"database": "postgres", "login": "postgres", "password": PASSWORD}
         return place | login | {"table": table or f"t{uuid4().hex[:12]}"} | more
 
-    def connect(self):
-        address = f"postgresql://postgres@127.0.0.1:{self.port}/postgres?sslmode=disable"
+    def connect(self, database="postgres"):
+        address = f"postgresql://postgres@127.0.0.1:{self.port}/{database}?sslmode=disable"
         return psycopg.connect(address, password=PASSWORD, autocommit=True)
 
     def sql(self, statement):

@@ -1,36 +1,29 @@
-from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 import pytest
 
-from tests.support.hasura import postgres
-from tests.support.hasura.memory import Memory
-from tests.support.hasura.server import Hasura
+from tests.support.hasura.server import serve
 
 
-@pytest.fixture(scope="session")
-def postgres_folder():
-    with postgres.running() as folder:
-        yield folder
-
-
-@pytest.fixture
-def in_memory(stack):
-    return lambda tables, **options: stack.enter_context(closing(Hasura(Memory(tables), **options)))
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Every test here needs PostgreSQL."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.outside)
 
 
 @pytest.fixture
-def on_postgres(stack, postgres_folder):
-    """Takes tables, or the SQL that makes them."""
+def hasura(stack):
+    return partial(serve, stack)
 
-    def make(tables, **options):
-        described = {"setup": tables} if isinstance(tables, str) else {"tables": tables}
-        database = stack.enter_context(closing(postgres.Postgres(postgres_folder, **described)))
-        return stack.enter_context(closing(Hasura(database, **options)))
+
+@pytest.fixture
+def pair(hasura):
+    """Makes a source and a destination from the SQL for their tables, and for each one's rows."""
+
+    def make(tables, source_rows="", target_rows="", **options):
+        return [hasura(f"{tables}; {rows}", **options) for rows in (source_rows, target_rows)]
 
     return make
-
-
-@pytest.fixture(params=["in_memory", pytest.param("on_postgres", marks=pytest.mark.outside)])
-def hasura(request):
-    """A test that passes both ways also holds the database in memory to the real one."""
-    return request.getfixturevalue(request.param)

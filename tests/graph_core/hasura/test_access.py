@@ -25,13 +25,13 @@ def with_settings(server, **settings):
         ("", "needs its admin"),
     ],
 )
-def test_a_wrong_or_missing_secret_is_named(in_memory, secret, message):
+def test_a_wrong_or_missing_secret_is_named(hasura, secret, message):
     with pytest.raises(ConfigError, match=message):
-        read(with_settings(in_memory(TABLES), hasura_admin_secret=secret))
+        read(with_settings(hasura(TABLES), hasura_admin_secret=secret))
 
 
-def test_a_faros_key_is_not_sent_to_hasura(in_memory):
-    server = in_memory(TABLES)
+def test_a_faros_key_is_not_sent_to_hasura(hasura):
+    server = hasura(TABLES)
     read(with_settings(server, api_key="faros-key-123", api_url=server.url))
     assert server.requests
     assert not any("faros-key" in str(headers) for _, headers, _ in server.requests)
@@ -44,20 +44,20 @@ def test_hasuras_keys_imply_its_edition_unless_faros_has_a_key_too():
         Endpoint.parse(settings | {"api_key": "faros-key-123"})
 
 
-def test_an_address_that_is_not_hasuras_is_named(in_memory):
-    server = in_memory(TABLES)
+def test_an_address_that_is_not_hasuras_is_named(hasura):
+    server = hasura(TABLES)
     with pytest.raises(ConfigError, match="not the address of Hasura"):
         read(with_settings(server, hasura_url=f"{server.url}/console"))
 
 
-def test_with_the_metadata_api_off_it_can_be_read_but_not_written(in_memory):
-    locked = in_memory(chinook(), has_metadata_api=False).seed(**random_rows(chinook(), 5))
-    copy(locked, target := in_memory(chinook()), page_size=2)
+def test_with_the_metadata_api_off_it_can_be_read_but_not_written(hasura):
+    locked = hasura(chinook(), has_metadata_api=False).seed(**random_rows(chinook(), 5))
+    copy(locked, target := hasura(chinook()), page_size=2)
     assert target.dump() == locked.dump()
     with pytest.raises(ConfigError, match="Artist can only be read"):
         write(locked, {"Artist": {"ArtistId": 1, "Name": "x"}})
 
 
-def test_with_the_metadata_api_off_only_the_secret_proves_that_all_is_shown(in_memory):
+def test_with_the_metadata_api_off_only_the_secret_proves_that_all_is_shown(hasura):
     with pytest.raises(ConfigError, match="Set HASURA_ADMIN_SECRET"):
-        read(in_memory(TABLES, has_metadata_api=False, secret=None))
+        read(hasura(TABLES, has_metadata_api=False, secret=None))

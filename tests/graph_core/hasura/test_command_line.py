@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from tests.support.hasura.copying import command
 from tests.support.hasura.samples import COMMUNITY, chinook, random_rows
 from tests.support.hasura.server import SECRET
 from tests.support.hasura.tables import table
@@ -54,13 +55,13 @@ def test_a_backup_restores_exactly(hasura):
     assert [restored.get(name) for name in plain] == [original.get(name) for name in plain]
 
 
-def test_an_incremental_copy_notices_a_table_that_was_emptied(in_memory):
+def test_an_incremental_copy_notices_a_table_that_was_emptied(hasura):
     tables = [table("item", "id", id="int4", at="timestamptz"), table("tag", "id", id="int4")]
-    source = in_memory(tables).seed(
+    source = hasura(tables).seed(
         item=[{"id": 1, "at": "2020-01-01T00:00:00+00:00"}], tag=[{"id": 1}]
     )
-    target = in_memory(tables, secret="another-secret")
-    command = (
+    target = hasura(tables, secret="another-secret")
+    words = (
         "copy",
         source.address,
         target.address,
@@ -69,17 +70,17 @@ def test_an_incremental_copy_notices_a_table_that_was_emptied(in_memory):
         "--src.cursor_field",
         "at",
     )
-    graphferry(*command, env=ENV | {"DST_API_KEY": target.secret})
+    graphferry(*words, env=ENV | {"DST_API_KEY": target.secret})
     target.graphql("mutation { delete_item(where: {}) { affected_rows } }")
     source.seed(item=[{"id": 2, "at": datetime.now(UTC).isoformat()}])
-    done = graphferry(*command, env=ENV | {"DST_API_KEY": target.secret})
+    done = graphferry(*words, env=ENV | {"DST_API_KEY": target.secret})
     assert "no longer there" in done.stderr
     assert target.dump() == source.dump()
 
 
-def test_columns_that_the_destination_lacks_are_listed_before_any_write(in_memory):
-    source = in_memory(EXTRAS).seed(event=EVENTS)
-    target = in_memory([table("event", "id", id="uuid", cause="uuid", kind="text")])
+def test_columns_that_the_destination_lacks_are_listed_before_any_write(hasura):
+    source = hasura(EXTRAS).seed(event=EVENTS)
+    target = hasura([table("event", "id", id="uuid", cause="uuid", kind="text")])
     done = graphferry("copy", source.address, target.address, env=ENV, expect=1)
     assert "event.isPhantom, event.origin, event.refreshedAt, event.tags" in " ".join(
         done.stderr.split()
@@ -87,8 +88,23 @@ def test_columns_that_the_destination_lacks_are_listed_before_any_write(in_memor
     assert target.dump() == {}
 
 
-def test_the_flags_of_airbyte_local_write_to_community_edition(src, in_memory):
+def test_the_flags_of_airbyte_local_write_to_community_edition(src, hasura):
     src.insert("vcs_User", {"source": "Git", "uid": "ann"})
-    target = in_memory(COMMUNITY, version=(2, 1))
+    target = hasura(COMMUNITY, version=(2, 1))
     graphferry(*src_flags(src), *dst_flags(target))
     assert target.rows("vcs_User", "id", "origin") == [("Git|ann", "feed")]
+
+
+def test_state_with_no_cursor_says_that_all_is_copied_and_names_columns_that_could_serve(hasura):
+    tables = [
+        table("item", "id", id="int4", updated_at="timestamptz"),
+        table("tag", "id", id="int4"),
+    ]
+    source, target = hasura(tables).seed(item=[{"id": 1}], tag=[{"id": 1}]), hasura(tables)
+    said = command("copy", source, target, "--state", "s.json")
+    assert "Every run copies all of item, tag" in said
+    assert "--src.cursor_field" in said
+    assert "updated_at" in said
+    said = command("copy", source, target, "--state", "t.json", "--src.cursor_field", "updated_at")
+    assert "Every run copies all of tag," in said
+    assert "Every run" not in command("copy", source, target)

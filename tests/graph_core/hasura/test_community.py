@@ -104,23 +104,15 @@ def test_keys_come_from_the_expression_that_makes_the_id(community):
     assert models["vcs_Follow"].key == ("user", "followedUser")
 
 
-def test_without_the_metadata_api_its_keys_cannot_be_known(in_memory):
+def test_without_the_metadata_api_its_keys_cannot_be_known(hasura):
     with pytest.raises(ConfigError, match="HASURA_GRAPHQL_ENABLED_APIS"):
-        read(in_memory(COMMUNITY, has_metadata_api=False))
+        read(hasura(COMMUNITY, has_metadata_api=False))
 
 
 TASKS = [faros_table("tms_Task", "uid", uid="text!", labels="text[]")]
 
 
-def test_a_list_that_the_server_changes_stops_the_run(hasura):
-    newer = hasura(TASKS, version=(2, 34))
-    with pytest.raises(GraphferryError, match=r'changed tms_Task\.labels of {"uid":"T-1"}'):
-        write(newer, {"tms_Task": {"uid": "T-1", "labels": ["two\nlines"]}})
-
-
-def test_a_list_is_read_back_only_if_it_is_at_risk(in_memory):
-    for version, label in (((2, 34), 'a,"b\\'), ((2, 1), "two\nlines")):
-        server = in_memory(TASKS, version=version)
-        write(server, {"tms_Task": {"uid": "T-1", "labels": [label]}})
-        assert server.rows("tms_Task", "labels") == [([label],)]
-        assert not any("labels" in request.get("query", "") for *_, request in server.requests)
+def test_a_list_arrives_that_hasuras_graphql_would_change(hasura):
+    labels = ["two\nlines", 'a,"b\\']
+    write(newer := hasura(TASKS, version=(2, 34)), {"tms_Task": {"uid": "T-1", "labels": labels}})
+    assert newer.rows("tms_Task", "labels") == [(labels,)]

@@ -2,6 +2,7 @@ import pytest
 
 from graph_core.errors import GraphferryError
 from tests.support.comparing import totals
+from tests.support.hasura.copying import mirror
 from tests.support.hasura.tables import table
 from tests.support.programs import read, write
 
@@ -34,37 +35,32 @@ def test_a_row_that_others_refer_to_stays(hasura):
     assert len(target.rows("shelf")) == 4
 
 
-def test_an_overwrite_deletes_nothing_where_rows_have_no_origin(in_memory, caplog):
-    source = in_memory(TABLES).seed(shelf=ROWS["shelf"][:1])
-    target = in_memory(TABLES).seed(**ROWS)
+def test_an_overwrite_deletes_nothing_where_rows_have_no_origin(hasura, caplog):
+    source = hasura(TABLES).seed(shelf=ROWS["shelf"][:1])
+    target = hasura(TABLES).seed(**ROWS)
     before = target.dump()
     write(target, *read(source, overwrite=True).messages, overwrite=True)
     assert target.dump() == before
     assert "removes no rows of book, shelf" in caplog.text
 
 
-def mirror(source, target, reading=None, **settings):
-    messages = read(source, overwrite=True, **reading or {}).messages
-    write(target, *messages, overwrite=True, mirror=True, **settings)
-
-
-def test_a_mirror_spares_the_rows_written_and_what_they_need(hasura, in_memory):
-    source = in_memory(TABLES).seed(shelf=ROWS["shelf"], book=ROWS["book"][2:])
+def test_a_mirror_spares_the_rows_written_and_what_they_need(hasura):
+    source = hasura(TABLES).seed(shelf=ROWS["shelf"], book=ROWS["book"][2:])
     target = hasura(TABLES, row_cap=1).seed(**ROWS)
     assert totals(source, target) == (0, 2, 0)
     mirror(source, target)
     assert (target.rows("book", "id"), totals(source, target)) == ([(3,)], (0, 0, 0))
 
-    mirror(in_memory(TABLES), target, {"models_filter": ["shelf"]}, max_delete=3)
+    mirror(hasura(TABLES), target, {"models_filter": ["shelf"]}, max_delete=3)
     assert (target.rows("book", "id"), target.rows("shelf", "code")) == ([(3,)], [("b2",)])
 
 
-def test_a_mirror_removes_a_cycle_across_tables(hasura, in_memory):
+def test_a_mirror_removes_a_cycle_across_tables(hasura):
     tables = [
         table("team", "id", id="int4", name="text!", lead="int4 > person.id"),
         table("person", "id", id="int4", team="int4! > team.id"),
     ]
     rows = {"team": [{"id": 1, "name": "a", "lead": 7}], "person": [{"id": 7, "team": 1}]}
     target = hasura(tables).seed(**rows)
-    mirror(in_memory(tables), target)
+    mirror(hasura(tables), target)
     assert target.rows("team") == target.rows("person") == []

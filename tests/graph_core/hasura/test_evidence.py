@@ -13,8 +13,6 @@ from tests.support.hasura.samples import chinook, random_rows
 from tests.support.programs import read, write
 from tests.support.reference import shared_file
 
-pytestmark = pytest.mark.outside
-
 # The cases left out use what no copy sends: nested inserts, `_inc`, `_by_pk`, PostGIS. Or they
 # expect no particular reply, or a message in the words of Hasura 1.
 EXPECTATIONS = {
@@ -40,11 +38,11 @@ def real_schema():
     return graphql.build_schema(shared_file("data/hasura-chinook.graphql").read_text())
 
 
-def test_chinook_copies_exactly_through_the_schema_of_a_real_hasura(on_postgres, real_schema):
+def test_chinook_copies_exactly_through_the_schema_of_a_real_hasura(hasura, real_schema):
     """The stand-in refuses any request that is not valid in the schema, variables and all."""
     tables = chinook("identity")
-    source = on_postgres(tables, schema=real_schema).seed(**random_rows(tables, 150))
-    target = on_postgres(tables, schema=real_schema)
+    source = hasura(tables, schema=real_schema).seed(**random_rows(tables, 150))
+    target = hasura(tables, schema=real_schema)
     copy(source, target, page_size=40, batch=40)
     assert target.dump() == source.dump()
     assert len(target.dump()) == 11
@@ -72,9 +70,9 @@ def test_chinook_copies_exactly_through_the_schema_of_a_real_hasura(on_postgres,
     assert len(read(source, query="{ Track(limit: 3) { Name Album { Title } } }").records) == 3
 
 
-def test_the_stand_in_generates_nothing_that_the_real_schema_lacks(on_postgres, real_schema):
+def test_the_stand_in_generates_nothing_that_the_real_schema_lacks(hasura, real_schema):
     query = graphql.get_introspection_query()
-    ours = graphql.build_client_schema(on_postgres(chinook("identity")).graphql(query)["data"])
+    ours = graphql.build_client_schema(hasura(chinook("identity")).graphql(query)["data"])
     for name, kind in ours.type_map.items():
         real = real_schema.type_map[name]
         assert getattr(kind, "values", {}).keys() <= getattr(real, "values", {}).keys()
@@ -84,16 +82,16 @@ def test_the_stand_in_generates_nothing_that_the_real_schema_lacks(on_postgres, 
                 assert str(given.type) == str(real.fields[field].args[argument].type)
 
 
-def test_keys_are_found_from_the_real_schema_alone(in_memory, real_schema):
-    server = in_memory(chinook(), schema=real_schema, has_metadata_api=False)
+def test_keys_are_found_from_the_real_schema_alone(hasura, real_schema):
+    server = hasura(chinook(), schema=real_schema, has_metadata_api=False)
     models = Endpoint.parse(server.endpoint).open().schema.models
     assert {name: model.key for name, model in models.items()} == {t.name: t.key for t in chinook()}
 
 
 @pytest.mark.parametrize("folder", EXPECTATIONS)
-def test_the_stand_in_answers_as_hasuras_own_tests_expect(on_postgres, folder):
+def test_the_stand_in_answers_as_hasuras_own_tests_expect(hasura, folder):
     path = shared_file(f"data/hasura-expectations/graphql_{folder}")
-    server = on_postgres("create table t (id int)", stringifies_numbers="insert/basic" in folder)
+    server = hasura("create table t (id int)", stringifies_numbers="insert/basic" in folder)
     steps = [step for file in sorted(path.glob("*setup.yaml")) for step in _load(file)["args"]]
     for name in EXPECTATIONS[folder].split():
         _set_up(server, steps)

@@ -37,7 +37,10 @@ CUSTOM = {
     ("options", "deletion"),
     [
         ({"settings": CUSTOM}, {"Person__Deletion": {"where": {"label": None}}}),
-        ({"is_camel_case": True}, {"AppUser__Deletion": {"where": {"fullName": None}}}),
+        *(
+            ({"is_camel_case": True} | more, {"AppUser__Deletion": {"where": {"fullName": None}}})
+            for more in ({}, {"version": (2, 11)}, {"renames_all": True})
+        ),
     ],
 )
 def test_tables_copy_and_delete_under_their_own_names(hasura, options, deletion):
@@ -52,16 +55,26 @@ def test_tables_copy_and_delete_under_their_own_names(hasura, options, deletion)
     assert target.rows("app_user", "user_id") == [(1,), (2,)]
 
 
-def test_a_query_on_a_custom_root_gives_rows_of_its_table(in_memory):
-    source = in_memory(TABLES, settings=CUSTOM).seed(**ROWS)
-    target = in_memory(TABLES, settings=CUSTOM)
+@pytest.mark.parametrize("has_metadata_api", [True, False])
+def test_a_renamed_scalar_is_still_a_time(hasura, has_metadata_api):
+    tables = [table("log_line", "id", id="int8", updated_at="timestamptz!")]
+    options = {"is_camel_case": True, "renames_all": True, "has_metadata_api": has_metadata_api}
+    source = hasura(tables, **options).seed(log_line=[{"id": 1, "updated_at": "2020-01-01"}])
+    first = read(source, cursor_field="updatedAt")
+    second = read(source, cursor_field="updatedAt", stored=[first.states[-1]])
+    assert (len(first.records), second.records) == (1, [])
+
+
+def test_a_query_on_a_custom_root_gives_rows_of_its_table(hasura):
+    source = hasura(TABLES, settings=CUSTOM).seed(**ROWS)
+    target = hasura(TABLES, settings=CUSTOM)
     query = "{ people(where: {key: {_gt: 1}}, order_by: {key: asc}) { key label } }"
     copy(source, target, page_size=1, reading={"query": query, "result_model": "Nested"})
     assert target.rows("app_user") == ROWS["app_user"][1:]
 
 
-def test_a_table_that_is_tracked_but_not_served_is_an_error(in_memory):
-    source = in_memory(TABLES)
+def test_a_table_that_is_tracked_but_not_served_is_an_error(hasura):
+    source = hasura(TABLES)
     source.entries["app_user"]["configuration"] = {"custom_name": "gone"}
     with pytest.raises(ConfigError, match=r"tracks public\.app_user but does not serve it"):
         read(source)
@@ -70,30 +83,30 @@ def test_a_table_that_is_tracked_but_not_served_is_an_error(in_memory):
         read(source)
 
 
-def test_tables_of_another_database_that_cannot_be_queried_are_an_error(in_memory):
-    source = in_memory(TABLES)
+def test_tables_of_another_database_that_cannot_be_queried_are_an_error(hasura):
+    source = hasura(TABLES)
     source.other_sources = [{"name": "m", "kind": "mssql", "tables": [{"table": "order"}]}]
     with pytest.raises(ConfigError, match="tracks 3 tables, but graphferry can query only 2"):
         read(source)
 
 
-def test_a_function_that_returns_a_tables_rows_is_not_taken_for_the_table(in_memory):
+def test_a_function_that_returns_a_tables_rows_is_not_taken_for_the_table(hasura):
     arguments = "(distinct_on: [column!] where: test limit: Int order_by: [order!]): [tag!]!"
     sdl = f"""type tag {{ name: String! }} enum column {{ name }} enum direction {{ asc }}
         input text {{ _gt: String }} input test {{ _and: [test!] name: text }}
         input order {{ name: direction }} type more {{ tags{arguments} }}
         type Query {{ a_few{arguments} tag{arguments} tag_by_pk(name: String!): tag }}"""
     tags = [table("tag", "name", name="text")]
-    source = in_memory(tags, schema=build_schema(sdl), has_metadata_api=False)
+    source = hasura(tags, schema=build_schema(sdl), has_metadata_api=False)
     assert read(source.seed(tag=[{"name": "a"}])).records == [{"tag": {"name": "a"}}]
 
     nested = build_schema(sdl + "extend type Query { shop: more }")
     with pytest.raises(ConfigError, match="root field namespace shop"):
-        read(in_memory(tags, schema=nested, has_metadata_api=False))
+        read(hasura(tags, schema=nested, has_metadata_api=False))
 
 
-def test_a_column_that_is_not_served_is_an_error(in_memory):
-    source = in_memory(TABLES)
+def test_a_column_that_is_not_served_is_an_error(hasura):
+    source = hasura(TABLES)
     source.entries["app_user"]["configuration"] = {"custom_column_names": {"full_name": "gone"}}
     with pytest.raises(ConfigError, match="does not show the column full_name of app_user"):
         read(source)

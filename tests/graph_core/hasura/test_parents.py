@@ -23,8 +23,8 @@ def person(number, boss, name="n"):
     return {"person": {"id": number, "name": name, "boss": boss}}
 
 
-def test_parents_are_read_first(in_memory):
-    source = in_memory(chinook()).seed(**random_rows(chinook(), 2))
+def test_parents_are_read_first(hasura):
+    source = hasura(chinook()).seed(**random_rows(chinook(), 2))
     order = list(dict.fromkeys(name for data in read(source).records for name in data))
     for child in chinook():
         assert all(order.index(parent) <= order.index(child.name) for _, parent, _ in child.links)
@@ -48,14 +48,14 @@ def test_rows_that_refer_to_each_other_arrive_with_batches_too_small_for_them(ha
     assert target.rows("person", "id", "boss") == [(1, 2), (2, 3), (3, 1), (4, 4)]
 
 
-def test_a_circle_too_large_for_one_statement_is_refused(in_memory, monkeypatch):
+def test_a_circle_too_large_for_one_statement_is_refused(hasura, monkeypatch):
     monkeypatch.setattr(waiting, "MAX_ROWS_TOGETHER", 2)
     with pytest.raises(GraphferryError, match="3 rows, some of person, refer to one another"):
-        write(in_memory(STAFF), person(1, 2), person(2, 3), person(3, 1), endpoint=ONE_BY_ONE)
+        write(hasura(STAFF), person(1, 2), person(2, 3), person(3, 1), endpoint=ONE_BY_ONE)
 
 
-def test_a_long_chain_from_its_far_end_takes_few_requests(in_memory):
-    target = in_memory(STAFF)
+def test_a_long_chain_from_its_far_end_takes_few_requests(hasura):
+    target = hasura(STAFF)
     chain = [person(n, n + 1) for n in range(300)] + [person(300, None)]
     write(target, *chain, endpoint={"community_graphql_batch_size": 100})
     assert len(target.rows("person")) == 301
@@ -83,6 +83,16 @@ def test_a_foreign_key_may_name_several_columns_or_a_unique_one(hasura):
     assert target.dump() == source.dump()
 
 
+def test_a_child_waits_though_the_server_hides_the_databases_errors(hasura):
+    target = hasura(STAFF, shows_internal_errors=False)
+    target.database.execute(
+        """create function same() returns trigger language plpgsql as 'begin return new; end';
+        create trigger same before insert on person for each row execute function same()"""
+    )
+    write(target, person(1, 2), person(2, None), endpoint=ONE_BY_ONE)
+    assert target.rows("person", "id", "boss") == [(1, 2), (2, None)]
+
+
 def test_a_later_write_to_a_waiting_row_wins(hasura):
     target = hasura(STAFF)
     records = person(1, 2, "old"), person(1, None, "new"), person(2, None)
@@ -107,17 +117,17 @@ def test_orphans_and_their_children_can_be_skipped(hasura):
     assert list(saved) == list(records[:2])
 
 
-def test_no_state_is_confirmed_past_a_waiting_row(in_memory):
+def test_no_state_is_confirmed_past_a_waiting_row(hasura):
     failure = {"type": "TRACE", "trace": {"type": "ERROR", "error": {"message": "lost"}}}
     messages = person(1, None), state({"at": 1}), person(2, 3), state({"at": 2}), failure
-    output = failed_write(in_memory(STAFF), "lost", *messages, jobs=1)
+    output = failed_write(hasura(STAFF), "lost", *messages, jobs=1)
     assert output.states == [{"data": {"at": 1}}]
 
 
-def test_waiting_rows_are_stored_before_the_next_table_and_states_flow_again(in_memory):
-    target = in_memory(STAFF)
+def test_waiting_rows_are_stored_before_the_next_table_and_states_flow_again(hasura):
+    target = hasura(STAFF)
     desk = {"desk": {"id": 1, "owner": 1}}
     messages = person(1, 2), state({"at": 1}), person(2, None), desk, state({"at": 2})
     output = write(target, *messages, state({"at": 3}), jobs=1)
     assert [found["data"]["at"] for found in output.states] == [2, 3]
-    assert sum("insert_desk" in body.get("query", "") for *_, body in target.requests) == 1
+    assert sum('into "public"."desk"' in str(body) for *_, body in target.requests) == 1

@@ -51,9 +51,9 @@ def test_names_that_faros_keeps_for_itself_are_data(hasura):
 
 
 @pytest.mark.parametrize("name", ["origin", "metadata", "refreshedAt"])
-def test_a_column_that_the_destination_lacks_is_refused_whatever_its_name(in_memory, name):
+def test_a_column_that_the_destination_lacks_is_refused_whatever_its_name(hasura, name):
     with pytest.raises(GraphferryError, match=f"Field {name}: the destination's note has no such"):
-        write(in_memory(NOTES), {"note": {"id": 1, "title": "t", name: "x"}})
+        write(hasura(NOTES), {"note": {"id": 1, "title": "t", name: "x"}})
 
 
 def test_pages_follow_a_composite_key_past_a_row_cap(hasura):
@@ -112,7 +112,7 @@ def test_arrays_are_sent_as_the_destinations_version_takes_them(hasura, version,
 def test_a_value_that_the_destination_rounds_stops_the_run(hasura):
     target = hasura([table("price", "id", id="int4", net="numeric(10,2)")])
     write(target, {"price": {"id": 1, "net": Decimal("1.5")}})
-    with pytest.raises(GraphferryError, match=r'changed price.net of \{"id":2\}.*numeric\(10,2\)'):
+    with pytest.raises(GraphferryError, match=r'\{"id":2\}.*price.net is numeric\(10,2\)'):
         write(target, {"price": {"id": 2, "net": Decimal("1.005")}})
 
 
@@ -121,7 +121,7 @@ def test_some_columns_of_a_row_can_be_written_without_its_required_ones(hasura):
     update = {"at": 1, "where": {"id": 2}, "mask": ["body"], "patch": {"body": "y"}}
     write(target, {"note": {"id": 1, "body": "x"}}, {"note__Update": update})
     assert target.rows("note", "title", "body") == [("a", "x"), ("b", "y")]
-    with pytest.raises(GraphferryError, match=r'note \{"id":3\}.*Not-NULL violation'):
+    with pytest.raises(GraphferryError, match=r'note \{"id":3\}.*not-null constraint'):
         write(target, {"note": {"id": 3, "body": "new"}})
 
 
@@ -132,8 +132,8 @@ def test_only_the_row_that_breaks_a_constraint_is_skipped(hasura):
     assert target.rows("user", "id") == [(0,), (1,), (3,)]
 
 
-def test_a_large_batch_is_not_compressed(in_memory, monkeypatch):
+def test_a_large_batch_is_not_compressed(hasura, monkeypatch):
     monkeypatch.setattr("graph_core.http.LOOPBACK", ())
     rows = [{"id": 1, "title": "x" * 50_000, "body": None}]
-    write(target := in_memory(NOTES), {"note": rows})
+    write(target := hasura(NOTES), {"note": rows})
     assert target.rows("note") == rows

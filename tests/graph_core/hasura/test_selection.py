@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,12 +11,12 @@ from tests.support.programs import read
 ITEM = table("item", "id", id="int4", updated_at="timestamptz")
 TAG = table("tag", "name", name="text")
 LOG = table("log", "", line="text")
-VIEW = replace(table("recent", "", id="int4"), is_view=True)
 LONG_AGO = "2020-01-01T00:00:00+00:00"
 
 
-def test_views_are_reported(in_memory, caplog):
-    source = in_memory([ITEM, VIEW]).seed(item=[{"id": 1}], recent=[{"id": 1}])
+def test_views_are_reported(hasura, caplog):
+    source = hasura("create table item (id int primary key); create view recent as table item")
+    source.seed(item=[{"id": 1}])
     assert [list(data) for data in read(source).records] == [["item"]]
     assert "are not copied: recent." in caplog.text
     caplog.clear()
@@ -38,8 +37,8 @@ def test_rows_with_no_key_stop_the_run_until_they_are_left_out(hasura):
     assert len(read(source, exclude_models=["log"]).records) == 1
 
 
-def test_diff_names_a_table_with_no_key_on_either_side(in_memory):
-    filled, empty = in_memory([ITEM, LOG]).seed(log=[{"line": "x"}]), in_memory([ITEM, LOG])
+def test_diff_names_a_table_with_no_key_on_either_side(hasura):
+    filled, empty = hasura([ITEM, LOG]).seed(log=[{"line": "x"}]), hasura([ITEM, LOG])
     for ends in ((filled, empty), (empty, filled)):
         said = diff(*ends, expect=2).output
         assert "has no key there" in said or "no primary key" in said
@@ -62,8 +61,8 @@ def keys(output):
     return [next(iter(row.values())) for data in output.records for row in data.values()]
 
 
-def test_without_a_cursor_every_run_reads_all(in_memory):
-    source = in_memory([ITEM]).seed(item=[{"id": n, "updated_at": LONG_AGO} for n in (1, 2, 3)])
+def test_without_a_cursor_every_run_reads_all(hasura):
+    source = hasura([ITEM]).seed(item=[{"id": n, "updated_at": LONG_AGO} for n in (1, 2, 3)])
     first = read(source, page_size=1)
     assert keys(rerun(source, first)) == [1, 2, 3]
     assert keys(read(source, stored=[first.states[1]])) == [1, 2, 3]
@@ -104,6 +103,6 @@ def test_a_cursor_with_no_zone_may_be_in_one_behind_utc(hasura):
     ("name", "message"),
     [("updatedAt", "Did you mean updated_at"), ("id", "item.id is no timestamp")],
 )
-def test_a_cursor_that_cannot_work_is_refused(in_memory, name, message):
+def test_a_cursor_that_cannot_work_is_refused(hasura, name, message):
     with pytest.raises(ConfigError, match=message):
-        read(in_memory([ITEM]), cursor_field=name)
+        read(hasura([ITEM]), cursor_field=name)

@@ -25,12 +25,12 @@ MASK_KEY = "a-long-enough-key-for-a-test-of-masks"
 
 
 @pytest.fixture
-def source(in_memory):
-    return in_memory(TABLES).seed(**ROWS)
+def source(hasura):
+    return hasura(TABLES).seed(**ROWS)
 
 
-def test_a_subset_brings_the_parents_of_its_rows(source, in_memory):
-    copy(source, target := in_memory(TABLES), reading={"subset": "photo: {id: {_in: [1, 3]}}"})
+def test_a_subset_brings_the_parents_of_its_rows(source, hasura):
+    copy(source, target := hasura(TABLES), reading={"subset": "photo: {id: {_in: [1, 3]}}"})
     assert target.rows("photo", "id") == [(1,), (3,)]
     assert target.rows("profile") == [{"owner": "ann"}]
     assert target.rows("user") == ROWS["user"][:2]
@@ -43,15 +43,15 @@ def test_a_subset_can_bring_their_children(source):
     ]
 
 
-def test_a_mask_follows_foreign_keys(source, in_memory):
-    target = in_memory(TABLES)
+def test_a_mask_follows_foreign_keys(source, hasura):
+    target = hasura(TABLES)
     copy(source, target, mask="user: {login: hash, origin: name}", mask_key=MASK_KEY)
     assert [len(target.rows(name)) for name in ROWS] == [3, 2, 3]
     assert [word for word in ('"ann"', '"bob"', "Oslo") if word in str(target.dump())] == []
 
 
-def test_a_foreign_key_cannot_have_another_mask_than_its_parent(source, in_memory):
-    target = in_memory(TABLES)
+def test_a_foreign_key_cannot_have_another_mask_than_its_parent(source, hasura):
+    target = hasura(TABLES)
     for mask in ("{user: {login: hash}, photo: {of: keep}}", "photo: {of: hash}"):
         with pytest.raises(ConfigError, match=r"photo\.of refers to profile\.owner"):
             copy(source, target, mask=mask, mask_key=MASK_KEY)
@@ -59,8 +59,8 @@ def test_a_foreign_key_cannot_have_another_mask_than_its_parent(source, in_memor
     assert target.rows("photo", "of") == [(None,)] * 3
 
 
-def test_a_subset_can_test_a_relationship(in_memory):
-    source = in_memory(chinook()).seed(**random_rows(chinook(), 3))
+def test_a_subset_can_test_a_relationship(hasura):
+    source = hasura(chinook()).seed(**random_rows(chinook(), 3))
     everything = read(source, models_filter=["Album"]).records
     artist = everything[0]["Album"]["ArtistId"]
     found = read(source, subset=f"Album: {{Artist: {{ArtistId: {{_eq: {artist}}}}}}}").records
@@ -69,11 +69,11 @@ def test_a_subset_can_test_a_relationship(in_memory):
         read(source, subset="Album: {Artist: {ArtistId: {_eq: null}}}")
 
 
-def test_a_strict_mask_takes_origin_for_data(source, in_memory):
+def test_a_strict_mask_takes_origin_for_data(source, hasura):
     with pytest.raises(ConfigError, match=r"fields: user\.origin\."):
         copy(
             source,
-            in_memory(TABLES),
+            hasura(TABLES),
             mask="user: {login: hash}",
             mask_key=MASK_KEY,
             mask_strict=True,
@@ -84,16 +84,16 @@ NOTES = [*COMMUNITY, table("note", "id", id="int4", about="text > vcs_Repository
 
 
 @pytest.fixture
-def noted(in_memory):
+def noted(hasura):
     """A plain table that holds the id of a Faros model."""
-    graph, ann = in_memory(NOTES), {"source": "Git", "uid": "ann"}
+    graph, ann = hasura(NOTES), {"source": "Git", "uid": "ann"}
     write(graph, {"vcs_Repository": [{"name": n, "organization": ann} for n in ("api", "web")]})
     write(graph, {"note": {"id": 1, "about": "Git|ann|api"}})
     return graph
 
 
-def test_a_masked_key_does_not_survive_in_a_foreign_key_to_a_generated_id(noted, in_memory):
-    target, mask = in_memory(NOTES), "vcs_Organization: {uid: hash}"
+def test_a_masked_key_does_not_survive_in_a_foreign_key_to_a_generated_id(noted, hasura):
+    target, mask = hasura(NOTES), "vcs_Organization: {uid: hash}"
     with pytest.raises(ConfigError, match=r"note\.about .* can spell vcs_Organization\.uid"):
         copy(noted, target, mask=mask, mask_key=MASK_KEY)
     copy(noted, target, mask=mask + "\nnote: {about: null}", mask_key=MASK_KEY)
@@ -101,22 +101,22 @@ def test_a_masked_key_does_not_survive_in_a_foreign_key_to_a_generated_id(noted,
     assert "|ann" not in str(target.dump())
 
 
-def test_a_generated_id_is_kept_where_the_mask_leaves_its_key_alone(noted, in_memory):
-    copy(noted, target := in_memory(NOTES), mask="vcs_Repository: {size: null}", mask_key=MASK_KEY)
+def test_a_generated_id_is_kept_where_the_mask_leaves_its_key_alone(noted, hasura):
+    copy(noted, target := hasura(NOTES), mask="vcs_Repository: {size: null}", mask_key=MASK_KEY)
     assert target.rows("note", "about") == [("Git|ann|api",)]
 
 
-def test_a_mirror_spares_a_row_whose_id_a_plain_table_holds(noted, in_memory):
+def test_a_mirror_spares_a_row_whose_id_a_plain_table_holds(noted, hasura):
     only = {"models_filter": ["vcs_Repository"]}
-    messages = read(in_memory(NOTES), overwrite=True, **only).messages
+    messages = read(hasura(NOTES), overwrite=True, **only).messages
     assert write(noted, *messages, overwrite=True, mirror=True).code == 0
     assert noted.rows("vcs_Repository", "name") == [("api",)]
 
 
-def test_a_time_with_no_zone_is_compared_by_value(in_memory, tmp_path, monkeypatch):
+def test_a_time_with_no_zone_is_compared_by_value(hasura, tmp_path, monkeypatch):
     people = [table("person", "id", id="int4", born="timestamp")]
     source, target = (
-        in_memory(people).seed(person=[{"id": 1, "born": born}])
+        hasura(people).seed(person=[{"id": 1, "born": born}])
         for born in ("1984-05-06T07:08:09", "2000-01-01T00:00:00")
     )
     monkeypatch.setenv("GRAPHFERRY_MASK_KEY", MASK_KEY)

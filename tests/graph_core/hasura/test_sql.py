@@ -5,42 +5,19 @@ import pytest
 from graph_core.endpoint import Endpoint
 from graph_core.errors import GraphferryError
 from tests.support.hasura.copying import copy
-from tests.support.hasura.samples import COMMUNITY, chinook
 from tests.support.programs import write
 
-pytestmark = pytest.mark.outside
 
-STAMPED = """
-create table post (id int primary key, title text, updated_at timestamptz);
-create function stamp() returns trigger language plpgsql
-  as 'begin new.updated_at = now(); return new; end';
-create trigger set_updated_at before update on post for each row execute function stamp();
-"""
-
-
-def copied(on_postgres, tables, rows, **options):
-    source, target = on_postgres(f"{tables}; {rows}"), on_postgres(tables)
+def copied(hasura, tables, rows, **options):
+    source, target = hasura(f"{tables}; {rows}"), hasura(tables)
     copy(source, target, **options)
     assert target.dump() == source.dump() != {}
     return source, target
 
 
-def test_the_catalog_in_memory_is_that_of_postgresql(on_postgres, in_memory):
-    tables = [*chinook("identity"), *COMMUNITY]
-    real, mimicked = (
-        Endpoint.parse(h(tables).endpoint).open().schema for h in (on_postgres, in_memory)
-    )
-    for name, model in real.models.items():
-        assert set(model.foreign_keys) == set(mimicked.models[name].foreign_keys)
-        assert (model.key, model.fields) == (
-            mimicked.models[name].key,
-            mimicked.models[name].fields,
-        )
-
-
-def test_tables_that_need_each_other_are_written_in_one_statement(on_postgres):
+def test_tables_that_need_each_other_are_written_in_one_statement(hasura):
     copied(
-        on_postgres,
+        hasura,
         """create table team (id serial primary key, lead int not null);
         create table member (id serial primary key, team_id int not null references team);
         alter table team add foreign key (lead) references member;
@@ -52,9 +29,9 @@ def test_tables_that_need_each_other_are_written_in_one_statement(on_postgres):
     )
 
 
-def test_identity_columns_keep_their_values_and_count_on(on_postgres):
+def test_identity_columns_keep_their_values_and_count_on(hasura):
     source, target = copied(
-        on_postgres,
+        hasura,
         """create table t (id int generated always as identity primary key, "it's" int default 0,
           n bigint generated always as identity, twice int generated always as (id * 2) stored,
           note text); alter table t drop "it's" """,
@@ -77,8 +54,8 @@ def test_identity_columns_keep_their_values_and_count_on(on_postgres):
         ("maxvalue 100", 101, 1),
     ],
 )
-def test_a_sequence_moves_only_out_of_the_way(on_postgres, options, written, following):
-    target = on_postgres(
+def test_a_sequence_moves_only_out_of_the_way(hasura, options, written, following):
+    target = hasura(
         f"""create schema "My Ids"; create sequence "My Ids"."it's" {options};
         create table t (id bigint primary key default nextval('"My Ids"."it''s"'))"""
     )
@@ -86,7 +63,7 @@ def test_a_sequence_moves_only_out_of_the_way(on_postgres, options, written, fol
     assert target.database.query("insert into t default values returning id") == [(following,)]
 
 
-def test_values_that_graphql_would_refuse_or_change_arrive(on_postgres, new_graph):
+def test_values_that_graphql_would_refuse_or_change_arrive(hasura, new_graph):
     tables = """create type pair as (r float8, name text); create type mood as enum ('ok', 'sad');
         create table t (id int primary key, tags text[], docs jsonb[], sums numeric[], at pair,
           pairs pair[], f real, d float8, m mood, b bytea, i interval, r int4range, p point,
@@ -108,57 +85,35 @@ def test_values_that_graphql_would_refuse_or_change_arrive(on_postgres, new_grap
     ]
     rows.append("insert into t (id, tags) values (99, array['a', null])")
     # One by one, each row takes the way that it needs. Together, all go through SQL.
-    source, _ = copied(on_postgres, tables, ";".join(rows), batch=1)
-    old = on_postgres(tables, version=(2, 1))
+    source, _ = copied(hasura, tables, ";".join(rows), batch=1)
+    old = hasura(tables, version=(2, 1))
     copy(source, old)
     backup = new_graph(Endpoint.parse(old.endpoint).open().schema)
     copy(old, backup)
-    copy(backup, restored := on_postgres(tables))
+    copy(backup, restored := hasura(tables))
     assert restored.dump() == old.dump() == source.dump()
 
 
-def test_new_values_of_an_enum_table_arrive(on_postgres):
+def test_new_values_of_an_enum_table_arrive(hasura):
     tables = """create table color (value text primary key); insert into color values ('red');
         create table car (id int primary key, paint text references color)"""
     settings = {"color": {"is_enum": True}}
     rows = "insert into color values ('blue'); insert into car values (1, 'blue'), (2, 'red')"
-    source = on_postgres(f"{tables}; {rows}", settings=settings)
-    copy(source, target := on_postgres(tables, settings=settings))
+    source = hasura(f"{tables}; {rows}", settings=settings)
+    copy(source, target := hasura(tables, settings=settings))
     assert target.dump() == source.dump()
-
-
-def test_a_trigger_fires_only_for_a_changed_row_and_then_stops_the_run(on_postgres):
-    source, target = copied(on_postgres, STAMPED, "insert into post values (1, 'a', '2020-01-01')")
-    copy(source, target)
-    assert target.dump() == source.dump()
-
-    source.database.execute("update post set title = 'b'")
-    with pytest.raises(GraphferryError, match=r"changed post.updated_at .*\(set_updated_at\)"):
-        copy(source, target)
-    assert copy(source, target, exclude_fields_map={"post": ["updated_at"]}).code == 0
-    target.database.execute("alter table post disable trigger set_updated_at")
-    copy(source, target)
-    assert target.dump() == source.dump()
-
-
-def test_a_row_that_a_trigger_swallows_is_missed(on_postgres):
-    target = on_postgres(
-        STAMPED.replace("return new", "return null").replace("before update", "before insert")
-    )
-    with pytest.raises(GraphferryError, match="did not keep 1 of the rows"):
-        write(target, {"post": {"id": 1, "title": "a"}})
 
 
 @pytest.mark.parametrize("key", ["int", "int generated always as identity"])
-def test_a_refusal_names_its_row_and_quotes_no_other(on_postgres, key):
-    target = on_postgres(f"create table t (id {key} primary key, n int check (n > 0), note text)")
+def test_a_refusal_names_its_row_and_quotes_no_other(hasura, key):
+    target = hasura(f"create table t (id {key} primary key, n int check (n > 0), note text)")
     rows = [{"id": n, "n": n, "note": "private"} for n in (2, 0, 1)]
     with pytest.raises(GraphferryError, match=r't \{"id":0\}.*check constraint') as raised:
         write(target, {"t": rows})
     assert "private" not in str(raised.value)
 
 
-def test_other_schemas_partitions_and_views_are_told_apart(on_postgres, caplog):
+def test_other_schemas_partitions_and_views_are_told_apart(hasura, caplog):
     tables = """create schema shop;
         create table shop.sale (id int, day date, primary key (day, id)) partition by range (day);
         create table shop.sale_all partition of shop.sale default;
@@ -168,19 +123,19 @@ def test_other_schemas_partitions_and_views_are_told_apart(on_postgres, caplog):
     rows = """insert into shop.sale values (1, '2024-01-01');
         insert into refund values (1, 1, '2024-01-01')"""
     settings = {"sale_all": None}
-    source = on_postgres(f"{tables}; {rows}", settings=settings)
-    copy(source, target := on_postgres(tables, settings=settings))
+    source = hasura(f"{tables}; {rows}", settings=settings)
+    copy(source, target := hasura(tables, settings=settings))
     assert target.dump() == source.dump()
     assert "not copied: total" in caplog.text
 
 
-def test_a_deletion_that_would_cascade_out_of_sight_is_refused(on_postgres):
-    target = on_postgres(
+def test_a_deletion_that_would_cascade_out_of_sight_is_refused(hasura):
+    target = hasura(
         """create table t (id int primary key); insert into t values (1);
         create table hidden (t int references t on delete cascade);
         insert into hidden values (1)""",
         settings={"hidden": None},
     )
-    with pytest.raises(GraphferryError, match="could change rows of hidden"):
+    with pytest.raises(GraphferryError, match="Rows of hidden refer to it"):
         write(target, {"t__Deletion": {"where": {"id": 1}}})
     assert list(target.dump()) == list(target.database.tables)

@@ -1,1 +1,1 @@
-"""A strict stand-in for Hasura 2, over tables in memory or in a real PostgreSQL."""
+"""A strict stand-in for Hasura 2, over a real PostgreSQL."""

@@ -1,14 +1,16 @@
 """Answers a GraphQL request. Like Hasura, it checks what comes in, and not what goes out."""
 
+import re
 from functools import lru_cache
 
 import graphql
 from graphql.execution.values import get_argument_values, get_variable_values
 
-from tests.support.hasura.literals import RequestError, literal
+from tests.support.hasura.literals import RequestError, array_literal, literal
 from tests.support.hasura.schema import Served, graphql_schema
 
 _WORDS = {"orderBy": "order_by", "onConflict": "on_conflict", "updateColumns": "update_columns"}
+_WORDS |= {"_containedIn": "_contained_in"}
 _RULES = [rule for rule in graphql.specified_rules if rule is not graphql.NoUnusedVariablesRule]
 _LONG_NUMBERS = ("int8", "numeric", "float8")
 
@@ -23,24 +25,35 @@ class Engine:
         is_camel_case=False,
         stringifies_numbers=False,
         row_cap=None,
+        renames_all=False,
         schema=None,
     ):
         """`schema` is one that a real Hasura has generated, to take the place of ours."""
         self._database, self._has_lists = database, version >= (2, 29)
         self._stringifies_numbers, self._row_cap = stringifies_numbers, row_cap
+        naming = {"is_camel_case": is_camel_case, "version": version, "renames_all": renames_all}
         served = {
-            name: Served(database.tables[name], entry, is_camel_case=is_camel_case)
-            for name, entry in entries.items()
+            name: Served(database.tables[name], entry, **naming) for name, entry in entries.items()
         }
         for one in served.values():
             one.relate(served)
         self._roots = {
             r: (one, action) for one in served.values() for action, r in one.roots.items()
         }
+        # `graphql-default` writes enum values in capitals (`applyEnumValueCase`).
         enums = {
-            name: [row[one.table.key[0]] for row in database.select(one.table)]
+            name: {
+                value.upper() if is_camel_case else value: value
+                for value in (row[one.table.key[0]] for row in database.select(one.table))
+            }
             for name, one in served.items()
             if one.entry.get("is_enum")
+        }
+        self._enum_values = {
+            id(one.table.columns[columns[0]]): enums[parent]
+            for one in served.values()
+            for columns, parent, _ in one.table.links
+            if parent in enums
         }
         self._schema = schema or graphql_schema(
             served, enums, has_lists=self._has_lists, hides_generated=version >= (2, 2)
@@ -55,7 +68,7 @@ class Engine:
         return document
 
     def answer(self, query, variables):
-        document = self._parsed(query)
+        document, self._words = self._parsed(query), set(re.findall(r"\w+", query))
         operation = graphql.get_operation_ast(document)
         declared = operation.variable_definitions or ()
         if unexpected := variables.keys() - {d.variable.name.value for d in declared}:
@@ -106,9 +119,11 @@ class Engine:
             if column := one.columns.get(name):
                 is_text = self._stringifies_numbers and column.type in _LONG_NUMBERS
                 value = row[column.name]
+                if value and one.is_camel_case and id(column) in self._enum_values:
+                    return value.upper()  # `applyUppercase` in Postgres/Translate/Column.hs
                 return str(value) if is_text and value is not None else value
             far, [(near, joined)], to_many = one.relationships[name]
-            join = ("_in", far.table.columns[joined], [str(row[near])] * (row[near] is not None))
+            join = ("_eq", far.table.columns[joined], None if row[near] is None else str(row[near]))
             rows = [self._row(far, r, inner, field) for r in self._select(far, arguments, join)]
             return rows if to_many else next(iter(rows), None)
 
@@ -126,7 +141,10 @@ class Engine:
         ]
         limits = [most for most in (limit, self._row_cap) if most is not None]
         where = ("_and", [self._where(one, arguments.get("where") or {}), *joins])
-        return self._database.select(one.table, where, order, min(limits, default=None), offset)
+        # A shape that GeoJSON lacks is an error only where it is asked for.
+        wanted = [c.name for n, c in one.columns.items() if "geo" not in c.type or n in self._words]
+        most = min(limits, default=None)
+        return self._database.select(one.table, where, order, most, offset, wanted)
 
     def _mutate(self, one, action, arguments):
         if action == "insert":
@@ -134,7 +152,7 @@ class Engine:
             return self._database.insert(
                 one.table,
                 [self._texts(one, given) for given in arguments["objects"]],
-                conflict.get("constraint"),
+                one.constraints.get(conflict.get("constraint")),
                 [one.columns[name].name for name in conflict.get("update_columns", ())],
                 self._where(one, conflict.get("where") or {}),
             )
@@ -150,6 +168,8 @@ class Engine:
         }
 
     def _text(self, column, value):
+        if id(column) in self._enum_values:
+            return self._enum_values[id(column)].get(value)
         return literal(column, value, has_lists=self._has_lists)
 
     def _where(self, one, where):
@@ -172,8 +192,10 @@ class Engine:
         if operator in ("_is_null", "_isNull"):
             return ("_is_null", column, operand)
         if operator in ("_in", "_nin"):
-            return (operator, column, [self._text(column, value) for value in operand])
-        return (operator, column, self._text(column, operand))
+            if id(column) in self._enum_values:
+                operand = [self._text(column, value) for value in operand]
+            return (operator, column, array_literal(column, operand, has_lists=self._has_lists))
+        return (_WORDS.get(operator, operator), column, self._text(column, operand))
 
 
 def _standard(arguments):

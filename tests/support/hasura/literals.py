@@ -1,7 +1,9 @@
 """The text that Hasura hands PostgreSQL for a value, with the changes that it makes on the way."""
 
 import json
+from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 
 from tests.support.graphs import encode
 
@@ -42,14 +44,23 @@ def literal(column, value, *, has_lists):
         return value
     if not has_lists:
         raise RequestError("parse-failed", f"A string is expected for type: _{column.base}")
-    # Text is quoted as JSON quotes it, although PostgreSQL knows no `\n` in an array.
-    items = (_scalar(column.base, item) for item in value)
-    return "{" + ",".join(json.dumps(item, ensure_ascii=False) for item in items) + "}"
+    return array_literal(replace(column, type=column.base), value, has_lists=has_lists)
+
+
+def array_literal(column, values, *, has_lists):
+    """As `buildArrayLiteral` in Postgres/SQL/Value.hs, which `_in` and lists both go through.
+
+    It quotes text as JSON does, though PostgreSQL knows no `\\n` there, and quotes nothing else.
+    """
+    items = (literal(column, value, has_lists=has_lists) for value in values)
+    is_quoted = column.type not in (*JSON, *_NUMBERS, "bool") and not column.type.endswith("[]")
+    quote = partial(json.dumps, ensure_ascii=False) if is_quoted else str
+    return "{" + ",".join("null" if item is None else quote(item) for item in items) + "}"
 
 
 def _scalar(kind, value):
     value = exact(value)
-    if kind in JSON:
+    if kind in (*JSON, "geometry", "geography") and (kind in JSON or isinstance(value, dict)):
         return encode(value).decode()
     if isinstance(value, str):
         return value

@@ -24,22 +24,28 @@ def camel(name):
 class Served:
     """One tracked table, under its GraphQL names."""
 
-    def __init__(self, table, entry, *, is_camel_case):
+    def __init__(self, table, entry, *, is_camel_case, version, renames_all):
+        """`renames_all` is HASURA_FF_NAMING_CONVENTION_SEP_2023."""
         self.table, self.entry, self.is_camel_case = table, entry, is_camel_case
+        self._snake_case = ("update_columns", "affected_rows") if version <= (2, 11) else ()
+        self.renames_all = renames_all and is_camel_case
+        self.constraints = {camel(n) if self.renames_all else n: n for n in table.constraints}
         settings = entry.get("configuration", {})
         prefix = "" if table.schema == "public" else f"{table.schema}_"
         self._stem = settings.get("custom_name", prefix + table.name)
         custom = settings.get("custom_column_names", {}) | {
             name: given["custom_name"] for name, given in settings.get("column_config", {}).items()
         }
-        self.columns = {custom.get(n, self.word(n)): c for n, c in table.columns.items()}
+        named = {custom.get(n, self.word(n)): c for n, c in table.columns.items()}
+        # Hasura leaves out a column whose name is none in GraphQL.
+        self.columns = {n: c for n, c in named.items() if n.isascii() and n.isidentifier()}
         self.roots = {action: self.word(form.format(self._stem)) for action, form in _ROOTS.items()}
         self.roots |= settings.get("custom_root_fields", {})
         self.relationships = {}
         """By name: the other table, the columns that join the two, and whether it is to many."""
 
     def word(self, name):
-        return camel(name) if self.is_camel_case else name
+        return camel(name) if self.is_camel_case and name not in self._snake_case else name
 
     def type(self, suffix=""):
         name = self.word(self._stem + suffix)
@@ -87,6 +93,10 @@ def _type(one, column, enums, has_lists, shared):
     name, operators = _SCALARS.get(column.base, column.base), "_eq _neq _gt _gte _lt _lte"
     if column.type.endswith("[]") and not has_lists:
         name = f"_{column.base}"
+    if one.renames_all and not name.startswith("_"):
+        name = camel(name[0].upper() + name[1:])
+    if column.type == "jsonb":
+        operators += f" _contains {one.word('_contained_in')}"
     if parent := next(
         (p for c, p, _ in one.table.links if c == (column.name,) and p in enums), None
     ):
@@ -95,6 +105,10 @@ def _type(one, column, enums, has_lists, shared):
         shared.add(f"scalar {name}")
     name = f"[{name}!]" if column.type.endswith("[]") and has_lists else name
     tests = " ".join(f"{operator}: {name}" for operator in operators.split())
+    if name.startswith("["):
+        # Hasura's `columnParser` takes a literal for a list too. graphql-core would not.
+        shared.add("scalar list_or_literal")
+        tests = tests.replace(f"_neq: {name}", "_neq: list_or_literal")
     tests += f" _in: [{name}!] _nin: [{name}!] {one.word('_is_null')}: Boolean"
     shared.add(f"input {_comparison(name)} {{ {tests} }}")
     return name
@@ -139,7 +153,7 @@ def _write_types(one, writable):
         f"type {one.type('_mutation_response')} {{ {one.word('affected_rows')}: Int!"
         f" returning: [{one.type()}!]! }}",
         f"enum {one.type('_update_column')} {{ {' '.join(writable)} }}",
-        f"enum {one.type('_constraint')} {{ {' '.join(one.table.constraints) or '_PLACEHOLDER'} }}",
+        f"enum {one.type('_constraint')} {{ {' '.join(one.constraints) or '_PLACEHOLDER'} }}",
         f"input {one.type('_on_conflict')} {{ constraint: {one.type('_constraint')}!"
         f" {one.word('update_columns')}: [{one.type('_update_column')}!]! = []"
         f" where: {one.type('_bool_exp')} }}",

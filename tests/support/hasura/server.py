@@ -2,11 +2,13 @@
 
 import json
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.graphs import decode, encode
 from tests.support.hasura.engine import Engine
 from tests.support.hasura.literals import Number, RequestError
+from tests.support.hasura.postgres import Postgres
 from tests.support.hasura.tables import DatabaseError, track
 
 SECRET = "admin-secret-9d41b7"
@@ -18,14 +20,34 @@ _VIOLATIONS = {
 }
 
 
+def serve(stack, tables, *, locale="C.utf8", session="", **options):
+    """Takes tables, or the SQL that makes them. `session` sets the database's defaults."""
+    described = {"setup": tables} if isinstance(tables, str) else {"tables": tables}
+    database = stack.enter_context(closing(Postgres(**described, locale=locale, session=session)))
+    return stack.enter_context(closing(Hasura(database, **options)))
+
+
 class Hasura:
-    def __init__(self, database, *, secret=SECRET, has_metadata_api=True, settings=None, **engine):
+    def __init__(
+        self,
+        database,
+        *,
+        secret=SECRET,
+        has_metadata_api=True,
+        shows_internal_errors=True,
+        settings=None,
+        **engine,
+    ):
         """`settings` has more metadata for some tables, or None for one that is not tracked."""
         self.database, self.secret, self._has_metadata_api = database, secret, has_metadata_api
+        self._shows_internal_errors = shows_internal_errors
         self.requests, self.customization, self.other_sources = [], {}, []
         settings = settings or {}
         entries = track([t for n, t in database.tables.items() if settings.get(n, {}) is not None])
         self.entries = {name: entry | settings.get(name, {}) for name, entry in entries.items()}
+        for name, entry in self.entries.items():
+            for trigger in entry.get("event_triggers", ()):
+                database.execute(_event_trigger(database.tables[name], trigger["name"]))
         self._options, self._lock = engine, threading.Lock()
         self.reload()
         hasura = self
@@ -35,14 +57,17 @@ class Hasura:
 
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
-                with hasura._lock:
-                    status, reply = hasura._answer(self.path, self.headers, body)
+                status, reply = hasura._answer(self.path, self.headers, body)
                 self.send_response(status)
                 self.send_header("content-length", len(content := encode(reply)))
                 self.end_headers()
                 self.wfile.write(content)
 
             do_GET = do_POST  # noqa: N815
+
+            def finish(self):
+                super().finish()
+                database.end_thread()
 
             def log_message(self, *_):
                 pass
@@ -75,6 +100,10 @@ class Hasura:
     def dump(self):
         return self.database.dump()
 
+    def events(self):
+        """Those that event triggers have logged, each of which Hasura sends to a webhook."""
+        return self.database.query("select trigger_name, op from hdb_catalog.event_log")
+
     def graphql(self, query, variables=None):
         request = encode({"query": query, "variables": variables})
         _, reply = self._answer("/v1/graphql", {"x-hasura-admin-secret": self.secret}, request)
@@ -97,13 +126,16 @@ class Hasura:
             details = {"code": error.code, "error": str(error)}
         except DatabaseError as error:
             details = _described(error, body, is_graphql=path == "/v1/graphql")
+        if not self._shows_internal_errors:  # HASURA_GRAPHQL_ADMIN_INTERNAL_ERRORS=false
+            details.pop("internal", None)
         if path == "/v1/graphql":
             return 200, {"errors": [{"message": details.pop("error"), "extensions": details}]}
         is_wrong = details["code"] == "access-denied" and "x-hasura-admin-secret" in headers
         return 401 if is_wrong else 400, details
 
     def _graphql(self, request):
-        return {"data": self._engine.answer(request["query"], request.get("variables") or {})}
+        with self._lock:
+            return {"data": self._engine.answer(request["query"], request.get("variables") or {})}
 
     def _metadata(self, request):
         assert request == {"type": "export_metadata", "version": 2, "args": {}}
@@ -116,6 +148,22 @@ class Hasura:
         assert (request["type"], given["source"]) == ("run_sql", "default")
         result = self.database.run_sql(given["sql"], read_only=given.get("read_only", False))
         return {"result_type": "TuplesOk", "result": result}
+
+
+def _event_trigger(table, name):
+    """As in src-rsr/trigger.sql.shakespeare: a trigger for each operation, which logs an event."""
+    triggers = (
+        f"""create function hdb_catalog."notify_hasura_{name}_{op}"() returns trigger
+          language plpgsql as $$ begin
+            insert into hdb_catalog.event_log values ('{name}', tg_op); return null; end $$;
+        create trigger "notify_hasura_{name}_{op}" after {op} on {table.sql_name}
+          for each row execute procedure hdb_catalog."notify_hasura_{name}_{op}"();"""
+        for op in ("INSERT", "UPDATE", "DELETE")
+    )
+    return (
+        "create schema if not exists hdb_catalog;"
+        "create table if not exists hdb_catalog.event_log (trigger_name text, op text);"
+    ) + "".join(triggers)
 
 
 def _parsed(body):

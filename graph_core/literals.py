@@ -1,0 +1,57 @@
+"""Values that JSON cannot hold exactly, carried in records as PostgreSQL's own text.
+
+A JSON null is `{"$graphferry": "null"}`, to keep it apart from SQL's NULL. Most other literals also
+have a member `value`, which is what GraphQL shows: a geometry's GeoJSON, for example.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from graph_core import exact_json
+from graph_core.exact_json import Object
+
+TEXT, VALUE = "$graphferry", "value"
+JSON_NULL = {TEXT: "null"}
+
+
+def is_literal(value: Any) -> bool:
+    return type(value) is dict and type(value.get(TEXT)) is str
+
+
+def shown(value: Any) -> Any:
+    """What GraphQL shows of a value. A literal that does not say stays as it is."""
+    if not is_literal(value):
+        return value
+    return None if value == JSON_NULL else value.get(VALUE, value)
+
+
+class Unwrapped:
+    """A record's data with objects and lists in place of their literals, for code to look into."""
+
+    def __init__(self, data: Any) -> None:
+        self._literals: dict[tuple[str | None, bytes], Object] = {}
+        self.data = data
+        self.has_literals = any(is_literal(value) for row in _rows(data) for value in row.values())
+        if self.has_literals:
+            self.data = exact_json.decode(exact_json.encode(data))
+            for row in _rows(self.data):
+                self._unwrap(row)
+
+    def _unwrap(self, row: Object) -> None:
+        for name, held in row.items():
+            if is_literal(held) and type(held.get(VALUE)) in (dict, list):
+                row[name], text = held[VALUE], exact_json.encode(held[VALUE])
+                self._literals[name, text] = self._literals[None, text] = held
+
+    def restore(self, name: str, value: Any) -> Any:
+        """The literal behind a value that has come through unchanged, under any name."""
+        if type(value) not in (dict, list):
+            return value
+        text = exact_json.encode(value)
+        return self._literals.get((name, text)) or self._literals.get((None, text), value)
+
+
+def _rows(data: Any) -> Iterator[Object]:
+    """The rows of a Flat or a Nested record."""
+    for held in data.values() if type(data) is dict else ():
+        yield from (row for row in (held if type(held) is list else [held]) if type(row) is dict)

@@ -9,7 +9,9 @@ from destination_graph.entries import Entry
 from graph_core.rows import Row
 from graph_core.schema import Schema
 
-MAX_BATCH_BYTES = 8 << 20
+MAX_BATCH_BYTES = 4 << 20
+MAX_RUNNING_BYTES = 24 << 20
+"""Of all the batches that have been started and not stored. A single one may be larger."""
 _MAX_WAITING_CALLS = 1000
 
 Batch = list[tuple[Row, Entry]]
@@ -35,6 +37,7 @@ class _Reach:
 class _Running:
     reach: _Reach
     stored: Future[None]
+    size: int
 
 
 class Batches:
@@ -81,11 +84,16 @@ class Batches:
         self._retire(keep=self._most_running - bool(self._open))
         if not self._open:
             return
-        batch, self._open, self._open_bytes = self._open, [], 0
+        while self._running and self._running_bytes() + self._open_bytes > MAX_RUNNING_BYTES:
+            self._retire(keep=len(self._running) - 1)
+        batch, size, self._open, self._open_bytes = self._open, self._open_bytes, [], 0
         reach = _Reach(self._schema, batch)
         earlier = [running.stored for running in self._running if running.reach.meets(reach)]
         stored = self._writers.submit(_after, earlier, lambda: self._store(batch))
-        self._running.append(_Running(reach, stored))
+        self._running.append(_Running(reach, stored, size))
+
+    def _running_bytes(self) -> int:
+        return sum(running.size for running in self._running)
 
     def _retire(self, *, keep: int) -> None:
         while self._running and (len(self._running) > keep or self._running[0].stored.done()):

@@ -6,7 +6,7 @@ from typing import cast
 from graph_core.rows import Key, Row, token
 from graph_core.schema import Schema
 
-_MOST_REMEMBERED = 20_000
+_MOST_REMEMBERED, _MOST_REMEMBERED_BYTES = 20_000, 8 << 20
 
 
 class Targets:
@@ -25,6 +25,7 @@ class Targets:
         }
         self._models = schema.models
         self._seen: set[tuple[str, Key]] = set()
+        self._seen_bytes = 0
 
     def leading_to(self, models: Iterable[str]) -> set[str]:
         """The models whose references can name a row of these, even from inside another's key."""
@@ -51,15 +52,20 @@ class Targets:
                 pending.append((model, key))
         for target in pending:
             if target not in self._seen:
-                if len(self._seen) >= _MOST_REMEMBERED:
+                if (
+                    len(self._seen) >= _MOST_REMEMBERED
+                    or self._seen_bytes >= _MOST_REMEMBERED_BYTES
+                ):
                     self.forget()
                 self._seen.add(target)
                 found.append((target[0], token(*target)))
+                self._seen_bytes += len(found[-1][1])
                 pending += self._of_key(*target)
         return found
 
     def forget(self) -> None:
         self._seen.clear()
+        self._seen_bytes = 0
 
     def _of_key(self, model: str, key: Key) -> list[tuple[str, Key]]:
         return [

@@ -106,7 +106,7 @@ class Pipe:
         with source.stdout:
             for number, line in airbyte.lines(source.stdout, "the source's output"):
                 if self._source_is_ours and line.startswith(_OUR_RECORD):
-                    sink.write(our_record + line[len(_OUR_RECORD) :] + b"\n")
+                    sink.writelines((our_record, memoryview(line)[len(_OUR_RECORD) :], b"\n"))
                     continue
                 try:
                     message = airbyte.parse(line)

@@ -1,6 +1,6 @@
 """Runs slow iterators in threads, a little ahead of whoever takes their items."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
 from threading import Semaphore, Thread
 from typing import Any, Generic, TypeVar
@@ -12,9 +12,17 @@ _END = object()
 class Ahead(Generic[Item]):
     """Starts at once. Gives each source's items in order, with its place among the sources."""
 
-    def __init__(self, *sources: Iterable[Item], items: int = 1) -> None:
-        """Each source is at most `items` ahead of the item that is in use."""
-        self._ready = SimpleQueue[tuple[int, Any]]()
+    def __init__(
+        self,
+        *sources: Iterable[Item],
+        items: int = 1,
+        is_large: Callable[[Item], bool] = lambda _: False,
+    ) -> None:
+        """Each source is at most `items` ahead of the item that is in use, and waits while a
+        large one of its own is queued or in use."""
+        self._ready = SimpleQueue[tuple[int, Any, bool]]()
+        self._is_large = is_large
+        self._used = [Semaphore(0) for _ in sources]
         self._room = [Semaphore(items) for _ in sources]
         self._is_closed = False
         for place, source in enumerate(sources):
@@ -24,7 +32,7 @@ class Ahead(Generic[Item]):
         running = len(self._room)
         try:
             while running:
-                place, item = self._ready.get()
+                place, item, is_large = self._ready.get()
                 if isinstance(item, BaseException):
                     raise item
                 if item is _END:
@@ -32,19 +40,25 @@ class Ahead(Generic[Item]):
                 else:
                     self._room[place].release()
                     yield place, item
+                    if is_large:
+                        self._used[place].release()
         finally:
             self.close()
 
     def close(self) -> None:
         self._is_closed = True
-        for room in self._room:
-            room.release()
+        for semaphore in (*self._room, *self._used):
+            semaphore.release()
 
     def _drain(self, place: int, source: Iterable[Item]) -> None:
         try:
-            items, item = iter(source), object()
+            items = iter(source)
+            item: Any = None
             while item is not _END and self._room[place].acquire() and not self._is_closed:
                 item = next(items, _END)
-                self._ready.put((place, item))
+                is_large = item is not _END and self._is_large(item)
+                self._ready.put((place, item, is_large))
+                if is_large:
+                    self._used[place].acquire()
         except BaseException as error:  # noqa: BLE001 (raised again where the items are taken)
-            self._ready.put((place, error))
+            self._ready.put((place, error, False))

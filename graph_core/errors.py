@@ -31,6 +31,10 @@ class TooLargeError(OverloadError):
     """The request, or its reply, is over a size limit."""
 
 
+class LongReplyError(TooLargeError):
+    """The reply was given up, since a smaller request would take less memory."""
+
+
 class RowError(GraphferryError):
     """One row or operation is at fault, so the others can go on without it."""
 

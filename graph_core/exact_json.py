@@ -21,7 +21,7 @@ encode, encode_lines = _encoder.encode, _encoder.encode_lines
 encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
-def decode(data: bytes | str) -> Any:
+def decode(data: bytes | bytearray | str) -> Any:
     """Raises ValueError, with a reason that quotes none of the data."""
     try:
         return _decode(data)

@@ -1,6 +1,7 @@
 """One request and its whole reply, within a limit of time and of size."""
 
 from concurrent.futures import Future
+from io import BytesIO
 from ssl import SSLCertVerificationError
 from threading import Thread
 from time import monotonic
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import requests
 import urllib3
 
-from graph_core.errors import ServerError, TooLargeError
+from graph_core.errors import LongReplyError, ServerError, TooLargeError
 
 MAX_REPLY_BYTES = 256 << 20
 _RETRIES_WHEN_SLOW_OR_ABSENT = 2
@@ -42,13 +43,13 @@ class Exchanger:
         self._session, self._server, self._timeout = session, server, timeout
         self._has_answered = False
 
-    def send(self, method: str, url: str, **options: Any) -> Reply:
+    def send(self, method: str, url: str, most_bytes: int | None = None, **options: Any) -> Reply:
         # A socket's timeout starts again with each byte, so it never ends a reply that trickles.
         outcome: Future[Reply] = Future()
 
         def work() -> None:
             try:
-                outcome.set_result(self._exchange(method, url, options))
+                outcome.set_result(self._exchange(method, url, most_bytes, options))
             except Exception as error:  # noqa: BLE001
                 outcome.set_exception(self._explained(error))
 
@@ -58,24 +59,28 @@ class Exchanger:
         except TimeoutError:
             raise self._too_slow() from None
 
-    def _exchange(self, method: str, url: str, options: dict[str, Any]) -> Reply:
+    def _exchange(
+        self, method: str, url: str, most_bytes: int | None, options: dict[str, Any]
+    ) -> Reply:
         deadline = monotonic() + self._timeout
         # Connecting gives up first, so that an absent server does not pass for a slow one.
         timeouts = (self._timeout * 0.9, self._timeout)
-        with self._session.request(
+        response = self._session.request(
             method, url, timeout=timeouts, allow_redirects=False, stream=True, **options
-        ) as response:
+        )
+        # Closing the buffer frees it, which an error's traceback would otherwise keep.
+        with response, BytesIO() as content:
             self._has_answered = True
-            pieces, size = [], 0
             while piece := response.raw.read1(1 << 20, decode_content=True):
-                pieces.append(piece)
-                size += len(piece)
-                if size > MAX_REPLY_BYTES:
+                content.write(piece)
+                if most_bytes and content.tell() > most_bytes:
+                    raise LongReplyError(f"A reply from {self._server} is long.")
+                if content.tell() > MAX_REPLY_BYTES:
                     limit = f"{MAX_REPLY_BYTES >> 20} MiB"
                     raise TooLargeError(f"A reply from {self._server} is over {limit}.")
                 if monotonic() > deadline:
                     raise self._too_slow()
-            return Reply(response, b"".join(pieces))
+            return Reply(response, content.getvalue())
 
     def _explained(self, error: Exception) -> Exception:
         if not isinstance(error, requests.RequestException | urllib3.exceptions.HTTPError):

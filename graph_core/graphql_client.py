@@ -5,12 +5,13 @@ from typing import Any
 
 import gql
 from gql.transport import Transport
-from graphql import DocumentNode, ExecutionResult, parse
+from graphql import DocumentNode, ExecutionResult, OperationType, get_operation_ast, parse
 
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
 from graph_core.exchange import SlowError, TransientError
 from graph_core.http import Http, read_json
+from graph_core.sizing import PAGE_BYTES
 
 _DEADLOCK, _NOT_SERIALIZABLE, _STATEMENT_TIMEOUT = "40P01", "40001", "57014"
 
@@ -56,12 +57,16 @@ class _ExactTransport(Transport):
         self._http = http
 
     def execute(self, request: gql.GraphQLRequest, *_: Any, **options: Any) -> ExecutionResult:
+        # A mutation has run by the time that its reply comes, so that one is always read.
+        operation = get_operation_ast(request.document)
+        is_read = operation and operation.operation is OperationType.QUERY
         data = self._http.request(
             "POST",
             options["path"],
             request.payload,
             read=_read_data,
             can_shrink=options["can_shrink"],
+            most_bytes=PAGE_BYTES if is_read and options["can_shrink"] else None,
         )
         return ExecutionResult(data)
 

@@ -17,7 +17,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from graph_core import exact_json, secrets
-from graph_core.errors import ConfigError, OverloadError, ServerError, TooLargeError
+from graph_core.errors import ConfigError, LongReplyError, OverloadError, ServerError, TooLargeError
 from graph_core.exchange import Exchanger, SlowError, TransientError, UnsentError
 from graph_core.throttle import Throttle
 
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 MAX_JOBS = 32
+MOST_BYTES_HEADER = "graphferry-most-bytes"
+"""Spares a local graph building a reply that would be given up. It answers 406 instead."""
 _GZIP_FROM_BYTES = 10_240
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_RETRY_AFTER = 0.5, 30, 300
 
@@ -98,17 +100,21 @@ class Http:
         read: Callable[[bytes], Any] = read_json,
         headers: Mapping[str, str] | None = None,
         can_shrink: bool = False,
+        most_bytes: int | None = None,
         once: bool = False,
         repeatable: bool = True,
     ) -> Any:
         """Returns what `read` makes of the reply; `read` may raise TransientError to try again.
 
         With `can_shrink`, a timeout is the caller's to handle, as an OverloadError.
+        A reply of over `most_bytes` is given up, with a LongReplyError.
         With `once`, there is no retry; unless `repeatable`, only of what surely did not run.
         A body of `bytes` is sent as it is.
         """
         data = body if body is None or type(body) is bytes else exact_json.encode(body)
         headers = {**({"content-type": "application/json"} if data else {}), **(headers or {})}
+        if most_bytes:
+            headers[MOST_BYTES_HEADER] = str(most_bytes)
         if self._compress and data and len(data) > _GZIP_FROM_BYTES:
             data, headers["content-encoding"] = gzip.compress(data, compresslevel=1), "gzip"
         retries = 0
@@ -133,10 +139,15 @@ class Http:
     def _attempt(
         self, method: str, url: str, data: bytes | None, headers: dict[str, str], repeatable: bool
     ) -> bytes:
+        options = {
+            "data": data,
+            "headers": headers,
+            "proxies": self._proxies,
+            "verify": self._verify,
+        }
+        most_bytes = int(headers.get(MOST_BYTES_HEADER, 0))
         for _ in range(5):
-            response, content = self._exchanger.send(
-                method, url, data=data, headers=headers, proxies=self._proxies, verify=self._verify
-            )
+            response, content = self._exchanger.send(method, url, most_bytes, **options)
             # Any other redirect may come after the request has run.
             if not response.is_redirect or not (repeatable or response.status_code in (307, 308)):
                 break
@@ -148,6 +159,8 @@ class Http:
                     "If the API has moved, use its new address."
                 )
             url = target
+        if most_bytes and response.status_code == 406:
+            raise LongReplyError(f"A reply from {self.url} would be long.")
         if not 200 <= response.status_code < 300:
             raise self._failure(response, content)
         self._date = response.headers.get("date")

@@ -1,12 +1,16 @@
-"""Finds how many rows a server takes in one request."""
+"""Finds how many rows a server takes in one request, and how many fit in one page."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from graph_core.errors import OverloadError, TooLargeError
+from graph_core.errors import LongReplyError, OverloadError, TooLargeError
 
 log = logging.getLogger(__name__)
+
+PAGE_BYTES = 4 << 20
+"""The most that a page holds, unless it is a single row."""
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -18,6 +22,7 @@ class RequestSize:
         self._most = self._size = most
         self._successes = 0
         self._patience = 1
+        self._has_long_replies = False
 
     def fit(self, send: Callable[[int], Result], wanted: int | None = None) -> Result:
         """Calls `send` with smaller and smaller sizes until the server takes one."""
@@ -25,6 +30,11 @@ class RequestSize:
             size = min(self._size, wanted or self._size)
             try:
                 result = send(size)
+            except LongReplyError:
+                self._size, self._has_long_replies = max(1, size // 2), True
+                if size == 1:
+                    raise
+                continue
             except OverloadError as error:
                 if size == 1:
                     raise
@@ -34,9 +44,14 @@ class RequestSize:
                 log.info("%s Trying %d at a time.", error, self._size)
                 continue
             self._successes += 1
-            if self._successes >= self._patience:
+            if self._successes >= self._patience and self._has_room_for_twice(result):
                 self._size, self._successes = min(self._size * 2, self._most), 0
             return result
+
+    def _has_room_for_twice(self, result: object) -> bool:
+        if self._size == self._most:
+            self._has_long_replies = False
+        return not self._has_long_replies or _weight(result) * 2 < PAGE_BYTES
 
     def each(
         self, items: Sequence[Item], send: Callable[[Sequence[Item]], Result]
@@ -51,3 +66,31 @@ class RequestSize:
             size, result = self.fit(send_part, len(items) - sent)
             sent += size
             yield result
+
+
+def is_oversize(rows: Sequence[object]) -> bool:
+    """Whether a page is one row that is past the bound on pages."""
+    return len(rows) == 1 and _weight(rows[0]) > PAGE_BYTES
+
+
+def _weight(value: object) -> int:
+    """About the length of its JSON, found without a copy of it."""
+    if isinstance(value, str | bytes):
+        return len(value) * (1 if value.isascii() else 3) + 3
+    if isinstance(value, dict):
+        return _weight(list(value)) + _weight(list(value.values()))
+    return sum(map(_weight, value)) + 2 if isinstance(value, list | tuple) else 8
+
+
+def in_pages(items: Iterable[Item], most: int, size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Ends a page at `most` items, or once their sizes reach the bound on pages."""
+    page: list[Item] = []
+    held = 0
+    for item in items:
+        page.append(item)
+        held += size(item)
+        if len(page) >= most or held >= PAGE_BYTES:
+            yield page
+            page, held = [], 0
+    if page:
+        yield page

@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import hmac
 import io
+import math
 import zlib
 from collections.abc import Awaitable, Callable
 from email.utils import formatdate
@@ -16,6 +17,7 @@ from starlette.routing import Route
 
 from graph_core import exact_json
 from graph_core.exact_json import Object
+from graph_core.http import MOST_BYTES_HEADER
 from local_graph.errors import QueryError, StatusError
 from local_graph.graph import Graph
 from local_graph.reads import Phantoms
@@ -40,7 +42,9 @@ def application(graph: Graph, *, alias: str, key: str) -> Starlette:
     async def graphql(request: Request) -> bytes:
         phantoms = _phantoms(request)
         body, encoding = await _body(request), request.headers.get("content-encoding", "identity")
-        return await asyncio.to_thread(_answer, graph, body, encoding.lower(), phantoms)
+        most = request.headers.get(MOST_BYTES_HEADER, "")
+        most_bytes = float(most) if most.isdecimal() else math.inf
+        return await asyncio.to_thread(_answer, graph, body, encoding.lower(), phantoms, most_bytes)
 
     tenant = exact_json.encode({"tenantId": f"local:{graph.uuid}", "file": graph.file_id})
     return Starlette(
@@ -104,9 +108,9 @@ async def _body(request: Request) -> bytearray:
     return body
 
 
-def _inflated(body: bytearray, encoding: str) -> bytes:
+def _inflated(body: bytearray, encoding: str) -> bytes | bytearray:
     if encoding == "identity":
-        return bytes(body)
+        return body
     if encoding != "gzip":
         raise StatusError(415, "The only content-encoding that this server reads is gzip.")
     try:
@@ -117,7 +121,7 @@ def _inflated(body: bytearray, encoding: str) -> bytes:
     return inflated
 
 
-def _parts(body: bytes) -> tuple[str, str | None, Object]:
+def _parts(body: bytes | bytearray) -> tuple[str, str | None, Object]:
     try:
         request = exact_json.decode(body)
     except ValueError as reason:
@@ -129,9 +133,13 @@ def _parts(body: bytes) -> tuple[str, str | None, Object]:
     raise StatusError(400, 'The body must be an object with the text "query", and any "variables".')
 
 
-def _answer(graph: Graph, body: bytearray, encoding: str, phantoms: Phantoms) -> bytes:
+def _answer(
+    graph: Graph, body: bytearray, encoding: str, phantoms: Phantoms, most_bytes: float
+) -> bytes:
     try:
-        return b'{"data":%b}' % graph.execute(*_parts(_inflated(body, encoding)), phantoms)
+        return b'{"data":%b}' % graph.execute(
+            *_parts(_inflated(body, encoding)), phantoms, most_bytes
+        )
     except QueryError as error:
         extensions = {"code": error.code, "path": error.path or "$"}
         return exact_json.encode({"errors": [{"message": str(error), "extensions": extensions}]})

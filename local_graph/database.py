@@ -27,9 +27,11 @@ _SETTINGS = """
     PRAGMA secure_delete = ON; -- Or the file would keep the originals that a mask replaced.
     PRAGMA trusted_schema = OFF;
     PRAGMA temp_store = MEMORY;
-    PRAGMA cache_size = -131072;
+    PRAGMA cache_size = -16384;
     PRAGMA busy_timeout = 200;
 """
+# In KiB. Writes land all over each index, so they gain from a larger cache than reads do.
+_CACHE_FOR_WRITES = "PRAGMA cache_size = -131072"
 
 Result = TypeVar("Result")
 Work = Callable[[sqlite3.Connection], Result]
@@ -90,6 +92,7 @@ class Database:
         if writes:
             self._journal.prepare_to_write()
         if writes and not self._has_written:
+            self._connection.execute(_CACHE_FOR_WRITES)
             # The file itself must say that it is being written, as it may be parted from its log.
             self._commit(lambda _: None, writes)
             self._has_written = True

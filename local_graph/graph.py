@@ -43,14 +43,16 @@ class Graph:
         self._last_introspection: tuple[list[Selection], bytes] = ([], b"{}")
         self.database = Database(path, copy or copies.edit("a client of its API", tables))
 
-    def execute(self, query: str, name: str | None, variables: Object, phantoms: Phantoms) -> bytes:
+    def execute(
+        self, query: str, name: str | None, variables: Object, phantoms: Phantoms, most_bytes: float
+    ) -> bytes:
         """Gives the JSON of the reply's `data`."""
         is_short = len(query) <= _CACHED_QUERY_LENGTH
         document = self._validated(query) if is_short else validated(self._schema, query)
         operation = operation_of(self._schema, document, name, variables)
         if all(root.name in _INTROSPECTION for root in operation.roots):
             return self._introspect(operation.roots)
-        work = partial(self._answer, operation, phantoms)
+        work = partial(self._answer, operation, phantoms, most_bytes)
         return self.database.transact(work, writes=operation.writes)
 
     def _introspect(self, roots: list[Selection]) -> bytes:
@@ -61,7 +63,11 @@ class Graph:
         return reply
 
     def _answer(
-        self, operation: Operation, phantoms: Phantoms, connection: sqlite3.Connection
+        self,
+        operation: Operation,
+        phantoms: Phantoms,
+        most_bytes: float,
+        connection: sqlite3.Connection,
     ) -> bytes:
         self._check_schema(connection)
         introspection, writer = Introspection(self._schema), Writer(connection)
@@ -72,7 +78,7 @@ class Graph:
                     return introspection.answer(root)
                 if operation.writes:
                     return _mutate(connection, writer, root)
-                return _query(Read(connection, phantoms), root)
+                return _query(Read(connection, phantoms), root, most_bytes)
             except sqlite3.IntegrityError as error:
                 raise violation(error, root.name) from None
             except QueryError as error:
@@ -100,10 +106,10 @@ def _object(selections: list[Selection], answer: Callable[[Selection], bytes]) -
     return b"{%b}" % b",".join(members)
 
 
-def _query(read: Read, root: Selection) -> bytes:
+def _query(read: Read, root: Selection, most_bytes: float) -> bytes:
     table = root.definition.extensions["table"]
     if root.definition.extensions["action"] == "select":
-        return read.rows(table, root)
+        return read.rows(table, root, most_bytes)
     count = read.count(table, root)
     return _object(root.children, lambda aggregate: _object(aggregate.children, lambda _: count))
 

@@ -1,13 +1,14 @@
-"""Selections as SQL that yields the reply's JSON text, so that no row passes through Python."""
+"""Selections as SQL that yields the reply's JSON text, so that Python builds no row."""
 
 import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from enum import StrEnum
 
 from graph_core.exact_json import Object
 from graph_core.schema import IS_PHANTOM
 from local_graph.conditions import Conditions
-from local_graph.errors import QueryError
+from local_graph.errors import QueryError, StatusError
 from local_graph.operation import Selection
 from local_graph.statement import Statement, joined
 from local_graph.tables import Link, Table
@@ -45,9 +46,17 @@ class Read:
         self._phantoms = phantoms
         self._statement = Statement()
 
-    def rows(self, table: Table, selection: Selection) -> bytes:
+    def rows(self, table: Table, selection: Selection, most_bytes: float) -> bytes:
         rows = self._rows(table, selection, self._object, nested=False)
-        return self._json(_array(self._page(table, rows, selection.arguments)))
+        page = self._page(table, rows, selection.arguments)
+        select = f"SELECT CAST({_JSON} AS BLOB) FROM ({page})"
+        texts, size = [], 0
+        with closing(self._statement.run(self._connection, select)) as found:
+            for (text,) in found:
+                texts.append(text)
+                if (size := size + len(text)) > most_bytes:
+                    raise StatusError(406, "The reply would be longer than the request allows.")
+        return b"[%b]" % b",".join(texts)
 
     def count(self, table: Table, selection: Selection) -> bytes:
         rows = self._rows(table, selection, lambda *_: "NULL", nested=False)

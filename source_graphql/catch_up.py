@@ -11,6 +11,7 @@ from graph_core.ahead import Ahead
 from graph_core.errors import ServerError
 from graph_core.exact_json import Object
 from graph_core.graph import Page, Scan, Span
+from graph_core.sizing import is_oversize
 from source_graphql.progress import Progress, digest
 
 
@@ -20,6 +21,10 @@ class Step(NamedTuple):
     """What holds once these rows, and all before them, have been emitted."""
     forecast: int = 0
     """Roughly how many rows follow, if this step is the first to tell."""
+
+
+def is_large(page: Page | Step) -> bool:
+    return is_oversize(page.rows)
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,8 @@ class CatchUp:
         if len(progress.ranges) == 1:
             yield from self._scan_until_split(scan, progress)
         spans = list(progress.ranges)
-        for place, page in Ahead(*(self._pages(scan, span, progress.cursor) for span in spans)):
+        pages = (self._pages(scan, span, progress.cursor) for span in spans)
+        for place, page in Ahead(*pages, is_large=is_large):
             spans[place] = progress.advance(spans[place], page, self.lookback)
             yield Step(page.rows, deepcopy(progress))
         for span in spans:

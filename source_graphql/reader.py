@@ -10,7 +10,7 @@ from graph_core.ahead import Ahead
 from graph_core.cursors import changed_since
 from graph_core.exact_json import Object
 from graph_core.graph import Graph
-from source_graphql.catch_up import CatchUp, Step
+from source_graphql.catch_up import CatchUp, Step, is_large
 from source_graphql.plan import Read
 from source_graphql.progress import Progress
 from source_graphql.state import State
@@ -35,7 +35,10 @@ class Reader:
         due = self._due(saved)
 
         catch_up = CatchUp(self._now, self._lookback, self._jobs, Semaphore(self._jobs))
-        waiting = ((read, Ahead(catch_up.steps(read.scan, p), items=2)) for read, p in due)
+        waiting = (
+            (read, Ahead(catch_up.steps(read.scan, p), items=2, is_large=is_large))
+            for read, p in due
+        )
         begun = deque(islice(waiting, self._jobs))
         try:
             while begun:

@@ -11,7 +11,7 @@ from graph_core.errors import GraphferryError, OverloadError, ServerError
 from graph_core.exact_json import Object
 from graph_core.graph import Condition, Graph, Span
 from graph_core.schema import Model
-from graph_core.sizing import RequestSize
+from graph_core.sizing import RequestSize, in_pages
 from source_graphql.lookups import Lookup, Lookups, among
 from source_graphql.plan import Read
 from source_graphql.subset_plan import Subset
@@ -47,7 +47,7 @@ def subset_pages(
             ) from error
         for read in subset.reads:
             rows = db.execute("select row from member where model = ?", (read.model.name,))
-            while page := rows.fetchmany(page_size):
+            for page in in_pages(rows, page_size, lambda found: len(found[0])):
                 yield read, [exact_json.decode(row) for (row,) in page]
 
 

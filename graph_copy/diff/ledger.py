@@ -10,6 +10,7 @@ from destination_graph.targets import Targets
 from graph_core import exact_json
 from graph_core.rows import Key, Row, token
 from graph_core.schema import Schema
+from graph_core.sizing import PAGE_BYTES
 
 # What a copy would do with a key.
 WRITTEN, WRITTEN_AS_PHANTOM, REFERRED_TO, DELETED = range(4)
@@ -22,6 +23,8 @@ DRAWN_IN = 7
 
 NOW = -inf
 _FACTS_PER_INSERT = 2000
+# SQLite holds a row of each sorted run in memory as it merges them, so long ones are left out.
+_LONGEST_SORTED_BODY = 4096
 
 Fact = tuple[str, bytes, int, bytes]
 """A model, a key's token, one of the roles above, and the row's values as JSON."""
@@ -45,6 +48,7 @@ class Ledger:
         self.referred_to: set[str] = set()
         self._expected_targets = Targets(schema)
         self._unsaved: list[Entry] = []
+        self._unsaved_bytes = 0
         # A database with no name is a private file that is gone however the process ends.
         self._db = sqlite3.connect("")
         self._db.execute("create table facts (model, key, role, body, at)")
@@ -72,17 +76,29 @@ class Ledger:
     def by_key(self) -> Iterator[list[Fact]]:
         """Each key's facts, in the order in which a copy would act."""
         self._save()
-        query = "select model, key, role, body from facts order by key, at, rowid"
-        return (list(facts) for _, facts in groupby(self._db.execute(query), itemgetter(1)))
+        return (list(facts) for _, facts in groupby(self._sorted(), itemgetter(1)))
 
     def close(self) -> None:
         self._db.close()
 
+    def _sorted(self) -> Iterator[Fact]:
+        query = (
+            "select model, key, role, iif(length(body) <= ?, body, rowid) from facts"
+            " order by key, at, rowid"
+        )
+        for fact in self._db.execute(query, (_LONGEST_SORTED_BODY,)):
+            if type(fact[3]) is int:
+                whole = "select model, key, role, body from facts where rowid = ?"
+                [fact] = self._db.execute(whole, (fact[3],))
+            yield fact
+
     def _add(self, fact: Entry) -> None:
         self._unsaved.append(fact)
-        if len(self._unsaved) >= _FACTS_PER_INSERT:
+        self._unsaved_bytes += len(fact[1]) + len(fact[3])
+        if len(self._unsaved) >= _FACTS_PER_INSERT or self._unsaved_bytes >= PAGE_BYTES:
             self._save()
 
     def _save(self) -> None:
         self._db.executemany("insert into facts values (?, ?, ?, ?, ?)", self._unsaved)
         self._unsaved.clear()
+        self._unsaved_bytes = 0

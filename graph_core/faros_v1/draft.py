@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from enum import IntEnum
 from threading import Lock
 
@@ -10,6 +11,7 @@ import msgspec
 from graph_core.exact_json import Object
 from graph_core.faros_v1.layout import Layout
 from graph_core.schema import ORIGIN, Model
+from graph_core.sizing import in_pages
 
 _encode = msgspec.msgpack.Encoder(order="sorted").encode
 
@@ -98,11 +100,16 @@ class Draft:
         """Of one batch, or of each in turn. The draft may be changed between pages."""
         query = (
             "select rowid, change from changes where kind = ? and batch = ? and rowid > ?"
-            " order by rowid limit 500"
+            " order by rowid"
         )
+
+        def page_after(name: str, last: int) -> list[tuple[int, bytes]]:
+            with closing(self._db.execute(query, (kind, name, last))) as found:
+                return next(in_pages(found, 500, lambda change: len(change[1])), [])
+
         for name in self.batches(kind) if batch is None else [batch]:
             last = 0
-            while page := self._db.execute(query, (kind, name, last)).fetchall():
+            while page := page_after(name, last):
                 last = page[-1][0]
                 yield [_decode(change) for _, change in page]
 

@@ -8,6 +8,8 @@ from typing import Generic, TypeVar
 Key = TypeVar("Key", str, bytes)
 Value = TypeVar("Value", str, bytes)
 
+MAX_CACHED_BYTES = 32 << 20
+
 
 class Cache(Generic[Key, Value]):
     """Holds two generations in memory. A miss costs a server a search, so older ones are kept."""
@@ -21,6 +23,7 @@ class Cache(Generic[Key, Value]):
         with self._lock:
             self._young: dict[Key, Value] = {}
             self._old: dict[Key, Value] = {}
+            self._young_bytes = 0
             self._disk: sqlite3.Connection | None = None
 
     def get(self, key: Key) -> Value | None:
@@ -30,9 +33,13 @@ class Cache(Generic[Key, Value]):
         return found
 
     def put(self, key: Key, value: Value) -> None:
-        if len(self._young) >= self._half:
+        if self._is_full():
             self._age()
         self._young[key] = value
+        self._young_bytes += len(key) + len(value)
+
+    def _is_full(self) -> bool:
+        return len(self._young) >= self._half or self._young_bytes * 2 >= MAX_CACHED_BYTES
 
     def _from_disk(self, key: Key) -> Value | None:
         found = None
@@ -43,9 +50,10 @@ class Cache(Generic[Key, Value]):
 
     def _age(self) -> None:
         with self._lock:
-            if len(self._young) < self._half:
+            if not self._is_full():
                 return  # Another thread has just done it.
             evicted, self._old, self._young = self._old, self._young, {}
+            self._young_bytes = 0
             try:
                 if evicted:
                     self._disk = self._disk or _scratch_database()

@@ -1,5 +1,7 @@
 import sqlite3
+import tracemalloc
 
+from graph_core.table_api import cache as caches
 from graph_core.table_api.cache import Cache
 
 
@@ -24,3 +26,15 @@ def test_with_no_disk_it_only_forgets(monkeypatch):
     monkeypatch.setattr(sqlite3, "connect", refuse)
     cache = filled(50)
     assert (cache.get("key 0"), cache.get("key 49")) == (None, "value 49")
+
+
+def test_long_entries_overflow_to_disk_however_few_they_are(monkeypatch):
+    monkeypatch.setattr(caches, "MAX_CACHED_BYTES", 100_000)
+    cache = Cache(100_000)
+    tracemalloc.start()
+    for n in range(200):
+        cache.put(f"key {n}", f"{n:10000}")
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 300_000
+    assert [int(cache.get(f"key {n}")) for n in range(200)] == list(range(200))

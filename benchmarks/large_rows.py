@@ -1,0 +1,58 @@
+"""Copies and compares files of large rows, and prints the memory that each command takes."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks.measure import measure
+from graph_core import airbyte
+from local_cli.sample import SCHEMA
+from local_graph import store
+
+GRAPHFERRY = str(Path(sys.executable).with_name("graphferry"))
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--case",
+    "cases",
+    type=(int, float),
+    metavar="ROWS MB",
+    multiple=True,
+    default=[(300, 1), (3000, 1), (10, 30)],
+    help="So many rows, each of this size. The disk under TMPDIR must hold them five times.",
+)
+def main(cases: list[tuple[int, float]]) -> None:
+    click.echo("| Rows | Command | CPU, s | Memory, MB |\n|---|---|---:|---:|")
+    for rows, megabytes in cases:
+        for command, cost in costs(rows, int(megabytes * 1e6)).items():
+            figures = f"{cost['CPU s']:.1f} | {cost['memory MB']:.0f}"
+            click.echo(f"| {rows:,} of {megabytes:g} MB | `{command}` | {figures} |")
+
+
+def costs(rows: int, size: int) -> dict[str, dict[str, float]]:
+    """`diff` follows `copy`, and fails unless the graphs are equal."""
+    with tempfile.TemporaryDirectory() as folder:
+        _fill(Path(folder), rows, size)
+        return {
+            command: measure([GRAPHFERRY, command, "a.db", "b.db"], os.environ, Path(folder))
+            for command in ("copy", "diff")
+        }
+
+
+def _fill(folder: Path, rows: int, size: int) -> None:
+    store.create(folder / "a.db", SCHEMA)
+    with (records := folder / "rows.jsonl").open("wb") as file:
+        output = airbyte.Output(file)
+        for n in range(rows):
+            row = {"source": "GitHub", "uid": f"dev{n}", "name": os.urandom(size // 2).hex()}
+            output.send(airbyte.record(airbyte.GRAPH_STREAM, {"vcs_User": row}, 0))
+    measure([GRAPHFERRY, "copy", records.name, "a.db"], os.environ, folder)
+    records.unlink()
+
+
+if __name__ == "__main__":
+    main()

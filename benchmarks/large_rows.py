@@ -23,7 +23,7 @@ GRAPHFERRY = str(Path(sys.executable).with_name("graphferry"))
     metavar="ROWS MB",
     multiple=True,
     default=[(300, 1), (3000, 1), (10, 30)],
-    help="So many rows, each of this size. The disk under TMPDIR must hold them five times.",
+    help="So many rows, each of this size. The disk under TMPDIR must hold them six times.",
 )
 def main(cases: list[tuple[int, float]]) -> None:
     click.echo("| Rows | Command | CPU, s | Memory, MB |\n|---|---|---:|---:|")
@@ -37,9 +37,10 @@ def costs(rows: int, size: int) -> dict[str, dict[str, float]]:
     """`diff` follows `copy`, and fails unless the graphs are equal."""
     with tempfile.TemporaryDirectory() as folder:
         _fill(Path(folder), rows, size)
+        Path(folder, "all.yaml").write_text("vcs_User: {source: {_eq: GitHub}}")
         return {
-            command: measure([GRAPHFERRY, command, "a.db", "b.db"], os.environ, Path(folder))
-            for command in ("copy", "diff")
+            name: measure([GRAPHFERRY, *name.split(), "a.db", "b.db"], os.environ, Path(folder))
+            for name in ("copy", "diff", "diff --subset all.yaml")
         }
 
 

@@ -48,8 +48,12 @@ class Read:
 
     def rows(self, table: Table, selection: Selection, most_bytes: float) -> bytes:
         rows = self._rows(table, selection, self._object, nested=False)
-        page = self._page(table, rows, selection.arguments)
-        select = f"SELECT CAST({_JSON} AS BLOB) FROM ({page})"
+        # Ids come first, or a sort would hold the JSON of the whole page.
+        page = self._page(table, rows, selection.arguments, selected="id")
+        select = (
+            f"SELECT CAST({_JSON} AS BLOB) FROM ({page}) AS page"
+            f" CROSS JOIN {rows} ON {rows}.id = page.id"
+        )
         texts, size = [], 0
         with closing(self._statement.run(self._connection, select)) as found:
             for (text,) in found:
@@ -90,7 +94,14 @@ class Read:
             f"FROM {table.sql_name} AS {row} WHERE {condition}"
         )
 
-    def _page(self, table: Table, rows: str, arguments: Object, condition: str = "1") -> str:
+    def _page(
+        self,
+        table: Table,
+        rows: str,
+        arguments: Object,
+        condition: str = "1",
+        selected: str = _JSON,
+    ) -> str:
         order = []
         for keys in arguments.get("order_by") or ():
             for name in filter(keys.get, keys):
@@ -100,7 +111,7 @@ class Read:
                 order.append(f"{column.comparable(rows)} {direction}{placement}")
         ordering = f"ORDER BY {', '.join(order)}" if order else ""
         limits = f"LIMIT {_size(arguments, 'limit', -1)} OFFSET {_size(arguments, 'offset', 0)}"
-        return f"SELECT {_JSON} FROM {rows} WHERE {condition} {ordering} {limits}"
+        return f"SELECT {selected} FROM {rows} WHERE {condition} {ordering} {limits}"
 
     def _object(self, table: Table, row: str, selection: Selection) -> str:
         """Not json_object, which would quote the columns that hold JSON text, or parse them."""

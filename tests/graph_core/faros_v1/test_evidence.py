@@ -162,6 +162,9 @@ def test_the_reference_sample_goes_to_v1_and_back(reference, canonical):
     told = graphferry(*command, env=env, expect=1).stderr
     assert "Fields that it lacks: vcs_Commit.diffStats.\n" in told
     reference.sql(source, 'update "vcs_Commit" set "diffStats" = null')
+    # V2 holds embedded times in two forms, and V1 gives back the one that Faros's writers use.
+    as_text = """replace("statusChangelog"::text, '1700000000000', '"2023-11-14T22:13:20.000Z"')"""
+    reference.sql(source, f'update "tms_Task" set "statusChangelog" = {as_text}::jsonb')
     graphferry(*command, env=env)
     copy(v1, back)
     assert reference.assert_equal(source, back) > 900

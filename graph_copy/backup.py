@@ -20,7 +20,6 @@ from source_graphql.plan import plan
 
 log = logging.getLogger(__name__)
 
-_MESSAGES = "a file of messages"
 _SELECTING = {"models_filter": "--models", "exclude_models": "--exclude-models"}
 _CHOOSING = {"query": "--query", "subset": "--subset", "jsonata_expression": "--transform"}
 _CHANGING = {
@@ -33,7 +32,7 @@ _CHANGING = {
 
 
 class Backup:
-    """One run's dealings with the file. Only our own source has a `graph`; a replay has neither."""
+    """One run's dealings with the file. A replay of messages has no `source` and no `graph`."""
 
     _outcome: tuple[int, bool] | None = None
     _wanted: evolution.Wanted | None = None
@@ -46,7 +45,7 @@ class Backup:
         self._end, self._path, self._source = target, target.file, graph
         self._is_transformed = bool(target.config.get("jsonata_expression"))
         if not (source and graph):
-            self.copy = _described(source.connector.name if source else _MESSAGES, target.config)
+            self.copy = _described("a file of messages", target.config)
             return
         self._is_own_source = graph.instance.endswith(f" {store.file_id(self._path)}")
         unserved = source.with_endpoint({"api_key": "-"}) if source.file else source

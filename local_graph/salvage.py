@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
@@ -53,29 +54,39 @@ def salvage(path: Path, new_path: Path) -> Salvaged:
 def _readable_rows(
     found: Salvaged, connection: sqlite3.Connection, table: Table
 ) -> Iterator[Stored]:
-    """Reads the table without its indexes, and goes on behind any part that is damaged."""
     columns = table.stored_columns()
     select = f"SELECT t._rowid_, {', '.join(columns.values())} FROM {table.sql_name} AS t"
-    found.rows[table.name], position, step = 0, 0, 1
-    while position < 2**62:
-        try:
-            # One at a time, since Python reads a row ahead, and drops this one if that one fails.
-            row = connection.execute(
-                f"{select} WHERE t._rowid_ >= ? ORDER BY 1 LIMIT 1", [position]
-            ).fetchone()
-        except sqlite3.DatabaseError:
-            found.damaged.add(table.name)
-            position, step = position + max(1, step - _PATIENCE) ** 4, step + 1
-            continue
-        if row is None:
-            return
-        position, step = max(row[0], position) + 1, 1
-        stored = dict(zip(columns, row[1:], strict=True))
-        if _is_sound(table, stored):
+    found.rows[table.name] = 0
+    for row in _scan(connection, select):
+        if row and _is_sound(table, stored := dict(zip(columns, row[1:], strict=True))):
             found.rows[table.name] += 1
             yield stored
         else:
             found.damaged.add(table.name)
+
+
+def _scan(connection: sqlite3.Connection, select: str) -> Iterator[tuple[Any, ...] | None]:
+    """Reads a table without its indexes. Gives None where it is damaged, and goes on behind."""
+    position, failures = 0, 0
+    with suppress(sqlite3.DatabaseError):
+        for row in connection.execute(f"{select} NOT INDEXED"):
+            yield row
+            position = row[0] + 1
+        return
+    yield None
+    # One at a time, since Python reads a row ahead, and drops this one if that one fails.
+    next_row = f"{select} WHERE t._rowid_ >= ? ORDER BY 1 LIMIT 1"
+    while position < 2**62:
+        try:
+            row = connection.execute(next_row, [position]).fetchone()
+        except sqlite3.DatabaseError:
+            failures += 1
+            position += max(1, failures - _PATIENCE) ** 4
+            continue
+        if row is None:
+            return
+        yield row
+        position, failures = max(row[0], position) + 1, 0
 
 
 def _is_sound(table: Table, row: Stored) -> bool:

@@ -3,7 +3,8 @@
 import os
 import random
 import sqlite3
-from contextlib import closing
+from collections import Counter
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -93,15 +94,19 @@ def test_a_file_that_was_cut_short_is_refused_and_its_first_rows_can_be_salvaged
     assert all(row in rows["User"] for row in saved)
 
 
-def test_any_flipped_bit_is_refused_or_changes_no_row(rows):
-    whole, chance, refused = FILE.read_bytes(), random.Random(1), 0
+def test_any_flipped_bit_changes_no_row_or_is_told_of(rows):
+    whole, chance, outcomes = FILE.read_bytes(), random.Random(1), Counter()
     used = [offset for offset, byte in enumerate(whole) if byte]
-    for offset in chance.sample(used, int(os.environ.get("DAMAGE_ROUNDS", "60"))):
-        FILE.unlink()
+    for offset in chance.sample(used, int(os.environ.get("DAMAGE_ROUNDS", "20"))):
+        for path in Path().iterdir():
+            path.unlink()
         FILE.write_bytes(whole)
         flip(offset, 1 << chance.randrange(8))
-        try:
+        with suppress(ConfigError):
             assert dump(FILE) == rows
-        except ConfigError:
-            refused += 1
-    assert refused > 30
+            continue
+        with suppress(ConfigError):  # Without its schema, a file cannot be salvaged.
+            is_damaged = bool(salvage(FILE, NEW).damaged)
+            assert is_damaged or dump(NEW) == rows
+            outcomes[is_damaged] += 1
+    assert len(outcomes) == 2

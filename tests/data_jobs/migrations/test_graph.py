@@ -337,6 +337,17 @@ def test_local_files_are_read_and_written_but_not_made_or_shared(src, dst):
         migrations.spread_write(target, pa.Table.from_pylist([user(2)]))
 
 
+def test_a_local_file_is_no_source_between_a_failed_migration_and_its_rerun(dst):
+    file = {"platform": "graph", "address": str(dst.path), "model": "vcs_User"}
+    rows = [user(number) for number in range(3)]
+    table = pa.concat_tables([pa.Table.from_pylist(rows), pa.Table.from_pylist(rows[:1])])
+    refusal(table, file)
+    assert len(dst.rows("vcs_User")) == 3
+    assert "is unfinished" in migrate(file, files("users"), fails=True).error
+    migrate(memory(rows), file)
+    assert table_of(file).num_rows == 3
+
+
 def test_a_misspelt_model_gets_a_suggestion(src):
     assert "Did you mean vcs_User?" in migrate(at(src, "vcs_Usr"), memory([]), fails=True).error
     assert "Did you mean vcs_User?" in refusal([user(1)], at(src, "vcs_Usr"))

@@ -24,6 +24,11 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,9})?", re.ASCII)
 _IN_UTC = re.compile(
     r"(\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:\.(\d{1,6}))?(?:Z|\+00:00)", re.ASCII
 )
+# A year, its day or month, and so on down to the second, with nothing between them.
+_COMPACT_TIME = re.compile(
+    r"(19|20)\d\d"
+    r"([0-3]\d\d|(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?)?)?"
+)
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 # What PostgreSQL can hold and `datetime` cannot.
 _FAR_TIME = re.compile(r"-?infinity|\d{5,6}-\d\d-\d\dT[\d:.+-]+|\d{4}-\d\d-\d\dT[\d:.+-]+ BC")
@@ -94,6 +99,11 @@ def _float(value: Any) -> Any:
 
 def timestamp(value: Any) -> str:
     """Takes ISO 8601 (UTC where it names no zone) or epoch milliseconds; gives ISO 8601 in UTC."""
+    if type(value) is str and value.isdigit() and _COMPACT_TIME.fullmatch(value):
+        raise ValueError(
+            "the digits are ambiguous: they could be a date or epoch milliseconds. Write a date "
+            "with hyphens, as in 2024-01-31, and milliseconds as a number"
+        )
     try:
         if type(value) is str and (usual := _IN_UTC.fullmatch(value)):
             datetime.fromisoformat(value)  # Only to refuse a day or an hour that does not exist.

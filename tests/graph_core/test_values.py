@@ -27,6 +27,8 @@ def key(kind, value):
         (-1, "1969-12-31T23:59:59.999000+00:00"),
         ("-infinity", "-infinity"),
         ("12000-01-01T00:00:00+00:00", "12000-01-01T00:00:00+00:00"),
+        (20240131, "1970-01-01T05:37:20.131000+00:00"),
+        ("86400000", "1970-01-02T00:00:00+00:00"),
     ],
 )
 def test_a_time_has_one_spelling(given, stored):
@@ -38,6 +40,10 @@ def test_a_time_has_one_spelling(given, stored):
     [
         ("timestamptz", "01/02/2024", "ISO 8601"),
         ("timestamptz", "2024-02-30T00:00:00Z", "ISO 8601"),
+        *(
+            ("timestamptz", text, "ambiguous")
+            for text in ("20240131", "2024", "202401", "2024031", "202401310930", "20240131093000")
+        ),
         ("timestamptz", True, "ISO 8601"),
         ("timestamptz", "2024-01-31T09:30:00.123456789Z", "finer than the microsecond"),
         ("Int", 2**31, "32 bits"),

@@ -6,7 +6,7 @@ GRAPHFERRY_IMAGES ?= localhost/graphferry
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 BUILD = $(ENGINE) build $(BUILD_FLAGS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
 
-.PHONY: demo test test-all test-mysql lint format specs images pins
+.PHONY: demo test test-all test-mysql test-docker lint format specs images pins
 
 demo: $(READY)
 	$(BIN)/graphferry demo
@@ -21,6 +21,10 @@ test-all: $(READY)
 # The MySQL tests on MySQL itself, in place of MariaDB. On Arm it is emulated, and takes minutes.
 test-mysql: $(READY)
 	GRAPHFERRY_TEST_MYSQL=9.6 $(BIN)/pytest -k mysql $(addprefix tests/data_jobs/migrations/test_,mysql.py sql_databases.py sql_servers.py)
+
+# The container tests, on a private Docker Engine. It takes root on Debian.
+test-docker: $(READY)
+	$(BIN)/python -m tests.support.docker_daemon tests/airbyte/test_containers.py
 
 lint: $(READY)
 	$(BIN)/ruff check

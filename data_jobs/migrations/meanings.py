@@ -9,7 +9,9 @@ from base64 import b64decode
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from functools import partial
+from math import isfinite
 from struct import pack, unpack
 from typing import Any
 from uuid import UUID
@@ -23,6 +25,8 @@ from graph_core import exact_json
 Meaning = Callable[[Any], Any]
 """Takes a value of JSON's. One that it cannot read stays as it is, and so equals only itself."""
 
+_EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
+_FRACTION = re.compile(r"\.\d+")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _FLOAT_FORMATS = {16: "e", 32: "f", 64: "d"}
 
@@ -49,7 +53,7 @@ def _plain(kind: pa.DataType, is_strict: bool) -> Meaning:
     if types.is_dictionary(kind):
         return _plain(kind.value_type, is_strict)
     if types.is_floating(kind):
-        return lambda value: _float(value, _FLOAT_FORMATS[kind.bit_width])
+        return partial(_float, _FLOAT_FORMATS[kind.bit_width])
     if types.is_timestamp(kind) or types.is_date(kind) or types.is_time(kind):
         day = "1970-01-01T" * types.is_time(kind)
         return lambda text: _moment(day + text, is_strict)
@@ -87,27 +91,26 @@ def _json(value: Any, keeps_nulls: bool = False) -> Any:
 
 
 def _number(value: Any) -> Decimal:
-    """Without its last zeros. `Decimal.normalize` would round it."""
-    sign, digits, exponent = Decimal(int(value) if type(value) is bool else str(value)).as_tuple()
-    kept = "".join(map(str, digits)).rstrip("0")
-    power = int(exponent) + len(digits) - len(kept)
-    return Decimal(f"{'-' * sign}{kept}E{power}") if kept else Decimal(0)
+    """Without its last zeros."""
+    return _EXACT.normalize(Decimal(repr(value) if type(value) is float else value)) or Decimal(0)
 
 
-def _float(value: Any, layout: str) -> Any:
+def _float(layout: str, value: Any) -> Any:
     """Digits stand for the nearest float only if they are its own, as far as they go."""
-    if not (given := Decimal(int(value) if type(value) is bool else str(value))).is_finite():
-        return str(given)
-    (nearest,), digits = unpack(layout, pack(layout, float(given))), _number(given)
+    (nearest,) = unpack(layout, pack(layout, float(value)))
+    if isfinite(nearest) and value in (nearest, repr(nearest)):
+        return nearest
+    if not (digits := _number(value)).is_finite():
+        return str(digits)
     own = Decimal(f"{nearest:.{len(digits.as_tuple().digits) - 1}e}")
     return nearest if digits in (own, Decimal(repr(nearest))) else digits
 
 
 def _moment(text: str, keeps_offset: bool) -> list[Any]:
     """A time with no zone is in UTC, and a day is its first moment."""
-    fraction = found[0] if (found := re.search(r"\.\d+", text)) else ""
+    fraction = found[0] if (found := _FRACTION.search(text)) else ""
     moment = datetime.fromisoformat(text.replace(fraction, ""))
-    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return [moment.timestamp(), fraction.rstrip("0."), keeps_offset and moment.utcoffset()]
 
 

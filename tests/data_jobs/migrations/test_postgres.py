@@ -223,6 +223,14 @@ def test_a_type_noted_in_a_file_cannot_run_sql(db):
     assert shown(db, keys) == ([("(x)",)], [("text",)])
 
 
+def test_a_key_that_json_has_twice_passes_to_json_and_not_to_jsonb(db):
+    source = selected(db, """'{"n":1, "n":2}'::json as a""")
+    migrate(source, copy := db.keys(), mappings=["a"])
+    assert shown(db, copy) == shown(db, source)
+    error = migrate(source, selected(db, "null::jsonb as a"), fails=True).error
+    assert "Row 1: The column a has a value" in error
+
+
 def test_a_domain_is_checked_as_its_base_type(db):
     db.sql(f"create domain {(price := f'd{uuid4().hex[:12]}')} as numeric(9, 2)")
     keys = selected(db, f"1::{price} as a")

@@ -54,6 +54,8 @@ def test_any_column_equals_its_text_and_no_other_rows():
         ([0.1234567891], ["0.1234567891"], pa.array([0.1234567891], pa.float32())),
         ([-0.0], [0], [0.0]),
         ([True], [1], [2]),
+        ([float("nan")], ["nan"], ["Infinity"]),
+        (["1e400"], json("10e399"), [float("inf")]),
         (["2024-01-01 02:00+02"], [date(2024, 1, 1)], [datetime(2024, 1, 1, 2, tzinfo=UTC)]),
         (["1970-01-01T00:00:00.0000001"], pa.array([100], "timestamp[ns]"), [date(1970, 1, 1)]),
         ([["7"]], [[7]], [[7, None]]),

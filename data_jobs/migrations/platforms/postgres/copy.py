@@ -189,6 +189,8 @@ def _escaped(column: Column, array: pa.Array) -> pa.Array:
 def _writable(is_paired: bool, column: Column, array: pa.Array, field: pa.Field) -> pa.Array:
     if is_paired and types.mark(field) == column.declared and field.type == pa.string():
         return array
+    if values.is_json(array.type) and (types.mark(field), column.declared) == ("json", "jsonb"):
+        array = array.storage  # As text, it is checked for a key that jsonb would drop.
     array = column.fit(array)
     kind = array.type
     if values.is_bytes(kind):

@@ -30,9 +30,11 @@ KEY_VARIABLES = (
 )
 BASIC_VARIABLES = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|PYTHON(PATH|HOME)|LD_LIBRARY_PATH"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
 )
-"""What any program needs to start and to reach the network."""
+"""What any program needs to start."""
+NETWORK_VARIABLES = re.compile(
+    r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
+)
 _PIPE_BYTES, _PIPE_BUFFER_BYTES = 1 << 20, 1 << 16
 
 
@@ -116,8 +118,8 @@ class Workspace:
         # After `--dst.token "$TOKEN"`, only its value shows that the variable is a secret.
         hidden = secrets.hidden()
         private = self.reserved | {n for n, value in self._env.items() if value.strip() in hidden}
-        return {
-            name: value
-            for name, value in self._env.items()
-            if name not in private or name in own or BASIC_VARIABLES.fullmatch(name)
-        } | self.variables
+        shared = {
+            n for n in private if BASIC_VARIABLES.fullmatch(n) or NETWORK_VARIABLES.fullmatch(n)
+        }
+        withheld = private - shared - set(own)
+        return {n: value for n, value in self._env.items() if n not in withheld} | self.variables

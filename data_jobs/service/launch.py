@@ -11,14 +11,11 @@ from pathlib import Path
 from data_jobs.migrations import job_variables, mail
 from data_jobs.service.copies import Copy
 from data_jobs.service.store import Pipeline
+from graph_copy.workspace import BASIC_VARIABLES, NETWORK_VARIABLES
 from graph_core import exact_json, extras
 from graph_core.errors import ConfigError
 
 TOKEN_VARIABLE = "GRAPHFERRY_SERVICE_TOKEN"
-_BASICS = re.compile(
-    r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|PYTHON(PATH|HOME)|LD_LIBRARY_PATH"
-)
-_FOR_ALL = re.compile(r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(?i:(https?|all|no)_proxy)")
 _FOR_MIGRATIONS = re.compile(
     rf"{mail.URL_VARIABLE}|{mail.SENDER_VARIABLE}|JAVA_HOME|SPARK_DRIVER_MEMORY"
     r"|(AWS|SECRETS_MANAGER|VAULT|GRAPHFERRY_EMR)_\w+"
@@ -59,7 +56,7 @@ class Settings:
 
 def basics() -> dict[str, str]:
     """The environment that a run starts with."""
-    return {name: value for name, value in os.environ.items() if _BASICS.fullmatch(name)}
+    return {name: value for name, value in os.environ.items() if BASIC_VARIABLES.fullmatch(name)}
 
 
 def prepare(
@@ -71,7 +68,7 @@ def prepare(
         name: value
         for name, value in os.environ.items()
         if name in (*settings.allowed, job_variables.ALLOWED)
-        or _FOR_ALL.fullmatch(name)
+        or NETWORK_VARIABLES.fullmatch(name)
         or (not is_copy and _FOR_MIGRATIONS.fullmatch(name))
     }
     if is_copy:

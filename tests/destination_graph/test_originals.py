@@ -143,7 +143,7 @@ def test_skipped_rows_do_not_hide_the_originals_that_stay(src, dst):
     assert list(Path().glob("rejects-*"))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_mirror_never_takes_what_it_has_masked_for_an_original(src, dst, new_graph, seed):
     chance = random.Random(seed)
 

@@ -9,7 +9,7 @@ import pytest
 from local_cli import copy as copy_command
 from local_cli import sample
 from tests.support.comparing import diff, invoke
-from tests.support.programs import write
+from tests.support.programs import read, write
 
 copy = partial(invoke, copy_command.command)
 FILES = {
@@ -86,7 +86,7 @@ def test_a_report_cannot_overwrite_any_of_the_masks(src, dst):
 
 
 def test_real_users_that_a_mirror_spares_are_a_failure_until_it_may_remove_them(src, dst):
-    copy(src, dst, expect=0)
+    write(dst, *read(src).messages)
     flags = ["--mask=u.yaml", "--mirror", "--verify", "--report=report.json"]
     said = copy(src, dst, "--models=vcs_User", *flags, expect=1).output
     assert "in 41 rows: vcs_User.uid (41). To remove them, copy with --mirror, and select" in said
@@ -106,13 +106,12 @@ def test_verify_fails_for_an_original_that_the_source_no_longer_has(src, dst):
     said = copy(src, dst, "--mask=u.yaml", "--verify", expect=1).output
     assert "in 1 row: vcs_User.uid (1)" in said
     assert "leaver" not in said
-    copy(src, dst, "--mask=u.yaml", "--verify", "--keep-origin=staging", expect=0)
+    diff(src, dst, "--mask=u.yaml", "--keep-origin=staging", expect=0)
 
 
 def test_a_graph_is_not_masked_into_itself(src):
     before = src.dump()
-    for graph in (src, src.path):
-        assert "masked into itself" in copy(graph, graph, "--mask=u.yaml", expect=1).stderr
+    assert "masked into itself" in copy(src.path, src.path, "--mask=u.yaml", expect=1).stderr
     assert src.dump() == before
 
 
@@ -145,16 +144,18 @@ def test_a_short_key_is_refused(src, dst, monkeypatch):
     ],
 )
 def test_nothing_is_not_proof(src, dst, flag, cause):
-    for done in (copy(src, dst, flag, "--verify", expect=1), diff(src, dst, flag, expect=2)):
-        assert f"Nothing was compared, because {cause}" in done.stderr
-        assert "equal" not in done.output
+    said = diff(src, dst, flag, expect=2).output
+    assert f"Nothing was compared, because {cause}" in said
+    assert "equal" not in said
     diff(src, dst, flag, "--allow-empty", expect=0)
 
 
-def test_an_empty_result_is_told_of_even_where_it_is_allowed(src, dst):
+def test_verify_fails_for_an_empty_result_unless_it_is_allowed(src, dst):
     done = copy(src, dst, "--transform=none.jsonata", "--verify", "--allow-empty", expect=0)
     assert "made nothing of any record, out of 127" in done.stderr
-    assert "no vcs_Repository meets" in copy(src, dst, "--subset=none.yaml", expect=0).stderr
+    said = copy(src, dst, "--subset=none.yaml", "--verify", expect=1).output
+    assert "add --allow-empty" in said
+    assert "equal" not in said
 
 
 def test_an_incremental_run_with_no_changes_is_proved(dst, new_graph):

@@ -14,8 +14,8 @@ from destination_graph.masks import Every, Mask, Path, Pseudonyms, Rule, itemwis
 from destination_graph.redaction import Redactor
 from graph_core import exact_json, yaml_text
 from graph_core.errors import ConfigError, suggestion
+from graph_core.folding import fold
 from graph_core.schema import ORIGIN, Field, Model, Schema
-from graph_core.values import fold
 from graph_core.yaml_text import Node
 
 _FOR_KEYS = ("hash", "email", "keep")

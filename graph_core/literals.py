@@ -5,6 +5,7 @@ have a member `value`, which is what GraphQL shows: a geometry's GeoJSON, for ex
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from graph_core import exact_json
@@ -23,6 +24,16 @@ def shown(value: Any) -> Any:
     if not is_literal(value):
         return value
     return None if value == JSON_NULL else value.get(VALUE, value)
+
+
+def of_json(text: str, *, keeps_spacing: bool) -> Any:
+    """The value of a `json` or `jsonb` column, as a record holds it."""
+    with suppress(ValueError):
+        parsed = exact_json.decode(text)
+        if parsed is not None and not is_literal(parsed) and "\\u0000" not in text:
+            is_whole = not keeps_spacing or exact_json.encode(parsed) == text.encode()
+            return parsed if is_whole else {TEXT: text, VALUE: parsed}
+    return {TEXT: text}
 
 
 class Unwrapped:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from graph_core import exact_json
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import Object
+from graph_core.folding import match_converter
 from graph_core.rows import Key, Row
 from graph_core.schema import Model, Schema
-from graph_core.values import key_value, match_converter
+from graph_core.values import key_value
 
 MAX_ROWS_TOGETHER = 100_000
 """Rows that refer to one another in a circle must be stored by one statement."""

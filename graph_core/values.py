@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from graph_core import exact_json, literals
-from graph_core.schema import Field, Folding
+from graph_core.schema import Field
 
 Converter = Callable[[Any], Any]
 
@@ -31,11 +31,8 @@ _COMPACT_TIME = re.compile(
 )
 _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 # What PostgreSQL can hold and `datetime` cannot.
-_FAR_TIME = re.compile(r"-?infinity|\d{5,6}-\d\d-\d\dT[\d:.+-]+|\d{4}-\d\d-\d\dT[\d:.+-]+ BC")
-_INTERVAL = re.compile(
-    r"(?:([+-]?\d+) years? ?)?(?:([+-]?\d+) mons? ?)?(?:([+-]?\d+) days? ?)?"
-    r"(?:([+-])?(\d+):(\d\d):(\d\d(?:\.\d+)?))?"
-)
+_FAR_TIME = re.compile(r"(\d{5,6}|0001|9999|\d{4}(?=.* BC))(-\d\d-\d\dT[\d:.+Z-]+)( BC)?")
+_CALENDAR_CYCLE = 400
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
 _UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _KINDS = {str: "text", bool: "a boolean", dict: "an object", list: "a list", type(None): "null"}
@@ -117,12 +114,25 @@ def timestamp(value: Any) -> str:
             zoned = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
             return zoned.isoformat()
     except (ValueError, ArithmeticError):
-        if type(value) is str and _FAR_TIME.fullmatch(value):
-            return value
+        if value in ("infinity", "-infinity"):
+            return str(value)
+        if type(value) is str and (far := _FAR_TIME.fullmatch(value)):
+            return _far_time_in_utc(*far.groups())
         raise ValueError(
             "expected a time in ISO 8601, such as 2024-01-31T09:30:00Z, or in epoch milliseconds"
         ) from None
     raise ValueError("the time has digits finer than the microsecond that a graph can store")
+
+
+def _far_time_in_utc(digits: str, rest: str, before_christ: str | None) -> str:
+    """Borrows a year with the same calendar, which `datetime` can hold."""
+    year = 1 - int(digits) if before_christ else int(digits)
+    stand_in = 2000 + year % _CALENDAR_CYCLE
+    text = timestamp(f"{stand_in}{rest}")
+    year += int(text[:4]) - stand_in
+    if year < -4713:
+        raise ValueError("the time is before 4714 BC")
+    return f"{year:04}{text[4:]}" if year > 0 else f"{1 - year:04}{text[4:]} BC"
 
 
 def items(field: Field, convert: Converter, value: Any) -> Any:
@@ -172,25 +182,6 @@ _CONVERTERS: dict[str, Converter] = {
 }
 
 
-def _in_seconds(interval: str) -> str:
-    """For an interval as PostgreSQL writes it, which takes a month to equal 30 days."""
-    if not (match := _INTERVAL.fullmatch(interval)):
-        return interval
-    years, months, days, sign, hours, minutes, seconds = match.groups("0")
-    time = (int(hours) * 60 + int(minutes)) * 60 + Decimal(seconds)
-    total = ((int(years) * 12 + int(months)) * 30 + int(days)) * 86400
-    return f"{(total - time if sign == '-' else total + time).normalize():f} seconds"
-
-
-FOLDS: dict[Folding, Callable[[str], str]] = {
-    # PostgreSQL lowers each letter by itself, so no sigma is final and İ has no dot left over.
-    "case": lambda text: "".join([letter.lower()[0] for letter in text]),
-    "ascii": lambda text: text.encode().lower().decode(),
-    "spaces": lambda text: text.rstrip(" "),
-    "units": _in_seconds,
-}
-
-
 def converter(field: Field) -> Converter:
     """The function for a field's non-null values. The server judges types unknown here."""
     other = _jsonb if field.type == "jsonb" else _unchanged
@@ -231,19 +222,6 @@ def key_converter(field: Field) -> Callable[[Any], Hashable]:
     if field.type == "numeric":
         return lambda value: _by_value(convert(value))
     return convert
-
-
-def fold(field: Field, value: Any) -> Any:
-    """Gives one spelling to the texts that the field's database takes for equal."""
-    return FOLDS[field.folding](value) if field.folding and type(value) is str else value
-
-
-def match_converter(field: Field) -> Callable[[Any], Hashable]:
-    """Like `key_converter`, but results are equal wherever the database finds the values equal."""
-    if not field.folding:
-        return key_converter(field)
-    canonical = key_converter(field)
-    return lambda value: canonical(fold(field, value))
 
 
 def is_same(field: Field, one: Any, other: Any) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from graph_core import exact_json
-from graph_core.values import FOLDS
+from graph_core.folding import FOLDS
 
 BY_NUMBER = "by_number"
 BY_JSON = "by_json"

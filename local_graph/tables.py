@@ -9,6 +9,7 @@ from typing import Any
 
 from graph_core import exact_json, values
 from graph_core.errors import ConfigError
+from graph_core.folding import fold
 from graph_core.schema import (
     IS_PHANTOM,
     ORIGIN,
@@ -138,7 +139,7 @@ def tables_of(schema: Schema, graph_uuid: str) -> dict[str, Table]:
 def _json_key(field: Field, stored: str | None) -> str | None:
     if stored is None:
         return None
-    return str(_canonical_json(values.fold(field, exact_json.decode(stored))).decode())
+    return str(_canonical_json(fold(field, exact_json.decode(stored))).decode())
 
 
 def _sql_names(names: Iterable[str]) -> dict[str, str]:

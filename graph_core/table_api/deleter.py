@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from graph_core.errors import RowError, ServerError
+from graph_core.folding import match_converter
 from graph_core.graph import Condition, Ids
 from graph_core.rows import Key
 from graph_core.schema import Field, Model
@@ -11,7 +12,6 @@ from graph_core.sizing import RequestSize
 from graph_core.table_api.api import Api
 from graph_core.table_api.client import rows_at
 from graph_core.table_api.row_ids import among
-from graph_core.values import match_converter
 
 _ROWS_PER_REQUEST = 500
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from graph_core.errors import ServerError, TooLargeError
 from graph_core.exact_json import Object
+from graph_core.folding import match_converter
 from graph_core.graph import Ids
 from graph_core.graphql_client import RefusalError
 from graph_core.parents import MAX_ROWS_TOGETHER, record
@@ -16,7 +17,7 @@ from graph_core.sizing import RequestSize
 from graph_core.table_api.api import Api
 from graph_core.table_api.refusals import blame
 from graph_core.table_api.written_keys import Stored, WrittenKeys
-from graph_core.values import as_input, match_converter
+from graph_core.values import as_input
 
 
 class Group(NamedTuple):

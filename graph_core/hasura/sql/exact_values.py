@@ -1,10 +1,9 @@
 """Reads a column exactly, as JSON where that holds all of a value, and else as a literal."""
 
-from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from graph_core import exact_json, literals
+from graph_core import literals
 from graph_core.hasura.catalog import Column
 from graph_core.hasura.sql.given import SPATIAL_TYPES, stored
 from graph_core.hasura.tables import Table
@@ -60,17 +59,8 @@ def value(column: Column, selected: list[Any]) -> Any:
     if column.type_name in _FLOATS and not column.is_array:
         return Decimal("-0.0")
     if column.type_name in JSON_TYPES and not column.is_array:
-        return _from_json_text(column, text)
+        return literals.of_json(text, keeps_spacing=column.type_name == "json")
     return {literals.TEXT: text} | ({} if shown is None else {literals.VALUE: shown})
-
-
-def _from_json_text(column: Column, text: str) -> Any:
-    with suppress(ValueError):
-        parsed = exact_json.decode(text)
-        if parsed is not None and not literals.is_literal(parsed) and "\\u0000" not in text:
-            is_whole = column.type_name == "jsonb" or exact_json.encode(parsed) == text.encode()
-            return parsed if is_whole else {literals.TEXT: text, literals.VALUE: parsed}
-    return {literals.TEXT: text}
 
 
 def _has_exact_items(column: Column) -> bool:

@@ -95,7 +95,10 @@ KEYS = {
     "numeric": [f"{n}.50" for n in range(-3, 9)],
     "float8": [f"{n}.25" for n in range(12)],
     "date": [f"2024-{n:02}-{13 - n:02}" for n in range(1, 13)],
-    "timestamptz": [f"2024-01-02 03:04:05.00000{n}+02" for n in range(10)],
+    "timestamptz": [
+        *("0044-03-15 12:00+00 BC", "0001-01-01 00:00+02", "9999-12-31 23:00+00", "infinity"),
+        *(f"2024-01-02 03:04:05.00000{n}+02" for n in range(8)),
+    ],
     "interval": [f"{n} days" for n in range(1, 13)],
     "bytea": [f"\\x5c{n:02x}" for n in range(12)],
     "jsonb": ['"a"', '"1"', "1", "[1]", '{"a": 1}', '{"a": "x,y"}', "true", '"a\\tb"', "2.50"],

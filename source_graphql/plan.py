@@ -8,13 +8,18 @@ from graph_core.errors import ConfigError
 from graph_core.graph import Graph, Scan
 from graph_core.schema import Model, Schema
 from source_graphql.config import SourceConfig
+from source_graphql.other_rows import reads_other_rows
 
 
 class Read:
     """The rows of one model. Its scan is built on demand, since most models are empty."""
 
-    def __init__(self, model: Model, state_key: str, build_scan: Callable[[], Scan]) -> None:
+    def __init__(
+        self, model: Model, state_key: str, build_scan: Callable[[], Scan], *, joins: bool = False
+    ) -> None:
         self.model, self.state_key, self._build_scan = model, state_key, build_scan
+        self.joins = joins
+        """It has values of other rows too, so the model's cursor does not show every change."""
 
     @cached_property
     def scan(self) -> Scan:
@@ -25,11 +30,11 @@ def plan(config: SourceConfig, graph: Graph) -> list[Read]:
     models = selected_models(config, graph.schema)
     if config.query is None:
         return [Read(model, model.name, partial(keyed_scan, graph, model)) for model in models]
-    scan = _query_scan(config, graph, config.query)
+    scan, sent = _query_scan(config, graph, config.query)
     model = graph.schema.models[scan.model]
     if model not in models:
         raise ConfigError(f"The query reads {model.name}, which the choice of models leaves out.")
-    return [Read(model, _md5(config.query), lambda: scan)]
+    return [Read(model, _md5(config.query), lambda: scan, joins=reads_other_rows(graph, sent))]
 
 
 def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
@@ -57,12 +62,14 @@ def bucket_of(model: str, total: int) -> int:
     return int(_md5(model)[:8], 16) % total + 1
 
 
-def _query_scan(config: SourceConfig, graph: Graph, query: str) -> Scan:
+def _query_scan(config: SourceConfig, graph: Graph, query: str) -> tuple[Scan, str]:
+    """The scan, and the query as the graph gets it."""
     if not (config.adapt_v1_query and config.legacy_v1_schema):
-        return graph.scan_query(query)
+        return graph.scan_query(query), query
     from graph_core.v1_adapter.scan import AdaptedScan  # Most runs need not load it.
 
-    return AdaptedScan(graph, query, config.legacy_v1_schema)
+    scan = AdaptedScan(graph, query, config.legacy_v1_schema)
+    return scan, scan.v2_query
 
 
 def keyed_scan(graph: Graph, model: Model, *, keys_only: bool = False) -> Scan:

@@ -1,5 +1,6 @@
 """Reads what a plan asks for, keeping the state true to the pages handed out so far."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 from datetime import timedelta
@@ -14,6 +15,8 @@ from source_graphql.catch_up import CatchUp, Step, is_large
 from source_graphql.plan import Read
 from source_graphql.progress import Progress
 from source_graphql.state import State
+
+log = logging.getLogger(__name__)
 
 Pages = Iterator[tuple[Read, list[Object]]]
 
@@ -74,7 +77,9 @@ class Reader:
 
     def _saved_progress(self, read: Read) -> Progress:
         saved = self._state.models.get(read.state_key)
-        if (
+        if saved and read.joins and not saved.ranges:
+            log.info("The query takes values from other rows, so all of it is read again.")
+        elif (
             saved
             and read.model.cursor  # Or rows that changed behind an earlier scan would be missed.
             and saved.signature in (None, read.scan.signature)

@@ -28,7 +28,8 @@ class AdaptedScan:
         model = graph.schema.model(self.model, ConfigError)
         selection, self._v1_row = Translator(graph.schema).row(model, self._query.nodes)
         root = model.name + v2_arguments(self._query.path[-2])
-        self._scan = graph.scan_query(f"{{ {root} {{ {selection} }} }}")
+        self.v2_query = f"{{ {root} {{ {selection} }} }}"
+        self._scan = graph.scan_query(self.v2_query)
         self.is_limited = self._scan.is_limited
         shape = f"{self._scan.signature} {printed(self._query.path[:1])}"
         self.signature = hashlib.sha256(shape.encode()).hexdigest()[:12]

@@ -89,3 +89,19 @@ def test_a_query_that_cannot_be_paged_is_refused_by_name_before_any_read(staff, 
 def test_a_query_that_the_choice_of_models_rules_out_is_refused(staff):
     with pytest.raises(ConfigError, match="reads org_Employee, which the choice of models"):
         rows(staff, "{ org_Employee { uid } }", models_filter=["org_Team"])
+
+
+def test_a_change_to_another_row_that_the_query_reads_is_not_missed(src):
+    old = {"refreshedAt": "2020-01-01T00:00:00Z"}
+    acme = {"source": "Git", "uid": "acme"}
+    src.insert("vcs_Organization", acme | {"name": "Acme"} | old)
+    src.insert("vcs_Repository", {"name": "api", "organization": acme} | old)
+    for query, is_read_again in {
+        "{ vcs_Repository { name organization { name } } }": True,
+        "{ vcs_Repository { ...R } } fragment R on vcs_Repository { organization { name } }": True,
+        "{ vcs_Organization { uid repositories { name } } }": True,
+        "{ vcs_Repository { name organization { id source code: uid __typename } } }": False,
+    }.items():
+        first = read(src, query=query)
+        again = read(src, query=query, stored=first.states[-1]["data"])
+        assert (len(first.records), len(again.records)) == (1, is_read_again), query

@@ -1,0 +1,36 @@
+"""Whether a query takes values from other rows, which can change without moving its cursor."""
+
+from typing import Any
+
+from graphql import SelectionSetNode, get_named_type
+
+from graph_core.graph import Graph
+from graph_core.query_text import Operation
+
+
+def reads_other_rows(graph: Graph, query: str) -> bool:
+    """The key of a reference does not count: if that changes, so does the row that holds it."""
+    document, types = graph.typed_query(query)
+    operation, seen = Operation(document), set[tuple[int, bool]]()
+
+    def within(kind: Any, selections: SelectionSetNode, *, is_target: bool) -> bool:
+        # Fragments that spread one another would be visited exponentially often.
+        if (id(selections), is_target) in seen:
+            return False
+        seen.add((id(selections), is_target))
+        model = graph.schema.models.get(kind.name)
+        for node in operation.fields(selections):
+            if (field := kind.fields.get(node.name.value)) is None:
+                continue
+            names = {node.name.value, (node.alias or node.name).value}
+            if model and is_target and names.isdisjoint((*model.key, "id")):
+                return True
+            if not node.selection_set or (model and names & {*model.fields, "metadata"}):
+                continue
+            if model and names.isdisjoint(model.references):
+                return True
+            if within(get_named_type(field.type), node.selection_set, is_target=bool(model)):
+                return True
+        return False
+
+    return within(types.query_type, operation.node.selection_set, is_target=False)

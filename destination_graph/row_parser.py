@@ -41,9 +41,7 @@ class _Shape:
 class RowParser:
     def __init__(self, schema: Schema, *, drop_unknown: bool) -> None:
         self.dropped = Counter[str]()
-        """Values in fields that the destination lacks, by `model.field`."""
-        self.unwritten = Counter[str]()
-        """Values that a reference carried beside its key."""
+        """Values that have no place in the destination, by `model.field`."""
         self._schema, self._drop_unknown = schema, drop_unknown
         self._row_shapes: dict[str, _Shape] = {}
         self._key_shapes: dict[str, _Shape] = {}
@@ -113,9 +111,8 @@ class RowParser:
                 )
         if value is None or (value == [] and name in model.back_references):
             return {}
-        if name in model.fields or name in model.references:
-            self.unwritten[f"{model.name}.{name}"] += 1
-        elif model.is_plain or not is_expansion(model, name, given):
+        is_known = name in model.fields or name in model.references
+        if is_known or model.is_plain or not is_expansion(model, name, given):
             self._unknown(model, name)
         return {}
 
@@ -123,12 +120,15 @@ class RowParser:
         if self._drop_unknown:
             self.dropped[f"{model.name}.{name}"] += 1
             return
-        lack = (
-            f"it lists rows of {model.back_references[name]}, which need records of their own."
-            if name in model.back_references
-            else f"the destination's {model.name} has no such field."
-            + suggestion(name, model.data_names())
-        )
+        if name in model.back_references:
+            lack = (
+                f"it lists rows of {model.back_references[name]}, which need records of their own."
+            )
+        elif name in model.fields or name in model.references:
+            lack = f"a reference writes only a key, so this needs a {model.name} record of its own."
+        else:
+            hint = suggestion(name, model.data_names())
+            lack = f"the destination's {model.name} has no such field.{hint}"
         raise _FieldError(
             name,
             f"{lack} To leave it out, name it in exclude_fields_map, or set "

@@ -220,12 +220,6 @@ class Sync:
         self._converter.warn_of_idle_settings()
         if dropped:
             log.info("Dropped the values of unknown fields: %s.", _listed(dropped))
-        if self._rows.unwritten:
-            log.warning(
-                "A reference is written as its key alone, so these values inside references were "
-                "not written: %s.",
-                _listed(self._rows.unwritten),
-            )
         if self._rejects.count and self._rejects.path:
             log.warning("Skipped %d rows, saved in %s.", self._rejects.count, self._rejects.path)
 

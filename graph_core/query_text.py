@@ -16,10 +16,14 @@ from graphql import (
     OperationType,
     SelectionNode,
     SelectionSetNode,
+    TypeInfo,
+    TypeInfoVisitor,
+    Visitor,
     parse,
     specified_rules,
     validate,
     value_from_ast_untyped,
+    visit,
 )
 
 from graph_core.errors import ConfigError
@@ -40,6 +44,18 @@ def parse_query(text: str) -> DocumentNode:
 def validate_query(document: DocumentNode, types: GraphQLSchema) -> None:
     for error in validate(types, document, _RULES):
         raise _invalid(error)
+
+
+def selected_fields(document: DocumentNode, types: GraphQLSchema) -> list[str]:
+    """Each as `Type.field`."""
+    place, found = TypeInfo(types), []
+
+    class Fields(Visitor):
+        def enter_field(self, node: FieldNode, *_: Any) -> None:
+            found.append(f"{place.get_parent_type()}.{node.name.value}")
+
+    visit(document, TypeInfoVisitor(place, Fields()))
+    return found
 
 
 def _invalid(error: GraphQLError) -> ConfigError:

@@ -37,6 +37,8 @@ class Conditions:
         if name in self.table.links:
             return self._related(self.table.links[name], operand)
         column = self.table.columns[name]
+        if column.is_absent:
+            raise QueryError(f"a local graph does not hold the generated {column.model}.{name}")
         # No index serves a collation, but the ids of such keys can be worked out.
         if column.encoding.collation and self.table.key == [name] and list(operand) == ["_in"]:
             keys = operand["_in"]

@@ -29,7 +29,8 @@ def gaps(path: Path, children: Collection[str], parents: Collection[str]) -> Ite
         tables = tables_of(header.schema, header.uuid)
         for name in tables.keys() & children:
             for link in header.schema.models[name].foreign_keys:
-                if link.model in parents:
+                targets = (tables[link.model].columns[name] for name in link.target_columns)
+                if link.model in parents and not any(column.is_absent for column in targets):
                     needed = _select(tables[name], link.columns)
                     held = _select(tables[link.model], link.target_columns)
                     for (values,) in connection.execute(f"{needed} EXCEPT {held}"):

@@ -18,6 +18,8 @@ def schema_document(schema: Schema, tables: dict[str, Table]) -> dict[str, Any]:
         for name, model in schema.models.items()
         if model.is_plain
     }
+    columns = (column for table in tables.values() for column in table.columns.values())
+    absent = [f"{column.model}.{column.field.name}" for column in columns if column.is_absent]
     return {
         "tableNames": list(tables),
         "primaryKeys": {name: table.key for name, table in tables.items()},
@@ -27,6 +29,7 @@ def schema_document(schema: Schema, tables: dict[str, Table]) -> dict[str, Any]:
         "sortedModelDependencies": sorted(tables, key=schema.order.__getitem__, reverse=True),
         "keepsLiterals": True,
         **({"plainTables": plain} if plain else {}),
+        **({"absentFields": absent} if absent else {}),
     }
 
 

@@ -37,6 +37,11 @@ class Column:
     """SQL for the value in the row `{0}`."""
     never_null: bool
 
+    @property
+    def is_absent(self) -> bool:
+        """The source's server computes it, in a way that the file does not know."""
+        return self.expression == "NULL"
+
     def sql(self, row: str) -> str:
         return self.expression.format(row)
 

@@ -1,7 +1,5 @@
 """Gives values the form that an entry holds, or raises ValueError if that would change them."""
 
-import math
-import struct
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -11,6 +9,7 @@ from graph_core import values
 from graph_core.errors import RowError
 from graph_core.exact_json import Object
 from graph_core.faros_v1.entry_schema import EntrySchema
+from graph_core.floats import single
 from graph_core.schema import Field
 from graph_core.values import EPOCH, Converter, kind_of
 
@@ -43,15 +42,7 @@ def _double(value: Any) -> float:
 
 
 def _float(value: Any) -> float:
-    """A number fits if it is a 32-bit float, or if printing that float can give it back."""
-    number = _double(value)
-    try:
-        held: float = struct.unpack("f", struct.pack("f", number))[0]
-    except OverflowError:
-        held = math.inf
-    if held != number and not any(float(f"{held:.{n}g}") == number for n in range(1, 10)):
-        raise ValueError("V1 cannot hold the number exactly in a 32-bit float")
-    return held
+    return single(Decimal(repr(_double(value))))
 
 
 class _MemberError(ValueError):

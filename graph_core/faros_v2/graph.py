@@ -1,13 +1,18 @@
 """A Faros V2 graph, behind the interface of `graph_core.graph`."""
 
 import uuid
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
+from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
 from graph_core.faros_api import FarosGraph
 from graph_core.faros_v2.introspection import fetch_bindings
+from graph_core.floats import with_single_floats
+from graph_core.graph import Scan
 from graph_core.http import Http
+from graph_core.query_text import parse_query, selected_fields
 from graph_core.schema import Schema
 from graph_core.table_api.bindings import Binding
 from graph_core.table_api.client import Client
@@ -38,7 +43,21 @@ class FarosV2(FarosGraph, TableGraph):
         return cast(Object, self._http.request("GET", f"{self._path}/graphql/schema"))
 
     def _describe(self) -> tuple[list[Binding], Schema]:
-        return fetch_bindings(self._client, self._document), Schema({})
+        bindings = fetch_bindings(self._client, self._document)
+        if not self.identity.startswith("local:"):
+            bindings = [replace(b, model=with_single_floats(b.model)) for b in bindings]
+        return bindings, Schema({})
+
+    def scan_query(self, query: str) -> Scan:
+        scan = super().scan_query(query)
+        # Only a local graph has any. They read as null, which suits a copy of whole rows.
+        for name in selected_fields(parse_query(query), self._types):
+            if name in self._document.get("absentFields", ()):
+                raise ConfigError(
+                    f"The query selects {name}, which its server computes and a local graph does "
+                    "not hold. Leave it out, or query that server."
+                )
+        return scan
 
     @cached_property
     def _deleter(self) -> Deleter:

@@ -12,6 +12,7 @@ from graphql import GraphQLList, get_named_type, get_nullable_type
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
+from graph_core.floats import with_single_floats
 from graph_core.hasura.tables import Table, Tables
 from graph_core.schema import ORIGIN, Model, Reference
 from graph_core.table_api.bindings import Binding
@@ -58,7 +59,7 @@ def faros_binding(table: Table, tables: Tables, models: set[str]) -> Binding:
         foreign_keys=tuple(k for k in tables.foreign_keys(table) if hidden.isdisjoint(k.columns)),
     )
     # An id is the key's values with `|` between them, and nothing for a null.
-    return table.bind(model, [_ID], renamed=renamed, has_ambiguous_ids=True)
+    return table.bind(with_single_floats(model), [_ID], renamed=renamed, has_ambiguous_ids=True)
 
 
 def _key_columns(table: Table) -> list[str]:

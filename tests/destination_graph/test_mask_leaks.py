@@ -88,7 +88,11 @@ def test_a_preview_shows_the_masked_result_and_no_input(dst):
 
 def test_ids_and_generated_fields_do_not_make_a_good_row_bad(dst):
     organization = {"source": None, "uid": "o", "type": {"a": X}, "typeA": X, "typeDetail": X}
-    pull = PULL | {"id": X, "authorId": X, "author": USER | {"id": X}}
+    pull = PULL | {
+        "id": X,
+        "authorId": X,
+        "author": {"source": USER["source"], "uid": USER["uid"], "id": X},
+    }
     said = write(dst, {"vcs_Organization": organization}, {"vcs_PullRequest": pull}, **MASK)
     assert len(dst.dump()) == 3
     assert X not in f"{said.messages} {dst.dump()}"

@@ -51,13 +51,14 @@ def test_null_empty_and_the_word_null_are_three_keys(dst):
 def test_a_row_that_is_referred_to_is_left_untouched(dst):
     dst.insert("vcs_Repository", REPOSITORY | {"description": "d"}, origin="theirs")
     before = dst.rows("vcs_Repository", "id description origin refreshedAt")
-    write(dst, {"vcs_PullRequest": PULL | {"repository": REPOSITORY | {"description": "other"}}})
+    pull = PULL | {"repository": REPOSITORY | {"description": "other"}}
+    write(dst, {"vcs_PullRequest": pull}, unknown_fields="drop")
     assert dst.rows("vcs_Repository", "id description origin refreshedAt") == before
     assert dst.column("vcs_PullRequest", "repositoryId") == [before[0]["id"]]
 
 
 def test_a_missing_target_is_made_with_its_key_alone(dst):
-    write(dst, {"vcs_PullRequest": PULL | {"author": ANN | {"name": "Ann"}}})
+    write(dst, {"vcs_PullRequest": PULL | {"author": ANN}})
     assert dst.rows("vcs_User", "uid name origin isPhantom") == [
         {"uid": "ann", "name": None, "origin": None, "isPhantom": True}
     ]
@@ -169,6 +170,16 @@ def test_an_unknown_field_passes_if_it_is_null_or_dropped(dst):
     write(dst, {"vcs_User": ANN | {"nickname": None}})
     write(dst, {"vcs_User": ANN | {"nickname": "A", "name": "Ann"}}, unknown_fields="drop")
     assert dst.column("vcs_User", "name") == ["Ann"]
+
+
+def test_a_value_inside_a_reference_is_refused_unless_it_may_be_dropped(dst):
+    record = {"vcs_PullRequest": PULL | {"author": ANN | {"name": "Ann", "email": None}}}
+    with pytest.raises(GraphferryError, match=r"author\.name: a reference writes only a key"):
+        write(dst, record)
+    assert dst.dump() == {}
+    write(dst, record, unknown_fields="drop")
+    write(dst, record, exclude_fields_map={"vcs_User": ["name"]})
+    assert dst.rows("vcs_User", "uid name") == [{"uid": "ann", "name": None}]
 
 
 def test_rows_travel_as_variables_and_each_is_sent_once(dst, proxy_to):

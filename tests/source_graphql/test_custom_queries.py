@@ -1,7 +1,8 @@
 import pytest
 
-from graph_core.errors import ConfigError
+from graph_core.errors import ConfigError, GraphferryError
 from tests.support.programs import read
+from tests.support.schema import model, schema_of
 
 
 @pytest.fixture
@@ -105,3 +106,13 @@ def test_a_change_to_another_row_that_the_query_reads_is_not_missed(src):
         first = read(src, query=query)
         again = read(src, query=query, stored=first.states[-1]["data"])
         assert (len(first.records), len(again.records)) == (1, is_read_again), query
+
+
+def test_a_generated_field_that_a_local_graph_does_not_hold_is_refused(new_graph):
+    graph = new_graph(schema_of(model("Box", "uid", uid="String", volume="=Int")))
+    graph.insert("Box", {"uid": "b"})
+    assert len(read(graph).records) == 1
+    with pytest.raises(ConfigError, match=r"selects Box\.volume"):
+        read(graph, query="{ Box { uid volume } }")
+    with pytest.raises(GraphferryError, match=r"does not hold the generated Box\.volume"):
+        read(graph, query="{ Box(where: {volume: {_gt: 1}}) { uid } }")

@@ -42,6 +42,8 @@ class Scan:
     """Each can be pickled, and run more than once, beside the others or on another machine."""
     is_ordered: bool = True
     """If not, one machine reads several partitions at once, and their rows mingle."""
+    is_blank: bool = False
+    """The files show not even a column, as after a failed export, whatever `schema` lists."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +102,10 @@ class End(Part):
     INERT = frozenset({"jksfiles", "jksfilepath", "awsenv", "vaultenv"})
 
     NEEDS_SPARK: ClassVar[bool] = False
+    READING_KEYS: ClassVar[frozenset[str]] = frozenset()
+    """Keys that both ends declare and only a source uses. `a.b` is the option b of the key a."""
+    WRITING_KEYS: ClassVar[frozenset[str]] = frozenset()
+    """Likewise, those that only a destination uses."""
 
     platform: str
     alias: str = ""

@@ -1,8 +1,9 @@
 """The job, as DataPull's users write it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
@@ -15,11 +16,26 @@ from graph_core.config import Name
 from graph_core.errors import ConfigError
 
 
-def _end(role: Literal["source", "destination"], given: Any) -> Any:
+def _end(role: platforms.Role, given: Any) -> Any:
     if not isinstance(given, dict) or not isinstance(given.get("platform"), str):
         raise ValueError("expected an object with a platform")
     name = given["platform"].lower()
+    misplaced = {key.lower() for key in platforms.misplaced_keys(name, role)}
+    if key := next((key for key in _set_keys(given) if key.lower() in misplaced), None):
+        other = "destination" if role == "source" else "source"
+        raise ValueError(
+            f"{key} belongs in the {other}, and would do nothing in a {role}. Move it or remove it"
+        )
     return platforms.end_class(name, role).model_validate(given | {"platform": name})
+
+
+def _set_keys(given: dict[str, Any]) -> Iterator[str]:
+    """The keys that have a value, and as `a.b` the options within them."""
+    for key, value in given.items():
+        if value not in Part.UNSET:
+            yield key
+        if isinstance(value, dict):
+            yield from (f"{key}.{option}" for option in _set_keys(value))
 
 
 def _mapping(given: Any) -> Any:

@@ -40,7 +40,7 @@ class Attempts:
         self._sql = migration.sql and migration.sql.text()
         if not (migration.sql or migration.mappings or self._sources[0].timeprecision):
             self._sources[0], self._destination = self._destination.paired(self._sources[0])
-        self._is_prepared = self._is_ignored = False
+        self._is_prepared = self._is_ignored = self._is_blank = False
         self._is_repeatable = True
 
     def run(self) -> None:
@@ -75,13 +75,14 @@ class Attempts:
             self._is_prepared = self._is_repeatable = True
             if any(source.platform == destination.platform for source in self._sources):
                 rows = self._open(stack)
-        if not rows.schema.names and destination.effect == "replace":
+        may_wipe = destination.effect == "replace" and (self._is_blank or not rows.schema.names)
+        if any(map(destination.disturbs, self._sources)) or is_verified or may_wipe:
+            self._step("reading")
+            rows = rows.held(stack, self._count)
+        if may_wipe and not (rows.schema.names and any(map(len, rows.batches()))):
             raise GraphferryError(
                 "The source has no rows and no columns, so it cannot replace the destination."
             )
-        if any(map(destination.disturbs, self._sources)) or is_verified:
-            self._step("reading")
-            rows = rows.held(stack, self._count)
         before = None
         if is_verified and destination.effect == "append":
             before = self._read_back(rows, stack).held(stack, lambda _: self._count(0))
@@ -93,6 +94,7 @@ class Attempts:
     def _open(self, stack: ExitStack) -> Rows:
         self._step("opening")
         scans = {source.alias: self._scan(source, stack) for source in self._sources}
+        self._is_blank = any(scan.is_blank for scan in scans.values())
         if self._sql:
             rows = self._engine.query(self._sql, scans, self._migration.properties, stack)
         else:

@@ -40,9 +40,10 @@ class RefusalError(Exception):
 class Cassandra(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Connection)
+    def __init__(self, tls=None, host="127.0.0.1"):
+        super().__init__((host, 0), _Connection)
         self.tls, self.tables, self.statements = tls, {}, []
+        self.logins = 0
         self.token = "bigint", Murmur3Token
         self.fault = lambda query, cells, page: None
         """May give the body of an error."""
@@ -50,13 +51,14 @@ class Cassandra(socketserver.ThreadingTCPServer):
     def use_random_partitioner(self):
         self.token = "varint", MD5Token
 
-    def keys(self, columns, *, partition=("id",), clustering=(), **keys):
+    def keys(self, columns, *, partition=("id",), clustering=(), static=(), **keys):
         """Of a new table. A type is a name, or a tuple such as ("list", "int")."""
         name = f"t{next(_numbers)}"
         self.tables[name] = SimpleNamespace(
             columns=columns, partition=partition, clustering=clustering, rows={}
         )
-        place = {"cluster": f"127.0.0.1:{self.server_address[1]}", "keyspace": "ks", "table": name}
+        vars(self.tables[name]).update(static=static, ttls={}, default_ttl=0)
+        place = {"cluster": "{}:{}".format(*self.server_address), "keyspace": "ks", "table": name}
         return {"platform": "cassandra", "login": "me", "password": PASSWORD, **place, **keys}
 
     def rows(self, keys):
@@ -68,7 +70,14 @@ class Cassandra(socketserver.ThreadingTCPServer):
         names = [name.replace('""', '"') for name in re.findall(r'"((?:[^"]|"")+)"', query)]
         if query.startswith("select"):
             given = [(name, table.columns[name]) for name in names[: names.index("ks")]]
-            return table, [("token", self.token[0])] * query.count("?"), given
+            timed = re.findall(r'ttl\("(\w+)"\)', query)
+            # As 3.11 does, in WritetimeOrTTL.newSelectorFactory of cql3/selection/Selectable.java.
+            if not all(isinstance(table.columns[name], str) for name in timed):
+                raise RefusalError(invalid("Cannot use selection function ttl on collections"))
+            given[len(given) - len(timed) :] = [(f"ttl({name})", "int") for name in timed]
+            if "token(" in query:
+                return table, [("token", self.token[0])] * 2, given
+            return table, [(n, table.columns[n]) for n in names[names.index("ks") + 2 :]], given
         return table, [(name, table.columns[name]) for name in dict.fromkeys(names[2:])], []
 
     def execute(self, query, cells, page_rows, page):
@@ -76,10 +85,13 @@ class Cassandra(socketserver.ThreadingTCPServer):
             raise RefusalError(error)
         table, bound, given = self.plan(query)
         if not given:
-            _upsert(table, bound, cells)
+            _upsert(table, bound, cells, re.search(r"using ttl (\d+)", query))
             return _int(1)
-        rows = list(table.rows.values())
-        if cells:
+        rows = [row | table.ttls.get(key, {}) for key, row in table.rows.items()]
+        if cells and "token(" not in query:
+            key = {name: cell for (name, _), cell in zip(bound, cells, strict=True)}
+            rows = [row for row in rows if key.items() <= row.items()]
+        elif cells:
             low, high = (int.from_bytes(cell, signed=True) for cell in cells)
             rows = [row for row in rows if low < self.token[1].hash_fn(_route(table, row)) <= high]
         start = max(page - 1, 0) * page_rows  # Cassandra too may give an empty page.
@@ -101,6 +113,9 @@ class Cassandra(socketserver.ThreadingTCPServer):
             columns = [("column_name", "text"), ("kind", "text"), ("position", "int")]
             table = self.tables.get(re.findall(r"'(\w+)'", query)[1])
             return _rows([*columns, ("type", "text")], list(_described(table)) if table else [])
+        if "system_schema.tables" in query:
+            table = self.tables[re.findall(r"'(\w+)'", query)[1]]
+            return _rows([("default_time_to_live", "int")], [[_int(table.default_ttl)]])
         if error := self.fault(query, [], 0):
             raise RefusalError(error)
         return _int(3) + _string(query[4:].strip('";')) if query.startswith("use ") else _int(1)
@@ -113,7 +128,9 @@ class _Connection(socketserver.BaseRequestHandler):
             with tls.wrap_socket(self.request, True) if tls else self.request as link:
                 stream = link.makefile("rb")
                 while head := stream.read(9):
-                    _, _, number, opcode, size = struct.unpack(">BBhBi", head)
+                    version, _, number, opcode, size = struct.unpack(">BBhBi", head)
+                    if version != 4:  # A TLS handshake, say.
+                        return
                     try:
                         opcode, body = self._reply(opcode, BytesIO(stream.read(size)))
                     except RefusalError as refusal:
@@ -128,6 +145,7 @@ class _Connection(socketserver.BaseRequestHandler):
         if opcode == 1:
             return 3, _string("org.apache.cassandra.auth.PasswordAuthenticator")
         if opcode == 15:
+            self.server.logins += 1
             if _cell(body) != f"\0me\0{PASSWORD}".encode():
                 raise RefusalError(_int(0x100) + _string("The password is incorrect"))
             return 16, _int(-1)
@@ -149,9 +167,11 @@ class _Connection(socketserver.BaseRequestHandler):
         return 8, self.server.execute(query, cells, page_rows, int(_cell(body)) if flags & 8 else 0)
 
 
-def _upsert(table, bound, cells):
+def _upsert(table, bound, cells, ttl):
     given = {name: cell for (name, _), cell in zip(bound, cells, strict=True) if cell is not _UNSET}
-    row = table.rows.setdefault(tuple(given[n] for n in (*table.partition, *table.clustering)), {})
+    key = tuple(given[name] for name in (*table.partition, *table.clustering))
+    row = table.rows.setdefault(key, {})
+    table.ttls.setdefault(key, {}).update({f"ttl({n})": ttl and _int(int(ttl[1])) for n in given})
     for name, cell in given.items():
         if table.columns[name] == "counter":
             total = sum(int.from_bytes(part, signed=True) for part in (cell, row.get(name, b"")))
@@ -169,6 +189,7 @@ def _described(table):
         roles = {"partition_key": table.partition, "clustering": table.clustering}
         role = next((role for role, names in roles.items() if name in names), "regular")
         position = roles[role].index(name) if role in roles else -1
+        role = "static" if name in table.static else role
         cql = kind if isinstance(kind, str) else f"{kind[0]}<>"
         yield [name.encode(), role.encode(), _int(position), cql.encode()]
 
@@ -220,8 +241,8 @@ def _cell(body):
 
 
 @contextmanager
-def serving(tls=None):
-    with Cassandra(tls) as server:
+def serving(tls=None, host="127.0.0.1"):
+    with Cassandra(tls, host) as server:
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()

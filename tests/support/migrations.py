@@ -133,9 +133,24 @@ def run(document, engine=None):
     return report
 
 
+def as_role(role, keys):
+    """Without the other end's keys, so that a test can use one place's keys for both ends."""
+    others = platforms.misplaced_keys(keys["platform"].lower(), role)
+
+    def kept(given, prefix=""):
+        pairs = ((key, value) for key, value in given.items() if prefix + key not in others)
+        return {k: kept(v, f"{prefix}{k}.") if type(v) is dict else v for k, v in pairs}
+
+    return kept(keys)
+
+
 def migrate(source, destination, *, fails=False, engine=None, **keys):
     """Gives the one migration's result. `keys` are the migration's or the job's."""
-    ends = {"sources" if isinstance(source, list) else "source": source, "destination": destination}
+    ends = {"destination": as_role("destination", destination)}
+    if isinstance(source, list):
+        ends["sources"] = [as_role("source", one) for one in source]
+    else:
+        ends["source"] = as_role("source", source)
     (result,) = run({"no_of_retries": 0} | ends | keys, engine).migrations
     assert result.status == ("failed" if fails else "succeeded"), result.error
     return result
@@ -149,7 +164,7 @@ def table_of(source, **keys):
 
 
 def end(role, keys):
-    return platforms.end_class(keys["platform"], role).model_validate(keys)
+    return platforms.end_class(keys["platform"], role).model_validate(as_role(role, keys))
 
 
 def assert_holds(source, expected, *, keeps_types=()):

@@ -9,8 +9,10 @@ from pathlib import Path
 from threading import Event
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from data_jobs.migrations import values
 from data_jobs.migrations.ends import Batches, Scan
 from data_jobs.migrations.engines import planning, spark_types
 from data_jobs.migrations.formats import parquet
@@ -18,6 +20,7 @@ from data_jobs.migrations.query import Query
 from data_jobs.migrations.rows import READERS, LocalRows
 from graph_copy.spark_session import SparkSession
 from graph_core.ahead import Ahead
+from graph_core.errors import GraphferryError
 
 
 class LocalQuery:
@@ -39,10 +42,14 @@ class LocalQuery:
     def run(self) -> Batches:
         list(Ahead(*[map(self._fetch, self._schemas)] * READERS))
         result = self._folder / "result"
-        with planning.explained(is_running=True):
-            # Planned again, since the sizes of the files decide how Spark joins them.
-            writer = planning.numbered(self._plan()).write
-            writer.option("parquet.enable.dictionary", "false").parquet(str(result))
+        try:
+            with planning.explained(is_running=True):
+                # Planned again, since the sizes of the files decide how Spark joins them.
+                writer = planning.numbered(self._plan()).write
+                writer.option("parquet.enable.dictionary", "false").parquet(str(result))
+        except GraphferryError as error:
+            error.args = (f"{error}{self._row_at_fault(error.__cause__)}",)
+            raise
         # Part numbers give the order of an ORDER BY.
         for part in sorted(result.glob("part-*"), key=lambda path: int(path.name.split("-")[1])):
             with pa.OSFile(str(part)) as file:
@@ -50,6 +57,23 @@ class LocalQuery:
 
     def abandon(self) -> None:
         self._is_abandoned.set()
+
+    def _row_at_fault(self, error: BaseException | None) -> str:
+        """Spark names the value that it could not cast, and no row. The sources may have it."""
+        if not (refused := planning.refused_value(error)):
+            return ""
+        value, expression = refused
+        words = Query(f"select {expression}") if expression else self._query
+        for alias, schema in self._schemas.items():
+            plain = (f.name for f in schema if values.is_text(f.type) or values.is_number(f.type))
+            names, before = list(filter(words.may_use, plain)), 0
+            with pa.OSFile(str(self._path(alias))) as file:
+                for batch in parquet.batches(file) if names else ():
+                    for name in names:
+                        if (row := pc.index(values.as_text(batch[name]), value).as_py()) >= 0:
+                            return f" Row {before + row + 1:,} of {alias} has that value in {name}."
+                    before += len(batch)
+        return ""
 
     def _plan(self) -> planning.DataFrame:
         tables: dict[str, planning.DataFrame | None] = dict.fromkeys(self._scans)
@@ -59,7 +83,11 @@ class LocalQuery:
         return planning.plan(self._session, self._query, tables)
 
     def _fetch(self, alias: str) -> None:
-        self._store(alias, LocalRows(self._scans[alias]).batches())
+        try:
+            self._store(alias, LocalRows(self._scans[alias]).batches())
+        except GraphferryError as error:
+            error.is_placed = True  # Or the destination, which asked for the rows, is blamed.
+            raise
 
     def _store(self, alias: str, batches: Batches) -> None:
         schema, plain = self._schemas[alias], {"use_dictionary": False, "write_statistics": False}

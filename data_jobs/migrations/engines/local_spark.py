@@ -91,6 +91,7 @@ class LocalSpark:
         if port := self._keeper.stdout.readline().decode().strip():
             return f"ipv4:127.0.0.1:{port};token={self._token}"
         said = (self.folder / "log").read_text(errors="replace")
+        said = re.sub(r"(?m)^(\s|Traceback).*\n", "", said)  # The frames of stack traces.
         raise ServerError(f"Spark did not start. It said: {said.strip()[-1000:]}")
 
     def close(self) -> None:
@@ -133,8 +134,9 @@ def _serve() -> None:
     from pyspark.java_gateway import launch_gateway
 
     settings = SparkConf().setAll(_SETTINGS.items())
+    # Ivy and Hadoop each fail for a user who has no name and no home, as in many containers.
+    settings.set("spark.jars.ivy", str(Path.cwd()))
     gateway = launch_gateway(settings, {"stdout": sys.stderr})
-    # Hadoop fails to look up a user who has no name, as in many containers.
     users = gateway.jvm.org.apache.hadoop.security.UserGroupInformation
     users.setLoginUser(users.createRemoteUser("graphferry"))
     SparkContext(conf=settings, gateway=gateway)

@@ -141,6 +141,18 @@ def _retyped(column: pa.Array, field: pa.Field) -> pa.Array:
     return column.cast(field.type)
 
 
+def refused_value(error: BaseException | None) -> tuple[str, str] | None:
+    """The value that a cast failed on, as text, and the expression if Spark names it."""
+    if not isinstance(error, PySparkException):
+        return None
+    told = error.getMessageParameters() or {}
+    literal = told.get("expression") or told.get("value") or told.get("message") or ""
+    expression = " ".join(context.fragment() for context in error.getQueryContext())
+    if quoted := re.search(r"'(.*)'", literal, re.DOTALL):
+        return re.sub(r"\\(.)", r"\1", quoted[1]), expression
+    return (literal.rstrip("BDLSY"), expression) if literal else None  # 5L is a BIGINT.
+
+
 @contextmanager
 def explained(*, is_running: bool = False) -> Iterator[None]:
     try:

@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 from pyarrow import types
 
-from data_jobs.migrations import casting, values
+from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.ends import Batches
 from data_jobs.migrations.query import Query
 from graph_core.errors import GraphferryError
@@ -43,11 +43,13 @@ def restored(field: pa.Field, notes: dict[str, bool]) -> pa.Field:
 
 
 def conformed(batches: Batches, schema: pa.Schema, owner: str) -> Batches:
-    for batch in batches:
+    def converted(batch: pa.RecordBatch) -> pa.RecordBatch:
         try:
-            yield casting.conform(batch, schema)
+            return casting.conform(batch, schema)
         except casting.InexactError as error:
             raise GraphferryError(f"Spark SQL cannot take {owner}. {error}") from error
+
+    return bad_rows.converted(batches, converted)
 
 
 def _held_as(kind: pa.DataType) -> pa.DataType:

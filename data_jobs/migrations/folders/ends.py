@@ -20,12 +20,13 @@ from data_jobs.migrations.formats import FormatKeys
 from data_jobs.migrations.keys import Names, Positive
 from graph_core.errors import GraphferryError, suggestion
 
-WRITING_KEYS = frozenset({"savemode", "groupbyfields", "coalescefilecount"})
 _PART = re.compile(r"part-|\d{6}_\d")
 """How Spark, Hadoop, Hive and we name the files of a dataset."""
 
 
 class Files(End, FormatKeys):
+    READING_KEYS = frozenset({"schema", "sparkoptions.skipRows", "sparkoptions.skipEmptyRows"})
+
     isstream: bool = False
     """Only false. Schedule the job to follow a folder."""
 
@@ -57,10 +58,15 @@ class Files(End, FormatKeys):
         in_files = keys.schema_of(files) if files or keys.ddl else pa.schema([])
         in_names = partitions.schema_of(found)
         schema = pa.schema([*in_files, *(f for f in in_names if f.name not in in_files.names)])
+        is_blank = not in_files.names
         if keys.ddl:
+            is_blank = not keys.check_ddl(files, in_names.names)
             in_files = pa.schema([field for field in in_files if field.name not in in_names.names])
         read = partial(_read, keys, in_files, schema)
-        return Scan(schema, [partial(read, *pair) for pair in zip(files, found, strict=True)])
+        reads = [partial(read, *pair) for pair in zip(files, found, strict=True)]
+        # The mark says that a writer finished, and so that no rows is what it meant.
+        is_blank = is_blank and not store.find(posixpath.join(folder, listing.SUCCESS))
+        return Scan(schema, reads, is_blank=is_blank)
 
 
 def _read(
@@ -194,8 +200,8 @@ class FileDestination(Files, Destination):
                     f"It holds {entry.name}, and with {self.fileformat} files added, it could not "
                     "be read. Write to another folder, or set savemode to Overwrite."
                 )
-        store = self.store
-        return [StoredFile(store, entry) for entry in parts if entry.size]
+        store, alike = self.store, [e for e in old if listing.is_of_format(e.name, self.fileformat)]
+        return [StoredFile(store, entry) for entry in parts or alike if entry.size]
 
     def _check_overwrite(self, old: list[Entry]) -> None:
         advice = "Give the rows a folder of their own."

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from data_jobs.migrations import bad_rows
 from data_jobs.migrations.ends import Batches, Load, PassingError
 from data_jobs.migrations.folders import journal, listing, partitions, spool
 from data_jobs.migrations.folders.store import Entry, Store, Tree, below
@@ -60,16 +61,22 @@ class _Staging(Load):
     def _stage(self, batches: Batches) -> list[Staged]:
         columns, count = self._layout.columns, self._layout.files or 1
         if not columns and count == 1:
-            return [self._part("", batches)]
+            return [self._part("", batches, is_in_order=True)]
         parts = spool.parts(batches, columns, count, self._layout.in_files)
         return [self._part(partition, rows) for partition, rows in parts]
 
-    def _part(self, partition: str, batches: Batches) -> Staged:
-        path, rows, layout = self._own(token_hex(8)), 0, self._layout
+    def _part(self, partition: str, batches: Batches, *, is_in_order: bool = False) -> Staged:
+        path, layout = self._own(token_hex(8)), self._layout
         with self._store.create(path) as out, layout.keys.writing(out, layout.in_files) as write:
-            for batch in batches:
+
+            def written(batch: pa.RecordBatch) -> int:
                 write(batch)
-                rows += len(batch)
+                return len(batch)
+
+            # The search for a bad row writes some rows again, to a file that is then discarded.
+            rows = sum(
+                bad_rows.converted(batches, written) if is_in_order else map(written, batches)
+            )
         return Staged(path, partition, rows)
 
     def _relay(self, batches: Batches) -> Staged:

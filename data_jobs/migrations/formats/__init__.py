@@ -1,7 +1,6 @@
 """File formats, for every platform that keeps files. Each is a module with a `FORMAT` class."""
 
 import codecs
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -13,10 +12,10 @@ from pydantic import Field, model_validator
 
 from data_jobs.migrations.ends import Batches
 from data_jobs.migrations.formats import columns, csv_dialect, spelling
-from data_jobs.migrations.formats.base import File, Format, HeldFile, Sink, Write, naming
+from data_jobs.migrations.formats.base import File, Format, Sink, Write, naming
 from data_jobs.migrations.formats.options import Character, FormatOptions
 from data_jobs.migrations.keys import Part, any_case
-from graph_core.errors import GraphferryError
+from graph_core.errors import GraphferryError, suggestion
 
 __all__ = ["File", "FormatKeys", "FormatOptions", "Write"]
 
@@ -31,7 +30,7 @@ class FormatKeys(Part):
     charset: str = ""
     """Of CSV and JSON. The default is UTF-8, and a byte order mark wins."""
     mergeschema: bool = False
-    """Has no effect: the columns of all files are always merged."""
+    """`schema` may list a column that no file has. The files' own columns are always merged."""
     ddl: str = Field("", alias="schema")
     """The columns to read, in Spark's DDL: `id INT, name STRING`."""
     sparkoptions: FormatOptions = Field(default_factory=FormatOptions)
@@ -76,6 +75,28 @@ class FormatKeys(Part):
         """Holds every column of every file."""
         return columns.parse_ddl(self.ddl) if self.ddl else self._format.schema_of(files)
 
+    def check_ddl(self, files: Sequence[File], in_folders: Sequence[str]) -> bool:
+        """Refuses a column of `schema` that no file has. False if the files show no column."""
+        listed, seen = columns.parse_ddl(self.ddl).names, set[str]()
+        absent = {name.lower() for name in listed}.difference(map(str.lower, in_folders))
+        is_lenient = self.mergeschema or (self.fileformat == "csv" and not self.sparkoptions.header)
+        for file in files:
+            with naming(file):
+                for name in self._format.names_in(file):
+                    seen.add(name)
+                    absent.discard(name.lower())
+                    if is_lenient or not absent:
+                        return True
+        if seen:
+            name = next(name for name in listed if name.lower() in absent)
+            others = sorted(seen.difference(listed))[:10]
+            hint = suggestion(name, others) or f" They have {', '.join(others)}." * bool(others)
+            raise GraphferryError(
+                f"schema has the column {name}, and no file has it.{hint} Take it out of schema, "
+                "or set mergeschema to true to read it as null."
+            )
+        return False
+
     def read(self, file: File, schema: pa.Schema) -> Batches:
         """Gives batches of just that schema."""
         with naming(file):
@@ -92,16 +113,8 @@ class FormatKeys(Part):
 
     def beside(self, parts: Sequence[File], schema: pa.Schema) -> Self:
         """Keys to write files that will be read together with these."""
-        if self.fileformat in ("parquet", "avro", "orc") and parts:
-            with self.writing(out := io.BytesIO(), schema):
-                pass
-            ours = HeldFile("the new rows", out.getvalue())
-            try:
-                self._format.schema_of([parts[-1], ours])
-            except columns.ClashError as error:
-                raise GraphferryError(
-                    f"{error.clash}, so the folder could not be read. Cast it in sql."
-                ) from None
+        if parts:
+            self.as_read_back()._format.check_beside(parts[-1], schema)
         is_sparks = any(csv_dialect.has_backslashes(basename(part.name)) for part in parts)
         if is_sparks and not self.sparkoptions.escape:
             options = self.sparkoptions.model_copy(update={"escape": "\\"})

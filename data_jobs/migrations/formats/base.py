@@ -99,6 +99,10 @@ class Format(ABC):
         """What the default `schema_of` merges."""
         raise NotImplementedError
 
+    def names_in(self, file: File) -> Iterable[str]:
+        """Of its columns, perhaps with repeats. The file is read only as far as they are taken."""
+        return self.columns(file).names  # type: ignore[no-any-return]
+
     @abstractmethod
     def read(self, file: File, schema: pa.Schema) -> Batches: ...
 
@@ -109,6 +113,17 @@ class Format(ABC):
                 "dateFormat, timestampFormat and decimalSeparator are for reading. To write "
                 "another spelling, make text of the column in sql."
             )
+
+    def check_beside(self, part: File, schema: pa.Schema) -> None:
+        """Refuses to append rows of this schema, if they could not be read with that old file."""
+        with self.writing(Sink(out := io.BytesIO()), schema):
+            pass
+        try:
+            self.schema_of([part, HeldFile("the new rows", out.getvalue())])
+        except columns.ClashError as error:
+            raise GraphferryError(
+                f"{error.clash}, so the folder could not be read. Cast it in sql."
+            ) from None
 
     @abstractmethod
     def writing(self, out: Sink, schema: pa.Schema) -> AbstractContextManager[Write]: ...

@@ -16,7 +16,8 @@ import regex
 from data_jobs.migrations import values
 from data_jobs.migrations.ends import Batches
 from data_jobs.migrations.formats import columns, csv_dialect, csv_writing, spelling, text
-from data_jobs.migrations.formats.base import File, Sink, Write
+from data_jobs.migrations.formats.base import File, Sink, Write, naming
+from data_jobs.migrations.formats.columns import Locate
 from data_jobs.migrations.formats.csv_syntax import (
     ABOVE_THE_HEADER,
     Piece,
@@ -75,27 +76,14 @@ class Csv(text.TextFormat):
                 log.info("%s: The header is on line %d, below a title.", file.name, title_lines + 1)
             if self.keys.ddl and not self.options.header:
                 names = schema.names
-            skips, left_out = self._skips_empty_rows(file, len(names)), 0
+            is_doubtful = csv_dialect.has_doubtful_nulls(basename(file.name), self.options)
             for piece in pieces:
                 if piece.text and len(table := syntax.table(piece, len(names))):
-                    batch = self._batch(table, names, schema, syntax.rows(piece, len(names)), skips)
-                    left_out += len(table) - len(batch)
-                    yield batch
-        if left_out and self.options.skip_empty_rows is None:
-            log.warning(
-                "%s: Rows with no values were left out (%d). To read rows of nulls, set "
-                "sparkoptions.skipEmptyRows to false.",
-                file.name,
-                left_out,
-            )
-
-    def _skips_empty_rows(self, file: File, width: int) -> bool | None:
-        """None where such a row may as well be meant: nulls are spelt, or there is one column."""
-        if self.options.skip_empty_rows is not None:
-            return self.options.skip_empty_rows
-        if _is_part(file):
-            return False
-        return True if width > 1 and not self.options.null_value else None
+                    locate = partial(_line, syntax.rows(piece, len(names)))
+                    batch = self._batch(table, names, schema, locate)
+                    if is_doubtful:
+                        _refuse_empty_text(batch, locate)
+                    yield self._without_empty_rows(file, table, batch, locate)
 
     def _opened(self, file: File, stream: TextIO) -> _Opened:
         options, delimiter = (
@@ -141,16 +129,8 @@ class Csv(text.TextFormat):
             )
 
     def _batch(
-        self,
-        table: pa.Table,
-        names: list[str],
-        schema: pa.Schema,
-        rows: Iterator[Record],
-        skips_empty: bool | None,
+        self, table: pa.Table, names: list[str], schema: pa.Schema, locate: Locate
     ) -> pa.RecordBatch:
-        def locate(row: int) -> str:
-            return f"line {next(islice(rows, row, None)).line}"
-
         arrays = [self._unguarded(column.combine_chunks()) for column in table.columns]
         for place, array in enumerate(arrays):
             if not names[place] and (row := pc.index(pc.not_equal(array, ""), True).as_py()) >= 0:
@@ -159,21 +139,38 @@ class Csv(text.TextFormat):
                     f"for it. {ABOVE_THE_HEADER} {_BY_POSITION}"
                 )
         found = {name: array for name, array in zip(names, arrays, strict=True) if name}
-        batch = columns.fitted(
-            found, len(table), schema, partial(spelling.parse, self.options), locate
-        )
-        is_filled = reduce(pc.or_, (array.is_valid() for array in arrays))
-        if skips_empty is False or not is_filled.false_count:
-            return batch
-        if skips_empty is None:
+        parse = partial(spelling.parse, self.options)
+        return columns.fitted(found, len(table), schema, parse, locate)
+
+    def _without_empty_rows(
+        self, file: File, table: pa.Table, batch: pa.RecordBatch, locate: Locate
+    ) -> pa.RecordBatch:
+        """A spreadsheet's padding looks just like a database's row of nulls, so the job decides."""
+        skips = self.options.skip_empty_rows
+        is_filled = reduce(pc.or_, (c.is_valid() for c in table.columns)).combine_chunks()
+        if skips:
+            return batch.filter(is_filled)
+        if skips is None and is_filled.false_count and not _is_part(file):
             raise GraphferryError(
                 f"{locate(pc.index(is_filled, False).as_py())}: The row is empty. Set "
                 "sparkoptions.skipEmptyRows: true leaves out such rows, and false reads nulls."
             )
-        return batch.filter(is_filled)
+        return batch
 
     def _unguarded(self, array: pa.Array) -> pa.Array:
         return csv_writing.unguarded(array) if self.options.spreadsheet else array
+
+    def check_beside(self, part: File, schema: pa.Schema) -> None:
+        """Spark and most other readers take the columns of all files by position."""
+        with naming(part):
+            old = self.columns(part).names
+        if not old or (old == schema.names if self.options.header else len(old) == len(schema)):
+            return
+        raise GraphferryError(
+            f"{basename(part.name)} has the columns {', '.join(old)}, and the new rows have "
+            f"{', '.join(schema.names)}. Give them the same columns, in order, with mappings, and "
+            "the same delimiter. Or write to another folder."
+        )
 
     def check_writable(self, schema: pa.Schema) -> None:
         super().check_writable(schema)
@@ -195,6 +192,20 @@ class Csv(text.TextFormat):
             if self.options.header:
                 write_batch(pa.record_batch({name: [name] for name in schema.names}))
             yield write_batch
+
+
+def _line(rows: Iterator[Record], row: int) -> str:
+    return f"line {next(islice(rows, row, None)).line}"
+
+
+def _refuse_empty_text(batch: pa.RecordBatch, locate: Locate) -> None:
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if values.is_text(column.type) and (row := pc.index(column, "").as_py()) >= 0:
+            raise GraphferryError(
+                f'{locate(row)}: The column {name} has "", which Spark writes for empty text, and '
+                r'before version 3.3 for null too. Set sparkoptions.nullValue to "" to read it as '
+                r'empty text, or to "\"\"" to read it as null.'
+            )
 
 
 def _is_part(file: File) -> bool:

@@ -19,13 +19,16 @@ def has_backslashes(name: str) -> bool:
 
 
 def options_for(name: str, options: FormatOptions) -> FormatOptions:
-    """Spark's files are read as Spark reads them. Before 3.3, it wrote null as two quotes."""
-    if not has_backslashes(name):
-        return options
-    implied = {"escape": options.escape or "\\"}
-    if _SPARKS_OWN.search(name) and "null_value" not in options.model_fields_set:
-        implied["null_value"] = options.quote * 2
-    return options.model_copy(update=implied)
+    """In Spark's files, a backslash escapes a quote."""
+    if has_backslashes(name) and not options.escape:
+        return options.model_copy(update={"escape": "\\"})
+    return options
+
+
+def has_doubtful_nulls(name: str, options: FormatOptions) -> bool:
+    """Whether two quotes may be null or empty text: Spark before 3.3 wrote both that way."""
+    is_sparks = has_backslashes(name) and bool(_SPARKS_OWN.search(name))
+    return is_sparks and "null_value" not in options.model_fields_set
 
 
 def title_of(start: str, delimiter: str, names: Sequence[str]) -> str:

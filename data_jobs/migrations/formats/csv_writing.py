@@ -13,6 +13,8 @@ from graph_core.errors import GraphferryError
 
 _FORMULA = r"'*(?:[\t\r\n]|\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 """With the apostrophes before it, so that adding one can be undone."""
+_NUMBER = r"^(-\d+|[-+](\d+[.,])*\d*[.,]\d+)([eE][-+]?\d+)?$"
+"""A spreadsheet takes these for numbers. Digits alone after a plus are more likely a phone's."""
 
 
 def unguarded(text: pa.Array) -> pa.Array:
@@ -31,7 +33,8 @@ def lines(delimiter: str, options: FormatOptions, batch: pa.RecordBatch) -> byte
 def _fields(array: pa.Array, name: str, delimiter: str, options: FormatOptions) -> pa.Array:
     text, kind = values.as_text(array), array.type
     if not values.is_number(kind) and options.spreadsheet:
-        text = pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1")
+        guarded = pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1")
+        text = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, guarded)
     is_plain = values.is_number(kind) or types.is_temporal(kind) or types.is_boolean(kind)
     is_usual = not (options.null_value or options.quote_all)
     if not (is_plain and is_usual and delimiter in DELIMITERS):

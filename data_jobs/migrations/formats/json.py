@@ -47,6 +47,12 @@ class JsonRows(Format):
 
         return _RAW if self.keys.rowfromjsonstring else inference.schema_of(documents())
 
+    def names_in(self, file: File) -> Iterator[str]:
+        return (name for row in self.rows(file) for name in row.document)
+
+    def check_beside(self, part: File, schema: pa.Schema) -> None:
+        """Any objects can be read together."""
+
     def read(self, file: File, schema: pa.Schema) -> Batches:
         return (self._batch(chunk, schema) for chunk in self._chunks(file))
 

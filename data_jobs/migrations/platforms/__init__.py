@@ -1,10 +1,13 @@
 """The platforms by name. Each is a module with a `SOURCE` class, a `DESTINATION` class or both."""
 
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
 from graph_core import extras
 from graph_core.errors import suggestion
+
+Role = Literal["source", "destination"]
 
 
 class Platform(NamedTuple):
@@ -35,7 +38,7 @@ PLATFORMS = {
 }
 
 
-def end_class(name: str, role: Literal["source", "destination"]) -> Any:
+def end_class(name: str, role: Role) -> Any:
     """Raises ValueError if there is none."""
     if name not in PLATFORMS:
         hint = suggestion(name, PLATFORMS) or f" There are {', '.join(PLATFORMS)}."
@@ -44,3 +47,16 @@ def end_class(name: str, role: Literal["source", "destination"]) -> Any:
     if found := getattr(import_module(f"{__name__}.{name}"), role.upper(), None):
         return found
     raise ValueError(f"{name} cannot be a {role}")
+
+
+def misplaced_keys(name: str, role: Role) -> set[str]:
+    """Those that only the platform's other end uses. `a.b` is the option b of the key a."""
+    own, is_source = end_class(name, role), role == "source"
+    keys = {"savemode", *own.WRITING_KEYS} if is_source else set(own.READING_KEYS)
+    with suppress(ValueError):
+        keys |= _keys(end_class(name, "destination" if is_source else "source")) - _keys(own)
+    return keys
+
+
+def _keys(end: Any) -> set[str]:
+    return {field.alias or name for name, field in end.model_fields.items()}

@@ -15,7 +15,7 @@ from typing import BinaryIO, Self
 from pydantic import model_validator
 
 from data_jobs.migrations.folders import journal
-from data_jobs.migrations.folders.ends import WRITING_KEYS, FileDestination, Files, FileSource
+from data_jobs.migrations.folders.ends import FileDestination, Files, FileSource
 from data_jobs.migrations.folders.store import ChangedError, Entry, Tree, is_within
 from graph_core.config import Name
 from graph_core.errors import GraphferryError
@@ -146,7 +146,7 @@ class Filesystem(Files):
 
 
 class FilesystemSource(Filesystem, FileSource):
-    INERT = FileSource.INERT | WRITING_KEYS
+    pass
 
 
 class FilesystemDestination(Filesystem, FileDestination):

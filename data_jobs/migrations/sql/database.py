@@ -21,8 +21,7 @@ _STATEMENT_SIZE, _MOST_ROWS = 500_000, 1000
 """Of one INSERT. MySQL limits the first, and SQL Server the second."""
 _NOTED_TYPE = re.compile(r"(time\w*|datetime\w+|vector)(\(\d+\))?( with (local )?time zone)?", re.I)
 """The types that a source may note for a new table of its own kind. A note may come from a file."""
-_SHARED = {"savemode", "primarykey", "lowerBound", "upperBound", "numPartitions"}
-_SHARED |= {"domain", "typeforteradata"}
+_SHARED = {"domain", "typeforteradata"}
 
 Connection = Any
 """Of Python's database API."""
@@ -47,7 +46,7 @@ class Database(QueryCommands):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        """A source and a destination put up with each other's keys."""
+        """Each database puts up with the keys that DataPull's jobs give to all of them."""
         super().__pydantic_init_subclass__(**options)
         cls.INERT = (cls.INERT | _SHARED) - {f.alias or n for n, f in cls.model_fields.items()}
 

@@ -1,7 +1,9 @@
 import random
+from collections import Counter
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from threading import Event
 from uuid import UUID, uuid1
 
 import pyarrow as pa
@@ -137,13 +139,76 @@ def test_a_page_that_keeps_timing_out_fails_the_read(server):
     assert "timed out" in migrate(keys, memory([]), fails=True).error
 
 
-@pytest.mark.parametrize(
-    ("options", "note"), [({}, b"0"), ({f"{OUTPUT}ignoreNulls": "false"}, None)]
-)
-def test_nulls_are_skipped_unless_asked_for(server, options, note):
-    migrate(numbered(1), keys := server.keys(SIMPLE, sparkoptions=options))
-    migrate(memory([{"ID": 0, "NOTE": None}]), keys)
+def test_each_page_has_its_own_retries(server):
+    migrate(numbered(200), keys := server.keys(SIMPLE, sparkoptions=SMALL_PAGES))
+    asked = Counter()
+
+    def twice_on_each_page(query, cells, page):
+        asked[*cells, page] += 1
+        return asked[*cells, page] <= 2 and READ_TIMEOUT
+
+    server.fault = twice_on_each_page
+    assert len(table_of(keys)) == 200
+
+
+def test_a_stall_on_a_later_page_is_noticed(server):
+    migrate(numbered(100), keys := server.keys(SIMPLE))
+    keys["sparkoptions"], released = SMALL_PAGES | {"spark.cassandra.read.timeoutMS": 500}, Event()
+    server.fault = lambda query, cells, page: page == 2 and released.wait(5) and None
+    assert "timeout" in migrate(keys, memory([]), fails=True).error
+    released.set()
+
+
+@pytest.mark.parametrize(("ignores", "note"), [(None, b"0"), (True, b"0"), ("false", None)])
+def test_a_null_over_a_value_is_refused_until_the_job_says_which_wins(server, ignores, note):
+    migrate(
+        numbered(1), keys := server.keys(SIMPLE, sparkoptions={f"{OUTPUT}ignoreNulls": ignores})
+    )
+    error = migrate(memory([{"ID": 0, "NOTE": None}]), keys, fails=ignores is None).error
+    assert (
+        ignores is not None or "The column note has a null where the table holds a value" in error
+    )
     assert server.rows(keys) == [{"id": b"\0\0\0\0", "note": note}]
+
+
+def test_nulls_that_meet_no_value_can_be_written_again_and_leave_no_tombstone(server):
+    keys = server.keys(SIMPLE | {"more": "text"})
+    rows = [{"id": 0, "note": None, "more": "a"}, {"id": 1, "note": "b", "more": None}]
+    for _ in range(2):
+        migrate(memory(rows), keys, verifymigration=True)
+    assert sorted(map(sorted, server.rows(keys))) == [["id", "more"], ["id", "note"]]
+
+
+def test_ttls_are_not_dropped_between_two_tables_unless_the_job_gives_a_new_one(server):
+    columns = SIMPLE | {"tags": ("list", "text")}
+    first, second = server.keys(columns), server.keys(columns)
+    migrate(numbered(3), first)
+    migrate(first, second)
+    migrate(numbered(1), first | {"sparkoptions": {f"{OUTPUT}ttl": 60}})
+    for keys in ({}, {"mappings": ["id", "note"]}):
+        error = migrate(first, second, fails=True, **keys).error
+        assert "The column note has a value with a TTL" in error
+    assert migrate(first, second | {"sparkoptions": {f"{OUTPUT}ttl": 0}}).rows == 3
+    assert len(table_of(first)) == 3
+    server.tables[second["table"]].default_ttl = 60
+    assert "has a default_time_to_live" in migrate(second, first, fails=True).error
+
+
+def test_two_values_of_a_static_column_in_one_partition_are_refused(server):
+    keys = server.keys(SIMPLE | {"n": "int"}, clustering=("n",), static=("note",))
+    rows = [{"id": 1, "n": 1, "note": "a"}, {"id": 1, "n": 2, "note": "a"}]
+    migrate(memory([*rows, {"id": 2, "n": 1, "note": "b"}]), keys)
+    error = migrate(memory([*rows, {"id": 1, "n": 3, "note": "b"}]), keys, fails=True).error
+    assert "The column note is static" in error
+
+
+def test_a_password_goes_to_another_address_in_the_clear_only_on_request():
+    with serving(host="127.0.0.2") as server:  # It counts as another machine.
+        keys = server.keys(SIMPLE)
+        assert "ssl.enabled to false" in migrate(numbered(1), keys, fails=True).error
+        assert server.logins == 0
+        migrate(numbered(1), keys | {"sparkoptions": {f"{SSL}enabled": False}})
+        assert len(server.rows(keys)) == 1
 
 
 def test_ttl_and_consistency_reach_the_server(server):

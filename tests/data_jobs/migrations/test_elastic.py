@@ -17,6 +17,7 @@ from tests.support.elastic_server import elastic  # noqa: F401
 from tests.support.migrations import (
     AWKWARD,
     NESTED,
+    as_role,
     assert_holds,
     end,
     memory,
@@ -36,7 +37,8 @@ THREE = pa.table({"id": [1, 2, 3]})
 
 
 def check(keys):
-    return job_file.check({"migrations": [{"source": keys, "destination": keys}]}, "job")
+    ends = {role: as_role(role, keys) for role in ("source", "destination")}
+    return job_file.check({"migrations": [ends]}, "job")
 
 
 def command(line, **keys):
@@ -45,8 +47,8 @@ def command(line, **keys):
         target.commands("pre")[0]()
 
 
-def holding(elastic, *documents, index=None, **more):
-    keys = elastic.keys(**more)
+def holding(elastic, *documents, index=None, name=None, **more):
+    keys = elastic.keys(**more) | ({"index": name} if name else {})
     elastic.call("PUT", keys["index"], index)
     lines = (f'{{"index": {{"_id": "{n}"}}}}\n{text}\n' for n, text in enumerate(documents))
     assert not elastic.call("POST", f"{keys['index']}/_bulk", "".join(lines)).json()["errors"]
@@ -157,6 +159,7 @@ def test_version_6_is_sent_its_types(relay):
         "/i/_bulk": {"items": [{"index": {"status": 201}}]},
         "/i/_refresh": shards,
         "/i/t/_count": shards | {"count": 1},
+        "/i/t/_count?expand_wildcards=open%2Cclosed": shards | {"count": 1},
         "/i/t/_search?scroll=10m": shards | found | {"_scroll_id": "s"},
         "/_search/scroll": shards | {"hits": {"total": 1, "hits": []}},
     }
@@ -240,6 +243,8 @@ def test_save_modes(elastic):
     assert "document_missing" in write("update", {"id": 1}, fails=True)
     long = {"id": 0, "n": [Decimal("0.12345678901234567890")]}
     assert "The column n has a number that an update" in write("upsert", long, fails=True)
+    assert "The column old has a null where" in write("update", {"id": 0, "old": None}, fails=True)
+    keys["esoptions"] = {"es.spark.dataframe.write.null": False}
     write("update", {"id": 0, "old": None, "new": 2})
     write("upsert", {"id": 1, "new": 3})
     write("create", {"id": 2, "new": 4}, verifymigration=True)
@@ -308,7 +313,7 @@ def test_rows_whose_reply_is_lost_are_in_doubt_and_not_sent_again(elastic, relay
     ("change", "reason"),
     [
         ({"timed_out": True}, "timed out"),
-        ({"_shards": {"total": 2, "successful": 1, "failed": 0}}, "A shard failed"),
+        ({"_shards": {"total": 3, "successful": 2, "skipped": 1, "failed": 0}}, "A shard failed"),
         ({"hits": {"hits": []}}, "gave 1 of its 2 documents"),
     ],
 )
@@ -323,6 +328,78 @@ def test_a_scroll_that_leaves_documents_out_is_an_error(elastic, relay, change, 
         reason in migrate(keys | {"esoptions": {"es.scroll.size": 1}}, memory(), fails=True).error
     )
     assert server.calls[-1].method == "DELETE"
+
+
+@outside
+def test_a_skipped_shard_does_not_hide_one_that_is_unassigned(elastic):
+    keys = elastic.keys()
+    for name, year in (("new", 2024), ("old", 2000)):
+        holding(elastic, f'{{"at": "{year}-01-01"}}', name=f"{keys['index']}-{name}")
+    elastic.call("POST", f"{keys['index']}-*/_refresh")
+    # With a read-only index among them, the server first asks which shards can match.
+    elastic.call("PUT", f"{keys['index']}-old/_settings", {"index.blocks.write": True})
+    keys["esoptions"] = {"es.query": {"range": {"at": {"gte": "2020-01-01"}}}}
+    pattern = keys | {"index": f"{keys['index']}-*"}
+    assert len(table_of(pattern)) == 1
+    nowhere = {"settings": {"index.routing.allocation.require._name": "no-such-node"}}
+    elastic.call("PUT", f"{keys['index']}-lost?wait_for_active_shards=0", nowhere)
+    try:
+        assert "A shard failed" in migrate(pattern, memory(), fails=True).error
+    finally:
+        elastic.call("DELETE", f"{keys['index']}-lost")
+    elastic.call("POST", f"{keys['index']}-new/_close")
+    assert "index_closed_exception" in migrate(pattern, memory(), fails=True).error
+
+
+@outside
+@pytest.mark.parametrize("rule", [{"excludes": ["o.s*"]}, {"includes": ["id", "o.x"]}])
+def test_a_field_that_the_source_does_not_keep_is_refused_by_name(elastic, rule):
+    document = '{"id": 0, "o": {"x": 1, "secret": 2}}'
+    keys = holding(elastic, document, index={"mappings": {"_source": rule}})
+    assert "does not keep o.secret, so" in migrate(keys, elastic.keys(), fails=True).error
+    allowed = keys | {"esoptions": {"es.read.field.exclude": "o.secret"}}
+    assert table_of(allowed).to_pylist() == [{"id": 0, "o": {"x": 1}}]
+    update = keys | {"savemode": "update", "mappingid": "id"}
+    assert "would erase it" in migrate(memory([{"id": 0}]), update, fails=True).error
+
+
+@outside
+def test_an_update_rounds_no_number_that_it_does_not_name(elastic):
+    text = '{"id":0,"o":{"long":0.12345678901234567890,"n":1}}'
+    keys = holding(elastic, text, mappingid="id", savemode="upsert")
+    for row in ({"id": 0, "new": 1}, {"id": 0, "o": {"n": 2}}):
+        assert "a number in o that an update" in migrate(memory([row]), keys, fails=True).error
+    assert elastic.call("GET", f"{keys['index']}/_source/0").text == text
+    migrate(memory([{"id": 0, "o": {"long": 0.5}}]), keys)
+    assert elastic.documents(keys) == {"0": {"id": 0, "o": {"long": 0.5, "n": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("version", "hides"),
+    [
+        ({"number": "9.2.0"}, True),
+        ({"number": "8.11.0", "build_flavor": "serverless"}, True),
+        ({"number": "8.19.1"}, False),
+    ],
+)
+def test_vectors_are_asked_for_where_the_server_would_leave_them_out(relay, version, hides):
+    """As Elasticsearch's reference has it, under dense_vector and `_source.exclude_vectors`."""
+    shards = {"_shards": {"total": 1, "successful": 1, "failed": 0}, "timed_out": False}
+
+    def answer(call):
+        if call.path == "/":
+            return 200, {"version": version}
+        if call.path == "/i":
+            return 200, {"i": {"mappings": {"properties": {"v": {"type": "dense_vector"}}}}}
+        hits = []
+        if call.path.startswith("/i/_search"):
+            is_asked = json.loads(call.body).get("_source") == {"exclude_vectors": False}
+            if is_asked and not hides:
+                return 400, {"error": {"type": "parsing_exception"}}
+            hits = [{"_id": "a", "_source": {"n": 1} | ({"v": [2]} if is_asked == hides else {})}]
+        return 200, shards | {"count": 1, "_scroll_id": "s", "hits": {"total": 1, "hits": hits}}
+
+    assert table_of(KEYS | {"port": relay(answer).port}).to_pylist() == [{"n": 1, "v": [2]}]
 
 
 @outside

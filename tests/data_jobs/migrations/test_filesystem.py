@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 from datetime import date
 from decimal import Decimal
@@ -380,3 +381,72 @@ def test_files_are_read_in_the_order_of_their_names(tmp_path):
     fill(tmp_path, "b.json", "c.json", "a.json")
     batches = LocalRows(scan_of(end("source", at(tmp_path)))).batches()
     assert [batch["id"][0].as_py() for batch in batches] == [3, 1, 2]
+
+
+@pytest.mark.parametrize("schema", [None, "id INT, g STRING"])
+@pytest.mark.parametrize(
+    ("fileformat", "content", "options"),
+    [
+        ("csv", b"", {}),
+        ("csv", b"\xef\xbb\xbf\r\n", {}),
+        ("csv", b"", {"header": False}),
+        ("json", b"", {}),
+    ],
+)
+def test_a_blank_file_replaces_nothing(tmp_path, fileformat, content, options, schema):
+    migrate(memory(ROWS), out := at("out", "parquet", savemode="Overwrite"))
+    (path := tmp_path / f"in.{fileformat}").write_bytes(content)
+    source = at(path, fileformat, schema=schema, sparkoptions=options)
+    assert "no rows and no columns" in migrate(source, out, fails=True).error
+    assert rows(out) == ROWS
+
+
+def test_a_source_that_shows_that_it_has_no_rows_empties_the_destination(tmp_path):
+    (tmp_path / "in.csv").write_text("id,g\n")
+    migrate(memory(NONE), at("finished"))
+    for source in (at(tmp_path / "in.csv", "csv"), at("finished")):
+        migrate(memory(ROWS), out := at("out", "parquet", savemode="Overwrite"))
+        migrate(source | {"schema": "id BIGINT, g STRING"}, out)
+        assert rows(out) == []
+
+
+@pytest.mark.parametrize("fileformat", ["csv", "json", "parquet", "avro", "orc"])
+def test_a_column_of_schema_must_be_in_some_file_or_folder(fileformat):
+    migrate(memory([{"id": 1, "name": "a"}]), at("in/g=x", fileformat))
+    migrate(memory([{"id": 2, "late": "b"}]), at("in/g=y", fileformat))
+    source = at("in", fileformat, schema="ID BIGINT, name STRING, late STRING, g STRING")
+    assert table_of(source)["late"].to_pylist() == [None, "b"]
+    source["schema"] += ", email STRING"
+    assert "column email, and no file has it" in migrate(source, memory(), fails=True).error
+    assert table_of(source | {"mergeschema": True})["email"].to_pylist() == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("row", "keys"),
+    [
+        ({"g": "c", "id": 3}, {}),
+        ({"id": 3, "group": "c"}, {}),
+        ({"id": 3}, {}),
+        ({"id": 3, "g": "c"}, {"delimiter": ";"}),
+        ({"id": 3}, {"sparkoptions": {"header": False}}),
+    ],
+)
+def test_an_append_with_another_header_is_refused(row, keys):
+    migrate(memory(ROWS), out := at("out", "csv"))
+    error = migrate(memory([row]), out | keys, fails=True).error
+    assert f"and the new rows have {', '.join(row)}." in error
+    migrate(memory([{"id": 3, "g": "c"}]), out)
+    assert [row["g"] for row in rows(out)] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "bad"),
+    [
+        ({"fileformat": "csv", "sparkoptions": {"quote": ""}}, "a,b"),
+        ({"fileformat": "orc"}, date(1, 1, 1)),
+    ],
+)
+def test_a_value_that_a_format_cannot_hold_is_named_by_row_and_column(keys, bad):
+    table = pa.table({"v": [None] * 6 + [bad, None]})
+    source = memory(pa.Table.from_batches(table.to_batches(4)))
+    assert re.search(r"Row 7: .*\bv\b", migrate(source, at("out") | keys, fails=True).error)

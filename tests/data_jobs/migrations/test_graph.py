@@ -294,7 +294,7 @@ def test_save_modes_look_at_rows_that_are_not_phantoms(dst):
         ({"savemode": "overwrite"}, "copy --mirror"),
         ({"address": "http://me:secret@HOST/graphs/a"}, "takes no user, password or query"),
         ({"address": "http://HOST/a"}, "is not the address of a graph"),
-        ({"query": "{}"}, "there is no key query"),
+        ({"query": "{}"}, "query belongs in the source"),
     ],
 )
 def test_a_check_refuses_without_connecting(keys, told, dst, proxy_to):

@@ -195,3 +195,20 @@ def test_a_spread_load_writes_each_row_once(influxdb):
     keys = influxdb.keys()
     spread_write(keys, timed(AWKWARD))
     assert_holds(keys, AWKWARD)
+
+
+@outside
+def test_a_null_over_a_stored_value_is_refused_until_the_job_allows_it(influxdb):
+    keys = holding(influxdb, ",host=a x=1i,y=1i 5", ",host=b,rack=r x=1i,y=1i 5")
+
+    def write(host, **more):
+        table = timed({"host": [host], "x": [2], "y": pa.nulls(1, pa.int64())}, start=5)
+        return migrate(memory(table), keys, **more).error
+
+    assert "The column y has a null where the stored point" in write("a", fails=True)
+    for _ in range(2):
+        write("b")  # With no rack, it is another point.
+    keys["ignorenulls"] = True
+    write("a")
+    found = {(p["host"], p["rack"], p["x"], p["y"]) for p in points(influxdb, keys)}
+    assert found == {("a", None, 2, 1), ("b", None, 2, None), ("b", "r", 1, 1)}

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from data_jobs.migrations import inline, job_file
+from data_jobs.migrations.platforms import PLATFORMS
 from graph_core import extras
 from graph_core.errors import ConfigError
 from tests.support.programs import ROOT
@@ -56,6 +57,32 @@ def with_sql(query):
 def test_a_fault_is_named_before_anything_connects(keys, message):
     with pytest.raises(ConfigError, match=message.replace("?", r"\?")):
         checked(**keys)
+
+
+@pytest.mark.parametrize("platform", sorted(PLATFORMS.keys() - {"console", "email", "memory"}))
+def test_savemode_on_any_source_is_refused(platform):
+    with pytest.raises(ConfigError, match="savemode belongs in the destination"):
+        checked(source={"platform": platform, "savemode": "Overwrite"})
+
+
+@pytest.mark.parametrize(
+    ("role", "platform", "keys"),
+    [
+        ("source", "s3", {"groupbyfields": "a"}),
+        ("source", "elastic", {"mappingid": "id"}),
+        ("source", "influxdb", {"fields": ["a"]}),
+        ("source", "cassandra", {"sparkoptions": {"spark.cassandra.output.TTL": 5}}),
+        ("destination", "filesystem", {"schema": "id INT"}),
+        ("destination", "sftp", {"sparkoptions": {"skipRows": 1}}),
+        ("destination", "postgres", {"primarykey": "id"}),
+        ("destination", "sqlite", {"timeprecision": "ms"}),
+        ("destination", "elastic", {"esoptions": {"es.query": "?q=a"}}),
+    ],
+)
+def test_a_key_of_the_other_end_is_refused(role, platform, keys):
+    (key,) = keys
+    with pytest.raises(ConfigError, match=rf"{role}: {key}\S* belongs in the (?!{role})"):
+        checked(**{"source": CSV, role: {"platform": platform} | keys})
 
 
 @pytest.mark.parametrize(

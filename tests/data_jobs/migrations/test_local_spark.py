@@ -1,6 +1,7 @@
 """How this machine's Spark starts, who can reach it, and how it ends."""
 
 import json
+import re
 import signal
 import socket
 import sqlite3
@@ -78,6 +79,20 @@ def test_a_spark_that_does_not_start_says_why(monkeypatch):
     monkeypatch.setenv("SPARK_DRIVER_MEMORY", "plenty")
     with Engine() as engine, pytest.raises(ServerError, match=r"(?s)did not start.*plenty"):
         engine._address()
+
+
+@outside
+def test_a_user_with_no_name_can_run_sql_and_nothing_is_left_or_logged():
+    nameless = ("unshare", "--map-user=54321", "--map-group=54321")
+    if run(*nameless, "true", expect=None).returncode:
+        pytest.skip("needs user namespaces")
+    install_java()
+    write_job("select id + 41 n from t")
+    (scratch := Path("scratch").absolute()).mkdir()
+    done = run(*nameless, "graphferry", "migrate", "job.json", env={"TMPDIR": str(scratch)})
+    assert "42" in done.stdout
+    assert not re.search("WARN|INFO|log4j|Java", done.stdout + done.stderr)
+    assert (list(scratch.iterdir()), len(list(Path().iterdir()))) == ([], 3)
 
 
 @outside

@@ -18,6 +18,7 @@ from tests.support import servers
 from tests.support.migrations import (
     AWKWARD,
     NESTED,
+    as_role,
     assert_holds,
     end,
     memory,
@@ -54,7 +55,8 @@ EXOTIC = TYPED | {
 
 
 def check(keys, **job):
-    return job_file.check(job | {"migrations": [{"source": keys, "destination": keys}]}, "job")
+    ends = {role: as_role(role, keys) for role in ("source", "destination")}
+    return job_file.check(job | {"migrations": [ends]}, "job")
 
 
 def stored(mongodb, keys):
@@ -115,7 +117,7 @@ def test_a_check_names_what_is_wrong(keys, reason):
         check(KEYS | keys)
 
 
-def test_a_check_takes_datapulls_keys_at_either_end():
+def test_a_check_takes_datapulls_keys():
     options = {"replaceDocument": True, "readPreference.name": "Primary", "pipeline": "${UNSET}"}
     options["spark.mongodb.input.partitionerOptions.partitionSizeMB"] = 64
     more = {"samplesize": "10", "overrideconnector": True, "maxBatchSize": "1", "replicaset": "r"}

@@ -50,6 +50,25 @@ def test_decimal_shares_add_up_and_a_sum_that_overflows_fails():
     assert "OVERFLOW" in migrate(source, folder("out"), sql=sql, fails=True).error
 
 
+@pytest.mark.parametrize(
+    ("expression", "bad"), [("cast(v as int)", "it's private"), ("cast(v as tinyint)", 7654)]
+)
+def test_a_value_that_a_query_cannot_cast_is_named_by_row_and_column(expression, bad):
+    source = memory(pa.table({"other": [bad] * 3, "v": [None, None, bad]}), alias="a")
+    sql = {"query": f"select {expression} n from a"}
+    error = migrate(source, folder("out"), sql=sql, fails=True).error
+    assert "Row 3 of a has that value in v." in error
+    assert str(bad)[-4:] not in error
+
+
+def test_a_blank_file_replaces_nothing_through_a_query():
+    migrate(memory([{"id": 1}]), out := folder("out", savemode="Overwrite"))
+    Path("in.json").touch()
+    source, sql = folder("in.json", alias="a", schema="id INT"), {"query": "select id from a"}
+    assert "no rows and no columns" in migrate(source, out, sql=sql, fails=True).error
+    assert ids_in("out") == [1]
+
+
 def test_rows_keep_the_order_of_order_by_across_the_parts_of_a_result():
     settings = {"spark.sql.shuffle.partitions": 12, "spark.sql.adaptive.enabled": False}
     source, sql = memory(pa.table({"id": range(999)}), alias="a"), "select * from a order by -id"
@@ -120,6 +139,7 @@ def test_a_column_that_spark_cannot_hold_is_refused_if_the_query_may_use_it():
     for source, name in ((source, "wide"), (memory(pa.table({"fine": fine}), alias="a"), "fine")):  # noqa: B020
         result = migrate(source, folder("o"), sql={"query": "select * from a"}, fails=True)
         assert f"The column {name} " in result.error
+    assert result.error.startswith("Row 1: ")
 
 
 def test_two_columns_of_one_name_are_refused():

@@ -5,6 +5,7 @@ import pytest
 from data_jobs.migrations import job_file
 from graph_core import secrets
 from graph_core.errors import ConfigError
+from tests.support.migrations import as_role
 
 PLACE = {"platform": "postgres", "server": "127.0.0.1", "table": "t"}
 
@@ -74,9 +75,10 @@ def test_a_bad_key_is_refused_with_its_reason(keys, reason):
 
 @pytest.mark.parametrize("role", ["source", "destination"])
 @pytest.mark.parametrize("platform", ["postgres", "mysql", "mssql", "oracle", "teradata"])
-def test_variables_and_the_other_ends_keys_pass_a_check(platform, role):
+def test_variables_and_other_databases_keys_pass_a_check(platform, role):
     names = "url port table sslenabled primarykey lowerBound upperBound numPartitions domain"
     keys = dict.fromkeys(names.split(), "${NOT_SET}") | {"server": "", "savemode": "append"}
     options = {"fetchsize": "${NOT_SET}", "rewriteBatchedStatements": True, "logging_level": "INFO"}
     keys |= {"isWindowsAuthenticated": "false", "typeforteradata": "DEFAULT", "vaultenv": "dev"}
-    assert checked(role, platform=platform, jdbcoptions=options, **keys).vaultenv == "dev"
+    keys = as_role(role, keys | {"platform": platform})
+    assert checked(role, jdbcoptions=options, **keys).vaultenv == "dev"

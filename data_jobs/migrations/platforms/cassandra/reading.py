@@ -1,17 +1,20 @@
 """A table, as ranges of its token ring."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
+from cassandra import InvalidRequest
 
 from data_jobs.migrations import casting, inference
-from data_jobs.migrations.ends import Batches, Scan, Source
+from data_jobs.migrations.ends import Batches, Destination, Scan, Source
 from data_jobs.migrations.platforms.cassandra import cql_types
-from data_jobs.migrations.platforms.cassandra.table import Table, quoted
+from data_jobs.migrations.platforms.cassandra.table import Column, Table, quoted
+from graph_core.errors import GraphferryError
 
 RANGES_PER_NODE = 4
 _RINGS = {"bigint": (-(2**63), 2**63 - 1), "varint": (-1, 2**127)}
@@ -20,9 +23,16 @@ _RINGS = {"bigint": (-(2**63), 2**63 - 1), "varint": (-1, 2**127)}
 
 class CassandraSource(Table, Source):
     _numbers_are_text: bool = False
+    _refuses_ttls: bool = False
 
     def scan(self) -> Scan:
-        return scan(self, numbers_are_text=self._numbers_are_text)
+        return scan(self, numbers_are_text=self._numbers_are_text, refuses_ttls=self._refuses_ttls)
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        """In another Cassandra table, a value that was to expire would stay for good."""
+        copy = self.model_copy()
+        copy._refuses_ttls = isinstance(destination, Table) and destination.sparkoptions.ttl is None
+        return copy
 
     def for_cassandra(self) -> "CassandraSource":
         """Text keeps each decimal's own scale, and spares the pass that measures them."""
@@ -31,14 +41,21 @@ class CassandraSource(Table, Source):
         return copy
 
 
-def scan(end: Table, *, numbers_are_text: bool = False, parses_uuids: bool = False) -> Scan:
+def scan(
+    end: Table,
+    *,
+    numbers_are_text: bool = False,
+    parses_uuids: bool = False,
+    refuses_ttls: bool = False,
+) -> Scan:
     with end.session(end.sparkoptions.read_level) as session:
         columns = end.columns(session)
         token = f"token({', '.join(quoted(c.name) for c in columns if c.kind == 'partition_key')})"
-        everything = _select(end, [column.name for column in columns])
+        timed = _timed(end, session, columns) if refuses_ttls else []
+        everything = _select(end, [column.name for column in columns], timed)
         query = f"{everything} where {token} > ? and {token} <= ?"
         statement = session.prepare(query)
-        found = {name: cql for _, _, name, cql in statement.result_metadata}
+        found = {name: cql for _, _, name, cql in statement.result_metadata[: len(columns)]}
         kinds = {name: cql_types.arrow_type(cql, name) for name, cql in found.items()}
         if parses_uuids:
             kinds |= {n: pa.uuid() for n, cql in found.items() if cql.typename.endswith("uuid")}
@@ -48,14 +65,41 @@ def scan(end: Table, *, numbers_are_text: bool = False, parses_uuids: bool = Fal
         count = RANGES_PER_NODE * len(session.cluster.metadata.all_hosts())
     schema = pa.schema(kinds.items())
     if not (ring := _RINGS.get(statement.column_metadata[0].type.typename)):
-        return Scan(schema, [partial(_read, end, everything, (), schema)])
+        return Scan(schema, [partial(_read, end, everything, (), schema, timed)])
     edges = (ring[0] + (ring[1] - ring[0]) * place // count for place in range(count + 1))
-    partitions = [partial(_read, end, query, bounds, schema) for bounds in pairwise(edges)]
+    partitions = [partial(_read, end, query, bounds, schema, timed) for bounds in pairwise(edges)]
     return Scan(schema, partitions, is_ordered=False)
 
 
-def _select(end: Table, names: Sequence[str]) -> str:
-    return f"select {', '.join(map(quoted, names))} from {end.cql_name}"
+def _select(end: Table, names: Sequence[str], timed: Sequence[str] = ()) -> str:
+    picks = [*map(quoted, names), *(f"ttl({quoted(name)})" for name in timed)]
+    return f"select {', '.join(picks)} from {end.cql_name}"
+
+
+def _timed(end: Table, session: Any, columns: list[Column]) -> list[str]:
+    """The columns whose TTL can be asked for. Only recent versions tell that of a collection."""
+    (default,) = session.execute(
+        "select default_time_to_live from system_schema.tables "
+        "where keyspace_name = %s and table_name = %s",
+        (end.keyspace, end.table),
+    ).one() or (0,)  # A materialized view is not listed there.
+    if default:
+        raise _expiring("The table has a default_time_to_live")
+    names = []
+    for column in columns:
+        if not column.is_key and column.cql != "counter":
+            with suppress(InvalidRequest):
+                session.prepare(_select(end, (), [column.name]))
+                names.append(column.name)
+    return names
+
+
+def _expiring(found: str) -> GraphferryError:
+    return GraphferryError(
+        f"{found}, and the time that each value has left is not copied. In the destination's "
+        "sparkoptions, set spark.cassandra.output.ttl to a new number of seconds, or to 0 for "
+        "that table's default."
+    )
 
 
 def _measured(session: Any, query: str, names: list[str]) -> dict[str, pa.DataType]:
@@ -77,17 +121,23 @@ def _pages(
     """Gives types and columns. A page may be empty without being the last."""
     statement = session.prepare(query)
     statement.is_idempotent = True
-    result = session.execute(statement, bounds)
+    state = None
     while True:
+        # With fetch_next_page, only the first page has a time limit, and all share their retries.
+        result = session.execute(statement, bounds, paging_state=state)
         if result.current_rows:
             yield result.column_types, list(zip(*result.current_rows, strict=True))
-        if not result.has_more_pages:
+        if not (state := result.paging_state):
             return
-        result.fetch_next_page()
 
 
-def _read(end: Table, query: str, bounds: Sequence[int], schema: pa.Schema) -> Batches:
+def _read(
+    end: Table, query: str, bounds: Sequence[int], schema: pa.Schema, timed: list[str]
+) -> Batches:
     with end.session(end.sparkoptions.read_level) as session:
         for kinds, columns in _pages(session, query, bounds):
+            for name, ttls in zip(timed, columns[len(schema) :], strict=True):
+                if any(any(ttl) if isinstance(ttl, list) else ttl for ttl in ttls):
+                    raise _expiring(f"The column {name} has a value with a TTL")
             arrays = list(map(cql_types.to_array, columns, kinds, schema.names))
             yield casting.conform(pa.record_batch(arrays, names=schema.names), schema)

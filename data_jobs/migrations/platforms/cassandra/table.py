@@ -19,6 +19,7 @@ from data_jobs.migrations.key_stores import Store, StorePath, tls_context
 from data_jobs.migrations.keys import Names, Options, Password, Port, Positive, any_case
 from data_jobs.migrations.logins import Login
 from graph_core.config import Name
+from graph_core.http import LOOPBACK
 
 _CONNECTION, _INPUT, _OUTPUT = (f"spark.cassandra.{p}." for p in ("connection", "input", "output"))
 _TRUST, _KEY = f"{_CONNECTION}ssl.trustStore.", f"{_CONNECTION}ssl.keyStore."
@@ -55,11 +56,12 @@ class CassandraOptions(Options):
     timeout_ms: Positive = Field(120_000, alias="spark.cassandra.read.timeoutMS")
     """The longest wait for any answer."""
     writes_at_once: Positive = Field(100, alias=f"{_OUTPUT}concurrent.writes")
-    ttl: int = Field(0, ge=0, alias=f"{_OUTPUT}ttl")
+    ttl: int | None = Field(None, ge=0, alias=f"{_OUTPUT}ttl")
     """Seconds until written values expire. With 0, the table's default applies."""
-    ignores_nulls: bool = Field(True, alias=f"{_OUTPUT}ignoreNulls")
-    """A null leaves the stored value alone. If false, it deletes it."""
-    uses_tls: bool = Field(False, alias=f"{_CONNECTION}ssl.enabled")
+    ignores_nulls: bool | None = Field(None, alias=f"{_OUTPUT}ignoreNulls")
+    """If true, a null leaves a stored value alone, and if false deletes it. Unset, it fails."""
+    uses_tls: bool | None = Field(None, alias=f"{_CONNECTION}ssl.enabled")
+    """By default, TLS is used if there is a store, or a password goes to another machine."""
     trust_path: StorePath = Field("", alias=f"{_TRUST}path")
     """The authorities to trust, as PEM or PKCS#12."""
     trust_password: Password | None = Field(None, alias=f"{_TRUST}password")
@@ -80,6 +82,8 @@ class Column(NamedTuple):
 
 
 class Table(Login, QueryCommands):
+    WRITING_KEYS = frozenset(f"sparkoptions.{_OUTPUT}{name}" for name in ("ttl", "ignoreNulls"))
+
     cluster: Names = ()
     """Hosts to start from, each with an optional `:port`."""
     cluster_key: str = ""
@@ -123,14 +127,26 @@ class Table(Login, QueryCommands):
     def cql_name(self) -> str:
         return f"{quoted(self.keyspace)}.{quoted(self.table)}"
 
+    @property
+    def uses_tls(self) -> bool:
+        options = self.sparkoptions
+        if options.uses_tls is not None:
+            return options.uses_tls
+        is_remote = any(_address(host, 0)[0].lower() not in LOOPBACK for host in self.hosts)
+        return bool(options.trust_path or options.key_path or (self.plain_password and is_remote))
+
     @contextmanager
     def session(self, level: str) -> Iterator[Any]:
         options, tls = self.sparkoptions, None
-        if options.uses_tls:
+        if self.uses_tls:
             trusted = Store(options.trust_path, options.trust_password)
             tls = tls_context(trusted, Store(options.key_path, options.key_password))
             tls.check_hostname = self.checkhostname
         nearby = policies.DCAwareRoundRobinPolicy(options.local_dc or self.local_dc)
+        password = self.plain_password
+        if password and not tls and options.uses_tls is None:
+            # A node on this machine may name peers that are elsewhere.
+            nearby = policies.HostFilterPolicy(nearby, lambda host: host.address in LOOPBACK)
         profile = ExecutionProfile(
             load_balancing_policy=nearby,
             retry_policy=_RepeatIfHarmless(),
@@ -138,7 +154,6 @@ class Table(Login, QueryCommands):
             request_timeout=options.timeout_ms / 1000,
             row_factory=tuple_factory,
         )
-        password = self.plain_password
         with Cluster(
             [_address(host, options.port) for host in self.hosts],
             port=options.port,
@@ -195,7 +210,13 @@ class Table(Login, QueryCommands):
     def explain(self, error: Exception) -> str:
         if isinstance(error, NoHostAvailable):
             causes = "; ".join(f"{host}: {cause}" for host, cause in _causes(error).items())
-            return f"No node can be used. {causes or 'Check local_dc'}"
+            told = f"No node can be used. {causes or 'Check local_dc'}"
+            if self.uses_tls and self.sparkoptions.uses_tls is None:
+                told += (
+                    ". TLS was tried. To send the password in the clear, set "
+                    f"{_CONNECTION}ssl.enabled to false in sparkoptions"
+                )
+            return told
         if isinstance(error, cassandra.UnresolvableContactPoints):
             return "DNS knows none of the hosts"
         return super().explain(error)

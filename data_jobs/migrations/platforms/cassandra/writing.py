@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from cassandra.query import UNSET_VALUE
 from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.ends import Batches, Destination, Load, MissingError, Scan, Source
 from data_jobs.migrations.platforms.cassandra import cql_types, reading
+from data_jobs.migrations.platforms.cassandra.checks import Checks
 from data_jobs.migrations.platforms.cassandra.table import Column, Table, quoted
 from data_jobs.migrations.repeats import KeyedLoad
 from graph_core.errors import GraphferryError
@@ -93,7 +95,7 @@ class _Upserts(KeyedLoad):
         with self._end.session(options.write_level) as session:
             statement, kinds = self.prepare(session)
             try:
-                for row in self._rows(self.distinct(batches), kinds):
+                for row in self._rows(session, self.distinct(batches), kinds):
                     if len(sent) >= options.writes_at_once:
                         self._settle(sent.popleft())
                     if self._failure:
@@ -106,8 +108,8 @@ class _Upserts(KeyedLoad):
         if self._failure:
             raise self._failure
 
-    def _rows(self, batches: Batches, kinds: list[Any]) -> Iterator[tuple[Any, ...]]:
-        skips_nulls = self._end.sparkoptions.ignores_nulls or self.repeat == "unsafe"
+    def _rows(self, session: Any, batches: Batches, kinds: list[Any]) -> Iterator[tuple[Any, ...]]:
+        skips_nulls = self._end.sparkoptions.ignores_nulls is not False or self.repeat == "unsafe"
 
         def bound(batch: pa.RecordBatch) -> list[list[Any]]:
             columns = []
@@ -117,8 +119,12 @@ class _Upserts(KeyedLoad):
                 columns.append([UNSET_VALUE if v is None and skips_nulls else v for v in found])
             return columns
 
-        for columns in bad_rows.converted(batches, bound):
-            yield from zip(*columns, strict=True)
+        with closing(Checks(self._end, session, list(self._places))) as checks:
+            for columns in bad_rows.converted(batches, bound):
+                rows = list(zip(*columns, strict=True))
+                if self.repeat == "upsert":  # To a counter, a null rightly adds nothing.
+                    checks.check(rows)
+                yield from rows
 
     def _settle(self, answer: Any) -> None:
         try:

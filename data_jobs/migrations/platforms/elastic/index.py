@@ -50,9 +50,12 @@ class Node:
         version = {"number": end.version}
         with suppress(exceptions.AuthorizationException):
             version = self.call("GET", "/")["version"]
-        self.has_types = (
-            bool(re.match(r"[56]\b", version["number"])) and "distribution" not in version
-        )
+        release = [int(number) for number in re.findall(r"\d+", version["number"])]
+        is_elasticsearch = "distribution" not in version
+        self.has_types = is_elasticsearch and release[:1] in ([5], [6])
+        # Serverless gives its version as 8.11, whatever it runs.
+        is_recent = not release or release >= [9, 2] or version.get("build_flavor") == "serverless"
+        self.may_hide_vectors = is_elasticsearch and is_recent
 
     def call(self, method: str, path: str, body: Any = None, **parameters: str) -> Any:
         headers = {"content-type": "application/x-ndjson"} if isinstance(body, bytes) else None
@@ -75,6 +78,15 @@ class Elastic(HttpServer):
     PORT = 9200
     INERT = HttpServer.INERT | {"node"}
     REFUSED: ClassVar = {"overwriteflag": "delete the index in a command, or give mappingid"}
+
+    READING_KEYS = frozenset(
+        f"esoptions.es.{name}"
+        for name in ("query", "read.field.include", "read.field.exclude", "read.metadata")
+    )
+    WRITING_KEYS = frozenset(
+        f"esoptions.es.{name}"
+        for name in ("mapping.id", "mapping.routing", "write.operation", "ingest.pipeline")
+    )
 
     index: Name
     """To read, also an alias or a pattern."""

@@ -60,7 +60,8 @@ class EsOptions(Options):
     routing: str = Field("", alias="es.mapping.routing")
     """The column that picks a document's shard."""
     pipeline: str = Field("", alias="es.ingest.pipeline")
-    writes_nulls: bool = Field(False, alias="es.spark.dataframe.write.null")
+    writes_nulls: bool | None = Field(None, alias="es.spark.dataframe.write.null")
+    """Unset, null columns are left out, and an update that would so keep an old value fails."""
     creates: bool = Field(True, alias="es.index.auto.create")
     bulk_size: Positive = Field(1_000, alias="es.batch.size.entries")
 

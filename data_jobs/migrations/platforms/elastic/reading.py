@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
@@ -12,6 +11,7 @@ from opensearchpy import exceptions
 
 from data_jobs.migrations import casting, inference
 from data_jobs.migrations.ends import Batches, PassingError, Scan, Source
+from data_jobs.migrations.platforms.elastic import kept
 from data_jobs.migrations.platforms.elastic.curl import reason_of
 from data_jobs.migrations.platforms.elastic.index import Elastic, Node
 from data_jobs.migrations.platforms.elastic.options import EsOptions, clause
@@ -30,12 +30,19 @@ Form = Literal["columns", "columns and ids", "whole"]
 class ElasticSource(Source, Elastic):
     """An index in Elasticsearch or OpenSearch."""
 
-    INERT = Elastic.INERT | {"savemode", "mappingid"}
-
     _form: Form = "columns"
 
     def scan(self) -> Scan:
-        return Reader(self, self.esoptions, self._form).scan()
+        options = self.esoptions
+        with self.connected() as node:
+            lost = kept.left_out(node.indices())
+        if lost := [p for p in lost if kept.is_picked(p, options.included, options.excluded)]:
+            raise GraphferryError(
+                f"The mapping's _source does not keep {', '.join(dict.fromkeys(lost))}, so those "
+                "values cannot be read. To go on without them, list them in the esoptions key "
+                "es.read.field.exclude."
+            )
+        return Reader(self, options, self._form).scan()
 
 
 class Reader:
@@ -47,9 +54,14 @@ class Reader:
         with self._end.connected() as node:
             indices = node.indices()
             latest = indices[max(indices)]
+            count = partial(node.call, "POST", f"{self._path(node)}/_count", self._query)
+            # A pattern would pass over a closed index, and a refresh would wait for a lost shard.
+            _check_shards(count(expand_wildcards="open,closed"))
             with suppress(exceptions.AuthorizationException):
                 node.call("POST", f"{node.path}/_refresh")  # Or the newest documents are unseen.
-            counted = node.call("POST", f"{self._path(node)}/_count", self._query)
+            counted = count()
+            if node.may_hide_vectors and kept.has_vectors(indices):
+                self._query["_source"] = {"exclude_vectors": False}
             if self._form == "whole":
                 schema = _WHOLE.set(
                     2, _WHOLE[2].with_metadata({"index": exact_json.encode(latest)})
@@ -120,22 +132,18 @@ class Reader:
             return [self._shaped(item, prefix, is_included=is_included) for item in value]
         if not isinstance(value, dict):
             return value
-        options, kept = self._options, {}
+        options, shaped = self._options, {}
         for name, member in value.items():
             path = prefix + name
-            if _matches(path, options.excluded):
+            if kept.matches(path, options.excluded):
                 continue
-            is_whole = is_included or _matches(path, options.included)
+            is_whole = is_included or kept.matches(path, options.included)
             member = self._shaped(member, f"{path}.", is_included=is_whole)
             items = member if isinstance(member, list) else [member]
             if is_whole or any(item and isinstance(item, dict) for item in items):
-                is_array = member is not None and _matches(path, options.arrays)
-                kept[name] = items if is_array else member
-        return kept
-
-
-def _matches(path: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(path, pattern) for pattern in patterns)
+                is_array = member is not None and kept.matches(path, options.arrays)
+                shaped[name] = items if is_array else member
+        return shaped
 
 
 def _holds(kind: pa.DataType, found: list[Any]) -> bool:
@@ -146,11 +154,15 @@ def _holds(kind: pa.DataType, found: list[Any]) -> bool:
     return False
 
 
-def _hits(page: Object) -> list[Object]:
-    shards = page["_shards"]
-    if shards["failed"] or shards["successful"] + shards.get("skipped", 0) < shards["total"]:
+def _check_shards(reply: Object) -> None:
+    shards = reply["_shards"]
+    if shards["failed"] or shards["successful"] < shards["total"]:  # Skipped ones are successful.
         reasons = [reason_of(failure.get("reason")) for failure in shards.get("failures", ())]
         raise PassingError(f"A shard failed: {reasons[0] if reasons else 'it did not answer'}")
+
+
+def _hits(page: Object) -> list[Object]:
+    _check_shards(page)
     if page["timed_out"]:
         raise PassingError("The search timed out on the server.")
     return page["hits"]["hits"]  # type: ignore[no-any-return]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 from functools import partial
 from time import sleep
 from typing import Any, Literal
@@ -15,7 +14,7 @@ from pydantic import field_validator
 from data_jobs.migrations import bad_rows, values
 from data_jobs.migrations.ends import Batches, Destination, Load, PassingError, Scan, Source
 from data_jobs.migrations.http_server import requests_of
-from data_jobs.migrations.platforms.elastic import mapping
+from data_jobs.migrations.platforms.elastic import mapping, updates
 from data_jobs.migrations.platforms.elastic.curl import reason_of
 from data_jobs.migrations.platforms.elastic.index import Elastic, Node
 from data_jobs.migrations.platforms.elastic.options import EsOptions, Operation
@@ -23,6 +22,7 @@ from data_jobs.migrations.platforms.elastic.reading import ElasticSource, Form, 
 from data_jobs.migrations.repeats import KeyedLoad
 from graph_core import exact_json
 from graph_core.errors import GraphferryError, suggestion
+from graph_core.exact_json import Object
 
 WAITS = (0.5, 1, 2, 4, 8, 16, 32, 60)
 """Seconds, before each further offer of the documents that a busy server turned away."""
@@ -82,6 +82,8 @@ class ElasticDestination(Destination, Elastic):
             raise GraphferryError("A column named _id must be the id. Rename it in mappings.")
         self._has_object_ids = column == "_id" and _is_object_id(schema.field("_id").type)
         with self.connected() as node:
+            if self.merges:
+                updates.check_index(node)
             return _Bulk(self, column, routing, mapping.prepare(node, self, schema))
 
 
@@ -97,23 +99,6 @@ def _as_object_ids(partition: Any, schema: pa.Schema) -> Batches:
 def _texts(array: pa.Array) -> list[str | None]:
     plain = array.flatten()[0] if _is_object_id(array.type) else array
     return values.as_text(plain).to_pylist()  # type: ignore[no-any-return]
-
-
-def _short_leaf(column: str, array: pa.Array) -> list[Any]:
-    """The server reads an update's fractions as doubles."""
-    found = values.json_leaf(array)
-    if not all(map(_is_short, found)):
-        raise GraphferryError(
-            f"The column {column} has a number that an update would round. "
-            "Use savemode index, or make it text."
-        )
-    return found
-
-
-def _is_short(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return all(map(_is_short, value.values() if isinstance(value, dict) else value))
-    return type(value) is not Decimal or values.fits_double(value)
 
 
 class _Bulk(KeyedLoad):
@@ -132,19 +117,32 @@ class _Bulk(KeyedLoad):
 
     def write(self, batches: Batches) -> None:
         with self._end.connected() as node:
-            for found in bad_rows.converted(self.distinct(batches), lambda b: [*self._items(b)]):
+            checked = (self._checked(node, batch) for batch in self.distinct(batches))
+            for found in bad_rows.converted(checked, lambda b: [*self._items(b)]):
                 for items in requests_of(found, self._end.esoptions.bulk_size):
                     self._send(node, items)
 
+    def _checked(self, node: Node, batch: pa.RecordBatch) -> pa.RecordBatch:
+        size = self._end.esoptions.bulk_size
+        for start in range(0, len(batch), size) if self._end.merges else ():
+            part = batch.slice(start, size)
+            updates.check_stored(node, self._end, self._places(part), values.to_documents(part))
+        return batch
+
+    def _places(self, batch: pa.RecordBatch) -> list[Object]:
+        ids, routes = (
+            _texts(batch[n]) if n else [None] * len(batch) for n in (self.key, self._routing)
+        )
+        places = (
+            {"_id": one, "routing": route, "_type": self._type}
+            for one, route in zip(ids, routes, strict=True)
+        )
+        return [{key: value for key, value in place.items() if value} for place in places]
+
     def _items(self, batch: pa.RecordBatch) -> Iterator[bytes]:
-        end, nothing = self._end, [None] * len(batch)
-        ids, routes = (_texts(batch[n]) if n else nothing for n in (self.key, self._routing))
-        for one, route, body in zip(ids, routes, self._bodies(batch), strict=True):
-            about = {"_id": one, "routing": route, "_type": self._type}
-            action = {
-                "update" if end.merges else end.savemode: {k: v for k, v in about.items() if v}
-            }
-            yield b"%s\n%s\n" % (exact_json.encode(action), body)
+        action = "update" if self._end.merges else self._end.savemode
+        for place, body in zip(self._places(batch), self._bodies(batch), strict=True):
+            yield b"%s\n%s\n" % (exact_json.encode({action: place}), body)
 
     def _bodies(self, batch: pa.RecordBatch) -> Iterator[bytes]:
         end = self._end
@@ -153,7 +151,7 @@ class _Bulk(KeyedLoad):
             return
         columns = {
             name: values.to_values(
-                batch[name], partial(_short_leaf, name) if end.merges else values.json_leaf
+                batch[name], partial(updates.short_leaf, name) if end.merges else values.json_leaf
             )
             for name in batch.schema.names
             if name != "_id"

@@ -29,7 +29,6 @@ from source_graphql.state import State
 
 class GraphSource(GraphEnd, Source):
     SIDE: ClassVar[Side] = "source"
-    INERT = GraphEnd.INERT | {"savemode"}
 
     query: str = ""
     """GraphQL on one model, in place of `model`."""

@@ -33,7 +33,6 @@ _QUOTED_KEY = re.compile(r' \{".*\}')
 
 class GraphDestination(GraphEnd, Destination):
     SIDE = "destination"
-    INERT = GraphEnd.INERT | {"page_size"}
 
     model: Name
     origin: Name = DEFAULT_ORIGIN

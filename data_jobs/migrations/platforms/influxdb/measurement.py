@@ -35,6 +35,12 @@ TYPES = {"float": pa.float64(), "integer": pa.int64(), "unsigned": pa.uint64()} 
     "string": pa.string(),
     "boolean": pa.bool_(),
 }
+Point = tuple[int, frozenset[tuple[str, str]]]
+
+
+def point(time: int, tags: Sequence[str], found: Sequence[str | None]) -> Point:
+    """What identifies a point: its time, and those of its tags that have a value."""
+    return time, frozenset((tag, text) for tag, text in zip(tags, found, strict=True) if text)
 
 
 class Influx(QueryCommands, HttpServer):
@@ -116,6 +122,15 @@ class Influx(QueryCommands, HttpServer):
     def tag_names(self) -> list[str]:
         return [row[0] for rows in self.query(f"SHOW TAG KEYS {self._from}") for row in rows]
 
+    def tags_and_times(self, field: str, first: int, last: int) -> Iterator[Point]:
+        """Of the points that have this field, from one nanosecond to another."""
+        tags = self.tag_names()
+        picks = ", ".join([f"{_quoted(field)}::field", *(f"{_quoted(tag)}::tag" for tag in tags)])
+        for rows in self.query(
+            f"SELECT {picks} {self._from} WHERE time >= {first} AND time <= {last}"
+        ):
+            yield from (point(int(time), tags, found) for time, _, *found in rows)
+
     def points(self) -> Scan:
         if not (fields := self.field_types()):
             raise MissingError("There is no such measurement.")
@@ -177,8 +192,6 @@ def _truest(readings: Sequence[Any]) -> Any:
 
 class InfluxSource(Source, Influx):
     """A measurement in InfluxDB 1.x."""
-
-    INERT = Influx.INERT | {"tags", "fields", "savemode"}
 
     def scan(self) -> Scan:
         return self.points()

@@ -14,7 +14,7 @@ from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.ends import Batches, Destination, Load, Scan
 from data_jobs.migrations.http_server import requests_of
 from data_jobs.migrations.keys import Names, any_case
-from data_jobs.migrations.platforms.influxdb.measurement import TAG, TIME, TYPES, Influx
+from data_jobs.migrations.platforms.influxdb.measurement import TAG, TIME, TYPES, Influx, point
 from data_jobs.migrations.repeats import KeyedLoad
 from graph_core.errors import GraphferryError, suggestion
 
@@ -32,6 +32,8 @@ class InfluxDestination(Destination, Influx):
     fields: Names | None = None
     """The columns that are fields. By default, all the others."""
     savemode: Annotated[Literal["Append"], any_case("Append")] = "Append"
+    ignorenulls: bool = False
+    """A null leaves the value that a stored point has in that field. Otherwise that is an error."""
 
     @property
     def effect(self) -> Literal["upsert"]:
@@ -56,7 +58,7 @@ class InfluxDestination(Destination, Influx):
         if not fields:
             raise GraphferryError("A point needs a field, and every column is a tag or the time.")
         kinds = {name: _kind(schema.field(name).type, stored.get(name, [])) for name in fields}
-        return _Points(self, time, sorted(tags), kinds)
+        return _Points(self, time, sorted(tags), kinds, [] if self.ignorenulls else list(stored))
 
     def _check_names(self, columns: list[str], listed: list[str]) -> None:
         measurement = self.measurementname
@@ -135,8 +137,15 @@ class _Points(KeyedLoad):
     repeat, key = "upsert", "time and tags"
 
     def __init__(
-        self, end: InfluxDestination, time: str, tags: list[str], fields: dict[str, pa.DataType]
+        self,
+        end: InfluxDestination,
+        time: str,
+        tags: list[str],
+        fields: dict[str, pa.DataType],
+        stored: list[str],
     ) -> None:
+        """`stored` names the fields in which a null may meet an old value."""
+        self._stored = [name for name in stored if name in fields]
         self._end, self._time, self._tags, self._fields = end, time, tags, fields
 
     def _series_and_time(self, batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array]:
@@ -163,9 +172,27 @@ class _Points(KeyedLoad):
         lines = _joined(series, " ", pc.utf8_slice_codeunits(fields, 1), times, "\n")
         return lines.cast(pa.binary()).to_pylist()  # type: ignore[no-any-return]
 
+    def _without_nulls_over_values(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """A write cannot take a field away from a point."""
+        for name in self._stored:
+            if not len(rows := batch.filter(batch[name].is_null())):
+                continue
+            times = casting.cast(rows[self._time], TIME, self._time).cast(pa.int64()).to_pylist()
+            tags = [values.as_text(rows[tag]).to_pylist() for tag in self._tags]
+            nulled = {
+                point(time, self._tags, rest) for time, *rest in zip(times, *tags, strict=True)
+            }
+            if not nulled.isdisjoint(self._end.tags_and_times(name, min(times), max(times))):
+                raise GraphferryError(
+                    f"The column {name} has a null where the stored point has a value, which would "
+                    "stay. Delete the old points in a pre command, or set ignorenulls to true."
+                )
+        return batch
+
     def write(self, batches: Batches) -> None:
         with self._end.connected() as client:
-            for points in bad_rows.converted(self.distinct(batches), self._lines):
+            checked = map(self._without_nulls_over_values, self.distinct(batches))
+            for points in bad_rows.converted(checked, self._lines):
                 for lines in requests_of(points, REQUEST_POINTS):
                     self._send(client, lines)
 

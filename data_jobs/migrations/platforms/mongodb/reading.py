@@ -27,11 +27,6 @@ Bound = list[tuple[str, Any]] | None
 class MongoSource(Source, Mongo):
     """A collection or a view in MongoDB."""
 
-    INERT = Mongo.INERT | {
-        *("savemode", "replacedocuments", "orderedrecords", "maxBatchSize"),
-        *("documentfromjsonfield", "jsonfield"),
-    }
-
     overrideconnector: bool = False
     """Give each document whole, as Extended JSON in the column `jsonfield`."""
     _is_paired: bool = False

@@ -26,7 +26,7 @@ Document = Mapping[str, Any]
 class MongoDestination(Destination, Mongo):
     """A collection in MongoDB."""
 
-    INERT = Mongo.INERT | {"overrideconnector"}
+    READING_KEYS = frozenset({"sparkoptions.pipeline"})
 
     savemode: SaveMode = "Append"
     replacedocuments: bool = True

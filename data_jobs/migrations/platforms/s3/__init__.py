@@ -9,7 +9,7 @@ from botocore import exceptions
 from pydantic import BeforeValidator, model_validator
 
 from data_jobs.migrations import aws
-from data_jobs.migrations.folders.ends import WRITING_KEYS, FileDestination, Files, FileSource
+from data_jobs.migrations.folders.ends import FileDestination, Files, FileSource
 from data_jobs.migrations.keys import Password, any_case
 from data_jobs.migrations.platforms.s3.bucket import Buckets, place, status_of
 from data_jobs.migrations.platforms.s3.commands import Command, S3Path, plain_path
@@ -120,7 +120,7 @@ class S3(Files):
 
 
 class S3Source(S3, FileSource):
-    INERT = S3.INERT | WRITING_KEYS
+    pass
 
 
 class S3Destination(S3, FileDestination):

@@ -7,7 +7,7 @@ import paramiko
 from paramiko.ssh_exception import NoValidConnectionsError
 from pydantic import AfterValidator, Field, model_validator
 
-from data_jobs.migrations.folders.ends import WRITING_KEYS, FileDestination, Files, FileSource
+from data_jobs.migrations.folders.ends import FileDestination, Files, FileSource
 from data_jobs.migrations.formats.options import FormatOptions
 from data_jobs.migrations.keys import Password, Port
 from data_jobs.migrations.logins import Login
@@ -104,7 +104,7 @@ class Sftp(Login, Files):
 
 
 class SftpSource(Sftp, FileSource):
-    INERT = Sftp.INERT | WRITING_KEYS
+    pass
 
 
 class SftpDestination(Sftp, FileDestination):

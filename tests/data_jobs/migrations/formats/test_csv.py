@@ -42,7 +42,7 @@ def small_pieces(monkeypatch):
         (("\ufeff" + CLEAN).encode("utf-16-be"), {}),
         ("\ufeff" + CLEAN, {"charset": "windows-1252"}),
         (CLEAN.replace(",", ", "), {}),
-        ('"id", "name"\n1, "Zoë"\n,\n2, "a\nb"\n,\n', {}),
+        ('"id", "name"\n1, "Zoë"\n,\n2, "a\nb"\n,\n', {"skipEmptyRows": True}),
         ("Report\n\n" + CLEAN, {}),
         ('"Sales; net";\r\nQ1;\r\n;\r\n' + CLEAN.replace(",", ";"), {}),
         ("# Exported today\n" + CLEAN, {"schema": "id STRING, name STRING"}),
@@ -113,21 +113,24 @@ def test_a_fault_below_a_title_has_its_line_in_the_file():
         rows("Report\r\n\r\n" + CLEAN + "3\n")
 
 
-def test_an_empty_row_is_left_out_aloud_unless_it_may_be_meant(caplog):
+def test_an_empty_row_is_left_out_only_on_request():
     nulls = [{"a": None, "b": None}]
     assert rows("a,b\n,\n", skipEmptyRows=False) == nulls
     assert rows(HeldFile("part-0.csv", b"a,b\n,\n")) == nulls
     with pytest.raises(GraphferryError, match=r"line 2: .*skipEmptyRows"):
         rows("a,b\nNULL,NULL\n", nullValue="NULL")
-    assert not caplog.text
-    assert rows("a,b\n,\n,\n") == []
-    assert "a.csv: Rows with no values were left out (2)" in caplog.text
+    with pytest.raises(GraphferryError, match=r"line 3: .*skipEmptyRows"):
+        rows("a,b\n1,2\n,\n")
+    assert rows("a,b\n,\n,\n", skipEmptyRows=True) == []
 
 
-def test_sparks_own_files_are_read_as_spark_reads_them():
+def test_sparks_own_files_have_backslashes_and_two_quotes_are_not_guessed():
     name = "part-00000-4d4172d1-6ef6-483e-b0fb-990114816a96-c000.csv"
     file = HeldFile(name, b'a,b,c\n"\\"x\\"","y\\\\,z",""\n')
-    assert rows(file) == [{"a": '"x"', "b": "y\\,z", "c": None}]
+    with pytest.raises(GraphferryError, match=r'line 2: The column c has "", .*nullValue'):
+        rows(file)
+    assert rows(file, nullValue='""') == [{"a": '"x"', "b": "y\\,z", "c": None}]
+    assert rows(file, schema="a STRING, b STRING, c INT")[0]["c"] is None
     assert rows(file, nullValue="")[0]["c"] == ""
     doubled = HeldFile(name, b'a\n"""x\\\\y"""\n')
     with pytest.raises(GraphferryError, match=r"line 2: .*If another quote goes before quotes"):
@@ -202,6 +205,15 @@ def test_for_a_spreadsheet_no_text_is_a_formula():
     saved = text_of(columns, **keys)
     assert saved == "\ufeff'=a;n\n'=1+1;-1.5\n' @x;\n''-1;2\n'a;3\n"
     assert rows(saved, schema="`=a` STRING, n DOUBLE", **keys) == pa.table(columns).to_pylist()
+
+
+def test_for_a_spreadsheet_text_that_is_a_plain_number_has_no_guard():
+    plain = ["-5.5", "-5", "+0.5", "-.5", "-1.234,50", "-1e-3"]
+    guarded = ["-5+1", "-5\n=1", "-A1", "-", "+4930123456", "'-5.5", "-1e"]
+    keys, columns = {"spreadsheet": True, "delimiter": ";"}, {"a": plain + guarded}
+    saved = text_of(columns, **keys)
+    assert [row["a"] for row in rows(saved, delimiter=";")] == plain + [f"'{t}" for t in guarded]
+    assert rows(saved, **keys) == pa.table(columns).to_pylist()
 
 
 def test_text_that_the_charset_lacks_is_refused():

@@ -37,6 +37,9 @@ class Backup:
     _outcome: tuple[int, bool] | None = None
     _wanted: evolution.Wanted | None = None
     _is_own_source = False
+    _file_id: str | None = None
+    written_before = 0.0
+    """The time of the file's last write before this run."""
     revision = 0
     """Rises when a new schema takes values out of the file, so that saved state no longer holds."""
 
@@ -48,6 +51,7 @@ class Backup:
             self.copy = _described("a file of messages", target.config)
             return
         self._is_own_source = graph.instance.endswith(f" {store.file_id(self._path)}")
+        # A comparison gives the end as it was named, and a file has no key until it is served.
         unserved = source.with_endpoint({"api_key": "-"}) if source.file else source
         config, settings = SourceConfig.parse(unserved.config), source.config | target.config
         # Buckets share a file, so each must ask for the same schema.
@@ -102,9 +106,11 @@ class Backup:
         return self._end.served(stack, self.copy)
 
     def last_write(self) -> float:
-        with store.explained(self._path, "write"):
-            store.check_in_place(self._path, self._file_id)
-        return store.last_write(self._path)
+        try:
+            return store.last_write(self._path)
+        finally:  # If the file has gone, that is the error to tell of.
+            with store.explained(self._path, "write"):
+                store.check_in_place(self._path, self._file_id)
 
     def ended(self, served: End, code: int, report: Report, *, is_continued: bool) -> int:
         """Call it when the connectors have ended well. Returns the run's exit code."""
@@ -146,14 +152,20 @@ class Backup:
             log.log(logging.INFO if copy.bucket else logging.WARNING, "%s", error)
 
 
+def _copies_in(source: End) -> tuple[Copy, ...]:
+    return store.read_header(source.file).copies if source.file else ()
+
+
 def _lacks(source: End) -> str | None:
     """The rows that a local graph is known not to have, although its copies have finished."""
-    found = store.read_header(source.file).copies if source.file else ()
-    return next((copy.lacks for copy in found if copy.lacks), None)
+    return next((copy.lacks for copy in _copies_in(source) if copy.lacks), None)
 
 
 def check_source(source: End, target: End | None, *, full_refresh: bool) -> None:
-    """Refuses to delete rows at the destination for being absent from a file that lacks some."""
+    """Tells of a file that is no whole graph. Rows that it has lost must not be deleted too."""
+    for copy in _copies_in(source):
+        if copy.selection or copy.shaping:
+            log.info("%s holds %s.", source.file, copy)
     if missing := _lacks(source):
         settings = target.config if target else {}
         deletes = settings.get("mirror") or (full_refresh and settings.get("origin"))

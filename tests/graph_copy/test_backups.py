@@ -9,13 +9,15 @@ import subprocess
 import sys
 import tarfile
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
+from graph_core.errors import ConfigError
 from graph_core.schema import Field, Model
-from local_graph import store
+from local_graph import copies, store
+from local_graph.evolution import Wanted, follow
 from local_graph.server import serve
 from tests.support.graphs import KEY, Graph
 from tests.support.programs import ROOT, environment, graphferry, start
@@ -73,10 +75,10 @@ def test_a_killed_backup_is_no_source_until_a_rerun_finishes_it(src, dst, backin
 
     done = graphferry("check", FILE, expect=1)
     assert done.stdout.startswith("Unfinished since 20")
-    for name in FILE, "alone.db":
-        error = graphferry("copy", name, dst.address, "--mirror", "--verify", expect=1).stderr
-        assert f"{name} is unfinished" in error
-        assert f"graphferry salvage {name} NEW.db" in error
+    error = graphferry("copy", FILE, dst.address, "--mirror", "--verify", expect=1).stderr
+    assert "backup.db is unfinished" in error
+    assert "graphferry salvage backup.db NEW.db" in error
+    assert copies.unfinished(list(store.read_header(Path("alone.db")).copies))
     assert "is unfinished" in graphferry("serve", FILE, expect=1).stderr
 
     graphferry("salvage", FILE, "saved.db")
@@ -111,7 +113,7 @@ def test_a_run_that_fails_before_it_writes_spoils_no_backup_and_makes_none(backi
 
 def test_a_backup_fails_while_the_file_holds_another_source_s_unfinished_copy(src):
     store.create(FILE, SCHEMA)
-    killed = store.Copy("elsewhere", models=("vcs_User",))
+    killed = copies.Copy("elsewhere", models=("vcs_User",))
     with serve(FILE, key=KEY, copy=killed) as served:
         Graph(served.url, served.graph, KEY, SCHEMA).insert_many("vcs_User", users(50, 51))
     assert "copy from elsewhere" in graphferry("copy", src.address, FILE, expect=1).stderr
@@ -154,8 +156,7 @@ def test_a_disk_with_room_for_the_log_but_not_for_merging_it_fails_the_run(src):
     assert len(dump(FILE)["vcs_User"]) == 100
 
 
-@pytest.mark.parametrize("pages_before", [2, 3], ids=["between writes", "after the last"])
-def test_a_file_that_is_renamed_during_the_run_fails_it(backing_up, pages_before):
+def test_a_file_that_is_renamed_during_the_run_fails_it(backing_up):
     command, proxy = backing_up
 
     def rename(request):
@@ -163,10 +164,21 @@ def test_a_file_that_is_renamed_during_the_run_fails_it(backing_up, pages_before
         FILE.rename("moved.db")
         return request.forward()
 
-    proxy.on(USERS_PAGE, rename, after=pages_before, times=1)
+    proxy.on(USERS_PAGE, rename, after=2, times=1)
     assert "was moved, replaced or deleted" in graphferry(*command, expect=1).stderr
     assert not store.read_header(Path("moved.db")).copies[-1].finished
     assert dump("moved.db")["vcs_User"]
+
+
+def test_a_file_that_is_renamed_after_the_last_write_is_a_failure_but_keeps_its_rows():
+    store.create(FILE, SCHEMA)
+    with ExitStack() as stack:
+        served = stack.enter_context(serve(FILE, key=KEY))
+        Graph(served.url, served.graph, KEY, SCHEMA).insert_many("vcs_User", users(0, 3))
+        FILE.rename("moved.db")
+        with pytest.raises(ConfigError, match="was moved, replaced or deleted"):
+            stack.close()
+    assert len(dump("moved.db")["vcs_User"]) == 3
 
 
 def test_a_nightly_backup_follows_the_source_s_schema(new_graph):
@@ -188,6 +200,20 @@ def test_a_nightly_backup_follows_the_source_s_schema(new_graph):
     [former] = Path().glob("backup.before-*.db")
     assert str(former) in done.stderr
     assert dump(former, monday.schema) == monday.dump()
+
+
+def test_an_incremental_backup_reads_again_the_rows_that_a_new_type_took_out():
+    def fill(kind, zip_code):
+        schema, path = schema_of(model("Address", "uid", uid=TEXT, zip=kind)), Path("source.db")
+        store.create(path, schema)
+        follow(path, Wanted(schema, ["Address"]), copies.edit("a test", []))
+        with serve(path, key=KEY) as served:
+            row = {"uid": "a", "zip": zip_code, "refreshedAt": "2020-01-01T00:00:00Z"}
+            Graph(served.url, served.graph, KEY, schema).insert("Address", row)
+        graphferry("copy", path, FILE, "--state", "state.json")
+        return dump(FILE, schema)["Address"][0]["zip"]
+
+    assert [fill("Int", 501), fill(TEXT, "00501")] == [501, "00501"]
 
 
 def test_an_incremental_backup_notices_an_older_file_in_its_place(new_graph):
@@ -224,6 +250,7 @@ def released(tmp_path_factory):
     )
 
 
+@pytest.mark.outside
 def test_a_backup_of_the_first_release_opens_whole_and_goes_on(src, dst, released):
     def version():
         with closing(sqlite3.connect(FILE)) as db:

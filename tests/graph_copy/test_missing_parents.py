@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from graph_core.schema import Field, ForeignKey, Model
+from local_graph.orphans import gaps
 from tests.support.programs import graphferry
 from tests.support.schema import schema_of
 
@@ -71,6 +72,15 @@ def test_a_parent_with_a_masked_key_is_fetched_and_masked(src, back_up):
     baskets = {uid for uid, _ in rows["basket"]}
     assert baskets == {parent for _, parent in rows["item"]}
     assert len(baskets - {"b1", "b2"}) == 2
+
+
+def test_a_parent_counts_under_any_spelling_that_its_key_takes_for_equal(new_graph):
+    shop = table("shop")
+    shop.fields["uid"] = Field("uid", "citext", folding="case")
+    graph = new_graph(schema_of(shop, table("basket", "shop")))
+    add(graph, shop=("Corner", None), basket=("b1", "CORNER"))
+    add(graph, basket=("b2", "Other"))
+    assert [gap.values for gap in gaps(graph.path, ["basket"], ["shop"])] == ['["Other"]']
 
 
 def test_a_child_that_came_and_went_with_its_parent_fails_the_backup(src, proxy_to):

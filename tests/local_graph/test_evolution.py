@@ -143,6 +143,15 @@ def test_rows_whose_key_does_not_fit_go_with_the_rows_that_it_identifies(before)
         assert graph.dump() == {}
 
 
+def test_keys_that_become_equal_leave_one_row_which_either_spelling_finds():
+    back_up(schema_of(model("M", "uid", uid=TEXT)), M=[{"uid": "Bob"}, {"uid": "bob"}])
+    change = followed(model("M", "uid", uid=Field("uid", "citext", folding="case")))
+    assert change.left_behind == {"M": 1}
+    with opened() as graph:
+        graph.insert("M", {"uid": "BOB"})
+        assert graph.column("M", "uid") == ["BOB"]
+
+
 def test_a_backup_loses_what_its_source_has_lost(before):
     change = followed(with_fields(USER, without=["zip"]))
     assert change.left_behind == {"User": 1, "Post": 1}

@@ -394,6 +394,12 @@ def test_plain_tables_come_back_equal_from_parquet(hasura):
         migrations.spread_write(at(target, "Employee"), pq.read_table("Employee"))
 
 
+def test_a_value_that_a_table_rounds_fails_by_its_column(hasura):
+    prices = at(hasura([plain_table("price", "id", id="int4", net="numeric(10,2)")]), "price")
+    rows = migrations.memory([{"id": 1, "net": Decimal("1.005")}])
+    assert "price.net" in migrations.migrate(rows, prices, fails=True).error
+
+
 def test_a_table_with_no_key_is_refused_at_either_end(hasura):
     log = at(hasura([plain_table("log", "", line="text")]), "log")
     assert "It has no key" in migrate(log, memory([]), fails=True).error

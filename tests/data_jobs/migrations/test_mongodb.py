@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pytest
 from bson import Binary, Code, DatetimeMS, Decimal128, Int64, MinKey, ObjectId, Regex, Timestamp
 from bson.raw_bson import RawBSONDocument
+from pymongo.collection import Collection
 
 from data_jobs.migrations import job_file, values
 from data_jobs.migrations.platforms.mongodb import collection, extended_json, reading
@@ -210,6 +211,57 @@ def test_types_come_back_through_columns(mongodb):
     source, keys = mongodb.holding([EXOTIC]), mongodb.keys()
     migrate(source, keys, mappings=list(EXOTIC), verifymigration=True)
     assert raw(mongodb, keys) == raw(mongodb, source)
+
+
+MIXED = [
+    {"_id": 1, "m": Int64(5), "in": [{"m": "5"}], "o": {"oid": str(OID)}},
+    {"_id": 2, "m": Decimal128("1.10"), "in": [{"m": OID}]},
+    {"_id": 3, "m": "5", "in": [{"m": {"$oid": str(OID)}}, {"m": WHEN}]},
+]
+
+
+@outside
+@pytest.mark.parametrize("savemode", ["Append", "Overwrite"])
+def test_mappings_keep_nulls_and_every_kind_of_number(mongodb, savemode):
+    documents = [*MIXED, {"_id": 4, "m": None, "in": {"m": None}, "n": 1}, {"_id": 5, "n": 0.5}]
+    source, keys = mongodb.holding(documents), mongodb.keys(savemode=savemode)
+    migrate(source, keys, mappings=["_id", "m", "in", "o", "n"], verifymigration=True)
+    assert raw(mongodb, keys) == raw(mongodb, source)
+
+
+@outside
+def test_a_field_of_mixed_types_passes_through_sql_and_can_be_read_there(mongodb):
+    source, keys = mongodb.holding(MIXED, alias="t"), mongodb.keys()
+    migrate(source, keys, sql={"query": "select * from t"}, verifymigration=True)
+    assert raw(mongodb, keys) == raw(mongodb, source)
+    migrate(source, keys, sql={"query": "select _id, m.json as text from t"})
+    assert [document["text"] for document in stored(mongodb, keys)] == ["5", "1.10", '"5"']
+
+
+@outside
+def test_jsons_null_is_a_value(mongodb):
+    table = pa.table({"_id": [1, 2], "j": pa.array(["null", None], values.JSON)})
+    migrate(memory(table), keys := mongodb.keys(), verifymigration=True)
+    assert stored(mongodb, keys) == [{"_id": 1, "j": None}, {"_id": 2}]
+
+
+@outside
+@pytest.mark.parametrize("replaces", [True, False])
+def test_ids_that_a_collation_equates_do_not_merge(mongodb, replaces):
+    keys = mongodb.keys(replacedocuments=replaces)
+    collation = {"locale": "en", "strength": 2}
+    mongodb.client[keys["database"]].create_collection(keys["collection"], collation=collation)
+    rows = [{"_id": "a", "n": 1}, {"_id": "A", "n": 2}]
+    assert "'_id'" in migrate(memory(rows), keys, fails=True).error
+    assert stored(mongodb, keys) == rows[:1]
+
+
+@outside
+def test_overwrite_does_not_drop_search_indexes(mongodb, monkeypatch):
+    keys = mongodb.holding([{"_id": 1}], savemode="Overwrite")
+    monkeypatch.setattr(Collection, "list_search_indexes", lambda _: iter([{"name": "default"}]))
+    assert "search indexes" in migrate(memory([{"_id": 2}]), keys, fails=True).error
+    assert stored(mongodb, keys) == [{"_id": 1}]
 
 
 @outside

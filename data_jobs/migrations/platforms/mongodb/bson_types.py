@@ -6,15 +6,22 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+import bson
 import pyarrow as pa
 from bson import Binary, DatetimeMS, Decimal128, Int64, ObjectId
 from pyarrow import types
 
 from data_jobs.migrations import casting, inference, values
 from data_jobs.migrations.platforms.mongodb import extended_json
+from graph_core import exact_json
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
 
+DECODING = bson.CodecOptions[Any](**extended_json.DATES)
+EXACT = pa.struct([("mongoValue", pa.binary())])
+"""Any value on its way to another collection, as its own bytes."""
+MIXED = pa.struct([("json", pa.string()), *EXACT])
+"""The same, with a form that SQL can read."""
 _OBJECT_ID = pa.struct([("oid", pa.string())])
 _BINARY = pa.struct([("subType", pa.int8()), ("data", pa.binary())])
 _EXTENDED = {b"mongodb": b"extended"}
@@ -57,8 +64,8 @@ class _Shape:
             for item in value:
                 self.inner[""].see(item)
 
-    @property
-    def kind(self) -> pa.DataType:
+    def kind(self, mixed: pa.DataType) -> pa.DataType:
+        """`mixed` holds what no other type can."""
         classes = self._classes - {type(None)}
         for held, kind in _HOLDERS:
             if classes <= held:
@@ -67,15 +74,17 @@ class _Shape:
             return pa.float64()
         if classes <= {int, Int64, Decimal128}:
             whole_digits = max(self._whole_digits, len(str(self._largest)))
-            return inference.decimal_type(whole_digits, self._scale) or values.JSON
+            return inference.decimal_type(whole_digits, self._scale) or mixed
         if classes == {list}:
-            return pa.list_(self.inner[""].kind)
+            return pa.list_(self.inner[""].kind(mixed))
         if classes == {dict} and self.inner:
-            return pa.struct([(name, shape.kind) for name, shape in self.inner.items()])
-        return values.JSON
+            kind = pa.struct([(name, shape.kind(mixed)) for name, shape in self.inner.items()])
+            # Written to a collection, such a document would become an ObjectId.
+            return mixed if kind == _OBJECT_ID and mixed == MIXED else kind
+        return mixed
 
 
-def schema_of(documents: Iterable[Object]) -> pa.Schema:
+def schema_of(documents: Iterable[Object], mixed: pa.DataType) -> pa.Schema:
     columns = defaultdict[str, _Shape](_Shape)
     for document in documents:
         for name, value in document.items():
@@ -86,7 +95,23 @@ def schema_of(documents: Iterable[Object]) -> pa.Schema:
                 "Read them whole, with overrideconnector."
             )
     marks = _EXTENDED | {values.DECODED: b""}
-    return pa.schema(pa.field(name, s.kind, metadata=marks) for name, s in columns.items())
+    return pa.schema(pa.field(n, s.kind(mixed), metadata=marks) for n, s in columns.items())
+
+
+def as_written(found: pa.DataType, written: pa.DataType) -> pa.DataType:
+    """The type to read a field back as: what was written as its own bytes is compared so."""
+    if _is_whole(written):
+        return written
+    if values.is_list(found) and values.is_list(written):
+        return pa.list_(as_written(found.value_type, written.value_type))
+    if not (types.is_struct(found) and types.is_struct(written)):
+        return found
+    kinds = {field.name: field.type for field in written}
+    return pa.struct(f.with_type(as_written(f.type, kinds.get(f.name, f.type))) for f in found)
+
+
+def _is_whole(kind: pa.DataType) -> bool:
+    return types.is_struct(kind) and kind.names in (EXACT.names, MIXED.names)
 
 
 def to_batch(documents: Sequence[Object], schema: pa.Schema) -> pa.RecordBatch:
@@ -95,13 +120,20 @@ def to_batch(documents: Sequence[Object], schema: pa.Schema) -> pa.RecordBatch:
         name, kind = field.name, field.type
         if types.is_nested(kind) or values.is_number(kind) or values.is_json(kind):
             for document in documents:
-                document[name] = _plain(document.get(name), kind)
+                if name in document:
+                    document[name] = _plain(document[name], kind)
     return casting.from_documents(documents, schema)
 
 
 def _plain(value: Any, kind: pa.DataType) -> Any:
     if values.is_json(kind):
         return extended_json.relaxed(value)
+    if kind == EXACT:
+        return {"mongoValue": bson.encode({"": value})}
+    if value is not None and _is_whole(kind):
+        return {"json": exact_json.encode(extended_json.relaxed(value)).decode()} | _plain(
+            value, EXACT
+        )
     match value:
         case int() if type(value) is Int64:
             return int(value)
@@ -173,6 +205,8 @@ def _typed(value: Any, kind: pa.DataType) -> Any:
         return {name: _typed(member, kind.item_type) for name, member in value.items()}
     if values.is_list(kind):
         return [_typed(item, kind.value_type) for item in value]
+    if _is_whole(kind):
+        return bson.decode(value["mongoValue"], DECODING)[""]
     match value:
         case {"oid": str(text)} if len(value) == 1 and re.fullmatch("[0-9a-f]{24}", text):
             return ObjectId(text)

@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import bson
 import pyarrow as pa
 from bson.raw_bson import RawBSONDocument
 from pymongo.collection import Collection
 
-from data_jobs.migrations.ends import BATCH_ROWS, Batches, MissingError, Scan, Source
+from data_jobs.migrations import values
+from data_jobs.migrations.ends import BATCH_ROWS, Batches, Destination, MissingError, Scan, Source
 from data_jobs.migrations.platforms.mongodb import bson_types, extended_json
+from data_jobs.migrations.platforms.mongodb.bson_types import DECODING
 from data_jobs.migrations.platforms.mongodb.collection import Mongo, described
 from graph_core.errors import GraphferryError
 
 PARTITION_ROWS, _MOST_PARTITIONS, _SAMPLES_EACH = 250_000, 1_000, 20
 HAS_DISTINCT_IDS = {b"mongodb": b"distinct"}
-_DECODING = bson.CodecOptions[Any](**extended_json.DATES)
-RAW = _DECODING.with_options(document_class=RawBSONDocument)
+RAW = DECODING.with_options(document_class=RawBSONDocument)
 
-Form = Literal["columns", "json", "bson"]
+Form = Literal["columns", "columns for sql", "exact columns", "json", "bson"]
+"""The second and third are for another collection: some or all values pass as their own bytes."""
 Bound = list[tuple[str, Any]] | None
 
 
@@ -30,27 +32,39 @@ class MongoSource(Source, Mongo):
     overrideconnector: bool = False
     """Give each document whole, as Extended JSON in the column `jsonfield`."""
     _is_paired: bool = False
+    _columns: Form = "columns"
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        bound = self.model_copy()
+        if isinstance(destination, Mongo) and not getattr(destination, "documentfromjsonfield", 0):
+            bound._columns = "columns for sql" if is_transformed else "exact columns"
+        return bound
 
     def scan(self) -> Scan:
-        form: Form = "json" if self.overrideconnector else "columns"
+        form: Form = "json" if self.overrideconnector else self._columns
         return scan(self, "bson" if self._is_paired else form, self.sparkoptions.pipeline)
 
 
-def scan(end: Mongo, form: Form, pipeline: str = "") -> Scan:
+def scan(end: Mongo, form: Form, pipeline: str = "", written: pa.Schema | None = None) -> Scan:
     with end.opened() as collection:
         if not (found := described(collection)):
             raise MissingError("There is no such collection.")
         is_stored = found["type"] == "collection" and not pipeline
         is_indexed = is_stored and not found["options"].keys() & {"collation", "clusteredIndex"}
         bounds = _bounds(collection) if is_indexed else []
-        if form == "columns":
-            pages = (bson.decode_all(page, _DECODING) for page in _pages(collection, pipeline))
-            schema = bson_types.schema_of(chain.from_iterable(pages))
-        elif form == "json":
+        if form == "json":
             schema = pa.schema([("jsonfield", pa.string())])
-        else:
+        elif form == "bson":
             metadata = HAS_DISTINCT_IDS if is_stored else None
             schema = pa.schema([pa.field("document", pa.binary(), metadata=metadata)])
+        else:
+            pages = (bson.decode_all(page, DECODING) for page in _pages(collection, pipeline))
+            mixed = bson_types.MIXED if form == "columns for sql" else values.JSON
+            schema = bson_types.schema_of(chain.from_iterable(pages), mixed)
+    if form == "exact columns":
+        schema = pa.schema(field.with_type(bson_types.EXACT) for field in schema)
+    if written:
+        schema = pa.schema(bson_types.as_written(pa.struct(schema), pa.struct(written)))
     spans = pairwise([None, *bounds, None])
     return Scan(schema, [partial(_read, end, form, schema, pipeline, *span) for span in spans])
 
@@ -92,7 +106,7 @@ def _read(
             if form == "bson":
                 yield pa.record_batch([list(_split(page))], schema=schema)
                 continue
-            documents = bson.decode_all(page, _DECODING)
+            documents = bson.decode_all(page, DECODING)
             if form == "json":
                 yield pa.record_batch([list(map(extended_json.strict, documents))], schema=schema)
             elif schema.names:

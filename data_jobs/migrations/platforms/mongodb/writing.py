@@ -39,6 +39,7 @@ class MongoDestination(Destination, Mongo):
     """Write only the documents that the column `jsonfield` spells, as Extended JSON."""
     jsonfield: str = "jsonfield"
     _is_paired: bool = False
+    _written: pa.Schema | None = None
 
     @property
     def IS_READABLE(self) -> bool:  # type: ignore[override]  # noqa: N802
@@ -66,9 +67,11 @@ class MongoDestination(Destination, Mongo):
     def read_back(self) -> Scan:
         options = self.sparkoptions.model_copy(update={"preference": "primary"})
         primary = self.model_copy(update={"sparkoptions": options})
-        return reading.scan(primary, "bson" if self._is_paired else "columns")
+        form: reading.Form = "bson" if self._is_paired else "columns"
+        return reading.scan(primary, form, written=self._written)
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+        self._written = schema
         is_spelt = self.documentfromjsonfield and not self._is_paired
         if is_spelt and self.jsonfield not in schema.names:
             hint = suggestion(self.jsonfield, schema.names)
@@ -86,19 +89,29 @@ class MongoDestination(Destination, Mongo):
                     "savemode Overwrite cannot swap a view, a time series or a sharded collection. "
                     "Use Append, after a command that deletes."
                 )
+            if found and _has_search_indexes(collection):
+                raise GraphferryError(
+                    "savemode Overwrite would lose the collection's search indexes. "
+                    "Use Append, after a command that deletes."
+                )
         return _Staged(self, schema, found["options"] if found else {})
 
     def documents(self, batch: pa.RecordBatch) -> list[Document]:
-        """A null column is left out, as the Spark connector leaves it."""
+        """A null column is left out, as the Spark connector leaves it. JSON's null is a value."""
         if self._is_paired:
             return [RawBSONDocument(data, reading.RAW) for data in batch.column(0).to_pylist()]
         if self.documentfromjsonfield:
             return list(map(self._parsed, values.as_text(batch[self.jsonfield]).to_pylist()))
-        names = batch.schema.names
-        if "_id" in names and batch["_id"].null_count:
+        if "_id" in batch.schema.names and batch["_id"].null_count:
             raise GraphferryError("The column _id has a null. Fill it, or leave the column out.")
-        rows = zip(*map(bson_types.to_bson, batch.columns, batch.schema), strict=True)
-        return [{n: v for n, v in zip(names, row, strict=True) if v is not None} for row in rows]
+        documents: list[Any] = [{} for _ in range(len(batch))]
+        for array, field in zip(batch.columns, batch.schema, strict=True):
+            name, found = field.name, bson_types.to_bson(array, field)
+            keeps_null = (array.is_valid() if self.replaces else pa.nulls(len(array))).to_pylist()
+            for document, value, is_kept in zip(documents, found, keeps_null, strict=True):
+                if value is not None or is_kept:
+                    document[name] = value
+        return documents
 
     def _parsed(self, text: str | None) -> Object:
         try:
@@ -117,6 +130,12 @@ def _either(option: bool | None, key: bool) -> bool:
 
 def _is_sharded(collection: Collection[Any]) -> bool:
     return bool(collection.database.command("collStats", collection.name).get("sharded"))
+
+
+def _has_search_indexes(collection: Collection[Any]) -> bool:
+    with suppress(errors.OperationFailure):  # A server with no search refuses the question.
+        return any(collection.list_search_indexes())
+    return False
 
 
 class _InPlace(KeyedLoad):
@@ -174,7 +193,8 @@ class _InPlace(KeyedLoad):
             raise GraphferryError(
                 f"With replacedocuments false, {dotted[0]} would be taken for a path. Rename it."
             )
-        fields = {name: value for name, value in document.items() if name != "_id"}
+        # Setting a text `_id` too makes the server refuse one that only its collation equates.
+        fields = {n: value for n, value in document.items() if n != "_id" or type(value) is str}
         return UpdateOne(match, {"$set": fields} if fields else {"$setOnInsert": document}, True)
 
 

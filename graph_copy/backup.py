@@ -145,11 +145,14 @@ class Backup:
         try:
             completeness.check_finished(self._path)
         except ConfigError as error:
+            if copy.bucket:
+                log.info("%s is unfinished until its other buckets have ended.", self._path)
+                return
             # Only a copy of the whole graph answers for the file, and only if no other has it open.
-            is_whole = copy.every_row and not (copy.bucket or "--models" in copy.selection)
+            is_whole = copy.every_row and "--models" not in copy.selection
             if is_whole and not store.sibling(self._path, "-wal").exists():
                 raise GraphferryError(f"This copy's rows have arrived, but {error}") from None
-            log.log(logging.INFO if copy.bucket else logging.WARNING, "%s", error)
+            log.warning("%s", error)
 
 
 def _copies_in(source: End) -> tuple[Copy, ...]:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.graph_core.hasura.conftest import on_postgres, postgres_folder  # noqa: F401
 from tests.support.graphs import Graph
+from tests.support.hasura.server import serve
 from tests.support.hasura.tables import track
 from tests.support.programs import graphferry
 
@@ -11,8 +11,8 @@ pytestmark = pytest.mark.outside
 
 
 @pytest.fixture
-def database(on_postgres):  # noqa: F811
-    return lambda sql: on_postgres(sql, secret=None)
+def database(stack):
+    return lambda sql: serve(stack, sql, secret=None)
 
 
 def test_every_night_s_backup_restores_as_the_schema_changes(database):

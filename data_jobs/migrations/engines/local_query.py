@@ -4,6 +4,7 @@ So Spark starts no Python to read a source and never sees a password, and a resu
 complete before its first row is written anywhere.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from threading import Event
@@ -51,7 +52,8 @@ class LocalQuery:
             error.args = (f"{error}{self._row_at_fault(error.__cause__)}",)
             raise
         # Part numbers give the order of an ORDER BY.
-        for part in sorted(result.glob("part-*"), key=lambda path: int(path.name.split("-")[1])):
+        parts = sorted(result.glob("part-*"))
+        for part in sorted(parts, key=lambda path: int(path.name.split("-")[1])):
             with pa.OSFile(str(part)) as file:
                 yield from planning.retyped(parquet.batches(file), self.schema)
 
@@ -79,7 +81,9 @@ class LocalQuery:
         tables: dict[str, planning.DataFrame | None] = dict.fromkeys(self._scans)
         for alias, schema in self._schemas.items():
             reader = self._session.read.schema(planning.spark_schema(schema))
-            tables[alias] = reader.parquet(str(self._path(alias)))
+            # The job's properties must not shift old dates, and Spark takes a path as a pattern.
+            pattern = re.sub(r"[][{}*?\\]", r"\\\g<0>", str(self._path(alias)))
+            tables[alias] = reader.parquet(pattern, datetimeRebaseMode="CORRECTED")
         return planning.plan(self._session, self._query, tables)
 
     def _fetch(self, alias: str) -> None:

@@ -119,6 +119,7 @@ def _memory_for_java() -> str:
 
 def _keep(folder: Path) -> None:
     """Spark gets a process group of its own, so that one signal ends all of it at any moment."""
+    signal.signal(signal.SIGTERM, lambda *_: None)  # systemd sends it to graphferry and to this.
     command = [sys.executable, "-P", __file__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as spark:
         os.close(1)  # If Spark fails, whoever waits for its port sees the output end.

@@ -88,7 +88,7 @@ def test_a_user_with_no_name_can_run_sql_and_nothing_is_left_or_logged():
         pytest.skip("needs user namespaces")
     install_java()
     write_job("select id + 41 n from t")
-    (scratch := Path("scratch").absolute()).mkdir()
+    (scratch := Path("my [scratch]").absolute()).mkdir()
     done = run(*nameless, "graphferry", "migrate", "job.json", env={"TMPDIR": str(scratch)})
     assert "42" in done.stdout
     assert not re.search("WARN|INFO|log4j|Java", done.stdout + done.stderr)

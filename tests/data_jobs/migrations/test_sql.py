@@ -2,7 +2,7 @@
 
 import json
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 from threading import Event
@@ -67,6 +67,12 @@ def test_a_blank_file_replaces_nothing_through_a_query():
     source, sql = folder("in.json", alias="a", schema="id INT"), {"query": "select id from a"}
     assert "no rows and no columns" in migrate(source, out, sql=sql, fails=True).error
     assert ids_in("out") == [1]
+
+
+def test_a_property_for_old_parquet_files_shifts_no_date():
+    source, sql = memory(old := pa.table({"day": [date(1000, 1, 1)]}), alias="a"), "from a"
+    legacy = {"spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY"}
+    assert table_of(source, sql={"query": sql}, properties=legacy).to_pylist() == old.to_pylist()
 
 
 def test_rows_keep_the_order_of_order_by_across_the_parts_of_a_result():

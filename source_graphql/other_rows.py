@@ -1,4 +1,4 @@
-"""Whether a query takes values from other rows, which can change without moving its cursor."""
+"""Whether a query depends on other rows, which can change without moving its cursor."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from graphql import SelectionSetNode, get_named_type
 
 from graph_core.graph import Graph
 from graph_core.query_text import Operation
+from graph_core.schema import Model, Schema
 
 
 def reads_other_rows(graph: Graph, query: str) -> bool:
@@ -29,8 +30,31 @@ def reads_other_rows(graph: Graph, query: str) -> bool:
                 continue
             if model and names.isdisjoint(model.references):
                 return True
-            if within(get_named_type(field.type), node.selection_set, is_target=bool(model)):
+            inner, where = get_named_type(field.type), operation.arguments(node).get("where")
+            if where and _tests_other_rows(graph.schema, graph.schema.models[inner.name], where):
+                return True
+            if within(inner, node.selection_set, is_target=bool(model)):
                 return True
         return False
 
     return within(types.query_type, operation.node.selection_set, is_target=False)
+
+
+def _tests_other_rows(schema: Schema, model: Model, where: Any, *, is_target: bool = False) -> bool:
+    if type(where) is list:
+        return any(_tests_other_rows(schema, model, part, is_target=is_target) for part in where)
+    columns = {reference.column for reference in model.references.values()}
+    for name, operand in where.items() if type(where) is dict else ():
+        if name in ("_and", "_or", "_not"):
+            found = _tests_other_rows(schema, model, operand, is_target=is_target)
+        elif is_target and name not in (*model.key, "id"):
+            found = True
+        elif reference := model.references.get(name):
+            found = _tests_other_rows(
+                schema, schema.models[reference.model], operand, is_target=True
+            )
+        else:
+            found = name not in model.fields and name not in columns
+        if found:
+            return True
+    return False

@@ -78,7 +78,7 @@ class Reader:
     def _saved_progress(self, read: Read) -> Progress:
         saved = self._state.models.get(read.state_key)
         if saved and read.joins and not saved.ranges:
-            log.info("The query takes values from other rows, so all of it is read again.")
+            log.info("The query depends on other rows, so all of it is read again.")
         elif (
             saved
             and read.model.cursor  # Or rows that changed behind an earlier scan would be missed.

@@ -100,6 +100,9 @@ def test_a_change_to_another_row_that_the_query_reads_is_not_missed(src):
     for query, is_read_again in {
         "{ vcs_Repository { name organization { name } } }": True,
         "{ vcs_Repository { ...R } } fragment R on vcs_Repository { organization { name } }": True,
+        '{ vcs_Repository(where: {_or: [{organization: {name: {_eq: "Acme"}}}]}) { name } }': True,
+        '{ vcs_Organization(where: {repositories: {name: {_eq: "api"}}}) { uid } }': True,
+        '{ vcs_Repository(where: {organization: {uid: {_eq: "acme"}}}) { name } }': False,
         "{ vcs_Organization { uid repositories { name } } }": True,
         "{ vcs_Repository { name organization { id source code: uid __typename } } }": False,
     }.items():

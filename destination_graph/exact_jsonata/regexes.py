@@ -16,6 +16,8 @@ _WORD, _LINE_END = "0-9A-Z_a-z", r"\n\r\u2028\u2029"
 _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _SETS = {r"\d": "[0-9]", r"\w": f"[{_WORD}]", r"\s": f"[{_SPACE}]"}
 _SETS |= {name.upper(): f"[^{members[1:]}" for name, members in _SETS.items()}
+_ANCHORS = {"^": r"\A", "$": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?!(?a:\b))"}
+_LINE_ANCHORS = _ANCHORS | {"^": f"(?<![^{_LINE_END}])", "$": f"(?![^{_LINE_END}])"}
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "0": "\0"}
 _CHARACTER = r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|c[a-zA-Z]|0[0-9]?|.)|."
 _ATOM = re.compile(
@@ -24,6 +26,8 @@ _ATOM = re.compile(
 _MEMBER = re.compile(
     rf"(?!\\[dswDSW])({_CHARACTER})-(?!\\[dswDSW])({_CHARACTER})|{_CHARACTER}", re.S
 )
+# Empties group N, and puts any character at all in `setN`.
+_FORGET = "(?P<g{n}>)(?s:(?>(?=(?P<set{n}>.))|(?<=(?P<set{n}>.))|))"
 _REPEAT = re.compile(r"(?:([*+?])|\{([0-9]+)(,([0-9]*))?\})(\??)")
 
 
@@ -114,9 +118,7 @@ class _Translation:
                 raise regex.error(f"{token} names no earlier group")
             number = reference[2] or self.names.index(reference[1]) + 1
             return _Piece(f"(?(g{number})(?P=g{number}))", may_be_empty=True)
-        inside_line = f"[^{_LINE_END}]" if self._flags.multiline else "(?s:.)"
-        anchors = {"^": f"(?<!{inside_line})", "$": f"(?!{inside_line})"}
-        anchors |= {r"\b": r"(?a:\b)", r"\B": r"(?!(?a:\b))"}
+        anchors = _LINE_ANCHORS if self._flags.multiline else _ANCHORS
         if token in anchors:
             return _Piece(anchors[token], may_be_empty=True, may_repeat=False)
         if token == "." or token in _SETS:
@@ -166,7 +168,7 @@ class _Translation:
         if self._lookbehinds and (inner or atom.may_be_empty):
             raise regex.error("a group that captures or may be empty repeats in a lookbehind")
         # In JavaScript each round forgets the captures of the one before.
-        body = "".join(f"(?P<g{n}>)(?=(?P<set{n}>(?s:.?)))" for n in inner) + atom.text
+        body = "".join(_FORGET.format(n=n) for n in inner) + atom.text
         limits.check_length(len(body))
         if not atom.may_be_empty or least == most:
             text = f"(?:{body}){{{least},{'' if most is None else most}}}{lazy}"

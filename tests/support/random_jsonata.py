@@ -111,7 +111,8 @@ class RandomJsonata:
             if kind.endswith("?") and self._rng.random() < 0.35:
                 break
             is_odd = self._rng.random() < 0.06
-            arguments.append(self.any() if is_odd else getattr(self, kind.rstrip("?"))())
+            odd = self._listed if name == "pad" else self.any  # A long number would be megabytes.
+            arguments.append(odd() if is_odd else getattr(self, kind.rstrip("?"))())
         if arguments and self._rng.random() < 0.05:
             return f"({arguments[0]}).${name}({', '.join(arguments[1:])})"
         return f"${name}({', '.join(arguments)})"

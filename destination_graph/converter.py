@@ -165,11 +165,12 @@ class Converter:
         return entries
 
     def _restore_literals(self, entry: Entry, unwrapped: Unwrapped) -> None:
-        """jsonb holds only what the expression saw."""
+        """jsonb holds only what the expression saw, and an array takes no other type's text."""
         if (model := self._schema.models.get(entry.model)) and (row := entry.row):
             for name in row.keys() & model.fields.keys():
-                if model.fields[name].type != "jsonb" or model.fields[name].is_list:
-                    row[name] = unwrapped.restore(name, row[name])
+                field = model.fields[name]
+                if field.type != "jsonb" or field.is_list:
+                    row[name] = unwrapped.restore(name, row[name], may_be_renamed=not field.is_list)
 
     def showable(self, record: Object) -> Object:
         """An input record without what the field rules and the mask hide."""

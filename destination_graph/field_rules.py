@@ -159,7 +159,7 @@ def _check_redaction(model: Model, fields: set[str]) -> None:
     texts = [
         field.name
         for field in model.fields.values()
-        if field.type in ("String", "jsonb")
+        if field.type in ("String", "citext", "bpchar", "json", "jsonb")
         and not field.generated
         and (model.is_plain or field.name != ORIGIN)
     ]

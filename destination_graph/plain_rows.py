@@ -57,7 +57,7 @@ class PlainRows:
 
         Returns whether it has done so.
         """
-        if not self.retry():
+        if self._failed_exchange or not self.retry():
             return False
         assert isinstance(self._graph, Relational)
         if self.waiting.count > MAX_ROWS_TOGETHER:

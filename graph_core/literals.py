@@ -40,7 +40,7 @@ class Unwrapped:
     """A record's data with objects and lists in place of their literals, for code to look into."""
 
     def __init__(self, data: Any) -> None:
-        self._literals: dict[tuple[str | None, bytes], Object] = {}
+        self._originals: dict[tuple[str | None, bytes], Any] = {}
         self.data = data
         self.has_literals = any(is_literal(value) for row in _rows(data) for value in row.values())
         if self.has_literals:
@@ -50,16 +50,18 @@ class Unwrapped:
 
     def _unwrap(self, row: Object) -> None:
         for name, held in row.items():
-            if is_literal(held) and type(held.get(VALUE)) in (dict, list):
-                row[name], text = held[VALUE], exact_json.encode(held[VALUE])
-                self._literals[name, text] = self._literals[None, text] = held
+            if type(value := shown(held)) in (dict, list):
+                row[name], text = value, exact_json.encode(value)
+                self._originals[name, text] = held
+                self._originals.setdefault((None, text), held)
 
-    def restore(self, name: str, value: Any) -> Any:
-        """The literal behind a value that has come through unchanged, under any name."""
+    def restore(self, name: str, value: Any, *, may_be_renamed: bool) -> Any:
+        """The literal behind a value that has come through unchanged."""
         if type(value) not in (dict, list):
             return value
         text = exact_json.encode(value)
-        return self._literals.get((name, text)) or self._literals.get((None, text), value)
+        other = self._originals.get((None, text), value) if may_be_renamed else value
+        return self._originals.get((name, text), other)
 
 
 def _rows(data: Any) -> Iterator[Object]:

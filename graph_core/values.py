@@ -21,6 +21,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 JSON_TYPES = ("json", "jsonb")
 NOT_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,9})?", re.ASCII)
+_PADDED = re.compile(r"-?0\d")
 _IN_UTC = re.compile(
     r"(\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:\.(\d{1,6}))?(?:Z|\+00:00)", re.ASCII
 )
@@ -70,6 +71,8 @@ def _number(value: Any) -> int | Decimal:
     if type(value) is int or type(value) is Decimal:
         return value
     if (type(value) is float or type(value) is str) and _NUMBER.fullmatch(str(value)):
+        if _PADDED.match(str(value)):
+            raise ValueError("the text starts with a zero, which a number would lose")
         return Decimal(str(value))
     raise ValueError(f"expected a number, found {kind_of(value)}")
 

@@ -34,6 +34,7 @@ class Column(msgspec.Struct, frozen=True):
     type: str
     base_type: str
     """The same with no size, and for a domain the type under it. It is quoted for SQL."""
+    has_size: bool
     type_name: str
     """The base type's short name, such as `int4`. For an array, that of its items."""
     type_schema: str
@@ -45,6 +46,7 @@ class Column(msgspec.Struct, frozen=True):
     expression: str | None
     """Set for a generated column."""
     sequence: str | None
+    may_move_sequence: bool
 
 
 class Link(msgspec.Struct, frozen=True):
@@ -54,6 +56,8 @@ class Link(msgspec.Struct, frozen=True):
     targets: tuple[str, ...]
     places: list[int]
     """The tracked tables that show the rows which it refers to."""
+    is_untracked: bool
+    """No copy can bring those rows."""
 
 
 class Referrer(msgspec.Struct, frozen=True):
@@ -66,6 +70,11 @@ class Referrer(msgspec.Struct, frozen=True):
     targets: tuple[str, ...]
     follows_updates: bool = False
     """ON UPDATE CASCADE, SET NULL or SET DEFAULT."""
+    hides_rows: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.table.removeprefix("public.").replace('"', "")
 
 
 class Trigger(msgspec.Struct, frozen=True):
@@ -88,9 +97,13 @@ class Facts(msgspec.Struct, frozen=True):
     """The places of the tables that it inherits from or is a partition of, at any depth."""
     has_descendants: bool
     untracked_descendants: list[str]
+    hides_rows: bool
+    """Row-level security may keep some from Hasura's role."""
+    may_write: bool
+    may_delete: bool
     columns: list[Column]
     key: tuple[str, ...]
-    """The primary key, or else a unique constraint on NOT NULL columns, or else nothing."""
+    """The primary key, or else a unique index on NOT NULL columns, or else nothing."""
     links: list[Link]
     referrers: list[Referrer]
     triggers: list[Trigger]

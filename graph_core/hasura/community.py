@@ -91,4 +91,4 @@ def _relationships(table: Table) -> Iterator[tuple[str, str]]:
             case _:
                 continue
         if column != _ID:  # From `id`, it is the far side of a one-to-one reference.
-            yield relationship["name"], table.field_name(column)
+            yield from ((relationship["name"], name) for name in table.field_names([column]))

@@ -19,7 +19,7 @@ from graph_core.hasura.sql.faros_table import SqlTable
 from graph_core.hasura.sql.given import SPATIAL_TYPES
 from graph_core.hasura.sql.plain_writer import SqlWriter
 from graph_core.hasura.sql.transaction import Transactions
-from graph_core.hasura.tables import Tables
+from graph_core.hasura.tables import HIDDEN_ROWS, Tables
 from graph_core.hasura.without_sql import refuse_partition
 from graph_core.http import Http, StatusError
 from graph_core.rows import Row
@@ -117,6 +117,7 @@ class Hasura(TableGraph):
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:
         table = self._tables.by_name[model.name]
+        table.check_columns()
         names = [
             name for name in (model.key if keys_only else model.fields) if name in model.fields
         ]
@@ -137,6 +138,12 @@ class Hasura(TableGraph):
     @cached_property
     def _exact_reads(self) -> ExactReads:
         return ExactReads(self, self._api, self._admin, self._tables.by_name)
+
+    def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        for table in (self._tables.by_name[name] for name, _ in probes):
+            if table.tracked and table.facts.hides_rows:  # It may only look empty.
+                raise ConfigError(HIDDEN_ROWS.format(table.name))
+        return super().exists(probes)
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
         tables = (self._tables.by_name[name] for name in self.schema.models if name in models)

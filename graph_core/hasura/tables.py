@@ -13,6 +13,11 @@ from graph_core.schema import Field, ForeignKey, Model
 from graph_core.table_api.bindings import Binding, folded
 from graph_core.table_api.fields import scalar_of
 
+HIDDEN_ROWS = (
+    "Row-level security may hide rows of {} from Hasura's database role. Give the role BYPASSRLS, "
+    "or a policy that shows it every row."
+)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -64,19 +69,29 @@ class Table:
     @cached_property
     def columns(self) -> dict[str, Column]:
         """The database's columns, by their names in GraphQL."""
-        if not self.tracked:
-            return {}
-        return {self.field_name(column.name): column for column in self.tracked.facts.columns}
+        named = (
+            (self._field_name(c.name), c) for c in (self.facts.columns if self.tracked else ())
+        )
+        return {name: column for name, column in named if name}
 
-    def field_name(self, column: str) -> str:
+    def field_names(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """Nothing if GraphQL lacks one of them."""
+        names = tuple(map(self._field_name, columns))
+        return names if all(names) else ()
+
+    def check_columns(self) -> None:
+        """Raises ConfigError if GraphQL lacks one."""
+        for column in self.facts.columns if self.tracked else ():
+            if not self._field_name(column.name):
+                raise ConfigError(
+                    f"Hasura does not show the column {column.name} of {self.name}, so a copy "
+                    "would lack it. Reload Hasura's metadata, or give the column a custom name."
+                )
+
+    def _field_name(self, column: str) -> str:
         custom = self._setting("column_config", column, "custom_name")
         name = custom or self._setting("custom_column_names", column) or column
-        if (found := _spelling(name, self.shown)) is None:
-            raise ConfigError(
-                f"Hasura does not show the column {column} of {self.name}, so a copy would lack "
-                "it. Reload Hasura's metadata, or give the column a custom name."
-            )
-        return found
+        return _spelling(name, self.shown) or ""
 
     def field(self, name: str) -> Field:
         field = self.shown[name]
@@ -133,20 +148,16 @@ class Tables:
 
     def foreign_keys(self, table: Table) -> list[ForeignKey]:
         links = (
-            ForeignKey(
-                tuple(map(table.field_name, link.columns)),
-                target.name,
-                tuple(map(target.field_name, link.targets)),
-            )
+            ForeignKey(table.field_names(link.columns), to.name, to.field_names(link.targets))
             for link in (table.facts.links if table.tracked else ())
-            for target in self._models_at(table, link.places)
+            for to in self._models_at(table, link.places)
         )
-        return list(dict.fromkeys(links))
+        return list(dict.fromkeys(link for link in links if link.columns and link.target_columns))
 
     def plain(self, table: Table) -> Binding:
         key, ancestors = table.roots.key, []
         if table.tracked:
-            key = tuple(map(table.field_name, table.facts.key))
+            key = table.field_names(table.facts.key)
             ancestors = self._models_at(table, table.facts.ancestors)
         model = Model(
             table.name,

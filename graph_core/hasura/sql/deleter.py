@@ -90,7 +90,7 @@ class SqlDeleter(Deleter):
     def _referrers(self, table: Table) -> Iterator[tuple[str, Referrer]]:
         """The foreign keys to it, and the references that only Hasura's metadata knows of."""
         for link in table.facts.referrers:
-            yield link.table.replace('"', ""), link
+            yield link.name, link
         for model, reference in self._api.schema.referrers(table.name):
             other = self._tables[model.name]
             column = other.columns[self._api.bindings[model.name].name(reference.column)].name

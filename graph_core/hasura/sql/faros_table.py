@@ -35,12 +35,12 @@ class SqlTable(graphql.Table):
         sql = f"""
             with written as (
               insert into {table.sql_name} as stored ({column_list(table, given.names)})
-              select {given.values(given.names)} from {given.rows("_given")} order by given.n
+              select {given.values(given.names)} from {given.rows("_given[1]")} order by given.n
               on conflict (id) do {action} returning {", ".join(shown)})
             select coalesce(json_agg(written), '[]') into _result from written;
         """
         can_shrink = len(rows) > 1
         found = self._transactions.run(
-            [table], INSERT | UPDATE, given.json, sql, can_shrink=can_shrink
+            [table], INSERT | UPDATE, [given.json], sql, can_shrink=can_shrink
         )
         return {"affected_rows": len(found), "returning": found}

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime, time
 from itertools import compress
 from typing import Any
 
@@ -11,7 +10,7 @@ from graph_core.errors import GraphferryError, RowError, TooLargeError
 from graph_core.graph import Ids
 from graph_core.hasura.admin import FIX_OUTPUT, DatabaseError
 from graph_core.hasura.catalog import DELETE, INSERT, UPDATE
-from graph_core.hasura.sql import exact_values, sequences, statements
+from graph_core.hasura.sql import exact_values, narrowing, sequences, statements
 from graph_core.hasura.sql.given import Given
 from graph_core.hasura.sql.statements import Part
 from graph_core.hasura.sql.transaction import Transactions
@@ -43,13 +42,32 @@ class SqlWriter(PlainWriter):
             early = self._early(rows)
             try:
                 self._write([row for row in rows if (row.model, row.key) not in early])
-            except DanglingError as error:  # Other rows refer to a value that would change.
-                raise BlockedError(str(error)) from None
+            except DanglingError as error:
+                if any(self._may_be_blocked(name) for name in {row.model for row in rows}):
+                    raise BlockedError(str(error)) from None
+                raise
             if early:
                 raise EarlyError(early) from None
 
     def replace(self, rows: Sequence[Row], stale: Ids) -> None:
+        for table in (self._tables[name] for name in {row.model for row in rows}):
+            if self._transactions.fire_triggers and any(
+                t.events & DELETE for t in table.facts.triggers
+            ):
+                raise RowError(
+                    f"Rows of {table.name} would be deleted and inserted again, which its triggers "
+                    "would take for real. Leave out --fire-triggers."
+                )
         self._store(self._groups(rows), stale)
+
+    def _may_be_blocked(self, name: str) -> bool:
+        """Whether a broken foreign key can be one that the rest of the copy will mend.
+
+        It can if other rows refer to a value that may change. It cannot if its parent is untracked.
+        """
+        facts, model = self._tables[name].facts, self._api.schema.models[name]
+        may_change = (_is_loose(model) or set(r.targets) - set(facts.key) for r in facts.referrers)
+        return any(may_change) or not any(link.is_untracked for link in facts.links)
 
     def _write(self, rows: Sequence[Row]) -> None:
         """The rows may refer to one another, so only an overloaded server gets them in parts."""
@@ -65,8 +83,8 @@ class SqlWriter(PlainWriter):
     def _store(
         self, groups: list[Group], stale: Ids | None = None, *, can_shrink: bool = False
     ) -> None:
-        for group in groups:
-            _check_times(group)
+        for model, records, _ in groups:
+            narrowing.check(model, records)
         own = [
             Part(Given(self._tables[model.name], records), model.key, place)
             for place, (model, records, _) in enumerate(groups)
@@ -132,7 +150,7 @@ class SqlWriter(PlainWriter):
                 f"The destination's triggers ({triggers}) or its column change {table.name}.{name}."
                 " Leave out --fire-triggers, or leave the column to them with exclude_fields_map."
             )
-        return _narrowed(table.name, name, table.columns[name].type)
+        return narrowing.refusal(table.name, name, table.columns[name].type)
 
     def _early(self, rows: Sequence[Row]) -> dict[RowName, Parent]:
         """The rows that need a parent which is neither stored nor can be stored with them."""
@@ -181,23 +199,4 @@ def _stored_keys(part: Part) -> str:
     return (
         f"(select json_agg((select json_build_array({key}) from {table.own_rows} stored"
         f" where {part.is_stored}) order by given.n) from {part.rows})"
-    )
-
-
-def _check_times(group: Group) -> None:
-    """PostgreSQL reads a time into a narrower type by dropping its offset, or its time of day."""
-    for name in group.records[0]:
-        if (kind := group.model.fields[name].type) not in ("timestamp", "date"):
-            continue
-        for record in group.records:
-            with suppress(ValueError, TypeError):  # Other spellings are for the database to read.
-                moment = datetime.fromisoformat(record[name])
-                if moment.utcoffset() or (kind == "date" and moment.time() != time()):
-                    raise _narrowed(group.model.name, name, kind)
-
-
-def _narrowed(model: str, name: str, column_type: str) -> RowError:
-    return RowError(
-        f"{model}.{name} is {column_type} in the destination, which would change the value. Give "
-        "the column the source's type, or round the value with --transform."
     )

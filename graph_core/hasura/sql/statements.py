@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 from graph_core.exact_json import Object
+from graph_core.hasura.admin import identifier
 from graph_core.hasura.sql.given import Given, column_list, stored
 from graph_core.hasura.tables import Table
 from graph_core.table_api.bindings import Binding
@@ -37,7 +38,7 @@ class Part(NamedTuple):
 
     @property
     def rows(self) -> str:
-        return self.given.rows(f"_given -> {self.place}")
+        return self.given.rows(f"_given[{self.place + 1}]")
 
     @property
     def is_stored(self) -> str:
@@ -68,7 +69,7 @@ def upsert(parts: Sequence[Part]) -> str:
 
 def replace(parts: Sequence[Part], stale: Sequence[Part]) -> str:
     """Deletes the rows first, so that none of their unique values is taken when they come back."""
-    deletions = [f"{deletion(part)} returning given.n, stored" for part in (*parts, *stale)]
+    deletions = [*map(_take_out, parts), *(f"{deletion(part)} returning 1" for part in stale)]
     return in_order([*deletions, *map(_reinsert, parts), *map(_insert, parts)])
 
 
@@ -119,15 +120,23 @@ def _insert(part: Part) -> str:
     )
 
 
+def _take_out(part: Part) -> str:
+    """Deletes the rows that differ, and gives their columns by number, as `c0` and so on."""
+    changed = " or ".join(_differs(part, name) for name in part.written)
+    columns = enumerate(part.given.table.facts.columns)
+    kept = ", ".join(f"{identifier('stored', column.name)} as c{n}" for n, column in columns)
+    return f"{deletion(part, f'({changed})')} returning given.n, {kept}"
+
+
 def _reinsert(part: Part) -> str:
     """The columns that a record does not set keep the values of the deleted row."""
-    table, given = part.given.table, part.given
-    names = [name for name, column in table.columns.items() if not column.expression]
-    values = (given.value(name) if name in given.names else stored(table, name) for name in names)
+    table = part.given.table
+    values = {c.name: f"gone.c{n}" for n, c in enumerate(table.facts.columns) if not c.expression}
+    values |= {table.columns[name].name: part.given.value(name) for name in part.written}
     return (
-        f"insert into {table.sql_name} ({column_list(table, names)}) overriding system value"
-        f" select {', '.join(values)} from {part.rows} join step{part.place} gone using (n),"
-        " lateral (select (gone.stored).*) stored returning 1"
+        f"insert into {table.sql_name} ({', '.join(map(identifier, values))})"
+        f" overriding system value select {', '.join(values.values())}"
+        f" from {part.rows} join step{part.place} gone using (n) returning 1"
     )
 
 
@@ -138,6 +147,6 @@ def _differs(part: Part, name: str) -> str:
         wide = "float8" + "[]" * column.is_array
         old, new = f"{old}::text::{wide}::text", f"{part.given.sent(name)}::{wide}::text"
     # Only a column with a scale may add zeros. Text is compared by its bytes, as citext's is not.
-    elif not (column.type_name == "numeric" and column.type != column.base_type):
+    elif not (column.type_name == "numeric" and column.has_size):
         old, new = f'{old}::text collate "C"', f"{new}::text"
     return f"({old} is distinct from {new})"

@@ -9,11 +9,13 @@ from typing import Any
 
 from graph_core.errors import ConfigError
 from graph_core.hasura.admin import Admin, json_literal
-from graph_core.hasura.catalog import DELETE, HOOKS, ROW
-from graph_core.hasura.tables import Table
+from graph_core.hasura.catalog import DELETE, HOOKS, INSERT, ROW
+from graph_core.hasura.tables import HIDDEN_ROWS, Table
 
 _BLOCK = """
-declare _given json := {given}; _tables oid[]; _undo text[] := '{{}}'; _found record; _step text;
+declare
+  _given json[] := array(select json_array_elements({given}));
+  _tables oid[]; _undo text[] := '{{}}'; _found record; _step text;
 begin
   _tables := array(
     with recursive parts (part) as (
@@ -41,14 +43,21 @@ loop
     case _found.state when 'A' then 'always' end, _found.kind, _found.name);
 end loop;
 """
-# Adding a foreign key again checks every row against it.
+# Adding a foreign key again checks every row against it. One that is NOT VALID would not be, so it
+# stays in force, with no action.
 _DELETE_ACTIONS_OFF = """
 for _found in select conrelid::regclass as referrer, conname as name,
+    convalidated as is_valid,
     pg_get_constraintdef(oid) as definition, obj_description(oid, 'pg_constraint') as comment
   from pg_constraint k where confrelid = any (_tables) and confdeltype <> 'a'
     and coalesce((to_jsonb(k) ->> 'conparentid')::oid, 0) = 0 order by oid
 loop
   execute format('alter table %s drop constraint %I', _found.referrer, _found.name);
+  if not _found.is_valid then
+    execute format('alter table %s add constraint %I %s', _found.referrer, _found.name,
+      regexp_replace(_found.definition, ' ON DELETE (SET )?[A-Z]+( [(][^)]*[)])?', ''));
+    _undo := _undo || format('alter table %s drop constraint %I', _found.referrer, _found.name);
+  end if;
   _undo := _undo
     || format(
       'alter table %s add constraint %I %s', _found.referrer, _found.name, _found.definition)
@@ -62,14 +71,10 @@ class Transactions:
         self.admin, self.fire_triggers = admin, fire_triggers
 
     def check(self, tables: Iterable[Table], events: int) -> None:
-        """Raises ConfigError unless the tables can be changed without firing their triggers."""
+        """Raises ConfigError unless the tables can be changed, and without firing triggers."""
         stuck = []
         for table in tables:
-            if table.tracked is None:
-                raise ConfigError(
-                    f"{table.name} can only be read. graphferry writes through SQL, which takes "
-                    "PostgreSQL, and `metadata` in HASURA_GRAPHQL_ENABLED_APIS."
-                )
+            _check_rights(table, events)
             firing = (t for t in table.facts.triggers if t.events & events and not t.is_ours)
             if names := dict.fromkeys(trigger.name for trigger in firing):
                 stuck.append(f"{', '.join(names)} on {table.name}")
@@ -84,7 +89,7 @@ class Transactions:
         self,
         tables: Collection[Table],
         events: int,
-        given: Any,
+        given: list[Any],
         statements: str,
         *,
         replaces_rows: bool = False,
@@ -107,3 +112,20 @@ class Transactions:
             statements=statements,
         )
         return self.admin.write(next(iter(tables)).source, block, can_shrink=can_shrink)
+
+
+def _check_rights(table: Table, events: int) -> None:
+    if table.tracked is None:
+        raise ConfigError(
+            f"{table.name} can only be read. graphferry writes through SQL, which takes "
+            "PostgreSQL, and `metadata` in HASURA_GRAPHQL_ENABLED_APIS."
+        )
+    facts, deletes, writes = table.facts, bool(events & DELETE), bool(events & INSERT)
+    hiding = [link.name for link in facts.referrers if deletes and link.hides_rows]
+    if hiding or facts.hides_rows:
+        raise ConfigError(HIDDEN_ROWS.format(", ".join(hiding) or table.name))
+    lacking = [f"INSERT and UPDATE on {table.name}"] * (writes and not facts.may_write)
+    lacking += [f"DELETE on {table.name}"] * (deletes and not facts.may_delete)
+    sequences = (c.sequence for c in facts.columns if writes and not c.may_move_sequence)
+    if lacking := lacking + [f"SELECT and UPDATE on the sequence {name}" for name in sequences]:
+        raise ConfigError(f"Hasura's database role needs {'; '.join(lacking)}. Grant it that.")

@@ -4,7 +4,7 @@ import pytest
 
 from graph_core.endpoint import Endpoint
 from graph_core.errors import ConfigError
-from tests.support.hasura.copying import copy
+from tests.support.hasura.copying import command, copy, mirror
 from tests.support.hasura.samples import chinook, random_rows
 from tests.support.hasura.server import SECRET
 from tests.support.hasura.tables import table
@@ -61,3 +61,40 @@ def test_with_the_metadata_api_off_it_can_be_read_but_not_written(hasura):
 def test_with_the_metadata_api_off_only_the_secret_proves_that_all_is_shown(hasura):
     with pytest.raises(ConfigError, match="Set HASURA_ADMIN_SECRET"):
         read(hasura(TABLES, has_metadata_api=False, secret=None))
+
+
+SECURED = """create table doc (id int primary key); insert into doc values (1), (2);
+alter table doc enable row level security, force row level security;
+create policy few on doc using ({})"""
+
+
+@pytest.mark.parametrize("shown", ["id = 1", "false"])
+def test_a_table_whose_rows_security_may_hide_is_refused_at_either_end(hasura, shown):
+    hiding, whole = hasura(SECURED.format(shown)), hasura(SECURED.format("true"))
+    for ends in (hiding, whole), (whole, hiding):
+        with pytest.raises(ConfigError, match="Row-level security may hide rows of doc"):
+            mirror(*ends)
+    assert len(read(whole).records) == 2
+
+
+def test_no_deletion_cascades_into_rows_that_security_hides(hasura):
+    target = hasura(
+        """create table t (id int primary key); insert into t values (1);
+        create table note (t int references t on delete cascade); insert into note values (1);
+        alter table note enable row level security, force row level security""",
+        settings={"note": None},
+    )
+    with pytest.raises(ConfigError, match="may hide rows of note"):
+        write(target, {"t__Deletion": {"where": {"id": 1}}})
+
+
+@pytest.mark.parametrize(
+    ("revoked", "message"),
+    [("update on z_id_seq", "UPDATE on the sequence z_id_seq"), ("insert on z", "UPDATE on z")],
+)
+def test_a_missing_right_is_named_before_the_first_write(pair, revoked, message):
+    tables = "create table a (id int primary key); create table z (id serial primary key)"
+    rows = "insert into a values (1); insert into z values (1)"
+    source, target = pair(tables, rows, f"revoke {revoked} from hasura")
+    assert message in command("copy", source, target, expect=1)
+    assert target.dump() == {}

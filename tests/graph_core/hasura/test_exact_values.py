@@ -10,6 +10,7 @@ from tests.support.comparing import totals
 from tests.support.hasura.copying import MASK_KEY, command, copy
 from tests.support.hasura.random_types import SETUP, VALUES
 from tests.support.hasura.samples import COMMUNITY
+from tests.support.migrations import migrate
 from tests.support.programs import read, write
 
 DOCUMENTS = "create table doc (id int primary key, needed jsonb not null, maybe jsonb)"
@@ -147,7 +148,9 @@ def test_a_json_null_of_a_faros_model_arrives_or_is_refused(hasura, reference):
     ("kind", "value"),
     [("real", Decimal("0.123456789")), ("real[]", [Decimal("0.123456789")]), ("varchar(2)", "ab "),
      ("time(0)", "01:02:03.4"), ("date", "2024-01-02T03:00:00"),
-     ("timestamp", "2024-01-02T03:00:00+01:00"), ("numeric(3,1)[]", [Decimal("1.25")])],
+     ("timestamp", "2024-01-02T03:00:00+01:00"), ("numeric(3,1)[]", [Decimal("1.25")]),
+     ("float8", 2**53 + 1), ("float8", Decimal("0.12345678901234567890")), ("time", "01:02+03"),
+     ("money", Decimal("1.239")), ("date[]", ["2024-01-02T03:00:00+00:00"])],
 )  # fmt: skip
 def test_a_column_that_would_change_a_value_gets_none(hasura, kind, value):
     target = hasura(f"create table t (id int primary key, v {kind})")
@@ -175,3 +178,51 @@ def test_an_enum_table_under_graphql_default_keeps_its_own_spelling(pair):
     target.reload()
     command("copy", source, target, "--mirror", "--verify")
     assert target.dump() == source.dump()
+
+
+def test_a_migration_through_a_file_keeps_literals(pair):
+    source, target = pair(
+        "create table t (id int primary key, a jsonb, b json, at geometry, tags hstore, n int[])",
+        """insert into t values (1, 'null', '{"b":  1}', 'POINT M (1 2 3)', 'a=>b', null),
+          (2, null, 'null', 'SRID=4326;POINT(1 2)', null, '{1}')""",
+    )
+    ends = [
+        {"platform": "graph", "address": end.address, "api_key": end.secret, "model": "t"}
+        for end in (source, target)
+    ]
+    file = {"platform": "filesystem", "path": "t", "fileformat": "parquet"}
+    migrate(ends[0], file)
+    migrate(file, ends[1], verifymigration=True)
+    assert target.dump() == source.dump()
+    source.database.execute("update t set n = '[0:0]={1}'")
+    assert "The column n has an array" in migrate(ends[0], file | {"path": "u"}, fails=True).error
+
+
+def test_text_keeps_its_leading_zeros_or_is_refused(hasura):
+    with pytest.raises(GraphferryError, match="starts with a zero"):
+        write(hasura("create table t (id int primary key)"), {"t": {"id": "00501"}})
+
+
+def test_a_domain_with_no_scale_takes_the_sources_digits(pair):
+    tables = "create domain amount as numeric; create table t (id int primary key, v amount)"
+    source, target = pair(tables, "insert into t values (1, 1.50)", "insert into t values (1, 1.5)")
+    copy(source, target)
+    assert target.dump() == {"t": [("(1,1.50)",)]}
+
+
+def test_a_transform_gives_no_column_the_literal_of_another(pair):
+    source, target = pair(
+        "create table t (id int primary key, a json, b json, c json, d text[])",
+        """insert into t values (1, '{"a": 1}', '{"a":1}', '["x", "y"]', '{x,y}')""",
+    )
+    copy(source, target, jsonata_expression="data", jsonata_mode="OVERRIDE")
+    assert target.dump() == source.dump()
+
+
+def test_redaction_reaches_into_a_literal(pair):
+    source, target = pair(
+        "create table t (id int primary key, doc json, name citext)",
+        r"""insert into t values (1, '{"to":  "ann\u0040x.example"}', 'ann@x.example')""",
+    )
+    copy(source, target, redact_fields_map={"t": ["doc", "name"]})
+    assert target.rows("t", "doc", "name") == [({"to": "EMAIL_ADDRESS"}, "EMAIL_ADDRESS")]

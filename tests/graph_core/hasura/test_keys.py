@@ -175,3 +175,44 @@ def test_rows_are_found_by_a_json_key_and_by_one_with_a_tab(hasura):
     for note in "first", "second":
         write(target, {"vcs_Tool": [row | {"note": note} for row in rows]})
     assert target.rows("vcs_Tool", "note") == [("second",)] * 3
+
+
+def test_a_row_is_not_replaced_while_a_key_that_is_not_valid_refers_to_it(pair):
+    tables = """create table m (id int primary key, email text unique); create table o (m int);
+        alter table o add foreign key (m) references m on delete cascade not valid"""
+    old = "insert into m values (2, 'a'); insert into o values (2)"
+    source, target = pair(tables, "insert into m values (3, 'a')", old, settings={"o": None})
+    before = target.dump()
+    with pytest.raises(GraphferryError, match="violates foreign key"):
+        mirror(source, target)
+    assert target.dump() == before
+
+
+def test_a_swap_touches_only_the_rows_that_differ_whatever_the_columns_are_called(pair):
+    tables = """create table going (id int primary key, n int unique, stored bool, sent int,
+        "it's %s {0}" int default 7); create table held (id int primary key references going)"""
+    rows = "insert into going values (1, {}), (2, {}), (3, 3); insert into held values (1)"
+    named = {"going": {"configuration": {"custom_column_names": {"it's %s {0}": "odd"}}}}
+    source, target = pair(tables, rows.format(1, 2), rows.format(2, 1), settings=named)
+    version = "select xmin::text from going where id = 3"
+    before = target.database.query(version)
+    mirror(source, target)
+    assert (target.dump(), target.database.query(version)) == (source.dump(), before)
+
+
+def test_a_unique_index_on_required_columns_serves_as_the_key(pair):
+    tables = """create table "_AToB" ("A" int not null, "B" int not null, c int);
+        create unique index on "_AToB" ("A", "B") include (c);
+        create unique index a on "_AToB" ("A") where "A" < 0"""
+    source, target = pair(tables, 'insert into "_AToB" values (1, 1), (1, 2)')
+    copy(source, target, page_size=1)
+    assert target.dump() == source.dump() != {}
+
+
+def test_a_row_whose_parent_no_copy_can_bring_prevents_a_mirrors_deletions(pair):
+    tables = "create table u (id int primary key); create table p (id int primary key references u)"
+    rows = "insert into u values ({0}); insert into p values ({0})"
+    source, target = pair(tables, rows.format(1), rows.format(2), settings={"u": None})
+    with pytest.raises(GraphferryError, match="violates foreign key"):
+        mirror(source, target)
+    assert target.rows("p", "id") == [(2,)]

@@ -106,7 +106,18 @@ def test_a_function_that_returns_a_tables_rows_is_not_taken_for_the_table(hasura
 
 
 def test_a_column_that_is_not_served_is_an_error(hasura):
-    source = hasura(TABLES)
+    source = hasura(TABLES).seed(**ROWS)
     source.entries["app_user"]["configuration"] = {"custom_column_names": {"full_name": "gone"}}
     with pytest.raises(ConfigError, match="does not show the column full_name of app_user"):
         read(source)
+
+
+def test_a_table_with_a_column_that_graphql_lacks_can_be_left_out(hasura):
+    source = hasura(
+        """create table legacy (id int primary key, "Unit Price" int);
+        insert into legacy values (1);
+        create table t (id int primary key); insert into t values (1)"""
+    )
+    with pytest.raises(ConfigError, match="does not show the column Unit Price of legacy"):
+        read(source)
+    assert read(source, exclude_models=["legacy"]).records == [{"t": {"id": 1}}]

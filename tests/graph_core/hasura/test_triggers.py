@@ -109,3 +109,12 @@ def test_a_row_that_a_trigger_swallows_is_missed(hasura):
     target = hasura(STAMPED.replace("return new", "return null").replace("update on", "insert on"))
     with pytest.raises(GraphferryError, match=r"does not keep it.*set_updated_at"):
         write(target, {"post": {"id": 1, "title": "a"}}, fire_triggers=True)
+
+
+def test_a_swap_is_not_shown_to_triggers_as_deletions(pair):
+    rows = "insert into t values (1, {}), (2, {})"
+    table = "create table t (id int primary key, n int unique)"
+    source, target = pair(table, rows.format(1, 2), rows.format(2, 1), settings={"t": WELCOME})
+    with pytest.raises(GraphferryError, match="Leave out --fire-triggers"):
+        copy(source, target, fire_triggers=True)
+    assert target.events() == []

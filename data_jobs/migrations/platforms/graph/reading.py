@@ -6,21 +6,23 @@ from datetime import timedelta
 from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
+import msgspec
 import pyarrow as pa
 from pydantic import Field as Key
 from pydantic import model_validator
 
-from data_jobs.migrations import casting
+from data_jobs.migrations import casting, values
 from data_jobs.migrations.ends import Batches, Scan, Source
 from data_jobs.migrations.platforms.graph import shapes
 from data_jobs.migrations.platforms.graph.address import GraphEnd
 from data_jobs.migrations.platforms.graph.shapes import Shape
 from graph_copy.ends import Side
+from graph_core import literals
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Field
-from graph_core.values import timestamp
+from graph_core.values import JSON_TYPES, timestamp
 from source_graphql.config import SourceConfig
 from source_graphql.plan import Read, plan
 from source_graphql.reader import Reader
@@ -77,9 +79,19 @@ def _pages(graph: Graph, read: Read) -> Iterator[list[Object]]:
 
 def _column(rows: list[Object], column: pa.Field, shape: Shape) -> pa.Array:
     found = [row[column.name] for row in rows]
+    found = [_from_literal(v, shape, column.name) if literals.is_literal(v) else v for v in found]
     if any(field.type == "timestamptz" for _, field, _ in shapes.leaves(shape, [])):
         found = [_with_iso_times(shape, value) for value in found]
     return casting.from_values(found, column.type, column.name)
+
+
+def _from_literal(literal: Object, shape: Shape, name: str) -> Any:
+    """A shape stays a literal, since its GeoJSON is not all of it."""
+    if not isinstance(shape, Field):
+        raise GraphferryError(f"The column {name} has an array that a list cannot hold exactly.")
+    if shape.type in JSON_TYPES:
+        return msgspec.Raw(literal[literals.TEXT])
+    return literal if values.is_json(shapes.arrow_type(shape, {})) else literal[literals.TEXT]
 
 
 def _with_iso_times(shape: Shape, value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +12,11 @@ from pyarrow import types
 from data_jobs.migrations import casting, values
 from data_jobs.migrations.platforms.graph import shapes
 from data_jobs.migrations.platforms.graph.shapes import Path, Shape
+from graph_core import literals
 from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import Object
 from graph_core.schema import Field, Model, Schema, expanded_member
+from graph_core.values import JSON_TYPES
 
 _FAR_TIME = r"^-?infinity$|^\d{5,6}-\d\d-| BC$"
 """PostgreSQL holds these, and Arrow cannot parse them."""
@@ -85,6 +88,10 @@ class Records:
             array = batch[name]
             if isinstance(shape, Field) and values.is_json(shapes.arrow_type(shape, {})):
                 array = values.for_json_column(array, batch.schema.field(name))
+                if shape.type in JSON_TYPES:
+                    read = partial(literals.of_json, keeps_spacing=shape.type == "json")
+                    texts = casting.cast(array, values.JSON, name).to_pylist()
+                    return [None if text is None else read(text) for text in texts]
             return self._values(array, shape, name)
         assert isinstance(shape, dict)
         keys = _zipped({n: self._gathered(batch, (*path, n), part) for n, part in shape.items()})

@@ -1,16 +1,16 @@
 """Whether, and where, an overwrite or a mirror may delete the rows that a run did not write."""
 
 import logging
-from collections.abc import Callable
 
 from destination_graph.config import DestinationConfig
 from destination_graph.converter import Converter
 from destination_graph.evidence import Evidence, NoCleanUp
+from destination_graph.plain_rows import PlainRows
 from destination_graph.pruner import Pruner, Scope
 from graph_core import airbyte
 from graph_core.catalog import ConfiguredStream
 from graph_core.errors import ConfigError, ServerError, suggestion
-from graph_core.graph import Graph, Ids, Staged
+from graph_core.graph import Graph, Staged
 
 log = logging.getLogger(__name__)
 
@@ -88,11 +88,10 @@ class CleanUp:
         self,
         evidence: Evidence,
         output: airbyte.Output,
-        exchange: Callable[[Ids], bool] | None,
+        blocked: PlainRows | None,
         *,
         skipped: int,
     ) -> None:
-        """`exchange` stores blocked rows in place of the stale ones that they may hold back."""
         if isinstance(self._graph, Staged):  # It refuses some rows only just before its commit.
             skipped += sum(1 for _ in self._graph.refusals())
         try:
@@ -112,7 +111,7 @@ class CleanUp:
                     "Removing stale rows of the origin %s. Rows of other origins stay.", origin
                 )
             self.has_deleted = True
-            for model, deleted in self.pruner.delete(exchange):
+            for model, deleted in self.pruner.delete(blocked):
                 gone = {} if model in self.pruner.models else {model: None}
                 output.send(airbyte.counts({"deleted": {model: deleted}}, witnesses=gone))
         except NoCleanUp as reason:

@@ -45,24 +45,20 @@ class PlainRows:
             self.release(may_wait=True)
             if self.waiting.has_blocked or self.waiting.count == before:
                 break
+        if self.waiting.count > MAX_ROWS_TOGETHER and self._blocked_together > 1:
+            self._blocked_together = 1
+            self.release(may_wait=True)
         return self.waiting.has_blocked
 
     def finish(self) -> None:
         """Stores or refuses every waiting row."""
-        self.exchange({})
+        if not self._failed_exchange and self.retry():
+            self.exchange({})
         self.release(may_wait=False)
 
     def exchange(self, stale: Ids) -> bool:
-        """If rows are still blocked, stores all that wait at once, in place of the stale ones.
-
-        Returns whether it has done so.
-        """
-        if self._failed_exchange or not self.retry():
-            return False
+        """Stores all the waiting rows at once, in place of the stale ones. False if that fails."""
         assert isinstance(self._graph, Relational)
-        if self.waiting.count > MAX_ROWS_TOGETHER:
-            self._blocked_together = 1
-            self.release(may_wait=True)
         if self.waiting.count + sum(map(len, stale.values())) > MAX_ROWS_TOGETHER:
             self._failed_exchange = f"They are more than {MAX_ROWS_TOGETHER:,}."
             return False

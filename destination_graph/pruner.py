@@ -1,7 +1,7 @@
 """Deletes the rows that a complete run did not write."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, groupby, islice
@@ -9,6 +9,7 @@ from operator import itemgetter
 
 from destination_graph.circles import circles
 from destination_graph.links import Links
+from destination_graph.plain_rows import PlainRows
 from destination_graph.stale import Doomed, StaleRows
 from graph_core import exact_json
 from graph_core.errors import RowError
@@ -90,11 +91,22 @@ class Pruner:
                 self.stale.note_links(k for row in page.rows for k in links.from_row(model, row))
         self.stale.mark_needed()
 
-    def delete(self, exchange: Callable[[Ids], bool] | None = None) -> Iterator[tuple[str, int]]:
+    def delete(self, blocked: PlainRows | None = None) -> Iterator[tuple[str, int]]:
         """Deletes the doomed rows that nothing else refers to, and tells of each page.
 
-        The plain rows that are then left go to `exchange`, which says if it has deleted them.
+        `blocked` has writes that stale rows may be in the way of, and whose old rows may hold some.
         """
+        yield from self._delete_free()
+        if blocked is None:
+            return
+        is_blocked = blocked.retry()
+        held = self._still_doomed()
+        if not is_blocked:
+            yield from self._delete_free()
+        elif blocked.exchange(_ids(held)):
+            yield from self._forget(self._still_doomed())
+
+    def _delete_free(self) -> Iterator[tuple[str, int]]:
         yield from self._rounds()
         left = self.stale.counts(needed=False)
         if left and (self._knows_links or any(self._may_loop(name, left) for name in left)):
@@ -102,9 +114,14 @@ class Pruner:
             self._cut_links()
             for page in self._pages_in_order():
                 yield from self._delete_page(page)
-        if exchange:
-            held = [row for row in self.stale.doomed() if self._schema.is_plain(row.model)]
-            yield from self._forget(held if exchange(_ids(held)) else [])
+
+    def _still_doomed(self) -> list[Doomed]:
+        """A plain row stops being stale when a late write turns out to have its key."""
+        models = self._schema.models
+        plain = [row for row in self.stale.doomed() if models[row.model].is_plain]
+        written = {row.key for row in plain if self._is_written(models[row.model], row.key)}
+        self.stale.forget(written)
+        return [row for row in plain if row.key not in written]
 
     def _note_if_stale(self, model: Model, row: Object, row_id: str) -> None:
         key, origin = self._links.token(model, row), _origin(model, row)

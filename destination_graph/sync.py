@@ -186,8 +186,8 @@ class Sync:
         if not is_blocked:
             self._applier.finish()
         if self._clean_up:
-            exchange = plain.exchange if is_blocked else None
-            self._clean_up.run(self._evidence, self._counts, exchange, skipped=self._rejects.count)
+            blocked = plain if is_blocked else None
+            self._clean_up.run(self._evidence, self._counts, blocked, skipped=self._rejects.count)
             if is_blocked and self._clean_up.failure and not self._clean_up.has_deleted:
                 raise GraphferryError(self._clean_up.failure)
         self._applier.finish()

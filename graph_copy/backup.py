@@ -13,7 +13,7 @@ from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import Object
 from graph_core.graph import Graph
 from graph_core.schema import Schema
-from local_graph import completeness, copies, damage, evolution, store
+from local_graph import completeness, constraints, copies, damage, evolution, store
 from local_graph.copies import Copy
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan
@@ -117,8 +117,20 @@ class Backup:
         if self._source and self._wanted and self.copy.every_row and not code:
             models = self.copy.models, self._wanted.models
             code = fetch_missing_parents(self._source, served, *models, report)
+            self._check_unique_values(self._source.schema)
         self._outcome = code, is_continued
         return code
+
+    def _check_unique_values(self, source: Schema) -> None:
+        for model in map(source.models.__getitem__, self.copy.models):
+            for names in model.unique:
+                if constraints.has_repeats(self._path, model.name, names):
+                    raise GraphferryError(
+                        f"The backup could not be restored: two rows of {model.name} have the same "
+                        f"{', '.join(names)}, which is unique in the source. If one has been "
+                        "deleted there, run the copy again with --mirror. A mask on such a field "
+                        "must be hash or email."
+                    )
 
     def _tell(self, change: evolution.Change) -> None:
         if change.models:

@@ -17,7 +17,7 @@ from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
 from graph_core.graph import Condition, Graph, Span
 from graph_core.schema import ForeignKey
-from local_graph.orphans import Gap, gaps
+from local_graph.constraints import Gap, gaps
 from source_graphql.lookups import among
 
 MAX_ROUNDS = 20

@@ -142,7 +142,7 @@ class Relational(Protocol):
         """Like `delete_unreferenced`, for rows of any plain models."""
 
     def has_written(self, key: bytes) -> bool:
-        """Whether a write that spelled its key differently is stored under this key's token."""
+        """Whether a write has gone to the row with this key's token, under another spelling."""
 
 
 class Refusal(NamedTuple):

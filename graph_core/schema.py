@@ -66,6 +66,8 @@ class Model:
     is_plain: bool = False
     """An ordinary table: no origins or phantoms, and a field called `id` or `origin` is data."""
     foreign_keys: tuple[ForeignKey, ...] = ()
+    unique: tuple[tuple[str, ...], ...] = ()
+    """Sets of fields, other than the key, in which no two rows have the same values."""
     inherits: tuple[str, ...] = ()
     """The models that show this one's rows too, as `vehicle` does if `truck` inherits from it."""
     cursor_field: str | None = None

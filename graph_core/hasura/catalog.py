@@ -104,6 +104,8 @@ class Facts(msgspec.Struct, frozen=True):
     columns: list[Column]
     key: tuple[str, ...]
     """The primary key, or else a unique index on NOT NULL columns, or else nothing."""
+    unique: list[tuple[str, ...]]
+    """The columns behind each unique index. No two rows have the same values in them."""
     links: list[Link]
     referrers: list[Referrer]
     triggers: list[Trigger]

@@ -103,6 +103,14 @@ select coalesce(json_agg(json_build_object(
     order by not indisprimary, (
       select conname from pg_constraint where conindid = indexrelid and contype = 'u'
     ), indexrelid::regclass::text limit 1), '{}'),
+  'unique', array(
+    select to_json(array(
+      select attname from pg_attribute where attrelid = indrelid and (
+        attnum = any (indkey) or attnum in (
+          select refobjsubid from pg_depend where classid = 'pg_class'::regclass
+            and objid = indexrelid and refobjid = indrelid))
+      order by attnum))
+    from pg_index where indrelid = t.oid and indisunique and indisvalid and indpred is null),
   'links', array(
     select json_build_object(
       'columns', columns, 'targets', targets,

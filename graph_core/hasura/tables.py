@@ -155,9 +155,10 @@ class Tables:
         return list(dict.fromkeys(link for link in links if link.columns and link.target_columns))
 
     def plain(self, table: Table) -> Binding:
-        key, ancestors = table.roots.key, []
+        key, ancestors, unique = table.roots.key, [], []
         if table.tracked:
             key = table.field_names(table.facts.key)
+            unique = [table.field_names(columns) for columns in table.facts.unique]
             ancestors = self._models_at(table, table.facts.ancestors)
         model = Model(
             table.name,
@@ -165,6 +166,7 @@ class Tables:
             self.fields(table),
             is_plain=True,
             foreign_keys=tuple(self.foreign_keys(table)),
+            unique=tuple(names for names in unique if names and not set(key) <= set(names)),
             inherits=tuple(ancestor.name for ancestor in ancestors),
         )
         return table.bind(model, key)

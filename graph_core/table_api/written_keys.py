@@ -32,8 +32,8 @@ class WrittenKeys:
                 given = token(model, write.given)
                 if write.before and self._given(token(model, write.before)) not in (None, given):
                     raise collision(model)
-                row = token(model, write.after), given
-                self._db.execute("insert or replace into written values (?, ?)", row)
+                rows = ((token(model, key), given) for key in {write.before, write.after} if key)
+                self._db.executemany("insert or replace into written values (?, ?)", rows)
 
     def has(self, stored: bytes) -> bool:
         with self._lock:

@@ -17,8 +17,7 @@ from source_graphql.config import SourceConfig
 from tests.support.airbyte_platform import Connection
 from tests.support.faults import ERRORS, LONG_AGO, PAGE, add_old_users, user
 from tests.support.graphs import encode
-from tests.support.hasura.memory import Memory
-from tests.support.hasura.server import Hasura
+from tests.support.hasura.server import serve
 from tests.support.hasura.tables import table
 from tests.support.programs import catalog, read, record, src_flags
 from tests.support.toys import TOY
@@ -107,9 +106,10 @@ def test_records_pass_whole_and_the_next_sync_brings_only_the_news(src, dst, sha
     assert dst.dump() == src.dump()
 
 
+@pytest.mark.outside
 def test_plain_tables_pass_nested_beside_an_empty_one_with_no_key(stack):
     tables = [table("item", "id", id="int4", name="text"), table("log", "", line="text")]
-    src, dst = (stack.enter_context(closing(Hasura(Memory(tables)))) for _ in range(2))
+    src, dst = (serve(stack, tables) for _ in range(2))
     src.seed(item=[{"id": 1, "name": "a"}, {"id": 2, "name": None}])
 
     succeeded(connect(src, dst, {"result_model": "Nested"}).sync())

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from graph_core.schema import Field, ForeignKey, Model
-from local_graph.orphans import gaps
+from local_graph.constraints import gaps
 from tests.support.programs import graphferry
 from tests.support.schema import schema_of
 

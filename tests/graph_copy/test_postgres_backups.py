@@ -63,3 +63,15 @@ def test_a_parent_and_child_that_are_added_during_a_backup_restore(database, pro
     target = database(tables)
     graphferry("copy", "backup.db", target.address)
     assert target.rows("item", "id", "basket") == [(1, 1), (2, 2)]
+
+
+@pytest.mark.parametrize("index", ["email", "lower(email)"])
+def test_a_backup_that_holds_a_unique_value_twice_fails(database, index):
+    tables = f"create table m (id int primary key, email text); create unique index on m ({index})"
+    source = database(f"{tables}; insert into m values (1, null), (2, 'a'), (4, null)")
+    graphferry("copy", source.address, "backup.db")
+    source.database.execute("update m set id = 3 where id = 2")
+    assert "the same email" in graphferry("copy", source.address, "backup.db", expect=1).stderr
+    graphferry("copy", source.address, "backup.db", "--mirror")
+    graphferry("copy", "backup.db", (target := database(tables)).address)
+    assert target.dump() == source.dump()

@@ -20,8 +20,7 @@ from tests.support.comparing import compared
 from tests.support.faults import ERRORS, LONG_AGO, WRITE, user
 from tests.support.graphs import KEY, decode
 from tests.support.hasura import samples
-from tests.support.hasura.memory import Memory
-from tests.support.hasura.server import Hasura
+from tests.support.hasura.server import serve as serve_hasura
 from tests.support.hasura.tables import table as plain_table
 from tests.support.migrations import AWKWARD, NESTED, end, memory, migrate, table_of
 from tests.support.random_graphs import random_row, random_schema
@@ -67,7 +66,7 @@ def v1_server(stack):
 
 @pytest.fixture
 def hasura(stack):
-    return lambda tables: stack.enter_context(closing(Hasura(Memory(tables))))
+    return lambda tables: serve_hasura(stack, tables)
 
 
 def test_an_empty_model_has_the_columns_of_its_schema(src):
@@ -380,6 +379,7 @@ def test_v1_takes_one_writer_and_keeps_nothing_of_a_failed_load(v1_server):
         migrations.spread_write(at(graph, "vcs_User"), pa.Table.from_pylist([user(2)]))
 
 
+@pytest.mark.outside
 def test_plain_tables_come_back_equal_from_parquet(hasura):
     tables = samples.chinook()
     source, target = hasura(tables), hasura(tables)
@@ -394,18 +394,21 @@ def test_plain_tables_come_back_equal_from_parquet(hasura):
         migrations.spread_write(at(target, "Employee"), pq.read_table("Employee"))
 
 
+@pytest.mark.outside
 def test_a_value_that_a_table_rounds_fails_by_its_column(hasura):
     prices = at(hasura([plain_table("price", "id", id="int4", net="numeric(10,2)")]), "price")
     rows = migrations.memory([{"id": 1, "net": Decimal("1.005")}])
     assert "price.net" in migrations.migrate(rows, prices, fails=True).error
 
 
+@pytest.mark.outside
 def test_a_table_with_no_key_is_refused_at_either_end(hasura):
     log = at(hasura([plain_table("log", "", line="text")]), "log")
     assert "It has no key" in migrate(log, memory([]), fails=True).error
     assert "It has no key" in refusal([{"line": "a"}], log)
 
 
+@pytest.mark.outside
 def test_a_row_that_the_server_refuses_is_not_quoted(hasura):
     graph = hasura(samples.chinook())
     error = refusal([{"AlbumId": 987, "Title": "a", "ArtistId": 987}], at(graph, "Album"))
@@ -413,6 +416,7 @@ def test_a_row_that_the_server_refuses_is_not_quoted(hasura):
     assert "987" not in error
 
 
+@pytest.mark.outside
 def test_community_edition_has_references_under_their_own_names(hasura):
     graph = hasura(samples.COMMUNITY)
     rows = [{"user": user(1), "followedUser": user(2)}]

@@ -216,3 +216,18 @@ def test_a_row_whose_parent_no_copy_can_bring_prevents_a_mirrors_deletions(pair)
     with pytest.raises(GraphferryError, match="violates foreign key"):
         mirror(source, target)
     assert target.rows("p", "id") == [(2,)]
+
+
+@pytest.mark.parametrize("swaps", [False, True])
+def test_a_mirror_keeps_a_row_that_is_respelled_only_after_a_stale_one_has_gone(pair, swaps):
+    tables = """create table person (name citext primary key, desk int unique);
+        create table post (id int primary key, author citext references person);
+        create table seat (id int primary key, n int unique)"""
+    rows = "insert into post values (1, 'bob'); insert into seat values (1, {}), (2, {})"
+    source, target = pair(
+        tables,
+        f"insert into person values ('bob', 1); {rows.format(1, 2)}",
+        f"insert into person values ('Bob', 2), ('old', 1); {rows.format(1 + swaps, 2 - swaps)}",
+    )
+    assert counted(mirror(source, target), "deleted") == 1
+    assert target.dump() == source.dump()

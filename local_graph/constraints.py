@@ -1,6 +1,8 @@
-"""Finds the rows of plain models whose parents a file does not hold."""
+"""Finds the rows of plain models that break a constraint of their source."""
 
+import sqlite3
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -8,9 +10,9 @@ from typing import NamedTuple
 from graph_core import exact_json
 from graph_core.exact_json import Object
 from graph_core.folding import FOLDS
-from graph_core.schema import ForeignKey
+from graph_core.schema import ForeignKey, Schema
 from local_graph import store
-from local_graph.tables import Column, tables_of
+from local_graph.tables import Column, Table, tables_of
 
 
 class Gap(NamedTuple):
@@ -26,24 +28,45 @@ class Gap(NamedTuple):
 
 
 def gaps(path: Path, children: Collection[str], parents: Collection[str]) -> Iterator[Gap]:
-    with store.reading(path) as connection:
-        for folding, fold in FOLDS.items():
-            connection.create_function(f"fold_{folding}", 1, partial(_folded, fold))
-        header = store.header_in(connection)
-        tables = tables_of(header.schema, header.uuid)
+    with _reading(path) as (connection, schema, tables):
         for name in tables.keys() & children:
-            for link in header.schema.models[name].foreign_keys:
+            for link in schema.models[name].foreign_keys:
                 ours = [tables[name].columns[column] for column in link.columns]
                 theirs = [tables[link.model].columns[column] for column in link.target_columns]
                 if link.model not in parents or any(column.is_absent for column in theirs):
                     continue
-                are_set = " AND ".join(f"{column.sql('t')} IS NOT NULL" for column in ours)
                 held = f"SELECT {_json(theirs, like=theirs)} FROM {tables[link.model].sql_name} t"
                 for (values,) in connection.execute(
                     f"SELECT DISTINCT {_json(ours)} FROM {tables[name].sql_name} t "
-                    f"WHERE {are_set} AND {_json(ours, like=theirs)} NOT IN ({held})"
+                    f"WHERE {_are_set(ours)} AND {_json(ours, like=theirs)} NOT IN ({held})"
                 ):
                     yield Gap(name, link, values)
+
+
+def has_repeats(path: Path, model: str, names: tuple[str, ...]) -> bool:
+    """Whether two rows have the same values, none of them null, in these fields."""
+    with _reading(path) as (connection, _, tables):
+        if model not in tables or not tables[model].columns.keys() >= set(names):
+            return False
+        columns = [tables[model].columns[name] for name in names]
+        query = (
+            f"SELECT 1 FROM {tables[model].sql_name} t WHERE {_are_set(columns)} "
+            f"GROUP BY {_json(columns, like=columns)} HAVING count(*) > 1"
+        )
+        return connection.execute(query).fetchone() is not None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[sqlite3.Connection, Schema, dict[str, Table]]]:
+    with store.reading(path) as connection:
+        for folding, fold in FOLDS.items():
+            connection.create_function(f"fold_{folding}", 1, partial(_folded, fold))
+        header = store.header_in(connection)
+        yield connection, header.schema, tables_of(header.schema, header.uuid)
+
+
+def _are_set(columns: list[Column]) -> str:
+    return " AND ".join(f"{column.sql('t')} IS NOT NULL" for column in columns)
 
 
 def _json(columns: list[Column], like: list[Column] | None = None) -> str:

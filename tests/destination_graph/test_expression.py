@@ -236,5 +236,6 @@ def test_many_values_that_each_fit_cannot_fill_the_memory():
         from destination_graph.expression import Expression
         limits.MAX_MEMORY_BYTES = 32 << 20
         Expression("$count([1..600].$pad('', 1e6))", seconds=60).apply({})"""
-    said = run(sys.executable, "-c", script, expect=1).stderr
+    # A process starts with the peak of the one that it was forked from, so a small one forks it.
+    said = run("sh", "-c", '"$@"; exit', "-", sys.executable, "-c", script, expect=1).stderr
     assert "GraphferryError: The expression took over 32 MiB of memory" in said

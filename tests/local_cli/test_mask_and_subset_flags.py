@@ -32,7 +32,8 @@ def test_the_example_files_give_a_strictly_masked_slice(new_graph):
 
 
 def test_a_strict_mask_names_every_unlisted_field_before_the_first_write(src):
-    pull = {"number": 1, "repository": None, "title": "t", "author": USER}
+    author = {name: USER[name] for name in ("source", "uid")}
+    pull = {"number": 1, "repository": None, "title": "t", "author": author}
     write(src, {"org_Team": {"uid": "t"}}, {"vcs_PullRequest": pull})
     flags = ["--mask", "mask.yaml", "--mask-strict", "--models", "vcs_PullRequest"]
     done = graphferry("copy", src.address, "new.db", *flags, env=KEYED, expect=1)

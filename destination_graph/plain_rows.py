@@ -11,7 +11,7 @@ from destination_graph.rejects import Rejects
 from destination_graph.waiting import Waiting
 from graph_core import airbyte
 from graph_core.errors import RowError, ServerError
-from graph_core.graph import Graph, Ids, Relational
+from graph_core.graph import Constrained, Graph, Ids, Relational
 from graph_core.graphql_client import RefusalError
 from graph_core.parents import MAX_ROWS_TOGETHER, BlockedError, EarlyError
 
@@ -58,7 +58,7 @@ class PlainRows:
 
     def exchange(self, stale: Ids) -> bool:
         """Stores all the waiting rows at once, in place of the stale ones. False if that fails."""
-        assert isinstance(self._graph, Relational)
+        assert isinstance(self._graph, Constrained)
         if self.waiting.count + sum(map(len, stale.values())) > MAX_ROWS_TOGETHER:
             self._failed_exchange = f"They are more than {MAX_ROWS_TOGETHER:,}."
             return False

@@ -132,17 +132,22 @@ class Relational(Protocol):
         Raises BlockedError, and writes nothing, if a stored row is in the way of one.
         """
 
-    def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
-        """Deletes the stale rows and writes the others, all or nothing, in a single step.
-
-        So the rows may take one another's unique values, or those of the stale rows.
-        """
-
     def delete_together(self, rows: Ids) -> Ids:
         """Like `delete_unreferenced`, for rows of any plain models."""
 
     def has_written(self, key: bytes) -> bool:
         """Whether a write has gone to the row with this key's token, under another spelling."""
+
+
+@runtime_checkable
+class Constrained(Protocol):
+    """A graph that enforces unique values, and so may raise BlockedError."""
+
+    def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
+        """Deletes the stale rows and writes the others, all or nothing, in a single step.
+
+        So the rows may take one another's unique values, or those of the stale rows.
+        """
 
 
 class Refusal(NamedTuple):

@@ -1,6 +1,7 @@
 """Hasura, behind the interface of `graph_core.graph`."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from graphql import GraphQLSchema
 
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
-from graph_core.graph import Condition, Scan
+from graph_core.graph import Condition, Ids, Scan
 from graph_core.hasura.admin import Admin
 from graph_core.hasura.catalog import DELETE, INSERT, UPDATE, source_namespaces, tracked_tables
 from graph_core.hasura.community import faros_binding, is_faros_model
@@ -168,6 +169,24 @@ class Hasura(TableGraph):
     def write_together(self, rows: Sequence[Row]) -> None:
         self.check_writable({row.model for row in rows})
         super().write_together(rows)
+
+    def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
+        for names in self._by_database({row.model for row in rows} | stale.keys()):
+            own = [row for row in rows if row.model in names]
+            self._plain_writer.replace(own, {name: stale[name] for name in names & stale.keys()})
+
+    def delete_together(self, rows: Ids) -> Ids:
+        held: Ids = {}
+        for names in self._by_database(rows):
+            held |= self._deleter.delete_together({name: rows[name] for name in names})
+        return held
+
+    def _by_database(self, models: Iterable[str]) -> Iterable[set[str]]:
+        """A statement reaches only one of Hasura's sources."""
+        sources = defaultdict[str, set[str]](set)
+        for name in models:
+            sources[self._tables.by_name[name].source].add(name)
+        return sources.values()
 
     def delete(self, model: Model, where: Condition, *, most: int) -> int:
         self.check_writable([model.name], deletes=True)

@@ -142,9 +142,6 @@ class TableGraph(ABC):
             writer = self._plain_writer
         writer.write(rows)
 
-    def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
-        self._plain_writer.replace(rows, stale)
-
     def has_written(self, key: bytes) -> bool:
         return self._plain_writer.written.has(key)
 

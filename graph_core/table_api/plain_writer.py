@@ -8,7 +8,6 @@ from typing import NamedTuple
 from graph_core.errors import ServerError, TooLargeError
 from graph_core.exact_json import Object
 from graph_core.folding import match_converter
-from graph_core.graph import Ids
 from graph_core.graphql_client import RefusalError
 from graph_core.parents import MAX_ROWS_TOGETHER, record
 from graph_core.rows import Key, Row, merged
@@ -40,9 +39,6 @@ class PlainWriter:
             except (RefusalError, TooLargeError) as error:
                 raise blame(group.model.name, error) from None
             self._note_folded_keys(group)
-
-    def replace(self, rows: Sequence[Row], stale: Ids) -> None:
-        raise NotImplementedError("No row is ever in another's way here.")
 
     def _groups(self, rows: Sequence[Row]) -> list[Group]:
         """With one record for each key."""

@@ -111,7 +111,8 @@ class Transactions:
             preparations=preparations + _DELETE_ACTIONS_OFF * replaces_rows,
             statements=statements,
         )
-        return self.admin.write(next(iter(tables)).source, block, can_shrink=can_shrink)
+        [source] = {table.source for table in tables}
+        return self.admin.write(source, block, can_shrink=can_shrink)
 
 
 def _check_rights(table: Table, events: int) -> None:

@@ -231,3 +231,17 @@ def test_a_mirror_keeps_a_row_that_is_respelled_only_after_a_stale_one_has_gone(
     )
     assert counted(mirror(source, target), "deleted") == 1
     assert target.dump() == source.dump()
+
+
+def test_swaps_and_stale_circles_in_two_sources_each_go_to_their_own(pair):
+    def twice(sql):
+        return ";".join(sql.replace("TABLE", name) for name in ("here", "there"))
+
+    source, target = pair(
+        twice("create table TABLE (id int primary key, n int unique, to_id int references TABLE)"),
+        twice("insert into TABLE values (1, 1, null), (2, 2, null)"),
+        twice("insert into TABLE values (1, 2, null), (2, 1, null), (3, 3, 4), (4, 4, 3)"),
+        settings={"there": {"source": "other"}},
+    )
+    mirror(source, target)
+    assert target.dump() == source.dump()

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import defaultdict
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -139,13 +140,24 @@ class Hasura:
 
     def _metadata(self, request):
         assert request == {"type": "export_metadata", "version": 2, "args": {}}
-        source = {"name": "default", "kind": "postgres", "tables": list(self.entries.values())}
-        sources = [source | {"customization": self.customization}, *self.other_sources]
+        tables = defaultdict(list)
+        for entry in self.entries.values():
+            tables[self._source_of(entry)].append(entry)
+        common = {"kind": "postgres", "customization": self.customization}
+        sources = [common | {"name": name, "tables": own} for name, own in tables.items()]
+        sources += self.other_sources
         return {"resource_version": 1, "metadata": {"version": 3, "sources": sources}}
+
+    def _source_of(self, entry):
+        """A table that is set to be in another source is out of reach of this one's SQL."""
+        return entry.get("source", "default")
 
     def _run_sql(self, request):
         given = request["args"]
-        assert (request["type"], given["source"]) == ("run_sql", "default")
+        assert request["type"] == "run_sql"
+        for name, entry in self.entries.items():
+            if self._source_of(entry) != given["source"] and f'."{name}"' in given["sql"]:
+                raise DatabaseError("42P01", f'relation "{name}" does not exist')
         result = self.database.run_sql(given["sql"], read_only=given.get("read_only", False))
         return {"result_type": "TuplesOk", "result": result}
 

@@ -346,6 +346,7 @@ def test_overwrite_spares_a_source_inside_it(tmp_path, source, is_verified):
     assert ids(at(tmp_path)) == [1, 2]
 
 
+@pytest.mark.outside
 def test_a_delta_against_the_destination_adds_only_new_rows(tmp_path):
     sql = {"query": "select a.* from a left join b on a.id = b.id where b.id is null"}
     out = at(tmp_path / "out", "parquet", groupbyfields="g")

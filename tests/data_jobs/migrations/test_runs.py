@@ -159,6 +159,7 @@ def test_retries_end(shop, flaky):
     assert result.error.endswith("reset. No rows were written.")
 
 
+@pytest.mark.outside
 def test_a_failed_retry_does_not_deny_the_rows_of_the_first_attempt(monkeypatch):
     counts = [0, 2]
 

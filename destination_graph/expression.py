@@ -7,8 +7,9 @@ from jsonata.jsonata import Jsonata
 
 from destination_graph.exact_jsonata import limits
 from destination_graph.exact_jsonata.engine import FUNCTIONS, RefusedError
+from destination_graph.exact_jsonata.evaluation import result_of
 from destination_graph.exact_jsonata.regexes import Regex
-from destination_graph.exact_jsonata.values import from_engine, to_engine
+from destination_graph.exact_jsonata.values import to_engine
 from graph_core.errors import ConfigError, GraphferryError, RowError
 from graph_core.exact_json import Object
 
@@ -43,8 +44,7 @@ class Expression:
         Jsonata.CURRENT.jsonata = self._engine  # Or `$now` would ask the last one compiled.
         limits.start(self._seconds)
         try:
-            # With bindings, variables live in a frame of their own and end with the record.
-            return from_engine(self._engine.evaluate(given, bindings={}))
+            return result_of(self._engine, given)
         except Exception as error:  # noqa: BLE001 (the engine lets Python's own errors through)
             raise self._explained(error) from None
 

@@ -21,8 +21,16 @@ from destination_graph.exact_jsonata.engine import (
     sequence,
 )
 from destination_graph.exact_jsonata.numbers import whole_if_so
-from destination_graph.exact_jsonata.values import Exact, identity, in_js_order, is_number, rank
+from destination_graph.exact_jsonata.values import (
+    Exact,
+    from_engine,
+    identity,
+    in_js_order,
+    is_number,
+    rank,
+)
 
+_SPARED = "empty lists that were grouped"  # No variable can have such a name.
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TYPE_LETTERS = {str: "s", bool: "b", int: "n", float: "n", Exact: "n", dict: "o", type(NULL): "l"}
 
@@ -111,13 +119,34 @@ def _filter(_: Any, engine: Any, predicate: Any, items: Any, environment: Any) -
     return kept
 
 
+def result_of(engine: Any, record: Any) -> Any:
+    """Refuses a result that would change with the item that jsonata-js puts into an empty list."""
+    spared: list[list[Any]] = []
+    # With bindings, variables live in a frame of their own and end with the record.
+    result = from_engine(engine.evaluate(record, bindings={_SPARED: spared}))
+    if spared:
+        for items in spared:
+            items[:] = [None]
+        frame = engine.create_frame(engine.environment)
+        frame.bind("$", record)
+        # Unlike `evaluate`, this keeps the time that `$now` gives.
+        if from_engine(engine.eval(engine.ast, record, frame)) != result:
+            raise RefusedError(
+                "an empty list is grouped with {…} and used elsewhere too, where jsonata-js would "
+                "find a null in it. Write $count(list) ? list{…} : {}"
+            )
+    return result
+
+
 @corrects(Jsonata, "evaluate_group_expression")
 def _grouping(own: Any, engine: Any, node: Any, items: Any, environment: Any) -> Any:
-    """The engine would put a null into an empty list of the input."""
+    """The engine, like jsonata-js, would put an undefined item into an empty list."""
     if isinstance(items, list) and not items:
         if getattr(items, "tuple_stream", False):
             return {}
-        items = []
+        if (spared := environment.lookup(_SPARED)) is not None:
+            spared += [] if Utils.is_sequence(items) else [items]
+            items = []
     return own(engine, node, items, environment)
 
 

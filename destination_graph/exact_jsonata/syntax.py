@@ -51,7 +51,30 @@ def _negative_literal(own: Any, parser: Any, node: Any) -> Any:
     return own(parser, node)
 
 
+@corrects(Parser, "process_ast")
+def _binding_in_a_member(own: Any, parser: Any, node: Any) -> Any:
+    """jsonata-js evaluates members side by side, so it is chance which of them see a variable."""
+    is_in_member = getattr(parser, "is_in_member", False)
+    form = (node.type, node.value) if node and node.type in ("unary", "binary") else None
+    if is_in_member and form == ("binary", ":="):
+        advice = "bind the variable before it, or put the member in parentheses"
+        raise JException("D3137", node.position, f"a member of […] or {{…}} has :=, so {advice}")
+    if form in (("unary", "["), ("unary", "{"), ("binary", "{")):
+        parser.is_in_member = True
+    elif node and node.type in ("block", "lambda"):  # These have variables of their own.
+        parser.is_in_member = False
+    try:
+        return own(parser, node)
+    finally:  # One parser reads every expression.
+        parser.is_in_member = is_in_member
+
+
 @corrects(Parser.Symbol, "deep_clone")
 def _bounded_copy(own: Any, node: Any) -> Any:
     limits.check()  # Each `??` copies all that is to its left.
+    if node.type == "regex":  # jsonata-js loses it in that copy, and may then never end.
+        advice = "bind that side to a variable first, as in ($v := …; $v ?? …)"
+        raise JException(
+            "D3137", node.position, f"a regular expression is to the left of ?? or ?:, so {advice}"
+        )
     return own(node)

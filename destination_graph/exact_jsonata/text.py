@@ -92,6 +92,22 @@ def _substring(text: str, start: Any, length: Any) -> str:
     return text[int(start) : int(len(text) * (start < 0) + start + length)] if length > 0 else ""
 
 
+@builtin("substringBefore")
+def _substring_before(text: str, sought: str | None) -> Any:
+    return Functions.substring_before(text, _unmistakable(sought, text))
+
+
+@builtin("substringAfter")
+def _substring_after(text: str, sought: str | None) -> Any:
+    return Functions.substring_after(text, _unmistakable(sought, text))
+
+
+def _unmistakable(sought: str | None, text: str) -> str | None:
+    if sought is None and "undefined" in text:  # jsonata-js would cut the text at that word.
+        raise RefusedError("$substringBefore or $substringAfter has no text to look for")
+    return sought
+
+
 @builtin("pad")
 def _pad(text: str, width: Any, filler: str | None) -> Any:
     limits.check_length(abs(width or 0))

@@ -30,7 +30,8 @@ SCALE = int(os.environ.get("GRAPHFERRY_JSONATA_SCALE", "1"))
 
 # What jsonata-js answers and we refuse. docs/transforms.md lists the same.
 REFUSALS = {
-    "": "division by zero|a number is too large|applied to a list or an object",
+    "": "division by zero|a number is too large|applied to a list or an object"
+    "|to the left of|an empty list is grouped",
     "base64decode": "cannot take",
     "base64encode": r"up to U\+00FF",
     "contains match replace split": "in a regular expression|in the place of text",
@@ -42,6 +43,7 @@ REFUSALS = {
     "fromMillis": "time zone is written|zone west|unknown component|cannot take",
     "parseInteger": "uneven groups|cannot take",
     "round": "whole number of places",
+    "substringAfter substringBefore": "no text to look for",
     "toMillis": "time zone is written|zone west|does not exist|ISO 8601|missing specifiers"
     "|cannot take",
 }
@@ -151,9 +153,6 @@ def test_generated_calls_of_every_function_agree_with_jsonata_js():
 def test_generated_paths_and_operators_agree_with_jsonata_js():
     make = RandomJsonata(random.Random(SEED))
     texts = [make.expression(depth) for depth in (1, 2, 2, 3) for _ in range(1000 * SCALE)]
-    # Two faults of jsonata-js that we do not share: it loses a regular expression to the left of
-    # `??` or `?:`, and it puts a null into an empty list that is an object's context.
-    results = [found for found in compared(texts) if not re.search(r"/[ab]/.*\?[?:]", found[0])]
-    results = [found for found in results if "[None]" not in str(found[2])]
+    results = list(compared(texts))
     assert [found for found in results if not agrees("eval", *found[1:])] == []
     assert sum(bool(ours.get("value")) for _, ours, _ in results) > len(texts) / 3

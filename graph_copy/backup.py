@@ -3,14 +3,16 @@
 import logging
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from graph_copy.ends import End
 from graph_copy.missing_parents import fetch_missing_parents
 from graph_copy.report import Report
 from graph_core import airbyte
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import Object, encode
 from graph_core.graph import Graph
 from graph_core.schema import Schema
 from local_graph import completeness, constraints, copies, damage, evolution, store
@@ -78,17 +80,36 @@ class Backup:
         schema = evolution.schema_for(header, self._wanted, self.copy)
         return None if schema == header.schema else schema
 
+    def check_leaves_no_originals(self, folder: Path) -> None:
+        """Refuses a change of schema that would save unmasked rows beside a masked file."""
+        masks = {copy.mask for copy in store.read_header(self._path).copies}
+        if not self.copy.mask or masks == {self.copy.mask}:
+            return
+        with TemporaryDirectory(dir=folder) as scratch:
+            change = self._followed(Path(scratch, "trial.db"))
+        if change.left_behind:
+            raise ConfigError(
+                f"{self._path} holds rows that were not copied under this mask, and the source's "
+                "new schema has no place for some of their values. Saving those beside the file "
+                "would keep them unmasked. Move or delete the file, and run the copy again."
+            )
+
     def rehearsed(self, folder: Path) -> End:
         """For a dry run: the file, or a duplicate that has the schema that it would be given."""
         stand_in = folder / "followed.db"
-        if not (self._wanted and self.new_schema()):
+        if not self.new_schema():
             return self._end
         if not stand_in.exists():
-            with store.explained(stand_in, "make"), closing(store.connect(self._path)) as file:
-                evolution.duplicate(file, stand_in)
-            change = evolution.follow(stand_in, self._wanted, self.copy)
-            log.info("%s would take the source's schema for %s.", self._path, _list(change.models))
+            models = self._followed(stand_in).models
+            log.info("%s would take the source's schema for %s.", self._path, _list(models))
         return replace(self._end, file=stand_in)
+
+    def _followed(self, stand_in: Path) -> evolution.Change:
+        """Makes a duplicate of the file, and gives that the new schema."""
+        assert self._wanted
+        with store.explained(stand_in, "make"), closing(store.connect(self._path)) as file:
+            evolution.duplicate(file, stand_in)
+        return evolution.follow(stand_in, self._wanted, self.copy)
 
     def begin(self, stack: ExitStack) -> End:
         """Serves the file. The stack's end marks it finished, if `ended` has been called."""
@@ -199,8 +220,11 @@ def _described(address: str, settings: Object) -> Copy:
         selection += [flag, ",".join(settings[key])] if settings.get(key) else []
     for key, flag in (_CHOOSING | _CHANGING).items():
         shaping += filter(None, [flag, settings.get(f"{key}_name")]) if settings.get(key) else []
+        shaping += [word for name in settings.get(f"more_{key}s") or () for word in (flag, name)]
     shaping += ["--drop-unknown"] * (settings.get("unknown_fields") == "drop")
-    return Copy(address, selection=tuple(selection), shaping=tuple(shaping))
+    masks = [settings.get("mask"), settings.get("more_masks")]
+    digest = sha256(encode(masks)).hexdigest() if any(masks) else None
+    return Copy(address, selection=tuple(selection), shaping=tuple(shaping), mask=digest)
 
 
 def _names(config: SourceConfig, graph: Graph) -> tuple[str, ...]:

@@ -104,6 +104,7 @@ def open_destination(
             end = _created(end, config, source, streams, workspace, backup)
         elif backup and (needed := backup.new_schema()):
             _checked_mask(config, source, streams, needed)  # A fault should change nothing.
+            backup.check_leaves_no_originals(workspace.folder)
             end = backup.rehearsed(workspace.folder) if config.dry_run else end
         backup = None if config.dry_run else backup
         end = backup.begin(stack) if backup else end.served(stack)

@@ -30,6 +30,8 @@ class Copy:
     """The flags that chose those models."""
     shaping: tuple[str, ...] = ()
     """The flags that chose rows or changed them, such as a subset or a mask."""
+    mask: str | None = None
+    """A digest of its masks' text, which tells two masks of one name apart."""
     bucket: tuple[int, int] | None = None
     """Its number, and how many there are."""
     every_row: bool = False
@@ -90,7 +92,9 @@ def after(
     kept = []
     for copy in copies:
         is_repeated = done.is_from(copy) and (
-            done.shaping == copy.shaping if copy.finished else done.every_row or not copy.every_row
+            (done.shaping, done.mask) == (copy.shaping, copy.mask)
+            if copy.finished
+            else done.every_row or not copy.every_row
         )
         if copy.finished and done.bucket and done.bucket != copy.bucket:
             kept.append(copy)

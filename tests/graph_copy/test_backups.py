@@ -202,6 +202,26 @@ def test_a_nightly_backup_follows_the_source_s_schema(new_graph):
     assert dump(former, monday.schema) == monday.dump()
 
 
+def test_a_masked_copy_saves_no_originals_beside_the_file(new_graph):
+    monday = new_graph(schema_of(model("Address", "uid", uid=TEXT, name=TEXT, zip="Int")))
+    monday.insert("Address", {"uid": "a", "name": "Ann Real", "zip": 10001})
+    tuesday = new_graph(schema_of(model("Address", "uid", uid=TEXT, name=TEXT, zip=TEXT)))
+    tuesday.insert("Address", {"uid": "a", "name": "Ann Real", "zip": "10001"})
+    Path("a.yaml").write_text("Address: {name: name}")
+    Path("b.yaml").write_text("Address: {uid: keep}")
+    masked = ["--mask=a.yaml", "--mask=b.yaml", "--dst.mask_key", "k" * 16, "--mirror"]
+    graphferry("copy", monday.address, FILE)
+
+    before = FILE.read_bytes()
+    assert "unmasked" in graphferry("copy", tuesday.address, FILE, *masked, expect=1).stderr
+    assert FILE.read_bytes() == before
+
+    graphferry("copy", monday.address, FILE, *masked)
+    assert "--mask a.yaml --mask b.yaml" in str(*store.read_header(FILE).copies)
+    graphferry("copy", tuesday.address, FILE, *masked)
+    assert [b"Ann Real" in path.read_bytes() for path in Path().glob("backup*")] == [False, False]
+
+
 def test_an_incremental_backup_reads_again_the_rows_that_a_new_type_took_out():
     def fill(kind, zip_code):
         schema, path = schema_of(model("Address", "uid", uid=TEXT, zip=kind)), Path("source.db")

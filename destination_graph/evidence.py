@@ -17,6 +17,7 @@ UNDER_AIRBYTE = (
     "Airbyte's platform reports a source's success, or a request to clear data, only to a "
     "destination whose definition has supportsRefreshes"
 )
+_UNDER_RUNNER = "If it never does, and its records are all there, set skip_source_success_check"
 
 
 class NoCleanUp(Exception):  # noqa: N818 (an answer, not a failure)
@@ -121,7 +122,8 @@ class Evidence:
         # When a source fails, the platform ends our input just as it does after a whole read.
         is_trusted = self._config.skip_source_success_check and not self._is_under_platform
         if not self._is_proven and (self._is_empty or not is_trusted):
-            raise NoCleanUp(f"the source did not report success. {UNDER_AIRBYTE}")
+            advice = _UNDER_RUNNER if os.environ.get("GRAPHFERRY_RUNNER") else UNDER_AIRBYTE
+            raise NoCleanUp(f"the source did not report success. {advice}")
         if self.summary and self.summary.is_subset and not self._config.mirror:
             raise NoCleanUp("the source read a subset")
         if self.summary:

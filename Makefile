@@ -12,11 +12,11 @@ demo: $(READY)
 	$(BIN)/graphferry demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto -m "not outside"
+	$(BIN)/pytest -n auto -m "not (outside or slow)"
 
-# What needs more than Python: the reference graph, Faros's connectors, containers, a package index.
+# The slow tests, and what needs more than Python: the reference graph, Faros's connectors, containers, a package index.
 test-all: $(READY)
-	$(BIN)/pytest -n auto -m outside
+	$(BIN)/pytest -n auto -m "outside or slow"
 
 # The MySQL tests on MySQL itself, in place of MariaDB. On Arm it is emulated, and takes minutes.
 test-mysql: $(READY)

@@ -24,6 +24,8 @@ from tests.support.toys import TOY
 from tests.support.v1.sample import fill
 from tests.support.v1.server import V1Server
 
+pytestmark = pytest.mark.slow
+
 SOURCE = (sys.executable, "-m", "source_graphql")
 DESTINATION = (sys.executable, "-m", "destination_graph")
 OVERWRITE = ("full_refresh", "overwrite")

@@ -24,6 +24,8 @@ from tests.support.programs import ROOT, environment, graphferry, start
 from tests.support.proxy import Reply
 from tests.support.schema import SCHEMA, TEXT, model, schema_of
 
+pytestmark = pytest.mark.slow
+
 FILE = Path("backup.db")
 RELEASED = "0835899"
 USERS_PAGE = r"(?s)vcs_User\(.*_ferrySize"

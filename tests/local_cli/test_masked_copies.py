@@ -11,6 +11,8 @@ from local_cli import sample
 from tests.support.comparing import diff, invoke
 from tests.support.programs import read, write
 
+pytestmark = pytest.mark.slow
+
 copy = partial(invoke, copy_command.command)
 FILES = {
     "u.yaml": "vcs_User: {uid: hash, email: email, name: name}",

@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import engine, servers
+from tests.support.hasura.postgres import install_postgis
 from tests.support.installed import FAKER, PYAIRBYTE, from_pypi
 
 _DEBIAN = {
@@ -20,6 +21,7 @@ def _debian():
         _DEBIAN | ({"qemu-x86_64": "qemu-user"} if servers.IS_ARM else {})
     ).items():
         servers.from_debian(program, package)
+    install_postgis()
     if "DOCKER_HOST" not in os.environ:
         engine.podman()
 

@@ -26,6 +26,7 @@ from data_jobs.migrations.sql.names import Table
 from data_jobs.migrations.sql.server import Server
 from data_jobs.migrations.sql.source import SqlSource
 from data_jobs.migrations.sql.times import ExactTime
+from graph_core.errors import GraphferryError
 
 _KINDS = {
     "byteint": pa.int8(),
@@ -40,8 +41,13 @@ _KINDS = {
     **dict.fromkeys(("byte", "varbyte", "blob"), pa.binary()),
 }
 _TRIGGERS = """
-select 1 from DBC.TriggersV where SubjectTableDataBaseName = coalesce(?, database) (not cs)
-  and TableName = ? (not cs) and Event = 'D' and EnabledFlag = 'Y'
+select 1 from DBC.TriggersV
+where SubjectTableDataBaseName = coalesce(?, database) (not casespecific)
+  and TableName = ? (not casespecific) and Event = 'D' and EnabledFlag = 'Y'
+"""
+_ALWAYS_GENERATED = """
+select ColumnName from DBC.ColumnsV where DatabaseName = coalesce(?, database) (not casespecific)
+  and TableName = ? (not casespecific) and IdColType = 'GA'
 """
 _PASSING = r"\[Error (2631|2825|2828|3120|3598)\]|Failed to connect|broken pipe|reset by peer|\bEOF"
 """A deadlock, a restart, a change by someone else, and a lost connection."""
@@ -153,6 +159,16 @@ class Teradata(Server):
                     declared = f"NUMBER(38, {found['type'].scale})"
                 columns.append(column(found["name"], declared))
         return columns
+
+    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
+        """Teradata puts its own numbers in place of those given, with only a warning."""
+        found = self.listing(connection, _ALWAYS_GENERATED, table.schema, table.name)
+        generated = {name.rstrip().lower() for name in found}
+        if names := [column.name for column in columns if column.name.lower() in generated]:
+            raise GraphferryError(
+                f"The column {names[0]} is GENERATED ALWAYS AS IDENTITY, so its values would be "
+                "replaced. Leave it out with mappings, or drop its IDENTITY."
+            )
 
     def insertion(self, table: Table, columns: Sequence[Column]) -> str:
         """The driver sends nulls as text, which a binary column refuses."""

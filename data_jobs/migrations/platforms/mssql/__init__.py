@@ -51,6 +51,13 @@ exec {}sys.sp_executesql N'select name from sys.columns where object_id = object
   and is_hidden = 1 and generated_always_type > 0 order by column_id', N'@table nvarchar(max)', %s
 """
 """The columns of a period or a ledger that a star leaves out. They too came with 2016."""
+_MASKED = """
+if object_id('sys.masked_columns') is null select null else
+select name from {}sys.masked_columns where object_id = object_id(%s) and is_masked = 1
+  and isnull(has_perms_by_name(%s, 'OBJECT', 'UNMASK', name, 'COLUMN'), 0) = 0
+  and isnull(has_perms_by_name(quotename(coalesce(%s, db_name())), 'DATABASE', 'UNMASK'), 0) = 0
+"""
+"""Before 2022, UNMASK can be granted only on the whole database."""
 _IGNORING = "select name from {}sys.indexes where object_id = object_id(%s) and ignore_dup_key = 1"
 _PASSING = (1205, 1222, 40197, 40501, 40613)
 """A deadlock, a lock's time-out, and Azure being busy."""
@@ -148,8 +155,7 @@ class SqlServer(Server):
     def check_overwrite(self, connection: Connection, table: Table) -> None:
         """A foreign key shows only to a login that sees its table, and needs a unique index."""
         query = _OBSTACLES.format(self._catalog(table))
-        database = table.within[0] if table.within[1:] else None
-        found = self.run(connection, query, database, self.spelt(table)).fetchall()
+        found = self.run(connection, query, _database(table), self.spelt(table)).fetchall()
         ((is_table, cascades, triggers, keys, sees_all),) = found
         overwrite.refuse_any(
             (not is_table, overwrite.NO_TABLE),
@@ -214,6 +220,10 @@ class SqlServer(Server):
         return " ".join(re.sub(r"DB-Lib error message \d+, severity \d+:", "", message).split())
 
 
+def _database(table: Table) -> str | None:
+    return table.within[0] if table.within[1:] else None
+
+
 def _details(error: Exception) -> tuple[Any, str]:
     """pymssql gives the number and the text as two arguments, or as one pair."""
     given = error.args[0] if error.args and type(error.args[0]) is tuple else error.args
@@ -224,6 +234,15 @@ def _details(error: Exception) -> tuple[Any, str]:
 
 class SqlServerSource(SqlSource, SqlServer):
     """A table or a query in SQL Server."""
+
+    def own_rows(self, connection: Connection, table: Table) -> str:
+        query, spelt = _MASKED.format(self._catalog(table)), self.spelt(table)
+        if any(masked := self.listing(connection, query, spelt, spelt, _database(table))):
+            raise GraphferryError(
+                f"The column {masked[0]} is masked for this login. Grant it UNMASK. To copy the "
+                f"values as it sees them, give table as (select * from {spelt}) x."
+            )
+        return spelt
 
 
 class SqlServerDestination(SqlDestination, SqlServer):

@@ -16,6 +16,7 @@ from data_jobs.migrations.sql.destination import SqlDestination
 from data_jobs.migrations.sql.names import Table, table_named
 from data_jobs.migrations.sql.server import ADDRESS, Server
 from data_jobs.migrations.sql.source import SqlSource
+from graph_core.errors import GraphferryError
 
 _ENCODINGS = {"AL32UTF8": "utf-8", "UTF8": "utf-8", "WE8ISO8859P1": "latin-1"}
 _ENCODINGS |= {"WE8ISO8859P15": "iso8859-15", "WE8MSWIN1252": "cp1252", "EE8MSWIN1250": "cp1250"}
@@ -52,6 +53,12 @@ where hidden_column = 'YES' and user_generated = 'YES' and (c.owner, c.table_nam
   select table_owner, table_name from all_synonyms where owner = o and synonym_name = t)
 order by internal_column_id
 """
+_IDENTITY = f"""
+select i.column_name, c.default_on_null from all_tab_identity_cols i, all_tab_cols c, {_NAMED}
+where i.owner = o and i.table_name = t and i.generation_type != 'ALWAYS'
+  and c.owner = o and c.table_name = t and c.column_name = i.column_name
+"""
+"""The identity columns that take values. Oracle itself refuses one for the other kind."""
 _NO_SUCH_TABLE = "ORA-00942"
 _PASSING = ("ORA-00054", "ORA-00060", "ORA-08177", "ORA-12516", "ORA-12520", "DPY-4024", "DPY-6005")
 """Locks, a full listener, a time-out, and no connection."""
@@ -163,8 +170,24 @@ class Oracle(Server):
         return [column(found, encoding) for found in cursor.description]
 
     def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
+        self._check_counter(connection, table, {column.name for column in columns})
         if any(column.kind == INSTANT for column in columns):
             self.run(connection, "alter session set time_zone = '+00:00'")
+
+    def _check_counter(self, connection: Connection, table: Table, names: set[str]) -> None:
+        """Only DDL moves an identity's counter, and that would commit the load half way."""
+        commands = [self.post_migrate_command, *(c.query for c in self.post_migrate_commands)]
+        if re.search(r"(?i)start\s+with", " ".join(commands)):
+            return
+        for name, on_null in self.run(connection, _IDENTITY, table.schema, table.name).fetchall():
+            if name in names:
+                kind = "by default" + " on null" * (on_null == "YES")
+                raise GraphferryError(
+                    f"The column {name} is an identity, whose counter would be left behind. Leave "
+                    "it out with mappings, or add the post_migrate_command: alter table "
+                    f"{self.spelt(table)} modify {self.quote(name)} generated {kind} as identity "
+                    "(start with limit value)"
+                )
 
     def insert(
         self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches

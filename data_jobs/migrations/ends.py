@@ -201,6 +201,8 @@ class Destination(End):
     IS_READABLE: ClassVar[bool] = True
     IS_POSITIONAL: ClassVar[bool] = False
     """Columns whose names are not the table's are matched by position."""
+    NESTS_AS_JSON: ClassVar[bool] = False
+    """It has no type for a struct, and stores one as JSON."""
 
     @abstractmethod
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:

@@ -37,6 +37,11 @@ def schema_of(chunks: Iterable[Sequence[Object]]) -> pa.Schema:
     )
 
 
+def with_whole_objects(schema: pa.Schema) -> pa.Schema:
+    """Objects as JSON. In a struct, each would gain as nulls the members that only others have."""
+    return pa.schema(f.with_type(JSON) if "struct<" in str(f.type) else f for f in schema)
+
+
 def decimal_type(whole_digits: int, scale: int) -> pa.DataType | None:
     precision = max(whole_digits + scale, 1)
     if precision > 76:

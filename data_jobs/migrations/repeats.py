@@ -8,6 +8,7 @@ from hashlib import blake2b
 
 import pyarrow as pa
 
+from data_jobs.migrations import bad_rows
 from data_jobs.migrations.ends import Batches, Load
 from graph_core.errors import GraphferryError
 
@@ -31,10 +32,9 @@ class KeyedLoad(Load):
         with closing(sqlite3.connect("", check_same_thread=False)) as scratch:
             scratch.execute("pragma cache_size = -32768")
             scratch.execute("create table seen (digest blob primary key) without rowid")
-            for batch in batches:
-                digests = zip(sorted(self.digests(batch)))
+            for batch, digests in bad_rows.converted(batches, lambda b: (b, self.digests(b))):
                 try:
-                    scratch.executemany("insert into seen values (?)", digests)
+                    scratch.executemany("insert into seen values (?)", zip(sorted(digests)))
                 except sqlite3.IntegrityError:
                     raise self.repeated() from None
                 yield batch

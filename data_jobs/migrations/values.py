@@ -21,6 +21,8 @@ NAMELESS = {b"graphferry.nameless": b""}
 """The metadata of a column whose name is made up, since its file has no header."""
 DECODED = b"graphferry.decoded"
 """Marks a column from documents: its text is no JSON to be parsed, and it has only one null."""
+NULL_FIELDS = b"graphferry.null_fields"
+"""Marks a column in which a document's null field has become the same as a missing one."""
 ZONED = b"graphferry.zoned"
 """Marks text that spells times with their own offsets."""
 PADDED = b"graphferry.padded"
@@ -71,6 +73,17 @@ def for_json_column(array: pa.Array, field: pa.Field) -> pa.Array:
     if not (is_text(array.type) and has_mark(field, DECODED)):
         return array
     return pa.ExtensionArray.from_storage(JSON, _each(array.to_pylist(), exact_json.encode))
+
+
+def refuse_json_nulls(batch: pa.RecordBatch) -> None:
+    """For a store of documents, from which JSON's null would come back as SQL's."""
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        texts = as_text(column) if is_json(column.type) else None
+        if texts and pc.match_substring_regex(texts, r"^\s*null\s*$").true_count:
+            raise GraphferryError(
+                f"The column {name} has JSON's null, which a document cannot keep apart from "
+                f"SQL's NULL. Write Parquet, or read nullif({name}, 'null') in the source's query."
+            )
 
 
 def fits_double(number: str | Decimal) -> bool:

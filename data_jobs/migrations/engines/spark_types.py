@@ -10,6 +10,8 @@ from data_jobs.migrations.ends import Batches
 from data_jobs.migrations.query import Query
 from graph_core.errors import GraphferryError
 
+_MARKS = (values.DECODED, values.NULL_FIELDS)
+
 
 def schema_for(schema: pa.Schema, owner: str, query: Query | None = None) -> pa.Schema:
     """A column that Spark cannot hold is refused, unless the query has no way to use it."""
@@ -28,18 +30,16 @@ def schema_for(schema: pa.Schema, owner: str, query: Query | None = None) -> pa.
 
 def _noted(field: pa.Field) -> dict[str, str] | None:
     """Spark keeps this metadata on a column that a query passes on as it is."""
-    notes = {"json": values.is_json(field.type), "decoded": values.has_mark(field, values.DECODED)}
+    notes = {mark.decode(): values.has_mark(field, mark) for mark in _MARKS}
+    notes["json"] = values.is_json(field.type)
     return {"SPARK::metadata::json": json.dumps(notes)} if any(notes.values()) else None
 
 
 def restored(field: pa.Field, notes: dict[str, bool]) -> pa.Field:
-    """A result's column of text as what it was in the source, given Spark's metadata for it."""
-    if not values.is_text(field.type):
-        return field
-    kind = values.JSON if notes.get("json") else field.type
-    return pa.field(
-        field.name, kind, metadata={values.DECODED: ""} if notes.get("decoded") else None
-    )
+    """A result's column as what it was in the source, given Spark's metadata for it."""
+    kind = values.JSON if notes.get("json") and values.is_text(field.type) else field.type
+    marks = {mark: "" for mark in _MARKS if notes.get(mark.decode())}
+    return pa.field(field.name, kind, metadata=marks or None)
 
 
 def conformed(batches: Batches, schema: pa.Schema, owner: str) -> Batches:

@@ -6,12 +6,12 @@ from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, Self
 
 import pyarrow as pa
 from pydantic import field_validator
 
-from data_jobs.migrations import casting, values
+from data_jobs.migrations import casting, inference, values
 from data_jobs.migrations.ends import Batches, Destination, End, Load, SaveMode, Scan, Source
 from data_jobs.migrations.folders import listing, partitions
 from data_jobs.migrations.folders.loads import FileLoad, FolderLoad, Layout
@@ -50,12 +50,14 @@ class Files(End, FormatKeys):
     def server(self) -> str:
         return ""
 
-    def _scan(self, keys: FormatKeys) -> Scan:
+    def _scan(self, keys: FormatKeys, *, has_whole_objects: bool = False) -> Scan:
         store = self.store
         folder, entries = listing.files_of(store, self.root, self.fileformat)
         files = [StoredFile(store, entry) for entry in entries]
         found = [partitions.values_of(below(folder, entry.path)) for entry in entries]
         in_files = keys.schema_of(files) if files or keys.ddl else pa.schema([])
+        if has_whole_objects and keys.has_json_values and not keys.ddl:
+            in_files = inference.with_whole_objects(in_files)
         in_names = partitions.schema_of(found)
         schema = pa.schema([*in_files, *(f for f in in_names if f.name not in in_files.names)])
         is_blank = not in_files.names
@@ -82,8 +84,15 @@ def _read(
 
 
 class FileSource(Files, Source):
+    _has_whole_objects: bool = False
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        bound = self.model_copy()
+        bound._has_whole_objects = destination.NESTS_AS_JSON and not is_transformed
+        return bound
+
     def scan(self) -> Scan:
-        return self._scan(self)
+        return self._scan(self, has_whole_objects=self._has_whole_objects)
 
     def has_partitions(self) -> bool:
         folder, entries = listing.files_of(self.store, self.root, self.fileformat)

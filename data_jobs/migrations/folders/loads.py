@@ -69,14 +69,21 @@ class _Staging(Load):
         path, layout = self._own(token_hex(8)), self._layout
         with self._store.create(path) as out, layout.keys.writing(out, layout.in_files) as write:
 
-            def written(batch: pa.RecordBatch) -> int:
-                write(batch)
-                return len(batch)
+            def send(batch: pa.RecordBatch) -> None:
+                write(batch if is_in_order else batch.drop_columns(spool.PLACE.name))
 
-            # The search for a bad row writes some rows again, to a file that is then discarded.
-            rows = sum(
-                bad_rows.converted(batches, written) if is_in_order else map(written, batches)
-            )
+            rows = 0
+            for batch in batches:
+                try:
+                    send(batch)
+                except GraphferryError as error:
+                    # The search writes some rows again, to a file that is then discarded.
+                    reason, place, count = bad_rows.located(error, batch, 0, send)
+                    if not is_in_order and count > 1:
+                        raise
+                    before = rows + place if is_in_order else batch[spool.PLACE.name][place].as_py()
+                    raise bad_rows.at_rows(reason, before, count) from error
+                rows += len(batch)
         return Staged(path, partition, rows)
 
     def _relay(self, batches: Batches) -> Staged:

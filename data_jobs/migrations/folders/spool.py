@@ -9,20 +9,28 @@ from typing import IO
 
 import pyarrow as pa
 
-from data_jobs.migrations import values
+from data_jobs.migrations import bad_rows, values
 from data_jobs.migrations.ends import BATCH_BYTES, BATCH_ROWS, Batches
 from data_jobs.migrations.folders import partitions
 from data_jobs.migrations.formats.base import gathered
+from graph_core.errors import GraphferryError
+
+PLACE = pa.field("graphferry_place", pa.int64())
+"""One more column, which says how many rows came before this one."""
 
 
 def parts(
     batches: Batches, columns: Sequence[str], count: int, schema: pa.Schema
 ) -> Iterator[tuple[str, Batches]]:
-    """Each folder's rows, less the columns, in `count` even parts. Read each before the next."""
+    """Each folder's rows in `count` even parts. Read each before the next.
+
+    The rows have the columns of `schema`, and then PLACE.
+    """
+    schema = schema.append(PLACE)
     offsets, totals = defaultdict[str, list[int]](list), defaultdict[str, int](int)
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with TemporaryFile() as file:
-        for table in _tables(batches):
+        for table in _tables(_placed(batches)):
             for folder, rows in _grouped(_flat(table), columns):
                 offsets[folder].append(file.tell())
                 totals[folder] += len(rows)
@@ -32,6 +40,12 @@ def parts(
             numbered = _numbered(_reread(file, offsets[folder]), total, min(count, total))
             for _, part in groupby(numbered, itemgetter(0)):
                 yield folder, (batch.cast(schema) for _, batch in part)
+
+
+def _placed(batches: Batches) -> Batches:
+    before = 0
+    for batch in batches:
+        yield batch.append_column(PLACE, pa.arange(before, before := before + len(batch)))
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:
@@ -64,7 +78,11 @@ def _grouped(table: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, pa.
     ordered, start = table.drop_columns(list(columns)).take(rows.flatten()), 0
     keys = (groups[place].to_pylist() for place in texts)
     for length, *key in zip(rows.value_lengths().to_pylist(), *keys, strict=True):
-        yield partitions.folder_of(columns, key), ordered.slice(start, length)
+        try:
+            folder = partitions.folder_of(columns, key)
+        except GraphferryError as error:
+            raise bad_rows.at_rows(error, ordered[PLACE.name][start].as_py()) from error
+        yield folder, ordered.slice(start, length)
         start += length
 
 

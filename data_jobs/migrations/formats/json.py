@@ -84,6 +84,7 @@ class JsonRows(Format):
 
     def lines(self, batch: pa.RecordBatch) -> list[bytes]:
         if not self.keys.rowfromjsonstring:
+            values.refuse_json_nulls(batch)
             return list(map(exact_json.encode, values.to_documents(batch)))
         try:
             given = values.as_text(batch[0]).fill_null("").to_pylist()

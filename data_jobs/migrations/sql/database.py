@@ -173,20 +173,27 @@ class Database(QueryCommands):
 
     def read(self, select: str, columns: Sequence[Column]) -> Batches:
         schema = pa.schema(column.field for column in columns)
+
+        def as_batch(rows: list[Any]) -> pa.RecordBatch:
+            pairs = zip(columns, zip(*rows, strict=True), strict=True)
+            return pa.record_batch([column.array(some) for column, some in pairs], schema=schema)
+
         with self.connected() as connection:
-            for found in self.fetch(connection, select):
-                arrays = [c.array(some) for c, some in zip(columns, found, strict=True)]
-                yield pa.record_batch(arrays, schema=schema)
+            yield from bad_rows.converted(self._pages(connection, select), as_batch)
 
     def fetch(self, connection: Connection, select: str) -> Iterator[list[Sequence[Any]]]:
-        """Gives the values by column. It takes few rows at first, since they may be large."""
+        """Gives the values by column."""
+        return (list(zip(*rows, strict=True)) for rows in self._pages(connection, select))
+
+    def _pages(self, connection: Connection, select: str) -> Iterator[list[Any]]:
+        """It takes few rows at first, since they may be large."""
         cursor, count = self.stream(connection, select), 16
         most = min(self.jdbcoptions.fetchsize or BATCH_ROWS, BATCH_ROWS)
         while rows := cursor.fetchmany(min(count, most)):
             sample = rows[:: len(rows) // 16 + 1]
             size = sum(value.__sizeof__() for row in sample for value in row) // len(sample)
             count = min(count * 8, BATCH_BYTES // size + 1)
-            yield list(zip(*rows, strict=True))
+            yield rows
 
     def stream(self, connection: Connection, select: str) -> Any:
         return self.run(connection, select)

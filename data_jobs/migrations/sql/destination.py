@@ -17,6 +17,8 @@ from graph_core.errors import GraphferryError
 
 
 class SqlDestination(Database, Destination):
+    NESTS_AS_JSON = True
+
     savemode: SaveMode = "Append"
 
     @model_validator(mode="after")

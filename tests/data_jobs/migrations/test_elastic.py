@@ -364,6 +364,20 @@ def test_a_field_that_the_source_does_not_keep_is_refused_by_name(elastic, rule)
 
 
 @outside
+def test_objects_gain_no_members_in_a_json_column(elastic):
+    copy = {"platform": "sqlite", "path": "copy.db", "table": "t"}
+    migrate(holding(elastic, '{"o": {"a": 1}}', '{"o": {"b": null}}'), copy, verifymigration=True)
+    assert sorted(table_of(copy)["o"].to_pylist()) == ['{"a":1}', '{"b":null}']
+
+
+@outside
+def test_jsons_null_is_refused_until_the_job_says_what_a_null_is(elastic):
+    rows = memory(pa.table({"id": [1], "j": pa.array(["null"], values.JSON)}))
+    assert "The column j has JSON's null" in migrate(rows, elastic.keys(), fails=True).error
+    assert migrate(rows, elastic.keys(esoptions={"es.spark.dataframe.write.null": True})).rows == 1
+
+
+@outside
 def test_an_update_rounds_no_number_that_it_does_not_name(elastic):
     text = '{"id":0,"o":{"long":0.12345678901234567890,"n":1}}'
     keys = holding(elastic, text, mappingid="id", savemode="upsert")

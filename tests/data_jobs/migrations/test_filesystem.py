@@ -445,9 +445,12 @@ def test_an_append_with_another_header_is_refused(row, keys):
     [
         ({"fileformat": "csv", "sparkoptions": {"quote": ""}}, "a,b"),
         ({"fileformat": "orc"}, date(1, 1, 1)),
+        ({"groupbyfields": "v"}, "x" * 255),
     ],
 )
-def test_a_value_that_a_format_cannot_hold_is_named_by_row_and_column(keys, bad):
-    table = pa.table({"v": [None] * 6 + [bad, None]})
+@pytest.mark.parametrize("layout", [{}, {"groupbyfields": "g"}, {"coalescefilecount": 2}])
+def test_a_value_that_a_format_cannot_hold_is_named_by_row_and_column(keys, bad, layout):
+    table = pa.table({"g": [1, 2] * 4, "v": [None] * 6 + [bad, None]})
     source = memory(pa.Table.from_batches(table.to_batches(4)))
-    assert re.search(r"Row 7: .*\bv\b", migrate(source, at("out") | keys, fails=True).error)
+    error = migrate(source, at("out") | layout | keys, fails=True).error
+    assert re.search(r"Row 7: .*\bv\b", error)

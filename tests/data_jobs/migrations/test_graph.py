@@ -240,6 +240,12 @@ def test_what_would_be_lost_is_refused_by_name(dst, row, told):
     assert error.endswith("No rows were written.")
 
 
+@pytest.mark.parametrize("bad", [{"number": "2.5"}, {"createdAt": "soon"}])
+def test_a_refused_value_is_named_by_its_row(dst, bad):
+    rows = [pull(str(n), createdAt=None) | (bad if n == 3 else {}) for n in range(1, 6)]
+    assert f"Row 3: The column {next(iter(bad))} " in refusal(rows, at(dst, "vcs_PullRequest"))
+
+
 def test_a_generated_field_cannot_be_given_alone(dst):
     error = refusal([ACME | {"typeCategory": "Group"}], at(dst, "vcs_Organization"))
     assert "works typeCategory out from type" in error

@@ -239,6 +239,34 @@ def test_a_field_of_mixed_types_passes_through_sql_and_can_be_read_there(mongodb
 
 
 @outside
+def test_a_null_field_does_not_go_missing_in_sql_unless_the_job_says_so(mongodb):
+    document = {"_id": 1, "a": None, "b": [{"c": None}], "d": [1, None]}
+    source, keys = mongodb.holding([document], alias="t"), mongodb.keys()
+    for name in "ab":
+        error = migrate(source, keys, sql={"query": f"select {name} from t"}, fails=True).error
+        assert f"The column {name} has null fields" in error
+    migrate(source, mongodb.keys(), sql={"query": "select d from t"})
+    for ignores, wanted in ((False, document), (True, {"_id": 1, "b": [{}], "d": [1, None]})):
+        told = keys | {"sparkoptions": {"ignoreNullValues": ignores}}
+        migrate(source, told, sql={"query": "select * from t"}, verifymigration=True)
+        assert stored(mongodb, keys) == [wanted]
+
+
+@outside
+@pytest.mark.parametrize(
+    ("ids", "fails"), [([3, 4, 5], False), ([3, 4, 5, 6], True), ([1, 3], False), ([1, 3, 4], True)]
+)
+def test_a_capped_collection_may_drop_only_older_documents(mongodb, ids, fails):
+    keys = mongodb.keys()
+    database = mongodb.client[keys["database"]]
+    database.create_collection(keys["collection"], capped=True, size=4096, max=3)
+    migrate(memory([{"_id": 1}, {"_id": 2}]), keys)
+    result = migrate(memory([{"_id": one} for one in ids]), keys, fails=fails)
+    is_whole = set(ids) <= {document["_id"] for document in stored(mongodb, keys)}
+    assert (is_whole, "It is capped" in (result.error or "")) == (not fails, fails)
+
+
+@outside
 def test_jsons_null_is_a_value(mongodb):
     table = pa.table({"_id": [1, 2], "j": pa.array(["null", None], values.JSON)})
     migrate(memory(table), keys := mongodb.keys(), verifymigration=True)

@@ -61,7 +61,7 @@ def test_values_are_read_and_written_back_in_full(db, declared, literal, expecte
 def test_a_zero_date_is_refused_by_name(db, declared):
     keys = holding(db, declared, "'0000-00-00'")
     error = migrate(keys, memory(), fails=True).error
-    assert "The column v has a value" in error
+    assert "Row 1: The column v has a value" in error
     assert "zero date" in error
     advised = db.keys(f"(select nullif(v, 0) as v from {keys['table']}) x")
     assert table_of(advised).to_pylist() == [{"v": None}]

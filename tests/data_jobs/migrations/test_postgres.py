@@ -121,6 +121,13 @@ def test_what_arrow_cannot_hold_is_refused_by_name(db, value):
     assert "The column odd has a value" in error
 
 
+def test_a_value_that_cannot_be_read_is_named_by_its_row(db, monkeypatch):
+    monkeypatch.setattr("data_jobs.migrations.platforms.postgres.copy._CHUNK_BYTES", 500)
+    odd = "case n when 77 then 'infinity' else current_date end as odd"
+    source = db.keys(f"(select e'a\\r\\nb' as t, {odd} from generate_series(1, 99) n) x")
+    assert "Row 77: The column odd" in migrate(source, memory(), fails=True).error
+
+
 def test_other_types_arrive_as_lists_json_and_text(db):
     columns = """'{1,NULL}'::int[] a, '{"n": 1.10}'::jsonb b, '1 mon'::interval c, 1.5::money d"""
     found = table_of(db.keys(f"(select {columns}) x"))

@@ -253,6 +253,23 @@ def test_json_strings_outlive_a_json_file(db, texts, way):
     assert json_in(db, copy) == texts
 
 
+def test_json_objects_gain_no_members_through_a_json_file(db):
+    texts = ['{"a": 1}', '{"b": [{"c": null}, {"d": 2}]}', "{}", None]
+    files = {"platform": "filesystem", "path": "out", "fileformat": "json"}
+    migrate(with_json(db, *texts), files, verifymigration=True)
+    migrate(files, copy := with_json(db), verifymigration=True)
+    found, wanted = ([text and json.loads(text) for text in t] for t in (json_in(db, copy), texts))
+    assert found == wanted
+
+
+def test_jsons_null_does_not_become_sqls_in_a_json_file(db):
+    files = {"platform": "filesystem", "path": "out", "fileformat": "json"}
+    source = with_json(db, "1", "null")
+    assert "Row 2: The column v has JSON's null" in migrate(source, files, fails=True).error
+    query = f"(select id, nullif(v, 'null') as v from {source['table']}) x"
+    assert migrate(source | {"table": query}, files, verifymigration=True).rows == 2
+
+
 def test_negative_zero_arrives_or_is_refused_before_the_commit(db):
     keys, rows = db.keys(made(db, "v float8")), memory([{"v": 1.0}, {"v": -0.0}])
     keeps_it = keys["platform"] == "postgres" or (keys["platform"] == "mysql" and VERSION)

@@ -174,7 +174,7 @@ def test_sql_servers_text_is_decoded_here(monkeypatch, declared, good, bad):
     sql_server(monkeypatch, {"a": declared}, {r"varchar\(max\)\) as varbinary": rows})
     assert table_of(MSSQL)["a"].to_pylist() == ["é?", None]
     rows.append((bad,))
-    assert "The column a has bytes that are not" in migrate(MSSQL, memory(), fails=True).error
+    assert "Row 3: The column a has bytes" in migrate(MSSQL, memory(), fails=True).error
 
 
 def test_sql_server_gets_no_name_that_it_would_cut(monkeypatch):

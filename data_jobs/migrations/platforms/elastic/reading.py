@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 import pyarrow as pa
 from opensearchpy import exceptions
 
 from data_jobs.migrations import casting, inference
-from data_jobs.migrations.ends import Batches, PassingError, Scan, Source
+from data_jobs.migrations.ends import Batches, Destination, PassingError, Scan, Source
 from data_jobs.migrations.platforms.elastic import kept
 from data_jobs.migrations.platforms.elastic.curl import reason_of
 from data_jobs.migrations.platforms.elastic.index import Elastic, Node
@@ -31,6 +31,12 @@ class ElasticSource(Source, Elastic):
     """An index in Elasticsearch or OpenSearch."""
 
     _form: Form = "columns"
+    _has_whole_objects: bool = False
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        bound = self.model_copy()
+        bound._has_whole_objects = destination.NESTS_AS_JSON and not is_transformed
+        return bound
 
     def scan(self) -> Scan:
         options = self.esoptions
@@ -42,7 +48,7 @@ class ElasticSource(Source, Elastic):
                 "values cannot be read. To go on without them, list them in the esoptions key "
                 "es.read.field.exclude."
             )
-        return Reader(self, options, self._form).scan()
+        return Reader(self, options, self._form).scan(has_whole_objects=self._has_whole_objects)
 
 
 class Reader:
@@ -50,7 +56,7 @@ class Reader:
         self._end, self._options, self._form = end, options, form
         self._query = {"query": clause(options.query)}
 
-    def scan(self) -> Scan:
+    def scan(self, *, has_whole_objects: bool = False) -> Scan:
         with self._end.connected() as node:
             indices = node.indices()
             latest = indices[max(indices)]
@@ -68,6 +74,7 @@ class Reader:
                 )
             else:
                 schema = self._columns(node, latest["mappings"].get("properties", {}))
+        schema = inference.with_whole_objects(schema) if has_whole_objects else schema
         most = min(counted["count"] // SLICE_ROWS, counted["_shards"]["total"])
         slices = [{"slice": {"id": n, "max": most}} for n in range(most)] if most > 1 else [{}]
         partitions = [partial(self._batches, schema, one) for one in slices]

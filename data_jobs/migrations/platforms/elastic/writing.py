@@ -149,6 +149,8 @@ class _Bulk(KeyedLoad):
         if end._form == "whole":
             yield from batch["_source"].cast(pa.binary()).to_pylist()
             return
+        if end.esoptions.writes_nulls is None:
+            values.refuse_json_nulls(batch)
         columns = {
             name: values.to_values(
                 batch[name], partial(updates.short_leaf, name) if end.merges else values.json_leaf

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import Field as Key
 from pydantic import model_validator
 
-from data_jobs.migrations import casting, values
+from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.ends import Batches, Scan, Source
 from data_jobs.migrations.platforms.graph import shapes
 from data_jobs.migrations.platforms.graph.address import GraphEnd
@@ -54,12 +54,14 @@ class GraphSource(GraphEnd, Source):
             return Scan(schema, [partial(self._batches, graph.identity, shape, schema)])
 
     def _batches(self, identity: str, shape: dict[str, Shape], schema: pa.Schema) -> Batches:
+        def as_batch(rows: list[Object]) -> pa.RecordBatch:
+            columns = [_column(rows, field, shape[field.name]) for field in schema]
+            return pa.record_batch(columns, schema=schema)
+
         with self._opened() as (graph, read):
             if graph.identity != identity:
                 raise GraphferryError("On the machine that reads it, this is another graph.")
-            for rows in _pages(graph, read):
-                columns = [_column(rows, field, shape[field.name]) for field in schema]
-                yield pa.record_batch(columns, schema=schema)
+            yield from bad_rows.converted(_pages(graph, read), as_batch)
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Graph, Read]]:

@@ -8,6 +8,7 @@ from typing import Literal, Self
 import pyarrow as pa
 from pydantic import model_validator
 
+from data_jobs.migrations import bad_rows
 from data_jobs.migrations.ends import Batches, Destination, Load, SaveMode, Scan, Source
 from data_jobs.migrations.platforms.graph.address import GraphEnd
 from data_jobs.migrations.platforms.graph.reading import GraphSource
@@ -137,9 +138,7 @@ class _Upserts(KeyedLoad):
     def _lines(self, batches: Batches) -> Iterator[bytes]:
         """A fault ends the input in good order, so that no row is left in flight and uncounted."""
         try:
-            for batch in self.distinct(batches):
-                records = self._records.of(batch)
-                self._parsed(records)
+            for records in bad_rows.converted(self.distinct(batches), self._checked):
                 for record in records:
                     self._sent += 1
                     message = airbyte.record(airbyte.GRAPH_STREAM, {self._end.model: record}, 0)
@@ -148,11 +147,13 @@ class _Upserts(KeyedLoad):
             self._input_error = error
             yield exact_json.encode(airbyte.error_trace(GraphferryError("A row was not read.")))
 
+    def _checked(self, batch: pa.RecordBatch) -> list[Object]:
+        self._parsed(records := self._records.of(batch))
+        return records
+
     def _parsed(self, records: list[Object]) -> list[Row]:
-        parser, rows = RowParser(self._schema, drop_unknown=False), list[Row]()
+        parser = RowParser(self._schema, drop_unknown=False)
         try:
-            for record in records:
-                rows.append(parser.row(self._end.model, record))
+            return [parser.row(self._end.model, record) for record in records]
         except RowError as error:
-            raise GraphferryError(f"Row {self._sent + len(rows) + 1:,}: {error}") from None
-        return rows
+            raise GraphferryError(str(error)) from None

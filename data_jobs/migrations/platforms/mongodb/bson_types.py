@@ -64,6 +64,13 @@ class _Shape:
             for item in value:
                 self.inner[""].see(item)
 
+    def has_null_field(self, *, is_item: bool = False) -> bool:
+        """At any depth. A list keeps its nulls, and so does a value that passes as its bytes."""
+        if type(None) in self._classes and not is_item:
+            return True
+        inner = () if self.kind(MIXED) == MIXED else self.inner.values()
+        return any(shape.has_null_field(is_item=list in self._classes) for shape in inner)
+
     def kind(self, mixed: pa.DataType) -> pa.DataType:
         """`mixed` holds what no other type can."""
         classes = self._classes - {type(None)}
@@ -94,8 +101,13 @@ def schema_of(documents: Iterable[Object], mixed: pa.DataType) -> pa.Schema:
                 f"The documents have over {inference.MAX_COLUMNS:,} different fields. "
                 "Read them whole, with overrideconnector."
             )
-    marks = _EXTENDED | {values.DECODED: b""}
-    return pa.schema(pa.field(n, s.kind(mixed), metadata=marks) for n, s in columns.items())
+    fields = []
+    for name, shape in columns.items():
+        marks = _EXTENDED | {values.DECODED: b""}
+        if mixed == MIXED and shape.has_null_field():
+            marks[values.NULL_FIELDS] = b""
+        fields.append(pa.field(name, shape.kind(mixed), metadata=marks))
+    return pa.schema(fields)
 
 
 def as_written(found: pa.DataType, written: pa.DataType) -> pa.DataType:
@@ -153,7 +165,7 @@ def _plain(value: Any, kind: pa.DataType) -> Any:
     return value
 
 
-def to_bson(array: pa.Array, field: pa.Field) -> list[Any]:
+def to_bson(array: pa.Array, field: pa.Field, *, keeps_nulls: bool) -> list[Any]:
     is_extended = _EXTENDED.items() <= (field.metadata or {}).items()
     try:
         found = values.to_values(array, lambda leaf: _leaf(leaf, field.name, is_extended))
@@ -162,7 +174,9 @@ def to_bson(array: pa.Array, field: pa.Field) -> list[Any]:
             f"The column {field.name} has a value that BSON cannot hold exactly, such as a number "
             "of over 34 digits. Make it text."
         ) from None
-    return [_typed(value, field.type) for value in found] if types.is_nested(field.type) else found
+    if not types.is_nested(field.type):
+        return found
+    return [_typed(value, field.type, keeps_nulls) for value in found]
 
 
 def _leaf(array: pa.Array, column: str, is_extended: bool) -> list[Any]:
@@ -198,13 +212,13 @@ def _milliseconds(times: pa.Array, column: str) -> pa.Array:
         raise casting.TooFineError(column) from None
 
 
-def _typed(value: Any, kind: pa.DataType) -> Any:
+def _typed(value: Any, kind: pa.DataType, keeps_nulls: bool) -> Any:
     if value is None or not types.is_nested(kind):
         return value
     if types.is_map(kind):
-        return {name: _typed(member, kind.item_type) for name, member in value.items()}
+        return {name: _typed(one, kind.item_type, keeps_nulls) for name, one in value.items()}
     if values.is_list(kind):
-        return [_typed(item, kind.value_type) for item in value]
+        return [_typed(item, kind.value_type, keeps_nulls) for item in value]
     if _is_whole(kind):
         return bson.decode(value["mongoValue"], DECODING)[""]
     match value:
@@ -213,4 +227,5 @@ def _typed(value: Any, kind: pa.DataType) -> Any:
         case {"subType": int(subtype), "data": bytes(data)} if len(value) == 2:
             if kind.field("subType").type == pa.int8():
                 return Binary(data, subtype % 256)
-    return {f.name: _typed(value[f.name], f.type) for f in kind if value[f.name] is not None}
+    kept = (field for field in kind if keeps_nulls or value[field.name] is not None)
+    return {field.name: _typed(value[field.name], field.type, keeps_nulls) for field in kept}

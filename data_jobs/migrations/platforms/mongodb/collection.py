@@ -54,6 +54,8 @@ class MongoOptions(Options):
     """How many members must confirm a write, or `majority`."""
     journal: bool | None = Field(None, alias="writeConcern.journal")
     replace: bool | None = Field(None, alias="replaceDocument")
+    ignores_nulls: bool | None = Field(None, alias="ignoreNullValues")
+    """If false, a null column or member is written as null. Otherwise it is left out."""
     ordered: bool | None = None
     batch_size: Positive | None = Field(None, alias="maxBatchSize")
     only_inserts: bool = Field(False, alias="forceInsert")

@@ -76,6 +76,13 @@ class MongoDestination(Destination, Mongo):
         if is_spelt and self.jsonfield not in schema.names:
             hint = suggestion(self.jsonfield, schema.names)
             raise GraphferryError(f"jsonfield: there is no column {self.jsonfield}.{hint}")
+        unclear = [field.name for field in schema if values.has_mark(field, values.NULL_FIELDS)]
+        if unclear and self.replaces and self.sparkoptions.ignores_nulls is None:
+            raise GraphferryError(
+                f"The column {unclear[0]} has null fields, which this job cannot tell from missing "
+                "ones. Set sparkoptions.ignoreNullValues to false to write both as null, or to "
+                "true to leave both out."
+            )
         with self.opened() as collection:
             found = described(collection)
             if found and self.savemode == "Ignore":
@@ -83,7 +90,8 @@ class MongoDestination(Destination, Mongo):
             if found and self.savemode == "ErrorIfExists":
                 raise GraphferryError("It exists, and savemode is ErrorIfExists.")
             if self.savemode == "Append":
-                return _InPlace(self, schema, is_new=not (found or is_spread))
+                kind = _Capped if found and found["options"].get("capped") else _InPlace
+                return kind(self, schema, is_new=not (found or is_spread))
             if found and (found["type"] != "collection" or _is_sharded(collection)):
                 raise GraphferryError(
                     "savemode Overwrite cannot swap a view, a time series or a sharded collection. "
@@ -105,11 +113,12 @@ class MongoDestination(Destination, Mongo):
         if "_id" in batch.schema.names and batch["_id"].null_count:
             raise GraphferryError("The column _id has a null. Fill it, or leave the column out.")
         documents: list[Any] = [{} for _ in range(len(batch))]
+        keeps_nulls = self.sparkoptions.ignores_nulls is False
         for array, field in zip(batch.columns, batch.schema, strict=True):
-            name, found = field.name, bson_types.to_bson(array, field)
-            keeps_null = (array.is_valid() if self.replaces else pa.nulls(len(array))).to_pylist()
-            for document, value, is_kept in zip(documents, found, keeps_null, strict=True):
-                if value is not None or is_kept:
+            name, found = field.name, bson_types.to_bson(array, field, keeps_nulls=keeps_nulls)
+            is_valid = array.is_valid().to_pylist()
+            for document, value, is_value in zip(documents, found, is_valid, strict=True):
+                if value is not None or keeps_nulls or (is_value and self.replaces):
                     document[name] = value
         return documents
 
@@ -139,6 +148,8 @@ def _has_search_indexes(collection: Collection[Any]) -> bool:
 
 
 class _InPlace(KeyedLoad):
+    _replaced = 0
+
     def __init__(self, end: MongoDestination, schema: pa.Schema, *, is_new: bool) -> None:
         self._end, self._only_inserts = end, is_new or end.sparkoptions.only_inserts
         self._is_whole = end._is_paired or end.documentfromjsonfield
@@ -167,9 +178,9 @@ class _InPlace(KeyedLoad):
     def _bulk(self, collection: Collection[Any], requests: list[Any]) -> int:
         self._note(0, len(requests))
         try:
-            collection.bulk_write(
+            self._replaced += collection.bulk_write(
                 requests, _either(self._end.sparkoptions.ordered, self._end.orderedrecords)
-            )
+            ).matched_count
         except errors.BulkWriteError as error:
             if not error.details["writeConcernErrors"]:
                 self._note(sum(error.details[n] for n in ("nInserted", "nUpserted", "nMatched")), 0)
@@ -218,6 +229,32 @@ def _by_value(value: Any) -> Any:
         with suppress(ValueError, OverflowError):
             return bson.Code("{:x}/{:x}".format(*number.as_integer_ratio()))
     return value
+
+
+class _Capped(_InPlace):
+    """The collection drops its oldest documents to make room, and those may be the run's own."""
+
+    def __init__(self, end: MongoDestination, schema: pa.Schema, *, is_new: bool) -> None:
+        super().__init__(end, schema, is_new=is_new)
+        self._before = self._count()
+
+    def _count(self) -> int:
+        with self._end.opened() as collection:
+            primary = collection.with_options(read_preference=ReadPreference.PRIMARY)
+            return primary.count_documents({})
+
+    def write(self, batches: Batches) -> tuple[int, int]:
+        with self._end.opened() as collection:
+            return self._send(collection, self.distinct(batches)), self._replaced
+
+    def commit(self, receipts: Sequence[tuple[int, int]]) -> None:
+        sent, replaced = (sum(receipt[place] for receipt in receipts) for place in (0, 1))
+        # A replaced document keeps its age, so it may be the first to go.
+        if self._count() < (self._before + sent - replaced if replaced else sent):
+            raise GraphferryError(
+                "It is capped, and too small to be sure of holding all of these documents. "
+                "Enlarge it with collMod, and run again."
+            )
 
 
 class _Staged(_InPlace):

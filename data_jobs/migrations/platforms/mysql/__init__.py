@@ -198,7 +198,9 @@ class MySql(Server):
     def read(self, select: str, columns: Sequence[Column]) -> Batches:
         try:
             yield from super().read(select, columns)
-        except InexactError as error:
+        except GraphferryError as error:
+            if not isinstance(error.__cause__, InexactError):
+                raise
             raise GraphferryError(
                 f"{error} If it is a zero date, read it as null or as text, with a table like "
                 "(select …, nullif(day, 0) as day from …) x."

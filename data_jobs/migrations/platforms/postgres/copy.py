@@ -5,7 +5,7 @@ It uses the text format, which costs the server about a quarter less than CSV do
 
 import re
 from binascii import hexlify, unhexlify
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 from struct import pack
@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from data_jobs.migrations import casting, values
+from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.platforms.postgres import types
 from data_jobs.migrations.sql.columns import Column
 from graph_core import exact_json
@@ -81,7 +81,22 @@ def _wait(libpq: psycopg.pq.abc.PGconn, events: int, seconds: int) -> None:
     libpq.consume_input()
 
 
-def parsed(chunk: bytearray, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+def batches(chunks: Iterable[bytearray], columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+    def parse(lines: list[bytearray]) -> list[pa.RecordBatch]:
+        return list(_parsed(bytearray().join([b"-\n", *lines]), columns))
+
+    before = 0
+    for chunk in chunks:
+        try:
+            found = list(_parsed(chunk, columns))
+        except GraphferryError as error:
+            lines = chunk.splitlines(keepends=True)[1:]
+            raise bad_rows.at_rows(*bad_rows.located(error, lines, before, parse)) from error
+        yield from found
+        before += sum(map(len, found))
+
+
+def _parsed(chunk: bytearray, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
     schema = pa.schema(column.field for column in columns)
     kinds = {c.name: pa.string() if _is_spelt(c.kind) else c.kind for c in columns}
     reading = csv.ReadOptions(

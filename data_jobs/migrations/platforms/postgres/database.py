@@ -184,8 +184,7 @@ class Postgres(Server):
 
     def read(self, select: str, columns: Sequence[Column]) -> Batches:
         with self.connected() as connection:
-            for chunk in copy.chunks(connection, select, self.patience):
-                yield from copy.parsed(chunk, columns)
+            yield from copy.batches(copy.chunks(connection, select, self.patience), columns)
 
     def declare(self, connection: Connection, field: pa.Field) -> str:
         if declared := types.mark(field):

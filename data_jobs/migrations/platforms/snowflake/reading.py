@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from data_jobs.migrations import casting, values
+from data_jobs.migrations import bad_rows, casting, values
 from data_jobs.migrations.ends import BATCH_ROWS, Batches, Destination, PassingError, Scan, Source
 from data_jobs.migrations.platforms.snowflake.account import Account, Session, quoted
 from data_jobs.migrations.platforms.snowflake.columns import Column, as_json
@@ -57,8 +57,10 @@ def _read(chunk: Any, schema: pa.Schema) -> Batches:
     table = chunk.to_arrow()
     if len(table) != chunk.rowcount:  # The connector checks this only when it gives Python's rows.
         raise PassingError("A part of the result arrived incomplete.")
-    for batch in table.to_batches(BATCH_ROWS):
-        yield pa.record_batch(list(map(_settled, batch.columns, schema)), schema=schema)
+    return bad_rows.converted(
+        table.to_batches(BATCH_ROWS),
+        lambda batch: pa.record_batch(list(map(_settled, batch.columns, schema)), schema=schema),
+    )
 
 
 def _settled(array: pa.Array, field: pa.Field) -> pa.Array:

@@ -29,6 +29,8 @@ _PART = r'(?:[\w$]+|"(?:[^"]|"")+")'
 
 
 class SnowflakeDestination(Account, Destination):
+    NESTS_AS_JSON = True
+
     @model_validator(mode="after")
     def _is_a_table(self) -> Self:
         if not re.fullmatch(rf"{_PART}(\.{_PART}){{0,2}}", self.table):

@@ -216,6 +216,11 @@ class Destination(End):
         """What a load does to the rows that are there."""
         return "append"
 
+    @property
+    def holds_documents(self) -> bool:
+        """If so, text is a string there, even if it spells JSON."""
+        return False
+
     def read_back(self) -> Scan:
         """All that is stored, in the columns that were written. Raises MissingError if nothing."""
         raise NotImplementedError

@@ -111,6 +111,10 @@ class FileDestination(Files, Destination):
         return False
 
     @property
+    def holds_documents(self) -> bool:
+        return self.has_json_values
+
+    @property
     def effect(self) -> Literal["append", "replace"]:
         return "replace" if self.savemode == "Overwrite" else "append"
 

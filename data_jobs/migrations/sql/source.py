@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
@@ -10,7 +11,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from data_jobs.migrations import inline
+from data_jobs.migrations import inline, values
 from data_jobs.migrations.casting import same_name
 from data_jobs.migrations.ends import Destination, MissingError, Scan, Source
 from data_jobs.migrations.keys import Part, any_case
@@ -47,6 +48,7 @@ class SqlSource(Database, Source):
     upper_bound: str = Field("", alias="upperBound")
     num_partitions: Partitions | None = Field(None, alias="numPartitions")
     _offsets: Literal["drop", "keep", "refuse"] = "drop"
+    _parses_json: bool = False
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -88,6 +90,8 @@ class SqlSource(Database, Source):
         with self.connected() as connection:
             relation = self.relation(connection)
             columns = self.describe(connection, relation)
+            if self._parses_json:
+                columns = [replace(c, kind=values.JSON) if c.is_json_text else c for c in columns]
             if self._offsets == "keep":
                 columns = [column.zoned() for column in columns]
             elif self._offsets == "refuse":
@@ -98,6 +102,7 @@ class SqlSource(Database, Source):
     def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
         """Times pass with their offsets as text, in which a query could not compare them."""
         source = self.model_copy()
+        source._parses_json = destination.holds_documents
         if destination.platform == self.platform:
             source._offsets = "refuse" if is_transformed else "keep"
         return source

@@ -7,6 +7,7 @@ import struct
 from contextlib import nullcontext, suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 from threading import Thread
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -285,6 +286,14 @@ def test_oracles_json_text_is_not_parsed_by_the_driver(oracle_driver, code, fetc
     assert oracle_driver.outputtypehandler(oracle_driver, column) is oracle_driver.var.return_value
     assert oracle_driver.var.call_args.args == (getattr(oracledb, f"DB_TYPE_{fetched_as}"),)
     assert oracle_driver.outputtypehandler(oracle_driver, described("t", code)) is None
+
+
+def test_oracles_json_text_is_json_in_a_json_file(oracle_driver):
+    oracle_driver.description = [described("j", "CLOB", is_json=True)]
+    oracle_driver.answers['select "j"'] = [('{"n": 12345678901234567.89}',)]
+    migrate(ORACLE, {"platform": "filesystem", "path": "out", "fileformat": "json"})
+    (part,) = Path("out").glob("part-*")
+    assert part.read_text() == '{"j":{"n":12345678901234567.89}}\n'
 
 
 def test_oracle_names_the_row_that_it_refuses(oracle_driver):

@@ -45,6 +45,10 @@ class ElasticDestination(Destination, Elastic):
         return given
 
     @property
+    def holds_documents(self) -> bool:
+        return True
+
+    @property
     def effect(self) -> Literal["append", "upsert"]:
         return "append" if self.savemode == "create" else "upsert"
 

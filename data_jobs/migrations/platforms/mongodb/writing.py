@@ -46,6 +46,10 @@ class MongoDestination(Destination, Mongo):
         return not self.documentfromjsonfield
 
     @property
+    def holds_documents(self) -> bool:
+        return not self.documentfromjsonfield
+
+    @property
     def effect(self) -> Literal["append", "replace", "upsert"]:
         if self.savemode == "Overwrite":
             return "replace"

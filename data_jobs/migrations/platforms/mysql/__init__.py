@@ -19,7 +19,7 @@ from data_jobs.migrations.sql import overwrite
 from data_jobs.migrations.sql.columns import INSTANT, Column
 from data_jobs.migrations.sql.database import CONNECT_SECONDS, LOCK_SECONDS, Connection
 from data_jobs.migrations.sql.destination import SqlDestination
-from data_jobs.migrations.sql.names import Table
+from data_jobs.migrations.sql.names import Table, table_named
 from data_jobs.migrations.sql.server import ADDRESS, Server
 from data_jobs.migrations.sql.source import SqlSource
 from graph_core.errors import GraphferryError
@@ -178,6 +178,11 @@ class MySql(Server):
         columns = [
             column(name, kind if type(kind) is str else kind.decode()) for name, kind, *_ in found
         ]
+        return self._as_on_mariadb(connection, table, columns)
+
+    def _as_on_mariadb(
+        self, connection: Connection, table: Table, columns: list[Column]
+    ) -> list[Column]:
         if "MariaDB" not in connection.server_version:
             return columns
         clauses = self.listing(connection, _CHECKS, table.schema, table.name)
@@ -268,6 +273,12 @@ class MySql(Server):
 
 class MySqlSource(SqlSource, MySql):
     """A table or a query in MySQL or MariaDB."""
+
+    def describe(self, connection: Connection, relation: str) -> list[Column]:
+        columns = super().describe(connection, relation)
+        if relation.startswith("(") or not self._parses_json:
+            return columns
+        return self._as_on_mariadb(connection, table_named(relation, str), columns)
 
 
 class MySqlDestination(SqlDestination, MySql):

@@ -1,7 +1,9 @@
 """The entry point. A command's module is imported only when it runs, so that help is instant."""
 
+import ctypes
 import gc
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -9,6 +11,7 @@ import click
 from local_cli.dotted import DottedCommand
 from local_cli.repeats import refuse_repeats
 
+_M_ARENA_MAX = -8
 _COMMANDS = {
     "copy": "Copy one graph to another.",
     "diff": "Compare a graph with what a copy would write there.",
@@ -64,6 +67,9 @@ def graphferry() -> None:
 
 def main() -> None:
     gc.set_threshold(200_000)  # A comparison holds pages of rows: many objects, and no cycles.
+    # Or glibc keeps a heap for each thread, and each of them grows to its own peak in a long run.
+    with suppress(AttributeError):  # Other C libraries have no such setting.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     arguments = sys.argv[1:]
     if arguments and arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS:
         import_module("local_cli.airbyte_local").main(arguments)

@@ -26,13 +26,14 @@ class WrittenKeys:
         self._db.execute("create table written (stored blob primary key, given blob) without rowid")
 
     def note(self, model: str, writes: Iterable[Stored]) -> None:
-        """Raises if a write has replaced the row that an earlier one gave another key."""
+        """Raises if a write has gone to the same row as one with another key."""
         with self._lock:
             for write in writes:
                 given = token(model, write.given)
-                if write.before and self._given(token(model, write.before)) not in (None, given):
+                stored = [token(model, key) for key in {write.before, write.after} if key]
+                if any(self._given(key) not in (None, given) for key in stored):
                     raise collision(model)
-                rows = ((token(model, key), given) for key in {write.before, write.after} if key)
+                rows = ((key, given) for key in stored)
                 self._db.executemany("insert or replace into written values (?, ?)", rows)
 
     def has(self, stored: bytes) -> bool:

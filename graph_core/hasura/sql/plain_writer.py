@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import compress
+from threading import Lock
 from typing import Any
 
 from graph_core.errors import GraphferryError, RowError, TooLargeError
@@ -34,6 +35,7 @@ class SqlWriter(PlainWriter):
         super().__init__(api)
         self._transactions, self._tables = transactions, tables
         self._parents = Parents(api.schema)
+        self._one_at_a_time = Lock()
 
     def write(self, rows: Sequence[Row]) -> None:
         try:
@@ -75,8 +77,12 @@ class SqlWriter(PlainWriter):
         def send(part: Sequence[Row]) -> None:
             self._store(self._groups(part), can_shrink=len(part) > 1)
 
+        # Side by side, `bob` could replace `Bob` without either write seeing the other's key.
+        models = (self._api.schema.models[name] for name in {row.model for row in rows})
+        is_folded = any(model.fields[name].folding for model in models for name in model.key)
         try:
-            list(self._size.each(rows, send))
+            with self._one_at_a_time if is_folded else nullcontext():
+                list(self._size.each(rows, send))
         except TooLargeError as error:
             raise RowError(str(error)) from None
 

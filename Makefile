@@ -20,7 +20,7 @@ test-all: $(READY)
 
 # The MySQL tests on MySQL itself, in place of MariaDB. On Arm it is emulated, and takes minutes.
 test-mysql: $(READY)
-	GRAPHFERRY_TEST_MYSQL=9.6 $(BIN)/pytest -k mysql $(addprefix tests/data_jobs/migrations/test_,mysql.py sql_databases.py sql_servers.py)
+	GRAPHFERRY_TEST_MYSQL=9.6 $(BIN)/pytest -k mysql $(addprefix tests/graphferry/migrations/platforms/,test_mysql.py shared/test_sql_databases.py shared/test_sql_servers.py)
 
 # The container tests, on a private Docker Engine. It takes root on Debian.
 test-docker: $(READY)

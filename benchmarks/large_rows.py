@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from benchmarks.measure import measure
-from graph_core import airbyte
-from local_cli.sample import SCHEMA
-from local_graph import store
+from graph_core.airbyte import messages
+from graphferry.local_graph.storage import graph_file
+from local_cli.commands.demo_graph import SCHEMA
 
 GRAPHFERRY = str(Path(sys.executable).with_name("graphferry"))
 
@@ -45,12 +45,12 @@ def costs(rows: int, size: int) -> dict[str, dict[str, float]]:
 
 
 def _fill(folder: Path, rows: int, size: int) -> None:
-    store.create(folder / "a.db", SCHEMA)
+    graph_file.create(folder / "a.db", SCHEMA)
     with (records := folder / "rows.jsonl").open("wb") as file:
-        output = airbyte.Output(file)
+        output = messages.Output(file)
         for n in range(rows):
             row = {"source": "GitHub", "uid": f"dev{n}", "name": os.urandom(size // 2).hex()}
-            output.send(airbyte.record(airbyte.GRAPH_STREAM, {"vcs_User": row}, 0))
+            output.send(messages.record(messages.GRAPH_STREAM, {"vcs_User": row}, 0))
     measure([GRAPHFERRY, "copy", records.name, "a.db"], os.environ, folder)
     records.unlink()
 

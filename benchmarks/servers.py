@@ -11,10 +11,10 @@ from pathlib import Path
 
 import requests
 
-from graph_core import airbyte
+from graph_core.airbyte import messages
 from graph_core.exact_json import Object
-from local_cli.sample import SCHEMA
-from local_graph import store
+from graphferry.local_graph.storage import graph_file
+from local_cli.commands.demo_graph import SCHEMA
 
 
 class GivenServer:
@@ -36,15 +36,15 @@ class LocalServers:
         self._stack = stack
         self.source = self.empty_graph()
         with (folder / "sample.jsonl").open("wb") as file:
-            output = airbyte.Output(file)
+            output = messages.Output(file)
             for data in _sample(rows):
-                output.send(airbyte.record(airbyte.GRAPH_STREAM, data, 0))
+                output.send(messages.record(messages.GRAPH_STREAM, data, 0))
         command = ["graphferry", "copy", file.name, self.source]
         env = os.environ | {"DST_API_KEY": self.key}
         subprocess.run(command, env=env, check=True, capture_output=True)
 
     def empty_graph(self) -> str:
-        store.create(path := next(self._paths), SCHEMA)
+        graph_file.create(path := next(self._paths), SCHEMA)
         env = os.environ | {"GRAPHFERRY_SERVE_KEY": self.key}
         server = subprocess.Popen(["graphferry", "serve", path], env=env, stdout=subprocess.PIPE)
         self._stack.enter_context(server)

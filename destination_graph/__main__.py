@@ -5,14 +5,15 @@ import sys
 
 from destination_graph import destination
 from destination_graph.config import DestinationConfig
-from graph_core import airbyte, executable, files
+from graph_core.airbyte import executable, messages
+from graph_core.config import files
 
 
 def main() -> None:
     executable.run(_work)
 
 
-def _work(output: airbyte.Output) -> int:
+def _work(output: messages.Output) -> int:
     # Records must stay off the CDK's parser, so `write` is spared the second it takes to import.
     if sys.argv[1:2] != ["write"]:
         from destination_graph.cdk import launch
@@ -30,7 +31,7 @@ def _work(output: airbyte.Output) -> int:
         config = config.model_copy(update={"dry_run": True})
     if args.debug:
         executable.show_debug_logs()
-    lines = airbyte.lines(sys.stdin.buffer, "the input")
+    lines = messages.lines(sys.stdin.buffer, "the input")
     return destination.write(config, files.read_json(args.catalog), lines, output)
 
 

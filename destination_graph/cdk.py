@@ -19,8 +19,9 @@ from airbyte_cdk.models import (
 
 from destination_graph import destination
 from destination_graph.config import DestinationConfig
-from graph_core import airbyte, exact_json
-from graph_core.cdk import OwnConfig, connection_status
+from graph_core import exact_json
+from graph_core.airbyte import messages
+from graph_core.airbyte.cdk import OwnConfig, connection_status
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
 
@@ -43,10 +44,10 @@ class DestinationGraph(OwnConfig, Destination):
         lines = (exact_json.encode(_as_object(message)) for message in input_messages)
         said = io.BytesIO()
         code = destination.write(
-            DestinationConfig.parse(config), catalog, enumerate(lines, 1), airbyte.Output(said)
+            DestinationConfig.parse(config), catalog, enumerate(lines, 1), messages.Output(said)
         )
         for line in said.getvalue().splitlines():
-            yield AirbyteMessageSerializer.load(airbyte.parse(line))
+            yield AirbyteMessageSerializer.load(messages.parse(line))
         if code:
             raise GraphferryError("Some rows were skipped. They are in the rejects file.")
 

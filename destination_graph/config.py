@@ -12,11 +12,11 @@ from pydantic import (
     model_validator,
 )
 
-from destination_graph.patterns import compiled
+from destination_graph.transform.regex_limits import compiled
 from graph_core import exact_json
-from graph_core.config import Config, Jobs, Name, Secret
-from graph_core.endpoint import LOCK_EXPIRATION, Endpoint
-from graph_core.graph import Graph
+from graph_core.config.base import Config, Jobs, Name, Secret
+from graph_core.dialects.endpoint import LOCK_EXPIRATION, Endpoint
+from graph_core.dialects.interface import Graph
 
 MASK_KEY_VARIABLE = "GRAPHFERRY_MASK_KEY"
 _SHORTEST_MASK_KEY = 16

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from destination_graph.config import DestinationConfig
-from destination_graph.converter import compile_expression
-from destination_graph.mask_file import MaskFile
-from destination_graph.streams import is_graph_stream
-from destination_graph.sync import Sync
-from graph_core import airbyte
-from graph_core.catalog import configured_streams
+from destination_graph.pipeline import Sync
+from destination_graph.privacy.mask_rules import MaskFile
+from destination_graph.records.streams import is_graph_stream
+from destination_graph.transform.converter import compile_expression
+from graph_core.airbyte import messages
+from graph_core.airbyte.catalog import configured_streams
+from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import Object
-from graph_core.spec import connection_specification
 
 Lines = Iterable[tuple[int, bytes]]
 
@@ -35,7 +35,7 @@ def check(config: DestinationConfig) -> None:
             MaskFile(config, graph.schema)
 
 
-def write(config: DestinationConfig, catalog: Any, lines: Lines, output: airbyte.Output) -> int:
+def write(config: DestinationConfig, catalog: Any, lines: Lines, output: messages.Output) -> int:
     """Returns the exit code."""
     streams = configured_streams(catalog)
     graph = config.open()
@@ -48,7 +48,7 @@ def _messages(lines: Lines, declared: set[str]) -> Iterator[tuple[int, int, Obje
     """`declared` are the graph streams whose records a host may have cut to a list of fields."""
     for number, line in lines:
         try:
-            message = airbyte.parse(line)
+            message = messages.parse(line)
         except ValueError as error:
             # It may have been any number of rows, or a state, so not even SKIP passes over it.
             raise GraphferryError(

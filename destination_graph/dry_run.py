@@ -2,19 +2,19 @@
 
 from collections import Counter
 
-from destination_graph.entries import Entry, sole_entry
-from destination_graph.operations import Deletion, Operation
-from graph_core import airbyte
+from destination_graph.records.entries import Entry, sole_entry
+from destination_graph.write.operations import Deletion, Operation
+from graph_core.airbyte import messages
 from graph_core.exact_json import Object
-from graph_core.rows import Row
-from graph_core.schema import ORIGIN
+from graph_core.model.rows import Row
+from graph_core.model.schema import ORIGIN
 
 # Each outcome has its own share, so that a common one does not hide a rare one.
 _EXAMPLES = {"changed": 5, "left out": 2, "unchanged": 1}
 
 
 class DryRun:
-    def __init__(self, output: airbyte.Output, *, emit_records: bool) -> None:
+    def __init__(self, output: messages.Output, *, emit_records: bool) -> None:
         self._output, self._emit_records = output, emit_records
         self._counts = {"checked": Counter[str](), "deletions": Counter[str]()}
         self._wanted = Counter(_EXAMPLES)
@@ -28,17 +28,17 @@ class DryRun:
         if self._wanted[outcome]:
             self._wanted[outcome] -= 1
             shown = {"before": before, "after": [{entry.name: entry.body} for entry in entries]}
-            self._output.send(airbyte.log("DEBUG", "An example.", example=shown))
+            self._output.send(messages.log("DEBUG", "An example.", example=shown))
 
     def apply(self, operation: Operation, entry: Entry) -> None:
         if isinstance(operation, Row | Deletion):
             self._counts["checked" if isinstance(operation, Row) else "deletions"][entry.model] += 1
         if self._emit_records:
-            now = airbyte.now_millis()
-            self._output.send(airbyte.record("dry_run", {entry.name: entry.body}, now))
+            now = messages.now_millis()
+            self._output.send(messages.record("dry_run", {entry.name: entry.body}, now))
 
     def finish(self) -> None:
-        self._output.send(airbyte.counts(self._counts))
+        self._output.send(messages.counts(self._counts))
 
 
 def _outcome(given: Entry | None, made: list[Entry]) -> str:

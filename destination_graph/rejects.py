@@ -8,11 +8,12 @@ from threading import Lock
 from typing import IO
 
 from destination_graph.config import DestinationConfig
-from destination_graph.entries import Entry, sole_entry, subject_of
-from graph_core import airbyte, exact_json, secrets
+from destination_graph.records.entries import Entry, sole_entry, subject_of
+from graph_core import exact_json, secrets
+from graph_core.airbyte import messages
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import Object
-from graph_core.schema import Schema
+from graph_core.model.schema import Schema
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ MOST_LOGGED = 10
 
 
 class Rejects:
-    def __init__(self, config: DestinationConfig, schema: Schema, output: airbyte.Output) -> None:
+    def __init__(self, config: DestinationConfig, schema: Schema, output: messages.Output) -> None:
         self.count = 0
         default = f"rejects-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.jsonl"
         self.path = None if config.dry_run else Path(config.rejects_file or default).absolute()
@@ -31,7 +32,7 @@ class Rejects:
         self._lock = Lock()
 
     def entry(self, entry: Entry, error: RowError) -> None:
-        message = airbyte.record(entry.stream, {entry.name: entry.body}, airbyte.now_millis())
+        message = messages.record(entry.stream, {entry.name: entry.body}, messages.now_millis())
         # A replay must not transform it a second time.
         message |= {"converted": True} | ({"has_foreign_id": True} if entry.has_foreign_id else {})
         message |= {"masked_by": entry.masked_by} if entry.masked_by else {}
@@ -60,7 +61,7 @@ class Rejects:
         if is_shown:
             log.warning("%s", reason)
             facts["rejection"] = reason
-        self._output.send(airbyte.counts({"rejected": {model: 1}}, **facts))
+        self._output.send(messages.counts({"rejected": {model: 1}}, **facts))
 
     def _save(self, message: Object) -> None:
         if self.path is None:

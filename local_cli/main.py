@@ -8,8 +8,8 @@ from importlib import import_module
 
 import click
 
-from local_cli.dotted import DottedCommand
-from local_cli.repeats import refuse_repeats
+from local_cli.dotted_flags import DottedCommand
+from local_cli.repeated_flags import refuse_repeats
 
 _M_ARENA_MAX = -8
 _COMMANDS = {
@@ -24,7 +24,7 @@ _COMMANDS = {
     "generate-config": "Write a template for --config-file.",
     "demo": "Copy a sample graph, spoil the copy, find the damage and repair it.",
 }
-_MODULES = {"import": "import_job", "generate-config": "generate_config"}
+_MODULES = {"import": "commands.import_job", "generate-config": "airbyte_local.generate_config"}
 _OWN_FLAGS = ("-h", "--help", "-v", "--version")
 
 
@@ -35,9 +35,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(
-            f"local_cli.{_MODULES.get(cmd_name, cmd_name)}"
-        ).command
+        module = _MODULES.get(cmd_name, f"commands.{cmd_name}")
+        command: click.Command = import_module(f"local_cli.{module}").command
         return command
 
     def resolve_command(
@@ -72,6 +71,6 @@ def main() -> None:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     arguments = sys.argv[1:]
     if arguments and arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS:
-        import_module("local_cli.airbyte_local").main(arguments)
+        import_module("local_cli.airbyte_local.command").main(arguments)
     else:
         graphferry(prog_name="graphferry")

@@ -17,8 +17,8 @@ from rich.live import Live
 from rich.text import Text
 
 from graph_core import secrets
+from graph_core.airbyte.executable import collect_garbage_seldom
 from graph_core.errors import GraphferryError
-from graph_core.executable import collect_garbage_seldom
 
 EXIT_INTERRUPTED = 130
 SECONDS_BETWEEN_LINES = 5
@@ -31,9 +31,8 @@ LEVELS = {
     "fatal": logging.CRITICAL,
 }
 PACKAGES = (
-    "data_jobs",
     "graph_core",
-    "graph_copy",
+    "graphferry",
     "local_cli",
     "source_graphql",
     "destination_graph",

@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from graph_core import airbyte, executable, files
+from graph_core.airbyte import executable, messages
+from graph_core.config import files
 from source_graphql import source
 from source_graphql.config import SourceConfig
 
@@ -12,7 +13,7 @@ def main() -> None:
     executable.run(_work)
 
 
-def _work(output: airbyte.Output) -> int:
+def _work(output: messages.Output) -> int:
     # Records must stay off the CDK's serializer, so `read` is spared the second it takes to import.
     if sys.argv[1:2] != ["read"]:
         from source_graphql.cdk import launch
@@ -29,8 +30,8 @@ def _work(output: airbyte.Output) -> int:
     if args.debug or config.debug:
         executable.show_debug_logs()
     state = files.read_json(args.state) if args.state else None
-    for messages in source.read(config, files.read_json(args.catalog), state):
-        output.send(*messages)
+    for page in source.read(config, files.read_json(args.catalog), state):
+        output.send(*page)
     return 0
 
 

@@ -15,8 +15,8 @@ from airbyte_cdk.models import (
     ConnectorSpecificationSerializer,
 )
 
-from graph_core import files
-from graph_core.cdk import OwnConfig, connection_status
+from graph_core.airbyte.cdk import OwnConfig, connection_status
+from graph_core.config import files
 from source_graphql import source
 from source_graphql.config import SourceConfig
 

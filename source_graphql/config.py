@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from graph_core.config import Jobs, Name
-from graph_core.endpoint import Endpoint
+from graph_core.config.base import Jobs, Name
+from graph_core.dialects.endpoint import Endpoint
 
 _DEFAULT_PAGE_SIZE = 1000
 

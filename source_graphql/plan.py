@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Callable
 from functools import cached_property, partial
 
+from graph_core.dialects.interface import Graph, Scan
 from graph_core.errors import ConfigError
-from graph_core.graph import Graph, Scan
-from graph_core.schema import Model, Schema
+from graph_core.model.schema import Model, Schema
 from source_graphql.config import SourceConfig
-from source_graphql.other_rows import reads_other_rows
+from source_graphql.reading.query_dependencies import reads_other_rows
 
 
 class Read:
@@ -66,7 +66,7 @@ def _query_scan(config: SourceConfig, graph: Graph, query: str) -> tuple[Scan, s
     """The scan, and the query as the graph gets it."""
     if not (config.adapt_v1_query and config.legacy_v1_schema):
         return graph.scan_query(query), query
-    from graph_core.v1_adapter.scan import AdaptedScan  # Most runs need not load it.
+    from graph_core.dialects.faros_v1.on_v2.scan import AdaptedScan  # Most runs need not load it.
 
     scan = AdaptedScan(graph, query, config.legacy_v1_schema)
     return scan, scan.v2_query

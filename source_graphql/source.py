@@ -7,19 +7,20 @@ from typing import Any
 
 import msgspec
 
-from graph_core import airbyte, exact_json
-from graph_core.airbyte import GRAPH_STREAM, ReadSummary
-from graph_core.catalog import configured_streams
+from graph_core import exact_json
+from graph_core.airbyte import messages
+from graph_core.airbyte.catalog import configured_streams
+from graph_core.airbyte.messages import GRAPH_STREAM, ReadSummary
+from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import ConfigError
 from graph_core.exact_json import Object
-from graph_core.spec import connection_specification
-from source_graphql import state as states
 from source_graphql.config import SourceConfig
-from source_graphql.fields import declared_fields, limited_to
 from source_graphql.plan import plan, views_passed_over
-from source_graphql.reader import Reader
-from source_graphql.subset import subset_pages
-from source_graphql.subset_plan import plan_subset
+from source_graphql.reading.models import Reader
+from source_graphql.state import stored as states
+from source_graphql.stream_fields import declared_fields, limited_to
+from source_graphql.subset.collect import subset_pages
+from source_graphql.subset.plan import plan_subset
 
 log = logging.getLogger(__name__)
 
@@ -75,14 +76,14 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     emitted = estimate = 0
     pages = subset_pages(graph, subset, config.rows_per_page) if subset else reader.pages(reads)
     for source, rows in pages:
-        name, now = source.model.name, airbyte.now_millis()
+        name, now = source.model.name, messages.now_millis()
         is_flat = config.result_model == "Flat"
         shaped = ({name: row} if is_flat else source.scan.nested(row) for row in rows)
         emitted += len(rows)
         yield [
-            *(airbyte.record(GRAPH_STREAM, data, now) for data in shaped),
+            *(messages.record(GRAPH_STREAM, data, now) for data in shaped),
             checkpoint(ReadSummary(graph.instance, records=emitted)),
-            airbyte.counts({"read": {name: len(rows)}}),
+            messages.counts({"read": {name: len(rows)}}),
         ]
         if reader.estimate != estimate:
             estimate = reader.estimate
@@ -99,12 +100,12 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
 def _estimate(rows: int, sample: Object) -> Object:
     """Airbyte's platform fails on an estimate that lacks either number."""
     sizes = {"row_estimate": rows, "byte_estimate": rows * len(exact_json.encode(sample))}
-    return airbyte.trace("ESTIMATE", estimate={"name": GRAPH_STREAM, "type": "STREAM", **sizes})
+    return messages.trace("ESTIMATE", estimate={"name": GRAPH_STREAM, "type": "STREAM", **sizes})
 
 
 def _stream_status(status: str) -> Object:
     body = {"stream_descriptor": {"name": GRAPH_STREAM}, "status": status}
-    return airbyte.trace("STREAM_STATUS", stream_status=body)
+    return messages.trace("STREAM_STATUS", stream_status=body)
 
 
 def _faros_success(records: int) -> Object:

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from data_jobs.imports import Job
 from destination_graph import destination
+from graphferry.imports import Job
 from source_graphql import source
 from specs import migration_job, reference
 

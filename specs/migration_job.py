@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from data_jobs.migrations import platforms
-from data_jobs.migrations.job import Job
 from graph_core.exact_json import Object
+from graphferry.migrations import platforms
+from graphferry.migrations.job.model import Job
 
 _UNTYPED = ("INERT", "SPELLINGS", "REFUSED")
 

@@ -7,7 +7,7 @@ import click
 
 from destination_graph import destination
 from graph_core.exact_json import Object
-from local_cli import airbyte_local
+from local_cli.airbyte_local import command as airbyte_local
 from local_cli.main import graphferry
 from source_graphql import source
 

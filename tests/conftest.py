@@ -4,9 +4,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from graph_core import http
-from local_graph import store
-from local_graph.server import serve
+from graph_core.http import client
+from graphferry.local_graph.server import serve
+from graphferry.local_graph.storage import graph_file
 
 pytest.register_assert_rewrite("tests.support")
 # PySpark takes a program with no main file, as pytest's workers are, for its doctests, and exits.
@@ -43,7 +43,7 @@ def new_graph(stack, tmp_path_factory):
 
     def make(schema=SCHEMA):
         path = folder / f"{next(numbers)}.db"
-        store.create(path, schema)
+        graph_file.create(path, schema)
         served = stack.enter_context(serve(path, key=KEY))
         return Graph(served.url, served.graph, KEY, schema, path)
 
@@ -69,7 +69,7 @@ def proxy_to(stack):
 def waits(monkeypatch):
     """Makes retries in this process immediate, and lists the waits that they asked for."""
     asked = []
-    monkeypatch.setattr(http, "sleep", asked.append)
+    monkeypatch.setattr(client, "sleep", asked.append)
     return asked
 
 

@@ -248,7 +248,7 @@ def test_a_bare_pipe_of_docker_runs_copies_a_graph(engine, src, dst):
 )
 def test_an_image_holds_its_connector_alone_and_starts_as_airbyte_starts_it(engine, image, absent):
     script = (
-        f'for name in {absent} graph_copy docker; do python -c "import $name" && exit 1; done;'
+        f'for name in {absent} graphferry docker; do python -c "import $name" && exit 1; done;'
         ' test "$(id -u)" = 1000 && eval "$AIRBYTE_ENTRYPOINT spec"'
     )
     said = engine.cli("run", "--rm", "--network=none", "--entrypoint=sh", image, "-c", script)

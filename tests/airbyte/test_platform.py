@@ -10,7 +10,7 @@ import pytest
 
 from destination_graph import destination
 from destination_graph.config import DestinationConfig
-from graph_core import airbyte
+from graph_core.airbyte import messages
 from graph_core.errors import ConfigError
 from source_graphql import source
 from source_graphql.config import SourceConfig
@@ -340,7 +340,7 @@ def test_the_ids_that_pyairbyte_makes_up_ask_for_no_overwrite(src, stale):
     config = DestinationConfig.parse({"edition_configs": stale.endpoint} | OWN_ORIGIN)
     lines = enumerate(map(encode, read(src, overwrite=True).messages))
 
-    destination.write(config, {"streams": [entry | ids]}, lines, airbyte.Output(io.BytesIO()))
+    destination.write(config, {"streams": [entry | ids]}, lines, messages.Output(io.BytesIO()))
 
     assert users(stale) == ["others", "stale"]
 

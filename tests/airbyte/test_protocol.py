@@ -11,9 +11,9 @@ import pytest
 import yaml
 from pydantic import Field
 
-from graph_core.airbyte import trace
-from graph_core.config import Config, Secret
-from graph_core.spec import connection_specification
+from graph_core.airbyte.messages import trace
+from graph_core.airbyte.spec import connection_specification
+from graph_core.config.base import Config, Secret
 from tests.support.programs import ROOT, read, write
 from tests.support.toys import TOY
 

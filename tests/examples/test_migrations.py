@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from data_jobs.migrations import job_file
+from graphferry.migrations.job import job_file
 from tests.support import mongodb_server, postgres_server, s3_server
 from tests.support.migrations import run
 from tests.support.mongodb_server import mongodb  # noqa: F401

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from local_cli import sample
+from local_cli.commands import demo_graph
 from tests.support.faults import WRITE
 from tests.support.programs import ROOT, dst_flags, graphferry, write
 
@@ -19,8 +19,8 @@ def mask_file():
 
 
 def test_the_example_files_give_a_strictly_masked_slice(new_graph):
-    src, dst = new_graph(sample.SCHEMA), new_graph(sample.SCHEMA)
-    write(src, *list(sample.records())[:60])
+    src, dst = new_graph(demo_graph.SCHEMA), new_graph(demo_graph.SCHEMA)
+    write(src, *list(demo_graph.records())[:60])
     files = [
         f"--subset={ROOT}/examples/api.subset.yaml",
         f"--mask={ROOT}/examples/people.mask.yaml",

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from local_cli import copy as copy_command
-from local_cli import sample
+from local_cli.commands import copy as copy_command
+from local_cli.commands import demo_graph
 from tests.support.comparing import diff, invoke
 from tests.support.programs import read, write
 
@@ -30,13 +30,13 @@ def src(new_graph, monkeypatch):
     monkeypatch.setenv("GRAPHFERRY_MASK_KEY", "a-long-random-mask-key")
     for name, text in FILES.items():
         Path(name).write_text(text)
-    write(graph := new_graph(sample.SCHEMA), *list(sample.records())[:126])
+    write(graph := new_graph(demo_graph.SCHEMA), *list(demo_graph.records())[:126])
     return graph
 
 
 @pytest.fixture
 def dst(new_graph):
-    return new_graph(sample.SCHEMA)
+    return new_graph(demo_graph.SCHEMA)
 
 
 def report():
@@ -161,7 +161,7 @@ def test_verify_fails_for_an_empty_result_unless_it_is_allowed(src, dst):
 
 
 def test_an_incremental_run_with_no_changes_is_proved(dst, new_graph):
-    src = new_graph(sample.SCHEMA)
+    src = new_graph(demo_graph.SCHEMA)
     src.insert("vcs_User", {"source": "Git", "uid": "a", "refreshedAt": "2020-01-01T00:00:00Z"})
     Path("same.jsonata").write_text("data")
     flags = ["--transform=same.jsonata", "--state=state.json", "--verify", "--report=report.json"]

@@ -5,7 +5,7 @@ from functools import partial
 
 from click.testing import CliRunner
 
-from local_cli import diff as diff_module
+from local_cli.commands import diff as diff_module
 from tests.support.graphs import decode
 
 

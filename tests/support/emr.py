@@ -3,9 +3,9 @@
 import pytest
 from moto.emr.models import emr_backends
 
-from data_jobs.migrations.emr import launch
-from data_jobs.migrations.emr.staging import Staging
-from data_jobs.migrations.report import Report, Result
+from graphferry.migrations.engines.emr import launch
+from graphferry.migrations.engines.emr.staging import Staging
+from graphferry.migrations.reports.model import Report, Result
 from tests.support.aws import REGION, reply
 
 ROOT = "s3://staging/team"

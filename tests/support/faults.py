@@ -6,7 +6,7 @@ import pytest
 
 from destination_graph import destination
 from destination_graph.config import DestinationConfig
-from graph_core import airbyte
+from graph_core.airbyte import messages as airbyte
 from graph_core.errors import GraphferryError
 from source_graphql import source
 from source_graphql.config import SourceConfig

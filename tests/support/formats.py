@@ -4,8 +4,8 @@ import pickle
 
 import pyarrow as pa
 
-from data_jobs.migrations.formats import FormatKeys
-from data_jobs.migrations.formats.base import HeldFile
+from graphferry.migrations.formats import FormatKeys
+from graphferry.migrations.formats.base import HeldFile
 
 
 class _Pipe:

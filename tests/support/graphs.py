@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import requests
 
-from graph_core.schema import Schema
+from graph_core.model.schema import Schema
 
 KEY = "test-key-5f1c0e"
 encode = msgspec.json.Encoder(decimal_format="number").encode

@@ -10,11 +10,13 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 
-from data_jobs.migrations import casting, job_file, platforms
-from data_jobs.migrations.ends import Destination, Load, Scan, Source
-from data_jobs.migrations.report import Report, now
-from data_jobs.migrations.rows import LocalRows, scan_of
-from data_jobs.migrations.run import run_job
+from graphferry.migrations import platforms
+from graphferry.migrations.arrow import casting
+from graphferry.migrations.job import job_file
+from graphferry.migrations.platform_api import Destination, Load, Scan, Source
+from graphferry.migrations.reports.model import Report, now
+from graphferry.migrations.rows import LocalRows, scan_of
+from graphferry.migrations.run import run_job
 from tests.support.spark_server import SharedEngine
 
 AWKWARD = pa.table(

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from graphql import NoSchemaIntrospectionCustomRule, build_schema, graphql_sync, parse, validate
 
-from data_jobs.imports import Listener, Service, run_job
+from graphferry.imports import Listener, Service, run_job
 from tests.support.graphs import Graph
 from tests.support.proxy import Proxy, Reply
 

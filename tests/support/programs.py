@@ -9,7 +9,7 @@ from pathlib import Path
 
 from destination_graph import destination
 from destination_graph.config import DestinationConfig
-from graph_core import airbyte
+from graph_core.airbyte import messages as airbyte
 from source_graphql import source
 from source_graphql.config import SourceConfig
 from tests.support.graphs import KEY, decode, encode

@@ -8,8 +8,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from data_jobs.migrations.ends import Scan
 from graph_core.errors import GraphferryError
+from graphferry.migrations.platform_api import Scan
 from tests.support.migrations import AWKWARD, NESTED
 
 NUMBERS = pa.table(

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 from pyarrow import types
 
-from data_jobs.migrations import values
+from graphferry.migrations.arrow import values
 
 _SECONDS = 9 * 10**9
 """About as far from 1970 as nanoseconds reach."""

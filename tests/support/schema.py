@@ -1,6 +1,6 @@
 """A small schema with every kind of key, value and reference."""
 
-from graph_core.schema import Field, Model, Reference, Schema
+from graph_core.model.schema import Field, Model, Reference, Schema
 
 
 def model(name, key, /, *, back=None, **types):

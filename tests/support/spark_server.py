@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from data_jobs.migrations.engines import local
-from data_jobs.migrations.engines.local_spark import LocalSpark
+from graphferry.migrations.engines import local
+from graphferry.migrations.engines.local_spark import LocalSpark
 from tests.support import servers
 
 _NO_CLOUD = {"AWS_EC2_METADATA_DISABLED": "true"}

@@ -1,1 +1,0 @@
-"""Jobs that are described in files."""

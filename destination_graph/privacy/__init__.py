@@ -1,0 +1,1 @@
+"""Step 3: leaves out, redacts and masks personal data."""

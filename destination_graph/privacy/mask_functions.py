@@ -1,0 +1,116 @@
+"""What each mask makes of a value, and how paths lead masks into JSON and lists. Free of I/O."""
+
+import hmac
+import re
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, NamedTuple, cast
+
+from graph_core.model.schema import Field
+from graph_core.model.values import key_converter
+
+Mask = Callable[[Any], Any]
+
+EMAIL_DOMAIN = "masked.example"
+_KEY_BYTES = 16
+_SYLLABLES = [consonant + vowel for consonant in "bdfgjklmnprstvxz" for vowel in "aeiou"]
+_HASH, _SYLLABLE = f"[0-9a-f]{{{2 * _KEY_BYTES}}}", f"(?:{'|'.join(_SYLLABLES)})"
+_CAPITAL = f"(?:{'|'.join(map(str.title, _SYLLABLES))})"
+PSEUDONYM_FORMS = {
+    "hash": re.compile(_HASH),
+    "email": re.compile(f"{_HASH}@{re.escape(EMAIL_DOMAIN)}"),
+    "name": re.compile(f"{_CAPITAL}{_SYLLABLE}{{2}} {_CAPITAL}{_SYLLABLE}{{3}}"),
+}
+"""What each of these masks makes, under any key."""
+canonical_json = cast(Callable[[Any], bytes], key_converter(Field("", "jsonb")))
+
+
+class Pseudonyms:
+    """They depend on the key and the value alone, so equal values match in any field and run."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key.encode()
+
+    def hash(self, value: Any) -> str:
+        return self._digest(value)[:_KEY_BYTES].hex()
+
+    def email(self, value: Any) -> str:
+        return f"{self.hash(value)}@{EMAIL_DOMAIN}"
+
+    def name(self, value: Any) -> str:
+        """Made of syllables, since a name from a list would often be that of a real person."""
+        parts = [_SYLLABLES[byte % len(_SYLLABLES)] for byte in self._digest(value)[-7:]]
+        return f"{''.join(parts[:3])} {''.join(parts[3:])}".title()
+
+    def _digest(self, value: Any) -> bytes:
+        # The first byte tells the text "1" from the number 1.
+        data = b"t" + value.encode() if type(value) is str else b"j" + canonical_json(value)
+        return hmac.digest(self._key, data, "sha256")
+
+
+def itemwise(mask: Mask) -> Mask:
+    """A list stays a list, with its nulls."""
+
+    def each(value: Any) -> Any:
+        if type(value) is list:
+            return [each(item) for item in value]
+        return None if value is None else mask(value)
+
+    return each
+
+
+def keep(value: Any) -> Any:
+    return value
+
+
+class Every(Enum):
+    ITEM = "[]"
+    MEMBER = "*"
+
+
+Path = tuple[str | Every, ...]
+
+
+def spelled(column: tuple[str, str], path: Path) -> str:
+    """As messages and reports name a rule: `vcs_PullRequest.state.by[].id`."""
+
+    def text_of(step: str | Every) -> str:
+        if isinstance(step, Every):
+            return "[]" if step is Every.ITEM else ".*"
+        return f".{step}" if re.fullmatch(r"[\w-]+", step) else f'."{step}"'
+
+    return ".".join(column) + "".join(map(text_of, path))
+
+
+class Rule(NamedTuple):
+    path: Path
+    mask: Mask
+
+
+def masked(value: Any, rules: Sequence[Rule], outer: Mask = keep) -> Any:
+    """A longer path wins over a shorter one, and of two that end together, the first."""
+    if value is None:
+        return None
+    if type(value) is not list:
+        rules = [_past_items(rule) for rule in rules]  # A lone value may stand for a list of one.
+    mask = next((rule.mask for rule in rules if not rule.path), outer)
+    if not (deeper := [rule for rule in rules if rule.path]) or type(value) not in (dict, list):
+        return mask(value)
+    if type(value) is list:
+        # A path that names a member passes through a list, with or without `[]`.
+        inner = [Rule(r.path[1:], r.mask) if r.path[0] is Every.ITEM else r for r in deeper]
+        return [masked(item, inner, mask) for item in value]
+    return {
+        name: masked(
+            member,
+            [Rule(r.path[1:], r.mask) for r in deeper if r.path[0] in (name, Every.MEMBER)],
+            mask,
+        )
+        for name, member in value.items()
+    }
+
+
+def _past_items(rule: Rule) -> Rule:
+    while rule.path[:1] == (Every.ITEM,):
+        rule = Rule(rule.path[1:], rule.mask)
+    return rule

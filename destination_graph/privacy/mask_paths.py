@@ -1,0 +1,80 @@
+"""Finds the paths of a mask that lead nowhere. A misspelt one would let its value through."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from destination_graph.privacy.mask_functions import Every, Path, spelled
+from destination_graph.privacy.mask_syntax import Column, Listing
+from graph_core.dialects.interface import Graph, Span
+from graph_core.model import literals
+
+
+class PathCheck:
+    def __init__(self, listing: Listing, found: Collection[str]) -> None:
+        self.found = set(found)
+        """The paths that some value is known to have."""
+        self._listing = listing
+        self._sought = defaultdict[Column, set[Path]](set)
+        self._missed: dict[tuple[Column, Path], None] = {}
+        for column, paths in listing.items():
+            for path, listed in paths.items():
+                names_a_member = set(path) - {Every.ITEM}
+                if names_a_member and not listed.is_optional and spelled(column, path) not in found:
+                    self._sought[column].add(path)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a path has met values, and none of them had it."""
+        return bool(self._missed)
+
+    def meet(self, column: Column, value: Any) -> None:
+        value = literals.shown(value)
+        for path in tuple(self._sought.get(column, ())):
+            if has_it := _has(value, tuple(step for step in path if step is not Every.ITEM)):
+                self._sought[column].remove(path)
+                self._missed.pop((column, path), None)
+                self.found.add(spelled(column, path))
+            elif has_it is False:
+                self._missed[column, path] = None
+
+    def search(self, graph: Graph, models: Collection[str]) -> None:
+        """Reads the graph's rows of these models until each path has been found."""
+        for column in [column for column in self._sought if column[0] in models]:
+            model, name = graph.schema.models.get(column[0]), column[1]
+            if not (model and name in model.fields and self._sought[column]):
+                continue
+            for page in graph.scan(model, where={name: {"_is_null": False}}).pages(Span()):
+                for row in page.rows:
+                    self.meet(column, row.get(name))
+                if not self._sought[column]:
+                    break
+
+    def settle(self, *graphs: Graph) -> None:
+        """Raises for a path in doubt, unless a stored row has it: a run may bring only a few."""
+        for graph in graphs:
+            self.search(graph, {model for (model, _), _ in self._missed})
+        for column, path in self._missed:
+            raise self._listing[column][path].node.error(
+                f"no value of {'.'.join(column)} has the path {spelled(column, path)}, so its mask "
+                "would do nothing. Correct it, or if values may lack it, put a ? after the path."
+            )
+
+
+def _has(value: Any, members: Path) -> bool | None:
+    """None if the way ends at something null or empty, which says nothing of the spelling."""
+    if not members:
+        return True
+    if value in (None, {}):
+        return None
+    if type(value) is list:
+        return _any(_has(item, members) for item in value)
+    if type(value) is not dict:
+        return False
+    if members[0] is Every.MEMBER:
+        return _any(_has(member, members[1:]) for member in value.values())
+    return members[0] in value and _has(value[members[0]], members[1:])
+
+
+def _any(answers: Iterable[bool | None]) -> bool | None:
+    return max((answer for answer in answers if answer is not None), default=None)

@@ -1,0 +1,131 @@
+"""Masks entries. Only what the schema explains gets through: the rest could repeat a secret."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from destination_graph.privacy.mask_functions import Rule, keep, masked, spelled
+from destination_graph.privacy.mask_rules import MaskFile
+from destination_graph.privacy.mask_syntax import Column
+from destination_graph.records.entries import WITHHELD, Entry
+from destination_graph.records.row_parser import is_expansion
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graph_core.model import literals
+from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model, Schema
+from graph_core.model.values import converter
+
+_DIRECTIONS = ("at", "mask", "flushRequired", ORIGIN)
+"""The members of an operation that hold none of a row's values."""
+_BOOKKEEPING = ("id", "metadata", "__typename")
+
+
+class Masking:
+    def __init__(self, file: MaskFile, schema: Schema) -> None:
+        self._file, self._models = file, schema.models
+        self.changed = Counter[str]()
+        """How many values each rule has changed."""
+        self.on_change: Callable[[Column, Any, Any], None] | None = None
+        """Is told the field, the original and the result."""
+        self._rules = {
+            (model, name): [self._counted((model, name), rule) for rule in rules]
+            for model, fields in file.rules.items()
+            for name, rules in fields.items()
+        }
+
+    def _counted(self, column: Column, rule: Rule) -> Rule:
+        if rule.mask is keep:
+            return rule
+        name = spelled(column, rule.path)
+        self.changed[name] = 0
+
+        def mask(value: Any) -> Any:
+            if (result := rule.mask(value)) != value:
+                self.changed[name] += 1
+                if self.on_change:
+                    self.on_change(column, value, result)
+            return result
+
+        return Rule(rule.path, mask)
+
+    def apply(self, entry: Entry) -> None:
+        entry.masked_by = self._file.fingerprint
+        model, body = self._models.get(entry.model), entry.body
+        if model and not entry.operation:
+            entry.body = self._row(entry, model, body)
+            return
+        entry.body = {}
+        for name, value in body.items():
+            if model and name in ("data", "where", "patch"):
+                entry.body[name] = self._row(entry, model, value)
+            else:
+                entry.body[name] = value if model and name in _DIRECTIONS else WITHHELD
+
+    def _row(self, entry: Entry, model: Model, row: Any) -> Any:
+        if type(row) is not dict:
+            return None if row is None else WITHHELD
+        # No condition is left out of a deletion, since it would then match more.
+        is_test = entry.operation == "Deletion"
+        kept = {}
+        for name, value in row.items():
+            if is_test and (fault := self._untestable(model, name, value)):
+                entry.fault, value = fault, WITHHELD
+            elif not is_test and _is_derived(model, name, row):
+                continue
+            elif name in model.fields:
+                value = self._value(entry, model, name, value)
+            elif reference := model.references.get(name):
+                value = self._row(entry, self._models[reference.model], value)
+                value = masked(value, self._rules.get((model.name, name), ()))
+            elif value not in (None, []) and (name != IS_PHANTOM or type(value) is not bool):
+                value = WITHHELD  # It stays, to be refused or counted as an unknown field is.
+            kept[name] = value
+        return kept
+
+    def _value(self, entry: Entry, model: Model, name: str, value: Any) -> Any:
+        if value is None:
+            return None
+        if name in self._file.refused[model.name]:
+            raise self._file.strict_error([(model.name, name)])
+        if not (rules := self._rules.get((model.name, name))):
+            return value
+        try:
+            # Once it is masked, a value of the wrong type would pass for a good one.
+            converter(model.fields[name])(value)
+            if literals.is_literal(value):
+                if value == literals.JSON_NULL or all(rule.mask is keep for rule in rules):
+                    return value
+                if literals.VALUE not in value and any(rule.path for rule in rules):
+                    raise ValueError("a path cannot lead into this value. Mask the whole field")
+                value = literals.shown(value)
+        except ValueError as error:
+            entry.fault = f"Field {model.name}.{name}: {error}."
+            return WITHHELD
+        self._file.paths.meet((model.name, name), value)
+        return masked(value, rules)
+
+    def _untestable(self, model: Model, name: str, value: Any) -> str | None:
+        field = model.fields.get(name)
+        is_id = any(name == reference.column for reference in model.references.values())
+        if (is_id and value is not None) or (field and field.generated and name != IS_PHANTOM):
+            return f"Under a mask, a deletion cannot test {name}. Delete by the key instead."
+        if name in self._file.lossy[model.name]:
+            raise ConfigError(
+                f"A deletion tests {model.name}.{name}, whose mask could match another row. "
+                "Delete by the key instead."
+            )
+        return None
+
+
+def _is_derived(model: Model, name: str, row: Object) -> bool:
+    """Such a field is never written, and may spell a key or repeat part of a masked field."""
+    if field := model.fields.get(name):
+        return field.generated and name != IS_PHANTOM and name not in model.key
+    if model.is_plain or name in model.references:
+        return False
+    return (
+        name in _BOOKKEEPING
+        or name in model.reverse_fields
+        or any(name == r.column and r.name in row for r in model.references.values())
+        or is_expansion(model, name, row)
+    )

@@ -1,0 +1,168 @@
+"""Reads a mask, and refuses one that would leak a value, merge rows or not fit the graph."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from destination_graph.config import DestinationConfig
+from destination_graph.privacy.exclude_and_redact import fields_by_model
+from destination_graph.privacy.mask_functions import (
+    Every,
+    Mask,
+    Path,
+    Pseudonyms,
+    Rule,
+    itemwise,
+    keep,
+)
+from destination_graph.privacy.mask_paths import PathCheck
+from destination_graph.privacy.mask_syntax import Column, heirs, joins, listing_of
+from destination_graph.privacy.pii_patterns import Redactor
+from graph_core import exact_json
+from graph_core.config import yaml_text
+from graph_core.config.yaml_text import Node
+from graph_core.errors import ConfigError, suggestion
+from graph_core.model.key_folding import fold
+from graph_core.model.schema import ORIGIN, Field, Model, Schema
+
+_FOR_KEYS = ("hash", "email", "keep")
+_TEXT_TYPES = ("String", "citext", "bpchar")
+_JSON_TYPES = ("jsonb", "json")
+_HOLDS_NO_TEXT = re.compile(r"Boolean|Int|Float|(small|big)int|float8|numeric|date|time.*")
+
+
+class MaskFile:
+    def __init__(self, config: DestinationConfig, schema: Schema) -> None:
+        assert config.mask is not None
+        assert config.mask_key
+        texts = {config.mask_name: config.mask} | config.more_masks
+        self.name = " with ".join(texts)
+        self.rules = defaultdict[str, dict[str, list[Rule]]](dict)
+        """By model and field."""
+        self.lossy = defaultdict[str, set[str]](set)
+        """The fields in which two values may become one."""
+        self._config = config
+        self._pseudonyms = Pseudonyms(config.mask_key.get_secret_value())
+        documents = [yaml_text.parse(text, name) for name, text in texts.items()]
+        contents = sorted((d.plain() for d in documents), key=exact_json.encode_sorted)
+        self.fingerprint = self._pseudonyms.hash(contents)
+        """Changes with the key and the rules, but not with comments or layout."""
+        redacted = fields_by_model(config.redact_fields_map, schema)
+        self._joined = {parent for _, parent in joins(schema)}
+        self._folded = _folded_keys(schema)
+        self.listing = listing_of(documents, schema)
+        self.paths = PathCheck(self.listing, config.mask_paths_found)
+        for (model, name), paths in self.listing.items():
+            rules = self.rules[model][name] = []
+            for path in sorted(paths, key=lambda p: (p.count(Every.MEMBER), -len(p), str(p))):
+                kind, node, _ = paths[path]
+                if name in redacted[model]:
+                    raise node.error(f"{name} is in redact_fields_map too. Name it in one place.")
+                if kind not in _FOR_KEYS:
+                    self.lossy[model].add(name)
+                rules.append(Rule(path, self._mask(schema.models[model], name, path, kind, node)))
+        self.refused = {
+            name: self._unlisted(model) - redacted[name] if config.mask_strict else set()
+            for name, model in schema.models.items()
+        }
+        """The fields that must hold no value."""
+
+    def strict_error(self, fields: Iterable[tuple[str, str]]) -> ConfigError:
+        listed = ", ".join(f"{model}.{name}" for model, name in sorted(fields))
+        return ConfigError(
+            f"The mask is strict, and {self.name} does not list these text or JSON fields: "
+            f"{listed}. Give each a mask, or `keep`. A path does not list the rest of its field."
+        )
+
+    def is_key(self, model: Model, name: str) -> bool:
+        """Whether rows are known by this field, to the graph or to a foreign key."""
+        return name in model.key or (model.name, name) in self._joined
+
+    def _unlisted(self, model: Model) -> set[str]:
+        covered = {
+            name
+            for name, rules in self.rules[model.name].items()
+            if any(set(rule.path) <= {Every.ITEM} for rule in rules)
+        }
+        return {
+            field.name
+            for field in model.fields.values()
+            if not (field.generated or field.choices or _HOLDS_NO_TEXT.fullmatch(field.type))
+            and field.name not in covered
+            and (model.is_plain or field.name != ORIGIN)
+        }
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._config.redact_custom_regex, self._config.redact_custom_replace)
+
+    def _mask(self, model: Model, name: str, path: Path, kind: str, node: Node) -> Mask:
+        what, is_key = f"{model.name}.{name}", self.is_key(model, name)
+        _check_field(model, name, node)
+        if name in model.references and (path or kind not in ("null", "keep")):
+            raise node.error(
+                f"{what} is a reference, which takes only null. To mask what it holds, mask the "
+                f"key of {model.references[name].model}."
+            )
+        if is_key and kind not in _FOR_KEYS:
+            raise node.error(
+                f"{what} is part of the key, and `{kind}` could give two rows one key, so they "
+                "would merge. A key takes only hash or email."
+            )
+        field = _field_at(model.fields.get(name, Field(name, "String")), path, node)
+        if kind == "keep":
+            return keep
+        if kind == "null":
+            if field.required:
+                raise node.error(f"{what} cannot hold null. Give it {{constant: VALUE}}.")
+            return lambda _: None
+        if kind == "constant":
+            constant = node.value["constant"].as_value_of(field)
+            return lambda _: constant
+        if field.type not in (*_TEXT_TYPES, *_JSON_TYPES):
+            others = "" if is_key else " It takes null or {constant: VALUE}."
+            raise node.error(f"`{kind}` gives text, and {what} is of type {field.type}.{others}")
+        if kind == "redact":
+            return self._redactor.redact
+        pseudonym = getattr(self._pseudonyms, kind)
+        if key := self._folded.get((model.name, name)):
+            return itemwise(lambda value: pseudonym(fold(key, value)))
+        return itemwise(pseudonym)
+
+
+def _folded_keys(schema: Schema) -> dict[Column, Field]:
+    """The columns in which `Bob` may name the row `bob`, with the key that says which are equal."""
+    pairs = [*joins(schema), *heirs(schema)]
+    keys = {(m.name, name) for m in schema.models.values() for name in m.key}
+    keys |= {parent for _, parent in joins(schema)}
+    fields = {(model, name): schema.models[model].fields.get(name) for model, name in keys}
+    folded = {column: field for column, field in fields.items() if field and field.folding}
+    while more := {own: folded[far] for own, far in pairs if far in folded and own not in folded}:
+        folded |= more
+    return folded
+
+
+def _check_field(model: Model, name: str, node: Node) -> None:
+    if name == ORIGIN and name in model.fields and not model.is_plain:
+        raise node.error("an origin takes no mask. Replace it with --origin or --map-origin.")
+    if name in model.data_names() or name in model.key:
+        return
+    if name in model.fields:
+        raise node.error(
+            f"the destination makes {model.name}.{name} itself. Mask the field that it comes from."
+        )
+    hint = suggestion(name, model.data_names())
+    raise node.error(f"the destination's {model.name} has no field {name}.{hint}")
+
+
+def _field_at(field: Field, path: Path, node: Node) -> Field:
+    """The type of what the path leads to."""
+    if path and field.type in _JSON_TYPES:
+        return Field(field.name, field.type)
+    if field.is_list and path == (Every.ITEM,):
+        return replace(field, is_list=False, required=not field.null_items)
+    if path:
+        raise node.error(f"{field.name} is not JSON, so this path leads nowhere.")
+    return field

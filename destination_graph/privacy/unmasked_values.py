@@ -1,0 +1,162 @@
+"""Finds the values in a graph's masked fields that the mask did not make, and clears them."""
+
+import hashlib
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from destination_graph.privacy.mask_functions import PSEUDONYM_FORMS, Rule, canonical_json, masked
+from destination_graph.privacy.mask_syntax import Column
+from destination_graph.records.row_parser import RowParser
+from destination_graph.transform.converter import Converter
+from graph_core import exact_json
+from graph_core.dialects.interface import Graph, Span, Staged
+from graph_core.errors import RowError
+from graph_core.exact_json import Object
+from graph_core.model import literals
+from graph_core.model.schema import ORIGIN, Model
+from graph_core.model.values import is_same
+
+_TABLES = """
+create table known (digest blob primary key, is_original) without rowid;
+create table holders (key blob, field text, primary key (key, field)) without rowid;
+"""
+_NOTE = "insert into known values (?, ?) on conflict do update set is_original = is_original and ?2"
+
+
+def describe(rows: int, fields: Counter[str]) -> str:
+    listed = ", ".join(f"{name} ({count:,})" for name, count in sorted(fields.items()))
+    return (
+        f"The destination still holds values that the mask did not make, in {rows:,} "
+        f"row{'s' * (rows != 1)}: {listed}. To remove them, copy with --mirror, and select those "
+        "models and all that refer to them. If they are the destination's own, name their origin "
+        "with --keep-origin."
+    )
+
+
+class Originals:
+    """A value counts as an original if this run masked it, or if no mask could have made it.
+
+    The second test finds what an earlier copy left, though the source has lost it since. Rows of a
+    kept origin are the destination's own, so only the first applies to them.
+    """
+
+    def __init__(self, converter: Converter, kept_origins: Collection[str]) -> None:
+        assert converter.mask
+        assert converter.masking
+        converter.masking.on_change = self._note
+        self.cleared = Counter[str]()
+        """Rows, by model."""
+        self._file, self._kept, self._origins = converter.mask, kept_origins, converter.origins
+        # A database with no name is a private file that is gone however the process ends.
+        self._db = sqlite3.connect("")
+        self._db.executescript(_TABLES)
+
+    def sweep(self, graph: Graph, may_clear: Collection[str] = ()) -> tuple[int, Counter[str]]:
+        """Counts the rows that are left with an original, in all and by field."""
+        schema, parser = graph.schema, RowParser(graph.schema, drop_unknown=True)
+        names = {model for model, _ in self._file.listing}
+        if isinstance(graph, Staged):  # It shows a phantom only inside the rows that refer to it.
+            names = set(schema.models)
+        listed = sorted(names)
+        for name, has_rows in zip(listed, graph.exists([(n, {}) for n in listed]), strict=True):
+            model = schema.models[name]
+            for page in graph.scan(model).pages(Span()) if has_rows else ():
+                for row in page.rows:
+                    left = self._replacements(model, row)
+                    if left and name in may_clear and not self._is_kept(model, row):
+                        left = self._clear(graph, parser, model, row, left)
+                    self._count(model, row, left)
+                    if isinstance(graph, Staged):
+                        self._count_targets(graph, model, row)
+        [(rows,)] = self._db.execute("select count(distinct key) from holders")
+        by_field = self._db.execute("select field, count(*) from holders group by field")
+        return rows, Counter(dict(by_field))
+
+    def _note(self, column: Column, original: Any, result: Any) -> None:
+        for value, is_original in ((original, True), (result, False)):
+            for item in _items(value):
+                # Any row may have the same number or boolean by chance.
+                if type(item) in (str, dict):
+                    self._db.execute(_NOTE, (_digest(column, item), is_original))
+
+    def _is_kept(self, model: Model, row: Object) -> bool:
+        return not model.is_plain and row.get(ORIGIN) in self._kept
+
+    def _replacements(self, model: Model, row: Object) -> Object:
+        """For each field that holds an original, a value that holds none."""
+        is_own = self._is_kept(model, row) and row[ORIGIN] not in self._origins.written
+        found = {}
+        for name, rules in self._file.rules[model.name].items():
+            if (value := literals.shown(row.get(name))) is not None:
+                mend = partial(self._mended, model, name, is_own)
+                new = masked(value, [Rule(rule.path, partial(mend, rule)) for rule in rules])
+                if new != value:
+                    found[name] = new
+        return found
+
+    def _mended(self, model: Model, name: str, is_own: bool, rule: Rule, value: Any) -> Any:
+        column, field = (model.name, name), model.fields.get(name)
+        kind = self._file.listing[column][rule.path].kind
+        if kind == "keep":
+            return value
+        if kind == "constant" and field:
+            with suppress(ValueError):
+                if value == rule.mask(value) or is_same(field, value, rule.mask(value)):
+                    return value
+
+        def is_original(item: Any) -> bool:
+            query = "select is_original from known where digest = ?"
+            if known := self._db.execute(query, (_digest(column, item),)).fetchone():
+                return bool(known[0])
+            if form := PSEUDONYM_FORMS.get(kind):
+                return not (is_own or (type(item) is str and form.fullmatch(item.rstrip(" "))))
+            return not is_own and rule.mask(item) != item
+
+        if not any(map(is_original, _items(value))):
+            return value
+        can_be_null = kind in PSEUDONYM_FORMS and field and not (rule.path or field.required)
+        return None if can_be_null else rule.mask(value)
+
+    def _clear(
+        self, graph: Graph, parser: RowParser, model: Model, row: Object, new: Object
+    ) -> Object:
+        """Returns what is left. Other rows know this one by its keys, so those cannot change."""
+        keys = {name: new[name] for name in new if self._file.is_key(model, name)}
+        if keys == new:
+            return keys
+        try:
+            graph.write(model, [parser.row(model.name, row | new | {k: row[k] for k in keys})])
+        except RowError:
+            return new  # The server's words could quote the row.
+        self.cleared[model.name] += 1
+        return keys
+
+    def _count(self, model: Model, row: Object, fields: Collection[str]) -> None:
+        for name in fields:
+            key = exact_json.encode_sorted([model.name, *(row[part] for part in model.key)])
+            self._db.execute(
+                "insert or ignore into holders values (?, ?)", (key, f"{model.name}.{name}")
+            )
+
+    def _count_targets(self, graph: Graph, model: Model, row: Object) -> None:
+        for reference in model.references.values():
+            if key := row.get(reference.name):
+                target = graph.schema.models[reference.model]
+                self._count(target, key, self._replacements(target, key))
+                self._count_targets(graph, target, key)
+
+
+def _items(value: Any) -> Iterator[Any]:
+    if type(value) is list:
+        for item in value:
+            yield from _items(item)
+    elif value is not None:
+        yield value
+
+
+def _digest(column: Column, value: Any) -> bytes:
+    return hashlib.blake2b(canonical_json([*column, value]), digest_size=16).digest()

@@ -1,0 +1,1 @@
+"""Step 5: deletes the stale rows, for a mirror or an overwrite."""

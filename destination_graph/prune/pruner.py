@@ -1,0 +1,225 @@
+"""Deletes the rows that a complete run did not write."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import compress, groupby, islice
+from operator import itemgetter
+
+from destination_graph.prune.links import Links
+from destination_graph.prune.stale_index import Doomed, StaleRows
+from destination_graph.write.cycles import circles
+from destination_graph.write.plain_tables import PlainRows
+from graph_core import exact_json
+from graph_core.dialects.interface import Condition, Graph, Ids, Relational, Span
+from graph_core.errors import RowError
+from graph_core.exact_json import Object
+from graph_core.model.rows import Row, key_in, token
+from graph_core.model.schema import ORIGIN, Model
+
+# A chain within one model frees a row a round, so a longer one is sorted in memory instead.
+_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The rows that may be deleted."""
+
+    origin: str | None = None
+    """Without one, rows of any origin, and phantoms."""
+    kept_origins: Collection[str] = ()
+
+    @property
+    def where(self) -> Condition:
+        return {} if self.origin is None else {ORIGIN: {"_eq": self.origin}}
+
+    def has(self, origin: str | None) -> bool:
+        return self.origin in (None, origin) and origin not in self.kept_origins
+
+    def guard(self, model: Model, origin: str | None) -> Condition:
+        """Fails for a row that has been taken over since. Not every dialect can test `_nin`."""
+        if not (self.kept_origins and _has_origins(model)):
+            return self.where
+        return {ORIGIN: {"_is_null": True} if origin is None else {"_eq": origin}}
+
+
+class Pruner:
+    def __init__(self, graph: Graph, scope: Scope, page_size: int) -> None:
+        self.models: set[str] = set()
+        """Those in which the run has written a row."""
+        self.origins: set[str | None] = set()
+        """Those met while looking for stale rows, if some are to be kept."""
+        self.stale = StaleRows()
+        self._graph, self._schema, self._scope, self._size = graph, graph.schema, scope, page_size
+        self._links = Links(self._schema)
+        self._knows_links = False
+
+    def keep(self, row: Row) -> None:
+        self.models.add(row.model)
+        key, links = token(row.model, row.key), self._links
+        self.stale.note_written(row.model, key, links.set_by(row), is_phantom=row.phantom)
+        for model, target in links.targets.unseen(row):
+            self.stale.note_written(model, target)
+        for alias in links.parents_of(row):
+            self.stale.note_written("", alias)
+        if self._schema.is_plain(row.model):
+            self.stale.note_taken(links.aliases_of(row))
+
+    def find_stale(self, names: Collection[str]) -> None:
+        scope = self._scope
+        # A foreign key names its row by a column, such as the id, that need not be in the key.
+        named = {link.model for m in self._schema.models.values() for link in m.foreign_keys}
+        # No copy can have written a row that has no key.
+        for model in self._populated([n for n in names if self._has_key(n)], scope.where):
+            keys_only = not (scope.kept_origins or model.is_plain or model.name in named)
+            for page in self._graph.scan(model, where=scope.where, keys_only=keys_only).pages(
+                Span()
+            ):
+                for row, stamp in zip(page.rows, page.stamps, strict=True):
+                    self._note_if_stale(model, row, stamp.id)
+
+    def spare_needed(self) -> None:
+        """Reads all that may refer to a stale row, so that the doomed ones are known beforehand."""
+        self._knows_links = True
+        self.stale.forget_links()
+        stale, links = self.stale.counts(needed=False) + self.stale.counts(needed=True), self._links
+        for model in self._populated(links.targets.leading_to(stale), {}):
+            for page in self._graph.scan(model).pages(Span()):
+                others = (row for row in page.rows if not self._scope.has(_origin(model, row)))
+                self.stale.forget(links.token(model, row) for row in others)
+                self.stale.note_links(k for row in page.rows for k in links.from_row(model, row))
+        self.stale.mark_needed()
+
+    def delete(self, blocked: PlainRows | None = None) -> Iterator[tuple[str, int]]:
+        """Deletes the doomed rows that nothing else refers to, and tells of each page.
+
+        `blocked` has writes that stale rows may be in the way of, and whose old rows may hold some.
+        """
+        yield from self._delete_free()
+        if blocked is None:
+            return
+        is_blocked = blocked.retry()
+        held = self._still_doomed()
+        if not is_blocked:
+            yield from self._delete_free()
+        elif blocked.exchange(_ids(held)):
+            yield from self._forget(self._still_doomed())
+
+    def _delete_free(self) -> Iterator[tuple[str, int]]:
+        yield from self._rounds()
+        left = self.stale.counts(needed=False)
+        if left and (self._knows_links or any(self._may_loop(name, left) for name in left)):
+            self.spare_needed()  # Afresh, since a row that is cut must not turn out to stay.
+            self._cut_links()
+            for page in self._pages_in_order():
+                yield from self._delete_page(page)
+
+    def _still_doomed(self) -> list[Doomed]:
+        """A plain row stops being stale when a late write turns out to have its key."""
+        models = self._schema.models
+        plain = [row for row in self.stale.doomed() if models[row.model].is_plain]
+        written = {row.key for row in plain if self._is_written(models[row.model], row.key)}
+        self.stale.forget(written)
+        return [row for row in plain if row.key not in written]
+
+    def _note_if_stale(self, model: Model, row: Object, row_id: str) -> None:
+        key, origin = self._links.token(model, row), _origin(model, row)
+        self.origins.add(origin)
+        if origin not in self._scope.kept_origins and not self._is_written(model, key):
+            guard = exact_json.encode(self._scope.guard(model, origin))
+            aliases = self._links.aliases_of(Row(model.name, (None,) * len(model.key), row))
+            self.stale.note_stale(model.name, key, row_id, guard, aliases)
+
+    def _is_written(self, model: Model, key: bytes) -> bool:
+        """The graph has the last word on which key a write was stored under."""
+        if self.stale.is_written(key):
+            return True
+        graph = self._graph
+        return model.is_plain and isinstance(graph, Relational) and graph.has_written(key)
+
+    def _rounds(self) -> Iterator[tuple[str, int]]:
+        for _ in range(_ROUNDS):
+            before = self.stale.counts(needed=False)
+            for name in filter(before.get, reversed(self._schema.order)):
+                for guard, keys in self.stale.free_pages(name, self._size):
+                    model, where = self._schema.models[name], exact_json.decode(guard)
+                    held = self._graph.delete_unreferenced(model, list(keys), where)
+                    if gone := keys.keys() - held:
+                        self.stale.forget(keys[row_id] for row_id in gone)
+                        yield name, len(gone)
+            if self.stale.counts(needed=False) == before:
+                return
+
+    def _pages_in_order(self) -> Iterator[list[Doomed]]:
+        """Each row comes with or after those that refer to it, and no circle is parted."""
+        page: list[Doomed] = []
+        for circle in circles(self.stale.doomed(), self.stale.referrers):
+            if len(kinds := set(map(self._page_kind, circle))) > 1:
+                continue
+            if page and (len(page) >= self._size or self._page_kind(page[0]) not in kinds):
+                yield page
+                page = []
+            page += circle
+        if page:
+            yield page
+
+    def _page_kind(self, row: Doomed) -> tuple[str, bytes] | None:
+        """Rows of any plain models can go in one request."""
+        return None if self._schema.is_plain(row.model) else (row.model, row.guard)
+
+    def _delete_page(self, page: list[Doomed]) -> Iterable[tuple[str, int]]:
+        ids, model = _ids(page), self._schema.models[page[0].model]
+        if model.is_plain:
+            assert isinstance(self._graph, Relational)
+            held = self._graph.delete_together(ids)
+        else:
+            where = exact_json.decode(page[0].guard)
+            held = {model.name: self._graph.delete_unreferenced(model, ids[model.name], where)}
+        kept = {(name, row_id) for name, row_ids in held.items() for row_id in row_ids}
+        return self._forget([row for row in page if (row.model, row.id) not in kept])
+
+    def _forget(self, gone: list[Doomed]) -> Iterable[tuple[str, int]]:
+        self.stale.forget(row.key for row in gone)
+        return Counter(row.model for row in gone).items()
+
+    def _cut_links(self) -> None:
+        """Keys form no cycle, so with their other references cleared, doomed rows form none."""
+        for name, found in groupby(self.stale.links_among_doomed(), itemgetter(0)):
+            model = self._schema.models[name]
+            links = ((key, link) for _, key, link in found if _can_be_cut(model, link))
+            while page := list(islice(links, self._size)):
+                rows = [Row(name, key_in(self._schema, key), {link: None}) for key, link in page]
+                with suppress(RowError):  # The link is required. Its cycle may have another.
+                    self._graph.write(model, rows)
+                    self.stale.note_cut(page)
+
+    def _may_loop(self, name: str, among: Collection[str]) -> bool:
+        model = self._schema.models[name]
+        return any(r.model in among and r.name not in model.key for r in model.references.values())
+
+    def _has_key(self, name: str) -> bool:
+        return name in self._schema.models and bool(self._schema.models[name].key)
+
+    def _populated(self, names: Collection[str], where: Condition) -> list[Model]:
+        models = [model for name, model in self._schema.models.items() if name in names]
+        return list(compress(models, self._graph.exists([(m.name, where) for m in models])))
+
+
+def _ids(rows: Iterable[Doomed]) -> Ids:
+    ids: Ids = {}
+    for row in rows:
+        ids.setdefault(row.model, []).append(row.id)
+    return ids
+
+
+def _can_be_cut(model: Model, link: str) -> bool:
+    return link in model.references and link not in model.key
+
+
+def _has_origins(model: Model) -> bool:
+    return ORIGIN in model.fields and not model.is_plain
+
+
+def _origin(model: Model, row: Object) -> str | None:
+    return row.get(ORIGIN) if _has_origins(model) else None

@@ -1,0 +1,95 @@
+"""What a record holds: rows, and operations on rows."""
+
+from collections.abc import Container
+from typing import Any
+
+import msgspec
+
+from graph_core import exact_json
+from graph_core.errors import RowError
+from graph_core.exact_json import Object
+from graph_core.model.schema import Schema
+from graph_core.model.values import kind_of
+
+OPERATIONS = ("Upsert", "Update", "Deletion", "Flush")
+WITHHELD = "(withheld by the mask)"
+
+
+class Entry(msgspec.Struct):
+    model: str
+    operation: str
+    """One of OPERATIONS, or empty for a plain row."""
+    body: Object
+    stream: str = ""
+    line: int = 0
+    has_foreign_id: bool = False
+    """Its `where` holds an id of the source graph, with no key to stand in for it."""
+    masked_by: str = ""
+    """The fingerprint of the mask that its values have passed."""
+    fault: str = ""
+    """Why it must be refused, where its body no longer shows that."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}__{self.operation}" if self.operation else self.model
+
+    @property
+    def row(self) -> Object | None:
+        """The whole row that this entry writes, if it writes one."""
+        if not self.operation:
+            return self.body
+        data = self.body.get("data")
+        return data if self.operation == "Upsert" and type(data) is dict else None
+
+    def describe(self, schema: Schema) -> str:
+        model, row = schema.models.get(self.model), self.row
+        if model and row:
+            known_by = {name: row[name] for name in model.key if name in row}
+        else:
+            known_by = self.body.get("where") or {}
+        shown = exact_json.encode(known_by).decode()
+        return f"{self.name} {shown[:300]}{'…' * (len(shown) > 300)}" if known_by else self.name
+
+
+def entries_in(data: Any, models: Container[str] = ()) -> list[Entry]:
+    """Takes `{M: row}` (Flat), `{M: [row, …]}` (Nested) or `{id, record: {M: row}}`.
+
+    `models` are the names that mean a model, even if they look like something else.
+    """
+    is_wrapped = type(data) is dict and "record" in data and data.keys() <= {"id", "record"}
+    if is_wrapped and "record" not in models:
+        data = data["record"]
+    if type(data) is not dict:
+        raise RowError(f"Expected an object with a model's name as its key, found {kind_of(data)}.")
+    if len(data) != 1:
+        found = ", ".join(list(data)[:5]) or "none"
+        raise RowError(f"Expected an object with one key, a model's name; its keys are {found}.")
+    [(name, held)] = data.items()
+    # Faros's feeds keep their own state among their rows.
+    if name == "state" and name not in models:
+        return []
+    model, has_suffix, operation = name.rpartition("__")
+    if not has_suffix or name in models:
+        model, operation = name, ""
+    elif operation not in OPERATIONS:
+        raise RowError(f"{name} is no operation. The operations are {', '.join(OPERATIONS)}.")
+    bodies = held if type(held) is list else [held]
+    for body in bodies:
+        if type(body) is not dict:
+            raise RowError(f"{name} must hold an object, not {kind_of(body)}.")
+    return [Entry(model, operation, body) for body in bodies]
+
+
+def sole_entry(data: Any, models: Container[str] = ()) -> Entry | None:
+    """For data that may have any shape, such as an expression's input."""
+    try:
+        entries = entries_in(data, models)
+    except RowError:
+        return None
+    return entries[0] if len(entries) == 1 else None
+
+
+def subject_of(record: Object) -> str:
+    """What to count a record under: its model if it names one, or else its stream."""
+    data = record.get("data")
+    return str(next(iter(data)) if type(data) is dict and len(data) == 1 else record.get("stream"))

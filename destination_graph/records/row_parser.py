@@ -1,0 +1,163 @@
+"""Checks a row against the destination's schema and puts it in canonical form."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from destination_graph.transform.foreign_ids import key_selection
+from destination_graph.transform.origins import is_phantom
+from graph_core.errors import RowError, suggestion
+from graph_core.exact_json import Object
+from graph_core.model.rows import Key, Row
+from graph_core.model.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model, Schema, expanded_member
+from graph_core.model.values import converter, key_converter, kind_of
+
+_MANY_SPELLINGS = ("numeric", "Float", "float8", "jsonb")
+_BOOKKEEPING = ("id", ORIGIN, IS_PHANTOM, REFRESHED_AT, "metadata")
+
+
+class _FieldError(Exception):
+    def __init__(self, path: str, reason: str) -> None:
+        self.path, self.reason = path, reason
+
+
+class _Shape:
+    """How to read one model's fields: all of a row's, or the key alone of a reference's."""
+
+    def __init__(self, model: Model, converters: dict[str, Callable[[Any], Any]]) -> None:
+        self.model, self.converters = model, converters
+        generated = (field.name for field in model.fields.values() if field.generated)
+        bookkeeping = () if model.is_plain else _BOOKKEEPING
+        # 1.50 and 1.5 are one key, but a plain table stores the digits that it is given.
+        self.spelled = {
+            name: converter(field)
+            for name in (model.key if model.is_plain else ())
+            if (field := model.fields[name]).is_list or field.type in _MANY_SPELLINGS
+        }
+        self.ignored = {"__typename", *bookkeeping, *generated, *model.reverse_fields}
+
+
+class RowParser:
+    def __init__(self, schema: Schema, *, drop_unknown: bool) -> None:
+        self.dropped = Counter[str]()
+        """Values that have no place in the destination, by `model.field`."""
+        self._schema, self._drop_unknown = schema, drop_unknown
+        self._row_shapes: dict[str, _Shape] = {}
+        self._key_shapes: dict[str, _Shape] = {}
+
+    def row(self, name: str, given: Object) -> Row:
+        shape = self._row_shapes.get(name) or self._new_shape(name, keys_only=False)
+        try:
+            values = self._values(shape, given)
+            key = self._take_key(shape.model, values)
+        except _FieldError as error:
+            raise RowError(f"Field {error.path}: {error.reason}") from None
+        for part, convert in shape.spelled.items():
+            values[part] = None if given[part] is None else convert(given[part])
+        if phantom := is_phantom(given) and not shape.model.is_plain:
+            values.pop(ORIGIN, None)
+        return Row(name, key, values, phantom)
+
+    def key(self, name: str, given: Any) -> Key:
+        """For a row as a graph gave it, which cannot be at fault."""
+        return self._reference(name, given)
+
+    def _reference(self, name: str, given: Any) -> Key:
+        shape = self._key_shapes.get(name) or self._new_shape(name, keys_only=True)
+        if type(given) is not dict:
+            raise ValueError(f"expected the key of a {name} as an object, found {kind_of(given)}")
+        return self._take_key(shape.model, self._values(shape, given))
+
+    def _values(self, shape: _Shape, given: Object) -> Object:
+        values, converters = {}, shape.converters
+        for name, value in given.items():
+            if convert := converters.get(name):
+                try:
+                    values[name] = None if value is None else convert(value)
+                except ValueError as error:
+                    raise _FieldError(name, f"{error}.") from None
+                except _FieldError as error:
+                    raise _FieldError(f"{name}.{error.path}", error.reason) from None
+            elif name not in shape.ignored:
+                values |= self._other(shape, name, given)
+        return values
+
+    def _take_key(self, model: Model, values: Object) -> Key:
+        try:
+            return tuple([values.pop(name) for name in model.key])
+        except KeyError as missing:
+            # Taking it for null would merge rows that differ in it.
+            raise _FieldError(
+                missing.args[0],
+                f"it is missing, and the key of {model.name} is "
+                f"{{ {key_selection(self._schema, model)} }}. Give it, as null if it has no value.",
+            ) from None
+
+    def _other(self, shape: _Shape, name: str, given: Object) -> Object:
+        """Deals with a name that is not written as it is; returns any values that it implies."""
+        model, value = shape.model, given[name]
+        for reference in model.references.values():
+            if name == reference.column:
+                if reference.name in given or reference.name not in shape.converters:
+                    return {}
+                if value is None:
+                    return {reference.name: None}
+                target = key_selection(self._schema, self._schema.models[reference.model])
+                raise _FieldError(
+                    name,
+                    "an id means nothing in another graph. "
+                    f"Select `{reference.name} {{ {target} }}` instead.",
+                )
+        if value is None or (value == [] and name in model.back_references):
+            return {}
+        is_known = name in model.fields or name in model.references
+        if is_known or model.is_plain or not is_expansion(model, name, given):
+            self._unknown(model, name)
+        return {}
+
+    def _unknown(self, model: Model, name: str) -> None:
+        if self._drop_unknown:
+            self.dropped[f"{model.name}.{name}"] += 1
+            return
+        if name in model.back_references:
+            lack = (
+                f"it lists rows of {model.back_references[name]}, which need records of their own."
+            )
+        elif name in model.fields or name in model.references:
+            lack = f"a reference writes only a key, so this needs a {model.name} record of its own."
+        else:
+            hint = suggestion(name, model.data_names())
+            lack = f"the destination's {model.name} has no such field.{hint}"
+        raise _FieldError(
+            name,
+            f"{lack} To leave it out, name it in exclude_fields_map, or set "
+            "`unknown_fields: drop` (--drop-unknown).",
+        )
+
+    def _new_shape(self, name: str, *, keys_only: bool) -> _Shape:
+        model = self._schema.model(name, RowError)
+        if not model.key:
+            raise RowError(
+                f"{name} has no natural key in the destination, so it cannot be written."
+            )
+        converters = {
+            part: partial(self._reference, model.references[part].model)
+            if part in model.references
+            else (key_converter if part in model.key else converter)(model.fields[part])
+            for part in (model.key if keys_only else {*model.data_names(), *model.key})
+        }
+        shapes = self._key_shapes if keys_only else self._row_shapes
+        shapes[name] = _Shape(model, converters)
+        return shapes[name]
+
+
+def is_expansion(model: Model, name: str, given: Object) -> bool:
+    """Whether the source generates the field from a JSON one, as `statusDetail` from `status`."""
+    for column, held in given.items():
+        if type(held) is dict and expanded_member(name, column) in held:
+            return column not in model.references
+    return any(
+        field.type == "jsonb" and expanded_member(name, field.name) in ("category", "detail")
+        for field in model.fields.values()
+    )

@@ -1,0 +1,47 @@
+"""What the catalog's streams mean for the rows: their origin, and who converts them."""
+
+from collections.abc import Collection
+
+from destination_graph.config import DestinationConfig
+from graph_core.airbyte.messages import GRAPH_STREAM
+from graph_core.errors import ConfigError
+
+DEFAULT_ORIGIN = "graphferry"
+
+
+def is_graph_stream(name: str) -> bool:
+    return name.endswith(GRAPH_STREAM)
+
+
+def connection_origin(config: DestinationConfig, streams: Collection[str]) -> str:
+    """Stream names are `<origin>__<source>__<stream>`, where a runner has prefixed them."""
+    if config.origin:
+        return config.origin
+    origins = {name.split("__")[0] if _has_origin(name) else "" for name in streams}
+    if len(origins) > 1:
+        raise ConfigError("The streams' names start with different origins. Set origin.")
+    return (origins.pop() if origins else "") or DEFAULT_ORIGIN
+
+
+def _has_origin(stream: str) -> bool:
+    """Another source's own name for a stream may have two parts, as `Account__c` does."""
+    return stream.count("__") >= (1 if is_graph_stream(stream) else 2)
+
+
+def transformed_streams(config: DestinationConfig, streams: Collection[str]) -> set[str]:
+    others = {name for name in streams if not is_graph_stream(name)}
+    if config.jsonata_expression is None:
+        if others:
+            raise ConfigError(
+                f"The stream {min(others)} does not hold graph rows. Give a jsonata_expression "
+                "that makes rows of its records, or leave it out of the catalog."
+            )
+        return set()
+    if config.jsonata_mode == "OVERRIDE":
+        return set(streams)
+    if not others:
+        raise ConfigError(
+            "jsonata_expression would never apply: with jsonata_mode FALLBACK it leaves the graph "
+            "stream alone. Set jsonata_mode to OVERRIDE."
+        )
+    return others

@@ -1,0 +1,1 @@
+"""Step 2: applies the JSONata expression, and sets each row's origin."""

@@ -1,0 +1,107 @@
+"""Stores batches side by side, yet with the result of storing them in order."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+
+from destination_graph.records.entries import Entry
+from graph_core.model.rows import Row
+from graph_core.model.schema import Schema
+
+MAX_BATCH_BYTES = 4 << 20
+MAX_RUNNING_BYTES = 24 << 20
+"""Of all the batches that have been started and not stored. A single one may be larger."""
+_MAX_WAITING_CALLS = 1000
+
+Batch = list[tuple[Row, Entry]]
+
+
+class _Reach:
+    def __init__(self, schema: Schema, batch: Batch) -> None:
+        self.keys = {(row.model, row.key) for row, _ in batch}
+        self.models = {model for model, _ in self.keys}
+        self.targets = {t for m in self.models for t in schema.models[m].targets() if t != m}
+
+    def meets(self, other: "_Reach") -> bool:
+        """Writes to one key must stay in order. And a row that is written beside one that refers
+        to it would be written twice, or the two would deadlock."""
+        return not (
+            self.keys.isdisjoint(other.keys)
+            and self.models.isdisjoint(other.targets)
+            and self.targets.isdisjoint(other.models)
+        )
+
+
+@dataclass(frozen=True)
+class _Running:
+    reach: _Reach
+    stored: Future[None]
+    size: int
+
+
+class Batches:
+    def __init__(
+        self, schema: Schema, store: Callable[[Batch], None], *, size: int, jobs: int
+    ) -> None:
+        self._schema, self._store, self._size = schema, store, size
+        # Batches that are ready keep the writers busy while the oldest is still being stored.
+        self._most_running = 2 * jobs - 1
+        self._open: Batch = []
+        self._open_bytes = 0
+        self._running: deque[_Running] = deque()
+        self._calls: deque[Future[None]] = deque()
+        self._writers, self._caller = ThreadPoolExecutor(jobs), ThreadPoolExecutor(1)
+
+    def add(self, row: Row, entry: Entry, size: int) -> None:
+        self._open.append((row, entry))
+        self._open_bytes += size
+        if len(self._open) >= self._size or self._open_bytes >= MAX_BATCH_BYTES:
+            self._start()
+
+    def when_stored(self, call: Callable[[], None]) -> None:
+        """Calls back, in order, once all that was added before is stored; never if it is not."""
+        self._start()
+        while self._calls and (self._calls[0].done() or len(self._calls) > _MAX_WAITING_CALLS):
+            self._calls.popleft().result()
+        earlier = [running.stored for running in self._running]
+        self._calls.append(self._caller.submit(_after, earlier, call))
+
+    def finish(self) -> None:
+        """Waits until all is stored and called back; raises the first failure."""
+        self._start()
+        self._retire(keep=0)
+        while self._calls:
+            self._calls.popleft().result()
+
+    def settle(self) -> None:
+        """After a failure, lets the calls that are still due be made."""
+        wait(self._calls)
+        self._writers.shutdown(wait=False, cancel_futures=True)
+        self._caller.shutdown(wait=False)
+
+    def _start(self) -> None:
+        self._retire(keep=self._most_running - bool(self._open))
+        if not self._open:
+            return
+        while self._running and self._running_bytes() + self._open_bytes > MAX_RUNNING_BYTES:
+            self._retire(keep=len(self._running) - 1)
+        batch, size, self._open, self._open_bytes = self._open, self._open_bytes, [], 0
+        reach = _Reach(self._schema, batch)
+        earlier = [running.stored for running in self._running if running.reach.meets(reach)]
+        stored = self._writers.submit(_after, earlier, lambda: self._store(batch))
+        self._running.append(_Running(reach, stored, size))
+
+    def _running_bytes(self) -> int:
+        return sum(running.size for running in self._running)
+
+    def _retire(self, *, keep: int) -> None:
+        while self._running and (len(self._running) > keep or self._running[0].stored.done()):
+            self._running[0].stored.result()  # A failed batch stays, and fails all that follows.
+            self._running.popleft()
+
+
+def _after(earlier: list[Future[None]], then: Callable[[], None]) -> None:
+    for future in earlier:
+        future.result()
+    then()

@@ -1,0 +1,1 @@
+"""The Airbyte protocol: messages, catalogs, specs and the connector executables' shell."""

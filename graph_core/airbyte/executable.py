@@ -1,0 +1,84 @@
+"""What both connector executables do around their work: logs, errors and the exit code."""
+
+import gc
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from graph_core import secrets
+from graph_core.airbyte import messages
+from graph_core.errors import ConfigError, GraphferryError
+
+_LEVELS = {"WARNING": "WARN", "CRITICAL": "FATAL"}
+_PACKAGES = ("graph_core", "source_graphql", "destination_graph")
+
+
+class _AirbyteHandler(logging.Handler):
+    def __init__(self, output: messages.Output) -> None:
+        super().__init__()
+        self._output = output
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = _LEVELS.get(record.levelname, record.levelname)
+        self._output.send(messages.log(level, record.getMessage()))
+
+
+def show_debug_logs() -> None:
+    for package in _PACKAGES:
+        logging.getLogger(package).setLevel(logging.DEBUG)
+
+
+def collect_garbage_seldom() -> None:
+    """Rows are many small objects with no cycles, which Python would search again and again."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
+def run(work: Callable[[messages.Output], int]) -> NoReturn:
+    collect_garbage_seldom()
+    output = messages.Output(sys.stdout.buffer)
+    for package in _PACKAGES:
+        logger = logging.getLogger(package)
+        logger.addHandler(_AirbyteHandler(output))
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    if os.environ.get("LOG_LEVEL", "").lower() == "debug":
+        show_debug_logs()
+    try:
+        _refuse_repeats(sys.argv[1:])
+        code = work(output)
+    except BrokenPipeError:
+        code = 1
+    except KeyboardInterrupt:
+        code = 130
+    except Exception as error:  # noqa: BLE001
+        code = 1
+        _report(output, error)
+    with suppress(OSError):
+        sys.stdout.flush()
+    # A thread may still be waiting for a server, and nothing that it could do matters now.
+    os._exit(code)
+
+
+def _refuse_repeats(words: list[str]) -> None:
+    """argparse would keep only the last."""
+    flags = [word.partition("=")[0] for word in words]
+    for flag in ("--config", "--catalog", "--state"):
+        if flags.count(flag) > 1:
+            raise ConfigError(f"{flag} is given {flags.count(flag)} times. Give it once.")
+
+
+def _report(output: messages.Output, error: Exception) -> None:
+    is_debug = logging.getLogger("graph_core").isEnabledFor(logging.DEBUG)
+    stack_trace = traceback.format_exc() if is_debug else None
+    if not isinstance(error, GraphferryError):
+        error = GraphferryError(f"Unexpected {type(error).__name__}: {error}. --debug shows where.")
+    with suppress(OSError):
+        output.send(messages.error_trace(error, stack_trace))
+    # In a shell pipe, nobody reads standard output. The runner does, and would show both.
+    if not os.environ.get("GRAPHFERRY_RUNNER"):
+        print(secrets.scrub(f"Error: {error}"), file=sys.stderr, flush=True)

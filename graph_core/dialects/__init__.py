@@ -1,0 +1,1 @@
+"""The GraphQL APIs that graphferry speaks, all behind `interface.Graph`."""

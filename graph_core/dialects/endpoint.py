@@ -1,0 +1,128 @@
+"""Where a graph is and how to reach it: the one place that picks a dialect."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from graph_core.config.base import BaseUrl, Config, Name, ProxyUrl, Secret
+from graph_core.dialects.faros_v2.graph import FarosV2
+from graph_core.dialects.interface import Graph
+from graph_core.exact_json import Object
+from graph_core.http.client import Http
+
+_NO_SECRET = ("hasura_admin_secret", "")
+LOCK_EXPIRATION = "5 seconds"
+
+
+class Endpoint(Config):
+    edition: Literal["cloud", "community"] = "cloud"
+    """`cloud` is a Faros API. `community` is Hasura: Faros Community Edition, or any other."""
+    api_url: BaseUrl = Field("https://prod.api.faros.ai", title="API URL")
+    """The Faros API."""
+    api_key: Secret | None = Field(None, title="API key")
+    """The key for that API, which requires one."""
+    graph: Name = "default"
+    """The graph's name."""
+    graphql_api: Literal["v1", "v2"] = Field("v2", title="GraphQL API")
+    """The graph's API version."""
+    tenant_id: Name | None = Field(None, title="Tenant ID")
+    """Stop unless the key belongs to this tenant."""
+    hasura_url: BaseUrl = Field("http://localhost:8080", title="Hasura URL")
+    """For `community`, in place of the keys above: Hasura's address, without `/v1/graphql`."""
+    hasura_admin_secret: Secret | None = None
+    """Its admin secret, if it has one."""
+    proxy_url: ProxyUrl | None = Field(None, title="Proxy URL")
+    """An HTTP proxy for all requests."""
+    timeout_seconds: float = Field(60, gt=0, le=3600)
+    """The longest wait for one reply."""
+    max_retries: int = Field(6, ge=0, le=100)
+    """How often a request that failed is sent again."""
+    check_connection: bool = True
+    """If false, `check` succeeds without a request. Reading and writing still check."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = {key: value for key, value in given.items() if (key, value) != _NO_SECRET}
+        if not given.get("edition") and edition_of(given) == "community" and given.get("api_key"):
+            raise ValueError("it has keys for both Faros and Hasura. Set edition to choose")
+        return given | {"edition": edition_of(given)}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.edition == "cloud" and self.api_key is None:
+            raise ValueError("api_key is required")
+        if self.edition == "cloud" and self.graphql_api == "v1" and self._cursor_field():
+            raise ValueError("cursor_field is for plain Hasura tables. V1 goes by refreshedAt")
+        if self.edition == "community" and self.tenant_id:
+            raise ValueError("Hasura has no tenants, so tenant_id cannot be checked")
+        return self
+
+    @property
+    def address(self) -> str:
+        if self.edition == "community":
+            return f"hasura+{self.hasura_url}"
+        return f"{'v1+' * (self.graphql_api == 'v1')}{self.api_url}/graphs/{self.graph}"
+
+    @property
+    def lock_expiration(self) -> str:
+        return LOCK_EXPIRATION
+
+    def open(self, *, rows_per_request: int = 1000, fire_triggers: bool = False) -> Graph:
+        """Makes no request."""
+        if self.edition == "community":
+            from graph_core.dialects.hasura.graph import (
+                Hasura,  # Each run loads only its own dialects.
+            )
+
+            secret = self.hasura_admin_secret
+            headers = {"x-hasura-admin-secret": secret.get_secret_value()} if secret else {}
+            http = self._http(self.hasura_url, headers | {"x-hasura-role": "admin"})
+            return Hasura(
+                http,
+                rows_per_request,
+                self._cursor_field(),
+                has_secret=bool(secret),
+                fire_triggers=fire_triggers,
+            )
+        assert self.api_key
+        headers = {"authorization": self.api_key.get_secret_value()}
+        if self.graphql_api == "v1":
+            from graph_core.dialects.faros_v1.graph import FarosV1  # Most runs need not load Avro.
+
+            return FarosV1(
+                self._http(self.api_url, headers),
+                self.graph,
+                self.tenant_id,
+                rows_per_request=rows_per_request,
+                lock_expiration=self.lock_expiration,
+            )
+        http = self._http(self.api_url, headers | {"x-faros-graph-version": "v2"}, compress=True)
+        return FarosV2(http, self.graph, self.tenant_id, rows_per_request, self._cursor_field())
+
+    def _cursor_field(self) -> str | None:
+        """Only a source has one."""
+        return None
+
+    def _http(self, url: str, headers: dict[str, str], *, compress: bool = False) -> Http:
+        return Http(
+            url,
+            headers,
+            timeout=self.timeout_seconds,
+            retries=self.max_retries,
+            proxy=self.proxy_url.get_secret_value() if self.proxy_url else None,
+            compress=compress,
+        )
+
+
+def edition_of(settings: Object) -> Any:
+    """For settings that have yet to be checked. Hasura's own keys imply its edition."""
+    names_hasura = settings.get("hasura_url") or settings.get("hasura_admin_secret")
+    return settings.get("edition") or ("community" if names_hasura else "cloud")
+
+
+def url_of(settings: Object) -> Any:
+    key = "hasura_url" if edition_of(settings) == "community" else "api_url"
+    return settings.get(key) or Endpoint.model_fields[key].default

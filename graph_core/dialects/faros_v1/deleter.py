@@ -1,0 +1,115 @@
+"""Adds deletions to a draft, judging them by the graph as the draft would leave it."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import chain, compress, islice
+
+from graph_core.dialects.faros_v1.conditions import Pattern
+from graph_core.dialects.faros_v1.pending_changes import Change, Draft, Kind
+from graph_core.dialects.faros_v1.reader import Reader
+from graph_core.dialects.faros_v1.schema import Layout
+from graph_core.dialects.interface import Condition
+from graph_core.errors import RowError
+from graph_core.exact_json import Object
+from graph_core.model.schema import ORIGIN, Model
+
+_KEYS_AT_A_TIME = 500
+
+Match = tuple[Change, bool]
+"""A deletion, and whether the graph has its row yet."""
+
+
+class Deleter:
+    def __init__(self, layout: Layout, reader: Reader, draft: Draft) -> None:
+        self._layout, self._reader, self._draft = layout, reader, draft
+        self._models = layout.schema.models
+        self._noted: set[str] = set()
+
+    def matching(self, model: Model, where: Condition, *, most: int) -> list[Match]:
+        pattern = self._reader.pattern(model, where)
+        if pattern.is_impossible:
+            return []
+        key = pattern.key()
+        if pattern.filter or not (key or pattern.names == {ORIGIN}):
+            raise RowError(
+                f"V1 finds rows to delete by `id`, by `origin`, or by the whole key, which for "
+                f"{model.name} is {', '.join(model.key)}."
+            )
+        matches: dict[bytes, Match] = {}
+        for match in self._matches(model, pattern, [key] if key else self._keys(model, pattern)):
+            matches[match[0].token] = match
+            if len(matches) >= most:
+                break
+        return list(matches.values())
+
+    def delete_all(self, model: Model, matches: list[Match]) -> None:
+        self._note_referrers(model)
+        going = {deletion.token for deletion, _ in matches}
+        for deletion, _ in matches:
+            if referrer := self._holder(deletion, going):
+                raise RowError(f"Rows of {referrer.model} refer to it. Delete them first.")
+        self._delete(matches)
+
+    def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
+        self._note_referrers(model)
+        rows = [Change(model.name, self._layout.entries.key_in(model.name, i)) for i in ids]
+        found = self._matches(model, self._reader.pattern(model, where), (row.key for row in rows))
+        free = {match[0].token: match for match in found}
+        held: set[bytes] = set()
+        # Each round spares some rows, which may then hold others back.
+        while more := {token for token, (row, _) in free.items() if self._holder(row, free)}:
+            held |= more
+            free = {token: match for token, match in free.items() if token not in more}
+        self._delete(free.values())
+        return [row_id for row_id, row in zip(ids, rows, strict=True) if row.token in held]
+
+    def _keys(self, model: Model, pattern: Pattern) -> Iterator[Object]:
+        """Of the rows that may have an origin."""
+        for row in filter(pattern.matches, self._reader.rows(model, ())):
+            yield {name: row[name] for name in model.key}
+        pages = chain(self._draft.pages(Kind.WHOLE), self._draft.pages(Kind.PARTIAL))
+        yield from (row.key for row in chain.from_iterable(pages) if row.model == model.name)
+
+    def _matches(self, model: Model, pattern: Pattern, keys: Iterable[Object]) -> Iterator[Match]:
+        rest = iter(keys)
+        while some := list(islice(rest, _KEYS_AT_A_TIME)):
+            for key, stored in zip(some, self._reader.find(model, some), strict=True):
+                deletion = Change(model.name, key, kind=Kind.DELETION)
+                row, change = stored, self._draft.get(deletion)
+                if change:
+                    row = None if change.kind is Kind.DELETION else key | change.over(stored or {})
+                if row and pattern.matches(row):
+                    deletion.origin_if_new = row[ORIGIN]
+                    yield deletion, stored is not None
+
+    def _holder(self, row: Change, going: Container[bytes]) -> Change | None:
+        return next((r for r in self._draft.referrers(row) if r.token not in going), None)
+
+    def _delete(self, matches: Iterable[Match]) -> None:
+        for deletion, is_stored in matches:
+            if is_stored:
+                self._draft.add([deletion])
+            else:
+                self._draft.forget(deletion)
+
+    def _note_referrers(self, model: Model) -> None:
+        """Reads, once, every model that can refer to this one, even from inside a phantom's key."""
+        holders = {model.name}
+        while (
+            more := {m.name for m in self._models.values() if _refers(m, m.key, holders)} - holders
+        ):
+            holders |= more
+        due = [
+            m
+            for m in self._models.values()
+            if m.key and m.name not in self._noted and _refers(m, m.references, holders)
+        ]
+        has_rows = self._reader.exists([(referrer.name, {}) for referrer in due])
+        for referrer in compress(due, has_rows):
+            for row in self._reader.rows(referrer, referrer.references):
+                key = {name: row.pop(name) for name in referrer.key}
+                self._draft.note_stored(Change(referrer.name, key, row))
+        self._noted.update(referrer.name for referrer in due)
+
+
+def _refers(model: Model, names: Iterable[str], targets: set[str]) -> bool:
+    return any(model.references[n].model in targets for n in names if n in model.references)

@@ -1,0 +1,149 @@
+"""A Faros V1 graph, behind the interface of `graph_core.dialects.interface`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from threading import Lock
+from typing import cast
+
+from graphql import (
+    DocumentNode,
+    GraphQLSchema,
+    IntrospectionQuery,
+    build_client_schema,
+    get_introspection_query,
+)
+
+from graph_core.dialects.faros_account import FarosGraph
+from graph_core.dialects.faros_v1.avro_schema import EntrySchema
+from graph_core.dialects.faros_v1.deleter import Deleter
+from graph_core.dialects.faros_v1.paging import CursorScan, Reading
+from graph_core.dialects.faros_v1.query_tree import printed, user_query, with_probes
+from graph_core.dialects.faros_v1.reader import Reader
+from graph_core.dialects.faros_v1.revisions import Revisions
+from graph_core.dialects.faros_v1.schema import NOT_V1, Layout
+from graph_core.dialects.faros_v1.writer import Writer
+from graph_core.dialects.interface import Condition, Refusal, Scan
+from graph_core.dialects.nested_lists import check_whole
+from graph_core.dialects.user_query import parse_query
+from graph_core.errors import ConfigError, ServerError, TooManyMatchesError
+from graph_core.exact_json import Object
+from graph_core.http.client import Http, StatusError
+from graph_core.http.graphql_client import GraphQLClient
+from graph_core.model.rows import Row
+from graph_core.model.schema import Model, Schema
+
+
+class FarosV1(FarosGraph):
+    """It is `Staged`: writes and deletions take effect at `commit`."""
+
+    def __init__(
+        self,
+        http: Http,
+        name: str,
+        expected_tenant: str | None,
+        *,
+        rows_per_request: int,
+        lock_expiration: str,
+    ) -> None:
+        super().__init__(http, name, expected_tenant)
+        self._client = GraphQLClient(http)
+        self._revisions = Revisions(http, self._path, lock_expiration)
+        self._rows_per_request = rows_per_request
+        self._starting = Lock()
+
+    @property
+    def identity(self) -> str:
+        """A V2 graph of the same name is another graph."""
+        return f"v1+{super().identity}"
+
+    def create(self) -> None:
+        super().create()
+        # Only a graph that is made here gets Faros's models: no write changes a schema.
+        headers = {"content-type": "application/graphql"}
+        path = f"{self._path}/models?schema=canonical"
+        self._http.request("POST", path, headers=headers, read=bytes)
+
+    def _execute(self, query: str, variables: Object, can_shrink: bool = False) -> Object:
+        return self._client.execute(
+            f"{self._path}/graphql", query, variables, can_shrink=can_shrink
+        )
+
+    @cached_property
+    def _layout(self) -> Layout:
+        try:
+            reply = self._http.request("GET", f"{self._path}/revisions/entries/schema")
+        except StatusError as error:
+            raise ConfigError(f"The graph has no entry schema. {NOT_V1} {error}") from None
+        introspection = cast(IntrospectionQuery, self._execute(get_introspection_query(), {}))
+        try:
+            types = build_client_schema(introspection, assume_valid=True)
+            return Layout(types, EntrySchema(reply["schema"]))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ServerError("The server's schema is not that of a Faros V1 graph.") from error
+
+    @property
+    def schema(self) -> Schema:
+        return self._layout.schema
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._execute, self._layout, self._rows_per_request)
+
+    def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        return self._reader.exists(probes)
+
+    def scan(
+        self, model: Model, *, where: Condition | None = None, keys_only: bool = False
+    ) -> Scan:
+        """V1 lists no phantoms. They show only as the targets of references."""
+        return self._reader.scan(model, where or {}, keys_only=keys_only)
+
+    def scan_query(self, query: str) -> Scan:
+        asked = user_query(parse_query(query), self._layout.types)
+        path = tuple(step.name for step in asked.path[:-1])
+        selection = printed(with_probes(asked.nodes.children))
+
+        def whole(node: Object) -> Object:
+            check_whole(asked.model, node)
+            return node
+
+        reading = Reading(
+            asked.model, path, selection, asked.nested, asked.filter, asked.limit, whole
+        )
+        return CursorScan(self._execute, reading, self._rows_per_request)
+
+    def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
+        return parse_query(query), self._layout.types
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return Writer(self._layout, self._reader, self._revisions)
+
+    @cached_property
+    def _deleter(self) -> Deleter:
+        return Deleter(self._layout, self._reader, self._writer.draft)
+
+    def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
+        """What V1 cannot take depends on the rows."""
+
+    def write(self, model: Model, rows: Sequence[Row]) -> None:
+        with self._starting:
+            writer = self._writer
+        writer.write(model, rows)
+
+    def delete(self, model: Model, where: Condition, *, most: int) -> int:
+        matches = self._deleter.matching(model, where, most=most + 1)
+        if len(matches) > most:
+            raise TooManyMatchesError(most)
+        if matches:
+            self._deleter.delete_all(model, matches)
+        return len(matches)
+
+    def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
+        return self._deleter.delete_unreferenced(model, ids, where)
+
+    def refusals(self) -> Iterator[Refusal]:
+        return self._writer.refusals()
+
+    def commit(self) -> None:
+        self._writer.commit()

@@ -1,0 +1,146 @@
+"""The queries that graphferry makes itself: whole rows, rows by id, and whether any are there."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from graph_core.dialects.faros_v1.conditions import Pattern
+from graph_core.dialects.faros_v1.paging import CursorScan, Execute, Reading, at_path, edges_in
+from graph_core.dialects.faros_v1.query_tree import printed_arguments
+from graph_core.dialects.faros_v1.schema import Layout
+from graph_core.dialects.interface import Condition, Span
+from graph_core.errors import ServerError
+from graph_core.exact_json import Object
+from graph_core.http.request_size import RequestSize
+from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model
+
+_FIELDS_PER_REQUEST = 100
+
+
+class Reader:
+    def __init__(self, execute: Execute, layout: Layout, page_size: int) -> None:
+        self._execute, self._layout, self._page_size = execute, layout, page_size
+        self._size = RequestSize(_FIELDS_PER_REQUEST)
+
+    def pattern(self, model: Model, where: Condition) -> Pattern:
+        return Pattern(self._layout, model, where)
+
+    def scan(self, model: Model, where: Condition, *, keys_only: bool) -> CursorScan:
+        pattern = self.pattern(model, where)
+
+        def shape(node: Object) -> Object | None:
+            row = self._row(model, node)
+            if pattern.names and not pattern.matches(self._held(model, row, pattern.names)):
+                return None
+            if keys_only:
+                return {name: row[name] for name in model.key}
+            return self._layout.with_iso_times(model, row)
+
+        names = pattern.names if keys_only else model.data_names()
+        return self._scan(model, names, pattern.filter, shape)
+
+    def rows(self, model: Model, names: Iterable[str]) -> Iterator[Object]:
+        """Every row's key, origin and named fields, as an entry holds them."""
+        wanted = {*model.key, *names}
+        scan = self._scan(model, wanted, {}, partial(self._row, model))
+        for page in scan.pages(Span()):
+            yield from (self._held(model, row, wanted) for row in page.rows)
+
+    def find(self, model: Model, keys: Sequence[Object]) -> list[Object | None]:
+        """The row for each key, as an entry holds it, or None. A phantom has no origin."""
+        return list(chain.from_iterable(self._size.each(keys, partial(self._find, model))))
+
+    def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        models = self._layout.schema.models
+        patterns = [(name, self.pattern(models[name], where)) for name, where in probes]
+        asked = {(name, printed_arguments(p.filter)): (name, p.filter) for name, p in patterns}
+        found = chain.from_iterable(self._size.each(list(asked.values()), self._probe))
+        has_rows = dict(zip(asked, found, strict=True))
+        # What the server cannot test takes a scan, and one serves all the tests on a model.
+        unmet = defaultdict[tuple[str, str], set[Pattern]](set)
+        for name, pattern in patterns:
+            unmet[name, printed_arguments(pattern.filter)].add(pattern)
+        for rows, waiting in unmet.items():
+            if has_rows[rows]:
+                self._strike_met(models[rows[0]], asked[rows][1], waiting)
+        return [p not in unmet[name, printed_arguments(p.filter)] for name, p in patterns]
+
+    def _strike_met(self, model: Model, chosen: Object, waiting: set[Pattern]) -> None:
+        waiting -= {p for p in waiting if not (p.names or p.is_impossible)}
+        names = {name for pattern in waiting for name in pattern.names}
+        pages = self._scan(model, names, chosen, partial(self._row, model)).pages(Span())
+        while waiting and (page := next(pages, None)):
+            rows = [self._held(model, row, names) for row in page.rows]
+            waiting -= {pattern for pattern in waiting if any(map(pattern.matches, rows))}
+
+    def _probe(self, probes: Sequence[tuple[str, Object]]) -> list[bool]:
+        paths, roots = [], []
+        for place, (model, chosen) in enumerate(probes):
+            path = self._layout.paths[model]
+            arguments = printed_arguments({"first": 1} | ({"filter": chosen} if chosen else {}))
+            roots.append(f"p{place}: {at_path(path, arguments + ' { edges { cursor } }')}")
+            paths.append((f"p{place}", *path[1:]))
+        data = self._execute(f"query exists {{ {' '.join(roots)} }}", {}, len(probes) > 1)
+        return [bool(edges_in(data, path)) for path in paths]
+
+    def _find(self, model: Model, keys: Sequence[Object]) -> list[Object | None]:
+        node_id = partial(self._layout.entries.node_id, model.name)
+        ids = {f"n{place}": node_id(key) for place, key in enumerate(keys)}
+        names = model.data_names()
+        query = (
+            f"query find({' '.join(f'${n}: ID!' for n in ids)}) {{"
+            f" {' '.join(f'{n}: node(id: ${n}) {{ ...Row }}' for n in ids)} }}"
+            f" fragment Row on {model.name} {{ {self._selection(model, names)} }}"
+        )
+        data = self._execute(query, ids, len(keys) > 1)
+        if data.keys() != ids.keys():
+            raise ServerError("The server did not answer for every row that it was asked about.")
+        return [data[n] and self._held(model, self._row(model, data[n]), names) for n in ids]
+
+    def _scan(self, model: Model, names: Iterable[str], chosen: Object, shape: Any) -> CursorScan:
+        path = self._layout.paths[model.name]
+        selection, nested = self._selection(model, names), partial(_nested, path)
+        reading = Reading(model.name, path, selection, nested, chosen, shape=shape)
+        return CursorScan(self._execute, reading, self._page_size)
+
+    def _selection(self, model: Model, names: Iterable[str]) -> str:
+        """The key is left out, since the id holds it."""
+        wanted = set(names) - {ORIGIN, *model.key}
+        fields = (self._layout.selection(model, n) for n in model.data_names() if n in wanted)
+        return f"id {' '.join(fields)} metadata {{ origin isPhantom }}"
+
+    def _row(self, model: Model, node: Object) -> Object:
+        """A node with keys for its ids, and with its origin where a V2 row has it."""
+        metadata = node.pop("metadata")
+        for name, reference in model.references.items():
+            if target := node.get(name):
+                node[name] = self._key(reference.model, target["id"], f"{model.name}.{name}")
+        key = self._key(model.name, node["id"], model.name) if model.key else {}
+        is_phantom = bool(metadata[IS_PHANTOM])
+        origin = None if is_phantom else metadata[ORIGIN]
+        return node | key | {ORIGIN: origin, IS_PHANTOM: is_phantom}
+
+    def _key(self, model: str, node_id: Any, where: str) -> Object:
+        try:
+            return self._layout.entries.key_in(model, node_id)
+        except ValueError as error:
+            raise ServerError(
+                f"An id in {where} does not fit the graph's entry schema: {error}."
+            ) from None
+
+    def _held(self, model: Model, row: Object, names: Iterable[str]) -> Object:
+        writable = self._layout.entries.fields(model.name)
+        given = {name: row[name] for name in names if name in row and name != ORIGIN}
+        converted = self._layout.values.of(
+            model.name, {n: v for n, v in given.items() if n in writable}
+        )
+        return given | converted | {ORIGIN: row[ORIGIN]}
+
+
+def _nested(path: tuple[str, ...], row: Object) -> Object:
+    held: Object = {"nodes": [row]}
+    for name in reversed(path):
+        held = {name: held}
+    return held

@@ -1,0 +1,199 @@
+"""Hasura, behind the interface of `graph_core.dialects.interface`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from graphql import GraphQLSchema
+
+from graph_core.dialects.hasura.admin_api import Admin
+from graph_core.dialects.hasura.community import faros_binding, is_faros_model
+from graph_core.dialects.hasura.exact_reads import ExactReads
+from graph_core.dialects.hasura.pg_catalog import (
+    DELETE,
+    INSERT,
+    UPDATE,
+    source_namespaces,
+    tracked_tables,
+)
+from graph_core.dialects.hasura.root_fields import namespaces, table_roots
+from graph_core.dialects.hasura.sql.deleter import SqlDeleter
+from graph_core.dialects.hasura.sql.faros_table import SqlTable
+from graph_core.dialects.hasura.sql.input_rows import SPATIAL_TYPES
+from graph_core.dialects.hasura.sql.plain_writer import SqlWriter
+from graph_core.dialects.hasura.sql.transaction import Transactions
+from graph_core.dialects.hasura.tables import HIDDEN_ROWS, Tables
+from graph_core.dialects.hasura.without_sql import refuse_partition
+from graph_core.dialects.interface import Condition, Ids, Scan
+from graph_core.dialects.tables.bindings import Binding
+from graph_core.dialects.tables.graph import TableGraph
+from graph_core.dialects.tables.write.keys_to_ids import Writer
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graph_core.http.client import Http, StatusError
+from graph_core.http.graphql_endpoint import Client
+from graph_core.model.rows import Row
+from graph_core.model.schema import Model, Schema
+
+
+class Hasura(TableGraph):
+    def __init__(
+        self,
+        http: Http,
+        rows_per_request: int,
+        cursor_field: str | None,
+        *,
+        has_secret: bool,
+        fire_triggers: bool,
+    ) -> None:
+        super().__init__(Client(http, "/v1/graphql"), rows_per_request, cursor_field)
+        self._http, self._admin, self._has_secret = http, Admin(http), has_secret
+        self._transactions = Transactions(self._admin, fire_triggers=fire_triggers)
+
+    @property
+    def identity(self) -> str:
+        return "hasura+" + self._http.url.replace("://localhost", "://127.0.0.1", 1)
+
+    @property
+    def instance(self) -> str:
+        return self.identity
+
+    @cached_property
+    def _metadata(self) -> Object | None:
+        metadata = self._admin.metadata()
+        if metadata is None:
+            try:
+                self._client.execute("query reachable { __typename }")
+            except StatusError as error:
+                raise ConfigError(
+                    f"This is not the address of Hasura. Give it without /v1/graphql. {error}"
+                ) from None
+            if not self._has_secret:
+                raise ConfigError(
+                    f"{self._http.url} has its metadata API turned off, so only its admin secret "
+                    "can ensure that it shows every row. Set HASURA_ADMIN_SECRET."
+                )
+        return metadata
+
+    def check(self) -> None:
+        self._metadata  # noqa: B018
+
+    def create(self) -> None:
+        raise ConfigError("graphferry makes no tables in Hasura. Apply your migrations first.")
+
+    @cached_property
+    def _types(self) -> GraphQLSchema:
+        return self._introspect(descriptions=True)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        """Raises rather than let a copy pass over tables that it cannot see."""
+        sources = self._metadata["sources"] if self._metadata else None
+        nested = namespaces(self._types) if sources is None else list(source_namespaces(sources))
+        if nested:
+            raise ConfigError(
+                f"Hasura keeps tables under the root field namespace {nested[0]}, which graphferry "
+                "cannot query. Give their source a prefix instead."
+            )
+        roots = table_roots(self._types)
+        tables = Tables(roots, list(tracked_tables(self._admin, sources or [])))
+        if (count := sum(len(source.get("tables", ())) for source in sources or ())) > len(roots):
+            raise ConfigError(
+                f"Hasura tracks {count} tables, but graphferry can query only {len(roots)}. Look "
+                "for inconsistent metadata, or a source that is not PostgreSQL."
+            )
+        return tables
+
+    def _describe(self) -> tuple[list[Binding], Schema]:
+        tables = self._tables.by_name
+        if not tables:
+            raise ConfigError(f"{self._http.url} tracks no tables. Track them in Hasura first.")
+        views = tuple(name for name, t in tables.items() if t.tracked and t.tracked.facts.is_view)
+        models = {name for name, table in tables.items() if is_faros_model(table)}
+        bindings = [
+            faros_binding(table, self._tables, models)
+            if name in models
+            else self._tables.plain(table)
+            for name, table in tables.items()
+            if name not in views and name not in self._tables.covered
+        ]
+        return bindings, Schema({}, views, self._tables.covered)
+
+    def scan(
+        self, model: Model, *, where: Condition | None = None, keys_only: bool = False
+    ) -> Scan:
+        table = self._tables.by_name[model.name]
+        table.check_columns()
+        names = [
+            name for name in (model.key if keys_only else model.fields) if name in model.fields
+        ]
+        if not table.tracked:
+            refuse_partition(
+                self._api, table, (t for t in self._tables.by_name.values() if not t.tracked)
+            )
+        # GraphQL fails on a shape that GeoJSON lacks, and SQL will read these anyway.
+        spatial = {n for n in names if table.tracked and model.fields[n].type in SPATIAL_TYPES}
+        asked = {n: f for n, f in model.fields.items() if n not in spatial or n in model.key}
+        scan = super().scan(replace(model, fields=asked), where=where, keys_only=keys_only)
+        return self._exact_reads.scan(scan, {name: name for name in names})
+
+    def scan_query(self, query: str) -> Scan:
+        scan = super().scan_query(query)
+        return self._exact_reads.query(scan, *self.typed_query(query))
+
+    @cached_property
+    def _exact_reads(self) -> ExactReads:
+        return ExactReads(self, self._api, self._admin, self._tables.by_name)
+
+    def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        for table in (self._tables.by_name[name] for name, _ in probes):
+            if table.tracked and table.facts.hides_rows:  # It may only look empty.
+                raise ConfigError(HIDDEN_ROWS.format(table.name))
+        return super().exists(probes)
+
+    def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
+        tables = (self._tables.by_name[name] for name in self.schema.models if name in models)
+        self._transactions.check(tables, INSERT | UPDATE | DELETE * deletes)
+
+    @cached_property
+    def _writer(self) -> Writer:
+        def table_of(model: Model) -> SqlTable:
+            table = self._tables.by_name[model.name]
+            return SqlTable(self._api, model, self._rows_per_request, self._transactions, table)
+
+        return Writer(self._api, table_of)
+
+    @cached_property
+    def _plain_writer(self) -> SqlWriter:
+        return SqlWriter(self._api, self._transactions, self._tables.by_name)
+
+    @cached_property
+    def _deleter(self) -> SqlDeleter:
+        return SqlDeleter(self._api, self._transactions, self._tables.by_name)
+
+    def write_together(self, rows: Sequence[Row]) -> None:
+        self.check_writable({row.model for row in rows})
+        super().write_together(rows)
+
+    def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
+        for names in self._by_database({row.model for row in rows} | stale.keys()):
+            own = [row for row in rows if row.model in names]
+            self._plain_writer.replace(own, {name: stale[name] for name in names & stale.keys()})
+
+    def delete_together(self, rows: Ids) -> Ids:
+        held: Ids = {}
+        for names in self._by_database(rows):
+            held |= self._deleter.delete_together({name: rows[name] for name in names})
+        return held
+
+    def _by_database(self, models: Iterable[str]) -> Iterable[set[str]]:
+        """A statement reaches only one of Hasura's sources."""
+        sources = defaultdict[str, set[str]](set)
+        for name in models:
+            sources[self._tables.by_name[name].source].add(name)
+        return sources.values()
+
+    def delete(self, model: Model, where: Condition, *, most: int) -> int:
+        self.check_writable([model.name], deletes=True)
+        return super().delete(model, where, most=most)

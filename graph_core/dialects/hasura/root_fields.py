@@ -1,0 +1,142 @@
+"""Finds each table's root fields by their shape, since Hasura lets them have any name."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from graphql import (
+    GraphQLEnumType,
+    GraphQLField,
+    GraphQLList,
+    GraphQLNonNull,
+    GraphQLObjectType,
+    GraphQLSchema,
+    get_named_type,
+    get_nullable_type,
+)
+
+from graph_core.dialects.tables.bindings import Binding, folded
+from graph_core.dialects.tables.column_types import column_field
+from graph_core.model.schema import Field, Model
+
+_STOCK_DESCRIPTION = "fetch data from the table"
+_SCALARS = {
+    *("smallint", "bigint", "float8", "numeric", "date", "timestamp", "timestamptz", "uuid"),
+    *("text", "citext", "bpchar", "json", "jsonb", "geometry", "geography"),
+}
+
+
+@dataclass(frozen=True)
+class Roots:
+    row: GraphQLObjectType
+    selects: dict[str, GraphQLField]
+    """The table's own, and any SQL function that returns its rows and takes no argument."""
+    key: tuple[str, ...]
+    """The arguments of `_by_pk`."""
+    words: dict[str, str]
+    """The server's spelling of Hasura's own words, such as `orderBy`, by their folded names."""
+
+    @property
+    def is_camel_case(self) -> bool:
+        return "orderBy" in self._arguments
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        return next(iter(self.selects.values())).args
+
+    def columns(self) -> dict[str, Field]:
+        """No computed field is among them."""
+        listed = self._arguments.get("distinct_on") or self._arguments["distinctOn"]
+        names = {folded(name) for name in _named(listed).values}
+        return {
+            name: _column(name, field)
+            for name, field in self.row.fields.items()
+            if folded(name) in names and not isinstance(_named(field), GraphQLObjectType)
+        }
+
+    def binding(self, model: Model, custom_select: str | None, **facts: Any) -> Binding:
+        def rank(name: str) -> tuple[bool, bool, bool]:
+            described = self.selects[name].description or ""
+            return (
+                name == custom_select,
+                described.startswith(_STOCK_DESCRIPTION),
+                folded(name) == folded(model.name),
+            )
+
+        return Binding(
+            model=model,
+            select=max(self.selects, key=rank),
+            where_type=_named(self._arguments["where"]).name,
+            words=self.words,
+            **facts,
+        )
+
+
+def table_roots(types: GraphQLSchema) -> dict[str, Roots]:
+    """By the name of each table's type."""
+    selects = defaultdict[GraphQLObjectType, dict[str, GraphQLField]](dict)
+    keys: dict[Any, tuple[str, ...]] = {}
+    for name, field in _fields(types.query_type).items():
+        if _lists_rows(field):
+            selects[_named(field)][name] = field
+        elif _is_by_key(field):
+            keys.setdefault(_named(field), tuple(field.args))
+
+    return {
+        row.name: Roots(row, found, keys.get(row, ()), _words(next(iter(found.values()))))
+        for row, found in selects.items()
+    }
+
+
+def _words(select: GraphQLField) -> dict[str, str]:
+    """The arguments, sort directions and operators that a table's root field takes."""
+    words = list(select.args)
+    order = next(given for name, given in select.args.items() if folded(name) == "orderby")
+    for column in _fields(_named(order)).values():
+        words += getattr(_named(column), "values", ())
+    for column in _fields(_named(select.args["where"])).values():
+        words += (name for name in _fields(_named(column)) if name.startswith("_"))
+    return {folded(word): word for word in words}
+
+
+def namespaces(types: GraphQLSchema) -> list[str]:
+    """The root fields under which more tables are kept."""
+    return [
+        name
+        for name, field in _fields(types.query_type).items()
+        if not field.args and any(map(_lists_rows, _fields(_named(field)).values()))
+    ]
+
+
+def _lists_rows(field: GraphQLField) -> bool:
+    is_table = not field.args.keys().isdisjoint(("distinct_on", "distinctOn"))
+    return is_table and _is_list(field) and "args" not in field.args
+
+
+def _is_list(field: GraphQLField) -> bool:
+    return isinstance(get_nullable_type(field.type), GraphQLList)
+
+
+def _fields(kind: Any) -> dict[str, GraphQLField]:
+    return getattr(kind, "fields", {})
+
+
+def _is_by_key(field: GraphQLField) -> bool:
+    columns = {} if _is_list(field) else _fields(_named(field))
+    required = (isinstance(argument.type, GraphQLNonNull) for argument in field.args.values())
+    return bool(field.args) and field.args.keys() <= columns.keys() and all(required)
+
+
+def _named(typed: Any) -> Any:
+    return get_named_type(typed.type)
+
+
+def _column(name: str, field: GraphQLField) -> Field:
+    wrappers, inner = [], field.type
+    while isinstance(inner, GraphQLList | GraphQLNonNull):
+        wrappers.append("LIST" if isinstance(inner, GraphQLList) else "NON_NULL")
+        inner = inner.of_type
+    choices = inner.values if isinstance(inner, GraphQLEnumType) else ()
+    # A naming convention may write `Timestamptz` for `timestamptz`.
+    scalar = inner.name.lower() if inner.name.lower().lstrip("_") in _SCALARS else inner.name
+    return column_field(name, wrappers, scalar, choices, generated=False)

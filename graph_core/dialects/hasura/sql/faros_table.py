@@ -1,0 +1,46 @@
+"""Upserts the Faros models of Community Edition through SQL, so that no trigger fires."""
+
+from graph_core.dialects.hasura.admin_api import identifier
+from graph_core.dialects.hasura.pg_catalog import INSERT, UPDATE
+from graph_core.dialects.hasura.sql.input_rows import Given, column_list, stored
+from graph_core.dialects.hasura.sql.transaction import Transactions
+from graph_core.dialects.hasura.tables import Table
+from graph_core.dialects.interface import Condition
+from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.write import upsert as graphql
+from graph_core.exact_json import Object
+from graph_core.model.schema import ORIGIN, Model
+
+
+class SqlTable(graphql.Table):
+    def __init__(
+        self, api: Api, model: Model, batch_size: int, transactions: Transactions, table: Table
+    ) -> None:
+        super().__init__(api, model, batch_size)
+        self._transactions, self._table = transactions, table
+
+    def _send(
+        self, rows: list[Object], update: list[str], only: Condition | None, returning: list[str]
+    ) -> Object:
+        """The one condition that is ever given is that the stored row is a phantom."""
+        if not rows:
+            return {"affected_rows": 0, "returning": []}
+        table, given = self._table, Given(self._table, rows)
+        action = "nothing"
+        if update:
+            new = ", ".join(identifier("excluded", table.columns[name].name) for name in update)
+            action = f"update set ({column_list(table, update)}) = row({new})"
+            action += f" where {stored(table, ORIGIN)} is null" if only else ""
+        shown = (f"{stored(table, n)} as {identifier(n)}" for n in dict.fromkeys(returning))
+        sql = f"""
+            with written as (
+              insert into {table.sql_name} as stored ({column_list(table, given.names)})
+              select {given.values(given.names)} from {given.rows("_given[1]")} order by given.n
+              on conflict (id) do {action} returning {", ".join(shown)})
+            select coalesce(json_agg(written), '[]') into _result from written;
+        """
+        can_shrink = len(rows) > 1
+        found = self._transactions.run(
+            [table], INSERT | UPDATE, [given.json], sql, can_shrink=can_shrink
+        )
+        return {"affected_rows": len(found), "returning": found}

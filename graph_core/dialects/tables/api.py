@@ -1,0 +1,63 @@
+"""One server's tables, and how to ask it for their rows."""
+
+from collections.abc import Iterator, Sequence
+
+from graph_core.dialects.interface import Condition
+from graph_core.dialects.tables.bindings import Binding
+from graph_core.dialects.tables.conditions import server_condition
+from graph_core.exact_json import Object
+from graph_core.http.graphql_endpoint import Client, rows_at
+from graph_core.model.schema import Schema
+
+_ROWS_PER_LOOKUP = 1000
+
+
+class Api:
+    def __init__(self, client: Client, schema: Schema, bindings: dict[str, Binding]) -> None:
+        self.client, self.schema, self.bindings = client, schema, bindings
+
+    def where(self, model: str, condition: Condition) -> Condition:
+        """A condition in the server's own names, and in a form that it cannot misread."""
+        return server_condition(self.bindings, self.bindings[model], condition)
+
+    def upsert(
+        self,
+        model: str,
+        rows: list[Object],
+        update: list[str],
+        only: Condition | None = None,
+        returning: str = "",
+    ) -> Object:
+        """Inserts rows into a Faros graph. Where one exists and meets `only`, sets `update`."""
+        selection = f"returning {{ {returning} }}" if returning else ""
+        mutation = (
+            f"mutation write($rows: [{model}_insert_input!]!, $conflict: {model}_on_conflict!) {{"
+            f" insert_{model}(objects: $rows, on_conflict: $conflict)"
+            f" {{ affected_rows {selection} }} }}"
+        )
+        conflict = {"constraint": f"{model}_pkey", "update_columns": update}
+        variables = {"rows": rows, "conflict": conflict | ({"where": only} if only else {})}
+        data = self.client.execute(mutation, variables, can_shrink=len(rows) > 1)
+        return data.get(f"insert_{model}") or {}
+
+    def select(
+        self, model: str, where: Condition, columns: Sequence[str] = (), *, most: int | None = None
+    ) -> Iterator[tuple[str, Object]]:
+        """Ids with rows. Asks the primary, since a replica may not show what was just written."""
+        binding = self.bindings[model]
+        query = (
+            f"query matching($where: {binding.where_type}!, $size: Int!) {{"
+            f" {binding.select}(where: $where, {binding.order_by}, limit: $size)"
+            f" {{ {binding.ids.selection} {' '.join(columns)} }} }}"
+        )
+        position, remaining = None, most
+        while remaining != 0:
+            tests = [where, binding.ids.after(position)] if position is not None else [where]
+            size = min(remaining or _ROWS_PER_LOOKUP, _ROWS_PER_LOOKUP)
+            variables = {"where": self.where(model, {"_and": tests}), "size": size}
+            if not (rows := rows_at(self.client.execute(query, variables), binding.select)[:size]):
+                return
+            ids = [binding.ids.take(row) for row in rows]
+            yield from zip(ids, rows, strict=True)
+            position = binding.ids.position(position, ids)
+            remaining = remaining and remaining - len(rows)

@@ -1,0 +1,165 @@
+"""What Faros V2 and Hasura share in reading and writing tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from itertools import chain
+from threading import Lock
+from typing import cast
+
+from graphql import (
+    DocumentNode,
+    GraphQLSchema,
+    IntrospectionQuery,
+    build_client_schema,
+    get_introspection_query,
+)
+
+from graph_core.dialects.cursors import with_cursor
+from graph_core.dialects.interface import Condition, Ids, Scan
+from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.bindings import Binding
+from graph_core.dialects.tables.read.aliases import with_model_names
+from graph_core.dialects.tables.read.generated_query import generated_query
+from graph_core.dialects.tables.read.ids_to_keys import Targets
+from graph_core.dialects.tables.read.queries import user_query
+from graph_core.dialects.tables.read.scan import KeysetScan
+from graph_core.dialects.tables.write.delete import Deleter
+from graph_core.dialects.tables.write.keys_to_ids import Writer
+from graph_core.dialects.tables.write.plain_writer import PlainWriter
+from graph_core.dialects.tables.write.upsert import Table
+from graph_core.dialects.user_query import parse_query
+from graph_core.errors import TooManyMatchesError
+from graph_core.http.graphql_endpoint import Client, rows_at
+from graph_core.http.request_size import RequestSize
+from graph_core.model.rows import Row
+from graph_core.model.schema import Model, Schema
+
+_PROBES_PER_REQUEST = 200
+
+
+class TableGraph(ABC):
+    def __init__(self, client: Client, rows_per_request: int, cursor_field: str | None) -> None:
+        self._client = self._scan_client = self._query_client = client
+        self._rows_per_request, self._cursor_field = rows_per_request, cursor_field
+        self._probe_size = RequestSize(_PROBES_PER_REQUEST)
+        self._starting = Lock()
+
+    @abstractmethod
+    def _describe(self) -> tuple[list[Binding], Schema]:
+        """Asks the server for its models. The schema has none yet, and names the other tables."""
+
+    @cached_property
+    def _api(self) -> Api:
+        described, others = self._describe()
+        schema = replace(others, models={b.model.name: b.model for b in described})
+        schema = with_cursor(schema, self._cursor_field)
+        bindings = {b.model.name: replace(b, model=schema.models[b.model.name]) for b in described}
+        return Api(self._client, schema, bindings)
+
+    @property
+    def schema(self) -> Schema:
+        return self._api.schema
+
+    def now(self) -> datetime:
+        return self._client.http.server_time()
+
+    def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        return list(chain.from_iterable(self._probe_size.each(probes, self._probe)))
+
+    def _probe(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
+        declared, roots, variables = [], [], {}
+        for place, (model, where) in enumerate(probes):
+            name, binding = f"p{place}", self._api.bindings[model]
+            anything = next(iter(binding.ids.columns), "__typename")
+            declared.append(f"${name}: {binding.where_type}!")
+            roots.append(f"{name}: {binding.select}(where: ${name}, limit: 1) {{ {anything} }}")
+            variables[name] = self._api.where(model, where)
+        query = f"query exists({' '.join(declared)}) {{ {' '.join(roots)} }}"
+        data = self._client.execute(query, variables, can_shrink=len(probes) > 1)
+        return [bool(rows_at(data, name)) for name in variables]
+
+    def scan(
+        self, model: Model, *, where: Condition | None = None, keys_only: bool = False
+    ) -> Scan:
+        is_hashed = not (model.is_plain or self._api.bindings[model.name].has_ambiguous_ids)
+        targets = self._targets if is_hashed else None
+        return KeysetScan(
+            self._scan_client,
+            self._api,
+            generated_query(self._api, model, targets, keys_only=keys_only),
+            page_size=self._rows_per_request,
+            where=where,
+            targets=targets,
+        )
+
+    @cached_property
+    def _targets(self) -> Targets:
+        return Targets(self._api)
+
+    def scan_query(self, query: str) -> Scan:
+        checked = user_query(parse_query(query), self._types, self._api)
+        return KeysetScan(self._query_client, self._api, checked, page_size=self._rows_per_request)
+
+    def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
+        return with_model_names(parse_query(query), self._types, self._api), self._types
+
+    @cached_property
+    def _types(self) -> GraphQLSchema:
+        return self._introspect(descriptions=False)
+
+    def _introspect(self, *, descriptions: bool) -> GraphQLSchema:
+        introspection = self._client.execute(get_introspection_query(descriptions=descriptions))
+        return build_client_schema(cast(IntrospectionQuery, introspection), assume_valid=True)
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return Writer(self._api, lambda model: Table(self._api, model, self._rows_per_request))
+
+    @cached_property
+    def _plain_writer(self) -> PlainWriter:
+        return PlainWriter(self._api)
+
+    @cached_property
+    def _deleter(self) -> Deleter:
+        return Deleter(self._api)
+
+    def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:  # noqa: B027
+        """Nothing stands in the way, unless a subclass knows of something."""
+
+    def write(self, model: Model, rows: Sequence[Row]) -> str | None:
+        if model.is_plain:
+            self.write_together(rows)
+            return None
+        with self._starting:
+            writer = self._writer
+        return writer.write(model, rows)
+
+    def write_together(self, rows: Sequence[Row]) -> None:
+        with self._starting:
+            writer = self._plain_writer
+        writer.write(rows)
+
+    def has_written(self, key: bytes) -> bool:
+        return self._plain_writer.written.has(key)
+
+    def delete(self, model: Model, where: Condition, *, most: int) -> int:
+        ids = [row_id for row_id, _ in self._api.select(model.name, where, most=most + 1)]
+        if len(ids) > most:
+            raise TooManyMatchesError(most)
+        if not ids:
+            return 0
+        self._writer.ids.clear()
+        return self._deleter.delete_all(model, ids, where)
+
+    def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
+        self._writer.ids.clear()
+        return self._deleter.delete_unreferenced(model, ids, where)
+
+    def delete_together(self, rows: Ids) -> Ids:
+        return self._deleter.delete_together(rows)
+
+    def commit(self) -> None:  # noqa: B027
+        """Each write has been committed by itself."""

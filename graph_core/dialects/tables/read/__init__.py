@@ -1,0 +1,1 @@
+"""Builds the queries for a table, and reads them page by page."""

@@ -1,0 +1,77 @@
+"""Replaces the ids in a page's references with natural keys.
+
+Having the server join them would be four fifths of its work on a read. Most targets have been read
+a moment before, or are shared by many rows.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from graph_core import exact_json
+from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.id_cache import Cache
+from graph_core.errors import ServerError
+from graph_core.exact_json import Object
+from graph_core.http.request_size import RequestSize
+from graph_core.model.schema import Model
+
+MAX_CACHED_KEYS = 100_000
+_IDS_PER_LOOKUP = 1000
+
+
+class LostTargetError(ServerError):
+    """A row refers to one that cannot be read: just deleted, or hidden from this key."""
+
+
+class Targets:
+    """For graphs in which an id is a hash of the key, so that a cached key is never stale."""
+
+    def __init__(self, api: Api) -> None:
+        self._api, self._models = api, api.schema.models
+        self._referenced = {r.model for m in self._models.values() for r in m.references.values()}
+        # As JSON, which is small, and gives each row an object of its own.
+        self._keys = Cache[str, bytes](MAX_CACHED_KEYS)
+        self._size = RequestSize(_IDS_PER_LOOKUP)
+
+    def selection(self, model: Model, name: str) -> str:
+        """Selects a reference's column under the reference's name."""
+        if name not in model.references:
+            return name
+        return f"{name}: {self._api.bindings[model.name].name(model.references[name].column)}"
+
+    def fill_in(self, model: Model, ids: Sequence[str], rows: list[Object]) -> None:
+        self._replace_ids(model, rows)
+        if model.name in self._referenced:
+            self._remember(model, ids, rows)
+
+    def _replace_ids(self, model: Model, rows: list[Object]) -> None:
+        for name, reference in model.references.items():
+            having = [row for row in rows if row.get(name) is not None]
+            keys = self._find(self._models[reference.model], {row[name] for row in having})
+            for row in having:
+                if (key := keys[row[name]]) is None:
+                    raise LostTargetError(
+                        f"{model.name}.{name} refers to a {reference.model} that cannot be read."
+                    )
+                row[name] = exact_json.decode(key)
+
+    def _find(self, model: Model, ids: set[str]) -> dict[str, bytes | None]:
+        keys = {row_id: self._keys.get(f"{model.name} {row_id}") for row_id in ids}
+        unknown = sorted(row_id for row_id, key in keys.items() if key is None)
+        for found in self._size.each(unknown, partial(self._look_up, model)):
+            keys |= found
+        return keys
+
+    def _look_up(self, model: Model, ids: Sequence[str]) -> dict[str, bytes]:
+        among = self._api.bindings[model.name].ids.among(ids)
+        columns = [self.selection(model, name) for name in model.key]
+        found = dict(self._api.select(model.name, among, columns, most=len(ids)))
+        self._replace_ids(model, rows := list(found.values()))
+        return self._remember(model, list(found), rows)
+
+    def _remember(self, model: Model, ids: Sequence[str], rows: list[Object]) -> dict[str, bytes]:
+        keys = {}
+        for row_id, row in zip(ids, rows, strict=True):
+            keys[row_id] = key = exact_json.encode({name: row[name] for name in model.key})
+            self._keys.put(f"{model.name} {row_id}", key)
+        return keys

@@ -1,0 +1,136 @@
+"""A query, generated or the user's, as one root field ready for paging."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphql import (
+    ArgumentNode,
+    DocumentNode,
+    FieldNode,
+    FragmentDefinitionNode,
+    GraphQLSchema,
+    IntValueNode,
+    NameNode,
+    OperationDefinitionNode,
+    SelectionSetNode,
+    TypeInfo,
+    TypeInfoVisitor,
+    Visitor,
+    get_nullable_type,
+    is_list_type,
+    visit,
+)
+
+from graph_core.dialects.nested_lists import PROBE, probe_arguments
+from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.bindings import Binding
+from graph_core.dialects.tables.read.aliases import with_model_names
+from graph_core.dialects.user_query import Operation, validate_query
+from graph_core.errors import ConfigError
+
+_ANYTHING = SelectionSetNode(selections=(FieldNode(name=NameNode(value="__typename")),))
+
+
+@dataclass(frozen=True)
+class Query:
+    model: str
+    operation: OperationDefinitionNode
+    root: FieldNode
+    fragments: tuple[FragmentDefinitionNode, ...] = ()
+    limit: int | None = None
+    marks_phantoms: bool = False
+    """The server has phantoms but no `isPhantom`, so each row is given one."""
+    has_probes: bool = False
+    """It has nested lists, each with a probe from `graph_core.dialects.nested_lists`."""
+
+
+def user_query(document: DocumentNode, types: GraphQLSchema, api: Api) -> Query:
+    validate_query(document, types)
+    named = with_model_names(document, types, api)
+    probed = _with_probes(named, types)
+    return replace(query_in(probed, api), has_probes=probed is not named)
+
+
+def _with_probes(document: DocumentNode, types: GraphQLSchema) -> DocumentNode:
+    operation, place = Operation(document), TypeInfo(types)
+
+    def is_nested_list(node: Any) -> bool:
+        parent: Any = place.get_parent_type()
+        if parent is types.query_type or not isinstance(node, FieldNode):
+            return False
+        field = parent.fields.get(node.name.value)
+        return bool(
+            field and "offset" in field.args and is_list_type(get_nullable_type(field.type))
+        )
+
+    def probe(node: Any) -> FieldNode:
+        own = probe_arguments(operation.arguments(node), "limit")
+        arguments = [
+            argument for argument in node.arguments or () if argument.name.value not in own
+        ]
+        arguments += (
+            ArgumentNode(name=NameNode(value=name), value=IntValueNode(value=str(number)))
+            for name, number in own.items()
+        )
+        alias = NameNode(value=PROBE + (node.alias or node.name).value)
+        return FieldNode(
+            alias=alias,
+            name=node.name,
+            arguments=tuple(arguments),
+            directives=node.directives,
+            selection_set=_ANYTHING,
+        )
+
+    class Probes(Visitor):
+        def leave_selection_set(self, node: SelectionSetNode, *_: Any) -> SelectionSetNode | None:
+            probes = tuple(map(probe, filter(is_nested_list, node.selections)))
+            return SelectionSetNode(selections=(*node.selections, *probes)) if probes else None
+
+    probed: DocumentNode = visit(document, TypeInfoVisitor(place, Probes()))
+    return probed
+
+
+def query_in(document: DocumentNode, api: Api) -> Query:
+    operation = Operation(document)
+    fields = operation.fields(operation.node.selection_set)
+    roots = [root for root in fields if root.name.value != "__typename"]
+    names = sorted({(root.alias or root.name).value for root in roots})
+    if len(names) != 1:
+        raise ConfigError(
+            f"The query must read one model, but its root has {', '.join(names) or 'no field'}. "
+            "Run one copy for each, or use models_filter."
+        )
+    # GraphQL merges fields of one name, and validation has shown that their arguments agree.
+    selections = tuple(s for r in roots if r.selection_set for s in r.selection_set.selections)
+    given = operation.arguments(roots[0])
+    arguments = tuple(a for a in roots[0].arguments or () if a.name.value in given)
+    root = replace(
+        roots[0], arguments=arguments, selection_set=SelectionSetNode(selections=selections)
+    )
+    binding, fragments = _binding_of(root.name.value, api), tuple(operation.fragments.values())
+    return Query(binding.model.name, operation.node, root, fragments, _limit(binding, given))
+
+
+def _binding_of(root: str, api: Api) -> Binding:
+    binding = next((binding for binding in api.bindings.values() if binding.select == root), None)
+    if binding is None or not binding.id_columns:
+        is_listed = binding or root in api.schema.views
+        why = "has no key" if is_listed else "is not a model's list of rows"
+        raise ConfigError(f"The query cannot be paginated: {root} {why}.")
+    return binding
+
+
+def _limit(binding: Binding, given: dict[str, Any]) -> int | None:
+    """Refuses the arguments that pages in id order would silently change."""
+    by_id = [{column: binding.word("asc")} for column in binding.ids.columns]
+    for name, value in given.items():
+        is_harmless = not value or (name == binding.word("order_by") and by_id in (value, [value]))
+        if name not in ("where", "limit") and not is_harmless:
+            raise ConfigError(
+                f"The query cannot be paginated with `{name}` on {binding.select}, since pages "
+                "follow id order. Remove it, and choose the rows with `where`."
+            )
+    limit: int | None = given.get("limit")
+    if limit is not None and limit < 0:
+        raise ConfigError("The query's `limit` is negative.")
+    return limit

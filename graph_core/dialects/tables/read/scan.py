@@ -1,0 +1,145 @@
+"""Reads a query page by page, in id order."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property, partial
+
+from graphql import DocumentNode, print_ast
+
+from graph_core.dialects.cursors import changed_since
+from graph_core.dialects.interface import Condition, Page, Span, Stamp
+from graph_core.dialects.nested_lists import check_whole
+from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.read.ids_to_keys import LostTargetError, Targets
+from graph_core.dialects.tables.read.paged_query import CHANGED, SIZE, WHERE, paged
+from graph_core.dialects.tables.read.queries import Query
+from graph_core.errors import ServerError
+from graph_core.exact_json import Object
+from graph_core.http.graphql_endpoint import Client, rows_at
+from graph_core.http.request_size import RequestSize
+from graph_core.model.schema import IS_PHANTOM, ORIGIN
+
+_HASH = re.compile("[0-9a-f]{16,}")
+_HASHES = 16**8
+_ROWS_TO_JUDGE_BY = 100
+_PAGES_PER_PART, _MOST_PARTS = 2, 64
+_REREADS = 3
+_Read = tuple[list[Object], list[Stamp]]
+
+
+class KeysetScan:
+    def __init__(
+        self,
+        client: Client,
+        api: Api,
+        query: Query,
+        *,
+        page_size: int,
+        where: Condition | None = None,
+        targets: Targets | None = None,
+    ) -> None:
+        self.model = query.model
+        self.is_limited = query.limit is not None
+        self._client, self._api, self._query, self._where = client, api, query, where
+        self._binding = api.bindings[query.model]
+        self._ids = self._binding.ids
+        self._root = (query.root.alias or query.root.name).value
+        self._size, self._targets = RequestSize(page_size), targets
+
+    @cached_property
+    def signature(self) -> str:
+        shape = f"{print_ast(self._rows_document)} {self._where}"
+        return hashlib.sha256(shape.encode()).hexdigest()[:12]
+
+    def nested(self, row: Object) -> Object:
+        return {self._root: [row]}
+
+    def pages(
+        self, span: Span, since: datetime | None = None, *, stamps_only: bool = False
+    ) -> Iterator[Page]:
+        remaining = self._query.limit
+        passed = {span.after}
+        while remaining != 0:
+            read = partial(self._read, self._condition(span, since), remaining, stamps_only)
+            rows, stamps = _with_its_targets(read)
+            # Only an empty page is the end: a server may cap pages below the size asked for.
+            if not rows:
+                return
+            if not passed.isdisjoint(stamp.id for stamp in stamps):
+                raise ServerError("The server sent the same page again instead of the next one.")
+            is_open_ended = span.through is None and not self.is_limited
+            outlook = _outlook(stamps) if is_open_ended else ()
+            position = self._ids.position(span.after, [stamp.id for stamp in stamps])
+            span = replace(span, after=position)
+            passed.add(stamps[-1].id)
+            if self._query.marks_phantoms and not stamps_only:
+                for row in rows:
+                    row[IS_PHANTOM] = row[ORIGIN] is None
+            if remaining is not None:
+                remaining -= len(rows)
+            yield Page(rows, stamps, position, *outlook)
+
+    def _condition(self, span: Span, since: datetime | None) -> Condition:
+        tests = [
+            span.after is not None and self._ids.after(span.after),
+            span.through is not None and self._ids.through(span.through),
+            changed_since(self._binding.model, since),
+            self._where,
+        ]
+        return self._api.where(self.model, {"_and": [test for test in tests if test]})
+
+    def _read(self, where: Condition, most: int | None, stamps_only: bool) -> _Read:
+        document = self._stamps_document if stamps_only else self._rows_document
+        rows = self._size.fit(partial(self._fetch, document, where), most)
+        stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
+        if self._query.has_probes:
+            check_whole(self.model, rows)
+        if self._targets and not stamps_only:
+            self._targets.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
+        return rows, stamps
+
+    def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[Object]:
+        data = self._client.execute(document, {WHERE: where, SIZE: size}, can_shrink=size > 1)
+        rows = rows_at(data, self._root)
+        if len(rows) > size or not all(map(self._ids.is_in, rows)):
+            raise ServerError("The server sent a page that is not the one asked for.")
+        return rows
+
+    @cached_property
+    def _rows_document(self) -> DocumentNode:
+        return paged(self._query, self._binding, stamps_only=False)
+
+    @cached_property
+    def _stamps_document(self) -> DocumentNode:
+        return paged(self._query, self._binding, stamps_only=True)
+
+
+def _with_its_targets(read: Callable[[], _Read]) -> _Read:
+    """Reads a page again if a row and its target may have been deleted as it was read."""
+    for _ in range(_REREADS):
+        with suppress(LostTargetError):
+            return read()
+    return read()
+
+
+def _changed_at(row: Object) -> str | None:
+    """A row whose cursor is null is news to every run, until it is known to have been sent."""
+    return (row.pop(CHANGED) or "unknown") if CHANGED in row else None
+
+
+def _outlook(stamps: list[Stamp]) -> tuple[int, list[str]]:
+    """Ids that are hashes lie evenly, so one page shows how many follow, and where to cut them."""
+    ends = stamps[0].id, stamps[-1].id
+    if len(stamps) < _ROWS_TO_JUDGE_BY or not all(_HASH.fullmatch(str(end)) for end in ends):
+        return 0, []
+    first, last = (int(end[:8], 16) for end in ends)
+    if last <= first:
+        return 0, []
+    left = _HASHES - last
+    forecast = (len(stamps) - 1) * left // (last - first)
+    parts = min(forecast // (len(stamps) * _PAGES_PER_PART), _MOST_PARTS)
+    return forecast, [f"{last + left * n // parts:08x}" for n in range(1, parts)]

@@ -1,0 +1,1 @@
+"""Upserts and deletes a table's rows through GraphQL mutations."""

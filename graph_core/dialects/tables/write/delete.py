@@ -1,0 +1,131 @@
+"""Deletes rows by id, in pages, having first seen that no other row refers to them."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from graph_core.dialects.interface import Condition, Ids
+from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.row_ids import among
+from graph_core.errors import RowError, ServerError
+from graph_core.http.graphql_endpoint import rows_at
+from graph_core.http.request_size import RequestSize
+from graph_core.model.key_folding import match_converter
+from graph_core.model.rows import Key
+from graph_core.model.schema import Field, Model
+
+_ROWS_PER_REQUEST = 500
+
+
+class Deleter:
+    """A server may cascade a deletion, so its foreign keys are not trusted to refuse one."""
+
+    def __init__(self, api: Api, preamble: str = "") -> None:
+        """`preamble` is a field that each deleting mutation starts with."""
+        self._api, self._client, self._preamble = api, api.client, preamble
+        self._size = RequestSize(_ROWS_PER_REQUEST)
+
+    def delete_all(self, model: Model, ids: Sequence[str], where: Condition) -> int:
+        """Raises RowError, and deletes nothing, if a row outside `ids` refers to one of them."""
+        # `_not: where` would miss the rows for which SQL finds `where` neither true nor false.
+        going = self._api.bindings[model.name].ids.among(ids)
+        pages = self._size.each(ids, partial(self._links, model, going))
+        referrers = {referrer for links in pages for referrer, _ in links}
+        if referrers:
+            raise referred_to(referrers)
+        # Rows that refer to one another across pages go over several rounds.
+        left = ids
+        while left:
+            kept = self.delete_unreferenced(model, left, where)
+            if len(kept) == len(left):
+                self._delete(model, kept, where)
+                break
+            left = kept
+        return len(ids)
+
+    def delete_together(self, rows: Ids) -> Ids:
+        """Only a local graph has plain models here, and it enforces no foreign keys on them."""
+        for name, ids in rows.items():
+            self._delete(self._api.schema.models[name], ids, {})
+        return {}
+
+    def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
+        pages = self._size.each(ids, partial(self._delete_free, model, where))
+        return [row_id for kept in pages for row_id in kept]
+
+    def _delete_free(self, model: Model, where: Condition, ids: Sequence[str]) -> list[str]:
+        free = set(ids)
+        # Each round spares some rows, which may then hold others back. Replies may be capped too.
+        while free:
+            going = self._api.bindings[model.name].ids.among(sorted(free))
+            if not (held := {target for _, target in self._links(model, going, sorted(free))}):
+                self._delete(model, sorted(free), where)
+                break
+            if held.isdisjoint(free):
+                raise ServerError("The server sent rows that were not asked for.")
+            free -= held
+        return [row_id for row_id in ids if row_id not in free]
+
+    def _links(self, model: Model, going: Condition, ids: Sequence[str]) -> list[tuple[str, str]]:
+        """Some referring models, with the id that each refers to, from rows that are not going."""
+        referrers = self._api.schema.foreign_keys_to(model.name)
+        known_by = {link.target_columns for _, link in referrers}
+        owners = {columns: self._owners(model, columns, ids) for columns in known_by}
+        referrers = [pair for pair in referrers if owners[pair[1].target_columns]]
+        if not referrers:
+            return []
+        declared, roots, variables = [], [], {}
+        for place, (referrer, link) in enumerate(referrers):
+            name, binding = f"r{place}", self._api.bindings[referrer.name]
+            fields = [
+                referrer.fields.get(column, Field(column, "String")) for column in link.columns
+            ]
+            tests = [among(fields, list(owners[link.target_columns]))]
+            tests += [{"_not": going}] if referrer.name == model.name else []
+            variables[name] = self._api.where(referrer.name, {"_and": tests})
+            declared.append(f"${name}: {binding.where_type}!")
+            roots.append(
+                f"{name}: {binding.select}(where: ${name}, limit: {_ROWS_PER_REQUEST})"
+                f" {{ {' '.join(map(binding.aliased, link.columns))} }}"
+            )
+        query = f"query referrers({' '.join(declared)}) {{ {' '.join(roots)} }}"
+        data = self._client.execute(query, variables, can_shrink=len(ids) > 1)
+        return [
+            (referrer.name, owners[link.target_columns].get(key, ""))
+            for name, (referrer, link) in zip(variables, referrers, strict=True)
+            for row in rows_at(data, name)
+            for key in [_key(model, link.target_columns, [row[c] for c in link.columns])]
+        ]
+
+    def _owners(self, model: Model, columns: tuple[str, ...], ids: Sequence[str]) -> dict[Key, str]:
+        """The ids, by the values in `columns` with which other rows would refer to them."""
+        names = self._api.bindings[model.name].ids
+        if columns == names.columns:
+            return {names.key(row_id): row_id for row_id in ids}
+        return {
+            _key(model, columns, values): row_id
+            for row_id, row in self._api.select(model.name, names.among(ids), columns)
+            if None not in (values := [row[column] for column in columns])
+        }
+
+    def _delete(self, model: Model, ids: Sequence[str], where: Condition) -> None:
+        binding, root = self._api.bindings[model.name], f"delete_{model.name}"
+        chosen = {"_and": [binding.ids.among(ids), where]}
+        data = self._client.execute(
+            f"mutation remove($where: {binding.where_type}!) {{ {self._preamble}"
+            f" {root}(where: $where) {{ affected_rows }} }}",
+            {"where": self._api.where(model.name, chosen)},
+            can_shrink=len(ids) > 1,
+        )
+        # A retry counts too few rows, but so does a role that may not delete them.
+        deleted = (data.get(root) or {}).get("affected_rows")
+        if deleted != len(ids) and any(self._api.select(model.name, chosen, most=1)):
+            raise ServerError(f"The server kept rows of {model.name} that it was asked to delete.")
+
+
+def referred_to(referrers: Iterable[str]) -> RowError:
+    return RowError(f"Rows of {', '.join(sorted(referrers))} refer to it. Delete them first.")
+
+
+def _key(model: Model, columns: tuple[str, ...], values: list[object]) -> Key:
+    pairs = zip(columns, values, strict=True)
+    return tuple(match_converter(model.fields[column])(value) for column, value in pairs)

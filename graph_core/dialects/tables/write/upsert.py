@@ -1,0 +1,146 @@
+"""One model's table, where references are ids: inserts, and look-ups by key."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from graph_core import exact_json
+from graph_core.dialects.interface import Condition
+from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.row_ids import among
+from graph_core.dialects.tables.write.classify_errors import blame, collision
+from graph_core.errors import GraphferryError, RowError, ServerError, TooLargeError
+from graph_core.exact_json import Object
+from graph_core.http.graphql_client import RefusalError
+from graph_core.http.graphql_endpoint import rows_at
+from graph_core.http.request_size import RequestSize
+from graph_core.model.rows import Key
+from graph_core.model.schema import REFRESHED_AT, Field, Model
+from graph_core.model.values import as_input, has_control_character, key_converter, key_value
+
+_KEYS_PER_LOOKUP = 1000
+
+
+class Stored(NamedTuple):
+    ids: dict[Key, str]
+    stamp: str | None
+
+
+class Table:
+    """Keys here are flat: each reference in one is its target's id."""
+
+    def __init__(self, api: Api, model: Model, rows_per_request: int) -> None:
+        self._api, self._client, self._name = api, api.client, model.name
+        self._binding = binding = api.bindings[model.name]
+        self._insert_size = RequestSize(rows_per_request)
+        self._lookup_size = RequestSize(_KEYS_PER_LOOKUP)
+        self._key = [
+            Field(model.references[part].column, "String")
+            if part in model.references
+            else model.fields[part]
+            for part in model.key
+        ]
+        self.key_columns = [binding.name(field.name) for field in self._key]
+        self._canonical = list(zip(self.key_columns, map(key_converter, self._key), strict=True))
+        self._is_simple = all(f.type in ("String", "Int") and not f.is_list for f in self._key)
+        identity = " ".join(("id", *self.key_columns))
+        self._returning = ["id", *self.key_columns] + [REFRESHED_AT] * (
+            REFRESHED_AT in model.fields
+        )
+        self._text_lists = [
+            name
+            for name, field in model.fields.items()
+            if field.is_list and field.type == "String" and not field.array_type
+        ]
+        self._select = (
+            f"query resolve($where: {binding.where_type}!) {{"
+            f" {binding.select}(where: $where) {{ {identity} }} }}"
+        )
+
+    def key_input(self, key: Key) -> Object:
+        if self._is_simple:
+            return dict(zip(self.key_columns, key, strict=True))
+        parts = zip(self.key_columns, self._key, key, strict=True)
+        return {column: as_input(field, key_value(part)) for column, field, part in parts}
+
+    def insert(
+        self, rows: Sequence[tuple[Key, Object]], update: list[str], only: Condition | None = None
+    ) -> Iterator[Stored]:
+        """Inserts rows; where one exists and meets `only`, sets its `update` columns instead."""
+        if update and self._binding.has_ambiguous_ids:
+            # An upsert would overwrite a row that has the same id, but another key.
+            created: dict[Key, str] = {}
+            for stored in self.insert(rows, []):
+                created |= stored.ids
+                yield stored
+            rows = [pair for pair in rows if pair[0] not in created]
+            if len(self.find([key for key, _ in rows])) < len(rows):
+                raise collision(self._name)
+        send = partial(self._insert_part, update, only)
+        try:
+            yield from self._insert_size.each(rows, send)
+        except (RefusalError, TooLargeError) as error:
+            if isinstance(fault := blame(self._name, error), RowError):
+                send([])  # A server that would refuse any row is not the row's fault.
+            raise fault from None
+
+    def _insert_part(
+        self, update: list[str], only: Condition | None, rows: Sequence[tuple[Key, Object]]
+    ) -> Stored:
+        at_risk = self._lists_at_risk(rows)
+        reply = self._send([row for _, row in rows], update, only, [*self._returning, *at_risk])
+        returned = rows_at(reply, "returning")
+        ids = self._ids(returned)
+        if not ids.keys() <= {key for key, _ in rows} or len(ids) < len(returned):
+            raise collision(self._name)
+        if update and not only and (stored := reply.get("affected_rows")) != len(rows):
+            raise ServerError(f"The server stored {stored} of {len(rows)} {self._name} rows.")
+        for name in at_risk:
+            self._check_list(name, dict(rows), dict(zip(ids, returned, strict=True)))
+        return Stored(ids, returned[0].get(REFRESHED_AT) if returned else None)
+
+    def _send(
+        self, rows: list[Object], update: list[str], only: Condition | None, returning: list[str]
+    ) -> Object:
+        return self._api.upsert(self._name, rows, update, only, " ".join(returning))
+
+    def _lists_at_risk(self, rows: Sequence[tuple[Key, Object]]) -> list[str]:
+        """Some versions of Hasura store a line break in a list's item as the letter n."""
+        return [
+            name
+            for name in self._text_lists
+            if any(has_control_character(item) for _, row in rows for item in row.get(name) or ())
+        ]
+
+    def _check_list(self, name: str, sent: dict[Key, Object], stored: dict[Key, Object]) -> None:
+        for key, row in stored.items():
+            if name in sent[key] and row[name] != sent[key][name]:
+                shown = exact_json.encode(self.key_input(key)).decode()
+                raise GraphferryError(
+                    f"The destination changed {self._name}.{name} of {shown} as it stored it: its "
+                    "Hasura cannot take a line break or tab in a list. Replace them with "
+                    "--transform, or name the field in exclude_fields_map."
+                )
+
+    def find(self, keys: Sequence[Key]) -> dict[Key, str]:
+        """The ids of those keys that have a row."""
+        found: dict[Key, str] = {}
+        # A server may cap its replies, so ask until it has nothing to add.
+        while keys:
+            for ids in self._lookup_size.each(keys, self._find_part):
+                found |= ids
+            unfound = [key for key in keys if key not in found]
+            keys = unfound if len(unfound) < len(keys) else []
+        return found
+
+    def _find_part(self, keys: Sequence[Key]) -> dict[Key, str]:
+        variables = {"where": self._api.where(self._name, among(self._key, keys))}
+        data = self._client.execute(self._select, variables, can_shrink=len(keys) > 1)
+        return self._ids(rows_at(data, self._binding.select))
+
+    def _ids(self, rows: list[Object]) -> dict[Key, str]:
+        columns = (
+            [None if (part := row[name]) is None else canonical(part) for row in rows]
+            for name, canonical in self._canonical
+        )
+        return dict(zip(zip(*columns, strict=True), (row["id"] for row in rows), strict=True))

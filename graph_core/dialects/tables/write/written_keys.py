@@ -1,0 +1,45 @@
+"""The keys under which a run's plain rows were stored, where the database has keys of its own."""
+
+import sqlite3
+from collections.abc import Iterable
+from threading import Lock
+from typing import NamedTuple
+
+from graph_core.dialects.tables.write.classify_errors import collision
+from graph_core.model.rows import Key, token
+
+
+class Stored(NamedTuple):
+    given: Key
+    before: Key | None
+    """The key of the row that the write replaced."""
+    after: Key
+
+
+class WrittenKeys:
+    """A database may take `Bob` and `bob` for one key, or store `ab` as `ab  `."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        # A database with no name is a private file that is gone however the process ends.
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.execute("create table written (stored blob primary key, given blob) without rowid")
+
+    def note(self, model: str, writes: Iterable[Stored]) -> None:
+        """Raises if a write has gone to the same row as one with another key."""
+        with self._lock:
+            for write in writes:
+                given = token(model, write.given)
+                stored = [token(model, key) for key in {write.before, write.after} if key]
+                if any(self._given(key) not in (None, given) for key in stored):
+                    raise collision(model)
+                rows = ((key, given) for key in stored)
+                self._db.executemany("insert or replace into written values (?, ?)", rows)
+
+    def has(self, stored: bytes) -> bool:
+        with self._lock:
+            return self._given(stored) is not None
+
+    def _given(self, stored: bytes) -> bytes | None:
+        found = self._db.execute("select given from written where stored = ?", (stored,)).fetchone()
+        return found[0] if found else None

@@ -1,0 +1,1 @@
+"""HTTP and GraphQL requests, with retries, limits and back-pressure."""

@@ -1,0 +1,203 @@
+"""JSON over HTTP, with retries. A request is safe to repeat unless it says otherwise."""
+
+import gzip
+import logging
+import random
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from time import sleep
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from graph_core import exact_json, secrets
+from graph_core.errors import ConfigError, LongReplyError, OverloadError, ServerError, TooLargeError
+from graph_core.http.attempt import Exchanger, SlowError, TransientError, UnsentError
+from graph_core.http.throttle import Throttle
+
+log = logging.getLogger(__name__)
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+MAX_JOBS = 32
+MOST_BYTES_HEADER = "graphferry-most-bytes"
+"""Spares a local graph building a reply that would be given up. It answers 406 instead."""
+_GZIP_FROM_BYTES = 10_240
+_FIRST_WAIT, _LONGEST_WAIT, _LONGEST_RETRY_AFTER = 0.5, 30, 300
+
+
+class StatusError(ServerError):
+    def __init__(self, message: str, status: int, content: bytes) -> None:
+        super().__init__(message)
+        self.status, self.content = status, content
+
+
+class ConflictError(TransientError):
+    """Another writer is in the way."""
+
+
+class KeyRefusedError(ConfigError):
+    pass
+
+
+class RequestTooLargeError(TooLargeError):
+    """The server turned it away unread."""
+
+
+def read_json(content: bytes) -> Any:
+    try:
+        return exact_json.decode(content)
+    except exact_json.TooDeepError as error:
+        raise ServerError(f"The server's reply is refused: {error}.") from None
+    except ValueError:
+        if content.lstrip().startswith(b"<"):
+            raise ServerError("The server sent a web page, not JSON. Check its address.") from None
+        raise TransientError("The server's reply is cut short or is not JSON.") from None
+
+
+class Http:
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        *,
+        timeout: float,
+        retries: int,
+        proxy: str | None = None,
+        compress: bool = True,
+        ca_file: Path | None = None,
+    ) -> None:
+        is_remote = urlsplit(url).hostname not in LOOPBACK
+        self.url, self._retries, self._compress = url, retries, compress and is_remote
+        self._proxies = {"http": proxy, "https": proxy} if proxy else None
+        self._verify = str(ca_file) if ca_file else None
+        self._date: str | None = None
+        session = requests.Session()
+        session.headers.update(headers)
+        session.auth = lambda request: request  # Or ~/.netrc would replace the key.
+        session.trust_env = is_remote
+        session.mount(url, HTTPAdapter(pool_maxsize=MAX_JOBS + 1))
+        self._exchanger = Exchanger(session, url, timeout)
+        self._throttle = Throttle(MAX_JOBS)
+
+    def server_time(self) -> datetime:
+        """The server's clock at a recent reply, and so never ahead of it."""
+        with suppress(ValueError):
+            return parsedate_to_datetime(self._date or "").replace(tzinfo=UTC)
+        return datetime.now(UTC).replace(microsecond=0)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        read: Callable[[bytes], Any] = read_json,
+        headers: Mapping[str, str] | None = None,
+        can_shrink: bool = False,
+        most_bytes: int | None = None,
+        once: bool = False,
+        repeatable: bool = True,
+    ) -> Any:
+        """Returns what `read` makes of the reply; `read` may raise TransientError to try again.
+
+        With `can_shrink`, a timeout is the caller's to handle, as an OverloadError.
+        A reply of over `most_bytes` is given up, with a LongReplyError.
+        With `once`, there is no retry; unless `repeatable`, only of what surely did not run.
+        A body of `bytes` is sent as it is.
+        """
+        data = body if body is None or type(body) is bytes else exact_json.encode(body)
+        headers = {**({"content-type": "application/json"} if data else {}), **(headers or {})}
+        if most_bytes:
+            headers[MOST_BYTES_HEADER] = str(most_bytes)
+        if self._compress and data and len(data) > _GZIP_FROM_BYTES:
+            data, headers["content-encoding"] = gzip.compress(data, compresslevel=1), "gzip"
+        retries = 0
+        while True:
+            try:
+                with self._throttle.turn():
+                    content = self._attempt(method, self.url + path, data, headers, repeatable)
+                return read(content)
+            except TransientError as error:
+                if can_shrink and isinstance(error, SlowError) and not error.retry_after:
+                    raise OverloadError(str(error)) from None
+                if once or not (repeatable or isinstance(error, UnsentError)):
+                    raise
+                if retries >= min(self._retries, error.most_retries):
+                    raise type(error)(f"{error} Gave up after {retries + 1} attempts.") from None
+                backoff = min(_FIRST_WAIT * 2**retries, _LONGEST_WAIT) * random.uniform(0.5, 1)
+                wait = error.retry_after + backoff
+                log.warning("%s Trying again in %.1f s.", error, wait)
+                sleep(wait)
+                retries += 1
+
+    def _attempt(
+        self, method: str, url: str, data: bytes | None, headers: dict[str, str], repeatable: bool
+    ) -> bytes:
+        options = {
+            "data": data,
+            "headers": headers,
+            "proxies": self._proxies,
+            "verify": self._verify,
+        }
+        most_bytes = int(headers.get(MOST_BYTES_HEADER, 0))
+        for _ in range(5):
+            response, content = self._exchanger.send(method, url, most_bytes, **options)
+            # Any other redirect may come after the request has run.
+            if not response.is_redirect or not (repeatable or response.status_code in (307, 308)):
+                break
+            target = urljoin(url, response.headers["location"])
+            if urlsplit(target)[:2] != urlsplit(url)[:2]:
+                elsewhere = urlsplit(target)._replace(query="", fragment="").geturl()
+                raise ConfigError(
+                    f"{self.url} redirects to {elsewhere}, and the key is not for that host. "
+                    "If the API has moved, use its new address."
+                )
+            url = target
+        if most_bytes and response.status_code == 406:
+            raise LongReplyError(f"A reply from {self.url} would be long.")
+        if not 200 <= response.status_code < 300:
+            raise self._failure(response, content)
+        self._date = response.headers.get("date")
+        return content
+
+    def _failure(self, response: requests.Response, content: bytes) -> Exception:
+        status = response.status_code
+        answer = f"{self.url} answered {status}: {_explanation(content) or response.reason}."
+        if status == 429:
+            self._throttle.back_off()
+        if status in (401, 403):
+            return KeyRefusedError(f"The API key was refused. {answer}")
+        if status == 413:
+            return RequestTooLargeError(answer)
+        if status in (408, 504):
+            return SlowError(answer, retry_after=_retry_after(response))
+        if status in (409, 429) or status >= 500:
+            kind = {409: ConflictError, 429: UnsentError}.get(status, TransientError)
+            return kind(answer, retry_after=_retry_after(response))
+        return StatusError(answer, status, content)
+
+
+def _retry_after(response: requests.Response) -> float:
+    with suppress(urllib3.exceptions.InvalidHeader):
+        seconds = urllib3.Retry().parse_retry_after(response.headers.get("retry-after", "0"))
+        return min(seconds, _LONGEST_RETRY_AFTER)
+    return 0
+
+
+def _explanation(content: bytes) -> str:
+    text = content.decode(errors="replace")
+    with suppress(ValueError):
+        match exact_json.decode(content):
+            case {"error": {"message": str(text)} | str(text)} | {
+                "errors": [{"message": str(text)}, *_]
+            }:
+                pass
+    is_page = text.lstrip().startswith("<")
+    # Scrubbed first, since half a key would no longer be recognised.
+    return "" if is_page else " ".join(secrets.scrub(text).split())[:300].rstrip(".")

@@ -1,0 +1,89 @@
+"""GraphQL requests, and what their errors mean."""
+
+from functools import lru_cache
+from typing import Any
+
+import gql
+from gql.transport import Transport
+from graphql import DocumentNode, ExecutionResult, OperationType, get_operation_ast, parse
+
+from graph_core.errors import ServerError
+from graph_core.exact_json import Object
+from graph_core.http.attempt import SlowError, TransientError
+from graph_core.http.client import Http, read_json
+from graph_core.http.request_size import PAGE_BYTES
+
+_DEADLOCK, _NOT_SERIALIZABLE, _STATEMENT_TIMEOUT = "40P01", "40001", "57014"
+
+
+def _text_at(value: Any, *path: str) -> str:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+class RefusalError(ServerError):
+    """A reply with `errors`. Any data beside them is incomplete, and is not used."""
+
+    def __init__(self, error: Any) -> None:
+        self.code = _text_at(error, "extensions", "code")
+        self.sql_state = _text_at(error, "extensions", "internal", "error", "status_code")
+        self.is_clash = self.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE)
+        self.is_timeout = self.sql_state == _STATEMENT_TIMEOUT
+        cause = _text_at(error, "extensions", "internal", "error", "message")
+        message = _text_at(error, "message") or str(error)
+        self.reason = f"{message}: {cause}" if cause else message
+        super().__init__(f"The server answered with an error: {self.reason.rstrip('.')}.")
+
+
+def _read_data(content: bytes) -> Object:
+    match read_json(content):
+        case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
+            refusal = RefusalError(first)
+            if refusal.is_clash:
+                raise TransientError(str(refusal))
+            if refusal.is_timeout:
+                raise SlowError(str(refusal))
+            raise refusal
+        case {"data": dict(data)}:
+            return data
+    raise ServerError("The server answered with neither data nor errors.")
+
+
+class _ExactTransport(Transport):
+    """gql's own transport would round numbers, in both directions."""
+
+    def __init__(self, http: Http) -> None:
+        self._http = http
+
+    def execute(self, request: gql.GraphQLRequest, *_: Any, **options: Any) -> ExecutionResult:
+        # A mutation has run by the time that its reply comes, so that one is always read.
+        operation = get_operation_ast(request.document)
+        is_read = operation and operation.operation is OperationType.QUERY
+        data = self._http.request(
+            "POST",
+            options["path"],
+            request.payload,
+            read=_read_data,
+            can_shrink=options["can_shrink"],
+            most_bytes=PAGE_BYTES if is_read and options["can_shrink"] else None,
+        )
+        return ExecutionResult(data)
+
+
+@lru_cache(maxsize=1024)
+def _parsed(query: str) -> DocumentNode:
+    return parse(query, no_location=True)
+
+
+class GraphQLClient:
+    def __init__(self, http: Http) -> None:
+        self._session = gql.Client(transport=_ExactTransport(http)).connect_sync()
+
+    def execute(
+        self, path: str, query: str | DocumentNode, variables: Object | None, *, can_shrink: bool
+    ) -> Object:
+        document = _parsed(query) if isinstance(query, str) else query
+        request = gql.GraphQLRequest(document, variable_values=variables)
+        data: Object = self._session.execute(request, path=path, can_shrink=can_shrink)
+        return data

@@ -1,0 +1,1 @@
+"""The data model: schemas, rows, keys and exact values."""

@@ -1,0 +1,76 @@
+"""Rows on their way into a graph, identified by natural key."""
+
+from base64 import b64decode
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graph_core import exact_json
+from graph_core.exact_json import Object
+from graph_core.model.schema import Model, Schema
+from graph_core.model.values import is_held_as_json, key_converter, key_value
+
+Key = tuple[Hashable, ...]
+"""Canonical values in the order of `Model.key`; a reference is its target's Key, or None."""
+
+
+@dataclass(slots=True)
+class Row:
+    model: str
+    key: Key
+    values: Object
+    """The other fields to set, references as keys. What is absent is left as it is."""
+    phantom: bool = False
+    """Written without an origin, and only over another phantom."""
+    origin_if_new: str | None = None
+    """The origin of a row that an update has to create."""
+
+
+def token(model: str, key: Key) -> bytes:
+    """A compact form of a key, which sorts the same way in every process."""
+    return exact_json.encode((model, key))
+
+
+def key_in(schema: Schema, stored: bytes) -> Key:
+    """The key that a token was made from."""
+    model, parts = exact_json.decode(stored)
+    return decoded_key(schema, schema.models[model], parts)
+
+
+def decoded_key(schema: Schema, model: Model, parts: list[Any]) -> Key:
+    """A key that has been through JSON, as it was before."""
+
+    def restored(name: str, part: Any) -> Hashable:
+        if name in model.references:
+            return decoded_key(schema, schema.models[model.references[name].model], part)
+        field = model.fields[name]
+        return b64decode(part) if is_held_as_json(field) else key_converter(field)(part)
+
+    pairs = zip(model.key, parts, strict=True)
+    return tuple(None if part is None else restored(name, part) for name, part in pairs)
+
+
+def key_object(schema: Schema, model: Model, key: Key) -> Object:
+    """A key as records spell it."""
+    return {
+        name: key_object(schema, schema.models[model.references[name].model], part)
+        if type(part) is tuple
+        else key_value(part)
+        for name, part in zip(model.key, key, strict=True)
+    }
+
+
+def merged(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Lists with one row per key. Writing them in turn equals writing `rows` one by one."""
+    by_key: dict[Key, Row] = {}
+    for row in rows:
+        earlier = by_key.get(row.key)
+        if earlier is None:
+            by_key[row.key] = row
+        elif earlier.phantom != row.phantom:
+            # Whether a phantom's values apply depends on what is stored by then.
+            yield list(by_key.values())
+            by_key = {row.key: row}
+        else:
+            by_key[row.key] = replace(earlier, values=earlier.values | row.values)
+    yield list(by_key.values())

@@ -1,0 +1,122 @@
+"""Reads and checks a whole job before any of it is sent."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from graphql import GraphQLSchema
+
+from graph_core.errors import ConfigError
+from graphferry.imports.events import Listener
+from graphferry.imports.job import Job, Task
+from graphferry.imports.read.batches import Batch, Spool, record_batches, upload_batch
+from graphferry.imports.read.descriptors import Contents, read_contents
+from graphferry.imports.read.find_files import find_files
+from graphferry.imports.read.yaml_stream import DataError
+from graphferry.imports.send.mutation import Mutation
+
+
+@dataclass(eq=False)
+class Unit:
+    """One file of one task. Its batches are sent in order."""
+
+    number: int
+    label: str
+    task: Task
+    path: Path | None
+    start: int
+    """Where its batches begin in the spool."""
+    batches: int = 0
+    records: int = 0
+    mutation: Mutation | None = None
+    """None if the file cannot be read at all."""
+
+
+class Planner:
+    def __init__(
+        self, job: Job, schema: GraphQLSchema | None, spool: Spool, listener: Listener
+    ) -> None:
+        self._job, self._schema, self._spool, self._listener = job, schema, spool, listener
+        self._mutation = cache(self._build)
+
+    def units(
+        self, *, leave_out: Collection[Path], on_fault: Callable[[Unit, Batch], None]
+    ) -> Iterator[Unit]:
+        for number, task in enumerate(self._job.tasks):
+            label = self._job.label(number)
+            try:
+                for path in self._paths(task, leave_out):
+                    unit = Unit(number, label, task, path, self._spool.end)
+                    for batch in self._batches(unit):
+                        self._add(unit, batch)
+                        if batch.fault:
+                            on_fault(unit, batch)
+                    yield unit
+            except ConfigError as error:
+                raise ConfigError(f"[{label}] {error}") from None
+
+    def _add(self, unit: Unit, batch: Batch) -> None:
+        self._spool.add(batch)
+        unit.batches += 1
+        unit.records += batch.count
+        if unit.path:
+            self._listener.checking(unit.path, unit.records)
+
+    def _paths(self, task: Task, leave_out: Collection[Path]) -> list[Path] | list[None]:
+        if task.src or task.patterns or self._job.base:
+            self._check_ignored_base(task)
+            return find_files(task, self._job.base, leave_out=leave_out)
+        if not task.mutation or self._mutation(task.mutation, "", False).variable:
+            raise ConfigError("The task names no files. Give it `src` or `filter`.")
+        return [None]
+
+    def _check_ignored_base(self, task: Task) -> None:
+        base = (self._job.options.model_extra or {}).get("base")
+        meant, read = (
+            Path(str(b).lstrip("/"), task.src.lstrip("/")) for b in (base, self._job.base)
+        )
+        if base and meant.is_dir() and meant.resolve() != read.resolve():
+            raise ConfigError(
+                f"options.base is ignored, as in gql-bot, so the files in {meant}/ would not be "
+                "sent. Move it to the top level, or remove it."
+            )
+
+    def _batches(self, unit: Unit) -> Iterator[Batch]:
+        task, path = unit.task, unit.path
+        if path is None:
+            unit.mutation = self._mutation(task.mutation, "", False)
+            yield Batch("its mutation")
+            return
+        try:
+            contents = read_contents(path, needs_mutation=not task.mutation)
+            unit.mutation = mutation = self._mutation_for(task, path, contents)
+            if contents.has_records and not mutation.variable:
+                self._leave_records_out(unit, mutation)
+            yield from map(upload_batch, contents.uploads)
+            for source in contents.records:
+                yield from record_batches(source, mutation, task.batch_size)
+        except DataError as error:
+            yield Batch(f"the rest of {path}" if unit.batches else str(path), fault=str(error))
+
+    def _leave_records_out(self, unit: Unit, mutation: Mutation) -> None:
+        """gql-bot runs a task only on a file, so a reset's delete names one that it never uses."""
+        fault = f"The mutation has no place for the records of {unit.path}."
+        if not mutation.removes:
+            raise ConfigError(
+                f"{fault} Give it a variable or ${{resource_list}}. To send it with no records, "
+                "give it a file that holds only `resource_list: []`."
+            )
+        self._listener.warn(f"[{unit.label}] {fault}")
+
+    def _mutation_for(self, task: Task, path: Path, contents: Contents) -> Mutation:
+        if not (text := task.mutation or contents.mutation):
+            raise ConfigError(f"Neither the task nor {path} has a mutation.")
+        try:
+            wrapper = task.query_variables or contents.query_variables
+            return self._mutation(text, wrapper, bool(contents.uploads))
+        except ConfigError as error:
+            raise ConfigError(str(error) if task.mutation else f"{path}: {error}") from None
+
+    def _build(self, text: str, wrapper: str, is_upload: bool) -> Mutation:
+        return Mutation(text, wrapper, self._schema, self._job.options, is_upload=is_upload)

@@ -1,0 +1,1 @@
+"""Finds an import job's files, and reads their records into batches."""

@@ -1,0 +1,162 @@
+"""The GraphQL service: its schema, and what became of a request."""
+
+import hashlib
+import mimetypes
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import graphql
+import urllib3
+
+from graph_core import exact_json, secrets
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+from graph_core.http.attempt import UnsentError
+from graph_core.http.client import Http, KeyRefusedError, RequestTooLargeError, StatusError
+from graph_core.http.graphql_client import RefusalError
+from graphferry.imports.events import Fate
+from graphferry.imports.send.mutation import Mutation
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CREDENTIAL = re.compile(
+    "auth|key|token|secret|password|cookie|session|sig|jwt|csrf", re.IGNORECASE
+)
+_MOST_QUOTED = 5
+
+
+class BatchError(GraphferryError):
+    def __init__(self, fate: Fate, reason: str) -> None:
+        super().__init__(secrets.scrub(reason))
+        self.fate = fate
+
+
+class Service:
+    def __init__(
+        self,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        api_key: str | None = None,
+        timeout: float = 300,
+        retries: int = 5,
+        ca_file: Path | None = None,
+    ) -> None:
+        """`api_key` fills `${apiKey}`, and is never a header."""
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+            raise ConfigError(
+                "The URL must start with https:// or http://, and hold no user or password."
+            )
+        self.url, self.api_key = parts._replace(query="", fragment="").geturl(), api_key
+        self._query = f"?{parts.query}" if parts.query else ""
+        for secret in (api_key or "", *(value for _, value in parse_qsl(parts.query))):
+            secrets.hide(secret)
+        sent = {"accept": "application/json", "origin": self.url}
+        for name, value in (headers or {}).items():
+            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+                raise ConfigError("A header must be `Name: value`, in one line of ASCII text.")
+            sent[name.lower()] = value = value.strip()
+            secrets.hide(value)
+            secrets.hide(value.rpartition(" ")[2])  # The token, without its `Bearer`.
+        given = [*parse_qsl(parts.query), *sent.items()]
+        self.settings = {
+            name: hashlib.sha256(value.encode()).hexdigest()[:16]
+            for name, value in given
+            if not _CREDENTIAL.search(name) and name not in ("accept", "origin", "user-agent")
+        }
+        """Digests of the query's parameters and the headers that may choose where records go."""
+        self._http = Http(
+            self.url, sent, timeout=timeout, retries=retries, compress=False, ca_file=ca_file
+        )
+
+    def schema(self) -> graphql.GraphQLSchema | None:
+        """None if the service does not tell."""
+        for is_recent in (True, False):  # Older servers refuse to be asked for deprecated inputs.
+            query = graphql.get_introspection_query(False, input_value_deprecation=is_recent)
+            try:
+                reply = self._http.request("POST", self._query, {"query": query})
+                return graphql.build_client_schema(reply["data"], assume_valid=True)
+            except StatusError as error:
+                if error.status in (404, 405):
+                    raise ConfigError(f"{error} Is that the GraphQL endpoint?") from None
+            except KeyRefusedError:
+                # Some services guard only their schema. If this is refused too, the key is wrong.
+                self._http.request("POST", self._query, {"query": "{ __typename }"})
+                return None
+            except (KeyError, TypeError, graphql.GraphQLError):
+                continue
+        return None
+
+    def send(self, mutation: Mutation, content: bytes | Path, *, idempotent: bool) -> None:
+        """Sends a JSON list of records, or uploads a file. Raises BatchError."""
+        body: Object | bytes
+        if isinstance(content, Path):
+            body, headers = _multipart(mutation.request(None, self.api_key), mutation, content)
+        else:
+            body, headers = mutation.request(content, self.api_key), {}
+        try:
+            reply = self._http.request(
+                "POST", self._query, body, headers=headers, repeatable=idempotent
+            )
+        except GraphferryError as error:
+            raise BatchError(_fate(error), str(error)) from None
+        _judge(reply, mutation, b"[]" if isinstance(content, Path) else content)
+
+
+def _multipart(request: Object, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
+    """As the GraphQL multipart request specification has it."""
+    kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+    try:
+        file = (path.name, path.read_bytes(), kind)
+    except OSError as error:
+        raise BatchError(Fate.UNSENT, f"Cannot read it: {error.strerror}.") from None
+    places = exact_json.encode({"0": [f"variables.{mutation.variable}"]})
+    body, content_type = urllib3.encode_multipart_formdata(
+        {"operations": exact_json.encode(request), "map": places, "0": file}
+    )
+    return body, {"content-type": content_type, "apollo-require-preflight": "true"}
+
+
+def _fate(error: GraphferryError) -> Fate:
+    match error:
+        case UnsentError():
+            return Fate.UNSENT
+        case StatusError() if error.status >= 400 and not _has_data(error.content):
+            return Fate.REFUSED
+        case KeyRefusedError() | RequestTooLargeError():
+            return Fate.REFUSED
+    return Fate.UNKNOWN
+
+
+def _has_data(reply: bytes) -> bool:
+    """Some services answer 4xx when one field has failed, though others have run."""
+    with suppress(ValueError):
+        match exact_json.decode(reply):
+            case {"data": dict()}:
+                return True
+    return False
+
+
+def _judge(reply: Any, mutation: Mutation, records: bytes) -> None:
+    reply = reply if isinstance(reply, dict) else {}
+    data, errors = reply.get("data"), reply.get("errors")
+    if errors:
+        reasons = [RefusalError(e).reason for e in (errors if type(errors) is list else [errors])]
+        # GraphQL leaves `data` out when it refuses a request. Even null means that it began.
+        fate = Fate.UNKNOWN if "data" in reply else Fate.REFUSED
+        raise BatchError(fate, f"The service answered: {_some(reasons)}.")
+    if not isinstance(data, dict):
+        raise BatchError(Fate.UNKNOWN, "The service answered with neither data nor errors.")
+    if failed := mutation.reply_check.failures(data, records):
+        raise BatchError(Fate.UNKNOWN, f"The reply reports a failure: {_some(failed)}.")
+
+
+def _some(reasons: list[str]) -> str:
+    # Scrubbed first, since half a key would no longer be recognised.
+    quoted = (secrets.scrub(reason)[:500].rstrip(".") for reason in reasons[:_MOST_QUOTED])
+    more = len(reasons) - _MOST_QUOTED
+    return "; ".join(quoted) + f"; and {more:,} more" * (more > 0)

@@ -1,0 +1,150 @@
+"""Failures that a service reports inside `data`: how to ask for them, and how to find them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import graphql
+from graphql import DocumentNode, FieldNode, GraphQLSchema, NameNode, TypeInfo, Visitor
+
+from graph_core import exact_json
+from graphferry.imports.job import Options
+from graphferry.imports.send.mutation_tree import calls_in
+
+_SUCCESS_FLAGS = ("success", "ok")
+_GOOD_CODES = (0, "0", 200, "200")
+_DETAILS = ("code", "message")
+
+
+class ReplyCheck:
+    def __init__(
+        self, document: DocumentNode, schema: GraphQLSchema | None, options: Options
+    ) -> None:
+        self._options, self._info = options, TypeInfo(schema or GraphQLSchema())
+        self._schema, self._calls = schema, calls_in(document)
+        self._names: dict[str, str] = {}
+        """Fields, by their aliases."""
+        self._error_types: set[str] = set()
+        check = self
+
+        class Adder(Visitor):
+            def leave_selection_set(self, node: Any, _key: Any, parent: Any, *_: Any) -> Any:
+                return check._completed(node, parent)
+
+        visitor = graphql.TypeInfoVisitor(self._info, Adder())
+        self.document: DocumentNode = graphql.visit(document, visitor)
+        """The mutation, which also asks for all that could show a failure."""
+
+    def failures(self, data: Any, records: bytes) -> list[str]:
+        """`records` are those that were sent: a value of theirs that comes back is no failure."""
+        found = list(self._suspects(data, ""))
+        names = {member[0] for member, _ in found if member}
+        sent = _members(exact_json.decode(records)) if names else ()
+        echoes = {exact_json.encode_sorted(member) for member in sent if member[0] in names}
+        return [told for member, told in found if exact_json.encode_sorted(member) not in echoes]
+
+    def _completed(self, node: graphql.SelectionSetNode, parent: Any) -> graphql.SelectionSetNode:
+        owner: Any = self._info.get_parent_type()
+        fields = [s for s in node.selections if isinstance(s, FieldNode)]
+        self._names |= {field.alias.value: field.name.value for field in fields if field.alias}
+        wanted = [_selection("__typename")] * isinstance(parent, FieldNode)
+        if self._schema and graphql.is_abstract_type(owner):
+            members = self._schema.get_possible_types(owner)
+            self._error_types |= {kind.name for kind in members if kind.name.endswith("Error")}
+        if owner and owner.name in self._options.status_types:
+            wanted += _details(owner)
+        elif any(parent is call for call in self._calls) and _is_payload(owner):
+            wanted += self._reports(owner)
+        present = {(field.alias or field.name).value for field in fields}
+        added = (field for field in wanted if field.name.value not in present)
+        return replace(node, selections=(*node.selections, *added))
+
+    def _reports(self, payload: graphql.GraphQLObjectType) -> Iterator[FieldNode]:
+        for name, field in payload.fields.items():
+            kind: Any = graphql.get_named_type(field.type)
+            if field.args or kind.name == "Int":  # Such as maxErrors.
+                continue
+            if self._is_watched(name) or kind.name in self._options.status_types:
+                if graphql.is_leaf_type(kind):
+                    yield _selection(name)
+                # An object that is always there tells nothing by its presence.
+                elif _details(kind) or str(field.type) != f"{kind}!":
+                    yield _selection(name, [_selection("__typename"), *_details(kind)])
+
+    def _is_watched(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self._options.failure_fields)
+
+    def _suspects(self, value: Any, at: str) -> Iterator[tuple[Any, str]]:
+        """Each failure, as the member that shows it and in words."""
+        if type(value) is list:
+            for index, item in enumerate(value):
+                yield from self._suspects(item, f"{at}.{index}")
+        if type(value) is not dict:
+            return
+        kind = str(value.get("__typename"))
+        if kind in self._error_types:
+            yield None, f"{at[1:]} is a {kind}{_message(value)}"
+        elif kind in self._options.status_types and _has_bad_code(value):
+            yield None, f"{at[1:]} has code {value['code']}{_message(value)}"
+        for key, member in value.items():
+            name, place = self._names.get(key) or key, f"{at}.{key}"
+            # At the top, the names are those of mutations, such as importErrors.
+            if at and self._is_watched(name) and _is_failure(name, member):
+                shown = exact_json.encode(_without_types(member)).decode()
+                yield (name, _without_types(member)), f"{place[1:]} is {shown}"
+            else:
+                yield from self._suspects(member, place)
+
+
+def _is_payload(kind: Any) -> bool:
+    """A result with an id is rather the stored record, whose fields are data."""
+    return graphql.is_object_type(kind) and "id" not in kind.fields
+
+
+def _selection(name: str, fields: list[FieldNode] | None = None) -> FieldNode:
+    inner = graphql.SelectionSetNode(selections=tuple(fields)) if fields else None
+    return FieldNode(name=NameNode(value=name), selection_set=inner)
+
+
+def _details(kind: Any) -> list[FieldNode]:
+    fields = getattr(kind, "fields", {})
+    named = (name for name in _DETAILS if name in fields and not fields[name].args)
+    return [
+        _selection(n) for n in named if graphql.is_leaf_type(graphql.get_named_type(fields[n].type))
+    ]
+
+
+def _is_failure(name: str, value: Any) -> bool:
+    if name in _SUCCESS_FLAGS:
+        return value is False
+    if type(value) is list:
+        return any(item is not None for item in value)
+    if type(value) is dict:
+        # Some services always send the object, with nothing in it or with the code for success.
+        told = [member for key, member in value.items() if key != "__typename"]
+        return value.get("code") not in _GOOD_CODES and (any(told) if told else bool(value))
+    return bool(value)
+
+
+def _has_bad_code(status: Any) -> bool:
+    return status.get("code") not in (None, "", *_GOOD_CODES)
+
+
+def _message(value: Any) -> str:
+    return f" ({value['message']})" if value.get("message") else ""
+
+
+def _without_types(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _without_types(member) for key, member in value.items() if key != "__typename"}
+    return list(map(_without_types, value)) if type(value) is list else value
+
+
+def _members(value: Any) -> Iterator[tuple[str, Any]]:
+    """Every key with its value, at any depth."""
+    if type(value) is dict:
+        yield from value.items()
+    if type(value) in (dict, list):
+        for member in value.values() if type(value) is dict else value:
+            yield from _members(member)

@@ -1,0 +1,1 @@
+"""Translates GraphQL queries and mutations into SQLite's SQL."""

@@ -1,0 +1,154 @@
+"""Selections as SQL that yields the reply's JSON text, so that Python builds no row."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from enum import StrEnum
+
+from graph_core.exact_json import Object
+from graph_core.model.schema import IS_PHANTOM
+from graphferry.local_graph.errors import QueryError, StatusError
+from graphferry.local_graph.graphql.operation import Selection
+from graphferry.local_graph.sql.conditions import Conditions
+from graphferry.local_graph.sql.statement import Statement, joined
+from graphferry.local_graph.storage.tables import Link, Table
+
+DIRECTIONS = {
+    "asc": ("ASC", "LAST"),
+    "asc_nulls_first": ("ASC", "FIRST"),
+    "asc_nulls_last": ("ASC", "LAST"),
+    "desc": ("DESC", "FIRST"),
+    "desc_nulls_first": ("DESC", "FIRST"),
+    "desc_nulls_last": ("DESC", "LAST"),
+}
+_JSON = '"#json"'
+# A function takes at most 127 arguments.
+_MEMBERS_PER_CALL = 100
+
+
+class Phantoms(StrEnum):
+    ONLY = "only"
+    EXCLUDE = "exclude"
+    INCLUDE = "include"
+    INCLUDE_NESTED_ONLY = "include-nested-only"
+
+    def condition(self, *, nested: bool) -> Object:
+        if self is Phantoms.INCLUDE or (nested and self is not Phantoms.EXCLUDE):
+            return {}
+        return {IS_PHANTOM: {"_eq": self is Phantoms.ONLY}}
+
+
+class Read:
+    """One statement, for one field of a reply."""
+
+    def __init__(self, connection: sqlite3.Connection, phantoms: Phantoms) -> None:
+        self._connection = connection
+        self._phantoms = phantoms
+        self._statement = Statement()
+
+    def rows(self, table: Table, selection: Selection, most_bytes: float) -> bytes:
+        rows = self._rows(table, selection, self._object, nested=False)
+        # Ids come first, or a sort would hold the JSON of the whole page.
+        page = self._page(table, rows, selection.arguments, selected="id")
+        select = (
+            f"SELECT CAST({_JSON} AS BLOB) FROM ({page}) AS page"
+            f" CROSS JOIN {rows} ON {rows}.id = page.id"
+        )
+        texts, size = [], 0
+        with closing(self._statement.run(self._connection, select)) as found:
+            for (text,) in found:
+                texts.append(text)
+                if (size := size + len(text)) > most_bytes:
+                    raise StatusError(406, "The reply would be longer than the request allows.")
+        return b"[%b]" % b",".join(texts)
+
+    def count(self, table: Table, selection: Selection) -> bytes:
+        rows = self._rows(table, selection, lambda *_: "NULL", nested=False)
+        return self._json(f"SELECT count(*) FROM ({self._page(table, rows, selection.arguments)})")
+
+    def rows_by_id(self, table: Table, selection: Selection, ids: list[str]) -> bytes:
+        rows = self._rows(table, selection, self._object, nested=True)
+        wanted = f"{self._statement.bind_list(ids)} AS wanted"
+        select = f"SELECT {_JSON} FROM {wanted} CROSS JOIN {rows} ON {rows}.id = wanted.value"
+        return self._json(_array(select))
+
+    def _json(self, select: str) -> bytes:
+        text: bytes = self._statement.value(self._connection, f"SELECT CAST(({select}) AS BLOB)")
+        return text
+
+    def _rows(
+        self,
+        table: Table,
+        selection: Selection,
+        print_row: Callable[[Table, str, Selection], str],
+        *,
+        nested: bool,
+    ) -> str:
+        """A view of the rows that match, with their JSON as one more column."""
+        row = self._statement.alias()
+        shown = {} if table.is_plain else self._phantoms.condition(nested=nested)
+        parts = [selection.arguments.get("where") or {}, shown]
+        condition = Conditions(self._statement, table, row).sql({"_and": parts})
+        return self._statement.view(
+            f"SELECT *, {print_row(table, row, selection)} AS {_JSON} "
+            f"FROM {table.sql_name} AS {row} WHERE {condition}"
+        )
+
+    def _page(
+        self,
+        table: Table,
+        rows: str,
+        arguments: Object,
+        condition: str = "1",
+        selected: str = _JSON,
+    ) -> str:
+        order = []
+        for keys in arguments.get("order_by") or ():
+            for name in filter(keys.get, keys):
+                column, (direction, nulls) = table.columns[name], DIRECTIONS[keys[name]]
+                # Saying where nulls go would keep SQLite from using an index.
+                placement = "" if column.never_null else f" NULLS {nulls}"
+                order.append(f"{column.comparable(rows)} {direction}{placement}")
+        ordering = f"ORDER BY {', '.join(order)}" if order else ""
+        limits = f"LIMIT {_size(arguments, 'limit', -1)} OFFSET {_size(arguments, 'offset', 0)}"
+        return f"SELECT {selected} FROM {rows} WHERE {condition} {ordering} {limits}"
+
+    def _object(self, table: Table, row: str, selection: Selection) -> str:
+        """Not json_object, which would quote the columns that hold JSON text, or parse them."""
+        calls, children = [], selection.children
+        for start in range(0, len(children), _MEMBERS_PER_CALL):
+            members = children[start : start + _MEMBERS_PER_CALL]
+            template = ",".join(f'"{member.alias}":%s' for member in members)
+            opening = "," if start else "{"
+            closing = "}" if members[-1] is children[-1] else ""
+            values = ", ".join(self._member(table, row, member) for member in members)
+            calls.append(f"printf('{opening}{template}{closing}', {values})")
+        return joined("||", calls) if calls else "'{}'"
+
+    def _member(self, table: Table, row: str, selection: Selection) -> str:
+        if selection.name == "__typename":
+            return f"'\"{table.name}\"'"
+        if selection.name in table.links:
+            return self._related(table.links[selection.name], row, selection)
+        column = table.columns[selection.name]
+        return column.encoding.json_sql.format(column.sql(row))
+
+    def _related(self, link: Link, row: str, selection: Selection) -> str:
+        rows = self._rows(link.target, selection, self._object, nested=True)
+        joins = link.joins(row, rows)
+        if link.to_many:
+            return f"({_array(self._page(link.target, rows, selection.arguments, joins))})"
+        return f"ifnull((SELECT {_JSON} FROM {rows} WHERE {joins}), 'null')"
+
+
+def _array(select: str) -> str:
+    return f"SELECT '[' || ifnull(group_concat({_JSON}), '') || ']' FROM ({select})"
+
+
+def _size(arguments: Object, name: str, default: int) -> int:
+    size = arguments.get(name)
+    if size is None:
+        return default
+    if type(size) is not int or not 0 <= size < 2**31:
+        raise QueryError(f"expected a non-negative 32-bit integer for {name}")
+    return size

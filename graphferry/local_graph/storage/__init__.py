@@ -1,0 +1,1 @@
+"""The SQLite file: its format, its tables and its transactions."""

@@ -1,0 +1,58 @@
+"""Orders JSON text by value. Only queries name these, so any SQLite tool can open the file."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from graph_core import exact_json
+from graph_core.model.key_folding import FOLDS
+
+BY_NUMBER = "by_number"
+BY_JSON = "by_json"
+
+
+def _number_rank(text: str) -> tuple[bool, Decimal]:
+    """As in PostgreSQL, NaN equals itself and is greater than every number."""
+    number = Decimal(text.strip('"'))
+    return (True, Decimal(0)) if number.is_nan() else (False, number)
+
+
+def _value_rank(value: Any) -> tuple[Any, ...]:
+    """The order of kinds is that of jsonb."""
+    match value:
+        case None:
+            return (0,)
+        case str():
+            return (1, value)
+        case bool():
+            return (3, value)
+        case list():
+            return (4, len(value), [_value_rank(item) for item in value])
+        case dict():
+            return (5, len(value), [(name, _value_rank(value[name])) for name in sorted(value)])
+    return (2, value)
+
+
+def _json_rank(text: str) -> tuple[Any, ...]:
+    return _value_rank(exact_json.decode(text))
+
+
+def _compare(rank: Callable[[str], tuple[Any, ...]], left: str, right: str) -> int:
+    first, second = rank(left), rank(right)
+    return (first > second) - (first < second)
+
+
+def by_folding(folding: str) -> str:
+    return f"by_folded_{folding}"
+
+
+def _folded_rank(fold: Callable[[str], str], text: str) -> tuple[Any, ...]:
+    value = exact_json.decode(text)
+    return _value_rank(fold(value) if type(value) is str else value)
+
+
+_RANKS: dict[str, Callable[[str], tuple[Any, ...]]]
+_RANKS = {BY_NUMBER: _number_rank, BY_JSON: _json_rank}
+_RANKS |= {by_folding(name): partial(_folded_rank, fold) for name, fold in FOLDS.items()}
+COLLATIONS = {name: partial(_compare, rank) for name, rank in _RANKS.items()}

@@ -1,0 +1,1 @@
+"""Converts values to and from Apache Arrow, in which rows travel."""

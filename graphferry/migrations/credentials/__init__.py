@@ -1,0 +1,1 @@
+"""Logins, and the stores that their passwords and certificates come from."""

@@ -1,0 +1,29 @@
+"""The live clusters of a pipeline."""
+
+from typing import Any
+
+from graphferry.migrations.credentials import aws
+
+SOFTWARE_TAG = "graphferry:software"
+LIVE = ["STARTING", "BOOTSTRAPPING", "RUNNING", "WAITING"]
+
+
+def live(name: str) -> list[dict[str, Any]]:
+    emr = aws.client("emr")
+    with aws.asking("EMR"):
+        pages = emr.get_paginator("list_clusters").paginate(ClusterStates=LIVE)
+        ids = [it["Id"] for it in pages.search("Clusters[]") if it["Name"].lower() == name.lower()]
+        return [emr.describe_cluster(ClusterId=each)["Cluster"] for each in ids]
+
+
+def fingerprint(cluster: dict[str, Any]) -> str | None:
+    """Of the software on it. None if graphferry did not start it."""
+    return {tag["Key"]: tag["Value"] for tag in cluster.get("Tags", ())}.get(SOFTWARE_TAG)
+
+
+def end(name: str) -> list[str]:
+    """Only those that graphferry started. Gives their ids."""
+    if ours := [cluster["Id"] for cluster in live(name) if fingerprint(cluster)]:
+        with aws.asking("EMR"):
+            aws.client("emr").terminate_job_flows(JobFlowIds=ours)
+    return ours

@@ -1,0 +1,145 @@
+"""The step, on the primary node: Spark Connect on loopback, and `graphferry migrate` against it."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.credentials import aws
+from graphferry.migrations.engines.emr.staging import Parcel, Staging
+from graphferry.migrations.reports.model import Report
+
+START_SECONDS, STOP_SECONDS, CHECK_SECONDS = 900, 90, 3
+_SETTINGS = {
+    "spark.master": "yarn",
+    "spark.log.level": "WARN",
+    "spark.driver.memory": "2g",
+    "spark.executor.cores": "2",
+    "spark.executor.memory": "3g",
+    "spark.executor.memoryOverhead": "2g",  # Python's workers live in this.
+    "spark.dynamicAllocation.enabled": "true",
+    "spark.dynamicAllocation.shuffleTracking.enabled": "true",
+    # EMR's Hadoop settings name classes that only EMR's own Spark has.
+    "spark.hadoop.yarn.timeline-service.enabled": "false",
+    "spark.hadoop.io.compression.codecs": "org.apache.hadoop.io.compress.DefaultCodec",
+}
+
+
+def main(root: str, run: str, region: str) -> int:
+    staging = Staging(root, run, region)
+    sealed = staging.sealed_job()  # If it is gone, the run was stopped, or a twin step has run it.
+    try:
+        parcel = staging.unseal(sealed)
+        with suppress(GraphferryError):  # The launcher does it too, if it lives.
+            staging.delete_key()
+        with TemporaryDirectory() as folder:
+            report = _migrate(parcel, Path(folder), region, _watch(staging))
+    except GraphferryError as error:
+        report = Report(status="failed", error=str(error))
+    with suppress(GraphferryError):
+        staging.delete_job()
+    staging.send_report(report.to_json())
+    return int(report.status != "succeeded")
+
+
+def _watch(staging: Staging) -> Callable[[], bool]:
+    """Tells whether to stop. EMR does not promise that a cancellation reaches this process."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+
+    def is_stopped() -> bool:
+        try:
+            staging.sealed_job()
+        except GraphferryError as error:
+            return isinstance(error, aws.NotFoundError) or bool(signals)
+        return bool(signals)
+
+    return is_stopped
+
+
+def _migrate(parcel: Parcel, folder: Path, region: str, is_stopped: Callable[[], bool]) -> Report:
+    job, report = folder / "job.json", folder / "report.json"
+    job.write_text(parcel.job, "utf-8")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    regions = dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), region)
+    with _running(*_spark(parcel, folder, port, regions), folder) as spark:
+        deadline = time.monotonic() + START_SECONDS
+        while not _is_open(port):
+            if is_stopped():
+                raise GraphferryError("The step was stopped. No rows were written.")
+            if _ends_soon(spark) or time.monotonic() > deadline:
+                raise GraphferryError("Spark did not start on the cluster. No rows were written.")
+        command = [sys.executable, "-m", "local_cli", "migrate", job.name, "--engine", "spark"]
+        command += ["--master", f"sc://127.0.0.1:{port}", "--report", report.name]
+        variables = regions | parcel.spark_environment | parcel.environment
+        with _running(command, variables, folder) as migrate:
+            while not (_ends_soon(migrate) or is_stopped()):
+                pass
+    outcome = Report.from_json(report.read_bytes()) if report.exists() else None
+    if not (outcome and outcome.ended_at):  # A run writes a first report as it starts.
+        raise GraphferryError(
+            f"The job's process ended with code {migrate.returncode} and no report. "
+            "Some rows may have been written."
+        )
+    return outcome
+
+
+def _spark(
+    parcel: Parcel, folder: Path, port: int, regions: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """Its command and variables. Settings go in a file, since they may hold secrets."""
+    home = parcel.spark_environment.get("SPARK_HOME", str(files("pyspark")))
+    everywhere = regions | {"SPARK_HOME": home, "PYSPARK_PYTHON": sys.executable}
+    if java := min(Path("/usr/lib/jvm").glob("java-17-amazon-corretto*"), default=None):
+        everywhere["JAVA_HOME"] = str(java)
+    settings = _SETTINGS | {"spark.yarn.jars": f"local:{home}/jars/*"}
+    for scope in ("executorEnv", "yarn.appMasterEnv"):
+        settings |= {f"spark.{scope}.{name}": value for name, value in everywhere.items()}
+    settings |= parcel.spark_settings
+    settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
+    settings["spark.connect.grpc.binding.port"] = str(port)
+    lines = (f"{key}={json.dumps(value)[1:-1]}\n" for key, value in settings.items())
+    (folder / "spark.conf").write_text("".join(lines), "utf-8")
+    command = [f"{home}/bin/spark-submit", "--properties-file", "spark.conf"]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
+    return command, everywhere | {"HADOOP_CONF_DIR": "/etc/hadoop/conf"} | parcel.spark_environment
+
+
+@contextmanager
+def _running(
+    command: list[str], variables: dict[str, str], folder: Path
+) -> Iterator[subprocess.Popen[bytes]]:
+    process = subprocess.Popen(command, cwd=folder, env=os.environ | variables)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        if not _ends_soon(process, STOP_SECONDS):
+            process.kill()
+            process.wait()
+
+
+def _ends_soon(process: subprocess.Popen[bytes], seconds: float = CHECK_SECONDS) -> bool:
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return process.returncode is not None
+
+
+def _is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

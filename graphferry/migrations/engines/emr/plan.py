@@ -1,0 +1,108 @@
+"""What a job needs of EMR. What cannot work is refused here, before a cluster costs anything."""
+
+import os
+import re
+from typing import NoReturn
+
+from graph_core import exact_json
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graphferry.migrations import platforms
+from graphferry.migrations.engines.emr import settings, software
+from graphferry.migrations.job import job_file, job_variables, placeholders
+from graphferry.migrations.job.model import Job
+from graphferry.migrations.reports import mail
+
+_STAYS_HERE = ("cluster", "useremailaddress", "failureemailaddress")
+_STORE_VARIABLES = (
+    "SECRETS_MANAGER_PREFIX",
+    "VAULT_ADDR",
+    "VAULT_AWS_HEADER_VALUE",
+    "VAULT_AWS_ROLE",
+    "VAULT_ENVS",
+    "VAULT_NAMESPACE",
+    "VAULT_PATH_PREFIX",
+)
+_VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)\}")
+_RENAMED = "GRAPHFERRY_JOB_"
+_ENDS = ("source", "destination")
+
+
+class Plan:
+    def __init__(self, document: Object, name: str) -> None:
+        document = job_file.followed(document, name)
+        job = job_file.check(document, name)
+        assert job
+        self.cluster = cluster = job.cluster
+        if not (cluster.pipelinename and cluster.awsenv):
+            raise ConfigError("--engine emr needs pipelinename and awsenv in the job's cluster.")
+        needed_here = [document.get(key) for key in _STAYS_HERE]
+        placeholders.fill_all(needed_here, dict.fromkeys(("inlineexpr", "inlinesecret"), _early))
+        _refuse_local_files(job)
+        self._platforms = {
+            end.platform for each in job.migrations for end in (*each.all_sources, each.destination)
+        }
+        if "email" in self._platforms and job_variables.is_confined():
+            raise ConfigError(
+                "The service gives its mail login to no cluster, so email cannot run."
+            )
+        has_hive = "hive" in self._platforms
+        self.request = settings.request(cluster, has_hive=has_hive)
+        self.spark_settings = settings.for_spark(cluster, has_hive=has_hive)
+        self._variables = job_file.variables(document)
+        self._document = {key: value for key, value in document.items() if key not in _STAYS_HERE}
+
+    def check_variables(self) -> None:
+        """Also those of the `cluster` section, where the check has put stand-ins."""
+        for name in sorted(self._variables):
+            job_variables.value(name)
+
+    def installer(self) -> str:
+        extras = {"aws", "spark", "vault"} | {platforms.PLATFORMS[p].extra for p in self._platforms}
+        return software.installer(extras, sorted(_key_files(self._document)))
+
+    def job_text(self) -> str:
+        """Variables are renamed, so that one such as AWS_PROFILE or HOME reaches only the job."""
+        text = exact_json.encode(self._document).decode()
+        return _VARIABLE.sub(lambda it: f"${{{_RENAMED}{it[1]}}}" if it[1] else it[0], text)
+
+    def environment(self) -> dict[str, str]:
+        """No login to Vault is passed on: the cluster has an AWS identity of its own."""
+        names, used = list(_STORE_VARIABLES), job_file.variables(self._document)
+        if "email" in self._platforms:
+            names += [mail.URL_VARIABLE, mail.SENDER_VARIABLE]
+        if os.environ.get("VAULT_AWS_ROLE"):
+            names.append("VAULT_AUTH_PATH")
+        return (
+            {"VAULT_AWS_ROLE": self.cluster.ec2instanceprofile.rpartition("/")[2]}
+            | {name: os.environ[name] for name in names if os.environ.get(name)}
+            | {_RENAMED + name: job_variables.value(name) for name in used}
+        )
+
+
+def _early(_: str) -> NoReturn:
+    raise ConfigError(
+        f"Inline expressions are filled in on EMR, too late for {', '.join(_STAYS_HERE)}."
+    )
+
+
+def _refuse_local_files(job: Job) -> None:
+    for migration in job.migrations:
+        if migration.sql and migration.sql.inputfile and migration.sql.inputfile.path:
+            raise ConfigError("EMR cannot read sql.inputfile.path here. Use s3path or query.")
+        for end in (*migration.all_sources, migration.destination):
+            if end.platform in ("filesystem", "sqlite") or getattr(end, "is_file", False):
+                raise ConfigError(
+                    f"On EMR, {end} would be on each node's own disk, which ends with the cluster. "
+                    "Use s3, or run the job here."
+                )
+
+
+def _key_files(document: Object) -> set[str]:
+    """DataPull's jobs expect these in /mnt/bootstrapfiles."""
+    found = set[str]()
+    for migration in document["migrations"]:
+        for end in filter(None, [*(migration.get("sources") or ()), *map(migration.get, _ENDS)]):
+            for listed in filter(None, map(end.get, ("jksfiles", "jksfilepath"))):
+                found.update(listed if isinstance(listed, list) else [str(listed)])
+    return {placeholders.fill(file, {"$": job_variables.value}) for file in found}

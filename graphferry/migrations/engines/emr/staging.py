@@ -1,0 +1,80 @@
+"""A run's folder in S3. The job waits there, sealed with a key that Secrets Manager holds.
+
+So its passwords and variables need not be found and taken out, and a copy that a versioned bucket
+keeps is of no use once the key is gone.
+"""
+
+import msgspec
+from cryptography.fernet import Fernet
+
+from graphferry.migrations.credentials import aws
+from graphferry.migrations.reports.model import Report
+
+
+class Parcel(msgspec.Struct, kw_only=True):
+    version: int = 1
+    job: str
+    environment: dict[str, str]
+    spark_settings: dict[str, str]
+    spark_environment: dict[str, str]
+
+
+class Staging:
+    def __init__(self, root: str, run: str, region: str = "") -> None:
+        self.root, self.run = root, run
+        self._bucket, _, prefix = root.removeprefix("s3://").partition("/")
+        self._prefix = prefix and f"{prefix}/"
+        self._job, self._report = (f"{self._prefix}runs/{run}/{name}" for name in ("job", "report"))
+        self._key = f"graphferry/runs/{run}"
+        self._s3, self._keys = aws.client("s3", region), aws.client("secretsmanager", region)
+
+    def publish(self, name: str, data: bytes) -> str:
+        """It stays, since a node that joins the cluster later needs it too."""
+        self._put(self._prefix + name, data)
+        return f"{self.root}/{name}"
+
+    def send(self, parcel: Parcel) -> None:
+        key = Fernet.generate_key()
+        self._put(self._job, Fernet(key).encrypt(msgspec.json.encode(parcel)))
+        with aws.asking(f"Cannot create the run's key, {self._key}, in Secrets Manager"):
+            self._keys.create_secret(Name=self._key, SecretString=key.decode())
+
+    def sealed_job(self) -> bytes:
+        return self._get(self._job)
+
+    def unseal(self, sealed: bytes) -> Parcel:
+        with aws.asking(f"The instance profile cannot read {self._key} in Secrets Manager"):
+            key = self._keys.get_secret_value(SecretId=self._key)["SecretString"]
+        return msgspec.json.decode(Fernet(key).decrypt(sealed), type=Parcel)
+
+    def send_report(self, report: bytes) -> None:
+        self._put(self._report, report)
+
+    def report(self) -> Report | None:
+        try:
+            return Report.from_json(self._get(self._report))
+        except aws.NotFoundError:
+            return None
+
+    def delete_job(self) -> None:
+        """This also tells a step that is running to stop."""
+        self._delete(self._job)
+
+    def delete_report(self) -> None:
+        self._delete(self._report)
+
+    def delete_key(self) -> None:
+        with aws.asking(f"Cannot delete {self._key} from Secrets Manager"):
+            self._keys.delete_secret(SecretId=self._key, ForceDeleteWithoutRecovery=True)
+
+    def _put(self, key: str, data: bytes) -> None:
+        with aws.asking(f"Cannot write s3://{self._bucket}/{key}"):
+            self._s3.put_object(Bucket=self._bucket, Key=key, Body=data)
+
+    def _get(self, key: str) -> bytes:
+        with aws.asking(f"Cannot read s3://{self._bucket}/{key}"):
+            return bytes(self._s3.get_object(Bucket=self._bucket, Key=key)["Body"].read())
+
+    def _delete(self, key: str) -> None:
+        with aws.asking(f"Cannot delete s3://{self._bucket}/{key}"):
+            self._s3.delete_object(Bucket=self._bucket, Key=key)

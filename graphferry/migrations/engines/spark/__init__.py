@@ -1,0 +1,1 @@
+"""Runs a job on a Spark cluster, over Spark Connect."""

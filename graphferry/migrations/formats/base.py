@@ -1,0 +1,154 @@
+"""What a format is given, and what it offers."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar
+
+import pyarrow as pa
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.formats import columns
+from graphferry.migrations.platform_api import Batches
+
+if TYPE_CHECKING:
+    from graphferry.migrations.formats import FormatKeys
+
+READ_BYTES = 1 << 20
+Write = Callable[[pa.RecordBatch], None]
+Item = TypeVar("Item")
+
+
+class File(Protocol):
+    """It can be pickled."""
+
+    @property
+    def name(self) -> str:
+        """For messages. Its extension says how text is compressed."""
+
+    @property
+    def size(self) -> int: ...
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        """Seekable, and perhaps remote."""
+
+
+class HeldFile(NamedTuple):
+    name: str
+    data: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.data)
+
+
+class Sink(io.RawIOBase):
+    """What the libraries' writers ask of a file. Closing it leaves `out` open."""
+
+    def __init__(self, out: BinaryIO) -> None:
+        self._out, self._position = out, 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def write(self, data: Any) -> int:
+        self._out.write(data := bytes(data))
+        self._position += len(data)
+        return len(data)
+
+
+class Format(ABC):
+    CODECS: ClassVar[dict[str, str]]
+    """Spark's names for `compression`, and the library's. The first is the default."""
+
+    def __init__(self, keys: "FormatKeys") -> None:
+        self.keys, self.options = keys, keys.sparkoptions
+
+    def check_keys(self) -> None:
+        self.codec  # noqa: B018
+
+    @property
+    def codec(self) -> str:
+        name = self.options.compression or next(iter(self.CODECS))
+        if (codec := self.CODECS.get("none" if name == "uncompressed" else name)) is None:
+            raise ValueError(
+                f"the compression of {self.keys.fileformat} is one of {', '.join(self.CODECS)}"
+            )
+        return codec
+
+    @property
+    def suffix(self) -> str:
+        return f".{self.keys.fileformat}"
+
+    def schema_of(self, files: Sequence[File]) -> pa.Schema:
+        return columns.merged(self._schemas(files))
+
+    def _schemas(self, files: Sequence[File]) -> Iterator[tuple[str, pa.Schema]]:
+        for file in files:
+            with naming(file):
+                yield file.name, self.columns(file)
+
+    def columns(self, file: File) -> pa.Schema:
+        """What the default `schema_of` merges."""
+        raise NotImplementedError
+
+    def names_in(self, file: File) -> Iterable[str]:
+        """Of its columns, perhaps with repeats. The file is read only as far as they are taken."""
+        return self.columns(file).names  # type: ignore[no-any-return]
+
+    @abstractmethod
+    def read(self, file: File, schema: pa.Schema) -> Batches: ...
+
+    def check_writable(self, schema: pa.Schema) -> None:
+        options = self.options
+        if options.date_format or options.timestamp_format or options.decimal_separator == ",":
+            raise GraphferryError(
+                "dateFormat, timestampFormat and decimalSeparator are for reading. To write "
+                "another spelling, make text of the column in sql."
+            )
+
+    def check_beside(self, part: File, schema: pa.Schema) -> None:
+        """Refuses to append rows of this schema, if they could not be read with that old file."""
+        with self.writing(Sink(out := io.BytesIO()), schema):
+            pass
+        try:
+            self.schema_of([part, HeldFile("the new rows", out.getvalue())])
+        except columns.ClashError as error:
+            raise GraphferryError(
+                f"{error.clash}, so the folder could not be read. Cast it in sql."
+            ) from None
+
+    @abstractmethod
+    def writing(self, out: Sink, schema: pa.Schema) -> AbstractContextManager[Write]: ...
+
+
+def gathered(
+    items: Iterable[Item], size: Callable[[Item], int], enough: int
+) -> Iterator[list[Item]]:
+    held, total = [], 0
+    for item in items:
+        held.append(item)
+        if (total := total + size(item)) >= enough:
+            yield held
+            held, total = [], 0
+    if held:
+        yield held
+
+
+@contextmanager
+def naming(file: File) -> Iterator[None]:
+    """Puts the file's name before a fault in its content. A fault in getting at it passes."""
+    try:
+        yield
+    except Exception as error:
+        is_arrows = type(error) is OSError and error.errno is None
+        if type(error) is GraphferryError or is_arrows or isinstance(error, ValueError | EOFError):
+            raise GraphferryError(f"{file.name}: {error}") from error
+        raise

@@ -1,0 +1,135 @@
+"""The columns of a folder, and how the rows of one file are fitted to them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+
+from graph_core.errors import GraphferryError, suggestion
+from graphferry.migrations.arrow import casting, values
+from graphferry.migrations.platform_api import Batches
+
+Convert = Callable[[Any, pa.DataType, str], pa.Array]
+"""Is like `casting.cast`."""
+Locate = Callable[[int], str]
+"""Says where in the file a row of a batch is."""
+
+
+class ClashError(GraphferryError):
+    def __init__(self, clash: str) -> None:
+        super().__init__(f"{clash}. Give it one type in schema.")
+        self.clash = clash
+
+
+def parse_ddl(ddl: str) -> pa.Schema:
+    """Raises ValueError. Only a job that has a `schema` waits for sqlglot to be imported."""
+    return import_module("graphferry.migrations.formats.ddl").parse(ddl)
+
+
+def merged(schemas: Iterable[tuple[str, pa.Schema]]) -> pa.Schema:
+    fields: dict[str, tuple[str, pa.Field]] = {}
+    for file, schema in schemas:
+        if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
+            raise GraphferryError(f"{file} has more than one column named {repeated[0]}.")
+        for field in schema:
+            first, known = fields.setdefault(field.name, (file, field.with_nullable(True)))
+            try:
+                kind = _wider(known.type, field.type)
+            except (pa.ArrowTypeError, pa.ArrowInvalid):
+                clash = f"{known.type} in {first}, and {field.type} in {file}"
+                raise ClashError(f"The column {field.name} is {clash}") from None
+            if kind != known.type:
+                fields[field.name] = file, pa.field(field.name, kind)
+    return pa.schema([field for _, field in fields.values()])
+
+
+def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    """A value that the result cannot hold, such as 2**53 + 1 among doubles, fails when read."""
+    if one == other or types.is_null(other):
+        return one
+    if types.is_dictionary(one) or types.is_dictionary(other):
+        return _wider(*(k.value_type if types.is_dictionary(k) else k for k in (one, other)))
+    if types.is_struct(one) and types.is_struct(other):
+        members = {field.name: field.type for field in one}
+        return pa.struct(
+            members | {f.name: _wider(members.get(f.name, f.type), f.type) for f in other}
+        )
+    if values.is_list(one) and values.is_list(other):
+        return pa.list_(_wider(one.value_type, other.value_type))
+    if types.is_map(one) and types.is_map(other):
+        return pa.map_(_wider(one.key_type, other.key_type), _wider(one.item_type, other.item_type))
+    if types.is_timestamp(one) and types.is_timestamp(other) and one.tz != other.tz:
+        return _wider(pa.timestamp(one.unit, "UTC"), pa.timestamp(other.unit, "UTC"))
+    if values.is_bytes(one) != values.is_bytes(other) and not types.is_null(one):
+        raise pa.ArrowTypeError  # Arrow would take text for bytes.
+    both = [pa.schema([("", kind)]) for kind in (one, other)]
+    return pa.unify_schemas(both, promote_options="permissive")[0].type
+
+
+def fitted(
+    found: dict[str, Any], rows: int, schema: pa.Schema, convert: Convert, locate: Locate
+) -> pa.RecordBatch:
+    """A column that the file lacks is null. As in Spark, a name may differ in its case."""
+    names = set(schema.names)
+    spare = {name.lower(): name for name in names - found.keys()}
+    found = {n if n in names else spare.pop(n.lower(), n): column for n, column in found.items()}
+    if extra := [name for name in found if name not in names]:
+        raise GraphferryError(
+            f"schema lacks the column {extra[0]}.{suggestion(extra[0], spare.values())} "
+            "List every column there, and leave some out with mappings."
+        )
+    arrays = [
+        _converted(found[f.name], f, convert, locate) if f.name in found else pa.nulls(rows, f.type)
+        for f in schema
+    ]
+    return pa.record_batch(arrays, schema=schema)
+
+
+def _converted(
+    column: Sequence[Any], field: pa.Field, convert: Convert, locate: Locate
+) -> pa.Array:
+    try:
+        return convert(column, field.type, field.name)
+    except casting.InexactError as error:
+        start, end = 0, len(column)
+        while (middle := (start + end) // 2) > start:
+            try:
+                convert(column[start:middle], field.type, field.name)
+                start = middle
+            except casting.InexactError:
+                end = middle
+        hint = "".join(getattr(error, "__notes__", ()))
+        raise GraphferryError(f"{locate(start)}: {error}{hint}") from error
+
+
+def conformed(batches: Batches, schema: pa.Schema) -> Batches:
+    """For a format that has types of its own, and no lines."""
+    before = 0
+
+    def locate(row: int) -> str:
+        return f"row {before + row + 1}"
+
+    for batch in batches:
+        found = dict(zip(batch.schema.names, batch.columns, strict=True))
+        yield fitted(found, len(batch), schema, casting.cast, locate)
+        before += len(batch)
+
+
+def retyped(schema: pa.Schema, leaf: Callable[[pa.DataType], pa.DataType]) -> pa.Schema:
+    """`leaf` gives the type that a format stores for each type that holds no others."""
+
+    def inner(kind: pa.DataType) -> pa.DataType:
+        if types.is_dictionary(kind):
+            return inner(kind.value_type)
+        if types.is_struct(kind) and kind.num_fields:
+            return pa.struct([field.with_type(inner(field.type)) for field in kind])
+        if types.is_map(kind):
+            return pa.map_(inner(kind.key_type), inner(kind.item_type))
+        if values.is_list(kind):
+            return pa.list_(kind.value_field.with_type(inner(kind.value_type)))
+        return leaf(kind)
+
+    return pa.schema([field.with_type(inner(field.type)).with_nullable(True) for field in schema])

@@ -1,0 +1,61 @@
+"""Columns in Spark's DDL, such as `id INT, tags ARRAY<STRING>`."""
+
+import pyarrow as pa
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from graphferry.migrations.arrow import inference, values
+
+_TYPES = {
+    "BOOLEAN": pa.bool_(),
+    "TINYINT": pa.int8(),
+    "SMALLINT": pa.int16(),
+    "INT": pa.int32(),
+    "BIGINT": pa.int64(),
+    "FLOAT": pa.float32(),
+    "DOUBLE": pa.float64(),
+    **dict.fromkeys(("TEXT", "VARCHAR", "CHAR"), pa.string()),
+    "BINARY": pa.binary(),
+    "DATE": pa.date32(),
+    "TIME": pa.time64("us"),
+    **dict.fromkeys(("TIMESTAMPTZ", "TIMESTAMPLTZ"), pa.timestamp("us", "UTC")),
+    "TIMESTAMPNTZ": pa.timestamp("us"),
+    "VARIANT": values.JSON,
+}
+
+
+def parse(ddl: str) -> pa.Schema:
+    # As a STRUCT, sqlglot would drop a column that it cannot read, and all that follow it.
+    try:
+        (statement,) = sqlglot.parse(f"CREATE TABLE t ({ddl})", "spark")
+        table = statement and statement.this
+    except (SqlglotError, ValueError):
+        table = None
+    if not isinstance(table, exp.Schema) or not table.expressions:
+        raise ValueError("schema is not a list of columns such as id INT, `full name` STRING")
+    return pa.schema(_fields(table.expressions))
+
+
+def _fields(columns: list[exp.Expression]) -> list[pa.Field]:
+    fields = {}
+    for column in columns:
+        if column.name in fields:
+            raise ValueError(f"schema has {column.name} twice")
+        fields[column.name] = pa.field(column.name, _type(column.args.get("kind"), column.name))
+    return list(fields.values())
+
+
+def _type(node: exp.Expression | None, column: str) -> pa.DataType:
+    name, parts = (getattr(node.this, "name", ""), node.expressions) if node else ("", [])
+    if name == "DECIMAL" and all(part.name.isdigit() for part in parts):
+        precision, scale, *_ = *([int(part.name) for part in parts] or [10]), 0
+        if scale <= precision and (kind := inference.decimal_type(precision - scale, scale)):
+            return kind
+    if name == "STRUCT" and parts:
+        return pa.struct(_fields(parts))
+    if (name, len(parts)) in (("ARRAY", 1), ("MAP", 2)):
+        return (pa.map_ if name == "MAP" else pa.list_)(*(_type(p, column) for p in parts))
+    if name not in _TYPES:
+        raise ValueError(f"schema gives {column} no type that is supported")
+    return _TYPES[name]

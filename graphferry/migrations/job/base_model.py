@@ -1,0 +1,100 @@
+"""What all parts of a job file share: comments, secrets, and a suggestion for a misspelt key."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+
+from graph_core import exact_json, secrets
+from graph_core.config.base import Config
+from graph_core.errors import suggestion
+
+
+def _hidden(password: SecretStr) -> SecretStr:
+    secrets.hide(password.get_secret_value())
+    return password
+
+
+def _split(given: Any) -> Any:
+    if isinstance(given, str):
+        return [name.strip() for name in given.split(",") if name.strip()]
+    return given
+
+
+def _spelt(given: Any) -> Any:
+    return str(given).lower() if isinstance(given, bool) else given
+
+
+def _as_json(given: Any) -> Any:
+    return exact_json.encode(given).decode() if isinstance(given, list | dict) else given
+
+
+JsonText = Annotated[str, BeforeValidator(_as_json)]
+"""JSON within text, as Spark's options need it, or written out."""
+Settings = dict[str, Annotated[str, BeforeValidator(_spelt)]]
+Password = Annotated[SecretStr, AfterValidator(_hidden)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Positive = Annotated[int, Field(ge=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+"""A list, or text with commas."""
+
+
+def any_case(*choices: str) -> BeforeValidator:
+    """Goes beside a `Literal` of the same choices."""
+    by_lower = {choice.lower(): choice for choice in choices}
+
+    def chosen(given: Any) -> str:
+        if (name := str(given).lower()) not in by_lower:
+            hint = suggestion(name, choices) or f" Use one of {', '.join(choices)}."
+            raise ValueError(f"{given} is not supported.{hint}")
+        return by_lower[name]
+
+    return BeforeValidator(chosen)
+
+
+class Part(Config):
+    """Null and empty text stand for a key that is left out, as they do for DataPull."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+    INERT: ClassVar[frozenset[str]] = frozenset()
+    """DataPull's keys that are accepted and have no effect, since no row depends on them."""
+    SPELLINGS: ClassVar[dict[str, str]] = {}
+    """DataPull's other names for keys."""
+    REFUSED: ClassVar[dict[str, str]] = {}
+    """DataPull's keys that cannot be honoured unless they are off: why, and what to do."""
+    IGNORES_CASE: ClassVar[bool] = False
+    UNSET: ClassVar[tuple[str | None, ...]] = (None, "")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        listed = [*known, *cls.INERT, *cls.SPELLINGS, *cls.REFUSED] if cls.IGNORES_CASE else []
+        kept, cased = {}, {name.lower(): name for name in listed}
+        for key, value in given.items():
+            name = cased.get(key.lower(), str(key))
+            name = cls.SPELLINGS.get(name, name)
+            if is_comment(key) or name in cls.INERT or value in cls.UNSET:
+                continue
+            if name in cls.REFUSED:
+                if str(value).lower() in ("false", "off"):
+                    continue
+                raise ValueError(f"{key} is not supported: {cls.REFUSED[name]}")
+            if name not in known:
+                raise ValueError(f"there is no key {key}.{suggestion(key, [*known, *cls.INERT])}")
+            if name in kept:
+                raise ValueError(f"{name} is given twice, in two spellings")
+            kept[name] = value
+        return kept
+
+
+class Options(Part):
+    """An option object of a Spark connector, where empty text is a value."""
+
+    UNSET = (None,)
+
+
+def is_comment(key: str) -> bool:
+    return key.lower().startswith("comment")

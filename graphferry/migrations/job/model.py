@@ -1,0 +1,162 @@
+"""The job, as DataPull's users write it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+
+from graph_core.config.base import Name
+from graph_core.errors import ConfigError
+from graphferry.migrations import platforms
+from graphferry.migrations.job.base_model import Names, Part, Positive, Settings
+from graphferry.migrations.job.cluster import Cluster
+from graphferry.migrations.job.included_file import TextFile
+from graphferry.migrations.platform_api import Destination, Source
+
+
+def _end(role: platforms.Role, given: Any) -> Any:
+    if not isinstance(given, dict) or not isinstance(given.get("platform"), str):
+        raise ValueError("expected an object with a platform")
+    name = given["platform"].lower()
+    misplaced = {key.lower() for key in platforms.misplaced_keys(name, role)}
+    if key := next((key for key in _set_keys(given) if key.lower() in misplaced), None):
+        other = "destination" if role == "source" else "source"
+        raise ValueError(
+            f"{key} belongs in the {other}, and would do nothing in a {role}. Move it or remove it"
+        )
+    return platforms.end_class(name, role).model_validate(given | {"platform": name})
+
+
+def _set_keys(given: dict[str, Any]) -> Iterator[str]:
+    """The keys that have a value, and as `a.b` the options within them."""
+    for key, value in given.items():
+        if value not in Part.UNSET:
+            yield key
+        if isinstance(value, dict):
+            yield from (f"{key}.{option}" for option in _set_keys(value))
+
+
+def _mapping(given: Any) -> Any:
+    return {"source": given} if isinstance(given, str) else given
+
+
+AnySource = Annotated[Source, PlainValidator(partial(_end, "source"))]
+AnyDestination = Annotated[Destination, PlainValidator(partial(_end, "destination"))]
+
+
+class Sql(Part):
+    query: str = ""
+    """Spark SQL over the sources' aliases."""
+    inputfile: TextFile | None = None
+    """A file with the query. It wins over `query`."""
+
+    @model_validator(mode="after")
+    def _has_a_query(self) -> Self:
+        if not (self.query.strip() or self.inputfile):
+            raise ValueError("give query or inputfile")
+        if not self.inputfile:
+            from graphferry.migrations.engines.query_text import (
+                Query,  # A job with no SQL skips the import.
+            )
+
+            Query(self.query).check()
+        return self
+
+    def text(self) -> str:
+        return self.inputfile.read() if self.inputfile else self.query
+
+
+class Mapping(Part):
+    source: Name
+    """A column of the source, or of the query's result."""
+    destination: str = ""
+    """Its new name."""
+
+
+class Migration(Part):
+    source: AnySource | None = None
+    sources: tuple[AnySource, ...] = ()
+    destination: AnyDestination
+    sql: Sql | None = None
+    mappings: tuple[Annotated[Mapping, BeforeValidator(_mapping)], ...] = ()
+    """The only columns to write, in this order."""
+    properties: Settings = Field(default_factory=dict)
+    """Spark settings for `sql`."""
+
+    @property
+    def all_sources(self) -> tuple[Source, ...]:
+        return (*self.sources, self.source) if self.source else self.sources
+
+    @model_validator(mode="after")
+    def _every_source_is_used(self) -> Self:
+        aliases = [source.alias.lower() for source in self.all_sources]
+        if not aliases:
+            raise ValueError("source or sources is required")
+        if not self.sql and len(aliases) > 1:
+            raise ValueError("several sources need sql, to join them or to put them in a UNION ALL")
+        if self.sql and not all(aliases):
+            raise ValueError("with sql, each source needs an alias, which is its name in the query")
+        if repeated := [alias for alias, count in Counter(aliases).items() if count > 1]:
+            raise ValueError(f"two sources have the alias {repeated[0]}")
+        return self
+
+
+class Job(Part):
+    """Rows from one or more stores, through optional SQL, into another."""
+
+    model_config = ConfigDict(title="Migration job")
+    INERT = frozenset(
+        {"$schema", "reportcounts", "precisecounts", "sparkjarfile", "authenticated_user"}
+    )
+
+    migrations: tuple[Migration, ...]
+    parallelmigrations: bool = False
+    """Run the migrations at once, and not in order."""
+    migration_failure_threshold: Positive = 10_000
+    """After this many failures, the migrations that have not started are skipped."""
+    no_of_retries: Annotated[int, Field(ge=0, le=100)] = 2
+    """Further attempts after a passing fault, where repeating cannot duplicate a row."""
+    verifymigration: bool = False
+    """Read each destination back, and fail unless it holds what was written."""
+    useremailaddress: Names = ()
+    """Who gets the report."""
+    failureemailaddress: Names = ()
+    """Who also gets it if the job fails, or ends outside its time limits."""
+    minexecutiontime: Annotated[float, Field(ge=0)] | None = None
+    """Minutes. A shorter run gets a note in the report, which `failureemailaddress` gets too."""
+    maxexecutiontime: Annotated[float, Field(ge=0)] | None = None
+    """Minutes. Likewise for a longer run."""
+    cluster: Cluster = Cluster()
+
+    def check_engine(self, name: str) -> None:
+        ends = [end for m in self.migrations for end in (*m.all_sources, m.destination)]
+        if name == "local" and (needy := [end.platform for end in ends if end.NEEDS_SPARK]):
+            raise ConfigError(f"The platform {needy[0]} needs --engine spark or --engine emr.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_recipients(cls, given: Any) -> Any:
+        """As in DataPull, an `Email` with no `to` goes to those who get the report."""
+
+        def addressed(migration: Any) -> Any:
+            match migration:
+                case {"destination": {"platform": str(name)} as end} if name.lower() == "email":
+                    to = end.get("to") or given["useremailaddress"]
+                    return migration | {"destination": end | {"to": to}}
+            return migration
+
+        match given:
+            case {"migrations": list(migrations), "useremailaddress": _}:
+                return given | {"migrations": list(map(addressed, migrations))}
+        return given
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if not self.migrations:
+            raise ValueError("migrations is empty")
+        ends = [migration.destination for migration in self.migrations]
+        if self.verifymigration and (blind := [end for end in ends if not end.IS_READABLE]):
+            raise ValueError(f"verifymigration cannot read {blind[0].platform} back")
+        return self

@@ -1,0 +1,213 @@
+"""One migration: commands, rows, verification, commands."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack
+from threading import Event
+from typing import Literal, TypeVar
+
+import pyarrow as pa
+
+from graph_core.errors import GraphferryError, suggestion
+from graphferry.migrations.engines.base import Engine
+from graphferry.migrations.job.model import Job, Migration
+from graphferry.migrations.platform_api import End, Load, MissingError, PassingError, Scan, Source
+from graphferry.migrations.reports.model import Result
+from graphferry.migrations.rows import LocalRows, Rows, scan_of
+from graphferry.migrations.verify import MismatchError, verify
+
+log = logging.getLogger(__name__)
+
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 60.0
+_NOTHING = Scan(pa.schema([]), [])
+AnyEnd = TypeVar("AnyEnd", bound=End)
+
+
+class Attempts:
+    def __init__(
+        self, job: Job, migration: Migration, result: Result, engine: Engine, stop: Event
+    ) -> None:
+        self._job, self._migration, self._result = job, migration, result
+        self._engine, self._stop = engine, stop
+        self._destination = _with_secrets(migration.destination)
+        self._sources = [
+            _with_secrets(source).bound_for(
+                self._destination, is_transformed=bool(migration.sql or source.timeprecision)
+            )
+            for source in migration.all_sources
+        ]
+        self._sql = migration.sql and migration.sql.text()
+        if not (migration.sql or migration.mappings or self._sources[0].timeprecision):
+            self._sources[0], self._destination = self._destination.paired(self._sources[0])
+        self._is_prepared = self._is_ignored = self._is_blank = False
+        self._is_repeatable = True
+
+    def run(self) -> None:
+        """Verification comes before the post commands, so that a watermark moves only after it."""
+        self._command("pre", self._sources)
+        while not self._attempt():
+            wait = FIRST_WAIT_SECONDS * 2 ** (self._result.attempts - 1)
+            self._stop.wait(min(wait, LONGEST_WAIT_SECONDS))
+        if not self._is_ignored:
+            self._command("post", [*self._sources, self._destination])
+
+    def _attempt(self) -> bool:
+        self._result.attempts += 1
+        try:
+            with ExitStack() as stack:
+                self._move(stack)
+        except PassingError as error:
+            if not self._is_repeatable or self._result.attempts > self._job.no_of_retries:
+                raise
+            log.warning("%s Trying again.", error)
+            if self._result.step == "writing" and (self._result.rows or self._result.rows_in_doubt):
+                self._result.rows_in_doubt = None  # They stay, whatever the next attempt does.
+            return False
+        return True
+
+    def _move(self, stack: ExitStack) -> None:
+        destination, is_verified = self._destination, self._job.verifymigration
+        rows = self._open(stack)  # A bad source or query shows before a command can delete.
+        if not self._is_prepared and destination.commands("pre"):
+            self._is_repeatable = False
+            self._command("pre", [destination])
+            self._is_prepared = self._is_repeatable = True
+            if any(source.platform == destination.platform for source in self._sources):
+                rows = self._open(stack)
+        may_wipe = destination.effect == "replace" and (self._is_blank or not rows.schema.names)
+        if any(map(destination.disturbs, self._sources)) or is_verified or may_wipe:
+            self._step("reading")
+            rows = rows.held(stack, self._count)
+        if may_wipe and not (rows.schema.names and any(map(len, rows.batches()))):
+            raise GraphferryError(
+                "The source has no rows and no columns, so it cannot replace the destination."
+            )
+        before = None
+        if is_verified and destination.effect == "append":
+            before = self._read_back(rows, stack).held(stack, lambda _: self._count(0))
+        self._write(rows)
+        if is_verified and not self._is_ignored:
+            self._result.step = "verifying"
+            self._verify(rows, before, self._read_back(rows, stack))
+
+    def _open(self, stack: ExitStack) -> Rows:
+        self._step("opening")
+        scans = {source.alias: self._scan(source, stack) for source in self._sources}
+        self._is_blank = any(scan.is_blank for scan in scans.values())
+        if self._sql:
+            rows = self._engine.query(self._sql, scans, self._migration.properties, stack)
+        else:
+            rows = self._engine.rows(scans.popitem()[1], stack)
+        if (mappings := self._migration.mappings) and rows.schema.names:
+            columns = [_place(mapping.source, rows.schema.names) for mapping in mappings]
+            rows = rows.picked(columns, [m.destination or m.source for m in mappings])
+        if repeated := [name for name, count in Counter(rows.schema.names).items() if count > 1]:
+            raise GraphferryError(
+                f"The result has more than one column named {repeated[0]}. Give each its own name."
+            )
+        return rows
+
+    def _scan(self, source: Source, stack: ExitStack) -> Scan:
+        try:
+            with source.blamed():
+                return scan_of(stack.enter_context(source.steady()))
+        except MissingError:
+            if self._sql and str(source) == str(self._destination):
+                return _NOTHING
+            raise
+
+    def _write(self, rows: Rows) -> None:
+        self._step("writing")
+        if not rows.schema.names:
+            return
+        with self._destination.blamed():
+            load = self._destination.load(rows.schema, is_spread=rows.is_spread)
+        if load is None:
+            self._is_ignored = True
+            self._result.notes.append(
+                "The destination exists and savemode is Ignore, so nothing was written, "
+                "and no post command ran."
+            )
+            return
+        try:
+            with self._destination.blamed():
+                if load.computed and not self._job.verifymigration:
+                    raise GraphferryError(
+                        f"The column {load.computed[0]} is generated. Set verifymigration, to have "
+                        "it computed there and compared, or leave it out with mappings."
+                    )
+                load.commit(rows.write(load, self._destination, self._count))
+        except BaseException:
+            self._note_damage(load)
+            raise
+        finally:
+            self._close(load)
+        self._is_repeatable, self._result.rows_in_doubt = False, 0
+
+    def _note_damage(self, load: Load) -> None:
+        self._result.rows = load.stored
+        if self._result.rows_in_doubt is not None:
+            self._result.rows_in_doubt = load.in_doubt
+        # A second read may give other rows: with new uuid() keys, or changed by the first write.
+        is_steady = not (self._sql or any(map(self._destination.disturbs, self._sources)))
+        is_untouched = (load.stored, load.in_doubt) == (0, 0)
+        self._is_repeatable = is_untouched or (load.repeat == "upsert" and is_steady)
+
+    def _close(self, load: Load) -> None:
+        try:
+            with self._destination.blamed():
+                load.close()
+        except GraphferryError as error:
+            self._result.notes.append(f"Staged rows may be left behind. {error}")
+
+    def _verify(self, rows: Rows, before: Rows | None, after: Rows) -> None:
+        try:
+            verify(rows, before, after, self._destination.effect, self._count)
+        except MismatchError:
+            self._result.verification = "failed"
+            raise
+        self._result.verification = "passed"
+
+    def _read_back(self, written: Rows, stack: ExitStack) -> Rows:
+        try:
+            found = self._engine.rows(scan_of(self._destination), stack)
+        except MissingError:
+            return LocalRows(_NOTHING)
+        names = written.schema.names
+        if self._destination.IS_POSITIONAL and len(names) == len(found.schema):
+            by_lower = {name.lower(): name for name in names}
+            own = [by_lower.get(name.lower()) for name in found.schema.names]
+            return found.picked(range(len(names)), own if all(own) else names)  # type: ignore[arg-type]
+        return found
+
+    def _command(self, stage: Literal["pre", "post"], ends: Iterable[End]) -> None:
+        for end in ends:
+            for number, command in enumerate(end.commands(stage), 1):
+                self._count(0)
+                self._result.step = f"{stage} command {number}"
+                with end.blamed():
+                    command()
+
+    def _step(self, step: str) -> None:
+        self._count(0)
+        self._result.step, self._result.rows = step, 0
+
+    def _count(self, rows: int) -> None:
+        if self._stop.is_set():
+            raise KeyboardInterrupt
+        self._result.rows += rows
+
+
+def _with_secrets(end: AnyEnd) -> AnyEnd:
+    with end.blamed():
+        return end.with_secrets()
+
+
+def _place(name: str, columns: list[str]) -> int:
+    if columns.count(name) != 1:
+        how_many = "more than one" if name in columns else "no"
+        raise GraphferryError(
+            f"mappings: there is {how_many} column {name}.{suggestion(name, set(columns) - {name})}"
+        )
+    return columns.index(name)

@@ -1,0 +1,143 @@
+"""A table, as ranges of its token ring."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from itertools import pairwise
+from typing import Any, Self
+
+import pyarrow as pa
+from cassandra import InvalidRequest
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.arrow import casting, inference
+from graphferry.migrations.platform_api import Batches, Destination, Scan, Source
+from graphferry.migrations.platforms.cassandra import cql_types
+from graphferry.migrations.platforms.cassandra.table import Column, Table, quoted
+
+RANGES_PER_NODE = 4
+_RINGS = {"bigint": (-(2**63), 2**63 - 1), "varint": (-1, 2**127)}
+"""By the type of a token. No row has the least token."""
+
+
+class CassandraSource(Table, Source):
+    _numbers_are_text: bool = False
+    _refuses_ttls: bool = False
+
+    def scan(self) -> Scan:
+        return scan(self, numbers_are_text=self._numbers_are_text, refuses_ttls=self._refuses_ttls)
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        """In another Cassandra table, a value that was to expire would stay for good."""
+        copy = self.model_copy()
+        copy._refuses_ttls = isinstance(destination, Table) and destination.sparkoptions.ttl is None
+        return copy
+
+    def for_cassandra(self) -> "CassandraSource":
+        """Text keeps each decimal's own scale, and spares the pass that measures them."""
+        copy = self.model_copy()
+        copy._numbers_are_text = True
+        return copy
+
+
+def scan(
+    end: Table,
+    *,
+    numbers_are_text: bool = False,
+    parses_uuids: bool = False,
+    refuses_ttls: bool = False,
+) -> Scan:
+    with end.session(end.sparkoptions.read_level) as session:
+        columns = end.columns(session)
+        token = f"token({', '.join(quoted(c.name) for c in columns if c.kind == 'partition_key')})"
+        timed = _timed(end, session, columns) if refuses_ttls else []
+        everything = _select(end, [column.name for column in columns], timed)
+        query = f"{everything} where {token} > ? and {token} <= ?"
+        statement = session.prepare(query)
+        found = {name: cql for _, _, name, cql in statement.result_metadata[: len(columns)]}
+        kinds = {name: cql_types.arrow_type(cql, name) for name, cql in found.items()}
+        if parses_uuids:
+            kinds |= {n: pa.uuid() for n, cql in found.items() if cql.typename.endswith("uuid")}
+        numbers = [name for name, cql in found.items() if cql.typename in cql_types.UNBOUNDED]
+        if numbers and not numbers_are_text:
+            kinds |= _measured(session, _select(end, numbers), numbers)
+        count = RANGES_PER_NODE * len(session.cluster.metadata.all_hosts())
+    schema = pa.schema(kinds.items())
+    if not (ring := _RINGS.get(statement.column_metadata[0].type.typename)):
+        return Scan(schema, [partial(_read, end, everything, (), schema, timed)])
+    edges = (ring[0] + (ring[1] - ring[0]) * place // count for place in range(count + 1))
+    partitions = [partial(_read, end, query, bounds, schema, timed) for bounds in pairwise(edges)]
+    return Scan(schema, partitions, is_ordered=False)
+
+
+def _select(end: Table, names: Sequence[str], timed: Sequence[str] = ()) -> str:
+    picks = [*map(quoted, names), *(f"ttl({quoted(name)})" for name in timed)]
+    return f"select {', '.join(picks)} from {end.cql_name}"
+
+
+def _timed(end: Table, session: Any, columns: list[Column]) -> list[str]:
+    """The columns whose TTL can be asked for. Only recent versions tell that of a collection."""
+    (default,) = session.execute(
+        "select default_time_to_live from system_schema.tables "
+        "where keyspace_name = %s and table_name = %s",
+        (end.keyspace, end.table),
+    ).one() or (0,)  # A materialized view is not listed there.
+    if default:
+        raise _expiring("The table has a default_time_to_live")
+    names = []
+    for column in columns:
+        if not column.is_key and column.cql != "counter":
+            with suppress(InvalidRequest):
+                session.prepare(_select(end, (), [column.name]))
+                names.append(column.name)
+    return names
+
+
+def _expiring(found: str) -> GraphferryError:
+    return GraphferryError(
+        f"{found}, and the time that each value has left is not copied. In the destination's "
+        "sparkoptions, set spark.cassandra.output.ttl to a new number of seconds, or to 0 for "
+        "that table's default."
+    )
+
+
+def _measured(session: Any, query: str, names: list[str]) -> dict[str, pa.DataType]:
+    """The narrowest decimal that holds each column. Past 76 digits, it stays text."""
+    wholes, scales = dict.fromkeys(names, 1), dict.fromkeys(names, 0)
+    for _, columns in _pages(session, query, ()):
+        for name, column in zip(names, columns, strict=True):
+            for number in map(Decimal, set(column) - {None}):
+                wholes[name] = max(wholes[name], number.adjusted() + 1)
+                scales[name] = max(scales[name], -int(number.as_tuple().exponent))
+    # Rows may come in meanwhile, and the spare digits cost nothing.
+    wholes = {name: max(whole, 38 - scales[name]) for name, whole in wholes.items()}
+    return {n: inference.decimal_type(wholes[n], scales[n]) or pa.string() for n in names}
+
+
+def _pages(
+    session: Any, query: str, bounds: Sequence[int]
+) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Gives types and columns. A page may be empty without being the last."""
+    statement = session.prepare(query)
+    statement.is_idempotent = True
+    state = None
+    while True:
+        # With fetch_next_page, only the first page has a time limit, and all share their retries.
+        result = session.execute(statement, bounds, paging_state=state)
+        if result.current_rows:
+            yield result.column_types, list(zip(*result.current_rows, strict=True))
+        if not (state := result.paging_state):
+            return
+
+
+def _read(
+    end: Table, query: str, bounds: Sequence[int], schema: pa.Schema, timed: list[str]
+) -> Batches:
+    with end.session(end.sparkoptions.read_level) as session:
+        for kinds, columns in _pages(session, query, bounds):
+            for name, ttls in zip(timed, columns[len(schema) :], strict=True):
+                if any(any(ttl) if isinstance(ttl, list) else ttl for ttl in ttls):
+                    raise _expiring(f"The column {name} has a value with a TTL")
+            arrays = list(map(cql_types.to_array, columns, kinds, schema.names))
+            yield casting.conform(pa.record_batch(arrays, names=schema.names), schema)

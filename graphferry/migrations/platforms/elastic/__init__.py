@@ -1,0 +1,6 @@
+"""An index in Elasticsearch or OpenSearch."""
+
+from graphferry.migrations.platforms.elastic.reading import ElasticSource
+from graphferry.migrations.platforms.elastic.writing import ElasticDestination
+
+SOURCE, DESTINATION = ElasticSource, ElasticDestination

@@ -1,0 +1,102 @@
+"""Where the graph is, and its key."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, SecretStr
+
+from graph_core import secrets
+from graph_core.config.base import Name, ProxyUrl, Secret
+from graph_core.dialects.interface import Graph
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graph_core.model.schema import Model
+from graphferry.local_graph.integrity import completeness
+from graphferry.local_graph.integrity.copy_history import Copy
+from graphferry.local_graph.storage import graph_file
+from graphferry.migrations.platform_api import End
+from graphferry.runner.address import End as RunnerEnd
+from graphferry.runner.address import Side, end_at
+
+_KEYS = ("api_key", "hasura_admin_secret")
+
+
+def _checked(address: str) -> str:
+    if "://" not in address:
+        return str(Path(address).expanduser().resolve())
+    try:
+        end_at(address, "source", {"api_key": None})
+    except ConfigError as error:
+        raise ValueError(str(error).replace("The source's address", "It")) from None
+    return address.rstrip("/")
+
+
+class GraphEnd(End):
+    SIDE: ClassVar[Side]
+
+    address: Annotated[Name, AfterValidator(_checked)]
+    """https://HOST/graphs/NAME, v1+https://HOST/graphs/NAME, hasura+https://HOST or PATH.db."""
+    api_key: Secret | None = None
+    """Or Hasura's admin secret. By default it comes from the variables that `copy` reads."""
+    model: str = ""
+    tenant_id: Name | None = None
+    """Stop unless the key belongs to this tenant."""
+    proxy_url: ProxyUrl | None = None
+    timeout_seconds: Annotated[float, Field(gt=0, le=3600)] | None = None
+    """The longest wait for one reply, 60 by default."""
+    max_retries: Annotated[int, Field(ge=0, le=100)] | None = None
+    """How often a request that failed is sent again, 6 by default."""
+
+    @property
+    def location(self) -> str:
+        return f"{self.address} {self.model or '(query)'}"
+
+    @property
+    def is_file(self) -> bool:
+        return "://" not in self.address
+
+    def with_secrets(self) -> Self:
+        """A worker does not have this machine's variables."""
+        endpoint = self._end().endpoint
+        for key in filter(None, map(endpoint.get, _KEYS)):
+            secrets.hide(key.strip())
+            return self.model_copy(update={"api_key": SecretStr(key.strip())})
+        return self
+
+    @contextmanager
+    def endpoint(self, copy: Copy | None = None) -> Iterator[Object]:
+        """The connectors' settings for the graph. A local one is served while this lasts.
+
+        From its first write until this ends well, it holds `copy` as unfinished.
+        """
+        end = self._end()
+        file_id = graph_file.file_id(end.file) if end.file else None
+        if end.file and not end.file.exists():
+            raise ConfigError(
+                "There is no such file on this machine. `graphferry copy` makes a local graph, "
+                "with the schema of its source."
+            )
+        with ExitStack() as stack:
+            yield end.served(stack, copy).endpoint
+        if end.file and copy:
+            completeness.finish(end.file, file_id, copy)
+
+    def keyed_model(self, graph: Graph) -> Model:
+        model = graph.schema.model(self.model, ConfigError)
+        if not model.key:
+            raise ConfigError(
+                "It has no key, so its rows cannot be told apart. Give it one, or use the "
+                "platform of the database that holds it."
+            )
+        graph.scan(model)  # This refuses a reference that no key can describe.
+        return model
+
+    def _end(self) -> RunnerEnd:
+        given = self.model_dump(include={"tenant_id", "timeout_seconds", "max_retries"})
+        key = _KEYS[self.address.lower().startswith("hasura+")]
+        hidden = {key: self.api_key, "proxy_url": self.proxy_url}
+        given |= {name: secret.get_secret_value() for name, secret in hidden.items() if secret}
+        config = given if self.SIDE == "source" else {"edition_configs": given}
+        return end_at(self.address, self.SIDE, config)

@@ -1,0 +1,63 @@
+"""What a model holds, in the columns that were written to it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graph_core.model.schema import IS_PHANTOM, ORIGIN
+from graphferry.migrations.arrow import casting
+from graphferry.migrations.platform_api import Batches, Partition, Scan
+from graphferry.migrations.platforms.graph.address import GraphEnd
+from graphferry.migrations.platforms.graph.reading import GraphSource
+from graphferry.migrations.platforms.graph.shapes import Path
+
+
+class _Stored(GraphSource):
+    SIDE = "destination"  # The source's key is not for this server.
+
+
+@dataclass(frozen=True)
+class Written:
+    columns: dict[Path, str]
+    key: tuple[str, ...]
+    origin: str
+    """What a row got if it had none."""
+
+    def scan(self, end: GraphEnd) -> Scan:
+        scan = _Stored.model_validate(end.model_dump(include=set(GraphEnd.model_fields))).scan()
+        schema = self._picked(casting.from_documents([], scan.schema)).schema
+        return Scan(schema, [partial(self._batches, partition) for partition in scan.partitions])
+
+    def _batches(self, partition: Partition) -> Batches:
+        for batch in partition():
+            yield from map(self._picked, self._as_given(batch))
+
+    def _as_given(self, stored: pa.RecordBatch) -> list[pa.RecordBatch]:
+        """A stored row also stands for one with nulls for its defaults, and for its own phantom."""
+        forms, names = [stored], stored.schema.names
+        if IS_PHANTOM not in names:
+            return forms
+        for name, default in ((ORIGIN, self.origin), (IS_PHANTOM, False)):
+            if (name,) in self.columns:
+                forms += [_blanked(f.filter(pc.equal(f[name], default)), {name}) for f in forms]
+        if (IS_PHANTOM,) in self.columns:
+            keys = _blanked(stored, set(names) - {*self.key})
+            flags = pa.repeat(True, len(keys))
+            forms.append(keys.set_column(names.index(IS_PHANTOM), IS_PHANTOM, flags))
+        return forms
+
+    def _picked(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return pa.record_batch(
+            {
+                name: pc.struct_field(batch[field], inner) if inner else batch[field]
+                for (field, *inner), name in self.columns.items()
+            }
+        )
+
+
+def _blanked(batch: pa.RecordBatch, names: set[str]) -> pa.RecordBatch:
+    nulls = partial(pa.nulls, len(batch))
+    columns = [nulls(f.type) if f.name in names else batch[f.name] for f in batch.schema]
+    return pa.record_batch(columns, schema=batch.schema)

@@ -1,0 +1,133 @@
+"""Hive tables, through the catalog of the Spark cluster that runs the job."""
+
+from typing import Any, Literal
+
+import pyarrow as pa
+from pydantic import Field
+
+from graph_core.config.base import Name
+from graph_core.errors import GraphferryError
+from graphferry.migrations.job.base_model import Settings
+from graphferry.migrations.platform_api import (
+    Destination,
+    End,
+    SaveMode,
+    Source,
+    SparkLoad,
+    SparkScan,
+)
+
+_DYNAMIC = {
+    "hive.exec.dynamic.partition": "true",
+    "hive.exec.dynamic.partition.mode": "nonstrict",
+    "spark.sql.sources.partitionOverwriteMode": "dynamic",
+}
+
+
+def _quoted(*names: str) -> str:
+    return ".".join(f"`{name.replace('`', '``')}`" for name in names if name)
+
+
+class _Hive(End):
+    NEEDS_SPARK = True
+    INERT = End.INERT | {"format"}
+
+    properties: Settings = Field(default_factory=dict)
+    """Settings of the Spark session."""
+
+
+class HiveSource(_Hive, Source):
+    query: Name
+
+    @property
+    def location(self) -> str:
+        return "query"
+
+    def scan(self) -> SparkScan:
+        return SparkScan(query=self.query, settings=self.properties)
+
+
+class HiveDestination(_Hive, Destination):
+    IS_POSITIONAL = True
+
+    database: str = ""
+    table: Name
+    """It must exist."""
+    savemode: SaveMode = "Append"
+    partitions: bool = False
+    """The table is partitioned. Overwrite then replaces only the partitions that get rows."""
+
+    @property
+    def location(self) -> str:
+        return ".".join(filter(None, (self.database, self.table)))
+
+    @property
+    def quoted(self) -> str:
+        return _quoted(*self.location.split("."))
+
+    @property
+    def effect(self) -> Literal["append", "replace", "upsert"]:
+        if self.savemode != "Overwrite":
+            return "append"
+        return "upsert" if self.partitions else "replace"
+
+    def load(self, schema: pa.Schema, *, is_spread: bool) -> SparkLoad:
+        if self.savemode in ("ErrorIfExists", "Ignore"):
+            raise GraphferryError("The table has to exist, so savemode is Append or Overwrite.")
+        return _Insert(self)
+
+    def read_back(self) -> SparkScan:
+        return SparkScan(query=f"select * from {self.quoted}", settings=self.properties)
+
+
+class _Insert(SparkLoad):
+    def __init__(self, end: HiveDestination) -> None:
+        self._end = end
+
+    def insert(self, frame: Any) -> None:
+        end, session = self._end, frame.sparkSession
+        for key, value in ((_DYNAMIC if end.partitions else {}) | end.properties).items():
+            session.conf.set(key, value)
+        target = session.table(end.quoted).schema
+        partitions = [c.name for c in session.catalog.listColumns(end.quoted) if c.isPartition]
+        if bool(partitions) != end.partitions:
+            raise GraphferryError("Set partitions if the table is partitioned, and only then.")
+        frame = frame.select(*map(_quoted, _in_order(frame.columns, target.names)))
+        pairs = zip(frame.schema, target, strict=True)
+        frame = frame.select(*(_exactly(frame, given, wanted) for given, wanted in pairs))
+        for name in partitions:
+            if not frame.where(frame[_quoted(name)].cast("string") == "").isEmpty():
+                raise GraphferryError(f"Hive would store empty text in {name} as null.")
+        self.in_doubt = None
+        frame.write.insertInto(end.quoted, overwrite=end.savemode == "Overwrite")
+
+
+def _in_order(given: list[str], wanted: list[str]) -> list[str]:
+    """By name if the names are the table's, and by position unless that contradicts a name."""
+    by_lower, lowered = {name.lower(): name for name in given}, [name.lower() for name in wanted]
+    if len(given) != len(wanted):
+        raise GraphferryError(f"The table has {len(wanted)} columns, and the rows {len(given)}.")
+    if by_lower.keys() == set(lowered):
+        return [by_lower[name] for name in lowered]
+    for name, place in zip(given, lowered, strict=True):
+        if name.lower() != place and name.lower() in lowered:
+            raise GraphferryError(
+                f"By its position, {name} would go into {place}. Use the table's names."
+            )
+    return given
+
+
+def _exactly(frame: Any, given: Any, wanted: Any) -> Any:
+    """The column as the table has it. An insert would round numbers, and refuse all text."""
+    column = frame[_quoted(given.name)]
+    if given.dataType != wanted.dataType and given.dataType.typeName() != "void":
+        back = column.try_cast(wanted.dataType).try_cast(given.dataType)
+        if not frame.where(~back.eqNullSafe(column)).isEmpty():
+            raise GraphferryError(
+                f"The column {given.name} has a value that {wanted.dataType.simpleString()} "
+                "cannot hold exactly. To allow that, cast it in sql."
+            )
+    return column.cast(wanted.dataType).alias(wanted.name)
+
+
+SOURCE, DESTINATION = HiveSource, HiveDestination

@@ -1,0 +1,209 @@
+"""Writes points in the line protocol, and refuses those that it would drop or alter."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from influxdb.exceptions import InfluxDBClientError
+from pyarrow import types
+
+from graph_core.errors import GraphferryError, suggestion
+from graphferry.migrations import bad_rows
+from graphferry.migrations.arrow import casting, values
+from graphferry.migrations.job.base_model import Names, any_case
+from graphferry.migrations.platform_api import Batches, Destination, Load, Scan
+from graphferry.migrations.platforms.influxdb.measurement import TAG, TIME, TYPES, Influx, point
+from graphferry.migrations.platforms.shared.http import requests_of
+from graphferry.migrations.unique_keys import KeyedLoad
+
+REQUEST_POINTS = 5_000
+_DIGITS_OF_A_DOUBLE = 15
+_UNSPEAKABLE = r'^$|[\r\n]|\\([ ,="\\]|$)'
+"""In a name or a tag, the protocol has no escape for a line break or a backslash."""
+
+
+class InfluxDestination(Destination, Influx):
+    """A measurement in InfluxDB 1.x. The rows need a column named time."""
+
+    tags: Names | None = None
+    """The columns that are tags. By default, those that are tags here or in the source."""
+    fields: Names | None = None
+    """The columns that are fields. By default, all the others."""
+    savemode: Annotated[Literal["Append"], any_case("Append")] = "Append"
+    ignorenulls: bool = False
+    """A null leaves the value that a stored point has in that field. Otherwise that is an error."""
+
+    @property
+    def effect(self) -> Literal["upsert"]:
+        return "upsert"
+
+    def read_back(self) -> Scan:
+        return self.points()
+
+    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:
+        if not (time := casting.same_name("time", schema.names)):
+            raise GraphferryError("There is no column named time. Name one in mappings or sql.")
+        others = [name for name in schema.names if name != time]
+        self._check_spelling(others)
+        stored: dict[str, list[str]] = {}
+        known = {field.name for field in schema if field.metadata == TAG}
+        with suppress(InfluxDBClientError):  # The login may be allowed only to write.
+            stored, known = self.field_types(), known | set(self.tag_names())
+        usual = [name for name in others if name in known and name not in (self.fields or ())]
+        tags = usual if self.tags is None else self.tags
+        fields = self.fields or [name for name in others if name not in tags]
+        self._check_names(others, [*tags, *fields])
+        if not fields:
+            raise GraphferryError("A point needs a field, and every column is a tag or the time.")
+        kinds = {name: _kind(schema.field(name).type, stored.get(name, [])) for name in fields}
+        return _Points(self, time, sorted(tags), kinds, [] if self.ignorenulls else list(stored))
+
+    def _check_names(self, columns: list[str], listed: list[str]) -> None:
+        measurement = self.measurementname
+        if measurement in columns and measurement not in (*(self.tags or ()), *(self.fields or ())):
+            raise GraphferryError(
+                f"measurement is a name, and is not taken from the column {measurement}. "
+                "List that column in tags or fields, or leave it out."
+            )
+        for name in listed:
+            if name not in columns:
+                hint = suggestion(name, columns)
+                raise GraphferryError(f"No column {name} can be a tag or a field.{hint}")
+        for name in columns:
+            if listed.count(name) != 1:
+                raise GraphferryError(
+                    f"The column {name} must be in tags or in fields, once. "
+                    "To leave it out, use mappings or sql."
+                )
+
+    def _check_spelling(self, columns: list[str]) -> None:
+        measurement = self.measurementname
+        for name in (measurement, *columns):
+            if re.search(rf"{_UNSPEAKABLE}|^\t|\0", name) or measurement.startswith("#"):
+                raise GraphferryError(f"The line protocol cannot spell the name {name!r}.")
+
+
+def _kind(given: pa.DataType, stored: list[str]) -> pa.DataType:
+    """A field keeps the type that it has, since another would be taken in a new shard only."""
+    if len(stored) == 1:
+        return TYPES[stored[0]]
+    if types.is_dictionary(given):
+        return _kind(given.value_type, stored)
+    if types.is_integer(given):
+        return pa.int64()
+    is_short = types.is_decimal(given) and given.precision <= _DIGITS_OF_A_DOUBLE
+    if is_short or types.is_floating(given):
+        return pa.float64()
+    return given if types.is_boolean(given) else pa.string()
+
+
+def _joined(*pieces: Any) -> pa.Array:
+    """A row with a null piece is empty."""
+    return pc.binary_join_element_wise(*pieces, "").fill_null("")
+
+
+def _escaped(name: str, special: str = "[ ,=]") -> str:
+    return re.sub(special, r"\\\g<0>", name)
+
+
+def _refuse_any(flags: pa.Array, column: str, what: str) -> None:
+    if pc.any(flags).as_py():
+        raise GraphferryError(f"The column {column} has {what}")
+
+
+def _tag(array: pa.Array, name: str) -> pa.Array:
+    text = values.as_text(array)
+    _refuse_any(
+        pc.match_substring_regex(text, _UNSPEAKABLE),
+        name,
+        "empty text, a line break or a backslash that a tag cannot hold. Make it a field.",
+    )
+    return _joined(f",{_escaped(name)}=", pc.replace_substring_regex(text, "[ ,=]", r"\\\0"))
+
+
+def _field(array: pa.Array, name: str) -> pa.Array:
+    start, kind = ",{}=".format(_escaped(name, '[ ,="]')), array.type
+    if kind == pa.string():
+        return _joined(f'{start}"', pc.replace_substring_regex(array, r'["\\]', r"\\\0"), '"')
+    if kind == pa.float64():
+        what = "a NaN or an infinity, which InfluxDB cannot hold. Make it null or text."
+        _refuse_any(pc.invert(pc.is_finite(array)), name, what)
+    return _joined(start, values.as_text(array), {pa.int64(): "i", pa.uint64(): "u"}.get(kind, ""))
+
+
+class _Points(KeyedLoad):
+    repeat, key = "upsert", "time and tags"
+
+    def __init__(
+        self,
+        end: InfluxDestination,
+        time: str,
+        tags: list[str],
+        fields: dict[str, pa.DataType],
+        stored: list[str],
+    ) -> None:
+        """`stored` names the fields in which a null may meet an old value."""
+        self._stored = [name for name in stored if name in fields]
+        self._end, self._time, self._tags, self._fields = end, time, tags, fields
+
+    def _series_and_time(self, batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array]:
+        times = casting.cast(batch[self._time], TIME, self._time)
+        _refuse_any(
+            times.is_null(), self._time, "a null, which the server would set to the present."
+        )
+        start = pa.repeat(_escaped(self._end.measurementname, "[ ,]"), len(batch))
+        series = _joined(start, *(_tag(batch[name], name) for name in self._tags))
+        return series, _joined(" ", times.cast(pa.int64()).cast(pa.string()))
+
+    def keys(self, batch: pa.RecordBatch) -> Iterable[bytes]:
+        return _joined(*self._series_and_time(batch)).cast(pa.binary()).to_pylist()  # type: ignore[no-any-return]
+
+    def _lines(self, batch: pa.RecordBatch) -> list[bytes]:
+        series, times = self._series_and_time(batch)
+        kinds = self._fields.items()
+        fields = _joined(*(_field(casting.cast(batch[n], kind, n), n) for n, kind in kinds))
+        if pc.any(pc.equal(fields, "")).as_py():
+            raise GraphferryError(
+                f"A row is null in every field ({', '.join(self._fields)}), and InfluxDB has no "
+                "such point. Leave it out in sql."
+            )
+        lines = _joined(series, " ", pc.utf8_slice_codeunits(fields, 1), times, "\n")
+        return lines.cast(pa.binary()).to_pylist()  # type: ignore[no-any-return]
+
+    def _without_nulls_over_values(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """A write cannot take a field away from a point."""
+        for name in self._stored:
+            if not len(rows := batch.filter(batch[name].is_null())):
+                continue
+            times = casting.cast(rows[self._time], TIME, self._time).cast(pa.int64()).to_pylist()
+            tags = [values.as_text(rows[tag]).to_pylist() for tag in self._tags]
+            nulled = {
+                point(time, self._tags, rest) for time, *rest in zip(times, *tags, strict=True)
+            }
+            if not nulled.isdisjoint(self._end.tags_and_times(name, min(times), max(times))):
+                raise GraphferryError(
+                    f"The column {name} has a null where the stored point has a value, which would "
+                    "stay. Delete the old points in a pre command, or set ignorenulls to true."
+                )
+        return batch
+
+    def write(self, batches: Batches) -> None:
+        with self._end.connected() as client:
+            checked = map(self._without_nulls_over_values, self.distinct(batches))
+            for points in bad_rows.converted(checked, self._lines):
+                for lines in requests_of(points, REQUEST_POINTS):
+                    self._send(client, lines)
+
+    def _send(self, client: Any, lines: list[bytes]) -> None:
+        place = {"db": self._end.database, "rp": self._end.retentionpolicy, "consistency": "quorum"}
+        self.in_doubt, headers = len(lines), {"Content-Type": "text/plain; charset=utf-8"}
+        try:
+            client.request("write", "POST", place, b"".join(lines), False, 204, headers)
+        except InfluxDBClientError as error:
+            if error.code in (401, 403, 404, 413):
+                self.in_doubt = 0
+            raise  # After a partial write, its count of dropped points is that of one shard only.
+        self.stored, self.in_doubt = self.stored + len(lines), 0

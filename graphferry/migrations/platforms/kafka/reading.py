@@ -1,0 +1,137 @@
+"""A range of offsets in each partition, fixed before the first message is read."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from time import monotonic
+from typing import Any
+
+import pyarrow as pa
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.platform_api import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    Batches,
+    PassingError,
+    Scan,
+    Source,
+)
+from graphferry.migrations.platforms.kafka import change_events
+from graphferry.migrations.platforms.kafka.topic import Side, Topic
+from graphferry.migrations.platforms.kafka.wire import Decoder
+
+HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
+_PLACE = {
+    "topic": pa.string(),
+    "partition": pa.int32(),
+    "offset": pa.int64(),
+    "timestamp": pa.timestamp("us", "UTC"),
+}
+_EARLIEST, _LATEST = -2, -1
+
+
+class KafkaSource(Topic, Source):
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return ("value",) if self.kafkaconnectmongodboptions.documentschema else ("key", "value")
+
+    def format(self, side: Side) -> str:
+        is_json = len(self.sides) == 1 and "valueformat" not in self.model_fields_set
+        return "string" if is_json else super().format(side)
+
+    def scan(self) -> Scan:
+        options, marks = self.sparkoptions, self.watermarks()
+        starts = self._offsets("startingOffsets", options.start, "earliest", marks)
+        ends = self._offsets("endingOffsets", options.end, "latest", marks)
+        for number, (low, high) in marks.items():
+            if not low <= starts[number] <= ends[number] <= high:
+                raise GraphferryError(
+                    f"Partition {number} has the offsets from {low} up to {high}, "
+                    f"not those from {starts[number]} up to {ends[number]}."
+                )
+        messages = scan(self, {n: range(starts[n], ends[n]) for n in marks}, options.has_headers)
+        ddl = self.kafkaconnectmongodboptions.documentschema
+        return change_events.unwrapped(messages, ddl) if ddl else messages
+
+    def _offsets(
+        self, key: str, given: str, word: str, marks: Mapping[int, tuple[int, int]]
+    ) -> dict[int, int]:
+        if given.strip().lower() == word:
+            return {number: ends[word == "latest"] for number, ends in marks.items()}
+        try:
+            offsets = {int(n): int(offset) for n, offset in json.loads(given)[self.topic].items()}
+        except (ValueError, LookupError, TypeError, AttributeError):
+            offsets = {}
+        if offsets.keys() != marks.keys():
+            example = json.dumps({self.topic: dict.fromkeys(marks, 0)})
+            raise GraphferryError(f"{key} must be {word}, or name every partition: {example}")
+        return {n: marks[n][o] if o in (_EARLIEST, _LATEST) else o for n, o in offsets.items()}
+
+
+def scan(end: Topic, ranges: Mapping[int, range], has_headers: bool) -> Scan:
+    decoders: dict[str, Decoder] = {side: Decoder(end, side) for side in end.sides}
+    columns = {side: decoder.type for side, decoder in decoders.items()} | _PLACE
+    schema = pa.schema([*columns.items(), *[("headers", HEADERS)] * has_headers])
+    read = partial(_read, end, decoders, schema)
+    parts = [partial(read, number, offsets) for number, offsets in ranges.items() if offsets]
+    return Scan(schema, parts, is_ordered=False)
+
+
+def _read(
+    end: Topic, decoders: dict[str, Decoder], schema: pa.Schema, number: int, offsets: range
+) -> Batches:
+    held, size = [], 0
+    for message in _messages(end, number, offsets):
+        held.append(message)
+        size += len(message) + len(message.key() or b"")
+        if len(held) >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield _batch(held, decoders, schema)
+            held, size = [], 0
+    yield _batch(held, decoders, schema)
+
+
+def _messages(end: Topic, number: int, offsets: range) -> Iterator[Any]:
+    with end.consumer() as consumer:
+        consumer.assign([TopicPartition(end.topic, number, offsets.start)])
+        heard = monotonic()
+        while monotonic() - heard < end.sparkoptions.stall_ms / 1000:
+            for message in consumer.consume(500, 0.05):
+                if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                # Compaction and transactions leave gaps, so the last offset may never come.
+                if message.offset() >= offsets.stop:
+                    return
+                if error:
+                    raise GraphferryError(f"Partition {number} now ends before {offsets.stop}.")
+                yield message
+                if message.offset() == offsets[-1]:
+                    return
+                heard = monotonic()
+        raise PassingError(f"Partition {number} stopped giving messages before {offsets.stop}.")
+
+
+def _batch(messages: Sequence[Any], decoders: dict[str, Decoder], schema: pa.Schema) -> Any:
+    columns = [
+        decoder.array([_decoded(message, side, decoder) for message in messages])
+        for side, decoder in decoders.items()
+    ]
+    stamps = (message.timestamp()[1] for message in messages)
+    columns += [
+        [message.topic() for message in messages],
+        [message.partition() for message in messages],
+        [message.offset() for message in messages],
+        [None if stamp == -1 else stamp * 1000 for stamp in stamps],
+    ]
+    if "headers" in schema.names:
+        columns.append([message.headers() for message in messages])
+    return pa.record_batch(columns, schema=schema)
+
+
+def _decoded(message: Any, side: str, decoder: Decoder) -> Any:
+    try:
+        return decoder.one(getattr(message, side)())
+    except ValueError as fault:
+        where = f"offset {message.offset()} of partition {message.partition()}"
+        raise GraphferryError(f"The {side} at {where} {fault}.") from None

@@ -1,0 +1,6 @@
+"""A collection in MongoDB."""
+
+from graphferry.migrations.platforms.mongodb.reading import MongoSource
+from graphferry.migrations.platforms.mongodb.writing import MongoDestination
+
+SOURCE, DESTINATION = MongoSource, MongoDestination

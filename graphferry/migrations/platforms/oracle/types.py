@@ -1,0 +1,122 @@
+"""Oracle's types, and how each is read and written."""
+
+from dataclasses import replace
+from math import ceil, log10
+from typing import Any
+
+import oracledb
+import pyarrow as pa
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.arrow import values
+from graphferry.migrations.platforms.shared.sql import checks
+from graphferry.migrations.platforms.shared.sql.columns import (
+    INSTANT,
+    LOCAL,
+    Column,
+    any_number,
+    exact_decimal,
+)
+from graphferry.migrations.platforms.shared.sql.times import ExactTime
+
+_SPELT = """'SYYYY-MM-DD"T"HH24:MI:SS.FF9"""
+"""The driver drops zones, and digits past the sixth."""
+_IN_UTC = f"""ltrim(to_char(sys_extract_utc({{}}), {_SPELT}"Z"'))"""
+_WITH_ZONE = f"replace(ltrim(to_char({{}}, {_SPELT}TZR')), 'UTC', 'Z')"
+_TYPES = {
+    "BOOLEAN": ("boolean", pa.bool_(), "{}"),
+    "BINARY_FLOAT": ("binary_float", pa.float32(), "{}"),
+    "BINARY_DOUBLE": ("binary_double", pa.float64(), "{}"),
+    "DATE": ("date", LOCAL, "{}"),
+    "TIMESTAMP": ("timestamp({scale})", LOCAL, f"ltrim(to_char({{}}, {_SPELT}'))"),
+    "TIMESTAMP_TZ": ("timestamp({scale}) with time zone", INSTANT, _IN_UTC),
+    "TIMESTAMP_LTZ": ("timestamp({scale}) with local time zone", INSTANT, _IN_UTC),
+    "INTERVAL_DS": ("interval day(9) to second({scale})", pa.string(), "to_char({})"),
+    "INTERVAL_YM": ("interval year(9) to month", pa.string(), "to_char({})"),
+    "CHAR": ("char({size} char)", pa.string(), "{}"),
+    "NCHAR": ("nchar({size})", pa.string(), "{}"),
+    "VARCHAR": ("varchar2({size} char)", pa.string(), "{}"),
+    "NVARCHAR": ("nvarchar2({size})", pa.string(), "{}"),
+    "JSON": ("json", pa.string(), "json_serialize({} returning clob)"),
+    "RAW": ("raw({size})", pa.binary(), "{}"),
+    **dict.fromkeys(("BLOB", "LONG_RAW"), ("blob", pa.binary(), "{}")),
+    **dict.fromkeys(("CLOB", "LONG", "XMLTYPE"), ("clob", pa.string(), "{}")),
+    **dict.fromkeys(("ROWID", "UROWID"), ("urowid", pa.string(), "{}")),
+    "NCLOB": ("nclob", pa.string(), "{}"),
+}
+"""By the driver's names: the declaration, the Arrow type, and how to read it."""
+_BINDS = {
+    "binary_float": oracledb.DB_TYPE_BINARY_FLOAT,
+    "binary_double": oracledb.DB_TYPE_BINARY_DOUBLE,
+    "timestamp": oracledb.DB_TYPE_TIMESTAMP,
+    "nchar": oracledb.DB_TYPE_NVARCHAR,
+    "nvarchar2": oracledb.DB_TYPE_NVARCHAR,
+    "nclob": oracledb.DB_TYPE_LONG_NVARCHAR,
+    "clob": oracledb.DB_TYPE_LONG,
+    "blob": oracledb.DB_TYPE_LONG_RAW,
+}
+"""Left to itself, the driver would send floats as NUMBER, and times as DATE with no fraction."""
+
+
+def column(found: Any, encoding: str) -> Column:
+    name, code = found.name, found.type_code.name.removeprefix("DB_TYPE_")
+    precision, scale, size = found.precision or 0, found.scale or 0, found.display_size
+    if code == "NUMBER":
+        return _number(name, precision, scale)
+    if code not in _TYPES:
+        raise GraphferryError(f"The column {name} is of the type {code}. Cast it in a query.")
+    declared, kind, select = _TYPES[code]
+    plain = Column(name, declared.format(scale=scale, size=size), kind, select=select)
+    if code.startswith(("DATE", "TIMESTAMP", "INTERVAL")):
+        return _time(replace(plain, checks=(checks.finer_than(scale),)), code, scale)
+    if pa.types.is_floating(kind):  # Oracle stores -0.0 as 0.
+        return replace(plain, checks=(checks.negative_zero,))
+    if kind not in (pa.string(), pa.binary()):
+        return plain
+    limits: list[checks.Check] = [checks.is_empty]  # Oracle stores an empty value as null.
+    limits += [checks.unencodable(encoding)] * (code in ("CHAR", "VARCHAR", "CLOB", "LONG"))
+    if code in ("CHAR", "NCHAR"):
+        return replace(
+            plain, checks=(*limits, checks.padded_to(size)), metadata={values.PADDED: ""}
+        )
+    is_json = kind == pa.string() and (code == "JSON" or found.is_json)
+    return replace(plain, checks=tuple(limits), is_json_text=is_json)
+
+
+def _time(plain: Column, code: str, scale: int) -> Column:
+    is_fine = code.startswith("TIMESTAMP") and scale > 6
+    if not is_fine and code != "TIMESTAMP_TZ":
+        return plain
+    timed = replace(plain, fallback=pa.string()) if is_fine else plain
+    return ExactTime.of(timed, "oracle", _WITH_ZONE * (code == "TIMESTAMP_TZ"))
+
+
+def as_stored(cursor: Any, found: Any) -> Any:
+    """An output type handler. The driver would parse a column that IS JSON, and round numbers."""
+    if not (found.is_json or found.is_oson) or found.type_code is oracledb.DB_TYPE_JSON:
+        return None
+    name = found.type_code.name.removeprefix("DB_TYPE_").lower()
+    kind = _BINDS.get(name, found.type_code)
+    return cursor.var(kind, size=found.internal_size or 0, arraysize=cursor.arraysize)
+
+
+def placeholder(place: int, column: Column) -> str:
+    if not isinstance(column, ExactTime):
+        return f":{place}"
+    if column.kind == INSTANT:
+        return f"to_timestamp_tz(:{place}, {_SPELT}TZH:TZM')"
+    return f"to_timestamp(:{place}, {_SPELT}')"
+
+
+def _number(name: str, precision: int, scale: int) -> Column:
+    if not precision:
+        return any_number(name, "number", 38)
+    if scale == -127:  # A FLOAT, whose precision is in bits.
+        return any_number(name, f"float({precision})", ceil(precision * log10(2)))
+    declared = f"number({precision}, {scale})"
+    kind = pa.int64() if not scale and precision < 19 else exact_decimal(precision, scale)
+    return Column(name, declared, kind) if kind else any_number(name, declared, 38, scale)
+
+
+def bind_type(column: Column) -> Any:
+    return None if isinstance(column, ExactTime) else _BINDS.get(column.declared.partition("(")[0])

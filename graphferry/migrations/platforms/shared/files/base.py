@@ -1,0 +1,256 @@
+"""The keys and the behaviour that the platforms of files share."""
+
+import posixpath
+import re
+from abc import abstractmethod
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Literal, Self
+
+import pyarrow as pa
+from pydantic import field_validator
+
+from graph_core.errors import GraphferryError, suggestion
+from graphferry.migrations.arrow import casting, inference, values
+from graphferry.migrations.formats import FormatKeys
+from graphferry.migrations.job.base_model import Names, Positive
+from graphferry.migrations.platform_api import (
+    Batches,
+    Destination,
+    End,
+    Load,
+    SaveMode,
+    Scan,
+    Source,
+)
+from graphferry.migrations.platforms.shared.files import listing, partitions
+from graphferry.migrations.platforms.shared.files.load import FileLoad, FolderLoad, Layout
+from graphferry.migrations.platforms.shared.files.store import (
+    Entry,
+    Store,
+    StoredFile,
+    below,
+    is_within,
+)
+
+_PART = re.compile(r"part-|\d{6}_\d")
+"""How Spark, Hadoop, Hive and we name the files of a dataset."""
+
+
+class Files(End, FormatKeys):
+    READING_KEYS = frozenset({"schema", "sparkoptions.skipRows", "sparkoptions.skipEmptyRows"})
+
+    isstream: bool = False
+    """Only false. Schedule the job to follow a folder."""
+
+    @field_validator("isstream")
+    @classmethod
+    def _is_a_batch(cls, is_stream: bool) -> bool:
+        if is_stream:
+            raise ValueError("a folder cannot be followed as a stream. Schedule the job instead")
+        return is_stream
+
+    @property
+    @abstractmethod
+    def store(self) -> Store: ...
+
+    @property
+    @abstractmethod
+    def root(self) -> str:
+        """The path as the store takes it, with no slash at its end."""
+
+    @property
+    def server(self) -> str:
+        return ""
+
+    def _scan(self, keys: FormatKeys, *, has_whole_objects: bool = False) -> Scan:
+        store = self.store
+        folder, entries = listing.files_of(store, self.root, self.fileformat)
+        files = [StoredFile(store, entry) for entry in entries]
+        found = [partitions.values_of(below(folder, entry.path)) for entry in entries]
+        in_files = keys.schema_of(files) if files or keys.ddl else pa.schema([])
+        if has_whole_objects and keys.has_json_values and not keys.ddl:
+            in_files = inference.with_whole_objects(in_files)
+        in_names = partitions.schema_of(found)
+        schema = pa.schema([*in_files, *(f for f in in_names if f.name not in in_files.names)])
+        is_blank = not in_files.names
+        if keys.ddl:
+            is_blank = not keys.check_ddl(files, in_names.names)
+            in_files = pa.schema([field for field in in_files if field.name not in in_names.names])
+        read = partial(_read, keys, in_files, schema)
+        reads = [partial(read, *pair) for pair in zip(files, found, strict=True)]
+        # The mark says that a writer finished, and so that no rows is what it meant.
+        is_blank = is_blank and not store.find(posixpath.join(folder, listing.SUCCESS))
+        return Scan(schema, reads, is_blank=is_blank)
+
+
+def _read(
+    keys: FormatKeys,
+    in_files: pa.Schema,
+    schema: pa.Schema,
+    file: StoredFile,
+    found: partitions.Values,
+) -> Batches:
+    for batch in keys.read(file, in_files):
+        is_whole = not found and len(in_files) == len(schema)
+        yield batch if is_whole else partitions.filled(batch, found, schema)
+
+
+class FileSource(Files, Source):
+    _has_whole_objects: bool = False
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        bound = self.model_copy()
+        bound._has_whole_objects = destination.NESTS_AS_JSON and not is_transformed
+        return bound
+
+    def scan(self) -> Scan:
+        return self._scan(self, has_whole_objects=self._has_whole_objects)
+
+    def has_partitions(self) -> bool:
+        folder, entries = listing.files_of(self.store, self.root, self.fileformat)
+        return any(partitions.values_of(below(folder, entry.path)) for entry in entries)
+
+
+class FileDestination(Files, Destination):
+    savemode: SaveMode = "Append"
+    groupbyfields: Names = ()
+    """Columns whose values name folders, as in a=1/b=2."""
+    coalescefilecount: Positive | None = None
+    """How many files each folder gets. Otherwise one, or on Spark one for each task but for CSV."""
+
+    @property
+    def is_one_file(self) -> bool:
+        return False
+
+    @property
+    def holds_documents(self) -> bool:
+        return self.has_json_values
+
+    @property
+    def effect(self) -> Literal["append", "replace"]:
+        return "replace" if self.savemode == "Overwrite" else "append"
+
+    def read_back(self) -> Scan:
+        scan = self._scan(self.as_read_back())
+        if not self.has_json_values:
+            return scan
+        in_names = {name.lower() for name in self.groupbyfields}
+        fields = [
+            f if f.name.lower() in in_names else f.with_metadata({values.DECODED: ""})
+            for f in scan.schema
+        ]
+        return replace(scan, schema=pa.schema(fields))
+
+    def disturbs(self, source: Source) -> bool:
+        """Never: files are listed first, and none is touched until the last row is staged."""
+        if isinstance(source, Files) and self.savemode == "Overwrite":
+            with self.blamed():
+                self._spare(source)
+        return False
+
+    def _spare(self, source: Files) -> None:
+        if (source.platform, source.server) != (self.platform, self.server):
+            return
+        inner, outer = (self.store.resolve(end.root) for end in (source, self))
+        if inner != outer and is_within(inner, outer):
+            raise GraphferryError(
+                f"Overwrite would remove the source {source.location}, which is inside it. "
+                "Write to another folder, or give both ends the same path."
+            )
+
+    def paired(self, source: Source) -> tuple[Source, Destination]:
+        """JSON passes to JSON as it is written."""
+        if not isinstance(source, FileSource) or self.groupbyfields or source.commands("pre"):
+            return source, self
+        is_json = all(e.fileformat == "json" and e.has_json_values for e in (source, self))
+        # The scan meets the same error, where it can be retried.
+        with suppress(GraphferryError), source.blamed():
+            if is_json and not source.ddl and not source.has_partitions():
+                whole = {"rowfromjsonstring": True}
+                return source.model_copy(update=whole), self.model_copy(update=whole)
+        return source, self
+
+    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+        layout, store, root = self._layout(schema), self.store, self.root
+        own = store.find(root)
+        if self.is_one_file and own and own.is_folder:
+            raise GraphferryError("It is a folder. To write part files, end the path with a slash.")
+        is_file = self.is_one_file or bool(own and not own.is_folder)
+        entries = [] if is_file and (not own or own.size) else listing.entries_in(store, root)
+        is_file, old = is_file and not entries, listing.data_in(root, entries)
+        if (own if is_file else old) and self.savemode in ("Ignore", "ErrorIfExists"):
+            if self.savemode == "Ignore":
+                return None
+            raise GraphferryError("It exists, and savemode is ErrorIfExists.")
+        if is_file:
+            self._check_file()
+            may_exist, path = self.savemode == "Overwrite", store.resolve(root)
+            return FileLoad(store, path, layout, is_spread=is_spread, may_exist=may_exist)
+        listing.refuse_tables(root, entries)
+        if self.savemode == "Append":
+            layout = layout._replace(keys=self.beside(self._parts_among(old), layout.in_files))
+            return FolderLoad(store, root, layout, is_spread=is_spread, old=None)
+        if self.savemode == "Overwrite":
+            self._check_overwrite(old)
+        return FolderLoad(store, root, layout, is_spread=is_spread, old=old)
+
+    def _layout(self, schema: pa.Schema) -> Layout:
+        columns = list(dict.fromkeys(_column(name, schema) for name in self.groupbyfields))
+        count = self.coalescefilecount or (1 if self.fileformat == "csv" else None)
+        layout = Layout(self, schema, columns, count)
+        if not layout.in_files.names:
+            raise GraphferryError("groupbyfields has every column, and leaves none for the files.")
+        self.check_writable(layout.in_files)
+        return layout
+
+    def _check_file(self) -> None:
+        name = posixpath.basename(self.root)
+        if self.savemode == "Append" or self.groupbyfields or (self.coalescefilecount or 1) > 1:
+            raise GraphferryError(
+                "It is a file, and Append, groupbyfields and coalescefilecount need a folder."
+            )
+        if not (self.is_one_file or listing.is_of_format(name, self.fileformat)):
+            raise GraphferryError(f"It is a file that is not named like {self.fileformat}.")
+        if self.fileformat in ("csv", "json") and listing.codec(name) != listing.codec(self.suffix):
+            ending = f"in .{codec}" if (codec := listing.codec(self.suffix)) else "with no codec"
+            raise GraphferryError(
+                f"Its name must end {ending}, or sparkoptions.compression must match the name."
+            )
+
+    def _parts_among(self, old: list[Entry]) -> list[StoredFile]:
+        parts = [e for e in old if _PART.match(e.name) and listing.extension(e.name)]
+        for entry in parts:
+            if not listing.is_of_format(entry.name, self.fileformat):
+                raise GraphferryError(
+                    f"It holds {entry.name}, and with {self.fileformat} files added, it could not "
+                    "be read. Write to another folder, or set savemode to Overwrite."
+                )
+        store, alike = self.store, [e for e in old if listing.is_of_format(e.name, self.fileformat)]
+        return [StoredFile(store, entry) for entry in parts or alike if entry.size]
+
+    def _check_overwrite(self, old: list[Entry]) -> None:
+        advice = "Give the rows a folder of their own."
+        if self.store.is_precious(self.root):
+            raise GraphferryError(
+                f"Overwrite does not empty a root, a home or the working directory. {advice}"
+            )
+        for entry in old:
+            *folders, name = (inner := below(self.root, entry.path)).split("/")
+            is_data = _PART.match(name) or listing.is_of_format(name, self.fileformat)
+            if entry.is_linked or not (is_data and all(map(partitions.is_partition, folders))):
+                raise GraphferryError(
+                    f"Overwrite would remove {inner}, which does not look like a part of this "
+                    f"dataset. {advice}"
+                )
+
+
+def _column(name: str, schema: pa.Schema) -> str:
+    if (found := casting.same_name(name, schema.names)) is None:
+        hint = suggestion(name, schema.names)
+        raise GraphferryError(f"groupbyfields: there is no column {name}.{hint}")
+    kind = schema.field(found).type
+    if pa.types.is_nested(kind) or values.is_bytes(kind):
+        raise GraphferryError(f"groupbyfields: {name} is {kind}, which cannot name a folder.")
+    return found

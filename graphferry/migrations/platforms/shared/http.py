@@ -1,0 +1,87 @@
+"""The keys of a store that speaks HTTP, where a password is only as safe as the connection."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, ClassVar, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from graph_core.http.client import LOOPBACK
+from graphferry.migrations.credentials.login import Login
+from graphferry.migrations.job.base_model import Names, Port
+
+CONNECT_SECONDS, REPLY_SECONDS = 30, 600
+_REQUEST_BYTES = 5 << 20
+_ADDRESS = re.compile(r"(?i)(?:(https?)://)?(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?/?")
+
+
+class HttpServer(Login):
+    PORT: ClassVar[int]
+
+    clustername: Annotated[Names, Field(min_length=1)]
+    """A host, with its scheme and port if you like."""
+    port: Port | None = None
+    sslenabled: bool | None = None
+    """Use HTTPS. By default it is used if a login goes to another machine."""
+    sslcafile: str = ""
+    """A PEM file of authorities to trust in place of the usual ones. It turns HTTPS on."""
+
+    @model_validator(mode="after")
+    def _has_addresses(self) -> Self:
+        if not all(map(_ADDRESS.fullmatch, self.clustername)):
+            raise ValueError("clustername: expected a host or https://host:port, with no login")
+        if self.sslenabled and any(url.startswith("http:") for url in self.urls):
+            raise ValueError("clustername starts with http://, but TLS is asked for")
+        return self
+
+    @property
+    def urls(self) -> list[str]:
+        """Each is scheme://host:port."""
+        found = []
+        for address in filter(None, map(_ADDRESS.fullmatch, self.clustername)):
+            scheme, host, port = address.groups()
+            is_exposed = bool(self.login) and host.strip("[]").lower() not in LOOPBACK
+            is_secure = self.sslcafile or (
+                is_exposed if self.sslenabled is None else self.sslenabled
+            )
+            scheme = scheme or ("https" if is_secure else "http")
+            found.append(f"{scheme}://{host}:{port or self.port or self.PORT}".lower())
+        return found
+
+    @property
+    def home(self) -> str:
+        return ",".join(sorted(urlsplit(url).netloc for url in self.urls))
+
+    @property
+    def secret_host(self) -> str:
+        return ",".join(self.clustername)
+
+    @property
+    def credentials(self) -> tuple[bytes, bytes] | None:
+        return (self.login.encode(), (self.plain_password or "").encode()) if self.login else None
+
+    def explain(self, error: Exception) -> str:
+        """For a fault of the connection, whose deepest cause says the most."""
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        reason = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in reason:
+            return f"{reason}. Name the server's authority in sslcafile"
+        if re.search("WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE", reason):
+            return "It does not speak HTTPS. To log in without encryption, set sslenabled to false"
+        return reason
+
+
+def requests_of(rows: Iterable[bytes], most: int) -> Iterator[list[bytes]]:
+    """Groups them into bodies that a server accepts."""
+    body, size = [], 0
+    for row in rows:
+        body.append(row)
+        size += len(row)
+        if len(body) >= most or size >= _REQUEST_BYTES:
+            yield body
+            body, size = [], 0
+    if body:
+        yield body

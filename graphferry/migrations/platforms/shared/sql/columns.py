@@ -1,0 +1,179 @@
+"""What a column of a database holds, and the refusal of values that it would change."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.arrow import casting, values
+from graphferry.migrations.arrow.casting import InexactError
+from graphferry.migrations.arrow.inference import Shape
+from graphferry.migrations.platforms.shared.sql.checks import Check, longer_number
+
+LOCAL, INSTANT, TIME = pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.time64("us")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    declared: str
+    """The type, in the database's words."""
+    kind: pa.DataType
+    checks: tuple[Check, ...] = ()
+    select: str = "{}"
+    """The expression that reads it without loss."""
+    fallback: pa.DataType | None = None
+    """The type if some value does not fit `kind`. With the null type, the values decide."""
+    metadata: dict[Any, str] | None = None
+    decode: Callable[[bytes], Any] | None = None
+    """Makes a value of the bytes that `select` gives."""
+    is_json_text: bool = False
+    """It is read as text, and takes only JSON."""
+
+    @property
+    def field(self) -> pa.Field:
+        return pa.field(self.name, self.kind, metadata=self.metadata)
+
+    @property
+    def holds_json(self) -> bool:
+        return self.is_json_text or values.is_json(self.kind)
+
+    def zoned(self) -> "Column":
+        """As it is read for a store that keeps each time's own offset."""
+        return self
+
+    def fit(self, array: pa.Array) -> pa.Array:
+        try:
+            result = _cast(array, self.kind, self.name)
+        except InexactError:
+            if self.fallback is None:
+                raise self.refusal() from None
+            other = pa.string() if self.fallback == pa.null() else self.fallback
+            result = casting.cast(array, other, self.name)
+        leaves = result.flatten() if values.is_list(result.type) else result
+        if any(pc.any(check(leaves)).as_py() for check in self.checks):
+            raise self.refusal()
+        return result
+
+    def refusal(self) -> GraphferryError:
+        return InexactError(self.name, self.declared)
+
+    def array(self, found: Sequence[Any]) -> pa.Array:
+        """Takes a driver's values. JSON comes from a driver as text."""
+        if self.decode:
+            try:
+                found = [None if data is None else self.decode(data) for data in found]
+            except UnicodeDecodeError as error:
+                raise GraphferryError(
+                    f"The column {self.name} has bytes that are not valid {error.encoding}. "
+                    "Cast it to a binary type in a query."
+                ) from None
+        if values.is_json(self.kind) and self.fallback is None:
+            return casting.cast(pa.array(found, pa.string()), self.kind, self.name)
+        if self.kind in (
+            pa.float32(),
+            pa.list_(pa.float32()),
+        ):  # Drivers widen it, and narrowing undoes that.
+            return pa.array(found, self.kind)
+        return casting.from_values(found, self.kind, self.name)
+
+
+class Survey:
+    """Finds the type of a column whose declaration does not settle it."""
+
+    def __init__(self, column: Column) -> None:
+        self._column, self._shape, self._fits = column, Shape(), True
+        self._classes: set[type] = set()
+
+    def see(self, found: Sequence[Any]) -> None:
+        self._shape.see(found)
+        self._classes |= set(map(type, found)) - {type(None)}
+        kind = self._column.kind
+        if kind in (pa.string(), pa.binary(), pa.null()):
+            self._fits = self._shape.type in (kind, pa.null())
+        elif self._fits:
+            try:
+                Column("", "", kind).array(found)
+            except (InexactError, pa.ArrowException):
+                self._fits = False
+
+    def result(self) -> Column:
+        column = self._column
+        if bytes in self._classes and len(self._classes) > 1:
+            raise GraphferryError(
+                f"The column {column.name} mixes binary values with others. Cast it in a query."
+            )
+        if self._fits:
+            return replace(column, fallback=None)
+        kind = self._shape.type if column.fallback == pa.null() else column.fallback
+        return replace(column, kind=kind)
+
+
+def _cast(array: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
+    """Text does not fit if it has more digits than a float keeps, or a key of JSON twice."""
+    if types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    result = casting.cast(array, kind, name)
+    if types.is_floating(kind) and (values.is_text(array.type) or values.is_json(array.type)):
+        given, kept = values.as_text(array).to_pylist(), values.as_text(result).to_pylist()
+        for old, new, number in zip(given, kept, result.to_pylist(), strict=True):
+            is_same = old == new or old.lower() == "nan"
+            if not is_same and Decimal(old) not in (Decimal(new), Decimal(f"{number:.17g}")):
+                raise InexactError(name, kind)
+    if values.is_json(kind) and values.is_text(array.type):
+        for text in array.filter(pc.match_substring(array, ",")).to_pylist():
+            json.loads(text, parse_int=str, object_pairs_hook=partial(_refuse_repeats, name))
+    return result
+
+
+def _refuse_repeats(name: str, members: list[tuple[str, Any]]) -> None:
+    if len(dict(members)) < len(members):
+        raise InexactError(name, values.JSON)
+
+
+def parts(declared: str) -> tuple[str, list[int]]:
+    """`TIMESTAMP(3) with time zone` gives `timestamp with time zone` and [3]."""
+    sizes = re.search(r"\(([\d\s,-]+)\)", declared)
+    words = re.sub(r"\(.*\)", " ", declared.lower(), flags=re.DOTALL).split()
+    return " ".join(words), [int(size) for size in sizes[1].split(",")] if sizes else []
+
+
+def exact_decimal(precision: int, scale: int = 0) -> pa.DataType | None:
+    if not 0 <= scale <= precision <= 76:
+        return None
+    return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
+
+
+def any_number(name: str, declared: str, digits: int, scale: int | None = None) -> Column:
+    """A decimal whose point floats. Its usual Arrow type is the one that Spark gives it."""
+    check = longer_number(digits, scale)
+    return Column(name, declared, pa.decimal128(38, 10), (check,), fallback=pa.null())
+
+
+def family(kind: pa.DataType) -> str:
+    """The key of an Arrow type in a database's table of types."""
+    if types.is_dictionary(kind):
+        return family(kind.value_type)
+    if types.is_integer(kind):
+        return f"int{max(16, kind.bit_width * (2 if types.is_unsigned_integer(kind) else 1))}"
+    if types.is_floating(kind):
+        return "float64" if kind == pa.float64() else "float32"
+    if types.is_timestamp(kind):
+        return "instant" if kind.tz else "local"
+    tests: Iterable[tuple[str, Callable[[pa.DataType], bool]]] = (
+        ("bool", types.is_boolean),
+        ("decimal", types.is_decimal),
+        ("bytes", values.is_bytes),
+        ("date", types.is_date),
+        ("time", types.is_time),
+        ("json", lambda one: values.is_json(one) or types.is_nested(one)),
+    )
+    return next((name for name, fits in tests if fits(kind)), "text")

@@ -1,0 +1,164 @@
+"""Writes rows so that all of them show at once, or none."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from secrets import randbits, token_hex
+from typing import Any
+
+import pyarrow as pa
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.arrow import values
+from graphferry.migrations.arrow.casting import matched
+from graphferry.migrations.platform_api import Batches, Load, PassingError
+from graphferry.migrations.platforms.shared.sql.database import Connection, Database
+from graphferry.migrations.platforms.shared.sql.names import Table
+
+_ATTEMPT = pa.field("graphferry_attempt", pa.int64())
+_LISTED = 500
+"""Attempts in one statement. Oracle's lists end at 1,000."""
+_KEPT = " Overwrite keeps the table's columns. To change them, drop it in a pre_migrate_command."
+
+
+class TableLoad(Load):
+    """A new table is filled under another name. Spread rows wait, marked with their attempt."""
+
+    def __init__(self, database: Database, mode: str, connection: Connection, stack: ExitStack):
+        self._database, self._mode = database, mode
+        self._connection, self._stack = connection, stack
+        self._table = self._target = database.named
+        self._inbox: Table | None = None
+        self._staged: list[Table] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_connection": None, "_stack": None}
+
+    def prepare(self, schema: pa.Schema, *, exists: bool, is_spread: bool) -> None:
+        database, connection = self._database, self._connection
+        if not exists:
+            options = database.jdbcoptions.createtableoptions or database.TABLE_OPTIONS
+            self._target = self._create(self._new_types(schema), options, "my_row_id")
+        there = {column.name: column for column in database.columns(connection, self._target)}
+        try:
+            names = matched(schema.names, there)
+        except GraphferryError as error:
+            hint = _KEPT * (exists and self._mode == "Overwrite")
+            raise GraphferryError(f"{error}{hint}") from None
+        generated = database.generated(connection, self._table) if exists else []
+        self.computed = [name for name in names if name in generated]
+        self._places = [place for place, name in enumerate(names) if name not in generated]
+        self._columns = [there[names[place]] for place in self._places]
+        self._fields = [schema[place] for place in self._places]
+        if is_spread:
+            types = {column.name: column.declared for column in self._columns}
+            types[_ATTEMPT.name] = database.declare(connection, _ATTEMPT)
+            self._inbox = self._create(types, database.TABLE_OPTIONS, "graphferry_row")
+            self._mark = database.columns(connection, self._inbox)[-1]
+            connection.commit()
+            self._stack.close()  # It might be idle for hours.
+
+    def _new_types(self, schema: pa.Schema) -> dict[str, str]:
+        types = {field.name: self._database.declare(self._connection, field) for field in schema}
+        chosen = self._database.jdbcoptions.chosen_types
+        try:
+            return types | dict(zip(matched(list(chosen), types), chosen.values(), strict=True))
+        except GraphferryError as error:
+            raise GraphferryError(f"createTableColumnTypes: {error}") from None
+
+    def _create(self, types: dict[str, str], options: str, key: str) -> Table:
+        database = self._database
+        table = self._table._replace(name=database.fold(f"graphferry_{token_hex(8)}"))
+        self._staged.append(table)
+        columns = database.definition(self._connection, types, key)
+        statement = f"create table {database.spelt(table)} ({columns}) {options}"
+        database.change(self._connection, statement.strip())
+        return table
+
+    def write(self, batches: Batches) -> tuple[int, int]:
+        database, attempt, sizes = self._database, randbits(62), []
+
+        def counted() -> Batches:
+            for batch in batches:
+                sizes.append(len(batch))
+                batch = self._with_json(batch.select(self._places))
+                if self._inbox:
+                    batch = batch.append_column(_ATTEMPT, pa.repeat(attempt, len(batch)))
+                yield batch
+
+        if self._inbox:
+            with database.connected() as connection:
+                database.begin(connection)
+                columns = [*self._columns, self._mark]
+                database.expect(connection, self._inbox, columns)
+                database.insert(connection, self._inbox, columns, counted())
+                connection.commit()
+        else:
+            self._make_room()
+            database.insert(self._connection, self._target, self._columns, counted())
+        return attempt, sum(sizes)
+
+    def _with_json(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        for place, (column, field) in enumerate(zip(self._columns, self._fields, strict=True)):
+            if column.holds_json:
+                array = values.for_json_column(batch[place], field)
+                batch = batch.set_column(place, field.with_type(array.type), array)
+        return batch
+
+    def _make_room(self) -> None:
+        self._database.expect(self._connection, self._target, self._columns)
+        if self._mode == "Overwrite" and self._target == self._table:
+            self._database.empty(self._connection, self._table)
+
+    def commit(self, receipts: Sequence[tuple[int, int]]) -> None:
+        rows = sum(count for _, count in receipts)
+        if self._inbox:
+            self._gather(self._inbox, [attempt for attempt, _ in receipts], rows)
+        self._database.catch_up(self._connection, self._target, self._columns)
+        if self._target != self._table and self._database.exists(self._connection, self._table):
+            raise PassingError("Someone else made the table while it was being filled.")
+        self.in_doubt = rows
+        try:
+            self._show()
+        except Exception as error:
+            # A server that refuses has stored nothing. One that is gone may have.
+            self.in_doubt *= self._database.is_passing(error)
+            raise
+        self.stored, self.in_doubt = rows, 0
+
+    def _gather(self, inbox: Table, attempts: list[int], rows: int) -> None:
+        database = self._database
+        self._connection = self._stack.enter_context(database.connected())
+        database.begin(self._connection)
+        self._make_room()
+        copy = database.COPY_ROWS.format(
+            table=database.spelt(self._target),
+            names=database.listed(self._columns),
+            other=database.spelt(inbox),
+        )
+        for start in range(0, len(attempts), _LISTED):
+            listed = ", ".join(map(str, attempts[start : start + _LISTED]))
+            chosen = f"where {database.quote(_ATTEMPT.name)} in ({listed})"
+            count = f"select count(*) from {database.spelt(inbox)} {chosen}"
+            rows -= database.listing(self._connection, count)[0]
+            database.run(self._connection, f"{copy} {chosen}")
+        if rows:
+            raise GraphferryError("The staged rows are not those that the tasks reported.")
+
+    def _show(self) -> None:
+        database, connection = self._database, self._connection
+        if self._target != self._table:
+            if not database.HAS_DDL_ROLLBACK:
+                connection.commit()
+            database.rename(connection, self._target, self._table)
+        connection.commit()
+        self._staged = [table for table in self._staged if table != self._target]
+
+    def close(self) -> None:
+        database = self._database
+        with suppress(Exception):  # A connection that is broken has been rolled back.
+            self._stack.close()
+        if self._staged:
+            with database.connected(autocommit=True) as connection:
+                for table in self._staged:
+                    if database.exists(connection, table):
+                        database.run(connection, f"drop table {database.spelt(table)}")

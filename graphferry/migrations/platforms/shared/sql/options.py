@@ -1,0 +1,72 @@
+"""`jdbcoptions`: the options of Spark's JDBC connector."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.job.base_model import Options, Positive
+from graphferry.migrations.platforms.shared.sql.names import column_types
+
+Partitions = Annotated[int, Field(ge=1, le=10_000)]
+
+TUNING = frozenset(
+    """applicationname appname cacheprepstmts characterencoding charset connecttimeout
+    defaultrowfetchsize driver log logintimeout logging_level preparethreshold prepstmtcachesize
+    prepstmtcachesqllimit rewritebatchedinserts rewritebatchedstatements sockettimeout stringtype
+    tcpkeepalive tmode type usecursorfetch usentlmv2 useserverprepstmts useunicode autoreconnect
+    allowmultiqueries allowpublickeyretrieval sendstringparametersasunicode""".split()  # noqa: SIM905
+)
+"""Settings of Java's drivers, here or in a URL, on which no row depends."""
+_INSTEAD = {
+    "cascadetruncate": "it would empty other tables. Do that in a pre_migrate_command",
+    "customschema": "cast the columns in sql, or in a query in table",
+    "dbtable": "give table, beside jdbcoptions",
+    "query": "give table as (select …) x",
+    "url": "give url beside jdbcoptions",
+    "user": "give login, beside jdbcoptions",
+    "password": "give password beside jdbcoptions",
+} | dict.fromkeys(("ssl", "sslmode", "usessl", "encrypt", "sslrootcert"), "give sslenabled")
+
+
+class JdbcOptions(Options):
+    """Keys may be in any case, as in Spark."""
+
+    INERT = TUNING | {"isolationlevel", "pushdownpredicate", "pushdownaggregate", "pushdownlimit"}
+
+    fetchsize: Annotated[int, Field(ge=0)] = 0
+    """The most rows to fetch at once."""
+    batchsize: Positive = 1000
+    """The most rows in one INSERT."""
+    truncate: bool = False
+    """Has no effect, since Overwrite always keeps the table's definition."""
+    sessioninitstatement: str = ""
+    """Runs first on each connection."""
+    querytimeout: Annotated[int, Field(ge=0, le=2_000_000)] = 0
+    """Seconds to wait for a statement."""
+    createtablecolumntypes: str = ""
+    """Types for some columns of a new table, as in `name varchar(20), price decimal(9, 2)`."""
+    createtableoptions: str = ""
+    """Goes at the end of CREATE TABLE."""
+    partitioncolumn: str = ""
+    """The same as `primarykey`. The next three are also the same as the source's."""
+    lowerbound: str = ""
+    upperbound: str = ""
+    numpartitions: Partitions | None = None
+
+    @property
+    def chosen_types(self) -> dict[str, str]:
+        try:
+            return column_types(self.createtablecolumntypes)
+        except ValueError as error:
+            raise GraphferryError(f"createTableColumnTypes: {error}.") from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_case(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key, value in given.items():
+            if key.lower() in _INSTEAD and str(value).lower() != "false":
+                raise ValueError(f"{key} is not supported: {_INSTEAD[key.lower()]}")
+        return {k.lower(): value for k, value in given.items() if k.lower() not in _INSTEAD}

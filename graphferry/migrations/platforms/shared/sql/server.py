@@ -1,0 +1,158 @@
+"""A database on a server: the keys that say where it is, or a JDBC URL in their place."""
+
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, ClassVar, Self
+from urllib.parse import unquote
+
+from pydantic import model_validator
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.credentials.login import Login
+from graphferry.migrations.job.base_model import Password, Port
+from graphferry.migrations.platforms.shared.sql.database import Connection, Database
+from graphferry.migrations.platforms.shared.sql.names import Table
+from graphferry.migrations.platforms.shared.sql.options import TUNING
+
+ADDRESS = r"(?P<server>\[[\da-f:.]+\]|[\w.-]+)(?::(?P<port>\d+))?"
+_KEYS = {"user": "login", "password": "password", "sslrootcert": "sslcafile", "dbs_port": "port"}
+_KEYS |= {"database": "database", "databasename": "database", "portnumber": "port"}
+_TLS = ("ssl", "usessl", "requiressl", "encrypt", "sslmode")
+_OPTIONAL_TLS = ("false", "no", "off", "disable", "disabled", "allow", "prefer", "preferred")
+_UNCHECKED = (("trustservercertificate", "true"), ("verifyservercertificate", "false"))
+
+
+class Server(Database, Login):
+    SPELLINGS: ClassVar = Login.SPELLINGS | {"isWindowsAuthenticated": "iswindowsauthenticated"}
+
+    PORT: ClassVar[int]
+    URLS: ClassVar[tuple[str, ...]]
+    """Patterns, whose groups are keys and `properties`."""
+    PROPERTIES: ClassVar[dict[str, str]] = {}
+    """More keys that a URL's properties stand for."""
+    DIALECT: ClassVar[str]
+    """SQLAlchemy's name for the database and its driver."""
+    HAS_WINDOWS_LOGIN: ClassVar[bool] = False
+
+    server: str = ""
+    port: Port | None = None
+    database: str = ""
+    url: Password | None = None
+    """A JDBC URL. What it says wins over the other keys."""
+    sslenabled: bool = False
+    """Require TLS, and check the server's certificate and name."""
+    sslcafile: str = ""
+    """A PEM file of authorities to trust in place of the system's. It turns `sslenabled` on."""
+    iswindowsauthenticated: bool = False
+    """Log in with NTLM on SQL Server, and with LDAP on Teradata."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_url(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or (url := given.get("url")) in (None, ""):
+            return given
+        if url == "1":  # What a check puts in place of a variable.
+            return given | {"server": url}
+        matches = (re.fullmatch(form, str(url).strip(), re.IGNORECASE) for form in cls.URLS)
+        if not (found := next(filter(None, matches), None)):
+            raise ValueError("url is not a JDBC URL of this platform with one host. Give server")
+        keys = {key: value for key, value in found.groupdict().items() if value}
+        keys |= {"sslenabled": "true"} if "sslenabled" in keys else {}
+        keys["server"] = keys["server"].strip("[]")
+        return given | cls._from_properties(keys.pop("properties", "")) | keys
+
+    @classmethod
+    def _from_properties(cls, text: str) -> dict[str, Any]:
+        keys: dict[str, Any] = {}
+        for name, value in cls.properties(text):
+            setting = (name.lower(), value.lower())
+            if key := (_KEYS | cls.PROPERTIES).get(name.lower()):
+                keys[key] = value
+            elif name.lower() in _TLS:
+                keys |= {} if value.lower() in _OPTIONAL_TLS else {"sslenabled": True}
+            elif setting in _UNCHECKED:
+                raise ValueError(f"url: certificates are checked. Drop {name}, and give sslcafile")
+            elif name.lower() not in TUNING | dict(_UNCHECKED).keys():
+                raise ValueError(
+                    f"url: the property {name} is not supported. Drop it; a setting of the "
+                    "session can go in jdbcoptions.sessionInitStatement"
+                )
+        return keys
+
+    @classmethod
+    def properties(cls, text: str) -> list[tuple[str, str]]:
+        pairs = (item.partition("=") for item in text.split("&") if item)
+        return [(name, unquote(value.replace("+", " "))) for name, _, value in pairs]
+
+    @model_validator(mode="after")
+    def _can_connect(self) -> Self:
+        if not self.server:
+            raise ValueError("server or url is required")
+        if self.iswindowsauthenticated and not self.HAS_WINDOWS_LOGIN:
+            raise ValueError("iswindowsauthenticated is for mssql and teradata. Give a login")
+        return self
+
+    @property
+    def home(self) -> str:
+        return f"{self.server}:{self.port or self.PORT}/{self.database}"
+
+    @property
+    def secret_host(self) -> str:
+        return self.server
+
+    @property
+    def is_encrypted(self) -> bool:
+        return self.sslenabled or bool(self.sslcafile)
+
+    def tls(self) -> ssl.SSLContext:
+        return _trusting(self.authorities())
+
+    def authorities(self) -> str:
+        """Drivers that bring their own OpenSSL do not find the system's."""
+        import certifi
+
+        path = self.sslcafile or ssl.get_default_verify_paths().cafile or certifi.where()
+        try:
+            _trusting(path)
+        except OSError:
+            raise GraphferryError(f"sslcafile: {path} is not a PEM file of certificates.") from None
+        return path
+
+    @contextmanager
+    def inspector(self) -> Iterator[Any]:
+        """SQLAlchemy sets a connection up in its own way, so it gets one of its own."""
+        from sqlalchemy import NullPool, create_engine, inspect
+        from sqlalchemy.exc import DBAPIError
+
+        def connect() -> Connection:
+            return self.prepared(self.connect(autocommit=False))
+
+        engine = create_engine(f"{self.DIALECT}://", creator=connect, poolclass=NullPool)
+        try:
+            with engine.connect() as connection:
+                yield inspect(connection)
+        except DBAPIError as error:  # The driver's own error says whether to try again.
+            raise error.orig or error from None
+
+    def exists(self, connection: Connection, table: Table) -> bool:
+        with self.inspector() as inspector:
+            return bool(inspector.has_table(table.name, table.schema))
+
+    def is_passing(self, error: Exception) -> bool:
+        dialect = _dialect(self.DIALECT)
+        return super().is_passing(error) or bool(dialect.is_disconnect(error, None, None))
+
+
+@cache
+def _trusting(path: str) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=path)
+
+
+@cache
+def _dialect(name: str) -> Any:
+    from sqlalchemy import create_engine
+
+    return create_engine(f"{name}://").dialect

@@ -1,0 +1,205 @@
+"""Reads a table or a query, whole or in ranges of a column."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self, get_args
+
+import pyarrow.compute as pc
+from pydantic import Field, model_validator
+
+from graph_core.config import files
+from graph_core.config.base import Name
+from graph_core.errors import ConfigError, GraphferryError, suggestion
+from graphferry.migrations.arrow import values
+from graphferry.migrations.arrow.casting import same_name
+from graphferry.migrations.job import placeholders
+from graphferry.migrations.job.base_model import Part, any_case
+from graphferry.migrations.job.included_file import TextFile
+from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
+from graphferry.migrations.platforms.shared.sql import times
+from graphferry.migrations.platforms.shared.sql.columns import Column
+from graphferry.migrations.platforms.shared.sql.database import Connection, Database
+from graphferry.migrations.platforms.shared.sql.names import table_named, unquoted
+from graphferry.migrations.platforms.shared.sql.options import Partitions
+
+_INLINE = "inlineexprforjdbc"
+_ColumnType = Literal["int", "long", "float", "date", "string"]
+
+
+class Expression(Part):
+    sql: Name
+    coltype: Annotated[_ColumnType, any_case(*get_args(_ColumnType))] = "string"
+
+    @classmethod
+    def of(cls, body: str) -> Self:
+        return cls.parse(files.parse_json(f"{{{body}}}", _INLINE), _INLINE)
+
+
+class SqlSource(Database, Source):
+    querys3sqlfile: TextFile | None = None
+    """A file with a query. It wins over `table`."""
+    primarykey: str = ""
+    """A column of numbers or times, by whose ranges the rows are read in parallel."""
+    lower_bound: str = Field("", alias="lowerBound")
+    """The bounds only place the splits: rows outside them are read too."""
+    upper_bound: str = Field("", alias="upperBound")
+    num_partitions: Partitions | None = Field(None, alias="numPartitions")
+    _offsets: Literal["drop", "keep", "refuse"] = "drop"
+    _parses_json: bool = False
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not (self.table or self.querys3sqlfile):
+            raise ValueError("table is required")
+        key, *rest = self._split
+        if key and not all(rest):
+            raise ValueError("primarykey needs lowerBound, upperBound and numPartitions")
+        try:
+            checked = {_INLINE: lambda body: Expression.of(body).coltype}
+            table, *_ = (
+                placeholders.fill(text, checked) for text in (self.table, *self._split[1:3])
+            )
+        except ConfigError as error:
+            raise ValueError(str(error)) from None
+        if not (self.querys3sqlfile or table.lstrip().startswith("(")):
+            table_named(table, self.fold)
+        return self
+
+    @property
+    def _split(self) -> tuple[str, str, str, int]:
+        options = self.jdbcoptions
+        return (
+            self.primarykey or options.partitioncolumn,
+            self.lower_bound or options.lowerbound,
+            self.upper_bound or options.upperbound,
+            self.num_partitions or options.numpartitions or 0,
+        )
+
+    @property
+    def location(self) -> str:
+        return f"{self.home}/(query)" if self.querys3sqlfile else super().location
+
+    def execute(self, command: str) -> None:
+        if _INLINE in command:
+            with self.connected() as connection:
+                command = self._filled(connection, command)
+        super().execute(command)
+
+    def scan(self) -> Scan:
+        with self.connected() as connection:
+            relation = self.relation(connection)
+            columns = self.describe(connection, relation)
+            if self._parses_json:
+                columns = [replace(c, kind=values.JSON) if c.is_json_text else c for c in columns]
+            if self._offsets == "keep":
+                columns = [column.zoned() for column in columns]
+            elif self._offsets == "refuse":
+                self._refuse_offsets(connection, relation, columns)
+            columns = self.settled(connection, relation, columns)
+            return self.scanned(relation, columns, self._ranges(connection, columns))
+
+    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+        """Times pass with their offsets as text, in which a query could not compare them."""
+        source = self.model_copy()
+        source._parses_json = destination.holds_documents
+        if destination.platform == self.platform:
+            source._offsets = "refuse" if is_transformed else "keep"
+        return source
+
+    def _refuse_offsets(self, connection: Connection, relation: str, columns: list[Column]) -> None:
+        zoned = [text for column in columns if (text := column.zoned()) is not column]
+        for found in self.fetch(connection, self.select(zoned, relation)) if zoned else ():
+            for column, some in zip(zoned, found, strict=True):
+                if pc.match_substring_regex(column.array(some), times.IN_UTC).false_count:
+                    raise times.offset_error(column.name, self.TO_UTC.format(column.name))
+
+    def relation(self, connection: Connection) -> str:
+        """What follows FROM."""
+        given = self.querys3sqlfile.read() if self.querys3sqlfile else self.table
+        text = self._filled(connection, given).strip().rstrip(";")
+        if re.fullmatch(r"\(.*\)\s*(as\s+)?\S+(?<!\))", text, re.DOTALL | re.IGNORECASE):
+            return text
+        if self.querys3sqlfile or text.startswith("("):
+            return f"({text}\n) q"
+        table = table_named(text, self.fold)
+        if not self.exists(connection, table):
+            typed = table_named(text, str)
+            is_folded = typed != table and self.exists(connection, typed)
+            hint = f" To keep the letter case, write {self.spelt(typed)}." * is_folded
+            raise MissingError(f"There is no table {table}.{hint}")
+        if self.hides_rows(connection, table):
+            raise GraphferryError(
+                "Row-level security may hide rows from this login. To copy just those that it "
+                f"sees, give table as (select * from {self.spelt(table)}) x."
+            )
+        return self.own_rows(connection, table)
+
+    def _value(self, connection: Connection, body: str) -> str | None:
+        expression = Expression.of(body)
+        rows = self.run(connection, expression.sql).fetchmany(2)
+        if len(rows) > 1:
+            raise GraphferryError(f"The query of an {_INLINE} gave more than one row.")
+        if not rows or (value := rows[0][0]) is None:
+            return None
+        text = f"{value:f}" if isinstance(value, Decimal) else str(value)
+        return text[:10] if expression.coltype == "date" else text
+
+    def _filled(self, connection: Connection, text: str) -> str:
+        """A value stays a value: it is escaped between quotes, and must be a word outside them."""
+        bodies: list[str] = []
+        marked = placeholders.fill(text, {_INLINE: lambda body: bodies.append(body) or "\0"})  # type: ignore[func-returns-value]
+        filled, *rest = marked.split("\0")
+        for body, after in zip(bodies, rest, strict=True):
+            if (value := self._value(connection, body)) is None:
+                raise GraphferryError(
+                    f"The query of an {_INLINE} gave null or no row. Give it a default, as in "
+                    "coalesce(max(id), 0)."
+                )
+            outside = re.sub(r"""'[^']*'|"[^"]*"|--.*|(?s:/\*.*?\*/)|('[^']*\Z)""", r"\1", filled)
+            if "'" in outside:
+                value = self.escape(value)
+            elif not re.fullmatch(r"-?[\w.]+([,+-]-?[\w.]+)*", value) or "--" in value:
+                raise GraphferryError(f"An {_INLINE} gave text. Put it between single quotes.")
+            filled += " " * (filled.endswith("-") and "'" not in outside) + value + after
+        return filled
+
+    def _ranges(self, connection: Connection, columns: list[Column]) -> list[str]:
+        key, *bounds, count = self._split
+        if not key:
+            return []
+        names = [column.name for column in columns]
+        if not (name := same_name(unquoted(key), names)):
+            raise GraphferryError(f"primarykey: there is no column {key}.{suggestion(key, names)}")
+        fillers = {_INLINE: lambda body: self._value(connection, body) or ""}
+        low, high = (placeholders.fill(bound, fillers) for bound in bounds)
+        # The bounds of an empty table are null.
+        if not (cuts := self._cuts(low, high, count) if low and high else []):
+            return []
+        key = self.quote(name)
+        between = [f"{key} >= {start} and {key} < {end}" for start, end in pairwise(cuts)]
+        return [f"{key} < {cuts[0]} or {key} is null", *between, f"{key} >= {cuts[-1]}"]
+
+    def _cuts(self, low: str, high: str, count: int) -> list[str]:
+        start, end = _bound(low), _bound(high)
+        if type(start) is not type(end) or start is None or start > end:
+            raise GraphferryError(
+                "lowerBound and upperBound must be two numbers or two times, the lesser first."
+            )
+        cuts = [start + (end - start) * step // count for step in range(1, count)]
+        spelt = (
+            str(cut) if type(cut) is int else self.MOMENT.format(cut.isoformat(" ", "seconds"))
+            for cut in cuts
+        )
+        return list(dict.fromkeys(spelt))
+
+
+def _bound(text: str) -> Any:
+    with suppress(ArithmeticError, ValueError):
+        return int(Decimal(text))
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).replace(tzinfo=None)
+    return None

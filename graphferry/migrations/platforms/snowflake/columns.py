@@ -1,0 +1,138 @@
+"""Snowflake's types, and the text from which it makes each value without rounding."""
+
+import re
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+from snowflake.connector.constants import FIELD_ID_TO_NAME
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.arrow import casting, values
+from graphferry.migrations.platforms.shared.sql import checks
+from graphferry.migrations.platforms.shared.sql.times import ExactTime
+
+_MOST_DIGITS = 38
+_PLAIN = {
+    "VARCHAR": pa.string(),
+    "FLOAT": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "BINARY": pa.binary(),
+    "DATE": pa.date32(),
+} | dict.fromkeys(("VARIANT", "OBJECT", "ARRAY"), values.JSON)
+_SQL_NAMES = {"FIXED": "NUMBER", "REAL": "FLOAT", "TEXT": "VARCHAR", "TIMESTAMP": "TIMESTAMP_NTZ"}
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_NUMBER = re.compile(rf"{_STRING}|(-?\d[\d.eE+-]*)")
+
+
+class Column(NamedTuple):
+    name: str
+    kind: str
+    precision: int = 0
+    scale: int = 0
+
+    @classmethod
+    def described(cls, found: Any) -> "Column":
+        kind = FIELD_ID_TO_NAME[found.type_code]
+        return cls(found.name, _SQL_NAMES.get(kind, kind), found.precision or 0, found.scale or 0)
+
+    @classmethod
+    def holding(cls, name: str, kind: pa.DataType) -> "Column":
+        if types.is_dictionary(kind):
+            kind = kind.value_type
+        if types.is_integer(kind):
+            return cls(
+                name, "NUMBER", len(str(2 ** (kind.bit_width - types.is_signed_integer(kind))))
+            )
+        if types.is_decimal(kind) and kind.precision <= _MOST_DIGITS and 0 <= kind.scale < 38:
+            return cls(name, "NUMBER", max(kind.precision, kind.scale), kind.scale)
+        if types.is_timestamp(kind) or types.is_time(kind):
+            stamp = "TIMESTAMP_LTZ" if getattr(kind, "tz", None) else "TIMESTAMP_NTZ"
+            return cls(name, "TIME" if types.is_time(kind) else stamp, 0, 9)
+        fits = {
+            "FLOAT": types.is_floating(kind),
+            "BOOLEAN": types.is_boolean(kind),
+            "BINARY": values.is_bytes(kind),
+            "DATE": types.is_date(kind),
+            "VARIANT": values.is_json(kind) or types.is_nested(kind),
+        }
+        return cls(name, next((sql for sql, does in fits.items() if does), "VARCHAR"))
+
+    @property
+    def is_clock(self) -> bool:
+        return self.kind.startswith("TIME")
+
+    @property
+    def is_writable(self) -> bool:
+        return self.is_clock or self.kind in _PLAIN or bool(self.precision)
+
+    @property
+    def sql(self) -> str:
+        if self.kind == "NUMBER":
+            return f"NUMBER({self.precision}, {self.scale})"
+        return f"{self.kind}({self.scale})" if self.is_clock else self.kind
+
+    def arrow(self, unit: str) -> pa.DataType:
+        if self.kind == "NUMBER" and self.precision:
+            is_small = not self.scale and self.precision <= 18
+            return pa.int64() if is_small else pa.decimal128(self.precision, self.scale)
+        if self.kind == "TIME":
+            return pa.time64(unit)
+        if self.is_clock:
+            return pa.timestamp(unit, None if self.kind == "TIMESTAMP_NTZ" else "UTC")
+        return _PLAIN.get(self.kind, pa.string())
+
+    def from_text(self, text: str) -> str:
+        """SQL that undoes `spelt`."""
+        if self.kind == "BINARY":
+            return f"base64_decode_binary({text})"
+        return f"{f'parse_json({text})' if self.arrow('us') == values.JSON else text}::{self.sql}"
+
+    def spelt(self, array: pa.Array, field: pa.Field) -> pa.Array:
+        """Refuses a value that Snowflake would change as it casts."""
+        if self.kind == "TIMESTAMP_TZ":
+            limits = (checks.finer_than(self.scale),)
+            return ExactTime(self.name, self.sql, self.arrow("us"), limits, with_offset="{}").fit(
+                array
+            )
+        if self.arrow("us") == values.JSON:
+            array = values.for_json_column(array, field)
+        kind = pa.decimal128(self.precision, self.scale) if self.kind == "NUMBER" else None
+        try:
+            array = casting.cast(array, kind or self.arrow("us"), self.name)
+        except casting.InexactError:
+            if not self.is_clock:
+                raise self._inexact() from None
+            array = casting.cast(array, self.arrow("ns"), self.name)
+        text = values.as_text(array)
+        changes = {"ARRAY": r"^\s*[^\s\[]", "OBJECT": r"^\s*[^\s{]"}.get(self.kind)
+        changes = rf"\.\d{{{self.scale}}}\d*[1-9]" if self.is_clock else changes
+        if changes and pc.any(pc.match_substring_regex(text, changes)).as_py():
+            raise self._inexact()
+        if values.is_json(array.type):
+            long = text.filter(pc.match_substring_regex(text, r"[\d.]{16}|\d[eE][+-]?\d{3}"))
+            if not all(_is_kept(n) for one in long.to_pylist() for n in _NUMBER.findall(one) if n):
+                raise self._inexact()
+        return text
+
+    def _inexact(self) -> GraphferryError:
+        return casting.InexactError(self.name, self.sql)
+
+
+def _is_kept(digits: str) -> bool:
+    """In a VARIANT, a number with an exponent or too many digits becomes a double."""
+    is_fixed = "e" not in digits.lower() and sum(map(str.isdigit, digits)) <= _MOST_DIGITS
+    return is_fixed or values.fits_double(digits)
+
+
+def as_json(text: str, column: str) -> str:
+    """A VARIANT comes indented, and may have words that JSON lacks."""
+    try:
+        return msgspec.json.format(text, indent=-1)
+    except msgspec.DecodeError:
+        raise GraphferryError(
+            f"The column {column} has undefined, NaN or Infinity, which JSON lacks. Read it as "
+            "text, with to_json in a query in table."
+        ) from None

@@ -1,0 +1,159 @@
+"""Parquet files of text fill a staging table, and one statement moves its rows to the table."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, Self
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import model_validator
+from snowflake.connector import errors
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations import bad_rows
+from graphferry.migrations.arrow import casting
+from graphferry.migrations.platform_api import Batches, Destination, Load, MissingError, Scan
+from graphferry.migrations.platforms.snowflake import reading
+from graphferry.migrations.platforms.snowflake.account import Account, Session, quoted
+from graphferry.migrations.platforms.snowflake.columns import Column
+
+FILE_BYTES = 128 << 20
+_CANCELLED = 604
+_FORMATS = {f"{kind}_INPUT_FORMAT": "AUTO" for kind in ("DATE", "TIME", "TIMESTAMP")}
+_PART = r'(?:[\w$]+|"(?:[^"]|"")+")'
+
+
+class SnowflakeDestination(Account, Destination):
+    NESTS_AS_JSON = True
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        if not re.fullmatch(rf"{_PART}(\.{_PART}){{0,2}}", self.table):
+            raise ValueError("table must be a name, in double quotes if it has spaces or signs")
+        return self
+
+    @property
+    def effect(self) -> Literal["append", "replace"]:
+        return "replace" if self.savemode == "Overwrite" else "append"
+
+    def read_back(self) -> Scan:
+        return reading.scan(self)
+
+    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+        present = {}
+        with self.session() as session:
+            with suppress(MissingError):
+                present = {c.name: Column.described(c) for c in session.columns(self.table)}
+            if present and self.savemode == "Ignore":
+                return None
+            if present and self.savemode == "ErrorIfExists":
+                raise GraphferryError("The table exists, and savemode is ErrorIfExists.")
+            table = present or {new.name: new for new in map(self._new, schema)}
+            columns = [_writable(table[name]) for name in casting.matched(schema.names, table)]
+            load = _Staged(self, schema, columns, self._opening(columns, exists=bool(present)))
+            texts = ", ".join(f"{name} varchar" for name in load.schema.names)
+            session.run(f"create transient table {load.staging} ({texts})")
+        return load
+
+    def _new(self, field: pa.Field) -> Column:
+        is_folded = re.fullmatch(r"[A-Za-z_][A-Za-z_0-9]*", field.name)
+        name = field.name.upper() if is_folded and not self.options.keep_column_case else field.name
+        return Column.holding(name, field.type)
+
+    def _opening(self, columns: list[Column], *, exists: bool) -> str:
+        """`create or replace` would drop the table's masking and row access policies."""
+        if exists:
+            verb = "insert overwrite" if self.savemode == "Overwrite" else "insert"
+            return f"{verb} into {self.table} ({', '.join(quoted(c.name) for c in columns)})"
+        declared = ", ".join(f"{quoted(c.name)} {c.sql}" for c in columns)
+        return f"create table {self.table} ({declared}) as"
+
+
+def _writable(column: Column) -> Column:
+    if not column.is_writable:
+        raise GraphferryError(
+            f"The column {column.name} is {column.kind}, which cannot be written. "
+            "Load text into another table, and convert it in a post command."
+        )
+    return column
+
+
+class _Staged(Load):
+    """Each staged row names its attempt, so that the commit can leave lost attempts out."""
+
+    def __init__(self, end: Account, given: pa.Schema, columns: list[Column], opening: str) -> None:
+        self._given = given
+        self._end, self._columns, self._opening = end, columns, opening
+        self.staging = f"GRAPHFERRY_STAGING_{uuid4().hex.upper()}"
+        names = [f"C{place}" for place in range(len(columns))]
+        self.schema = pa.schema((name, pa.string()) for name in (*names, "ATTEMPT"))
+
+    def write(self, batches: Batches) -> tuple[str, int]:
+        attempt = uuid4().hex
+        if not (sent := self._upload(batches, attempt)):
+            return attempt, 0
+        with self._end.session() as session:
+            # By default, the text \N would become null.
+            files = session.run(
+                f"copy into {self.staging} from @%{self.staging}/{attempt}/ "
+                "file_format = (type = parquet null_if = ()) match_by_column_name = case_sensitive "
+                "on_error = abort_statement purge = true"
+            ).fetchall()
+        if (loaded := sum(file[3] for file in files if len(file) > 3)) != sent:
+            raise GraphferryError(f"Snowflake staged {loaded:,} of {sent:,} rows.")
+        return attempt, sent
+
+    def _upload(self, batches: Batches, attempt: str) -> int:
+        """A session for each file, since a slow source could outlast an idle one."""
+        sent, rest = 0, bad_rows.converted(batches, partial(self._spelt, attempt))
+        for number, first in zip(count(), rest):
+            with TemporaryDirectory() as folder:
+                path = Path(folder, f"{number}.parquet")
+                sent += self._fill(path, chain([first], rest))
+                with self._end.session() as session:
+                    _put(session, path, f"@%{self.staging}/{attempt}/")
+        return sent
+
+    def _spelt(self, attempt: str, batch: pa.RecordBatch) -> pa.RecordBatch:
+        texts = map(Column.spelt, self._columns, batch.columns, self._given)
+        return pa.record_batch([*texts, pa.repeat(attempt, len(batch))], schema=self.schema)
+
+    def _fill(self, path: Path, batches: Batches) -> int:
+        rows = 0
+        with pq.ParquetWriter(path, self.schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+                rows += len(batch)
+                if path.stat().st_size >= FILE_BYTES:
+                    break
+        return rows
+
+    def commit(self, receipts: Sequence[tuple[str, int]]) -> None:
+        attempts = ", ".join(f"'{attempt}'" for attempt, _ in receipts) or "''"
+        casts = ", ".join(map(Column.from_text, self._columns, self.schema.names))
+        with self._end.session(**_FORMATS) as session:
+            self.in_doubt = sum(rows for _, rows in receipts)
+            try:
+                session.run(
+                    f"{self._opening} select {casts} from {self.staging} "
+                    f"where ATTEMPT in ({attempts})"
+                )
+            except (errors.ProgrammingError, errors.IntegrityError) as refusal:
+                self.in_doubt *= refusal.errno == _CANCELLED  # It may have ended just before.
+                raise
+            self.stored, self.in_doubt = self.in_doubt, 0
+
+    def close(self) -> None:
+        with self._end.session() as session:
+            session.run(f"drop table if exists {self.staging}")
+
+
+def _put(session: Session, path: Path, stage: str) -> None:
+    literal = path.as_posix().replace("'", "\\'")
+    session.run(f"put 'file://{literal}' {stage} auto_compress = false")

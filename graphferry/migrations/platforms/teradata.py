@@ -1,0 +1,211 @@
+"""A table in Teradata."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, ClassVar
+
+import pyarrow as pa
+import teradatasql
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.platform_api import Destination
+from graphferry.migrations.platforms.shared.sql import checks, overwrite
+from graphferry.migrations.platforms.shared.sql.columns import (
+    INSTANT,
+    LOCAL,
+    TIME,
+    Column,
+    any_number,
+    exact_decimal,
+    parts,
+)
+from graphferry.migrations.platforms.shared.sql.database import CONNECT_SECONDS, Connection
+from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
+from graphferry.migrations.platforms.shared.sql.names import Table
+from graphferry.migrations.platforms.shared.sql.server import Server
+from graphferry.migrations.platforms.shared.sql.source import SqlSource
+from graphferry.migrations.platforms.shared.sql.times import ExactTime
+
+_KINDS = {
+    "byteint": pa.int8(),
+    "smallint": pa.int16(),
+    "integer": pa.int32(),
+    "bigint": pa.int64(),
+    "float": pa.float64(),
+    "date": pa.date32(),
+    "time": TIME,
+    "timestamp": LOCAL,
+    "timestamp with time zone": INSTANT,
+    **dict.fromkeys(("byte", "varbyte", "blob"), pa.binary()),
+}
+_TRIGGERS = """
+select 1 from DBC.TriggersV
+where SubjectTableDataBaseName = coalesce(?, database) (not casespecific)
+  and TableName = ? (not casespecific) and Event = 'D' and EnabledFlag = 'Y'
+"""
+_ALWAYS_GENERATED = """
+select ColumnName from DBC.ColumnsV where DatabaseName = coalesce(?, database) (not casespecific)
+  and TableName = ? (not casespecific) and IdColType = 'GA'
+"""
+_PASSING = r"\[Error (2631|2825|2828|3120|3598)\]|Failed to connect|broken pipe|reset by peer|\bEOF"
+"""A deadlock, a restart, a change by someone else, and a lost connection."""
+
+
+def column(name: str, declared: str) -> Column:
+    base, sizes = parts(declared)
+    base = base.partition(" char set")[0]
+    plain = Column(name, declared, _KINDS.get(base, pa.string()))
+    if base == "number":
+        return any_number(name, declared, 38, sizes[1] if sizes[1:] else None)
+    if base == "decimal":
+        return replace(plain, kind=exact_decimal(*sizes))
+    if base.startswith("time"):
+        timed = replace(plain, checks=tuple(map(checks.finer_than, sizes)))
+        return ExactTime.of(timed, "teradata", "{}") if plain.kind == INSTANT else timed
+    if base == "char":  # It comes padded to its greatest size in bytes.
+        return replace(plain, select="trim(trailing from {})", checks=(checks.containing(" $"),))
+    if base in ("varchar", "varbyte", "byte"):
+        limit = checks.padded_to if base == "byte" else checks.longer_than
+        return replace(plain, checks=tuple(map(limit, sizes)))
+    return replace(plain, checks=(checks.not_finite, checks.negative_zero) * (base == "float"))
+
+
+class Teradata(Server):
+    PORT = 1025
+    URLS = (r"jdbc:teradata://(?P<server>[\w.-]+)(?:/(?P<properties>.*))?",)
+    PROPERTIES: ClassVar = {"logmech": "logmech", "sslca": "sslcafile", "tmode": "tmode"}
+    DIALECT = "teradatasql"
+    TYPES: ClassVar = {
+        "bool": "byteint",
+        "int16": "smallint",
+        "int32": "integer",
+        "int64": "bigint",
+        "float32": "float",
+        "float64": "float",
+        "decimal": "decimal({}, {})",
+        "text": "varchar(4000) character set unicode",
+        "json": "clob character set unicode",
+        "bytes": "blob",
+        "date": "date",
+        "time": "time(6)",
+        "local": "timestamp(6)",
+        "instant": "timestamp(6) with time zone",
+    }
+    WRITERS_BLOCK_READERS = HAS_WINDOWS_LOGIN = True
+    TO_UTC = "{} at time zone 0"
+    TABLE_OPTIONS = "no primary index"
+    SESSION = ("set session character set unicode pass through on",)
+
+    logmech: str = ""
+    """How to log on, such as TD2 or LDAP."""
+    tmode: str = "TERA"
+    """The mode of queries and commands. Rows are written in ANSI mode, which cuts off no text."""
+
+    @classmethod
+    def properties(cls, text: str) -> list[tuple[str, str]]:
+        pairs = re.findall(r"\s*([^,=]+)=(?:'((?:[^']|'')*)'|([^,]*))", text)
+        return [(name, quoted.replace("''", "'") or plain) for name, quoted, plain in pairs]
+
+    def connect(self, *, autocommit: bool) -> Connection:
+        settings = {
+            "host": self.server,
+            "dbs_port": str(self.port or self.PORT),
+            "database": self.database,
+            "user": self.login,
+            "password": self.plain_password,
+            "logmech": self.logmech or ("LDAP" if self.iswindowsauthenticated else "TD2"),
+            "tmode": "ANSI" if isinstance(self, Destination) and not autocommit else self.tmode,
+            "connect_timeout": str(CONNECT_SECONDS * 1000),
+            "logon_timeout": str(CONNECT_SECONDS),
+            "request_timeout": str(self.patience),
+        }
+        if self.is_encrypted:
+            settings |= {"sslmode": "VERIFY-FULL", "sslca": self.authorities()}
+            if self.port not in (None, self.PORT):  # TLS has a port of its own, by default 443.
+                settings["https_port"] = settings.pop("dbs_port")
+        given = {key: value for key, value in settings.items() if value}
+        connection = teradatasql.connect(**given)  # type: ignore[no-untyped-call]
+        connection.autocommit = autocommit
+        return connection
+
+    def execute(self, command: str) -> None:
+        """The driver forbids a commit of ours on top of its own."""
+        with self.connected(autocommit=True) as connection:
+            self.run_script(connection, command)
+
+    def check_overwrite(self, connection: Connection, table: Table) -> None:
+        """Its foreign keys never cascade."""
+        if self.listing(connection, _TRIGGERS, table.schema, table.name):
+            raise overwrite.OverwriteError(overwrite.TRIGGER)
+
+    def describe(self, connection: Connection, relation: str) -> list[Column]:
+        cursor = self.run(connection, f"select * from {relation} where 1 = 0")
+        return [
+            column(name, f"{kind}({precision}, {scale})" if kind == "DECIMAL" else kind)
+            for (name, *_, precision, scale, _), kind in zip(
+                cursor.description, cursor.columntypename, strict=True
+            )
+        ]
+
+    def columns(self, connection: Connection, table: Table) -> list[Column]:
+        """A result's description gives no sizes in characters."""
+        columns = []
+        with self.inspector() as inspector:
+            for found in inspector.get_columns(table.name, table.schema):
+                declared = found["type"].compile(inspector.dialect).strip()
+                if declared == "NUMBER" and found["type"].scale >= 0:  # It is NUMBER(*, scale).
+                    declared = f"NUMBER(38, {found['type'].scale})"
+                columns.append(column(found["name"], declared))
+        return columns
+
+    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
+        """Teradata puts its own numbers in place of those given, with only a warning."""
+        found = self.listing(connection, _ALWAYS_GENERATED, table.schema, table.name)
+        generated = {name.rstrip().lower() for name in found}
+        if names := [column.name for column in columns if column.name.lower() in generated]:
+            raise GraphferryError(
+                f"The column {names[0]} is GENERATED ALWAYS AS IDENTITY, so its values would be "
+                "replaced. Leave it out with mappings, or drop its IDENTITY."
+            )
+
+    def insertion(self, table: Table, columns: Sequence[Column]) -> str:
+        """The driver sends nulls as text, which a binary column refuses."""
+        hints = (
+            f"{{fn teradata_parameter({place}, {column.declared})}}"
+            for place, column in enumerate(columns, 1)
+            if column.kind == pa.binary()
+        )
+        return "".join(hints) + super().insertion(table, columns)
+
+    def bind(self, column: Column, array: pa.Array) -> list[Any]:
+        found = super().bind(column, array)
+        if isinstance(column, ExactTime):
+            return [text and datetime.fromisoformat(text) for text in found]
+        return found
+
+    def rename(self, connection: Connection, table: Table, to: Table) -> None:
+        self.change(connection, f"rename table {self.spelt(table)} to {self.spelt(to)}")
+
+    def is_passing(self, error: Exception) -> bool:
+        is_lost = re.search(_PASSING, str(error)) and "certificate" not in str(error)
+        return bool(is_lost) or isinstance(error, ConnectionError | TimeoutError)
+
+    def explain(self, error: Exception) -> str:
+        """The driver adds its version, the session's number and a stack trace."""
+        lines = [
+            line for line in super().explain(error).splitlines() if not line.startswith(" at ")
+        ]
+        return re.sub(r"\[(Version|Session) [^]]*\] ", "", " ".join(lines))
+
+
+class TeradataSource(SqlSource, Teradata):
+    """A table or a query in Teradata."""
+
+
+class TeradataDestination(SqlDestination, Teradata):
+    """A table in Teradata."""
+
+
+SOURCE, DESTINATION = TeradataSource, TeradataDestination

@@ -1,0 +1,123 @@
+"""Runs a job's migrations, in order or at once, and fills in the report."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import Future, as_completed, wait
+from threading import Event, Thread
+
+from graph_core import secrets
+from graph_core.errors import GraphferryError
+from graphferry.migrations.engines.base import Engine
+from graphferry.migrations.job.model import Job, Migration
+from graphferry.migrations.migration import Attempts
+from graphferry.migrations.reports.model import Report, Result, now
+
+log = logging.getLogger(__name__)
+
+MOST_AT_ONCE = 8
+SECONDS_TO_STOP = 15.0
+
+
+def run_job(job: Job, report: Report, engine: Engine) -> None:
+    """A migration's failure goes into the report. Only an interrupt is raised."""
+    job.check_engine(engine.name)
+    if any(migration.sql for migration in job.migrations):
+        engine.prepare_for_sql()
+    report.migrations = [
+        Result(
+            sources=[secrets.scrub(str(source)) for source in migration.all_sources],
+            destination=secrets.scrub(str(migration.destination)),
+        )
+        for migration in job.migrations
+    ]
+    stop = Event()
+
+    def run(migration: Migration, result: Result) -> None:
+        failures = sum(other.status == "failed" for other in report.migrations)
+        if failures < job.migration_failure_threshold and not stop.is_set():
+            _run_one(job, migration, result, engine, stop)
+
+    runs = map(run, job.migrations, report.migrations)
+    try:
+        if job.parallelmigrations:
+            _at_once(runs, engine, stop)
+        else:
+            list(runs)
+    finally:
+        _conclude(job, report)
+
+
+def _at_once(runs: Iterator[None], engine: Engine, stop: Event) -> None:
+    """In daemon threads, since one that waits for a silent server cannot be interrupted."""
+
+    def lane(done: Future[None]) -> None:
+        done.set_running_or_notify_cancel()
+        try:
+            list(runs)
+            done.set_result(None)
+        except BaseException as error:  # noqa: BLE001 (raised again below)
+            done.set_exception(error)
+
+    lanes = [Future[None]() for _ in range(MOST_AT_ONCE)]
+    try:
+        for done in lanes:
+            Thread(target=lane, args=(done,), daemon=True).start()
+        for done in as_completed(lanes):
+            done.result()
+    finally:
+        stop.set()
+        engine.interrupt()
+        wait(filter(Future.running, lanes), SECONDS_TO_STOP)
+
+
+def _run_one(job: Job, migration: Migration, result: Result, engine: Engine, stop: Event) -> None:
+    result.status, result.started_at = "running", now()
+    try:
+        Attempts(job, migration, result, engine, stop).run()
+        result.status, result.step = "succeeded", ""
+    except (Exception, KeyboardInterrupt) as error:
+        if stop.is_set() or isinstance(error, KeyboardInterrupt):
+            result.status, result.error = "interrupted", f"Interrupted. {_damage(result)}"
+            raise KeyboardInterrupt from None
+        log.debug("The migration failed.", exc_info=True)
+        is_ours = isinstance(error, GraphferryError)
+        reason = str(error) if is_ours else f"Unexpected {type(error).__name__}: {error}."
+        where = f"In {result.step}: " * ("command" in result.step)
+        result.status, result.error = "failed", secrets.scrub(f"{where}{reason} {_damage(result)}")
+    finally:
+        result.ended_at, result.notes = now(), list(map(secrets.scrub, result.notes))
+
+
+def _damage(result: Result) -> str:
+    if result.step == "reading":
+        result.rows = 0
+    if result.rows_in_doubt is None:
+        return "Some rows may have been written."
+    written = f"{result.rows:,} {'row was' if result.rows == 1 else 'rows were'} written"
+    if result.rows_in_doubt:
+        return f"{written}, and up to {result.rows_in_doubt:,} more may have been."
+    return f"{written}." if result.rows else "No rows were written."
+
+
+def _conclude(job: Job, report: Report) -> None:
+    for result in report.migrations:
+        if result.status == "waiting":
+            result.status = "skipped"
+        elif result.status == "running":
+            result.status, result.ended_at = "interrupted", now()
+            result.rows, result.rows_in_doubt = 0, None
+            result.error = f"Interrupted, and left without cleaning up. {_damage(result)}"
+    if failed := sum(result.status == "failed" for result in report.migrations):
+        total = len(report.migrations)
+        report.error = f"{failed} of {total} migrations failed." if total > 1 else "The job failed."
+    minutes = report.seconds / 60
+    if job.minexecutiontime and minutes < job.minexecutiontime:
+        report.is_outside_time_limits = True
+        report.notes.append(
+            f"The run took less than minexecutiontime, {job.minexecutiontime:g} min."
+        )
+    if job.maxexecutiontime and minutes > job.maxexecutiontime:
+        report.is_outside_time_limits = True
+        report.notes.append(
+            f"The run took more than maxexecutiontime, {job.maxexecutiontime:g} min."
+        )

@@ -1,0 +1,115 @@
+"""One end of a run, and the addresses that name one."""
+
+import os
+import secrets as random
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from destination_graph.config import MASK_KEY_VARIABLE
+from graph_core.dialects.endpoint import edition_of
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graphferry.local_graph.integrity.completeness import check_finished
+from graphferry.local_graph.integrity.copy_history import Copy
+from graphferry.runner.connector_config import merge
+from graphferry.runner.processes.connector import DESTINATION, SOURCE, Connector
+
+Side = Literal["source", "destination"]
+OURS = {"source": SOURCE, "destination": DESTINATION}
+
+_FORMS = (
+    "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), hasura+https://HOST for "
+    "Hasura, or PATH.db for a local graph"
+)
+_LOCATING_KEYS = ("api_url", "graph", "hasura_url")
+
+
+@dataclass(frozen=True)
+class End:
+    side: Side
+    connector: Connector
+    config: Object = field(repr=False)
+    file: Path | None = None
+    """A local graph, which is served for as long as the run lasts."""
+
+    @property
+    def endpoint(self) -> Object:
+        """The part of the config that says where the graph is."""
+        held = self.config if self.side == "source" else self.config.get("edition_configs")
+        return held if type(held) is dict else {}
+
+    def with_endpoint(self, settings: Object) -> "End":
+        if not isinstance(self.config.get("edition_configs") or {}, dict):
+            raise ConfigError(f"The {self.side}'s edition_configs must be a JSON object.")
+        nested = settings if self.side == "source" else {"edition_configs": settings}
+        return replace(self, config=merge(self.config, nested))
+
+    def with_keys_from_environment(self) -> "End":
+        end, mask_key = self._with_api_key(), os.environ.get(MASK_KEY_VARIABLE)
+        if mask_key and self.side == "destination" and self.config.get("mask") is not None:
+            return replace(end, config={"mask_key": mask_key} | end.config)
+        return end
+
+    def _with_api_key(self) -> "End":
+        is_hasura = edition_of(self.endpoint) == "community"
+        setting = "hasura_admin_secret" if is_hasura else "api_key"
+        if self.file or setting in self.endpoint:
+            return self
+        shared = "HASURA_ADMIN_SECRET" if is_hasura else "FAROS_API_KEY"
+        names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", shared)
+        for name in names:
+            if key := os.environ.get(name):
+                return self.with_endpoint({setting: key})
+        if is_hasura:
+            return self  # It may have no secret, and says so if it does.
+        raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
+
+    def served(self, stack: ExitStack, copy: Copy | None = None) -> "End":
+        """A local graph must be finished to be a source. `copy` goes on record in a destination."""
+        if self.file is None:
+            return self
+        from graphferry.local_graph.server import serve  # A run between servers need not load one.
+
+        if self.side == "source":
+            check_finished(self.file)
+        key = random.token_urlsafe(24)
+        server = stack.enter_context(serve(self.file, key=key, copy=copy))
+        return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
+
+
+def end_at(address: str, side: Side, config: Object | None = None) -> End:
+    end = End(side, OURS[side], config or {})
+    for name in _LOCATING_KEYS:
+        if name in end.endpoint:
+            raise ConfigError(f"The {side}'s address already gives its {name}. Leave {name} out.")
+    if "://" not in address:
+        path = Path(address).expanduser()
+        if path.suffix.lower() != ".db" and not path.exists():
+            raise ConfigError(f"The {side} is not the address of a graph. Use {_FORMS}.")
+        return replace(end, file=path).with_keys_from_environment()
+    return end.with_endpoint(_located_by(address, side)).with_keys_from_environment()
+
+
+def _located_by(address: str, side: Side) -> Object:
+    try:
+        url = urlsplit(address)
+    except ValueError:
+        raise ConfigError(f"The {side}'s address is not a URL. Use {_FORMS}.") from None
+    # The address is not quoted back, since this is where a key would be.
+    if "@" in url.netloc or url.query or url.fragment:
+        raise ConfigError(
+            f"The {side}'s address takes no user, password or query. Keys go in variables."
+        )
+    if url.scheme in ("hasura+http", "hasura+https") and url.netloc:
+        path = url.path.rstrip("/").removesuffix("/v1/graphql")
+        scheme = url.scheme.removeprefix("hasura+")
+        return {"edition": "community", "hasura_url": f"{scheme}://{url.netloc}{path}"}
+    base, found, graph = url.path.rstrip("/").rpartition("/graphs/")
+    scheme = url.scheme.removeprefix("v1+")
+    if scheme not in ("http", "https") or not (found and url.netloc) or "/" in graph:
+        raise ConfigError(f"{address} is not the address of a graph. Use {_FORMS}.")
+    located = {"api_url": f"{scheme}://{url.netloc}{base}", "graph": unquote(graph)}
+    return located if scheme == url.scheme else located | {"graphql_api": "v1"}

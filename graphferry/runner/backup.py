@@ -1,0 +1,241 @@
+"""A local graph as a run's destination: it follows the source, and knows when it is whole."""
+
+import logging
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from graph_core.airbyte import messages
+from graph_core.dialects.interface import Graph
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object, encode
+from graph_core.model.schema import Schema
+from graphferry.local_graph.integrity import completeness, constraints, copy_history, damage
+from graphferry.local_graph.integrity.copy_history import Copy
+from graphferry.local_graph.storage import graph_file, schema_changes
+from graphferry.runner.address import End
+from graphferry.runner.backup_parents import fetch_missing_parents
+from graphferry.runner.report import Report
+from source_graphql.config import SourceConfig
+from source_graphql.plan import plan
+
+log = logging.getLogger(__name__)
+
+_SELECTING = {"models_filter": "--models", "exclude_models": "--exclude-models"}
+_CHOOSING = {"query": "--query", "subset": "--subset", "jsonata_expression": "--transform"}
+_CHANGING = {
+    "mask": "--mask",
+    "origin": "--origin",
+    "replace_origin_map": "--map-origin",
+    "exclude_fields_map": "--dst.exclude_fields_map",
+    "redact_fields_map": "--dst.redact_fields_map",
+}
+
+
+class Backup:
+    """One run's dealings with the file. A replay of messages has no `source` and no `graph`."""
+
+    _outcome: tuple[int, bool] | None = None
+    _wanted: schema_changes.Wanted | None = None
+    _is_own_source = False
+    _file_id: str | None = None
+    written_before = 0.0
+    """The time of the file's last write before this run."""
+    revision = 0
+    """Rises when a new schema takes values out of the file, so that saved state no longer holds."""
+
+    def __init__(self, target: End, source: End | None, graph: Graph | None) -> None:
+        assert target.file
+        self._end, self._path, self._source = target, target.file, graph
+        self._is_transformed = bool(target.config.get("jsonata_expression"))
+        if not (source and graph):
+            self.copy = _described("a file of messages", target.config)
+            return
+        self._is_own_source = graph.instance.endswith(f" {graph_file.file_id(self._path)}")
+        # A comparison gives the end as it was named, and a file has no key until it is served.
+        unserved = source.with_endpoint({"api_key": "-"}) if source.file else source
+        config, settings = SourceConfig.parse(unserved.config), source.config | target.config
+        # Buckets share a file, so each must ask for the same schema.
+        whole = config.model_copy(update={"bucket_id": 1, "bucket_total": 1})
+        adds_fields = settings.get("unknown_fields") != "drop"
+        self._wanted = schema_changes.Wanted(graph.schema, _names(whole, graph), adds_fields)
+        self.copy = replace(
+            _described(str(source.file.resolve()) if source.file else config.address, settings),
+            identity=graph.identity,
+            models=_names(config, graph),
+            bucket=(config.bucket_id, config.bucket_total) if config.bucket_total > 1 else None,
+            every_row=not any(map(settings.get, _CHOOSING)),
+            lacks=_lacks(source),
+        )
+
+    def new_schema(self) -> Schema | None:
+        """The schema that the file needs for this copy, if it has another."""
+        damage.check(self._path)
+        header = graph_file.read_header(self._path)
+        # A transform may be there to fit the rows to a file that came from elsewhere.
+        is_foreign = not header.copies or not all(c.is_from(self.copy) for c in header.copies)
+        if not self._wanted or self._is_own_source or (self._is_transformed and is_foreign):
+            return None
+        schema = schema_changes.schema_for(header, self._wanted, self.copy)
+        return None if schema == header.schema else schema
+
+    def check_leaves_no_originals(self, folder: Path) -> None:
+        """Refuses a change of schema that would save unmasked rows beside a masked file."""
+        masks = {copy.mask for copy in graph_file.read_header(self._path).copies}
+        if not self.copy.mask or masks == {self.copy.mask}:
+            return
+        with TemporaryDirectory(dir=folder) as scratch:
+            change = self._followed(Path(scratch, "trial.db"))
+        if change.left_behind:
+            raise ConfigError(
+                f"{self._path} holds rows that were not copied under this mask, and the source's "
+                "new schema has no place for some of their values. Saving those beside the file "
+                "would keep them unmasked. Move or delete the file, and run the copy again."
+            )
+
+    def rehearsed(self, folder: Path) -> End:
+        """For a dry run: the file, or a duplicate that has the schema that it would be given."""
+        stand_in = folder / "followed.db"
+        if not self.new_schema():
+            return self._end
+        if not stand_in.exists():
+            models = self._followed(stand_in).models
+            log.info("%s would take the source's schema for %s.", self._path, _list(models))
+        return replace(self._end, file=stand_in)
+
+    def _followed(self, stand_in: Path) -> schema_changes.Change:
+        """Makes a duplicate of the file, and gives that the new schema."""
+        assert self._wanted
+        with (
+            graph_file.explained(stand_in, "make"),
+            closing(graph_file.connect(self._path)) as file,
+        ):
+            schema_changes.duplicate(file, stand_in)
+        return schema_changes.follow(stand_in, self._wanted, self.copy)
+
+    def begin(self, stack: ExitStack) -> End:
+        """Serves the file. The stack's end marks it finished, if `ended` has been called."""
+        self._file_id = graph_file.file_id(self._path)
+        self.written_before = self.last_write()
+        if self._wanted and self.new_schema():
+            self._tell(schema_changes.follow(self._path, self._wanted, self.copy))
+        header = graph_file.read_header(self._path)
+        self.revision = header.revision
+        if self._is_own_source:  # Or the file could not be the source of the run that finishes it.
+            return self._end.served(
+                stack, copy_history.edit("the graph itself", header.schema.models)
+            )
+        if not self._wanted:
+            self.copy = replace(self.copy, models=tuple(header.schema.models))
+        stack.push(self._finish)
+        return self._end.served(stack, self.copy)
+
+    def last_write(self) -> float:
+        try:
+            return graph_file.last_write(self._path)
+        finally:  # If the file has gone, that is the error to tell of.
+            with graph_file.explained(self._path, "write"):
+                graph_file.check_in_place(self._path, self._file_id)
+
+    def ended(self, served: End, code: int, report: Report, *, is_continued: bool) -> int:
+        """Call it when the connectors have ended well. Returns the run's exit code."""
+        if self._source and self._wanted and self.copy.every_row and not code:
+            models = self.copy.models, self._wanted.models
+            code = fetch_missing_parents(self._source, served, *models, report)
+            self._check_unique_values(self._source.schema)
+        self._outcome = code, is_continued
+        return code
+
+    def _check_unique_values(self, source: Schema) -> None:
+        for model in map(source.models.__getitem__, self.copy.models):
+            for names in model.unique:
+                if constraints.has_repeats(self._path, model.name, names):
+                    raise GraphferryError(
+                        f"The backup could not be restored: two rows of {model.name} have the same "
+                        f"{', '.join(names)}, which is unique in the source. If one has been "
+                        "deleted there, run the copy again with --mirror. A mask on such a field "
+                        "must be hash or email."
+                    )
+
+    def _tell(self, change: schema_changes.Change) -> None:
+        if change.models:
+            log.info("%s takes the source's schema for %s.", self._path, _list(change.models))
+        if change.former_file:
+            counts = [f"{count:,} of {name}" for name, count in sorted(change.left_behind.items())]
+            log.warning(
+                "Rows that were in the file hold values that the new schema has no place for: %s. "
+                "This copy writes those that the source still has. The graph as it was is in %s.",
+                _list(counts),
+                change.former_file,
+            )
+
+    def _finish(self, failure: object, *_: object) -> None:
+        if failure or not self._outcome:
+            return
+        (code, is_continued), copy = self._outcome, self.copy
+        if code == messages.EXIT_SKIPPED:
+            copy = replace(copy, lacks="those that --skip-invalid left out")
+        is_mirror = self._end.config.get("mirror") is True and not code
+        completeness.finish(
+            self._path, self._file_id, copy, is_mirror=is_mirror, is_continued=is_continued
+        )
+        try:
+            completeness.check_finished(self._path)
+        except ConfigError as error:
+            if copy.bucket:
+                log.info("%s is unfinished until its other buckets have ended.", self._path)
+                return
+            # Only a copy of the whole graph answers for the file, and only if no other has it open.
+            is_whole = copy.every_row and "--models" not in copy.selection
+            if is_whole and not graph_file.sibling(self._path, "-wal").exists():
+                raise GraphferryError(f"This copy's rows have arrived, but {error}") from None
+            log.warning("%s", error)
+
+
+def _copies_in(source: End) -> tuple[Copy, ...]:
+    return graph_file.read_header(source.file).copies if source.file else ()
+
+
+def _lacks(source: End) -> str | None:
+    """The rows that a local graph is known not to have, although its copies have finished."""
+    return next((copy.lacks for copy in _copies_in(source) if copy.lacks), None)
+
+
+def check_source(source: End, target: End | None, *, full_refresh: bool) -> None:
+    """Tells of a file that is no whole graph. Rows that it has lost must not be deleted too."""
+    for copy in _copies_in(source):
+        if copy.selection or copy.shaping:
+            log.info("%s holds %s.", source.file, copy)
+    if missing := _lacks(source):
+        settings = target.config if target else {}
+        deletes = settings.get("mirror") or (full_refresh and settings.get("origin"))
+        if deletes and settings.get("max_delete") is None:
+            raise ConfigError(
+                f"{source.file} lacks rows: {missing}. This run would delete them from the "
+                "destination. Copy without deleting, or allow it with --max-delete."
+            )
+        log.warning("%s lacks rows: %s.", source.file, missing)
+
+
+def _described(address: str, settings: Object) -> Copy:
+    """Names a mask, query or transform, but holds none of its text, which may be private."""
+    selection, shaping = list[str](), list[str]()
+    for key, flag in _SELECTING.items():
+        selection += [flag, ",".join(settings[key])] if settings.get(key) else []
+    for key, flag in (_CHOOSING | _CHANGING).items():
+        shaping += filter(None, [flag, settings.get(f"{key}_name")]) if settings.get(key) else []
+        shaping += [word for name in settings.get(f"more_{key}s") or () for word in (flag, name)]
+    shaping += ["--drop-unknown"] * (settings.get("unknown_fields") == "drop")
+    masks = [settings.get("mask"), settings.get("more_masks")]
+    digest = sha256(encode(masks)).hexdigest() if any(masks) else None
+    return Copy(address, selection=tuple(selection), shaping=tuple(shaping), mask=digest)
+
+
+def _names(config: SourceConfig, graph: Graph) -> tuple[str, ...]:
+    return tuple(read.model.name for read in plan(config, graph))
+
+
+def _list(items: list[str]) -> str:
+    return ", ".join(items[:10]) + (f" and {len(items) - 10} more" if items[10:] else "")

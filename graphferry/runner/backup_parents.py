@@ -1,0 +1,110 @@
+"""Completes a backup of plain tables with the parents that were added while it ran.
+
+Tables are read one after another, so a child can be read and its parent not. A file does not
+enforce foreign keys, but the database that it is restored to does.
+"""
+
+import io
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from destination_graph import destination
+from destination_graph.config import DestinationConfig
+from graph_core import exact_json
+from graph_core.airbyte import messages
+from graph_core.dialects.interface import Condition, Graph, Span
+from graph_core.errors import GraphferryError
+from graph_core.exact_json import Object
+from graph_core.model.schema import ForeignKey
+from graphferry.local_graph.integrity.constraints import Gap, gaps
+from graphferry.runner.address import End
+from graphferry.runner.report import Report
+from source_graphql.subset.lookups import among
+
+MAX_ROUNDS = 20
+"""Each fetches one more generation: a parent may itself be new, and have a new parent."""
+_LOOKUPS_PER_REQUEST = 200
+_STREAM = {
+    "name": messages.GRAPH_STREAM,
+    "json_schema": {},
+    "supported_sync_modes": ["incremental"],
+}
+_CATALOG = {
+    "streams": [{"stream": _STREAM, "sync_mode": "incremental", "destination_sync_mode": "append"}]
+}
+
+Read = tuple[str, Condition | None]
+
+
+def fetch_missing_parents(
+    source: Graph, target: End, children: Collection[str], parents: Collection[str], report: Report
+) -> int:
+    """Returns 0, or the exit code for skipped rows. A source's own orphans are left as they are."""
+    assert target.file
+    adding = {k: v for k, v in target.config.items() if k not in ("mirror", "keep_origins")}
+    config = DestinationConfig.parse(adding)
+    # The source does not know a masked value, so it cannot be asked for the row that has it.
+    can_look_up = not (config.mask or config.redact_fields_map)
+    asked, code = set[Gap](), 0
+    for _ in range(MAX_ROUNDS):
+        found = set(gaps(target.file, children, parents))
+        if found <= asked:
+            if can_look_up and not code:
+                _check_source_has(source, list(found))
+            return code
+        new, asked = found - asked, asked | found
+        names = {gap.link.model for gap in new}
+        reads = _lookups(source, new) if can_look_up else ((name, None) for name in sorted(names))
+        lines = enumerate(_records(source, reads, report), 1)
+        code = destination.write(config, _CATALOG, lines, _Relay(report)) or code
+        children = {*children, *names}
+    raise GraphferryError(
+        f"After {MAX_ROUNDS} rounds of fetching parents, rows of the backup still lack theirs. "
+        "Run the copy again when fewer rows are being added."
+    )
+
+
+def _lookups(source: Graph, wanted: set[Gap]) -> Iterator[Read]:
+    by_link = defaultdict[ForeignKey, list[Object]](list)
+    for gap in wanted:
+        by_link[gap.link].append(gap.under(gap.link.target_columns))
+    for link, keys in by_link.items():
+        for start in range(0, len(keys), _LOOKUPS_PER_REQUEST):
+            some = keys[start : start + _LOOKUPS_PER_REQUEST]
+            yield link.model, among(source.schema, source.schema.models[link.model], some)
+
+
+def _records(source: Graph, reads: Iterable[Read], report: Report) -> Iterator[bytes]:
+    for name, where in reads:
+        for page in source.scan(source.schema.models[name], where=where).pages(Span()):
+            report.add({"read": {name: len(page.rows)}})
+            for row in page.rows:
+                yield exact_json.encode(messages.record(messages.GRAPH_STREAM, {name: row}, 0))
+
+
+class _Relay(messages.Output):
+    """Passes the destination's counts to the report."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(io.BytesIO())
+        self._report = report
+
+    def send(self, *messages: Object) -> None:
+        for message in messages:
+            self._report.take(message)
+
+
+def _check_source_has(source: Graph, remaining: list[Gap]) -> None:
+    """A row whose parent is nowhere belongs in the backup only if the source has it too."""
+    schema = source.schema
+    probes = [
+        (gap.child, among(schema, schema.models[gap.child], [gap.under(gap.link.columns)]))
+        for gap in remaining
+    ]
+    for gap, is_there in zip(remaining, source.exists(probes), strict=True):
+        if not is_there:
+            raise GraphferryError(
+                f"The backup could not be restored: rows of {gap.child} refer to a "
+                f"{gap.link.model} that it does not hold, and the source has neither any more. "
+                "Run the copy again with --mirror, which removes them."
+            )

@@ -1,0 +1,107 @@
+"""What the destination holds, as facts for the ledger, read here or by a process of its own."""
+
+import logging
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import nullcontext
+from datetime import timedelta
+from functools import partial
+from threading import Thread
+
+from destination_graph.config import DestinationConfig
+from destination_graph.records.references import Targets
+from destination_graph.records.row_parser import RowParser
+from graph_core import secrets
+from graph_core.airbyte.executable import collect_garbage_seldom
+from graph_core.dialects.interface import Graph
+from graph_core.errors import GraphferryError
+from graphferry.runner.compare.sorted_rows import Entry, entries_of_found
+from source_graphql.plan import Read, keyed_scan
+from source_graphql.reading.models import Reader
+from source_graphql.state.stored import State
+
+log = logging.getLogger(__name__)
+
+
+def reads_of(graph: Graph, names: Collection[str], *, keys_only: bool) -> list[Read]:
+    return [
+        Read(model, name, partial(keyed_scan, graph, model, keys_only=keys_only))
+        for name, model in graph.schema.models.items()
+        if name in names
+    ]
+
+
+def found(
+    graph: Graph, names: Collection[str], jobs: int, *, keys_only: bool = False
+) -> Iterator[list[Entry]]:
+    reads = reads_of(graph, names, keys_only=keys_only)
+    parser, targets = RowParser(graph.schema, drop_unknown=True), Targets(graph.schema)
+    for read, rows in Reader(graph, State(), timedelta(), jobs).pages(reads):
+        parsed = (parser.row(read.model.name, row) for row in rows)
+        yield [entry for row in parsed for entry in entries_of_found(row, targets)]
+
+
+def found_by_a_child(
+    config: DestinationConfig, names: Collection[str], page_size: int
+) -> Iterator[list[Entry]]:
+    """One Python process cannot parse both graphs' rows at once."""
+    pipe = subprocess.PIPE
+    command = [sys.executable, "-P", "-m", __name__]
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, process_group=0
+    ) as child:
+        assert child.stdin
+        assert child.stdout
+        try:
+            pickle.dump((secrets.hidden(), config, names, page_size), child.stdin)
+            child.stdin.flush()
+            while (news := pickle.load(child.stdout)) is not None:
+                if isinstance(news, GraphferryError):
+                    raise news
+                if isinstance(news, str):
+                    log.warning("%s", news)
+                else:
+                    yield news
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            raise GraphferryError("The process that was reading it has died.") from None
+        finally:
+            child.kill()
+
+
+class _Parent(logging.Handler):
+    def tell(self, news: object) -> None:
+        with self.lock or nullcontext():
+            sys.stdout.buffer.write(pickle.dumps(news))
+            sys.stdout.buffer.flush()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.tell(secrets.scrub(record.getMessage()))
+
+
+def _read_for(parent: _Parent, config: DestinationConfig, names: set[str], page_size: int) -> None:
+    try:
+        graph = config.edition_configs.open(rows_per_request=page_size)
+        graph.check()
+        for entries in found(graph, names, config.jobs):
+            parent.tell(entries)
+        parent.tell(None)
+    except Exception as error:  # noqa: BLE001
+        parent.tell(GraphferryError(secrets.scrub(str(error))))
+
+
+def _main() -> None:
+    collect_garbage_seldom()
+    hidden, *job = pickle.load(sys.stdin.buffer)
+    for secret in hidden:
+        secrets.hide(secret)
+    logging.getLogger().addHandler(parent := _Parent())
+    Thread(target=_read_for, args=(parent, *job), daemon=True).start()
+    sys.stdin.buffer.read()  # Returns when the parent has gone, however it went.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,50 @@
+"""The rows of a graph that change after a moment. A graph that stamps no rows shows none."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import compress
+from typing import Self
+
+from graph_core.dialects.cursors import changed_since
+from graph_core.dialects.interface import Graph, Span
+from graph_core.exact_json import Object
+from source_graphql.plan import Read
+
+
+@dataclass(frozen=True)
+class Moment:
+    time: datetime
+    """By the server's clock."""
+    earlier: Container[int] = ()
+    """Row versions from before: that clock shows whole seconds, and stamps can be ahead of it."""
+
+    @classmethod
+    def now(cls, graph: Graph, reads: list[Read]) -> Self:
+        time = graph.now()
+        return cls(time, {v for _, _, v in _versions(graph, reads, time, stamps_only=True)})
+
+    def rows_since(self, graph: Graph, reads: list[Read]) -> Iterator[tuple[Read, Object]]:
+        for read, row, version in _versions(graph, reads, self.time, stamps_only=False):
+            if version not in self.earlier:
+                yield read, row
+
+
+@dataclass(frozen=True)
+class Start:
+    """When a copy began."""
+
+    source: Moment
+    tick: float
+    """By `time.monotonic`."""
+
+
+def _versions(
+    graph: Graph, reads: list[Read], since: datetime, *, stamps_only: bool
+) -> Iterator[tuple[Read, Object, int]]:
+    stamped = [read for read in reads if read.model.cursor]
+    has_news = graph.exists([(r.model.name, changed_since(r.model, since)) for r in stamped])
+    for read in compress(stamped, has_news):
+        for page in read.scan.pages(Span(), since, stamps_only=stamps_only):
+            for stamp, row in zip(page.stamps, page.rows, strict=True):
+                yield read, row, hash((read.model.name, stamp))

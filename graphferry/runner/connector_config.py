@@ -1,0 +1,142 @@
+"""Connector configs as people give them: dotted keys, `@FILE` values and `${ENV}` variables."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from graph_core import exact_json, secrets
+from graph_core.config import files
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+
+_VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$|password$")
+
+
+def from_dotted(values: Iterable[tuple[str, str]], spec: Object) -> Object:
+    """Objects and deeper keys merge in either order. Two values for one key are an error."""
+    config: Object = {}
+    for key, text in values:
+        path = key.split(".")
+        if not all(path):
+            raise ConfigError(f"The config key `{key}` has an empty part.")
+        schema = _schema_at(spec, path)
+        value = with_environment(typed(_text_of(text, key, schema), schema))
+        # A deeper key would replace it, and what it says, such as the graph, would go by default.
+        if types_of(schema) == {"object"} and type(value) is not dict:
+            raise ConfigError(
+                f"The value of {key} is not a JSON object. Put it in single quotes, with double "
+                f"""quotes inside, as in '{{"name": "value"}}'."""
+            )
+        for name in reversed(path):
+            value = {name: value}
+        if merge(config, value) != merge(value, config):
+            raise ConfigError(f"{key} is given two values, by itself or in an object. Give one.")
+        config = merge(config, value)
+    return config
+
+
+def with_files_read(values: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Dotted values that can be used twice, though an `@FILE` may be a pipe."""
+    for key, given in values:
+        try:
+            text = _text_of(given, key, {})
+        except ConfigError:
+            yield key, given  # `from_dotted` knows whether the error may name the file.
+        else:
+            yield key, "@" * text.startswith("@") + text
+
+
+def variables_in(value: Any) -> set[str]:
+    """The names of the `${NAME}`s in a JSON value."""
+    return {name for _, name in _VARIABLE.findall(exact_json.encode(value).decode())}
+
+
+def merge(base: Object, over: Object) -> Object:
+    return base | {
+        name: merge(base[name], value)
+        if type(value) is dict and type(base.get(name)) is dict
+        else value
+        for name, value in over.items()
+    }
+
+
+def with_environment(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: with_environment(member) for name, member in value.items()}
+    if type(value) is list:
+        return [with_environment(item) for item in value]
+    return _VARIABLE.sub(_variable, value) if type(value) is str else value
+
+
+def with_defaults(config: Object, spec: Object) -> Object:
+    keys = spec.get("properties", {})
+    return {name: key["default"] for name, key in keys.items() if "default" in key} | config
+
+
+def without_secrets(config: Any, spec: Object) -> Any:
+    """What may be stored or shown. The secrets that it finds are hidden from all output."""
+    if type(config) is list:
+        return [without_secrets(item, spec.get("items") or {}) for item in config]
+    if type(config) is not dict:
+        return config
+    public = {}
+    for name, value in config.items():
+        schema = _schema_at(spec, [name])
+        if type(value) is str and is_secret(name, schema):
+            secrets.hide(value.strip())
+        else:
+            public[name] = without_secrets(value, schema)
+    return public
+
+
+def is_secret(name: str, schema: Object) -> bool:
+    return bool(schema.get("airbyte_secret") or _SECRET_NAME.search(name))
+
+
+def _variable(match: re.Match[str]) -> str:
+    if match[1]:
+        return match[0][1:]  # `$${NAME}` stands for `${NAME}`.
+    if value := os.environ.get(match[2]):
+        return value
+    raise ConfigError(f"The config uses {match[0]}, but that environment variable is not set.")
+
+
+def _text_of(given: str, key: str, schema: Object) -> str:
+    if not given.startswith("@") or given.startswith("@@"):
+        return given.removeprefix("@")
+    try:
+        return files.read_text(given[1:]).removesuffix("\n")
+    except ConfigError as error:
+        # The file's name may be a password that happens to start with @.
+        reason = f"Cannot read the file for {key}." if is_secret(key, schema) else error
+        raise ConfigError(f"{reason} For a value that starts with @, write @@.") from None
+
+
+def _schema_at(spec: Object, path: list[str]) -> Object:
+    for name in path:
+        choices = (spec, *spec.get("oneOf", ()), *spec.get("anyOf", ()))
+        found = (c["properties"][name] for c in choices if name in c.get("properties", ()))
+        spec = next(found, {})
+    return spec
+
+
+def types_of(schema: Object) -> set[str]:
+    """The JSON types that the schema allows, other than null. Empty if it does not say."""
+    stated = schema.get("type", [])
+    types = {stated} if type(stated) is str else set(stated)
+    if any(type(value) is str for value in (*schema.get("enum", ()), schema.get("const"))):
+        types.add("string")
+    choices = (*schema.get("oneOf", ()), *schema.get("anyOf", ()))
+    return types.union(*map(types_of, choices)) - {"null"}
+
+
+def typed(text: str, schema: Object) -> Any:
+    """Reads JSON, unless the spec wants text: a graph named 123 is not a number."""
+    with suppress(ValueError):
+        value = exact_json.decode(text)
+        if types_of(schema) != {"string"} or type(value) is str:
+            return value
+    return text

@@ -1,0 +1,1 @@
+"""Runs connectors as containers, on Docker or Podman."""

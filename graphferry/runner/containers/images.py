@@ -1,0 +1,119 @@
+"""Connectors that run as containers."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import version
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from graph_core.dialects.endpoint import url_of
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+from graphferry.runner.containers import rejects
+from graphferry.runner.containers.options import ContainerOptions, combined
+from graphferry.runner.processes.connector import Child, Program
+from graphferry.runner.processes.workspace import Workspace
+
+if TYPE_CHECKING:
+    from graphferry.runner.containers.docker import Engine
+
+log = logging.getLogger(__name__)
+
+_NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
+_UNPUBLISHED = "localhost/"  # Podman's prefix for an image that is in no registry.
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    name: str
+    is_ours: bool
+    engine: "Engine"
+    request: Object = field(repr=False)
+
+    def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
+        config = files.get("config", {})
+        ours: Object = {"Env": [f"{name}={value}" for name, value in workspace.variables.items()]}
+        if self.is_ours and _is_on_loopback(config.get("edition_configs", config)):
+            ours["HostConfig"] = {"NetworkMode": "host"}
+        request = combined(ours, self.request)
+        skips = config.get("invalid_record_strategy") == "SKIP"
+        if not (self.is_ours and command == "write" and skips):
+            return self.engine.start(self.name, command, files, request)
+        relay = rejects.RejectsRelay(workspace.folder, config.get("rejects_file"))
+        files = {**files, "config": config | {"rejects_file": rejects.INSIDE}}
+        request = combined(request, {"HostConfig": {"Binds": [relay.bind]}})
+        return relay.around(self.engine.start(self.name, command, files, request))
+
+
+class Images:
+    """Gets the images of one run, from an engine that is looked for only if there are any."""
+
+    def __init__(self, workspace: Workspace, *, keep_containers: bool = False) -> None:
+        self._workspace, self._keeps = workspace, keep_containers
+
+    @cached_property
+    def _engine(self) -> "Engine":
+        from graphferry.runner.containers.docker import Engine
+
+        return Engine(self._workspace, keep_containers=self._keeps)
+
+    def ours(self, program: Program, options: ContainerOptions) -> Image:
+        home = os.environ.get("GRAPHFERRY_IMAGES") or f"{_UNPUBLISHED}graphferry"
+        name = f"{home.rstrip('/')}/{program.name}:{version('graphferry')}"
+        if self._engine.labels_of(name) is not None:
+            options = replace(options, pull=False)
+        elif name.startswith(_UNPUBLISHED):
+            raise ConfigError(
+                f"The engine has no image {name}. Build it with `make images`, or set "
+                "GRAPHFERRY_IMAGES to where you have pushed it."
+            )
+        image = self.named(name, program, options)
+        if not image.is_ours:
+            raise ConfigError(
+                f"{name} is not graphferry's {program.name}. Check GRAPHFERRY_IMAGES."
+            )
+        return image
+
+    def named(self, name: str, ours: Program, options: ContainerOptions) -> Image:
+        """`ours` is our connector for this end, which the image may turn out to hold."""
+        if not _NAME.fullmatch(name):
+            raise ConfigError(
+                f"{name} is not the name of an image. For a local connector, write exec:COMMAND."
+            )
+        request = options.request()
+        labels = self._fetch(name, pull=options.pull and not name.startswith(_UNPUBLISHED))
+        is_ours = labels.get("io.airbyte.name") == f"graphferry/{ours.name}"
+        if is_ours and (built := labels.get("io.airbyte.version")) != version("graphferry"):
+            raise ConfigError(
+                f"{name} holds graphferry {built}, and this is {version('graphferry')}. "
+                "Use the image of the same version."
+            )
+        return Image(name, is_ours, self._engine, request)
+
+    def _fetch(self, name: str, *, pull: bool) -> dict[str, str]:
+        engine = self._engine
+        if pull:
+            log.info("Pulling %s.", name)
+            try:
+                engine.pull(name)
+            except GraphferryError as error:
+                if engine.labels_of(name) is None:
+                    raise
+                log.warning("%s Using the copy that the engine has.", error)
+        if (labels := engine.labels_of(name)) is None:
+            raise ConfigError(f"The engine has no image {name}. Build it or pull it first.")
+        return labels
+
+
+def _is_on_loopback(endpoint: Object) -> bool:
+    url = url_of(endpoint)
+    host = urlsplit(str(endpoint.get("proxy_url") or url).strip()).hostname
+    with suppress(ValueError):
+        return ip_address(host or "").is_loopback or ip_address(host or "").is_unspecified
+    return f".{host}".endswith(".localhost")

@@ -1,0 +1,199 @@
+"""Passes a source's messages to a destination, and the destination's confirmations to the state.
+
+Nothing is queued here: a slow destination fills the pipe, and the source waits.
+"""
+
+import logging
+from contextlib import suppress
+from threading import Thread
+from typing import IO
+
+import msgspec
+
+from destination_graph.records.entries import subject_of
+from graph_core import exact_json
+from graph_core.airbyte import messages
+from graph_core.errors import GraphferryError
+from graph_core.exact_json import Object
+from graphferry.runner.processes.connector import Child, describe_exit, show_stderr
+from graphferry.runner.processes.spec_check_discover import show_log
+from graphferry.runner.report import Report
+from graphferry.runner.state.file import StateFile
+
+log = logging.getLogger(__name__)
+
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_OUR_RECORD = b'{"type":"RECORD","record":{"stream":"'
+
+
+class Pipe:
+    def __init__(
+        self,
+        report: Report,
+        state: StateFile | None,
+        *,
+        prefix: str,
+        source_is_ours: bool,
+        destination_is_ours: bool,
+        is_replay: bool,
+    ) -> None:
+        self._report, self._state, self._prefix = report, state, prefix
+        self._source_is_ours, self._destination_is_ours = source_is_ours, destination_is_ours
+        self._is_replay = is_replay
+        self._failures: list[str] = []
+        self._is_input_whole = False
+
+    def to_destination(self, source: Child, destination: Child, results: IO[bytes]) -> int:
+        """Returns 0, or the exit code for skipped rows."""
+        assert destination.stdin
+        assert destination.stdout
+        stderr = show_stderr(destination, "DST")
+        feeder = Thread(target=self._feed, args=(source, destination), daemon=True)
+        feeder.start()
+        try:
+            with destination.stdout:
+                self._listen(destination.stdout, results)
+            code = destination.wait()
+            # Noted before the source is killed, or that would pass for the cause.
+            has_skipped = self._destination_is_ours and code == messages.EXIT_SKIPPED
+            if (code and not has_skipped) or not self._is_input_whole:
+                early = "" if code else " before it had read its input"
+                self._failures.append(f"The destination {describe_exit(code)}{early}.")
+        finally:
+            destination.kill()
+            source.kill()
+        feeder.join(2)
+        stderr.join(2)
+        self._raise_failure()
+        has_ever_skipped = self._state and self._state.finish()
+        return messages.EXIT_SKIPPED if has_ever_skipped else code
+
+    def to_output(self, source: Child, output: IO[bytes]) -> None:
+        try:
+            self._forward(source, output)
+        finally:
+            source.kill()
+            output.flush()
+        self._raise_failure()
+
+    def _raise_failure(self) -> None:
+        if self._failures:
+            raise GraphferryError(self._failures[0])  # The rest follow from it.
+
+    def _feed(self, source: Child, destination: Child) -> None:
+        sink = destination.stdin
+        assert sink
+        with suppress(OSError), sink:  # A destination that is gone is reported by its exit.
+            try:
+                self._forward(source, sink)
+            except BrokenPipeError:
+                raise
+            except Exception as error:  # noqa: BLE001 (the input must not just end)
+                is_worded = isinstance(error, GraphferryError)
+                self._failures.append(str(error) if is_worded else f"The pipe failed: {error!r}.")
+                source.kill()
+            if self._failures and self._destination_is_ours:
+                # It stores what it has and confirms that, but cleans nothing up.
+                messages.Output(sink).send(messages.error_trace(GraphferryError(self._failures[0])))
+            elif self._failures:
+                destination.kill()  # It would take the end of its input for success.
+            sink.flush()
+            self._is_input_whole = True
+
+    def _forward(self, source: Child, sink: IO[bytes]) -> None:
+        assert source.stdout
+        stderr = source.stderr and show_stderr(source, "SRC")
+        our_record = _OUR_RECORD + exact_json.encode(self._prefix)[1:-1]
+        with source.stdout:
+            for number, line in messages.lines(source.stdout, "the source's output"):
+                if self._source_is_ours and line.startswith(_OUR_RECORD):
+                    sink.writelines((our_record, memoryview(line)[len(_OUR_RECORD) :], b"\n"))
+                    continue
+                try:
+                    message = messages.parse(line)
+                except ValueError as error:
+                    self._broken_line(source, number, line, error)
+                    continue
+                self._pass_on(message, line, sink)
+        code = source.wait()
+        if stderr:
+            stderr.join(2)
+        if code:
+            self._failures.append(f"The source {describe_exit(code)}.")
+
+    def _broken_line(self, source: Child, number: int, line: bytes, error: ValueError) -> None:
+        assert source.stdout
+        if line.startswith(b'{"type": "DEBUG"'):  # How the Python CDK logs under --debug.
+            return
+        if not source.stdout.read(1) and source.wait():
+            return  # It died in the middle of a line, which its exit will say.
+        raise GraphferryError(
+            f"Line {number} of the source's output is not an Airbyte message: {error}."
+        )
+
+    def _pass_on(self, message: Object, line: bytes, sink: IO[bytes]) -> None:
+        self._notice(message, "SRC", is_ours=self._source_is_ours)
+        if message["type"] == "RECORD":
+            stream = str(message["record"].get("stream"))
+            is_graph = stream.endswith(messages.GRAPH_STREAM)
+            self._report.add({"read": {subject_of(message["record"]) if is_graph else stream: 1}})
+            if (renamed := self._prefixed(stream)) != stream:
+                line = _renamed(line, renamed)
+            sink.write(line + b"\n")
+        elif message["type"] == "STATE":
+            sink.write(line + b"\n")
+            sink.flush()
+        else:
+            match message:
+                # Destinations wait for a stream's status, under the name that its records have.
+                case {"trace": {"stream_status": {"stream_descriptor": {"name": str(name)} as it}}}:
+                    it["name"] = self._prefixed(name)
+                    messages.Output(sink).send(message)
+                case {"type": "TRACE"} if self._destination_is_ours:
+                    messages.Output(sink).send(message)
+
+    def _prefixed(self, stream: str) -> str:
+        is_done = self._is_replay and stream.startswith(self._prefix)
+        return stream if is_done else self._prefix + stream
+
+    def _listen(self, said: IO[bytes], results: IO[bytes]) -> None:
+        for _, line in messages.lines(said, "the destination's output"):
+            try:
+                message = messages.parse(line)
+            except ValueError:
+                log.info("[DST] %s", line.decode(errors="replace"))
+                continue
+            self._notice(message, "DST", is_ours=self._destination_is_ours)
+            if message["type"] == "RECORD":
+                results.write(line + b"\n")
+            elif state := self._state:
+                state.take(message)
+                if messages.is_checkpoint(message):
+                    state.confirm(message["state"])
+        results.flush()
+
+    def _notice(self, message: Object, tag: str, *, is_ours: bool) -> None:
+        error = messages.reported_error(message)
+        match message:
+            # Faros's destination logs the rows that it loses, and exits with 0.
+            case {"log": {"level": level, "message": text}} if level == "FATAL" or (
+                level == "ERROR" and tag == "DST"
+            ):
+                error = str(text)
+            case {"trace": {"error": {"stack_trace": str(stack_trace)}}}:
+                log.debug("[%s] %s", tag, stack_trace)
+        if message["type"] == "LOG" and not (self._is_replay and tag == "SRC"):
+            show_log(message, tag)
+            self._report.take(message)
+        if error:
+            side = "source" if tag == "SRC" else "destination"
+            self._failures.append(error if is_ours else f"The {side} reported an error: {error}")
+            if not is_ours:
+                self._state = None  # Faros's connectors go on to checkpoint past what they lost.
+
+
+def _renamed(line: bytes, stream: str) -> bytes:
+    """Changes the stream's name, and not a byte of the data."""
+    message = _members(line)
+    record = _members(message["record"]) | {"stream": stream}
+    return exact_json.encode(message | {"record": record})

@@ -1,0 +1,1 @@
+"""Runs connectors as child processes, and cleans up after them."""

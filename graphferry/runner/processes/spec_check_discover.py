@@ -1,0 +1,87 @@
+"""A connector's short commands: `spec`, `check` and `discover`."""
+
+import logging
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from destination_graph import destination
+from graph_core import exact_json
+from graph_core.airbyte import messages
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+from graphferry.runner.address import Side
+from graphferry.runner.processes.connector import Connector, describe_exit, show_stderr
+from graphferry.runner.processes.workspace import Workspace
+from source_graphql import source
+from source_graphql.config import SourceConfig
+
+log = logging.getLogger(__name__)
+
+_LEVELS = {
+    "FATAL": logging.ERROR,
+    "ERROR": logging.ERROR,
+    "WARN": logging.WARNING,
+    "INFO": logging.INFO,
+}
+
+
+@lru_cache(maxsize=2)
+def spec(connector: Connector, workspace: Workspace, side: Side) -> Object:
+    """The JSON Schema of the connector's config."""
+    if connector.is_ours:
+        whole = source.spec() if side == "source" else destination.spec()
+    else:
+        whole = _ask(connector, workspace, "spec", {}, "spec")
+    return whole.get("connectionSpecification") or {}
+
+
+def discover(
+    connector: Connector, workspace: Workspace, config: Object, *, needs_fields: bool
+) -> list[Object]:
+    """The source's streams. Someone else's destination may keep only the declared fields."""
+    if connector.is_ours:
+        parsed = SourceConfig.parse(config) if needs_fields else None
+        return list(source.discover(parsed)["streams"])
+    return list(_ask(connector, workspace, "discover", {"config": config}, "catalog")["streams"])
+
+
+def check(connector: Connector, workspace: Workspace, config: Object) -> None:
+    status = _ask(connector, workspace, "check", {"config": config}, "connectionStatus")
+    if status.get("status") != "SUCCEEDED":
+        reason = status.get("message") or "it gave no reason"
+        raise ConfigError(f"The connection check of {connector.name} failed: {reason}")
+
+
+def show_log(message: Object, tag: str) -> None:
+    said = message["log"]
+    if log.isEnabledFor(level := _LEVELS.get(said.get("level"), logging.DEBUG)):
+        raw = exact_json.encode({"type": "LOG", "log": said}).decode()
+        log.log(level, "[%s] %s", tag, said.get("message"), extra={"raw": raw})
+
+
+def _ask(
+    connector: Connector, workspace: Workspace, command: str, files: Mapping[str, Any], answer: str
+) -> Object:
+    child = connector.start(workspace, command, files)
+    assert child.stdout
+    stderr = show_stderr(child, command)
+    found: Object | None = None
+    error = None
+    with child.stdout:
+        for _, line in messages.lines(child.stdout, f"the output of {connector.name}"):
+            try:
+                message = messages.parse(line)
+            except ValueError:
+                log.info("[%s] %s", command, line.decode(errors="replace"))
+                continue
+            found = message.get(answer, found)
+            error = error or messages.reported_error(message)
+            if message["type"] == "LOG":
+                show_log(message, command)
+    code = child.wait()
+    stderr.join(1)
+    if found is None or (code and found.get("status") != "FAILED"):
+        reason = error or (f"it {describe_exit(code)}" if code else f"it gave no {answer}")
+        raise GraphferryError(f"`{command}` failed in {connector.name}: {reason.rstrip('.')}.")
+    return found

@@ -1,0 +1,95 @@
+"""One bucket on a worker. All that it needs comes with it, and all that it leaves goes back."""
+
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from logging.handlers import QueueHandler
+from pathlib import Path
+from queue import Queue
+
+import msgspec
+
+from graph_core import exact_json, secrets
+from graph_core.config import files
+from graph_core.errors import GraphferryError
+from graph_core.exact_json import Object
+from graphferry.runner.address import End
+from graphferry.runner.plan import Run
+from graphferry.runner.processes.connector import DESTINATION, SOURCE
+from graphferry.runner.processes.workspace import Workspace
+from graphferry.runner.report import Report
+from graphferry.runner.run import execute
+from graphferry.runner.state.file import Saved
+
+MAX_REJECTS_BYTES = 256 << 20
+_MOST_LOG_LINES = 1000
+
+
+class Outcome(msgspec.Struct):
+    error: str | None = None
+    report: Object = {}
+    saved: Saved | None = None
+    """None if the destination confirmed nothing."""
+    rejects: bytes = b""
+    logs: list[tuple[int, str]] = []
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Object = field(repr=False)
+    destination: Object = field(repr=False)
+    """Only configs travel, since a connector names the Python of the machine that it is on."""
+    state: Object | None
+    """The source's, for this bucket's models. The driver has found that it still holds."""
+    log_level: str
+    rejects_name: str
+    """Where the driver will put the rejected rows."""
+
+    def perform(self) -> Outcome:
+        """A failure is an outcome too, so that its state comes back and Spark does not retry."""
+        outcome, report = Outcome(), Report()
+        with Workspace(log_level=self.log_level) as workspace:
+            state, rejects = workspace.folder / "state.json", workspace.folder / "rejects.jsonl"
+            state.write_bytes(given := exact_json.encode(self.state))
+            with _logged(self.log_level) as records:
+                try:
+                    execute(self._run(state, rejects), workspace, report, io.BytesIO())
+                except GraphferryError as error:
+                    outcome.error = secrets.scrub(str(error))
+            if state.read_bytes() != given:
+                outcome.saved = msgspec.convert(files.read_json(state), Saved)
+            if rejects.exists() and rejects.stat().st_size > MAX_REJECTS_BYTES:
+                return Outcome(
+                    f"Its rejected rows take over {MAX_REJECTS_BYTES >> 20} MiB, too much to bring "
+                    "back. Copy its models without --engine spark."
+                )
+            outcome.rejects = rejects.read_bytes() if rejects.exists() else b""
+        for record in list(records.queue)[-_MOST_LOG_LINES:]:
+            text = record.getMessage().replace(str(rejects), self.rejects_name)
+            outcome.logs.append((record.levelno, secrets.scrub(text)))
+        outcome.report = report.as_json(0, None) | {"rejects_file": None}
+        return outcome
+
+    def _run(self, state: Path, rejects: Path) -> Run:
+        target = self.destination | {"rejects_file": str(rejects)}
+        return Run(
+            source=End("source", SOURCE, self.source),
+            destination=End("destination", DESTINATION, target),
+            state=state,
+            is_incremental=True,
+        )
+
+
+@contextmanager
+def _logged(level: str) -> Iterator[Queue[logging.LogRecord]]:
+    records, logger = Queue[logging.LogRecord](), logging.getLogger("graphferry")
+    before = logger.handlers, logger.level
+    logger.handlers = [QueueHandler(records)]
+    logger.setLevel(logging.DEBUG if level == "debug" else logging.WARNING)
+    try:
+        yield records
+    finally:  # Spark gives this process other tasks afterwards.
+        logger.handlers = before[0]
+        logger.setLevel(before[1])

@@ -1,0 +1,1 @@
+"""The state file, which lets a run resume or copy only what has changed."""

@@ -1,0 +1,178 @@
+"""A source's state on disk, with all that it must match to be trusted again."""
+
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from graph_core import exact_json
+from graph_core.config import files
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import Object
+
+log = logging.getLogger(__name__)
+
+FORMAT, VERSION = "graphferry-state", 1
+_WAY_OUT = "Delete it to copy everything again."
+IF_NO_STATE = "If the file is something else, keep it, and name another with --state."
+
+
+@dataclass(frozen=True)
+class Place:
+    address: str
+    identity: str
+    """Differs when another graph has taken the address; stays when a file has moved."""
+
+
+@dataclass(frozen=True)
+class Witness:
+    """The origin and the server's time of a write. A plain model has neither."""
+
+    origin: str | None
+    stamp: str | None
+
+
+@dataclass
+class Saved:
+    source: Place
+    destination: Place | None
+    shape: str | None
+    """A digest of the settings that shape the rows."""
+    witnesses: dict[str, Witness] = field(default_factory=dict)
+    rejects: list[str] = field(default_factory=list)
+    """The files of rows that unfinished runs have skipped, and that no exit code has told of."""
+    state: Any = None
+    written: float = 0
+    """For a local graph, the time of its last write when this state was saved."""
+
+
+class StateFile:
+    def __init__(self, path: Path, fresh: Saved, last_write: Callable[[], float] = float) -> None:
+        self.path, self.saved = path.resolve(), fresh
+        self._name, self._last_write = path, last_write
+        self._on_disk = b""
+        self._earlier_rejects: list[str] = []
+
+    def load(self) -> str | None:
+        """Returns why the state in the file no longer holds, if it does not."""
+        try:
+            stored = files.read_json(self._name) if self.path.exists() else None
+        except ConfigError as error:
+            raise ConfigError(f"{error} {_WAY_OUT} {IF_NO_STATE}") from None
+        if type(stored) is dict and stored.get("format") == FORMAT:
+            return self._adopt(self._parse(stored))
+        if stored:
+            log.info("%s does not say which graphs it is for, and is taken on trust.", self._name)
+            self.saved.state = stored
+        return None
+
+    def _parse(self, stored: Object) -> Saved:
+        if stored.get("version") != VERSION:
+            raise ConfigError(
+                f"{self._name} has format version {stored.get('version')}, and this graphferry "
+                f"reads {VERSION}. Upgrade graphferry."
+            )
+        try:
+            return msgspec.convert(stored, Saved)
+        except msgspec.ValidationError as error:
+            raise ConfigError(f"{self._name} is damaged: {error}. {_WAY_OUT}") from None
+
+    def _adopt(self, old: Saved) -> str | None:
+        new = self.saved
+        ends = [
+            ("source", old.source, new.source),
+            ("destination", old.destination, new.destination),
+        ]
+        replaced = [
+            (s, was, now) for s, was, now in ends if was and now and was.identity != now.identity
+        ]
+        for side, was, now in replaced:
+            if was.address != now.address:
+                raise ConfigError(
+                    f"{self._name} belongs to a copy whose {side} is {was.address}, not "
+                    f"{now.address}. Give this copy its own --state file, or delete that one."
+                )
+        if replaced:
+            return f"The {replaced[0][0]} is a new graph"
+        if new.shape not in (None, old.shape):
+            return "Settings that shape the rows have changed"
+        new.state, new.witnesses, new.rejects = old.state, old.witnesses, old.rejects
+        new.written = old.written
+        self._on_disk, self._earlier_rejects = self._encoded(), list(old.rejects)
+        return None
+
+    def forget(self) -> None:
+        self.saved.state, self.saved.witnesses = None, {}
+        self.forget_rejects()
+
+    def forget_rejects(self) -> None:
+        self.saved.rejects, self._earlier_rejects = [], []
+
+    def take(self, facts: Object) -> None:
+        """Takes what our destination puts beside a log message."""
+        if (rejects := facts.get("rejects_file")) and rejects not in self.saved.rejects:
+            self.saved.rejects.append(rejects)
+        for model, witness in facts.get("witnesses", {}).items():
+            if witness:
+                self.saved.witnesses[model] = Witness(**witness)
+            else:
+                self.saved.witnesses.pop(model, None)
+
+    def confirm(self, state: Object) -> None:
+        """Takes the `state` of a message that the destination has echoed."""
+        self.saved.state = _combined(self.saved.state, state)
+        self.saved.written = self._last_write()
+        self.save()
+
+    def finish(self) -> bool:
+        """After a run that ended well: whether the runs that it resumed had skipped rows."""
+        earlier = self._earlier_rejects
+        if earlier:
+            log.warning(
+                "Before it was resumed, this copy skipped the rows in %s.", ", ".join(earlier)
+            )
+        if self.saved.rejects and self._on_disk:
+            self.forget_rejects()
+            self.save()
+        return bool(earlier)
+
+    def save(self) -> None:
+        if (encoded := self._encoded()) != self._on_disk:
+            self._replace(encoded)
+            self._on_disk = encoded
+
+    def _encoded(self) -> bytes:
+        wrapped = {"format": FORMAT, "version": VERSION, **vars(self.saved)}
+        if not self.saved.written:
+            del wrapped["written"]
+        return msgspec.json.format(exact_json.encode(wrapped)) + b"\n"
+
+    def _replace(self, content: bytes) -> None:
+        draft = self.path.with_name(f"{self.path.name}.new")
+        try:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as f:
+                f.write(content)
+                f.flush()
+                os.fsync(f.fileno())
+            draft.replace(self.path)
+        except OSError as error:
+            raise GraphferryError(f"Cannot save {self._name}: {error.strerror}.") from None
+
+
+def _combined(earlier: Any, state: Object) -> Any:
+    """What a source is given next time: a list of messages, or a legacy state's own data."""
+    if state.get("type") not in ("STREAM", "GLOBAL"):
+        return state.get("data")
+    state = {name: state[name] for name in ("type", "stream", "global") if name in state}
+    if state["type"] == "GLOBAL" or type(earlier) is not list:
+        return [state]
+    by_stream = {}
+    for message in (*earlier, state):
+        match message:
+            case {"stream": {"stream_descriptor": {"name": name} as descriptor}}:
+                by_stream[name, descriptor.get("namespace")] = message
+    return list(by_stream.values())

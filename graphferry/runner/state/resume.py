@@ -1,0 +1,146 @@
+"""Decides which state file a run has, and whether the state in it still holds."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import timedelta
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from graph_core import exact_json
+from graph_core.dialects.interface import Condition, Graph
+from graph_core.errors import ConfigError
+from graph_core.model.schema import ORIGIN, REFRESHED_AT
+from graphferry.runner.plan import Run
+from graphferry.runner.prepare import Opened
+from graphferry.runner.state.file import IF_NO_STATE, Place, Saved, StateFile, Witness
+from graphferry.runner.state.lock import locked
+from source_graphql.state import stored as source_state
+
+log = logging.getLogger(__name__)
+
+RESUMABLE_HOURS = 24
+
+
+def open_state(
+    run: Run, source: Opened, destination: Opened | None, stack: ExitStack
+) -> StateFile | None:
+    if source.graph and source.end.config.get("subset") and not run.is_incremental:
+        return None  # A subset has nothing to resume from.
+    fresh = Saved(_place(source), None, None)
+    if destination:
+        path = run.state or _default_path(run, source, destination)
+        fresh.destination = _place(destination)
+        # Faros's destination takes its origin from the prefix. Ours has the origin in its shape.
+        prefix = None if destination.graph else run.stream_prefix
+        fresh.shape = _digest([source.shape, destination.shape, prefix])
+    elif run.state:
+        path = run.state
+    else:
+        return None
+    if path.exists() and not path.is_file():
+        raise ConfigError(f"{path} is not a regular file. Choose another with --state.")
+    is_saving = destination is not None and not destination.is_dry_run
+    if is_saving and not _lock(run, path, stack):
+        return None
+
+    backup = destination.backup if destination else None
+    state = StateFile(path, fresh, backup.last_write if backup else float)
+    doubt = state.load()
+    if source.graph:
+        _check_is_state(state, source.graph)
+    if doubt := doubt or _doubt(run, state, source, destination):
+        log.warning("%s, so everything is read again.", doubt)
+        state.forget()
+        if is_saving:
+            state.save()  # At once: this run's first rows could make the old state look true.
+    elif run.full_refresh:
+        state.forget_rejects()
+    return state
+
+
+def _check_is_state(state: StateFile, source: Graph) -> None:
+    """A run that starts afresh never shows it to the source, and would replace any other file."""
+    try:
+        source_state.load(state.saved.state, source.identity, timedelta())
+    except ConfigError as error:
+        raise ConfigError(f"{state.path}: {error} {IF_NO_STATE}") from None
+
+
+def _place(end: Opened) -> Place:
+    """Tenants share addresses, so a server's graph goes by its identity, which names both."""
+    identity = end.place.identity
+    return Place(identity, identity) if "://" in identity else end.place
+
+
+def _default_path(run: Run, source: Opened, destination: Opened) -> Path:
+    selection = ["bucket_id", "bucket_total", "query"]
+    if not run.is_incremental:
+        selection += ["models_filter", "exclude_models"]
+    chosen = [source.end.config.get(name) for name in selection]
+    foreign = [end.shape for end in (source, destination) if not end.graph]
+    name = _digest([_place(source).address, _place(destination).address, chosen, foreign])[:8]
+    if not run.is_incremental:
+        return Path(f".graphferry-{name}.state.json")
+    connection = (run.connection_name or "graphferry").replace("/", "_")
+    return Path(f"{connection}__{name}__state.json")
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(exact_json.encode_sorted(value)).hexdigest()[:32]
+
+
+def _lock(run: Run, path: Path, stack: ExitStack) -> bool:
+    try:
+        stack.enter_context(locked(path))
+    except OSError as error:
+        if run.is_incremental:
+            raise ConfigError(
+                f"Cannot keep state in {path}: {error.strerror}. Choose a file with --state."
+            ) from None
+        log.warning("The working folder cannot be written, so this run could not be resumed.")
+        return False
+    return True
+
+
+def _doubt(run: Run, state: StateFile, source: Opened, destination: Opened | None) -> str | None:
+    """Why state that is for these graphs and settings is still not to be trusted."""
+    if not state.saved.state:
+        return None
+    # So long after, the same command is a new copy, and what it wrote may have been changed.
+    if not run.is_incremental and time.time() - state.path.stat().st_mtime > RESUMABLE_HOURS * 3600:
+        return f"The unfinished run is over {RESUMABLE_HOURS} hours old"
+    if not (graph := destination and destination.graph):
+        return None
+    # Plain rows have no time that would show an older file, or one that was parted from its log.
+    if (
+        destination
+        and destination.backup
+        and destination.backup.written_before < state.saved.written
+    ):
+        return "Rows that were copied are no longer there"
+    if witnesses := state.saved.witnesses:
+        return (
+            None if _still_holds(graph, witnesses) else "Rows that were copied are no longer there"
+        )
+    if source.graph and not any(graph.exists([(model, {}) for model in graph.schema.models])):
+        return "The destination is empty"
+    return None
+
+
+def _still_holds(graph: Graph, witnesses: dict[str, Witness]) -> bool:
+    if not witnesses.keys() <= graph.schema.models.keys():
+        return False
+
+    def probes(
+        field: str, test: str, value: Callable[[Witness], str | None]
+    ) -> list[tuple[str, Condition]]:
+        return [(m, {field: {test: value(w)}} if value(w) else {}) for m, w in witnesses.items()]
+
+    ours = probes(ORIGIN, "_eq", attrgetter("origin"))
+    since, until = (probes(REFRESHED_AT, test, attrgetter("stamp")) for test in ("_gte", "_lte"))
+    # No model has been emptied or rolled back, and not all of them have been filled anew.
+    return all(graph.exists([*ours, *since])) and any(graph.exists(until))

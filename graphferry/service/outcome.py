@@ -1,0 +1,76 @@
+"""What became of a run, from the files that it left. It may have left none."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from graph_core import exact_json
+from graph_core.exact_json import Object
+from graphferry.migrations.reports.model import Report, Result, now
+from graphferry.service.store import Run
+
+_EXIT_INTERRUPTED = 130
+_MOST_CAUSES = 3
+_COPY_UNFINISHED = "The run has not finished."
+
+
+def read(path: Path) -> str | None:
+    with suppress(OSError):
+        return path.read_bytes().decode(errors="replace")
+    return None
+
+
+def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
+    """Fills in the run, and sends the mail that its process did not. Gives its report."""
+    text = read(folder / "report")
+    report: Object = {}
+    with suppress(ValueError):
+        report = exact_json.decode(text or "")
+    if report.get("status") == "running" or report.get("error") == _COPY_UNFINISHED:
+        report = {}
+    run.exit_code, is_stopped = exact_json.decode(read(folder / "end") or "[null, true]")
+    run.ended_at = now()
+    with suppress(OSError):  # The service may have been down since.
+        run.ended_at = datetime.fromtimestamp((folder / "end").stat().st_mtime, UTC)
+    if run.error:
+        run.status = "failed"
+    elif run.exit_code == 0 or report.get("status") == "succeeded":  # A stop can come after that.
+        run.status = "succeeded"
+    elif is_stopped and report.get("status") != "failed":
+        run.status, run.error = "interrupted", why_stopped
+    else:
+        run.status = "interrupted" if run.exit_code == _EXIT_INTERRUPTED else "failed"
+        run.error = _cause(report) or _ending(run, report)
+    run.notes += report.get("notes", [])
+    for number, result in enumerate(report.get("migrations", ()), 1):
+        run.notes += [f"Migration {number}: {note}" for note in result["notes"]]
+    if run.kind == "copy" or not report:
+        run.notes += run.recipients.tell(_as_report(run, report))
+    return text if report else None
+
+
+def _cause(report: Object) -> str:
+    """A job's own error may only count the migrations that failed."""
+    results = enumerate(report.get("migrations", ()), 1)
+    causes = [f"Migration {n}: {result['error']}" for n, result in results if result["error"]]
+    return " ".join([report.get("error") or "", *causes[:_MOST_CAUSES]]).strip()
+
+
+def _ending(run: Run, report: Object) -> str:
+    if report.get("status") == "skipped_rows":
+        return "The copy left invalid rows out. Its report says where they are."
+    code = run.exit_code or 0
+    how = f"was killed by signal {-code}" if code < 0 else f"ended with code {code}"
+    return f"The run's process {how}. Its log may say why."
+
+
+def _as_report(run: Run, copied: Object) -> Report:
+    times: Object = {"started_at": run.started_at or run.due_at, "ended_at": run.ended_at}
+    report = Report(name=run.pipelinename, status=run.status, error=run.error, engine="", **times)
+    if copied.get("source") and copied.get("destination"):
+        ends: Object = {"sources": [copied["source"]], "destination": copied["destination"]}
+        result = Result(status=run.status, rows=copied["totals"]["written"], **ends, **times)
+        if copied["verify"]:
+            result.verification = "failed" if copied["error"] else "passed"
+        report.migrations = [result]
+    return report

@@ -1,0 +1,190 @@
+"""Runs pipelines, each in a process of its own: a few at once, and never one beside itself."""
+
+import fcntl
+import json
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import RLock
+from typing import Self
+
+from graph_core.errors import ConfigError, GraphferryError
+from graphferry.migrations.job import job_variables
+from graphferry.migrations.reports.model import now
+from graphferry.service import outcome, run_command, supervisor
+from graphferry.service.store import Pipeline, Run, Store
+
+log = logging.getLogger(__name__)
+
+MOST_PIPELINES = 1_000
+"""With a schedule, and likewise waiting or running."""
+_STOPPED = "The service stopped before the run had ended."
+_TERMINATED = "It was terminated on request."
+
+
+class BusyError(GraphferryError):
+    """It can be asked for again later."""
+
+
+@dataclass
+class _Active:
+    run: Run
+    process: subprocess.Popen[bytes] | None = None
+    why_stopped: str = ""
+
+
+class Runner:
+    def __init__(self, settings: run_command.Settings) -> None:
+        self.settings = settings
+        self._active: dict[str, _Active] = {}
+        self._lock = RLock()
+
+    def __enter__(self) -> Self:
+        folder = self.settings.folder
+        os.environ[job_variables.ALLOWED] = ",".join(self.settings.allowed)
+        with ExitStack() as stack:
+            if not _is_locked(_opened(folder, stack)):
+                raise ConfigError(f"Another service is using {folder}. Give this its own --data.")
+            self.store = stack.enter_context(closing(Store(folder / "service.db")))
+            (folder / "state").mkdir(0o700, exist_ok=True)
+            # Each run inherits this lock, so it is free only when the last service's have ended.
+            self._runs_lock = _opened(folder / "runs", stack)
+            if not _is_locked(self._runs_lock):
+                log.warning("Waiting for the runs of the last service to end.")
+                fcntl.flock(self._runs_lock, fcntl.LOCK_EX)
+            for run in self.store.unfinished():
+                self._conclude(_Active(run, why_stopped=_STOPPED))
+            self._pool = stack.enter_context(ThreadPoolExecutor(self.settings.most_at_once))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._stack, self._lock:
+            for name in self._active:
+                self._tell_to_stop(name, _STOPPED)
+
+    def start(self, pipeline: Pipeline) -> Run:
+        with self._lock:
+            if busy := self._active.get(pipeline.name):
+                raise BusyError(f"Run {busy.run.id} of {pipeline.name} has not ended yet.")
+            if len(self._active) >= MOST_PIPELINES:
+                raise BusyError(f"{MOST_PIPELINES:,} runs are waiting already.")
+            name, to = pipeline.name, pipeline.recipients
+            run = Run(pipelinename=name, kind=pipeline.kind, due_at=now(), recipients=to)
+            self.store.add(run)
+            self._active[name] = active = _Active(run)
+            self._pool.submit(self._see_through, pipeline, active)
+        return run
+
+    def terminate(self, name: str) -> Run | None:
+        """Does not wait for a process to end."""
+        with self._lock:
+            if not (active := self._active.get(name)):
+                return None
+            is_waiting = active.run.status == "waiting"
+            self._tell_to_stop(name, _TERMINATED)
+            if is_waiting:  # Its turn may be hours away.
+                run = active.run
+                run.status, run.error, run.ended_at = "interrupted", active.why_stopped, now()
+                self.store.update(run)
+                del self._active[name]
+            return active.run
+
+    def end_clusters(self, name: str) -> list[str]:
+        """On EMR, a job can keep its cluster up for the next run. Gives a sentence for each."""
+        if self.settings.engine != "emr":
+            return []
+        from graphferry.migrations.engines.emr import clusters
+
+        return [f"The EMR cluster {each} was ended." for each in clusters.end(name)]
+
+    def log_so_far(self, run: Run) -> str | None:
+        return outcome.read(self._folder(run) / "log")
+
+    def _tell_to_stop(self, name: str, why: str) -> None:
+        active = self._active[name]
+        active.why_stopped = active.why_stopped or why
+        if active.process and active.process.stdin:
+            active.process.stdin.close()
+
+    def _see_through(self, pipeline: Pipeline, active: _Active) -> None:
+        try:
+            with self._lock:
+                if active.run.ended_at:
+                    return
+                active.run.status = "running"
+                if not active.why_stopped:
+                    self._launch(pipeline, active)
+            if active.process:
+                active.process.wait()
+                with suppress(OSError):  # In case the keeper alone was killed.
+                    os.killpg(active.process.pid, signal.SIGKILL)
+                with self._lock:
+                    self._tell_to_stop(pipeline.name, "The run was killed from outside.")
+        except Exception as error:  # noqa: BLE001
+            active.run.error = f"The run could not start. {error}"
+        try:
+            self._conclude(active)
+        except Exception:
+            log.exception("Run %s could not be recorded.", active.run.id)
+            self._active.pop(pipeline.name, None)
+
+    def _launch(self, pipeline: Pipeline, active: _Active) -> None:
+        run, folder = active.run, self._folder(active.run)
+        run.started_at = now()
+        self.store.update(run)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        command, variables = run_command.prepare(pipeline, folder, self.settings)
+        grace = str(self.settings.grace_seconds)
+        active.process = subprocess.Popen(
+            [sys.executable, "-IS", supervisor.__file__, str(folder), grace, *command],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            env=run_command.basics(),
+            pass_fds=[self._runs_lock],
+            start_new_session=True,
+        )
+        assert active.process.stdin
+        active.process.stdin.write(f"{json.dumps(variables)}\n".encode())
+        log.info("Run %s of %s started.", run.id, run.pipelinename)
+
+    def _conclude(self, active: _Active) -> None:
+        run, folder = active.run, self._folder(active.run)
+        if active.why_stopped == _TERMINATED:  # Only now, so that the step could tidy up.
+            try:
+                run.notes += self.end_clusters(run.pipelinename)
+            except GraphferryError as error:
+                run.notes.append(f"A cluster may still be up. {error}")
+        report = outcome.conclude(run, folder, active.why_stopped)
+        with self._lock:
+            self.store.update(run, report, self.log_so_far(run))
+            self._active.pop(run.pipelinename, None)
+        shutil.rmtree(folder, ignore_errors=True)
+        log.info("Run %s of %s: %s.", run.id, run.pipelinename, run.status)
+
+    def _folder(self, run: Run) -> Path:
+        return self.settings.folder / "runs" / str(run.id)
+
+
+def _opened(folder: Path, stack: ExitStack) -> int:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    stack.callback(os.close, handle)
+    return handle
+
+
+def _is_locked(handle: int) -> bool:
+    """Takes the lock if it is free."""
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,98 @@
+"""Starts pipelines when they are due. A tick that cannot be kept goes into the history."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from threading import Lock
+from typing import Self
+
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from graphferry.migrations.job import cron
+from graphferry.migrations.reports.model import now
+from graphferry.service.runner import MOST_PIPELINES, BusyError, Runner
+from graphferry.service.store import Pipeline, Run
+
+_LATEST = timedelta(minutes=1)
+
+
+class _Cron(BaseTrigger):  # type: ignore[misc]
+    """APScheduler's own counts weekdays from Monday."""
+
+    def __init__(self, expression: str, first: datetime) -> None:
+        self._expression, self._first = expression, first
+
+    def get_next_fire_time(self, previous: datetime | None, _: datetime) -> datetime:
+        return cron.next_after(self._expression, previous) if previous else self._first
+
+
+class Schedules:
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._store, self._lock = runner, runner.store, Lock()
+        defaults = {"coalesce": True, "misfire_grace_time": None}
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults=defaults)
+
+    def __enter__(self) -> Self:
+        moment = now()
+        for pipeline, due in self._store.schedules():
+            if due <= moment:
+                self._skip_missed(pipeline, due)
+            self._set(pipeline, moment)
+        self._scheduler.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scheduler.shutdown()
+
+    def submit(self, pipeline: Pipeline) -> tuple[Run | datetime, Pipeline | None]:
+        """Gives the first tick, or without one the run; and the schedule that it has replaced."""
+        with self._lock:
+            replaced = next((old for old, _ in self._store.schedules(pipeline.name)), None)
+            if not pipeline.cronexpression:
+                run = self._runner.start(pipeline)
+                self._remove(pipeline.name)
+                return run, replaced
+            if sum(job.id != pipeline.name for job in self._scheduler.get_jobs()) >= MOST_PIPELINES:
+                raise BusyError(f"There are {MOST_PIPELINES:,} schedules already. Remove one.")
+            return self._set(pipeline, now()), replaced
+
+    def remove(self, name: str) -> bool:
+        with self._lock:
+            return self._remove(name)
+
+    def tick(self, name: str) -> None:
+        with self._lock:
+            moment = now()
+            for pipeline, due in self._store.schedules(name):
+                if due > moment:  # It was replaced just now.
+                    return
+                self._store.schedule(pipeline, cron.next_after(pipeline.cronexpression, moment))
+                if due <= moment - _LATEST:  # The machine was asleep, or its clock has jumped.
+                    self._skip_missed(pipeline, due)
+                    due = cron.next_after(pipeline.cronexpression, moment - _LATEST)
+                try:
+                    if due <= moment:
+                        self._runner.start(pipeline)
+                except BusyError as error:
+                    self._skip(pipeline, due, str(error))
+
+    def _set(self, pipeline: Pipeline, moment: datetime) -> datetime:
+        name, first = pipeline.name, cron.next_after(pipeline.cronexpression, moment)
+        self._store.schedule(pipeline, first)
+        trigger = _Cron(pipeline.cronexpression, first)
+        self._scheduler.add_job(self.tick, trigger, [name], id=name, replace_existing=True)
+        return first
+
+    def _remove(self, name: str) -> bool:
+        with suppress(JobLookupError):
+            self._scheduler.remove_job(name)
+        return self._store.unschedule(name)
+
+    def _skip_missed(self, pipeline: Pipeline, due: datetime) -> None:
+        self._skip(pipeline, due, "The service was not running at this tick, or at any since.")
+
+    def _skip(self, pipeline: Pipeline, due: datetime, why: str) -> None:
+        run = Run(pipelinename=pipeline.name, kind=pipeline.kind, due_at=due)
+        run.status, run.error, run.ended_at = "skipped", why, now()
+        self._store.add(run)

@@ -1,0 +1,56 @@
+"""Puts the parts of the service together, behind a socket."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Thread
+
+import uvicorn
+
+from graph_core import secrets
+from graph_core.errors import ConfigError
+from graphferry.service.api import application
+from graphferry.service.run_command import TOKEN_VARIABLE, Settings
+from graphferry.service.runner import Runner
+from graphferry.service.schedules import Schedules
+
+SHORTEST_TOKEN = 16
+
+
+@contextmanager
+def serving(settings: Settings, token: str, host: str, port: int) -> Iterator[str]:
+    """Gives the service's URL."""
+    secrets.hide(token)
+    if len(token) < SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise ConfigError(
+            f"The service needs a token. Set {TOKEN_VARIABLE} to {SHORTEST_TOKEN} or more ASCII "
+            "characters, such as those of `openssl rand -hex 24`."
+        )
+    with (
+        Runner(settings) as runner,
+        _listen(host, port) as listener,
+        Schedules(runner) as schedules,
+    ):
+        config = uvicorn.Config(
+            application(runner, schedules, token),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=5,
+        )
+        server = uvicorn.Server(config)
+        (thread := Thread(target=server.run, args=[[listener]], daemon=True)).start()
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise ConfigError(f"Cannot listen on port {port} of {host}: {error.strerror}.") from None

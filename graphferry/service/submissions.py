@@ -1,0 +1,80 @@
+"""From the body of a request to a pipeline that is fit to be stored and run."""
+
+import re
+from typing import NoReturn
+
+from graph_core import exact_json
+from graph_core.config import files
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graphferry.migrations.credentials import find_literals, stores
+from graphferry.migrations.engines.emr.plan import Plan
+from graphferry.migrations.job import cron, job_file, job_variables, placeholders
+from graphferry.migrations.reports.mail import Recipients
+from graphferry.service.copy_request import Copy
+from graphferry.service.store import Kind, Pipeline
+
+_JOB, _COPY = "The job", "The copy"
+_NAME = re.compile(r"[\w .-]{1,100}")
+
+
+def migration(body: bytes, engine: str) -> Pipeline:
+    """A `jsoninputfile` is read now, to be checked, and again by each run."""
+    document = job_file.as_document(files.parse_json(files.decode(body, _JOB), _JOB), _JOB)
+    try:
+        whole = job_file.followed(document, _JOB)
+    finally:
+        stores.forget()
+    for name in sorted(job_file.variables(whole)):
+        job_variables.value(name)
+    job = job_file.check(whole, _JOB)
+    assert job
+    job.check_engine(engine)
+    if engine == "emr":
+        Plan(whole, _JOB)
+    placeholders.fill_all(
+        whole.get("cluster"), dict.fromkeys(("inlineexpr", "inlinesecret"), _too_late)
+    )
+    cluster, to = job.cluster, Recipients.of(whole)
+    _check_name(cluster.pipelinename, "cluster.pipelinename")
+    _check_name(cluster.awsenv, "cluster.awsenv")
+    return _pipeline(cluster.full_name, "migration", cluster.cronexpression, document, to)
+
+
+def copy(body: bytes) -> Pipeline:
+    document = files.parse_json(files.decode(body, _COPY), _COPY)
+    if not isinstance(document, dict):
+        raise ConfigError(f"{_COPY} must be a JSON object.")
+    try:
+        exact_json.check_depth(document)
+    except ValueError as error:
+        raise ConfigError(f"{_COPY}: {error}.") from None
+    find_literals.refuse(document, _COPY)
+    given = Copy.parse(document, _COPY)
+    given.check()
+    _check_name(given.pipelinename, "pipelinename")
+    recipients = Recipients.of(document)
+    return _pipeline(given.pipelinename, "copy", given.cronexpression, document, recipients)
+
+
+def _too_late(_: str) -> NoReturn:
+    raise ConfigError("cluster is read before any run, so it takes no inlineexpr or inlinesecret.")
+
+
+def _check_name(name: str, key: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise ConfigError(
+            f"The service needs {key}: up to 100 letters, digits, spaces, dots, - and _."
+        )
+
+
+def _pipeline(name: str, kind: Kind, expression: str, document: Object, to: Recipients) -> Pipeline:
+    try:
+        if expression := expression.strip():
+            cron.check(expression)
+    except ValueError as error:
+        raise ConfigError(f"cronexpression: {error}.") from None
+    try:
+        return Pipeline(name, kind, expression, exact_json.encode(document).decode(), to)
+    except UnicodeError:
+        raise ConfigError("The body has a \\u escape for half of a character.") from None

@@ -1,0 +1,1 @@
+"""The command line of Faros's airbyte-local: `graphferry --src … --dst …`."""

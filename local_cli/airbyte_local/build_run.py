@@ -1,0 +1,98 @@
+"""Turns airbyte-local's flags, and its config file, into a run."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from graph_core.airbyte.catalog import configured_streams
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graphferry.runner import catalogs
+from graphferry.runner.address import End
+from graphferry.runner.catalogs import Choice, Override
+from graphferry.runner.containers.images import Images
+from graphferry.runner.plan import Run
+from graphferry.runner.processes.connector import FAROS_DESTINATION, FAROS_SOURCE
+from graphferry.runner.processes.workspace import Workspace
+from local_cli.airbyte_local import config_file
+from local_cli.airbyte_local.config_file import ConfigFile, checked
+from local_cli.airbyte_local.connector_flags import EndFlags, parsed_json
+
+log = logging.getLogger(__name__)
+
+_EXCLUSIONS = (
+    ("config_file", "src"),
+    ("config_file", "dst"),
+    ("src_only", "dst_only"),
+    ("src_only", "src_output_file"),
+    ("dst_only", "src_output_file"),
+)
+
+
+def build_run(flags: Object, workspace: Workspace) -> Run:
+    for pair in _EXCLUSIONS:
+        if all(flags[name] for name in pair):
+            one, other = (name.replace("_", "-") for name in pair)
+            raise ConfigError(f"--{one} and --{other} exclude each other.")
+    file = config_file.load(flags["config_file"]) if flags["config_file"] else ConfigFile()
+    src, dst = EndFlags(flags, "source", file.src), EndFlags(flags, "destination", file.dst)
+    if not (src.name or flags["dst_only"]):
+        raise ConfigError(f"{src.name_flag} is required, except with --dst-only.")
+    if not (dst.name or flags["src_only"] or flags["src_output_file"]):
+        raise ConfigError(
+            f"{dst.name_flag} is required, except with --src-only or --src-output-file."
+        )
+    connection = flags["connection_name"]
+    if connection is not None and not connection.strip():
+        raise ConfigError("--connection-name is empty. If it was a variable, that is not set.")
+    source_catalog, destination_catalog = _catalog(src), _catalog(dst)
+
+    images = Images(workspace, keep_containers=flags["keep_containers"])
+    workspace.reserved = {*src.variables, *dst.variables}
+    source: End | Path = flags["dst_only"] or src.end(images, workspace)
+    destination = dst.end(images, workspace) if dst.name and not flags["src_only"] else None
+
+    connection, prefix = connection or file.connection_name, flags["dst_stream_prefix"]
+    if prefix is None:
+        connection, prefix = catalogs.stream_prefix(
+            FAROS_SOURCE if _is_ours(source) else src.name,
+            FAROS_DESTINATION if _is_ours(destination) else dst.name,
+            connection,
+        )
+        is_faros = destination and catalogs.is_faros_destination(dst.name)
+        if is_faros and isinstance(source, End) and not (prefix or _is_ours(destination)):
+            raise ConfigError(
+                f"{dst.name} needs a prefix on this source's streams. "
+                "Give --dst-stream-prefix ORIGIN__SOURCE__, or --connection-name."
+            )
+    return Run(
+        source=source,
+        destination=destination,
+        connection_name=connection,
+        stream_prefix=prefix,
+        source_catalog=Choice() if flags["dst_only"] else source_catalog,
+        destination_catalog=destination_catalog if destination else Choice(),
+        capture=flags["src_output_file"],
+        state=flags["state"],
+        is_incremental=True,
+        full_refresh=flags["full_refresh"],
+        create=flags["create"],
+        check_connection=flags["check_connection"],
+    )
+
+
+def _is_ours(end: End | Path | None) -> bool:
+    return isinstance(end, End) and end.connector.is_ours
+
+
+def _catalog(end: EndFlags) -> Choice:
+    overrides = end.in_file.choice.overrides
+    if end.side == "source" and (text := end.flags["src_catalog_overrides"]) is not None:
+        given: Any = parsed_json(text, "--src-catalog-overrides")
+        overrides |= checked(given, dict[str, Override], "--src-catalog-overrides")
+    if (whole := end.json_of("catalog")) is None:
+        return Choice(overrides=overrides)
+    configured_streams(whole)
+    if overrides:
+        log.warning("The %s's catalog is given whole, so its overrides are ignored.", end.side)
+    return Choice(whole=whole)

@@ -1,0 +1,175 @@
+"""What airbyte-local's flags say of one end: its connector, its containers and its config."""
+
+import logging
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from graph_core import exact_json
+from graph_core.config import files
+from graph_core.errors import ConfigError
+from graph_core.exact_json import Object
+from graphferry.runner.address import OURS, End, Side
+from graphferry.runner.connector_config import (
+    from_dotted,
+    variables_in,
+    with_environment,
+    with_files_read,
+    without_secrets,
+)
+from graphferry.runner.containers.images import Images
+from graphferry.runner.containers.options import ContainerOptions, combined
+from graphferry.runner.processes import spec_check_discover
+from graphferry.runner.processes.connector import (
+    FAROS_DESTINATION,
+    FAROS_SOURCE,
+    Connector,
+    Program,
+    local_program,
+)
+from graphferry.runner.processes.workspace import Workspace
+from local_cli.airbyte_local import config_file, docker_flags, wizard
+
+log = logging.getLogger(__name__)
+
+# What generate-config leaves to be filled in: a key's own name, in capitals.
+_BLANK = re.compile(r'(?i)"(?P<key>\w+)":"<(?P=key)>"')
+_SAFEGUARD = re.compile(r"--(dst\.(mask|redact_|exclude_fields_map|dry_run)|src\.subset)")
+FAROS_NAMES = {"source": FAROS_SOURCE, "destination": FAROS_DESTINATION}
+
+
+@dataclass(frozen=True, repr=False)
+class EndFlags:
+    flags: Object
+    side: Side
+    in_file: config_file.Side
+
+    @property
+    def _short(self) -> str:
+        return "src" if self.side == "source" else "dst"
+
+    @property
+    def name(self) -> str:
+        return str(self.flags[self._short] or self.in_file.image or "").strip()
+
+    @property
+    def name_flag(self) -> str:
+        path = self.flags["config_file"]
+        return f"{self._short}.image in {path}" if path else f"--{self._short}"
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """Those that this end names. They must be known before the other end is asked its spec."""
+        given = [self.name, self._dotted, self.in_file.config]
+        names = variables_in([*given, self.in_file.docker_options.additional_options])
+        with suppress(ConfigError):  # `end` raises it, if this end is used.
+            names |= variables_in(self._whole)
+            names |= {pair.partition("=")[0] for pair in self._options.more.get("Env") or ()}
+            configs = [self.in_file.config, self._whole]
+            without_secrets([*with_environment(configs), from_dotted(self._dotted, {})], {})
+        return frozenset(names)
+
+    @cached_property
+    def _dotted(self) -> list[tuple[str, str]]:
+        return list(with_files_read(self.flags[f"{self._short}_values"]))
+
+    @cached_property
+    def _whole(self) -> Object | None:
+        return self.json_of("config")
+
+    def end(self, images: Images, workspace: Workspace) -> End:
+        connector = connector_named(
+            self.name, self.side, images, self._options, contained=self.flags["containers"]
+        )
+        if isinstance(connector, Program):
+            connector = replace(connector, variables=self.variables)
+        spec = spec_check_discover.spec(connector, workspace, self.side)
+        config = self._config(spec)
+        without_secrets(config, spec)  # Hides them from here on, even from the other end's logs.
+        end = End(self.side, connector, config)
+        return end.with_keys_from_environment() if connector.is_ours else end
+
+    def json_of(self, what: str) -> Object | None:
+        """The object of `--SIDE-WHAT-file`, or else of `--SIDE-WHAT-json`."""
+        if path := self.flags[f"{self._short}_{what}_file"]:
+            name, value = str(path), files.read_json(path)
+            if what == "catalog" and self.flags[f"{self._short}_catalog_json"] is not None:
+                log.warning(
+                    "%s gives the catalog, so --%s-catalog-json is ignored.", path, self._short
+                )
+        elif (text := self.flags[f"{self._short}_{what}_json"]) is not None:
+            name = f"--{self._short}-{what}-json"
+            value = parsed_json(text, name)
+        else:
+            return None
+        if type(value) is not dict:
+            raise ConfigError(f"{name} must hold a JSON object, the {self.side}'s {what}.")
+        return value
+
+    def _config(self, spec: Object) -> Object:
+        short = self._short
+        ways = {
+            "--config-file": self.flags["config_file"],
+            f"--{short}-config-file": self.flags[f"{short}_config_file"],
+            f"--{short}-config-json": self.flags[f"{short}_config_json"] is not None,
+            f"--{short}-wizard": self.flags[f"{short}_wizard"],
+        } | {f"--{short}.{key}": True for key, _ in self.flags[f"{short}_values"]}
+        first, *others = [way for way, is_used in ways.items() if is_used] or ["."]
+        if "." in first:
+            return from_dotted(self._dotted, spec)
+        for flag in filter(_SAFEGUARD.match, others):
+            raise ConfigError(
+                f"{first} gives the whole config, so {flag} would be ignored. Put it in there."
+            )
+        if others:
+            log.warning("%s gives the whole config, so %s is ignored.", first, ", ".join(others))
+        if first.endswith("wizard"):
+            return wizard.ask(spec, self.side)
+        given = self.in_file.config if first == "--config-file" else self._whole
+        if blank := _BLANK.search(exact_json.encode(given).decode()):
+            raise ConfigError(
+                f"The {self.side}'s config still has <{blank[1].upper()}>. Fill it in."
+            )
+        return dict(with_environment(given))
+
+    @cached_property
+    def _options(self) -> ContainerOptions:
+        stored = self.in_file.docker_options
+        more = docker_flags.parse(self.flags[f"{self._short}_docker_options"] or "", self._short)
+        memory = f"{stored.max_memory}m" if stored.max_memory else None
+        return ContainerOptions(
+            pull=not self.flags[f"no_{self._short}_pull"],
+            host_network=self.side == "destination" and self.flags["dst_use_host_network"],
+            max_memory=self.flags["max_mem"] or memory,
+            max_cpus=self.flags["max_cpus"] or str(stored.max_cpus or ""),
+            max_log_size=self.flags["max_log_size"] or stored.max_log_size,
+            more=combined(with_environment(stored.additional_options), more),
+        )
+
+
+def connector_named(
+    name: str, side: Side, images: Images, options: ContainerOptions, *, contained: bool = False
+) -> Connector:
+    """`contained` asks for our own connector in a container."""
+    ours = OURS[side]
+    if name == FAROS_NAMES[side]:
+        log.info("%s without a tag selects graphferry's own %s.", name, ours.name)
+        if contained:
+            return images.ours(ours, options)
+        program, hint = ours, " To use them, add --containers."
+    elif name.startswith("exec:"):
+        program, hint = local_program(name), ""
+    else:
+        return images.named(name, ours, options)
+    if options.max_memory or options.max_cpus or options.more:
+        log.warning("The %s is no container, so it gets no limits or Docker options.%s", side, hint)
+    return program
+
+
+def parsed_json(text: str, flag: str) -> Any:
+    try:
+        return exact_json.decode(text.removeprefix("\ufeff"))
+    except ValueError as error:
+        raise ConfigError(f"{flag} is not valid JSON: {error}. Put it in single quotes.") from None

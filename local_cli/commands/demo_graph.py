@@ -1,0 +1,92 @@
+"""The demo's graph: a small company's repositories, with values that copiers tend to lose."""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from graph_core.exact_json import Object
+from graph_core.model.schema import Field, Model, Reference, Schema
+
+_USERS, _COMMITS, _PULL_REQUESTS = 40, 2000, 500
+_REPOSITORIES = ("api", "web", "docs")
+_START = datetime(2024, 1, 1, tzinfo=UTC)
+
+
+def _model(name: str, key: str, /, **types: str) -> Model:
+    """A type is a scalar, a `[list]` or a model."""
+    fields = {
+        field: Field(field, kind.strip("[]"), is_list=kind.startswith("["))
+        for field, kind in types.items()
+        if "_" not in kind
+    }
+    references = {f: Reference(f, kind, f"{f}Id") for f, kind in types.items() if "_" in kind}
+    return Model(name, tuple(key.split()), fields, references)
+
+
+_MODELS = (
+    _model("vcs_Organization", "source uid", source="String", uid="String", name="String"),
+    _model("vcs_User", "source uid", source="String", uid="String", name="String", email="String"),
+    _model(
+        "vcs_Repository",
+        "name organization",
+        name="String",
+        organization="vcs_Organization",
+        topics="[String]",
+    ),
+    _model(
+        "vcs_Commit",
+        "repository sha",
+        repository="vcs_Repository",
+        sha="String",
+        author="vcs_User",
+        message="String",
+        createdAt="timestamptz",
+        diffStats="jsonb",
+    ),
+    _model(
+        "vcs_PullRequest",
+        "number repository",
+        number="bigint",
+        repository="vcs_Repository",
+        author="vcs_User",
+        mergeCommit="vcs_Commit",
+        title="String",
+    ),
+)
+SCHEMA = Schema({model.name: model for model in _MODELS})
+
+DRIFT_IN_WORDS = "someone edits an email, deletes a pull request and adds a test user"
+DRIFT: list[Object] = [
+    {"vcs_User": {"source": "GitHub", "uid": "dev7", "email": "dev7@example.org"}},
+    {"vcs_User": {"source": "GitHub", "uid": "tester", "name": "Test User"}},
+]
+LOST = {"vcs_PullRequest": {"title": {"_eq": "Improve feature 3"}}}
+
+
+def records() -> Iterator[Object]:
+    organization = {"source": "GitHub", "uid": "acme"}
+    yield {"vcs_Organization": organization | {"name": "Acme"}}
+    for name in _REPOSITORIES:
+        topics = ["backend", 'say "hi"', ""]
+        yield {"vcs_Repository": {"name": name, "organization": organization, "topics": topics}}
+    for n in range(_USERS):
+        yield {"vcs_User": _user(n) | {"name": f"Developer {n}", "email": f"dev{n}@example.com"}}
+    for n in range(_COMMITS):
+        repository = {"name": _REPOSITORIES[n % len(_REPOSITORIES)], "organization": organization}
+        commit = {"repository": repository, "sha": hashlib.sha256(b"%d" % n).hexdigest()[:40]}
+        details = {
+            "author": _user(n % (_USERS + 1)),  # One author has no row of their own: a phantom.
+            "message": f"Fix the retry loop\u2028part {n}",
+            "createdAt": (_START + timedelta(hours=n, microseconds=n)).isoformat(),
+            "diffStats": {"lines-added": n % 300, "ratio": Decimal("0.123456789012345678901")},
+        }
+        yield {"vcs_Commit": commit | details}
+        if n < _PULL_REQUESTS:
+            key = {"number": 2**60 + n, "repository": repository}
+            links = {"author": _user(n % _USERS), "mergeCommit": commit}
+            yield {"vcs_PullRequest": key | links | {"title": f"Improve feature {n}"}}
+
+
+def _user(n: int) -> Object:
+    return {"source": "GitHub", "uid": f"dev{n}"}

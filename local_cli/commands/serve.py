@@ -1,0 +1,37 @@
+"""`graphferry serve`."""
+
+import os
+import secrets
+import signal
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+
+from graphferry.local_graph.integrity.completeness import check_finished
+from graphferry.local_graph.server import serve
+from local_cli import terminal
+
+_KEY_VARIABLE = "GRAPHFERRY_SERVE_KEY"
+
+
+@click.command("serve")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
+@terminal.debug_option
+def command(file: Path, port: int, debug: bool) -> None:
+    """Serve the local graph FILE over the Faros V2 API, on this machine only, until Ctrl-C.
+
+    Prints the graph's address. Its key is GRAPHFERRY_SERVE_KEY, or else a new one, also printed.
+    """
+    given = os.environ.get(_KEY_VARIABLE, "").strip()
+    key = given or secrets.token_hex(24)
+    with terminal.guarded(debug=debug) as outcome, ExitStack() as stack:
+        check_finished(file)
+        served = stack.enter_context(serve(file, key=key, port=port))
+        print(
+            f"{served.url}/graphs/{served.graph}" + ("" if given else f"\nkey: {key}"), flush=True
+        )
+        with suppress(KeyboardInterrupt):
+            signal.pause()
+    terminal.finish(outcome)

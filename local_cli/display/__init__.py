@@ -1,0 +1,1 @@
+"""Progress, summaries and tables for the terminal."""

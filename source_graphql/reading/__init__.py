@@ -1,0 +1,1 @@
+"""Reads the planned models page by page, whole or from a cursor."""

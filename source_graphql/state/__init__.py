@@ -1,0 +1,1 @@
+"""The source's state: how far each model has been read."""

@@ -1,0 +1,141 @@
+"""Gathers the chosen rows with all that they refer to, on disk, and then hands them out."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+
+from graph_core import exact_json
+from graph_core.dialects.interface import Condition, Graph, Span
+from graph_core.errors import GraphferryError, OverloadError, ServerError
+from graph_core.exact_json import Object
+from graph_core.http.request_size import RequestSize, in_pages
+from graph_core.model.schema import Model
+from source_graphql.plan import Read
+from source_graphql.subset.lookups import Lookup, Lookups, among
+from source_graphql.subset.plan import Subset
+
+log = logging.getLogger(__name__)
+
+_LOOKUPS_PER_REQUEST = 500
+_TABLES = """
+    create table member (model text, key blob, row blob, primary key (model, key));
+    create table lookup (
+        model text, fields text, wanted blob, is_due integer, primary key (model, wanted)
+    ) without rowid;
+    create index due on lookup (model, fields, wanted) where is_due;
+"""
+
+Follow = Callable[[Model, Object], Iterator[Lookup]]
+
+
+def subset_pages(
+    graph: Graph, subset: Subset, page_size: int
+) -> Iterator[tuple[Read, list[Object]]]:
+    """Each row comes once, and models come in the order of the plan."""
+    for model, _, place in subset.idle:
+        log.warning("%s: no %s meets the condition.", place, model.name)
+    # A database with no name is a private file that is gone however the process ends.
+    with closing(sqlite3.connect("", check_same_thread=False)) as db:
+        db.executescript(_TABLES)
+        try:
+            _Gatherer(graph, subset, db).gather()
+        except sqlite3.OperationalError as error:
+            raise GraphferryError(
+                f"Cannot keep the subset in a temporary file: {error}. Set TMPDIR to a larger disk."
+            ) from error
+        for read in subset.reads:
+            rows = db.execute("select row from member where model = ?", (read.model.name,))
+            for page in in_pages(rows, page_size, lambda found: len(found[0])):
+                yield read, [exact_json.decode(row) for (row,) in page]
+
+
+class _Gatherer:
+    def __init__(self, graph: Graph, subset: Subset, db: sqlite3.Connection) -> None:
+        self._graph, self._subset, self._db = graph, subset, db
+        self._models = [read.model for read in subset.reads]
+        self._lookups = Lookups(graph.schema, {model.name for model in self._models})
+        self._size = RequestSize(_LOOKUPS_PER_REQUEST)
+
+    def gather(self) -> None:
+        up, down = self._lookups.targets, self._lookups.referrers
+        for model, where, _ in self._subset.choices:
+            self._take(model, where, down if self._subset.adds_referrers else up)
+        if self._subset.adds_referrers:
+            # First, since a row that is only referred to must not bring its other referrers.
+            self._work_off(self._models, self._take_referrers)
+            self._db.execute("delete from lookup")
+            for name, row in self._db.execute("select model, row from member"):
+                self._note(up(self._graph.schema.models[name], exact_json.decode(row)))
+        self._work_off(self._models[::-1], self._take_targets)
+
+    def _work_off(
+        self, models: Sequence[Model], take: Callable[[Model, Sequence[bytes]], None]
+    ) -> None:
+        """Passes each lookup to `take` once. The rows that it finds may make more of them due."""
+        while self._db.execute("select 1 from lookup indexed by due where is_due").fetchone():
+            for model in models:
+                while batch := self._next_batch(model):
+                    for _ in self._size.each(batch, partial(take, model)):
+                        pass
+
+    def _next_batch(self, model: Model) -> list[bytes]:
+        """Lookups by the same fields, so that one short condition stands for them all."""
+        due = "from lookup indexed by due where model = :model and is_due"
+        query = f"select wanted {due} and fields = (select fields {due} limit 1) limit :size"
+        found = self._db.execute(query, {"model": model.name, "size": _LOOKUPS_PER_REQUEST})
+        batch = [wanted for (wanted,) in found]
+        self._db.executemany(
+            "update lookup set is_due = 0 where model = ? and wanted = ?",
+            ((model.name, wanted) for wanted in batch),
+        )
+        return batch
+
+    def _take_referrers(self, model: Model, batch: Sequence[bytes]) -> None:
+        self._take(model, self._among(model, batch), self._lookups.referrers)
+
+    def _take_targets(self, model: Model, batch: Sequence[bytes]) -> None:
+        query = "select 1 from member where model = ? and key = ?"
+        unread = [key for key in batch if not self._db.execute(query, (model.name, key)).fetchone()]
+        if not unread:
+            return
+        taken = self._take(model, self._among(model, unread), self._lookups.targets, len(unread))
+        # Two spellings may lead to one row, so a short count alone proves nothing.
+        if taken < len(unread) and not all(
+            self._graph.exists([(model.name, self._among(model, [key])) for key in unread])
+        ):
+            raise ServerError(
+                f"A row of the subset refers to a {model.name} that the graph does not give. "
+                "If it was deleted during the read, run the copy again."
+            )
+
+    def _take(self, model: Model, where: Condition, follow: Follow, most: int | None = None) -> int:
+        insert, taken = "insert or ignore into member values (?, ?, ?)", 0
+        try:
+            for page in self._graph.scan(model, where=where).pages(Span()):
+                for row in page.rows:
+                    key = exact_json.encode_sorted({name: row[name] for name in model.key})
+                    if self._db.execute(insert, (model.name, key, exact_json.encode(row))).rowcount:
+                        self._note(follow(model, row))
+                taken += len(page.rows)
+                if taken == most:  # Every lookup has its row, so no empty page is needed as proof.
+                    break
+        except ServerError as error:
+            # After an overload, the caller tries again with fewer lookups.
+            kind = OverloadError if isinstance(error, OverloadError) else ServerError
+            raise kind(f"Could not read {model.name}. {error}") from error
+        log.debug("Subset: read %d rows of %s.", taken, model.name)
+        return taken
+
+    def _note(self, lookups: Iterator[Lookup]) -> None:
+        self._db.executemany(
+            "insert or ignore into lookup values (?, ?, ?, 1)",
+            (
+                (name, " ".join(wanted), exact_json.encode_sorted(wanted))
+                for name, wanted in lookups
+            ),
+        )
+
+    def _among(self, model: Model, batch: Sequence[bytes]) -> Condition:
+        return among(self._graph.schema, model, [exact_json.decode(wanted) for wanted in batch])

@@ -12,7 +12,7 @@ from pathlib import Path
 import requests
 
 from graph_core.airbyte import messages
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.local_graph.storage import graph_file
 from local_cli.commands.demo_graph import SCHEMA
 
@@ -53,7 +53,7 @@ class LocalServers:
         return server.stdout.readline().decode().strip()
 
 
-def _sample(rows: int) -> Iterator[Object]:
+def _sample(rows: int) -> Iterator[JsonObject]:
     """Ordinary values only, since the peer would round long numbers."""
     organization = {"source": "GitHub", "uid": "acme"}
     repositories = [{"name": f"repo-{n}", "organization": organization} for n in range(50)]

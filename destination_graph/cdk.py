@@ -23,7 +23,7 @@ from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.airbyte.cdk import OwnConfig, connection_status
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 
 class DestinationGraph(OwnConfig, Destination):
@@ -52,8 +52,8 @@ class DestinationGraph(OwnConfig, Destination):
             raise GraphferryError("Some rows were skipped. They are in the rejects file.")
 
 
-def _as_object(message: AirbyteMessage) -> Object:
-    dumped: Object = AirbyteMessageSerializer.dump(message)
+def _as_object(message: AirbyteMessage) -> JsonObject:
+    dumped: JsonObject = AirbyteMessageSerializer.dump(message)
     if message.record:
         dumped["record"]["data"] = message.record.data  # With the nulls that the CDK takes out.
     return dumped

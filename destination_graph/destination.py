@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from destination_graph.config import DestinationConfig
-from destination_graph.pipeline import Sync
+from destination_graph.pipeline import Pipeline
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.records.streams import is_graph_stream
 from destination_graph.transform.converter import compile_expression
@@ -12,12 +12,12 @@ from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 Lines = Iterable[tuple[int, bytes]]
 
 
-def spec() -> Object:
+def spec() -> JsonObject:
     return {
         "connectionSpecification": connection_specification(DestinationConfig),
         "supportsIncremental": True,
@@ -41,10 +41,10 @@ def write(config: DestinationConfig, catalog: Any, lines: Lines, output: message
     graph = config.open()
     graph.check()
     declared = {n for n, s in streams.items() if is_graph_stream(n) and s.fields is not None}
-    return Sync(config, streams, graph, output).run(_messages(lines, declared))
+    return Pipeline(config, streams, graph, output).run(_messages(lines, declared))
 
 
-def _messages(lines: Lines, declared: set[str]) -> Iterator[tuple[int, int, Object]]:
+def _messages(lines: Lines, declared: set[str]) -> Iterator[tuple[int, int, JsonObject]]:
     """`declared` are the graph streams whose records a host may have cut to a list of fields."""
     for number, line in lines:
         try:

@@ -5,7 +5,7 @@ from collections import Counter
 from destination_graph.records.entries import Entry, sole_entry
 from destination_graph.write.operations import Deletion, Operation
 from graph_core.airbyte import messages
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import ORIGIN
 
@@ -23,7 +23,7 @@ class DryRun:
     def wants_examples(self) -> bool:
         return self._wanted.total() > 0
 
-    def example(self, before: Object, entries: list[Entry]) -> None:
+    def example(self, before: JsonObject, entries: list[Entry]) -> None:
         outcome = _outcome(sole_entry(before), entries)
         if self._wanted[outcome]:
             self._wanted[outcome] -= 1

@@ -11,25 +11,25 @@ from destination_graph.privacy import unmasked_values
 from destination_graph.prune.policy import clean_up_for
 from destination_graph.records.entries import Entry, subject_of
 from destination_graph.records.row_parser import RowParser
-from destination_graph.records.source_status import Evidence
+from destination_graph.records.source_status import SourceStatus
 from destination_graph.rejects import Rejects
 from destination_graph.transform.converter import Converter
 from destination_graph.write import operations
-from destination_graph.write.deferred import Sized, Spool
-from destination_graph.write.staged_commit import Staging, require_success
-from destination_graph.write.writer import Applier
+from destination_graph.write.deferred import DeferredEntries, Sized
+from destination_graph.write.staged_commit import StagedCommit, require_success
+from destination_graph.write.writer import Writer
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import ConfiguredStream
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError, GraphferryError, RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 
 log = logging.getLogger(__name__)
 
 
-class Sync:
+class Pipeline:
     def __init__(
         self,
         config: DestinationConfig,
@@ -41,10 +41,10 @@ class Sync:
         self._converter = Converter(config, streams, graph.schema)
         self._rows = RowParser(graph.schema, drop_unknown=config.unknown_fields == "drop")
         self._rejects = Rejects(config, graph.schema, output)
-        self._staging = Staging(graph, streams) if isinstance(graph, Staged) else None
+        self._staging = StagedCommit(graph, streams) if isinstance(graph, Staged) else None
         self._counts = self._staging.counts if self._staging else output
-        self._applier = Applier(config, graph, self._rejects, self._counts)
-        self._evidence = Evidence(config, streams)
+        self._applier = Writer(config, graph, self._rejects, self._counts)
+        self._evidence = SourceStatus(config, streams)
         self._dry_run = DryRun(output, emit_records=config.log_records) if config.dry_run else None
         self._clean_up = clean_up_for(config, streams, graph, self._converter)
         self._mask = self._converter.mask
@@ -54,11 +54,11 @@ class Sync:
         self._filtered = Counter[str]()
         # When the source reads this very graph, writes wait, so that it reads none of them back.
         self._is_own_source = False
-        self._postponed, self._deferred = Spool(), Spool()
-        self._held_states: dict[bytes, Object] = {}
-        self._offered_states: dict[bytes, Object] = {}
+        self._postponed, self._deferred = DeferredEntries(), DeferredEntries()
+        self._held_states: dict[bytes, JsonObject] = {}
+        self._offered_states: dict[bytes, JsonObject] = {}
 
-    def run(self, lines: Iterable[tuple[int, int, Object]]) -> int:
+    def run(self, lines: Iterable[tuple[int, int, JsonObject]]) -> int:
         """Takes messages with their line numbers and sizes; returns the exit code."""
         try:
             for line, size, message in lines:
@@ -77,7 +77,7 @@ class Sync:
         self._sweep_originals()
         return messages.EXIT_SKIPPED if self._rejects.count else 0
 
-    def _record(self, message: Object, line: int, size: int) -> None:
+    def _record(self, message: JsonObject, line: int, size: int) -> None:
         record = message["record"]
         self._evidence.records += 1
         try:
@@ -118,7 +118,7 @@ class Sync:
         is_in_doubt = bool(self._mask and self._mask.paths.is_in_doubt)
         return self._is_own_source or is_in_doubt or not self._postponed.is_empty
 
-    def _other(self, message: Object) -> None:
+    def _other(self, message: JsonObject) -> None:
         self._evidence.observe(message)
         if summary := self._evidence.summary:
             self._is_own_source = summary.graph == self._graph.instance
@@ -139,14 +139,14 @@ class Sync:
         else:
             self._held_states[_stream_of(message)] = message
 
-    def _offer(self, state: Object) -> None:
+    def _offer(self, state: JsonObject) -> None:
         """Called in order, on another thread, once the batches before the state are done."""
         self._offered_states[_stream_of(state)] = state
         if not self._applier.has_waiting_rows:
             while self._offered_states:
                 self._confirm(self._offered_states.pop(next(iter(self._offered_states))))
 
-    def _confirm(self, state: Object) -> None:
+    def _confirm(self, state: JsonObject) -> None:
         self._rejects.sync()
         self._output.send(state)
 
@@ -226,7 +226,7 @@ class Sync:
             log.warning("Skipped %d rows, saved in %s.", self._rejects.count, self._rejects.path)
 
 
-def _stream_of(state: Object) -> bytes:
+def _stream_of(state: JsonObject) -> bytes:
     return exact_json.encode((state["state"].get("stream") or {}).get("stream_descriptor"))
 
 

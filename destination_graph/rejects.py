@@ -12,7 +12,7 @@ from destination_graph.records.entries import Entry, sole_entry, subject_of
 from graph_core import exact_json, secrets
 from graph_core.airbyte import messages
 from graph_core.errors import GraphferryError, RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
 
 log = logging.getLogger(__name__)
@@ -39,17 +39,17 @@ class Rejects:
         what = entry.describe(self._schema) + (f" (input line {entry.line})" if entry.line else "")
         self._reject(message, entry.model, what, error)
 
-    def record(self, record: Object, line: int, error: RowError) -> None:
+    def record(self, record: JsonObject, line: int, error: RowError) -> None:
         """For a record that gave no entry."""
         name = subject_of(record)
         entry = sole_entry(record.get("data"))
         what = entry.describe(self._schema) if entry else f"A record of {name}"
-        message: Object = {"type": "RECORD", "record": record}
+        message: JsonObject = {"type": "RECORD", "record": record}
         if self._transforms_all:
             message["needs_transform"] = True
         self._reject(message, name, f"{what} (input line {line})", error)
 
-    def _reject(self, message: Object, model: str, what: str, error: RowError) -> None:
+    def _reject(self, message: JsonObject, model: str, what: str, error: RowError) -> None:
         reason = secrets.scrub(f"{what} is refused. {error}")
         if not self._may_skip:
             raise GraphferryError(reason) from error
@@ -63,7 +63,7 @@ class Rejects:
             facts["rejection"] = reason
         self._output.send(messages.counts({"rejected": {model: 1}}, **facts))
 
-    def _save(self, message: Object) -> None:
+    def _save(self, message: JsonObject) -> None:
         if self.path is None:
             return
         try:

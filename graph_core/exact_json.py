@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-Object = dict[str, Any]
+JsonObject = dict[str, Any]
 
 MAX_DEPTH = 200
 

@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 _END = object()
 
 
-class Ahead(Generic[Item]):
+class Prefetcher(Generic[Item]):
     """Starts at once. Gives each source's items in order, with its place among the sources."""
 
     def __init__(

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.compare.verify import execute_and_compare
 from graphferry.runner.plan import Run
 from graphferry.runner.processes.workspace import Workspace
@@ -34,7 +34,7 @@ full_refresh_option = click.option(
 )
 
 
-def check_outputs(flags: Object, **addresses: str) -> None:
+def check_outputs(flags: JsonObject, **addresses: str) -> None:
     """Refuses to write over a file that the command names for another use."""
     named: list[tuple[str, Path | str]] = [
         (f"--{name.replace('_', '-')}", path)
@@ -80,7 +80,7 @@ def perform(
     return outcome
 
 
-def _write(path: Path | None, content: Object) -> None:
+def _write(path: Path | None, content: JsonObject) -> None:
     if path is None:
         return
     try:

@@ -13,7 +13,7 @@ from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.messages import GRAPH_STREAM, ReadSummary
 from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan, views_passed_over
 from source_graphql.reading.models import Reader
@@ -25,7 +25,7 @@ from source_graphql.subset.plan import plan_subset
 log = logging.getLogger(__name__)
 
 
-def spec() -> Object:
+def spec() -> JsonObject:
     return {"connectionSpecification": connection_specification(SourceConfig)}
 
 
@@ -36,7 +36,7 @@ def check(config: SourceConfig) -> None:
         (plan if config.subset is None else plan_subset)(config, graph)
 
 
-def discover(config: SourceConfig | None = None) -> Object:
+def discover(config: SourceConfig | None = None) -> JsonObject:
     """Without a config, no field is declared and no graph is asked."""
     fields = declared_fields(config, config.open()) if config else {}
     stream = {
@@ -48,7 +48,7 @@ def discover(config: SourceConfig | None = None) -> Object:
     return {"streams": [stream]}
 
 
-def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list[Object]]:
+def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list[JsonObject]]:
     """Gives messages a page at a time, each page with the state that follows it."""
     streams = configured_streams(catalog)
     if list(streams) != [GRAPH_STREAM]:
@@ -68,7 +68,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     shown = states.load(stored_state if needs_state else None, graph.identity, lookback)
     reader = Reader(graph, states.State() if config.backfill else shown, lookback, config.jobs)
 
-    def checkpoint(summary: ReadSummary) -> Object:
+    def checkpoint(summary: ReadSummary) -> JsonObject:
         state = shown.dump(compress=config.compress_state)
         return {"type": "STATE", "state": state, "read": msgspec.to_builtins(summary)}
 
@@ -97,18 +97,18 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     yield [last | success, _stream_status("COMPLETE")]
 
 
-def _estimate(rows: int, sample: Object) -> Object:
+def _estimate(rows: int, sample: JsonObject) -> JsonObject:
     """Airbyte's platform fails on an estimate that lacks either number."""
     sizes = {"row_estimate": rows, "byte_estimate": rows * len(exact_json.encode(sample))}
     return messages.trace("ESTIMATE", estimate={"name": GRAPH_STREAM, "type": "STREAM", **sizes})
 
 
-def _stream_status(status: str) -> Object:
+def _stream_status(status: str) -> JsonObject:
     body = {"stream_descriptor": {"name": GRAPH_STREAM}, "status": status}
     return messages.trace("STREAM_STATUS", stream_status=body)
 
 
-def _faros_success(records: int) -> Object:
+def _faros_success(records: int) -> JsonObject:
     """Faros's destination resets every model once it hears of records, so a partial read has 0."""
     stream = {"name": GRAPH_STREAM, "status": "SUCCESS", "recordsEmitted": records}
     return {"sourceStatus": {"status": "SUCCESS"}, "streamStatus": stream}

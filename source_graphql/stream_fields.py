@@ -4,7 +4,7 @@ import logging
 
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
 from source_graphql.plan import Read, plan
 
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 _PLACEHOLDER = {"message"}
 
 
-def declared_fields(config: SourceConfig, graph: Graph) -> Object:
+def declared_fields(config: SourceConfig, graph: Graph) -> JsonObject:
     """The JSON Schema of each field that a record can have."""
     return dict(_field(config, graph, read) for read in plan(config, graph))
 
@@ -43,7 +43,7 @@ def limited_to(selected: set[str], config: SourceConfig, graph: Graph) -> Source
     return config.model_copy(update={"exclude_models": [*config.exclude_models, *left_out]})
 
 
-def _field(config: SourceConfig, graph: Graph, read: Read) -> tuple[str, Object]:
+def _field(config: SourceConfig, graph: Graph, read: Read) -> tuple[str, JsonObject]:
     # A model with no key cannot be scanned. The read refuses it if it has rows.
     if config.result_model == "Flat" or not (config.query or read.model.key):
         return read.model.name, {"type": "object"}

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations import platforms
 from graphferry.migrations.job.model import Job
 
@@ -13,7 +13,7 @@ _UNTYPED = ("INERT", "SPELLINGS", "REFUSED")
 
 
 class _Lenient(GenerateJsonSchema):
-    def model_schema(self, schema: Any) -> Object:
+    def model_schema(self, schema: Any) -> JsonObject:
         found, model = super().model_schema(schema), schema["cls"]
         for member in found.get("properties", {}).values():
             member.pop("title", None)
@@ -21,23 +21,23 @@ class _Lenient(GenerateJsonSchema):
         found["properties"] = found.get("properties", {}) | {key: {} for key in sorted(others)}
         return found | {"patternProperties": {"^[Cc]omment": {}}}
 
-    def int_schema(self, schema: Any) -> Object:
+    def int_schema(self, schema: Any) -> JsonObject:
         return super().int_schema(schema) | {"type": ["integer", "string"]}
 
-    def float_schema(self, schema: Any) -> Object:
+    def float_schema(self, schema: Any) -> JsonObject:
         return super().float_schema(schema) | {"type": ["number", "string"]}
 
-    def bool_schema(self, schema: Any) -> Object:
+    def bool_schema(self, schema: Any) -> JsonObject:
         return {"type": ["boolean", "string"]}
 
-    def function_before_schema(self, schema: Any) -> Object:
+    def function_before_schema(self, schema: Any) -> JsonObject:
         """A validator widens what is taken, so the type becomes a hint."""
         found = super().function_before_schema(schema)
         is_model = "properties" in found or "$ref" in found
         return found if is_model else {"anyOf": [found, {"type": ["string", "number", "boolean"]}]}
 
 
-def schema() -> Object:
+def schema() -> JsonObject:
     ends = {}
     for role in ("source", "destination"):
         for name in platforms.PLATFORMS:

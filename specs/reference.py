@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from destination_graph import destination
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from local_cli.airbyte_local import command as airbyte_local
 from local_cli.main import graphferry
 from source_graphql import source
@@ -34,7 +34,7 @@ def _help(context: click.Context) -> str:
     return f"```text\n{context.get_help()}\n```"
 
 
-def _keys(schema: Object, prefix: str) -> Iterator[tuple[str, str]]:
+def _keys(schema: JsonObject, prefix: str) -> Iterator[tuple[str, str]]:
     for choice in schema.get("oneOf", ()):
         yield from _keys(choice, prefix)
     for name, member in schema.get("properties", {}).items():

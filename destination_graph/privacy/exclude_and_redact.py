@@ -10,7 +10,7 @@ from destination_graph.privacy.pii_patterns import Redactor
 from destination_graph.records.entries import OPERATIONS, Entry
 from graph_core import exact_json
 from graph_core.errors import ConfigError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import literals
 from graph_core.model.schema import ORIGIN, Model, Schema, expanded_member
 
@@ -125,7 +125,7 @@ def _target(model: Model, name: str) -> str | None:
     return reference.model if reference else model.back_references.get(name)
 
 
-def _repeats(name: str, model: Model, row: Object, hidden: set[str]) -> bool:
+def _repeats(name: str, model: Model, row: JsonObject, hidden: set[str]) -> bool:
     """Whether a generated field, such as `statusDetail`, shows part of a hidden one."""
     if not hidden or (name in model.fields and not model.fields[name].generated):
         return False

@@ -10,7 +10,7 @@ from destination_graph.privacy.mask_syntax import Column
 from destination_graph.records.entries import WITHHELD, Entry
 from destination_graph.records.row_parser import is_expansion
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import literals
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model, Schema
 from graph_core.model.values import converter
@@ -117,7 +117,7 @@ class Masking:
         return None
 
 
-def _is_derived(model: Model, name: str, row: Object) -> bool:
+def _is_derived(model: Model, name: str, row: JsonObject) -> bool:
     """Such a field is never written, and may spell a key or repeat part of a masked field."""
     if field := model.fields.get(name):
         return field.generated and name != IS_PHANTOM and name not in model.key

@@ -6,13 +6,13 @@ from typing import Any
 from destination_graph.records.entries import WITHHELD, Entry, subject_of
 from destination_graph.transform.foreign_ids import texts_in
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 
 COPY_AGAIN = "Copy the row from its source again."
 
 
-def withheld(record: Object, schema: Schema) -> Object:
+def withheld(record: JsonObject, schema: Schema) -> JsonObject:
     """A mask names fields as they are written, which says nothing of where an input has them."""
     name = subject_of(record)
     data = {name: WITHHELD} if name in schema.models else WITHHELD
@@ -44,7 +44,7 @@ class NameCheck:
         self._known = {name for m in models for name in (m.name, *m.fields, *m.references)}
         self._json = {f.name for m in models for f in m.fields.values() if "json" in f.type}
 
-    def __call__(self, result: Any, record: Object) -> None:
+    def __call__(self, result: Any, record: JsonObject) -> None:
         strange = set(self._names_in(result)) - self._known
         strange.difference_update(self._names_in(record))
         if strange and not strange.isdisjoint(texts_in(record.get("data"))):

@@ -15,7 +15,7 @@ from destination_graph.transform.converter import Converter
 from graph_core import exact_json
 from graph_core.dialects.interface import Graph, Span, Staged
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import literals
 from graph_core.model.schema import ORIGIN, Model
 from graph_core.model.values import is_same
@@ -83,10 +83,10 @@ class Originals:
                 if type(item) in (str, dict):
                     self._db.execute(_NOTE, (_digest(column, item), is_original))
 
-    def _is_kept(self, model: Model, row: Object) -> bool:
+    def _is_kept(self, model: Model, row: JsonObject) -> bool:
         return not model.is_plain and row.get(ORIGIN) in self._kept
 
-    def _replacements(self, model: Model, row: Object) -> Object:
+    def _replacements(self, model: Model, row: JsonObject) -> JsonObject:
         """For each field that holds an original, a value that holds none."""
         is_own = self._is_kept(model, row) and row[ORIGIN] not in self._origins.written
         found = {}
@@ -122,8 +122,8 @@ class Originals:
         return None if can_be_null else rule.mask(value)
 
     def _clear(
-        self, graph: Graph, parser: RowParser, model: Model, row: Object, new: Object
-    ) -> Object:
+        self, graph: Graph, parser: RowParser, model: Model, row: JsonObject, new: JsonObject
+    ) -> JsonObject:
         """Returns what is left. Other rows know this one by its keys, so those cannot change."""
         keys = {name: new[name] for name in new if self._file.is_key(model, name)}
         if keys == new:
@@ -135,14 +135,14 @@ class Originals:
         self.cleared[model.name] += 1
         return keys
 
-    def _count(self, model: Model, row: Object, fields: Collection[str]) -> None:
+    def _count(self, model: Model, row: JsonObject, fields: Collection[str]) -> None:
         for name in fields:
             key = exact_json.encode_sorted([model.name, *(row[part] for part in model.key)])
             self._db.execute(
                 "insert or ignore into holders values (?, ?)", (key, f"{model.name}.{name}")
             )
 
-    def _count_targets(self, graph: Graph, model: Model, row: Object) -> None:
+    def _count_targets(self, graph: Graph, model: Model, row: JsonObject) -> None:
         for reference in model.references.values():
             if key := row.get(reference.name):
                 target = graph.schema.models[reference.model]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from destination_graph.prune.stale_index import Link
-from destination_graph.records.references import Targets
+from destination_graph.records.references import ReferencedRows
 from destination_graph.records.row_parser import RowParser
 from destination_graph.transform.origins import is_phantom
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.foreign_keys import Parents
 from graph_core.model.rows import Key, Row, token
 from graph_core.model.schema import ForeignKey, Model, Schema
@@ -17,11 +17,11 @@ class Links:
     """A link's name is its reference's, or lists its foreign key's columns."""
 
     def __init__(self, schema: Schema) -> None:
-        self.targets, self._parents = Targets(schema), Parents(schema)
+        self.targets, self._parents = ReferencedRows(schema), Parents(schema)
         self._keys = RowParser(schema, drop_unknown=False)
         self._models = schema.models
 
-    def token(self, model: Model, found: Object) -> bytes:
+    def token(self, model: Model, found: JsonObject) -> bytes:
         key: Key = self._keys.key(model.name, {n: found[n] for n in model.key}) if model.key else ()
         return token(model.name, key)
 
@@ -42,7 +42,7 @@ class Links:
         """The names by which foreign keys can refer to it."""
         return map(exact_json.encode, self._parents.provided_by(row))
 
-    def from_row(self, model: Model, found: Object) -> Iterator[Link]:
+    def from_row(self, model: Model, found: JsonObject) -> Iterator[Link]:
         referrer, phantom = self.token(model, found), is_phantom(found)
         for name, reference in model.references.items():
             if found.get(name) is not None:

@@ -4,7 +4,7 @@ import logging
 
 from destination_graph.config import DestinationConfig
 from destination_graph.prune.pruner import Pruner, Scope
-from destination_graph.records.source_status import Evidence, NoCleanUp
+from destination_graph.records.source_status import NoCleanUp, SourceStatus
 from destination_graph.transform.converter import Converter
 from destination_graph.write.plain_tables import PlainRows
 from graph_core.airbyte import messages
@@ -49,7 +49,7 @@ class CleanUp:
         self._models: set[str] = set()
         self._is_subset_empty = False
 
-    def survey(self, evidence: Evidence, *, skipped: int) -> None:
+    def survey(self, evidence: SourceStatus, *, skipped: int) -> None:
         """Finds the stale rows, or raises NoCleanUp."""
         if skipped:
             raise NoCleanUp("rows were skipped")
@@ -86,7 +86,7 @@ class CleanUp:
 
     def run(
         self,
-        evidence: Evidence,
+        evidence: SourceStatus,
         output: messages.Output,
         blocked: PlainRows | None,
         *,
@@ -150,7 +150,7 @@ class CleanUp:
         for model, count in (needed + stuck).items():
             log.warning("%d stale rows of %s stay, because others refer to them.", count, model)
 
-    def _overwritten(self, evidence: Evidence) -> set[str]:
+    def _overwritten(self, evidence: SourceStatus) -> set[str]:
         models = evidence.models_read_whole(self.pruner.models, transformed=self._is_transformed)
         if plain := sorted(filter(self._graph.schema.is_plain, models)):
             log.warning(
@@ -160,7 +160,7 @@ class CleanUp:
             )
         return models.difference(plain)
 
-    def _mirrored(self, evidence: Evidence) -> set[str]:
+    def _mirrored(self, evidence: SourceStatus) -> set[str]:
         written, summary = self.pruner.models, evidence.summary
         whole = evidence.models_read_whole(written, transformed=False)
         if summary and summary.graph == self._graph.instance:

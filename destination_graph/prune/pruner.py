@@ -14,7 +14,7 @@ from destination_graph.write.plain_tables import PlainRows
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition, Graph, Ids, Relational, Span
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row, key_in, token
 from graph_core.model.schema import ORIGIN, Model
 
@@ -123,7 +123,7 @@ class Pruner:
         self.stale.forget(written)
         return [row for row in plain if row.key not in written]
 
-    def _note_if_stale(self, model: Model, row: Object, row_id: str) -> None:
+    def _note_if_stale(self, model: Model, row: JsonObject, row_id: str) -> None:
         key, origin = self._links.token(model, row), _origin(model, row)
         self.origins.add(origin)
         if origin not in self._scope.kept_origins and not self._is_written(model, key):
@@ -221,5 +221,5 @@ def _has_origins(model: Model) -> bool:
     return ORIGIN in model.fields and not model.is_plain
 
 
-def _origin(model: Model, row: Object) -> str | None:
+def _origin(model: Model, row: JsonObject) -> str | None:
     return row.get(ORIGIN) if _has_origins(model) else None

@@ -7,7 +7,7 @@ import msgspec
 
 from graph_core import exact_json
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
 from graph_core.model.values import kind_of
 
@@ -19,7 +19,7 @@ class Entry(msgspec.Struct):
     model: str
     operation: str
     """One of OPERATIONS, or empty for a plain row."""
-    body: Object
+    body: JsonObject
     stream: str = ""
     line: int = 0
     has_foreign_id: bool = False
@@ -34,7 +34,7 @@ class Entry(msgspec.Struct):
         return f"{self.model}__{self.operation}" if self.operation else self.model
 
     @property
-    def row(self) -> Object | None:
+    def row(self) -> JsonObject | None:
         """The whole row that this entry writes, if it writes one."""
         if not self.operation:
             return self.body
@@ -89,7 +89,7 @@ def sole_entry(data: Any, models: Container[str] = ()) -> Entry | None:
     return entries[0] if len(entries) == 1 else None
 
 
-def subject_of(record: Object) -> str:
+def subject_of(record: JsonObject) -> str:
     """What to count a record under: its model if it names one, or else its stream."""
     data = record.get("data")
     return str(next(iter(data)) if type(data) is dict and len(data) == 1 else record.get("stream"))

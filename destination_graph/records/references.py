@@ -9,7 +9,7 @@ from graph_core.model.schema import Schema
 _MOST_REMEMBERED, _MOST_REMEMBERED_BYTES = 20_000, 8 << 20
 
 
-class Targets:
+class ReferencedRows:
     def __init__(self, schema: Schema) -> None:
         self._in_key = {
             model.name: [

@@ -8,7 +8,7 @@ from typing import Any
 from destination_graph.transform.foreign_ids import key_selection
 from destination_graph.transform.origins import is_phantom
 from graph_core.errors import RowError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key, Row
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model, Schema, expanded_member
 from graph_core.model.values import converter, key_converter, kind_of
@@ -46,7 +46,7 @@ class RowParser:
         self._row_shapes: dict[str, _Shape] = {}
         self._key_shapes: dict[str, _Shape] = {}
 
-    def row(self, name: str, given: Object) -> Row:
+    def row(self, name: str, given: JsonObject) -> Row:
         shape = self._row_shapes.get(name) or self._new_shape(name, keys_only=False)
         try:
             values = self._values(shape, given)
@@ -69,7 +69,7 @@ class RowParser:
             raise ValueError(f"expected the key of a {name} as an object, found {kind_of(given)}")
         return self._take_key(shape.model, self._values(shape, given))
 
-    def _values(self, shape: _Shape, given: Object) -> Object:
+    def _values(self, shape: _Shape, given: JsonObject) -> JsonObject:
         values, converters = {}, shape.converters
         for name, value in given.items():
             if convert := converters.get(name):
@@ -83,7 +83,7 @@ class RowParser:
                 values |= self._other(shape, name, given)
         return values
 
-    def _take_key(self, model: Model, values: Object) -> Key:
+    def _take_key(self, model: Model, values: JsonObject) -> Key:
         try:
             return tuple([values.pop(name) for name in model.key])
         except KeyError as missing:
@@ -94,7 +94,7 @@ class RowParser:
                 f"{{ {key_selection(self._schema, model)} }}. Give it, as null if it has no value.",
             ) from None
 
-    def _other(self, shape: _Shape, name: str, given: Object) -> Object:
+    def _other(self, shape: _Shape, name: str, given: JsonObject) -> JsonObject:
         """Deals with a name that is not written as it is; returns any values that it implies."""
         model, value = shape.model, given[name]
         for reference in model.references.values():
@@ -152,7 +152,7 @@ class RowParser:
         return shapes[name]
 
 
-def is_expansion(model: Model, name: str, given: Object) -> bool:
+def is_expansion(model: Model, name: str, given: JsonObject) -> bool:
     """Whether the source generates the field from a JSON one, as `statusDetail` from `status`."""
     for column, held in given.items():
         if type(held) is dict and expanded_member(name, column) in held:

@@ -10,7 +10,7 @@ from destination_graph.records.streams import DEFAULT_ORIGIN, connection_origin,
 from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import ConfiguredStream
 from graph_core.airbyte.messages import ReadSummary
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
 
 UNDER_AIRBYTE = (
@@ -24,7 +24,7 @@ class NoCleanUp(Exception):  # noqa: N818 (an answer, not a failure)
     """Says why nothing may be deleted."""
 
 
-class Evidence:
+class SourceStatus:
     def __init__(self, config: DestinationConfig, streams: dict[str, ConfiguredStream]) -> None:
         self.summary: ReadSummary | None = None
         """Only our own source gives one."""
@@ -34,13 +34,13 @@ class Evidence:
         self._config, self._streams = config, streams
         self._succeeded = False
         self._complete: set[str] = set()
-        self._source_config: Object = {}
+        self._source_config: JsonObject = {}
         self._has_state = False
         self.is_truncation = any(stream.truncates for stream in streams.values())
         self._is_under_platform = self.is_truncation
         """Airbyte's platform also shows itself by numbering the states that it passes on."""
 
-    def observe(self, message: Object) -> None:
+    def observe(self, message: JsonObject) -> None:
         if not self.error and (reported := messages.reported_error(message)):
             self.error = f"the source reported an error: {reported.rstrip('.')}"
         if message["type"] == "STATE":
@@ -172,7 +172,7 @@ class Evidence:
         return set(written).difference(told.get("skip_reset_models") or ()), every_model
 
 
-def _is_blank(state: Object) -> bool:
+def _is_blank(state: JsonObject) -> bool:
     """As the states are that the platform itself makes up."""
     own = (state.get("stream") or {}).get("stream_state")
     return not (own or state.get("data") or state.get("global"))

@@ -21,7 +21,7 @@ from destination_graph.records.v1 import V1Records
 from destination_graph.transform.foreign_ids import replace_foreign_ids
 from destination_graph.transform.origins import Origins, inherit_origin
 from graph_core.errors import ConfigError, RowError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.literals import Unwrapped
 from graph_core.model.schema import Schema
 
@@ -87,7 +87,7 @@ class Converter:
             log.warning("Nothing was copied, because %s.", self.made_nothing)
         self.origins.warn_of_idle_replacements()
 
-    def convert(self, message: Object) -> list[Entry]:
+    def convert(self, message: JsonObject) -> list[Entry]:
         record = message["record"]
         stream = record.get("stream")
         if message.get("converted") is True:
@@ -120,7 +120,7 @@ class Converter:
             self._v1.lift_metadata(entry)
         return entries
 
-    def _replayed(self, message: Object) -> list[Entry]:
+    def _replayed(self, message: JsonObject) -> list[Entry]:
         """A line of a rejects file takes only the steps that are harmless a second time."""
         entries = entries_in(message["record"].get("data"), self._schema.models)
         masked_by = str(message.get("masked_by") or "")
@@ -142,7 +142,7 @@ class Converter:
                 self.origins.assign(entry)
         return entries
 
-    def _transform(self, record: Object) -> list[Entry]:
+    def _transform(self, record: JsonObject) -> list[Entry]:
         assert self._expression
         unwrapped = Unwrapped(record.get("data"))
         if unwrapped.has_literals:
@@ -178,7 +178,7 @@ class Converter:
                 if field.type != "jsonb" or field.is_list:
                     row[name] = unwrapped.restore(name, row[name], may_be_renamed=not field.is_list)
 
-    def showable(self, record: Object) -> Object:
+    def showable(self, record: JsonObject) -> JsonObject:
         """An input record without what the field rules and the mask hide."""
         if self.mask:
             return withheld(record, self._schema)

@@ -11,7 +11,7 @@ from destination_graph.transform.jsonata_patches.evaluation import result_of
 from destination_graph.transform.jsonata_patches.regexes import Regex
 from destination_graph.transform.jsonata_patches.values import to_engine
 from graph_core.errors import ConfigError, GraphferryError, RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 _SECONDS_TO_COMPILE = 30
 # `$eval`, `and` and `or` put an error of their own in the place of the one that they met.
@@ -38,7 +38,7 @@ class Expression:
         self._engine.set_output_convert_nulls(False)
         self._engine.environment.set_evaluate_entry_callback(limits.check)
 
-    def apply(self, record: Object) -> Any:
+    def apply(self, record: JsonObject) -> Any:
         """None stands for no result as well as for null."""
         given = to_engine(record)
         Jsonata.CURRENT.jsonata = self._engine  # Or `$now` would ask the last one compiled.

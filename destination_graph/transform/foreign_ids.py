@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from destination_graph.records.entries import Entry
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 
 
@@ -43,7 +43,7 @@ def replace_foreign_ids(schema: Schema, entry: Entry, source: Entry) -> None:
     entry.body["where"] = portable(model, entry.body["where"])
 
 
-def models_tested_by_id(schema: Schema, model: Model, where: Object) -> Iterator[Model]:
+def models_tested_by_id(schema: Schema, model: Model, where: JsonObject) -> Iterator[Model]:
     if "id" in where and not model.is_plain:
         yield model
     for name, reference in model.references.items():
@@ -74,7 +74,7 @@ def _implies(part: Any, test: Any) -> bool:
     return bool(part == test)
 
 
-def _key(schema: Schema, model: Model, row: Object) -> Object | None:
+def _key(schema: Schema, model: Model, row: JsonObject) -> JsonObject | None:
     if not all(name in row for name in model.key):
         return None
     key = {name: row[name] for name in model.key}
@@ -87,7 +87,7 @@ def _key(schema: Schema, model: Model, row: Object) -> Object | None:
     return key
 
 
-def _rows_in(schema: Schema, model: Model, row: Object) -> Iterator[tuple[Model, Object]]:
+def _rows_in(schema: Schema, model: Model, row: JsonObject) -> Iterator[tuple[Model, JsonObject]]:
     yield model, row
     targets = {name: r.model for name, r in model.references.items()} | model.back_references
     for name, target in targets.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from destination_graph.records.entries import Entry
 from graph_core.errors import RowError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import IS_PHANTOM, ORIGIN
 
 log = logging.getLogger(__name__)
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 _MOST_LISTED = 20
 
 
-def is_phantom(row: Object) -> bool:
+def is_phantom(row: JsonObject) -> bool:
     return row.get(IS_PHANTOM) is True and row.get(ORIGIN) is None
 
 
@@ -49,7 +49,7 @@ class Origins:
             if type(patch) is dict and patch.get(ORIGIN) is not None:
                 patch[ORIGIN] = self._for(patch[ORIGIN], {})
 
-    def _for(self, given: object, row: Object) -> str:
+    def _for(self, given: object, row: JsonObject) -> str:
         # An empty origin means none, except in a graph's own row, where it is a value to copy.
         if not self.accept_input or given is None or (given == "" and IS_PHANTOM not in row):
             origin = self.connection

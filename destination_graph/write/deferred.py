@@ -10,7 +10,7 @@ from graph_core import exact_json
 Sized = tuple[Entry, int]
 
 
-class Spool:
+class DeferredEntries:
     def __init__(self) -> None:
         # A database with no name is a private file that is gone however the process ends.
         self._db = sqlite3.connect("")

@@ -8,7 +8,7 @@ from destination_graph.records.entries import Entry
 from destination_graph.records.row_parser import RowParser
 from graph_core.dialects.interface import Condition
 from graph_core.errors import RowError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import ORIGIN, Field, Model, Schema
 from graph_core.model.values import as_input, converter, kind_of
@@ -53,14 +53,14 @@ def deferred_until(entry: Entry) -> float | None:
     return float(Decimal(at)) if at and entry.operation == "Deletion" else None
 
 
-def _object(body: Object, name: str) -> Object:
+def _object(body: JsonObject, name: str) -> JsonObject:
     held = body.get(name)
     if type(held) is not dict:
         raise RowError(f"It needs an object in `{name}`.")
     return held
 
 
-def _update(model: Model, body: Object, rows: RowParser) -> Row:
+def _update(model: Model, body: JsonObject, rows: RowParser) -> Row:
     where, patch, mask = _object(body, "where"), _object(body, "patch"), body.get("mask")
     if type(mask) is not list or not all(type(name) is str for name in mask):
         raise RowError("It needs a list of field names in `mask`.")
@@ -104,7 +104,7 @@ def _condition(schema: Schema, model: Model, where: Any, path: str) -> Condition
     return {"_and": tests}
 
 
-def _test(field: Field, value: Any, path: str) -> Object:
+def _test(field: Field, value: Any, path: str) -> JsonObject:
     if value is None:
         return {"_is_null": True}
     try:

@@ -14,7 +14,7 @@ from graph_core.model.rows import token
 from graph_core.model.schema import Schema
 
 
-class Waiting:
+class OrphanRows:
     def __init__(self, schema: Schema) -> None:
         self.awaited: set[str] = set()
         """The models of the missing parents."""

@@ -8,7 +8,7 @@ from itertools import chain
 
 from destination_graph.rejects import Rejects
 from destination_graph.write.batches import Batch
-from destination_graph.write.orphans import Waiting
+from destination_graph.write.orphans import OrphanRows
 from graph_core.airbyte import messages
 from graph_core.dialects.interface import Constrained, Graph, Ids, Relational
 from graph_core.errors import RowError, ServerError
@@ -24,7 +24,7 @@ _ROWS_BLOCKED_TOGETHER = 32
 class PlainRows:
     def __init__(self, graph: Graph, rejects: Rejects, output: messages.Output, size: int) -> None:
         self._graph, self._rejects, self._output, self._size = graph, rejects, output, size
-        self.waiting = Waiting(graph.schema)
+        self.waiting = OrphanRows(graph.schema)
         self._blocked_together = _ROWS_BLOCKED_TOGETHER
         self._failed_exchange = ""
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.records.entries import Entry
-from destination_graph.records.source_status import UNDER_AIRBYTE, Evidence
+from destination_graph.records.source_status import UNDER_AIRBYTE, SourceStatus
 from destination_graph.rejects import Rejects
 from graph_core import exact_json
 from graph_core.airbyte import messages
@@ -13,7 +13,7 @@ from graph_core.dialects.interface import Staged
 from graph_core.errors import GraphferryError
 
 
-class Staging:
+class StagedCommit:
     def __init__(self, graph: Staged, streams: Collection[str]) -> None:
         self._graph, self._stream = graph, min(streams, default="")
         self._held = io.BytesIO()
@@ -32,7 +32,7 @@ class Staging:
             output.send(exact_json.decode(line))
 
 
-def require_success(evidence: Evidence) -> None:
+def require_success(evidence: SourceStatus) -> None:
     if evidence.failure:
         raise GraphferryError(f"Nothing was committed, because {evidence.failure}.")
     if not evidence.is_success:

@@ -19,7 +19,7 @@ from graph_core.model.schema import ORIGIN
 log = logging.getLogger(__name__)
 
 
-class Applier:
+class Writer:
     def __init__(
         self, config: DestinationConfig, graph: Graph, rejects: Rejects, output: messages.Output
     ) -> None:

@@ -15,7 +15,7 @@ import msgspec
 
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 GRAPH_STREAM = "faros_graph"
 MAX_LINE_BYTES = 64 << 20
@@ -63,7 +63,7 @@ def lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
             yield number, line
 
 
-def parse(line: bytes) -> Object:
+def parse(line: bytes) -> JsonObject:
     """Raises ValueError unless the line is an Airbyte message."""
     message = exact_json.decode(line)
     if line.count(b"{") + line.count(b"[") > exact_json.MAX_DEPTH:
@@ -77,12 +77,12 @@ def parse(line: bytes) -> Object:
     return message
 
 
-def is_checkpoint(message: Object) -> bool:
+def is_checkpoint(message: JsonObject) -> bool:
     """Faros's sources also send their config and logs as STATE, with a state that is not theirs."""
     return message["type"] == "STATE" and not message.keys() & {"redactedConfig", "logs"}
 
 
-def reported_error(message: Object) -> str | None:
+def reported_error(message: JsonObject) -> str | None:
     """The failure that a message tells of, in Airbyte's way or in Faros's."""
     match message:
         case {"type": "TRACE", "trace": {"type": "ERROR", "error": dict(error)}}:
@@ -108,26 +108,26 @@ def now_millis() -> int:
     return time.time_ns() // 1_000_000
 
 
-def record(stream: str, data: Any, emitted_at: int) -> Object:
+def record(stream: str, data: Any, emitted_at: int) -> JsonObject:
     return {"type": "RECORD", "record": {"stream": stream, "emitted_at": emitted_at, "data": data}}
 
 
-def log(level: str, message: str, **facts: Any) -> Object:
+def log(level: str, message: str, **facts: Any) -> JsonObject:
     """`facts` are for our runner; other hosts show just the message."""
     return {"type": "LOG", "log": {"level": level, "message": secrets.scrub(message)}, **facts}
 
 
-def counts(more: Mapping[str, Mapping[str, int]], **facts: Any) -> Object:
+def counts(more: Mapping[str, Mapping[str, int]], **facts: Any) -> JsonObject:
     """Progress since the last such message, as in `{"written": {"vcs_User": 5}}`."""
     told = (f"{name}: {n} {what}" for what, by_name in more.items() for name, n in by_name.items())
     return log("DEBUG", ", ".join(told), counts=more, **facts)
 
 
-def trace(kind: str, **body: Any) -> Object:
+def trace(kind: str, **body: Any) -> JsonObject:
     return {"type": "TRACE", "trace": {"type": kind, "emitted_at": now_millis(), **body}}
 
 
-def error_trace(error: Exception, stack_trace: str | None = None) -> Object:
+def error_trace(error: Exception, stack_trace: str | None = None) -> JsonObject:
     body = {
         "message": secrets.scrub(str(error)),
         "failure_type": "config_error" if isinstance(error, ConfigError) else "system_error",
@@ -143,7 +143,7 @@ class Output:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream, self._lock = stream, Lock()
 
-    def send(self, *messages: Object) -> None:
+    def send(self, *messages: JsonObject) -> None:
         data = exact_json.encode_lines(messages)
         with self._lock:
             self._stream.write(data)

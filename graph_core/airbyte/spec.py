@@ -3,16 +3,16 @@
 from typing import Any
 
 from graph_core.config.base import Config
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 
-def connection_specification(config: type[Config]) -> Object:
+def connection_specification(config: type[Config]) -> JsonObject:
     schema = config.model_json_schema()
     definitions = schema.pop("$defs", {})
     return {"$schema": "http://json-schema.org/draft-07/schema#", **_plain(schema, definitions)}
 
 
-def _plain(schema: Object, definitions: Object) -> Object:
+def _plain(schema: JsonObject, definitions: JsonObject) -> JsonObject:
     """Airbyte's forms follow no `$ref`, and show an optional value as the value alone."""
     schema = dict(schema)
     if "anyOf" in schema:
@@ -40,11 +40,11 @@ def _plain(schema: Object, definitions: Object) -> Object:
     return schema
 
 
-def _tagged(choice: Object, tag: str) -> Object:
+def _tagged(choice: JsonObject, tag: str) -> JsonObject:
     """A config must match one choice only, so each requires the key that tells them apart."""
     return choice | {"required": list(dict.fromkeys([tag, *choice.get("required", ())]))}
 
 
-def _titled(name: str, schema: dict[str, Any]) -> Object:
+def _titled(name: str, schema: dict[str, Any]) -> JsonObject:
     is_automatic = schema.get("title") in (None, name.replace("_", " ").title())
     return schema | {"title": name.replace("_", " ").capitalize()} if is_automatic else schema

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from graph_core.config.base import BaseUrl, Config, Name, ProxyUrl, Secret
 from graph_core.dialects.faros_v2.graph import FarosV2
 from graph_core.dialects.interface import Graph
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http
 
 _NO_SECRET = ("hasura_admin_secret", "")
@@ -117,12 +117,12 @@ class Endpoint(Config):
         )
 
 
-def edition_of(settings: Object) -> Any:
+def edition_of(settings: JsonObject) -> Any:
     """For settings that have yet to be checked. Hasura's own keys imply its edition."""
     names_hasura = settings.get("hasura_url") or settings.get("hasura_admin_secret")
     return settings.get("edition") or ("community" if names_hasura else "cloud")
 
 
-def url_of(settings: Object) -> Any:
+def url_of(settings: JsonObject) -> Any:
     key = "hasura_url" if edition_of(settings) == "community" else "api_url"
     return settings.get(key) or Endpoint.model_fields[key].default

@@ -5,7 +5,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from graph_core.errors import ConfigError, MissingGraphError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http, StatusError
 
 
@@ -19,7 +19,7 @@ class FarosGraph:
         self._expected_tenant = expected_tenant
 
     @cached_property
-    def _me(self) -> Object:
+    def _me(self) -> JsonObject:
         try:
             me = self._http.request("GET", "/users/me")
         except StatusError as error:

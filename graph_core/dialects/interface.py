@@ -8,11 +8,11 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
 
-Condition = Object
+Condition = JsonObject
 """A test on a model's rows, in Hasura's `where` syntax."""
 Ids = dict[str, list[str]]
 """The ids of some rows, by model."""
@@ -34,7 +34,7 @@ class Stamp(NamedTuple):
 
 
 class Page(NamedTuple):
-    rows: list[Object]
+    rows: list[JsonObject]
     stamps: list[Stamp]
     position: str
     forecast: int = 0
@@ -57,7 +57,7 @@ class Scan(Protocol):
     def is_limited(self) -> bool:
         """Stops after a number of rows, so it can neither resume nor keep a cursor."""
 
-    def nested(self, row: Object) -> Object:
+    def nested(self, row: JsonObject) -> JsonObject:
         """The row where the query's own reply has it."""
 
     def pages(
@@ -152,7 +152,7 @@ class Constrained(Protocol):
 
 class Refusal(NamedTuple):
     model: str
-    row: Object
+    row: JsonObject
     error: RowError
 
 

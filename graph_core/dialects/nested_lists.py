@@ -7,13 +7,13 @@ whole, that probe is one row shorter. Under a cap, the next row moves up, and it
 from typing import Any
 
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 PROBE = "_ferryRest_"
 """Goes before a list's name in the reply, to make the alias of its probe."""
 
 
-def probe_arguments(given: Object, limit: str) -> dict[str, int]:
+def probe_arguments(given: JsonObject, limit: str) -> dict[str, int]:
     """The arguments that a probe has in place of its list's. `limit` is the dialect's word."""
     shorter = {limit: max(given[limit] - 1, 0)} if limit in given else {}
     return {"offset": given.get("offset", 0) + 1} | shorter

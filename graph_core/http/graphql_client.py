@@ -8,7 +8,7 @@ from gql.transport import Transport
 from graphql import DocumentNode, ExecutionResult, OperationType, get_operation_ast, parse
 
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.attempt import SlowError, TransientError
 from graph_core.http.client import Http, read_json
 from graph_core.http.request_size import PAGE_BYTES
@@ -36,7 +36,7 @@ class RefusalError(ServerError):
         super().__init__(f"The server answered with an error: {self.reason.rstrip('.')}.")
 
 
-def _read_data(content: bytes) -> Object:
+def _read_data(content: bytes) -> JsonObject:
     match read_json(content):
         case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
             refusal = RefusalError(first)
@@ -81,9 +81,14 @@ class GraphQLClient:
         self._session = gql.Client(transport=_ExactTransport(http)).connect_sync()
 
     def execute(
-        self, path: str, query: str | DocumentNode, variables: Object | None, *, can_shrink: bool
-    ) -> Object:
+        self,
+        path: str,
+        query: str | DocumentNode,
+        variables: JsonObject | None,
+        *,
+        can_shrink: bool,
+    ) -> JsonObject:
         document = _parsed(query) if isinstance(query, str) else query
         request = gql.GraphQLRequest(document, variable_values=variables)
-        data: Object = self._session.execute(request, path=path, can_shrink=can_shrink)
+        data: JsonObject = self._session.execute(request, path=path, can_shrink=can_shrink)
         return data

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError, RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.key_folding import match_converter
 from graph_core.model.rows import Key, Row
 from graph_core.model.schema import Model, Schema
@@ -41,7 +41,7 @@ class BlockedError(RowError):
     """A stored row is in the way, as one with the same unique value is. It may yet change or go."""
 
 
-def record(model: Model, row: Row) -> Object:
+def record(model: Model, row: Row) -> JsonObject:
     """All that a plain row sets, its key included."""
     return dict(zip(model.key, map(key_value, row.key), strict=True)) | row.values
 
@@ -73,7 +73,7 @@ class Parents:
             yield from self._held(given, columns, row.model, columns)
 
     def _held(
-        self, given: Object, names: tuple[str, ...], model: str, columns: tuple[str, ...]
+        self, given: JsonObject, names: tuple[str, ...], model: str, columns: tuple[str, ...]
     ) -> Iterator[Parent]:
         # A null refers to nothing. A value that no parent can have is for the server to refuse.
         if None not in (values := [given.get(name) for name in names]):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 TEXT, VALUE = "$graphferry", "value"
 JSON_NULL = {TEXT: "null"}
@@ -48,7 +48,7 @@ class Unwrapped:
             for row in _rows(self.data):
                 self._unwrap(row)
 
-    def _unwrap(self, row: Object) -> None:
+    def _unwrap(self, row: JsonObject) -> None:
         for name, held in row.items():
             if type(value := shown(held)) in (dict, list):
                 row[name], text = value, exact_json.encode(value)
@@ -64,7 +64,7 @@ class Unwrapped:
         return self._originals.get((name, text), other)
 
 
-def _rows(data: Any) -> Iterator[Object]:
+def _rows(data: Any) -> Iterator[JsonObject]:
     """The rows of a Flat or a Nested record."""
     for held in data.values() if type(data) is dict else ():
         yield from (row for row in (held if type(held) is list else [held]) if type(row) is dict)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 from graph_core.model.values import is_held_as_json, key_converter, key_value
 
@@ -18,7 +18,7 @@ Key = tuple[Hashable, ...]
 class Row:
     model: str
     key: Key
-    values: Object
+    values: JsonObject
     """The other fields to set, references as keys. What is absent is left as it is."""
     phantom: bool = False
     """Written without an origin, and only over another phantom."""
@@ -50,7 +50,7 @@ def decoded_key(schema: Schema, model: Model, parts: list[Any]) -> Key:
     return tuple(None if part is None else restored(name, part) for name, part in pairs)
 
 
-def key_object(schema: Schema, model: Model, key: Key) -> Object:
+def key_object(schema: Schema, model: Model, key: Key) -> JsonObject:
     """A key as records spell it."""
     return {
         name: key_object(schema, schema.models[model.references[name].model], part)

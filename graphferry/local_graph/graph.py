@@ -9,7 +9,7 @@ from graphql import GraphQLError
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.graphql.introspection import Introspection
 from graphferry.local_graph.graphql.operation import Operation, Selection, operation_of, validated
@@ -45,7 +45,12 @@ class Graph:
         self.database = Database(path, copy or copy_history.edit("a client of its API", tables))
 
     def execute(
-        self, query: str, name: str | None, variables: Object, phantoms: Phantoms, most_bytes: float
+        self,
+        query: str,
+        name: str | None,
+        variables: JsonObject,
+        phantoms: Phantoms,
+        most_bytes: float,
     ) -> bytes:
         """Gives the JSON of the reply's `data`."""
         is_short = len(query) <= _CACHED_QUERY_LENGTH

@@ -16,7 +16,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import MOST_BYTES_HEADER
 from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.graph import Graph
@@ -121,7 +121,7 @@ def _inflated(body: bytearray, encoding: str) -> bytes | bytearray:
     return inflated
 
 
-def _parts(body: bytes | bytearray) -> tuple[str, str | None, Object]:
+def _parts(body: bytes | bytearray) -> tuple[str, str | None, JsonObject]:
     try:
         request = exact_json.decode(body)
     except ValueError as reason:

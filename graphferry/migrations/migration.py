@@ -12,7 +12,14 @@ import pyarrow as pa
 from graph_core.errors import GraphferryError, suggestion
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
-from graphferry.migrations.platform_api import End, Load, MissingError, PassingError, Scan, Source
+from graphferry.migrations.platform_api import (
+    Load,
+    MissingError,
+    PlatformConfig,
+    RetryableError,
+    Scan,
+    Source,
+)
 from graphferry.migrations.reports.model import Result
 from graphferry.migrations.rows import LocalRows, Rows, scan_of
 from graphferry.migrations.verify import MismatchError, verify
@@ -21,10 +28,10 @@ log = logging.getLogger(__name__)
 
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 60.0
 _NOTHING = Scan(pa.schema([]), [])
-AnyEnd = TypeVar("AnyEnd", bound=End)
+AnyEnd = TypeVar("AnyEnd", bound=PlatformConfig)
 
 
-class Attempts:
+class MigrationRunner:
     def __init__(
         self, job: Job, migration: Migration, result: Result, engine: Engine, stop: Event
     ) -> None:
@@ -57,7 +64,7 @@ class Attempts:
         try:
             with ExitStack() as stack:
                 self._move(stack)
-        except PassingError as error:
+        except RetryableError as error:
             if not self._is_repeatable or self._result.attempts > self._job.no_of_retries:
                 raise
             log.warning("%s Trying again.", error)
@@ -181,7 +188,7 @@ class Attempts:
             return found.picked(range(len(names)), own if all(own) else names)  # type: ignore[arg-type]
         return found
 
-    def _command(self, stage: Literal["pre", "post"], ends: Iterable[End]) -> None:
+    def _command(self, stage: Literal["pre", "post"], ends: Iterable[PlatformConfig]) -> None:
         for end in ends:
             for number, command in enumerate(end.commands(stage), 1):
                 self._count(0)

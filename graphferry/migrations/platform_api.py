@@ -12,7 +12,7 @@ from pydantic import model_validator
 
 from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import Part, any_case
+from graphferry.migrations.job.base_model import JobSection, any_case
 
 BATCH_ROWS, BATCH_BYTES = 32_768, 16 << 20
 """A reader ends a batch at about either."""
@@ -29,7 +29,7 @@ class MissingError(GraphferryError):
     """The table, folder, collection or topic does not exist."""
 
 
-class PassingError(GraphferryError):
+class RetryableError(GraphferryError):
     """The same attempt may work in a moment: a lost connection, a deadlock, a busy server."""
 
 
@@ -92,11 +92,11 @@ class SparkLoad(Load):
         raise NotImplementedError
 
 
-class Query(Part):
+class Query(JobSection):
     query: Name
 
 
-class End(Part):
+class PlatformConfig(JobSection):
     """Its keys are checked without connecting."""
 
     INERT = frozenset({"jksfiles", "jksfilepath", "awsenv", "vaultenv"})
@@ -141,8 +141,8 @@ class End(Part):
                 raise
             is_ours = isinstance(error, GraphferryError)
             kind = GraphferryError
-            if isinstance(error, PassingError) or (not is_ours and self.is_passing(error)):
-                kind = PassingError
+            if isinstance(error, RetryableError) or (not is_ours and self.is_passing(error)):
+                kind = RetryableError
             elif isinstance(error, MissingError):
                 kind = MissingError
             reason = str(error) if is_ours else self.explain(error)
@@ -154,7 +154,7 @@ class End(Part):
         return f"{self.platform} {self.location}".strip()
 
 
-class QueryCommands(End):
+class QueryCommands(PlatformConfig):
     """An end whose commands are text in its own language."""
 
     pre_migrate_commands: tuple[Query, ...] = ()
@@ -171,7 +171,7 @@ class QueryCommands(End):
         return [partial(self.execute, text) for text in texts]
 
 
-class Source(End):
+class Source(PlatformConfig):
     timeprecision: Annotated[Literal["s", "ms", "us"], any_case("s", "ms", "us")] | None = None
     """Cut timestamps to this unit, for a destination that would refuse finer ones."""
 
@@ -197,7 +197,7 @@ class Source(End):
         """Finds the columns, of all the rows. Raises MissingError if the place does not exist."""
 
 
-class Destination(End):
+class Destination(PlatformConfig):
     IS_READABLE: ClassVar[bool] = True
     IS_POSITIONAL: ClassVar[bool] = False
     """Columns whose names are not the table's are matched by position."""

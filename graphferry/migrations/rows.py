@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from graph_core.prefetch import Ahead
+from graph_core.prefetch import Prefetcher
 from graphferry.migrations.arrow.casting import with_times_cut
 from graphferry.migrations.platform_api import Batches, Destination, Load, Partition, Scan, Source
 
@@ -50,7 +50,7 @@ class LocalRows(Rows):
         partitions = iter(self._scan.partitions)
         readers = 1 if self._scan.is_ordered else min(READERS, len(self._scan.partitions))
         lanes = [chain.from_iterable(map(_run, partitions)) for _ in range(readers)]
-        for _, batch in Ahead(*lanes, items=2):
+        for _, batch in Prefetcher(*lanes, items=2):
             if len(batch):
                 yield batch
 

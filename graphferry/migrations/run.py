@@ -9,7 +9,7 @@ from graph_core import secrets
 from graph_core.errors import GraphferryError
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
-from graphferry.migrations.migration import Attempts
+from graphferry.migrations.migration import MigrationRunner
 from graphferry.migrations.reports.model import Report, Result, now
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def _at_once(runs: Iterator[None], engine: Engine, stop: Event) -> None:
 def _run_one(job: Job, migration: Migration, result: Result, engine: Engine, stop: Event) -> None:
     result.status, result.started_at = "running", now()
     try:
-        Attempts(job, migration, result, engine, stop).run()
+        MigrationRunner(job, migration, result, engine, stop).run()
         result.status, result.step = "succeeded", ""
     except (Exception, KeyboardInterrupt) as error:
         if stop.is_set() or isinstance(error, KeyboardInterrupt):

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from destination_graph.config import MASK_KEY_VARIABLE
 from graph_core.dialects.endpoint import edition_of
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.runner.connector_config import merge
@@ -28,32 +28,32 @@ _LOCATING_KEYS = ("api_url", "graph", "hasura_url")
 
 
 @dataclass(frozen=True)
-class End:
+class ConnectorSetup:
     side: Side
     connector: Connector
-    config: Object = field(repr=False)
+    config: JsonObject = field(repr=False)
     file: Path | None = None
     """A local graph, which is served for as long as the run lasts."""
 
     @property
-    def endpoint(self) -> Object:
+    def endpoint(self) -> JsonObject:
         """The part of the config that says where the graph is."""
         held = self.config if self.side == "source" else self.config.get("edition_configs")
         return held if type(held) is dict else {}
 
-    def with_endpoint(self, settings: Object) -> "End":
+    def with_endpoint(self, settings: JsonObject) -> "ConnectorSetup":
         if not isinstance(self.config.get("edition_configs") or {}, dict):
             raise ConfigError(f"The {self.side}'s edition_configs must be a JSON object.")
         nested = settings if self.side == "source" else {"edition_configs": settings}
         return replace(self, config=merge(self.config, nested))
 
-    def with_keys_from_environment(self) -> "End":
+    def with_keys_from_environment(self) -> "ConnectorSetup":
         end, mask_key = self._with_api_key(), os.environ.get(MASK_KEY_VARIABLE)
         if mask_key and self.side == "destination" and self.config.get("mask") is not None:
             return replace(end, config={"mask_key": mask_key} | end.config)
         return end
 
-    def _with_api_key(self) -> "End":
+    def _with_api_key(self) -> "ConnectorSetup":
         is_hasura = edition_of(self.endpoint) == "community"
         setting = "hasura_admin_secret" if is_hasura else "api_key"
         if self.file or setting in self.endpoint:
@@ -67,7 +67,7 @@ class End:
             return self  # It may have no secret, and says so if it does.
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
 
-    def served(self, stack: ExitStack, copy: Copy | None = None) -> "End":
+    def served(self, stack: ExitStack, copy: Copy | None = None) -> "ConnectorSetup":
         """A local graph must be finished to be a source. `copy` goes on record in a destination."""
         if self.file is None:
             return self
@@ -80,8 +80,8 @@ class End:
         return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
 
 
-def end_at(address: str, side: Side, config: Object | None = None) -> End:
-    end = End(side, OURS[side], config or {})
+def end_at(address: str, side: Side, config: JsonObject | None = None) -> ConnectorSetup:
+    end = ConnectorSetup(side, OURS[side], config or {})
     for name in _LOCATING_KEYS:
         if name in end.endpoint:
             raise ConfigError(f"The {side}'s address already gives its {name}. Leave {name} out.")
@@ -93,7 +93,7 @@ def end_at(address: str, side: Side, config: Object | None = None) -> End:
     return end.with_endpoint(_located_by(address, side)).with_keys_from_environment()
 
 
-def _located_by(address: str, side: Side) -> Object:
+def _located_by(address: str, side: Side) -> JsonObject:
     try:
         url = urlsplit(address)
     except ValueError:

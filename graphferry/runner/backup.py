@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from graph_core.airbyte import messages
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object, encode
+from graph_core.exact_json import JsonObject, encode
 from graph_core.model.schema import Schema
 from graphferry.local_graph.integrity import completeness, constraints, copy_history, damage
 from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.local_graph.storage import graph_file, schema_changes
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup_parents import fetch_missing_parents
 from graphferry.runner.report import Report
 from source_graphql.config import SourceConfig
@@ -46,7 +46,9 @@ class Backup:
     revision = 0
     """Rises when a new schema takes values out of the file, so that saved state no longer holds."""
 
-    def __init__(self, target: End, source: End | None, graph: Graph | None) -> None:
+    def __init__(
+        self, target: ConnectorSetup, source: ConnectorSetup | None, graph: Graph | None
+    ) -> None:
         assert target.file
         self._end, self._path, self._source = target, target.file, graph
         self._is_transformed = bool(target.config.get("jsonata_expression"))
@@ -95,7 +97,7 @@ class Backup:
                 "would keep them unmasked. Move or delete the file, and run the copy again."
             )
 
-    def rehearsed(self, folder: Path) -> End:
+    def rehearsed(self, folder: Path) -> ConnectorSetup:
         """For a dry run: the file, or a duplicate that has the schema that it would be given."""
         stand_in = folder / "followed.db"
         if not self.new_schema():
@@ -115,7 +117,7 @@ class Backup:
             schema_changes.duplicate(file, stand_in)
         return schema_changes.follow(stand_in, self._wanted, self.copy)
 
-    def begin(self, stack: ExitStack) -> End:
+    def begin(self, stack: ExitStack) -> ConnectorSetup:
         """Serves the file. The stack's end marks it finished, if `ended` has been called."""
         self._file_id = graph_file.file_id(self._path)
         self.written_before = self.last_write()
@@ -139,7 +141,9 @@ class Backup:
             with graph_file.explained(self._path, "write"):
                 graph_file.check_in_place(self._path, self._file_id)
 
-    def ended(self, served: End, code: int, report: Report, *, is_continued: bool) -> int:
+    def ended(
+        self, served: ConnectorSetup, code: int, report: Report, *, is_continued: bool
+    ) -> int:
         """Call it when the connectors have ended well. Returns the run's exit code."""
         if self._source and self._wanted and self.copy.every_row and not code:
             models = self.copy.models, self._wanted.models
@@ -194,16 +198,18 @@ class Backup:
             log.warning("%s", error)
 
 
-def _copies_in(source: End) -> tuple[Copy, ...]:
+def _copies_in(source: ConnectorSetup) -> tuple[Copy, ...]:
     return graph_file.read_header(source.file).copies if source.file else ()
 
 
-def _lacks(source: End) -> str | None:
+def _lacks(source: ConnectorSetup) -> str | None:
     """The rows that a local graph is known not to have, although its copies have finished."""
     return next((copy.lacks for copy in _copies_in(source) if copy.lacks), None)
 
 
-def check_source(source: End, target: End | None, *, full_refresh: bool) -> None:
+def check_source(
+    source: ConnectorSetup, target: ConnectorSetup | None, *, full_refresh: bool
+) -> None:
     """Tells of a file that is no whole graph. Rows that it has lost must not be deleted too."""
     for copy in _copies_in(source):
         if copy.selection or copy.shaping:
@@ -219,7 +225,7 @@ def check_source(source: End, target: End | None, *, full_refresh: bool) -> None
         log.warning("%s lacks rows: %s.", source.file, missing)
 
 
-def _described(address: str, settings: Object) -> Copy:
+def _described(address: str, settings: JsonObject) -> Copy:
     """Names a mask, query or transform, but holds none of its text, which may be private."""
     selection, shaping = list[str](), list[str]()
     for key, flag in _SELECTING.items():

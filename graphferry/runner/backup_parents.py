@@ -14,10 +14,10 @@ from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.dialects.interface import Condition, Graph, Span
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ForeignKey
 from graphferry.local_graph.integrity.constraints import Gap, gaps
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.report import Report
 from source_graphql.subset.lookups import among
 
@@ -37,7 +37,11 @@ Read = tuple[str, Condition | None]
 
 
 def fetch_missing_parents(
-    source: Graph, target: End, children: Collection[str], parents: Collection[str], report: Report
+    source: Graph,
+    target: ConnectorSetup,
+    children: Collection[str],
+    parents: Collection[str],
+    report: Report,
 ) -> int:
     """Returns 0, or the exit code for skipped rows. A source's own orphans are left as they are."""
     assert target.file
@@ -65,7 +69,7 @@ def fetch_missing_parents(
 
 
 def _lookups(source: Graph, wanted: set[Gap]) -> Iterator[Read]:
-    by_link = defaultdict[ForeignKey, list[Object]](list)
+    by_link = defaultdict[ForeignKey, list[JsonObject]](list)
     for gap in wanted:
         by_link[gap.link].append(gap.under(gap.link.target_columns))
     for link, keys in by_link.items():
@@ -89,7 +93,7 @@ class _Relay(messages.Output):
         super().__init__(io.BytesIO())
         self._report = report
 
-    def send(self, *messages: Object) -> None:
+    def send(self, *messages: JsonObject) -> None:
         for message in messages:
             self._report.take(message)
 

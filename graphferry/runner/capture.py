@@ -11,7 +11,7 @@ from typing import IO
 from graph_core import exact_json, secrets
 from graph_core.airbyte import messages
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.processes.connector import Child, describe_exit
 from graphferry.runner.taps import Chunks, Tapped, lines_of, stream_of
 
@@ -29,7 +29,7 @@ class Replay:
         pass
 
 
-def streams_in(capture: Path, prefix: str) -> list[Object]:
+def streams_in(capture: Path, prefix: str) -> list[JsonObject]:
     """Also reads every line before anything is written, so a broken file is refused whole."""
     if capture.exists() and not capture.is_file():
         raise ConfigError(f"{capture} must be a regular file, since it is read twice.")
@@ -52,7 +52,7 @@ def streams_in(capture: Path, prefix: str) -> list[Object]:
     return [described(name) for name in sorted(names) or [messages.GRAPH_STREAM]]
 
 
-def described(stream: str) -> Object:
+def described(stream: str) -> JsonObject:
     modes = ["full_refresh", "incremental"]
     return {"name": stream, "json_schema": {}, "supported_sync_modes": modes}
 

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from graph_core.errors import ConfigError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.processes.connector import FAROS_DESTINATION
 
 _FAROS_IMAGE = re.compile(r"farosai/airbyte-(?P<words>[^:@/]+)-source([:@].*)?")
@@ -27,7 +27,7 @@ class Override(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
 class Choice:
     """What a user has said of one end's catalog."""
 
-    whole: Object | None = None
+    whole: JsonObject | None = None
     overrides: dict[str, Override] = field(default_factory=dict)
 
 
@@ -46,13 +46,15 @@ def stream_prefix(source: str, destination: str, connection: str | None) -> tupl
     return connection, f"{connection}__source__" if connection and is_faros else ""
 
 
-def for_source(streams: list[Object], choice: Choice, *, full_refresh: bool) -> Object:
+def for_source(streams: list[JsonObject], choice: Choice, *, full_refresh: bool) -> JsonObject:
     if choice.whole is None:
         return _configured(streams, choice.overrides, full_refresh=full_refresh)
     return _as_given(choice.whole, full_refresh=full_refresh)
 
 
-def for_destination(source: Object, choice: Choice, prefix: str, *, full_refresh: bool) -> Object:
+def for_destination(
+    source: JsonObject, choice: Choice, prefix: str, *, full_refresh: bool
+) -> JsonObject:
     """`source` is the source's configured catalog."""
     if choice.whole is not None:
         return _as_given(choice.whole, full_refresh=full_refresh)
@@ -68,18 +70,18 @@ def for_destination(source: Object, choice: Choice, prefix: str, *, full_refresh
     }
 
 
-def streams_of(catalog: Object) -> list[Object]:
+def streams_of(catalog: JsonObject) -> list[JsonObject]:
     return [entry["stream"] for entry in catalog["streams"]]
 
 
-def _as_given(catalog: Object, *, full_refresh: bool) -> Object:
+def _as_given(catalog: JsonObject, *, full_refresh: bool) -> JsonObject:
     modes = _FULL_REFRESH if full_refresh else {}
     return catalog | {"streams": [entry | modes for entry in catalog["streams"]]}
 
 
 def _configured(
-    streams: list[Object], overrides: dict[str, Override], *, full_refresh: bool
-) -> Object:
+    streams: list[JsonObject], overrides: dict[str, Override], *, full_refresh: bool
+) -> JsonObject:
     names = [stream["name"] for stream in streams]
     for name in overrides.keys() - names:
         hint = suggestion(name, names) or f" The streams are {', '.join(names)}."
@@ -94,11 +96,11 @@ def _configured(
     return {"streams": entries}
 
 
-def _entry(stream: Object, override: Override, *, full_refresh: bool) -> Object:
+def _entry(stream: JsonObject, override: Override, *, full_refresh: bool) -> JsonObject:
     modes = _FULL_REFRESH
     can_resume = "incremental" in (stream.get("supported_sync_modes") or ())
     if can_resume and not full_refresh and override.sync_mode != "full_refresh":
         modes = {"sync_mode": "incremental", "destination_sync_mode": "append"}
     defaults = {key: stream[own] for key, own in _DEFAULTS.items() if stream.get(own)}
-    chosen: Object = msgspec.to_builtins(override) | {"sync_mode": modes["sync_mode"]}
+    chosen: JsonObject = msgspec.to_builtins(override) | {"sync_mode": modes["sync_mode"]}
     return {"stream": stream} | defaults | modes | chosen

@@ -9,15 +9,15 @@ from typing import Any
 from graph_core import exact_json, secrets
 from graph_core.config import files
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 _VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$|password$")
 
 
-def from_dotted(values: Iterable[tuple[str, str]], spec: Object) -> Object:
+def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObject:
     """Objects and deeper keys merge in either order. Two values for one key are an error."""
-    config: Object = {}
+    config: JsonObject = {}
     for key, text in values:
         path = key.split(".")
         if not all(path):
@@ -54,7 +54,7 @@ def variables_in(value: Any) -> set[str]:
     return {name for _, name in _VARIABLE.findall(exact_json.encode(value).decode())}
 
 
-def merge(base: Object, over: Object) -> Object:
+def merge(base: JsonObject, over: JsonObject) -> JsonObject:
     return base | {
         name: merge(base[name], value)
         if type(value) is dict and type(base.get(name)) is dict
@@ -71,12 +71,12 @@ def with_environment(value: Any) -> Any:
     return _VARIABLE.sub(_variable, value) if type(value) is str else value
 
 
-def with_defaults(config: Object, spec: Object) -> Object:
+def with_defaults(config: JsonObject, spec: JsonObject) -> JsonObject:
     keys = spec.get("properties", {})
     return {name: key["default"] for name, key in keys.items() if "default" in key} | config
 
 
-def without_secrets(config: Any, spec: Object) -> Any:
+def without_secrets(config: Any, spec: JsonObject) -> Any:
     """What may be stored or shown. The secrets that it finds are hidden from all output."""
     if type(config) is list:
         return [without_secrets(item, spec.get("items") or {}) for item in config]
@@ -92,7 +92,7 @@ def without_secrets(config: Any, spec: Object) -> Any:
     return public
 
 
-def is_secret(name: str, schema: Object) -> bool:
+def is_secret(name: str, schema: JsonObject) -> bool:
     return bool(schema.get("airbyte_secret") or _SECRET_NAME.search(name))
 
 
@@ -104,7 +104,7 @@ def _variable(match: re.Match[str]) -> str:
     raise ConfigError(f"The config uses {match[0]}, but that environment variable is not set.")
 
 
-def _text_of(given: str, key: str, schema: Object) -> str:
+def _text_of(given: str, key: str, schema: JsonObject) -> str:
     if not given.startswith("@") or given.startswith("@@"):
         return given.removeprefix("@")
     try:
@@ -115,7 +115,7 @@ def _text_of(given: str, key: str, schema: Object) -> str:
         raise ConfigError(f"{reason} For a value that starts with @, write @@.") from None
 
 
-def _schema_at(spec: Object, path: list[str]) -> Object:
+def _schema_at(spec: JsonObject, path: list[str]) -> JsonObject:
     for name in path:
         choices = (spec, *spec.get("oneOf", ()), *spec.get("anyOf", ()))
         found = (c["properties"][name] for c in choices if name in c.get("properties", ()))
@@ -123,7 +123,7 @@ def _schema_at(spec: Object, path: list[str]) -> Object:
     return spec
 
 
-def types_of(schema: Object) -> set[str]:
+def types_of(schema: JsonObject) -> set[str]:
     """The JSON types that the schema allows, other than null. Empty if it does not say."""
     stated = schema.get("type", [])
     types = {stated} if type(stated) is str else set(stated)
@@ -133,7 +133,7 @@ def types_of(schema: Object) -> set[str]:
     return types.union(*map(types_of, choices)) - {"null"}
 
 
-def typed(text: str, schema: Object) -> Any:
+def typed(text: str, schema: JsonObject) -> Any:
     """Reads JSON, unless the spec wants text: a graph named 123 is not a number."""
     with suppress(ValueError):
         value = exact_json.decode(text)

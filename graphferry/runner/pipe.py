@@ -14,7 +14,7 @@ from destination_graph.records.entries import subject_of
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.processes.connector import Child, describe_exit, show_stderr
 from graphferry.runner.processes.spec_check_discover import show_log
 from graphferry.runner.report import Report
@@ -131,7 +131,7 @@ class Pipe:
             f"Line {number} of the source's output is not an Airbyte message: {error}."
         )
 
-    def _pass_on(self, message: Object, line: bytes, sink: IO[bytes]) -> None:
+    def _pass_on(self, message: JsonObject, line: bytes, sink: IO[bytes]) -> None:
         self._notice(message, "SRC", is_ours=self._source_is_ours)
         if message["type"] == "RECORD":
             stream = str(message["record"].get("stream"))
@@ -172,7 +172,7 @@ class Pipe:
                     state.confirm(message["state"])
         results.flush()
 
-    def _notice(self, message: Object, tag: str, *, is_ours: bool) -> None:
+    def _notice(self, message: JsonObject, tag: str, *, is_ours: bool) -> None:
         error = messages.reported_error(message)
         match message:
             # Faros's destination logs the rows that it loses, and exits with 0.

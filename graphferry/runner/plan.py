@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from graph_core.errors import ConfigError
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.catalogs import Choice
 
 
@@ -18,9 +18,9 @@ class Spark:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    source: End | Path
+    source: ConnectorSetup | Path
     """A path is a file of Airbyte messages."""
-    destination: End | None
+    destination: ConnectorSetup | None
     """Without one, the source's messages go to `capture`, or else to standard output."""
     connection_name: str | None = None
     stream_prefix: str = ""
@@ -50,7 +50,7 @@ class Run:
         """A mirror reads every row, so it has no cursor and does not resume."""
         if not self.is_mirror:
             return self
-        if isinstance(self.source, End) and self.source.config.get("query"):
+        if isinstance(self.source, ConnectorSetup) and self.source.config.get("query"):
             raise ConfigError(
                 "A mirror would delete every row that the query leaves out. If that is meant, "
                 "choose the rows with --models or --subset instead."

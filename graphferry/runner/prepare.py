@@ -15,11 +15,11 @@ from destination_graph.transform.converter import Converter, compile_expression
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError, GraphferryError, MissingGraphError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 from graph_core.secrets import scrub
 from graphferry.local_graph.storage import graph_file
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup import Backup, check_source
 from graphferry.runner.connector_config import without_secrets
 from graphferry.runner.plan import Run
@@ -50,8 +50,8 @@ _SHAPING = {
 
 
 @dataclass(frozen=True)
-class Opened:
-    end: End
+class OpenConnector:
+    end: ConnectorSetup
     place: Place
     shape: Any
     graph: Graph | None = None
@@ -63,7 +63,9 @@ class Opened:
     """For a local graph that is being written."""
 
 
-def open_source(run: Run, end: End, workspace: Workspace, stack: ExitStack) -> Opened:
+def open_source(
+    run: Run, end: ConnectorSetup, workspace: Workspace, stack: ExitStack
+) -> OpenConnector:
     if not end.connector.is_ours:
         return _open_foreign(run, end, workspace)
     end = end.served(stack)
@@ -75,7 +77,7 @@ def open_source(run: Run, end: End, workspace: Workspace, stack: ExitStack) -> O
         reads = plan(config, graph) if config.subset is None else plan_subset(config, graph).reads
     if run.is_incremental and not run.full_refresh and config.subset is None:
         warn_of_missing_cursors([read.model for read in reads])
-    return Opened(
+    return OpenConnector(
         end,
         Place(address_of(end, config), graph.identity),
         config.result_model,
@@ -85,8 +87,12 @@ def open_source(run: Run, end: End, workspace: Workspace, stack: ExitStack) -> O
 
 
 def open_destination(
-    run: Run, source: Opened | None, streams: list[str], workspace: Workspace, stack: ExitStack
-) -> Opened:
+    run: Run,
+    source: OpenConnector | None,
+    streams: list[str],
+    workspace: Workspace,
+    stack: ExitStack,
+) -> OpenConnector:
     end = run.destination
     assert end
     if not end.connector.is_ours:
@@ -132,10 +138,10 @@ def open_destination(
     if backup and backup.revision:
         shape["revision"] = backup.revision
     place = Place(address, graph.identity)
-    return Opened(end, place, shape, graph, is_dry_run=config.dry_run, backup=backup)
+    return OpenConnector(end, place, shape, graph, is_dry_run=config.dry_run, backup=backup)
 
 
-def address_of(end: End, endpoint: Endpoint) -> str:
+def address_of(end: ConnectorSetup, endpoint: Endpoint) -> str:
     return str(end.file.resolve()) if end.file else endpoint.address
 
 
@@ -148,7 +154,7 @@ def naming(side: str) -> Iterator[None]:
 
 
 def _checked_mask(
-    config: DestinationConfig, source: Opened | None, streams: list[str], schema: Schema
+    config: DestinationConfig, source: OpenConnector | None, streams: list[str], schema: Schema
 ) -> MaskFile | None:
     """Checks the converter's other settings too."""
     converter = Converter(config, streams, schema)
@@ -159,7 +165,7 @@ def _checked_mask(
     return converter.mask
 
 
-def is_new(end: End) -> bool:
+def is_new(end: ConnectorSetup) -> bool:
     """Whether the destination's graph has yet to be made."""
     if end.file:
         return not (end.file.exists() and end.file.stat().st_size)
@@ -171,13 +177,13 @@ def is_new(end: End) -> bool:
 
 
 def _created(
-    end: End,
+    end: ConnectorSetup,
     config: DestinationConfig,
-    source: Opened | None,
+    source: OpenConnector | None,
     streams: list[str],
     workspace: Workspace,
     backup: Backup | None,
-) -> End:
+) -> ConnectorSetup:
     if end.file is None and not config.dry_run:
         config.edition_configs.open().create()
         log.info("Created the graph %s.", config.edition_configs.graph)
@@ -193,7 +199,7 @@ def _created(
     return replace(end, file=path).with_endpoint({"tenant_id": None} if config.dry_run else {})
 
 
-def _open_foreign(run: Run, end: End, workspace: Workspace) -> Opened:
+def _open_foreign(run: Run, end: ConnectorSetup, workspace: Workspace) -> OpenConnector:
     public = without_secrets(
         end.config, spec_check_discover.spec(end.connector, workspace, end.side)
     )
@@ -210,10 +216,12 @@ def _open_foreign(run: Run, end: End, workspace: Workspace) -> Opened:
     address = scrub(" ".join((program, *location)))
     # Under another prefix, records land in other tables or get another origin.
     shape = [public, run.stream_prefix] if end.side == "destination" else public
-    return Opened(end, Place(address, address), shape, is_dry_run=end.config.get("dry_run") is True)
+    return OpenConnector(
+        end, Place(address, address), shape, is_dry_run=end.config.get("dry_run") is True
+    )
 
 
-def _check_tenant(settings: Object) -> None:
+def _check_tenant(settings: JsonObject) -> None:
     """Faros's destination leaves this check to its runner."""
     known = {key: value for key, value in settings.items() if key in Endpoint.model_fields}
     with naming("Destination"):

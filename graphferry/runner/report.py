@@ -8,8 +8,8 @@ from threading import Lock
 from destination_graph.rejects import MOST_LOGGED
 from graph_core import secrets
 from graph_core.airbyte import messages
-from graph_core.exact_json import Object
-from graphferry.runner.compare.result import Comparison
+from graph_core.exact_json import JsonObject
+from graphferry.runner.compare.result import DiffReport
 
 VERSION = 1
 COUNTS = ("read", "written", "deleted", "rejected", "filtered", "checked", "deletions", "compared")
@@ -22,11 +22,11 @@ class Report:
         self.destination: str | None = None
         self.is_dry_run = False
         self.resumed = False
-        self.examples: list[Object] = []
+        self.examples: list[JsonObject] = []
         self.rejects_file: str | None = None
-        self.planned: Comparison | None = None
-        self.verified: Comparison | None = None
-        self.buckets: list[Object] | None = None
+        self.planned: DiffReport | None = None
+        self.verified: DiffReport | None = None
+        self.buckets: list[JsonObject] | None = None
         self.masked = Counter[str]()
         """How many values each rule of the mask has changed."""
         self._originals: dict[str, int] | None = None
@@ -42,7 +42,7 @@ class Report:
                 for model, count in by_model.items():
                     self._models[model][what] += count
 
-    def take(self, facts: Object) -> None:
+    def take(self, facts: JsonObject) -> None:
         """Takes what our connectors put beside a log message."""
         self.add(facts.get("counts", {}))
         self._dropped_fields.update(facts.get("dropped_fields", {}))
@@ -54,7 +54,7 @@ class Report:
         if "example" in facts:
             self.examples.append(facts["example"])
 
-    def absorb(self, part: Object) -> None:
+    def absorb(self, part: JsonObject) -> None:
         """Adds what `as_json` gave for a part of this run."""
         for model, counts in part.get("models", {}).items():
             self.add({what: {model: count} for what, count in counts.items() if count})
@@ -73,7 +73,7 @@ class Report:
     def totals(self) -> Counter[str]:
         return sum(self.models().values(), Counter())
 
-    def as_json(self, exit_code: int, error: str | None) -> Object:
+    def as_json(self, exit_code: int, error: str | None) -> JsonObject:
         shown = COUNTS if self.is_dry_run else COUNTS[:5]
         totals = self.totals()
         return {

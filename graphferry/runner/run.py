@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import IO
 
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner import capture, catalogs
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.connector_config import with_defaults
 from graphferry.runner.pipe import Pipe
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import Opened, open_destination, open_source
+from graphferry.runner.prepare import OpenConnector, open_destination, open_source
 from graphferry.runner.processes import spec_check_discover
 from graphferry.runner.processes.connector import Child, Program
 from graphferry.runner.processes.workspace import Workspace
@@ -28,7 +28,7 @@ def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) 
     """Returns 0, or the exit code for skipped rows. Records to show go to `results`."""
     with ExitStack() as stack:
         source = None
-        if isinstance(run.source, End):
+        if isinstance(run.source, ConnectorSetup):
             source = open_source(run, run.source, workspace, stack)
             _check_connection(run, source, workspace)
         catalog = _source_catalog(run, source, workspace)
@@ -90,7 +90,7 @@ def _ended(run: Run, state: StateFile | None, code: int) -> int:
     return code
 
 
-def _check_connection(run: Run, opened: Opened, workspace: Workspace) -> None:
+def _check_connection(run: Run, opened: OpenConnector, workspace: Workspace) -> None:
     connector, config = opened.end.connector, opened.end.config
     # The runner has reached our connector's graph, which does not show that a container can.
     if run.check_connection and not (connector.is_ours and isinstance(connector, Program)):
@@ -102,7 +102,7 @@ def _check_connection(run: Run, opened: Opened, workspace: Workspace) -> None:
         spec_check_discover.check(connector, workspace, config)
 
 
-def _source_catalog(run: Run, source: Opened | None, workspace: Workspace) -> Object:
+def _source_catalog(run: Run, source: OpenConnector | None, workspace: Workspace) -> JsonObject:
     if isinstance(run.source, Path):
         rejects = run.destination and run.destination.config.get("rejects_file")
         if rejects and Path(rejects).resolve() == run.source.resolve():
@@ -127,7 +127,11 @@ def _source_catalog(run: Run, source: Opened | None, workspace: Workspace) -> Ob
 
 
 def _start_source(
-    run: Run, source: Opened | None, catalog: Object, state: StateFile | None, workspace: Workspace
+    run: Run,
+    source: OpenConnector | None,
+    catalog: JsonObject,
+    state: StateFile | None,
+    workspace: Workspace,
 ) -> Child:
     if source is None:
         assert isinstance(run.source, Path)

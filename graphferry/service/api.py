@@ -11,7 +11,7 @@ from fastapi_swagger import patch_fastapi
 from starlette.exceptions import HTTPException
 
 from graph_core.errors import GraphferryError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.reports.model import Status
 from graphferry.service import submissions
 from graphferry.service.auth import Gate, reply
@@ -64,7 +64,7 @@ def _schedules(request: Request) -> Any:
     return request.app.state.schedules
 
 
-def _takes(schema: Object, example: Object) -> Object:
+def _takes(schema: JsonObject, example: JsonObject) -> JsonObject:
     content = {"application/json": {"schema": schema, "example": example}}
     return {"requestBody": {"required": True, "content": content}}
 
@@ -204,13 +204,13 @@ def _history(name: str, runner: Runner) -> list[Run]:
     return runs
 
 
-def _schedule(pipeline: Pipeline, next_at: object) -> Object:
+def _schedule(pipeline: Pipeline, next_at: object) -> JsonObject:
     named = {"pipelinename": pipeline.name, "kind": pipeline.kind}
     times = {"cronexpression": pipeline.cronexpression, "next_at": next_at}
     return named | times | {"job": msgspec.Raw(pipeline.job)}
 
 
-def _public(run: Run) -> Object:
+def _public(run: Run) -> JsonObject:
     return {key: value for key, value in msgspec.structs.asdict(run).items() if key != "recipients"}
 
 

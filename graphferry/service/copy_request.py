@@ -9,7 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from destination_graph.config import MASK_KEY_VARIABLE
 from graphferry.migrations.job import job_variables
-from graphferry.migrations.job.base_model import Names, Part
+from graphferry.migrations.job.base_model import JobSection, Names
 from graphferry.runner.address import end_at
 
 
@@ -23,7 +23,7 @@ Key = Annotated[str, AfterValidator(_reference)]
 _KEYS = {"src_api_key": "SRC_API_KEY", "dst_api_key": "DST_API_KEY", "mask_key": MASK_KEY_VARIABLE}
 
 
-class Flags(Part):
+class Flags(JobSection):
     """Each is the flag of that name."""
 
     models: Names = ()

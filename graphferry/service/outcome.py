@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.reports.model import Report, Result, now
 from graphferry.service.store import Run
 
@@ -23,7 +23,7 @@ def read(path: Path) -> str | None:
 def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
     """Fills in the run, and sends the mail that its process did not. Gives its report."""
     text = read(folder / "report")
-    report: Object = {}
+    report: JsonObject = {}
     with suppress(ValueError):
         report = exact_json.decode(text or "")
     if report.get("status") == "running" or report.get("error") == _COPY_UNFINISHED:
@@ -49,14 +49,14 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
     return text if report else None
 
 
-def _cause(report: Object) -> str:
+def _cause(report: JsonObject) -> str:
     """A job's own error may only count the migrations that failed."""
     results = enumerate(report.get("migrations", ()), 1)
     causes = [f"Migration {n}: {result['error']}" for n, result in results if result["error"]]
     return " ".join([report.get("error") or "", *causes[:_MOST_CAUSES]]).strip()
 
 
-def _ending(run: Run, report: Object) -> str:
+def _ending(run: Run, report: JsonObject) -> str:
     if report.get("status") == "skipped_rows":
         return "The copy left invalid rows out. Its report says where they are."
     code = run.exit_code or 0
@@ -64,11 +64,11 @@ def _ending(run: Run, report: Object) -> str:
     return f"The run's process {how}. Its log may say why."
 
 
-def _as_report(run: Run, copied: Object) -> Report:
-    times: Object = {"started_at": run.started_at or run.due_at, "ended_at": run.ended_at}
+def _as_report(run: Run, copied: JsonObject) -> Report:
+    times: JsonObject = {"started_at": run.started_at or run.due_at, "ended_at": run.ended_at}
     report = Report(name=run.pipelinename, status=run.status, error=run.error, engine="", **times)
     if copied.get("source") and copied.get("destination"):
-        ends: Object = {"sources": [copied["source"]], "destination": copied["destination"]}
+        ends: JsonObject = {"sources": [copied["source"]], "destination": copied["destination"]}
         result = Result(status=run.status, rows=copied["totals"]["written"], **ends, **times)
         if copied["verify"]:
             result.verification = "failed" if copied["error"] else "passed"

@@ -6,7 +6,7 @@ from typing import NoReturn
 from graph_core import exact_json
 from graph_core.config import files
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials import find_literals, stores
 from graphferry.migrations.engines.emr.plan import Plan
 from graphferry.migrations.job import cron, job_file, job_variables, placeholders
@@ -68,7 +68,9 @@ def _check_name(name: str, key: str) -> None:
         )
 
 
-def _pipeline(name: str, kind: Kind, expression: str, document: Object, to: Recipients) -> Pipeline:
+def _pipeline(
+    name: str, kind: Kind, expression: str, document: JsonObject, to: Recipients
+) -> Pipeline:
     try:
         if expression := expression.strip():
             cron.check(expression)

@@ -6,9 +6,9 @@ from typing import Any
 
 from graph_core.airbyte.catalog import configured_streams
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner import catalogs
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.catalogs import Choice, Override
 from graphferry.runner.containers.images import Images
 from graphferry.runner.plan import Run
@@ -29,7 +29,7 @@ _EXCLUSIONS = (
 )
 
 
-def build_run(flags: Object, workspace: Workspace) -> Run:
+def build_run(flags: JsonObject, workspace: Workspace) -> Run:
     for pair in _EXCLUSIONS:
         if all(flags[name] for name in pair):
             one, other = (name.replace("_", "-") for name in pair)
@@ -49,7 +49,7 @@ def build_run(flags: Object, workspace: Workspace) -> Run:
 
     images = Images(workspace, keep_containers=flags["keep_containers"])
     workspace.reserved = {*src.variables, *dst.variables}
-    source: End | Path = flags["dst_only"] or src.end(images, workspace)
+    source: ConnectorSetup | Path = flags["dst_only"] or src.end(images, workspace)
     destination = dst.end(images, workspace) if dst.name and not flags["src_only"] else None
 
     connection, prefix = connection or file.connection_name, flags["dst_stream_prefix"]
@@ -60,7 +60,11 @@ def build_run(flags: Object, workspace: Workspace) -> Run:
             connection,
         )
         is_faros = destination and catalogs.is_faros_destination(dst.name)
-        if is_faros and isinstance(source, End) and not (prefix or _is_ours(destination)):
+        if (
+            is_faros
+            and isinstance(source, ConnectorSetup)
+            and not (prefix or _is_ours(destination))
+        ):
             raise ConfigError(
                 f"{dst.name} needs a prefix on this source's streams. "
                 "Give --dst-stream-prefix ORIGIN__SOURCE__, or --connection-name."
@@ -81,8 +85,8 @@ def build_run(flags: Object, workspace: Workspace) -> Run:
     )
 
 
-def _is_ours(end: End | Path | None) -> bool:
-    return isinstance(end, End) and end.connector.is_ours
+def _is_ours(end: ConnectorSetup | Path | None) -> bool:
+    return isinstance(end, ConnectorSetup) and end.connector.is_ours
 
 
 def _catalog(end: EndFlags) -> Choice:

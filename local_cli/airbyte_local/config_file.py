@@ -8,7 +8,7 @@ import msgspec
 
 from graph_core.config import files
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.catalogs import Choice, Override
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ class DockerOptions(_Strict, frozen=True):
     """In megabytes."""
     max_cpus: Decimal | None = None
     max_log_size: str | None = None
-    additional_options: Object = {}
+    additional_options: JsonObject = {}
 
 
 class _Named(msgspec.Struct):
@@ -41,7 +41,7 @@ class _Catalog(msgspec.Struct):
 
 class Side(_Strict, frozen=True):
     image: Text | None = None
-    config: Object = {}
+    config: JsonObject = {}
     catalog: _Catalog = msgspec.field(default_factory=_Catalog)
     docker_options: DockerOptions = msgspec.field(default_factory=DockerOptions)
 

@@ -10,8 +10,8 @@ from typing import Any
 from graph_core import exact_json
 from graph_core.config import files
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
-from graphferry.runner.address import OURS, End, Side
+from graph_core.exact_json import JsonObject
+from graphferry.runner.address import OURS, ConnectorSetup, Side
 from graphferry.runner.connector_config import (
     from_dotted,
     variables_in,
@@ -42,7 +42,7 @@ FAROS_NAMES = {"source": FAROS_SOURCE, "destination": FAROS_DESTINATION}
 
 @dataclass(frozen=True, repr=False)
 class EndFlags:
-    flags: Object
+    flags: JsonObject
     side: Side
     in_file: config_file.Side
 
@@ -76,10 +76,10 @@ class EndFlags:
         return list(with_files_read(self.flags[f"{self._short}_values"]))
 
     @cached_property
-    def _whole(self) -> Object | None:
+    def _whole(self) -> JsonObject | None:
         return self.json_of("config")
 
-    def end(self, images: Images, workspace: Workspace) -> End:
+    def end(self, images: Images, workspace: Workspace) -> ConnectorSetup:
         connector = connector_named(
             self.name, self.side, images, self._options, contained=self.flags["containers"]
         )
@@ -88,10 +88,10 @@ class EndFlags:
         spec = spec_check_discover.spec(connector, workspace, self.side)
         config = self._config(spec)
         without_secrets(config, spec)  # Hides them from here on, even from the other end's logs.
-        end = End(self.side, connector, config)
+        end = ConnectorSetup(self.side, connector, config)
         return end.with_keys_from_environment() if connector.is_ours else end
 
-    def json_of(self, what: str) -> Object | None:
+    def json_of(self, what: str) -> JsonObject | None:
         """The object of `--SIDE-WHAT-file`, or else of `--SIDE-WHAT-json`."""
         if path := self.flags[f"{self._short}_{what}_file"]:
             name, value = str(path), files.read_json(path)
@@ -108,7 +108,7 @@ class EndFlags:
             raise ConfigError(f"{name} must hold a JSON object, the {self.side}'s {what}.")
         return value
 
-    def _config(self, spec: Object) -> Object:
+    def _config(self, spec: JsonObject) -> JsonObject:
         short = self._short
         ways = {
             "--config-file": self.flags["config_file"],

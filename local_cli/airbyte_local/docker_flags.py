@@ -9,26 +9,26 @@ import click
 
 from graph_core.config import files
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.containers.options import combined, nano_cpus, size_in_bytes
 
 
-def _host(**settings: Any) -> Object:
+def _host(**settings: Any) -> JsonObject:
     return {"HostConfig": settings}
 
 
-def _variables(*settings: str) -> Object:
+def _variables(*settings: str) -> JsonObject:
     """A name alone passes on our own variable, which keeps its value off the command line."""
     known = (s for s in settings if "=" in s or s in os.environ)
     return {"Env": [s if "=" in s else f"{s}={os.environ[s]}" for s in known]}
 
 
-def _variables_in(path: str) -> Object:
+def _variables_in(path: str) -> JsonObject:
     lines = (line.lstrip() for line in files.read_text(path).split("\n"))
     return _variables(*(line for line in lines if line and not line.startswith("#")))
 
 
-def _volume(text: str) -> Object:
+def _volume(text: str) -> JsonObject:
     if ":" not in text:
         return {"Volumes": {text: {}}}
     outside, _, inside = text.partition(":")
@@ -41,13 +41,13 @@ def _pair(text: str, separator: str) -> dict[str, str]:
     return {name: value}
 
 
-def _ulimit(text: str) -> Object:
+def _ulimit(text: str) -> JsonObject:
     name, _, limits = text.partition("=")
     soft, _, hard = limits.partition(":")
     return _host(Ulimits=[{"Name": name, "Soft": int(soft), "Hard": int(hard or soft)}])
 
 
-_WITH_VALUE: dict[str, Callable[[str], Object]] = {
+_WITH_VALUE: dict[str, Callable[[str], JsonObject]] = {
     "--env -e": _variables,
     "--env-file": _variables_in,
     "--volume -v": _volume,
@@ -69,7 +69,7 @@ _WITH_VALUE: dict[str, Callable[[str], Object]] = {
     "--cap-drop": lambda text: _host(CapDrop=[text]),
     "--security-opt": lambda text: _host(SecurityOpt=[text]),
 }
-_SWITCHES: dict[str, Object] = {
+_SWITCHES: dict[str, JsonObject] = {
     "--init": _host(Init=True),
     "--read-only": _host(ReadonlyRootfs=True),
     "--rm": {},
@@ -77,7 +77,7 @@ _SWITCHES: dict[str, Object] = {
 }
 
 
-def parse(text: str, side: str) -> Object:
+def parse(text: str, side: str) -> JsonObject:
     """No error quotes a value, since one may be a key."""
     flag = f"--{side}-docker-options"
     options = [click.Option(names.split(), multiple=True) for names in _WITH_VALUE]
@@ -102,7 +102,7 @@ def parse(text: str, side: str) -> Object:
     if given.args:
         raise ConfigError(f"{flag} has a word that follows no flag. Quote a value with spaces.")
     chosen = zip(switches, _SWITCHES.values(), strict=True)
-    request: Object = {}
+    request: JsonObject = {}
     for part in (*parts, *(part for switch, part in chosen if given.params[str(switch.name)])):
         request = combined(request, part)
     return request

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.address import Side
 from graphferry.runner.connector_config import is_secret, types_of
 from graphferry.runner.containers.images import Images
@@ -77,7 +77,7 @@ def _full_name(name: str, side: Side) -> str:
     return f"farosai/airbyte-{name.lower()}-{side}" if is_short else name
 
 
-def _template(schema: Object, side: str) -> Object:
+def _template(schema: JsonObject, side: str) -> JsonObject:
     schema = (schema.get("oneOf") or [schema])[0]
     wanted = (*schema.get("required", ()), *_WORTH_SEEING)
     return {
@@ -87,7 +87,7 @@ def _template(schema: Object, side: str) -> Object:
     }
 
 
-def _example(name: str, schema: Object, side: str) -> Any:
+def _example(name: str, schema: JsonObject, side: str) -> Any:
     if "const" in schema:
         return schema["const"]
     if schema.get("properties") or schema.get("oneOf"):
@@ -100,11 +100,11 @@ def _example(name: str, schema: Object, side: str) -> Any:
     return [] if types_of(schema) == {"array"} else f"<{variable}>"
 
 
-def _table(spec: Object, title: str) -> Table:
+def _table(spec: JsonObject, title: str) -> Table:
     key = Column("key", no_wrap=True)
     table = Table(key, "meaning", title=Text(title), box=box.SIMPLE_HEAD)
 
-    def add(schema: Object, path: str) -> None:
+    def add(schema: JsonObject, path: str) -> None:
         for choice in schema.get("oneOf", ()):
             add(choice, path)
         for name, member in properties_of(schema).items():
@@ -121,7 +121,7 @@ def _table(spec: Object, title: str) -> Table:
     return table
 
 
-def _write(path: Path, content: Object) -> None:
+def _write(path: Path, content: JsonObject) -> None:
     try:
         path.touch(0o600, exist_ok=False)  # Someone may put a key in it.
         path.write_bytes(msgspec.json.format(exact_json.encode(content)) + b"\n")

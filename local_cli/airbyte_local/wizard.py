@@ -7,7 +7,7 @@ import click
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.connector_config import is_secret, typed, types_of
 from local_cli.terminal import printable, say
 
@@ -21,7 +21,7 @@ _KINDS: dict[str, tuple[str, ...]] = {
 }
 
 
-def ask(spec: Object, side: str) -> Object:
+def ask(spec: JsonObject, side: str) -> JsonObject:
     say(f"The {side}'s config. An empty answer leaves an optional key out.", "bold")
     try:
         return _object(spec, "")
@@ -31,13 +31,13 @@ def ask(spec: Object, side: str) -> Object:
         raise ConfigError("The input ended before the wizard had all its answers.") from None
 
 
-def properties_of(schema: Object) -> dict[str, Object]:
+def properties_of(schema: JsonObject) -> dict[str, JsonObject]:
     """In the order of Airbyte's forms."""
     members = (schema.get("properties") or {}).items()
     return dict(sorted(members, key=lambda member: member[1].get("order", sys.maxsize)))
 
 
-def _object(schema: Object, path: str) -> Object:
+def _object(schema: JsonObject, path: str) -> JsonObject:
     if choices := schema.get("oneOf"):
         for number, choice in enumerate(choices, 1):
             say(f"  {number}. {choice.get('title', 'Untitled')}")
@@ -50,7 +50,7 @@ def _object(schema: Object, path: str) -> Object:
     return {name: answer for name, answer in answers.items() if answer is not None}
 
 
-def _member(schema: Object, key: str, *, is_required: bool) -> Any:
+def _member(schema: JsonObject, key: str, *, is_required: bool) -> Any:
     if "const" in schema:
         return schema["const"]
     if schema.get("airbyte_hidden") and not is_required:
@@ -81,7 +81,7 @@ def _member(schema: Object, key: str, *, is_required: bool) -> Any:
     )
 
 
-def _value(text: str, schema: Object) -> Any:
+def _value(text: str, schema: JsonObject) -> Any:
     value, types = typed(text, schema), types_of(schema)
     if types and not any(type(value).__name__ in _KINDS.get(kind, ()) for kind in types):
         raise click.UsageError(f"Expected a JSON {' or '.join(sorted(types))}.")

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
-from graphferry.runner.address import OURS, End
+from graph_core.exact_json import JsonObject
+from graphferry.runner.address import OURS, ConnectorSetup
 from graphferry.runner.containers.images import Images
 from graphferry.runner.containers.options import ContainerOptions
 from graphferry.runner.plan import Run, Spark
@@ -72,7 +72,7 @@ def command(**flags: Any) -> None:
     terminal.finish(shared_flags.perform(build, report_path=flags["report"], debug=flags["debug"]))
 
 
-def _spark(flags: Object) -> Spark | None:
+def _spark(flags: JsonObject) -> Spark | None:
     if flags["engine"] == "spark":
         if not (flags["master"] and flags["buckets"]):
             raise click.UsageError("--engine spark needs --master and --buckets.")
@@ -87,7 +87,7 @@ def _spark(flags: Object) -> Spark | None:
     return None
 
 
-def _run(flags: Object, spark: Spark | None, workspace: Workspace) -> Run:
+def _run(flags: JsonObject, spark: Spark | None, workspace: Workspace) -> Run:
     if spark and flags["containers"]:
         raise unsupported.refusal(
             "--containers", "a worker runs the connectors that it has installed"
@@ -100,13 +100,13 @@ def _run(flags: Object, spark: Spark | None, workspace: Workspace) -> Run:
         raise ConfigError("A dry run writes nothing to verify. Its plan shows what differs.")
     images = Images(workspace)
 
-    def placed(end: End) -> End:
+    def placed(end: ConnectorSetup) -> ConnectorSetup:
         if not flags["containers"]:
             return end
         return replace(end, connector=images.ours(OURS[end.side], ContainerOptions()))
 
     run = Run(
-        source=placed(source) if isinstance(source, End) else source,
+        source=placed(source) if isinstance(source, ConnectorSetup) else source,
         destination=placed(destination),
         state=flags["state"],
         is_incremental=flags["state"] is not None,

@@ -9,9 +9,9 @@ import click
 from destination_graph.config import MASK_KEY_VARIABLE
 from graph_core.config import files
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import MAX_JOBS
-from graphferry.runner.address import End, end_at
+from graphferry.runner.address import ConnectorSetup, end_at
 from graphferry.runner.connector_config import from_dotted, merge
 from graphferry.runner.processes import spec_check_discover
 from graphferry.runner.processes.connector import DESTINATION, SOURCE
@@ -70,7 +70,9 @@ def options(command: Command) -> Command:
     return command
 
 
-def ends(flags: Object, workspace: Workspace, more: Object) -> tuple[End | Path, End]:
+def ends(
+    flags: JsonObject, workspace: Workspace, more: JsonObject
+) -> tuple[ConnectorSetup | Path, ConnectorSetup]:
     """`more` has the destination's settings from a command's own flags."""
     dotted_source = from_dotted(
         flags["src_values"], spec_check_discover.spec(SOURCE, workspace, "source")
@@ -96,8 +98,8 @@ def ends(flags: Object, workspace: Workspace, more: Object) -> tuple[End | Path,
     )
 
 
-def _source_settings(flags: Object) -> Object:
-    settings: Object = {}
+def _source_settings(flags: JsonObject) -> JsonObject:
+    settings: JsonObject = {}
     for flag, key in (("models", "models_filter"), ("exclude_models", "exclude_models")):
         if flags[flag]:
             settings[key] = ",".join(flags[flag]).replace(",", " ").split()
@@ -112,8 +114,8 @@ def _source_settings(flags: Object) -> Object:
     return settings
 
 
-def _destination_settings(flags: Object) -> Object:
-    settings: Object = {}
+def _destination_settings(flags: JsonObject) -> JsonObject:
+    settings: JsonObject = {}
     if flags["transform"]:
         settings["jsonata_expression"] = files.read_text(flags["transform"])
         settings["jsonata_mode"] = "OVERRIDE"
@@ -136,9 +138,9 @@ def _destination_settings(flags: Object) -> Object:
     return settings
 
 
-def _yaml_settings(key: str, paths: Sequence[Path]) -> Object:
+def _yaml_settings(key: str, paths: Sequence[Path]) -> JsonObject:
     first, *others = dict.fromkeys(paths)
-    settings: Object = {key: files.read_text(first), f"{key}_name": str(first)}
+    settings: JsonObject = {key: files.read_text(first), f"{key}_name": str(first)}
     if others:
         settings[f"more_{key}s"] = {str(path): files.read_text(path) for path in others}
     return settings
@@ -155,7 +157,7 @@ def _origin_map(pairs: Sequence[str]) -> dict[str, str]:
     return replacements
 
 
-def _joined(from_flags: Object, dotted: Object, side: str) -> Object:
+def _joined(from_flags: JsonObject, dotted: JsonObject, side: str) -> JsonObject:
     for key in from_flags.keys() & dotted.keys():
         if from_flags[key] != dotted[key]:
             raise ConfigError(f"--{side}.{key} contradicts another flag. Give it once.")

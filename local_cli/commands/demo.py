@@ -11,7 +11,7 @@ import click
 from destination_graph.records.row_parser import RowParser
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.local_graph.storage import graph_file
 from graphferry.runner.address import end_at
 from local_cli import terminal
@@ -58,7 +58,7 @@ def _show(shown: click.Command, *flags: str, expect: int = 0) -> None:
             raise GraphferryError(f"That exited with {ended.code}, not {expect}.") from None
 
 
-def _write(path: str, records: Iterable[Object], deleting: Object | None = None) -> None:
+def _write(path: str, records: Iterable[JsonObject], deleting: JsonObject | None = None) -> None:
     with ExitStack() as stack:
         graph = Endpoint.parse(end_at(path, "source").served(stack).endpoint).open()
         parser = RowParser(graph.schema, drop_unknown=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Field, Model, Reference, Schema
 
 _USERS, _COMMITS, _PULL_REQUESTS = 40, 2000, 500
@@ -57,14 +57,14 @@ _MODELS = (
 SCHEMA = Schema({model.name: model for model in _MODELS})
 
 DRIFT_IN_WORDS = "someone edits an email, deletes a pull request and adds a test user"
-DRIFT: list[Object] = [
+DRIFT: list[JsonObject] = [
     {"vcs_User": {"source": "GitHub", "uid": "dev7", "email": "dev7@example.org"}},
     {"vcs_User": {"source": "GitHub", "uid": "tester", "name": "Test User"}},
 ]
 LOST = {"vcs_PullRequest": {"title": {"_eq": "Improve feature 3"}}}
 
 
-def records() -> Iterator[Object]:
+def records() -> Iterator[JsonObject]:
     organization = {"source": "GitHub", "uid": "acme"}
     yield {"vcs_Organization": organization | {"name": "Acme"}}
     for name in _REPOSITORIES:
@@ -88,5 +88,5 @@ def records() -> Iterator[Object]:
             yield {"vcs_PullRequest": key | links | {"title": f"Improve feature {n}"}}
 
 
-def _user(n: int) -> Object:
+def _user(n: int) -> JsonObject:
     return {"source": "GitHub", "uid": f"dev{n}"}

@@ -8,7 +8,7 @@ import click
 
 from graph_core import extras, secrets
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.reports.delivery import Delivery
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import Report, now
@@ -80,7 +80,7 @@ def _check(path: Path, engine: str) -> None:
 
 
 def _run(
-    document: Object, name: str, report: Report, delivery: Delivery, master: str | None
+    document: JsonObject, name: str, report: Report, delivery: Delivery, master: str | None
 ) -> None:
     from graphferry.migrations.job import job_file
     from graphferry.migrations.run import run_job
@@ -92,7 +92,7 @@ def _run(
         run_job(job, report, engine)
 
 
-def _run_on_emr(document: Object, name: str, report: Report) -> None:
+def _run_on_emr(document: JsonObject, name: str, report: Report) -> None:
     if spark_flags.is_master_typed():
         raise ConfigError("--engine spark and --master go together.")
     extras.require("aws", "boto3", "cryptography", purpose="--engine emr")
@@ -108,13 +108,13 @@ def _engine(name: str, master: str | None) -> "Engine":
     from graphferry.migrations.engines import local
 
     if name == "local" and not spark_flags.is_master_typed():
-        return local.Engine()
+        return local.LocalEngine()
     if name != "spark" or not master:
         raise ConfigError("--engine spark and --master go together.")
     require_client()
     from graphferry.migrations.engines.spark import engine
 
-    return engine.Engine(master)
+    return engine.ClusterEngine(master)
 
 
 def _conclude(report: Report, outcome: terminal.Outcome) -> None:

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from graph_core import exact_json, secrets
-from graph_core.exact_json import Object
-from graphferry.runner.compare.result import COUNTS, DIFFERENCES, PLAN, Comparison
+from graph_core.exact_json import JsonObject
+from graphferry.runner.compare.result import COUNTS, DIFFERENCES, PLAN, DiffReport
 from local_cli.display.copy_progress import table_of
 from local_cli.terminal import printable
 
@@ -27,7 +27,7 @@ _NOTES = {
 _out = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
 
 
-def as_json(content: Object) -> bytes:
+def as_json(content: JsonObject) -> bytes:
     return msgspec.json.format(exact_json.encode(_scrubbed(content))) + b"\n"
 
 
@@ -40,7 +40,7 @@ def _scrubbed(value: Any) -> Any:
     return secrets.scrub(value) if isinstance(value, str) else value
 
 
-def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
+def show(comparison: DiffReport, *, extra_is_fine: bool = False) -> None:
     totals = comparison.totals()
     if comparison.has_differences or totals["changed"]:
         _print_table(comparison.models, COUNTS[:5], always=COUNTS[:4])
@@ -65,7 +65,7 @@ def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
         _print(f"The graphs differ: {listed}{homeless}.", "bold red")
 
 
-def show_plan(comparison: Comparison) -> None:
+def show_plan(comparison: DiffReport) -> None:
     plan = comparison.plan()
     _print_table(plan, PLAN, always=())
     _print_schemas(comparison)
@@ -90,7 +90,7 @@ def _print_table(
         _out.print()
 
 
-def _print_examples(examples: list[Object]) -> None:
+def _print_examples(examples: list[JsonObject]) -> None:
     # Taken evenly, so that the first models do not hide the others.
     for example in examples[:: -(-len(examples) // _MOST_EXAMPLES) or 1]:
         _print(f"{example['kind']}: {example['model']} {_json(example['key'])}")
@@ -101,7 +101,7 @@ def _print_examples(examples: list[Object]) -> None:
         _out.print()
 
 
-def _sides(values: Object) -> Iterator[str]:
+def _sides(values: JsonObject) -> Iterator[str]:
     """Long values are shown from near where they part."""
     texts = {side: exact_json.encode(value).decode() for side, value in values.items()}
     start = len(commonprefix(list(texts.values())))  # noqa: RUF071 (characters are meant)
@@ -110,7 +110,7 @@ def _sides(values: Object) -> Iterator[str]:
         yield f"{side + ':':9} {'…' * bool(skipped)}{_shortened(text[skipped:])}"
 
 
-def _print_schemas(comparison: Comparison) -> None:
+def _print_schemas(comparison: DiffReport) -> None:
     schema = comparison.schema
     if schema.lacking:
         _print(f"The destination lacks: {_counted(schema.lacking)}", "yellow")

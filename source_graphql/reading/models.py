@@ -9,8 +9,8 @@ from threading import Semaphore
 
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Graph
-from graph_core.exact_json import Object
-from graph_core.prefetch import Ahead
+from graph_core.exact_json import JsonObject
+from graph_core.prefetch import Prefetcher
 from source_graphql.plan import Read
 from source_graphql.reading.one_model import CatchUp, Step, is_large
 from source_graphql.state.position import Progress
@@ -18,7 +18,7 @@ from source_graphql.state.stored import State
 
 log = logging.getLogger(__name__)
 
-Pages = Iterator[tuple[Read, list[Object]]]
+Pages = Iterator[tuple[Read, list[JsonObject]]]
 
 
 class Reader:
@@ -39,7 +39,7 @@ class Reader:
 
         catch_up = CatchUp(self._now, self._lookback, self._jobs, Semaphore(self._jobs))
         waiting = (
-            (read, Ahead(catch_up.steps(read.scan, p), items=2, is_large=is_large))
+            (read, Prefetcher(catch_up.steps(read.scan, p), items=2, is_large=is_large))
             for read, p in due
         )
         begun = deque(islice(waiting, self._jobs))
@@ -65,7 +65,7 @@ class Reader:
                 progress.complete(self._now - self._lookback)
         return due
 
-    def _emit(self, read: Read, steps: Ahead[Step]) -> Pages:
+    def _emit(self, read: Read, steps: Prefetcher[Step]) -> Pages:
         foreseen = 0
         for _, step in steps:
             if not read.scan.is_limited:

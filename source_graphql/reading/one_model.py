@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from graph_core.dialects.interface import Page, Scan, Span
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import is_oversize
-from graph_core.prefetch import Ahead
+from graph_core.prefetch import Prefetcher
 from source_graphql.state.position import Progress, digest
 
 
 class Step(NamedTuple):
-    rows: list[Object]
+    rows: list[JsonObject]
     progress: Progress
     """What holds once these rows, and all before them, have been emitted."""
     forecast: int = 0
@@ -52,7 +52,7 @@ class CatchUp:
             yield from self._scan_until_split(scan, progress)
         spans = list(progress.ranges)
         pages = (self._pages(scan, span, progress.cursor) for span in spans)
-        for place, page in Ahead(*pages, is_large=is_large):
+        for place, page in Prefetcher(*pages, is_large=is_large):
             spans[place] = progress.advance(spans[place], page, self.lookback)
             yield Step(page.rows, deepcopy(progress))
         for span in spans:

@@ -13,7 +13,7 @@ import msgspec
 from graph_core import exact_json
 from graph_core.airbyte.messages import GRAPH_STREAM
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.values import EPOCH
 from source_graphql.state.position import Progress
 
@@ -29,7 +29,7 @@ class State:
     graph: str | None = None
     models: dict[str, Progress] = field(default_factory=dict)
 
-    def dump(self, *, compress: bool) -> Object:
+    def dump(self, *, compress: bool) -> JsonObject:
         """A STATE message's `state`: per stream for Airbyte, and as `data` for Faros's tools."""
         data = msgspec.to_builtins(self)
         if compress:

@@ -9,7 +9,7 @@ from functools import partial
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition, Graph, Span
 from graph_core.errors import GraphferryError, OverloadError, ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize, in_pages
 from graph_core.model.schema import Model
 from source_graphql.plan import Read
@@ -27,12 +27,12 @@ _TABLES = """
     create index due on lookup (model, fields, wanted) where is_due;
 """
 
-Follow = Callable[[Model, Object], Iterator[Lookup]]
+Follow = Callable[[Model, JsonObject], Iterator[Lookup]]
 
 
 def subset_pages(
     graph: Graph, subset: Subset, page_size: int
-) -> Iterator[tuple[Read, list[Object]]]:
+) -> Iterator[tuple[Read, list[JsonObject]]]:
     """Each row comes once, and models come in the order of the plan."""
     for model, _, place in subset.idle:
         log.warning("%s: no %s meets the condition.", place, model.name)

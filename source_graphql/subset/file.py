@@ -6,7 +6,7 @@ from graph_core.config import yaml_text
 from graph_core.config.yaml_text import Node
 from graph_core.dialects.interface import Condition
 from graph_core.errors import suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Field, Model, Schema
 from graph_core.model.values import as_input
 
@@ -70,7 +70,7 @@ def _conditions(name: str, node: Node) -> list[Node]:
     return node.value
 
 
-def _tests(field: Field, node: Node) -> Object:
+def _tests(field: Field, node: Node) -> JsonObject:
     tests = node.members(f"a test on {field.name}, as in `{field.name}: {{_eq: VALUE}}`")
     return {operator: _operand(field, operator, given) for operator, given in tests.items()}
 

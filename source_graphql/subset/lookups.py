@@ -6,12 +6,12 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 from graph_core.model.values import as_input
 
 Path = tuple[str, ...]
-Lookup = tuple[str, Object]
+Lookup = tuple[str, JsonObject]
 """A model, and the values that some of its fields and references must have."""
 
 
@@ -25,7 +25,7 @@ class Lookups:
             for name in names
         }
 
-    def targets(self, model: Model, row: Object) -> Iterator[Lookup]:
+    def targets(self, model: Model, row: JsonObject) -> Iterator[Lookup]:
         for reference in model.references.values():
             if reference.model in self._names and row[reference.name]:
                 yield reference.model, row[reference.name]
@@ -33,18 +33,18 @@ class Lookups:
             if link.model in self._names:
                 yield from _joined(link.model, link.target_columns, row, link.columns)
 
-    def referrers(self, model: Model, row: Object) -> Iterator[Lookup]:
+    def referrers(self, model: Model, row: JsonObject) -> Iterator[Lookup]:
         for name, link in self._incoming[model.name]:
             yield from _joined(name, link.columns, row, link.target_columns)
 
 
-def _joined(name: str, theirs: Path, row: Object, ours: Path) -> Iterator[Lookup]:
+def _joined(name: str, theirs: Path, row: JsonObject, ours: Path) -> Iterator[Lookup]:
     values = [row[column] for column in ours]
     if None not in values:  # As in SQL, a foreign key with a null in it refers to nothing.
         yield name, dict(zip(theirs, values, strict=True))
 
 
-def among(schema: Schema, model: Model, wanted: Sequence[Object]) -> Condition:
+def among(schema: Schema, model: Model, wanted: Sequence[JsonObject]) -> Condition:
     """True of the rows that have any of these sets of values, spelt as the graph gave them."""
     flat = [dict(_parts(schema, model, values, ())) for values in wanted]
     spellings = defaultdict[Path, set[bytes]](set)
@@ -64,7 +64,9 @@ def among(schema: Schema, model: Model, wanted: Sequence[Object]) -> Condition:
     return {"_or": [_nested(branch) for branch in branches.values()]}
 
 
-def _parts(schema: Schema, model: Model, values: Object, path: Path) -> Iterator[tuple[Path, Any]]:
+def _parts(
+    schema: Schema, model: Model, values: JsonObject, path: Path
+) -> Iterator[tuple[Path, Any]]:
     for name, value in values.items():
         if name not in model.references:
             field = model.fields.get(name)  # A reference's column has none.

@@ -22,7 +22,7 @@ def install_java():
     servers.from_debian("java", "default-jre-headless")
 
 
-class SharedEngine(local.Engine):
+class SharedEngine(local.LocalEngine):
     """The default engine. All tests share its Spark, which starts with the first query."""
 
     @cached_property

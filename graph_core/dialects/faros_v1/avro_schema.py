@@ -7,7 +7,7 @@ from typing import Any
 
 import fastavro
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 _NODE_ID = fastavro.parse_schema(
     {
@@ -20,7 +20,7 @@ _NODE_ID = fastavro.parse_schema(
 
 class EntrySchema:
     def __init__(self, schema: Any) -> None:
-        self._named: dict[str, Object] = {}
+        self._named: dict[str, JsonObject] = {}
         self._note_names(schema)
         self._key_schema = cache(lambda name: fastavro.parse_schema(self._alone(name, set())))
 
@@ -33,24 +33,24 @@ class EntrySchema:
                 self._named[kind["name"]] = kind
             self._note_names([kind.get("items"), *(f["type"] for f in kind.get("fields", ()))])
 
-    def fields(self, record: str) -> Object:
+    def fields(self, record: str) -> JsonObject:
         """A record's types by field; none if there is no such record."""
         return {f["name"]: f["type"] for f in self._named.get(record, {}).get("fields", ())}
 
     def key(self, model: str) -> tuple[str, ...]:
         return tuple(self.fields(f"{model}__Key"))
 
-    def defined(self, kind: Any) -> Object:
+    def defined(self, kind: Any) -> JsonObject:
         """A type's definition, whether it is given in place, by name, or in a union with null."""
         if type(kind) is list:
             kind = next(branch for branch in kind if branch != "null")
         return kind if type(kind) is dict else self._named.get(kind, {"type": kind})
 
-    def node_id(self, model: str, key: Object) -> str:
+    def node_id(self, model: str, key: JsonObject) -> str:
         packed = _packed(self._key_schema(f"{model}__Key"), key)
         return base64.b64encode(_packed(_NODE_ID, {"model": model, "key": packed})).decode()
 
-    def key_in(self, model: str, node_id: Any) -> Object:
+    def key_in(self, model: str, node_id: Any) -> JsonObject:
         """Raises ValueError unless it is the id of one of the model's rows."""
         try:
             node = _unpacked(_NODE_ID, base64.b64decode(node_id, validate=True))
@@ -77,13 +77,13 @@ class EntrySchema:
         return kind if "name" in kind else kind["type"]
 
 
-def _packed(schema: Any, value: Object) -> bytes:
+def _packed(schema: Any, value: JsonObject) -> bytes:
     buffer = io.BytesIO()
     fastavro.schemaless_writer(buffer, schema, value)
     return buffer.getvalue()
 
 
-def _unpacked(schema: Any, data: bytes) -> Object:
+def _unpacked(schema: Any, data: bytes) -> JsonObject:
     buffer = io.BytesIO(data)
     value: Any = fastavro.schemaless_reader(buffer, schema)
     if buffer.read(1):

@@ -7,7 +7,7 @@ from typing import Any
 
 from graph_core.dialects.faros_v1.avro_schema import EntrySchema
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import values
 from graph_core.model.floats import single
 from graph_core.model.schema import Field
@@ -56,7 +56,7 @@ class EntryValues:
         self._schema = schema
         self._records: dict[str, dict[str, Converter]] = {}
 
-    def of(self, record: str, given: Object) -> Object:
+    def of(self, record: str, given: JsonObject) -> JsonObject:
         """The fields that are given, and no others. Raises RowError."""
         try:
             return self._members(record, given)
@@ -72,7 +72,7 @@ class EntryValues:
         except _MemberError:
             return value
 
-    def _members(self, record: str, given: Object) -> Object:
+    def _members(self, record: str, given: JsonObject) -> JsonObject:
         if (converters := self._records.get(record)) is None:
             fields = self._schema.fields(record).items()
             converters = self._records[record] = {n: self._nullable(kind) for n, kind in fields}
@@ -95,7 +95,7 @@ class EntryValues:
         takes_null = type(kind) is list and "null" in kind
         return partial(_or_null, self._converter(self._schema.defined(kind)), takes_null)
 
-    def _converter(self, kind: Object) -> Converter:
+    def _converter(self, kind: JsonObject) -> Converter:
         match kind:
             case {"type": "record", "name": name}:
                 return partial(self._record, name, dict.fromkeys(self._schema.fields(name)))
@@ -111,7 +111,7 @@ class EntryValues:
                 return values.converter(Field("", _PLAIN[plain]))
         return partial(_unsupported, kind["type"])
 
-    def _record(self, name: str, blank: Object, value: Any) -> Object:
+    def _record(self, name: str, blank: JsonObject, value: Any) -> JsonObject:
         if type(value) is not dict:
             raise ValueError(f"expected an object, found {kind_of(value)}")
         return blank | self._members(name, value)

@@ -8,7 +8,7 @@ from graph_core.dialects.faros_v1.avro_values import MILLISECOND
 from graph_core.dialects.faros_v1.schema import Layout
 from graph_core.dialects.interface import Condition
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model
 from graph_core.model.values import EPOCH
 
@@ -19,7 +19,7 @@ _NOT_NULL = object()
 Path = tuple[str, ...]
 
 
-def changed_since(since: datetime, given: Object) -> Object:
+def changed_since(since: datetime, given: JsonObject) -> JsonObject:
     """A V1 filter that also asks for a time."""
     bounds = given.get(REFRESHED_MILLIS) or {}
     least = (since - EPOCH) // MILLISECOND
@@ -33,7 +33,7 @@ class Pattern:
 
     def __init__(self, layout: Layout, model: Model, where: Condition) -> None:
         self._layout, self._model = layout, model
-        self.filter: Object = {}
+        self.filter: JsonObject = {}
         self.is_impossible = False
         """It asks for an id that is not one of this graph's."""
         self._tests = list(self._tests_in(model, where, ()))
@@ -43,11 +43,11 @@ class Pattern:
         """The fields and references that it looks at."""
         return {path[0] for path, _ in self._tests}
 
-    def key(self) -> Object | None:
+    def key(self) -> JsonObject | None:
         """The key of the one row that can match, if it gives all of one."""
         given = {path: value for path, value in self._tests if value is not _NOT_NULL}
 
-        def key_at(model: Model, path: Path) -> Object:
+        def key_at(model: Model, path: Path) -> JsonObject:
             return {
                 name: key_at(self._target(model, name), (*path, name))
                 if name in model.references and (*path, name) not in given
@@ -60,7 +60,7 @@ class Pattern:
         except KeyError:
             return None
 
-    def matches(self, row: Object) -> bool:
+    def matches(self, row: JsonObject) -> bool:
         """Takes a row as an entry holds it, with its origin."""
         for path, wanted in self._tests:
             found: Any = row
@@ -93,7 +93,7 @@ class Pattern:
                 yield from self._field_tests(model, named, test, path)
 
     def _field_tests(
-        self, model: Model, name: str, test: Object, path: Path
+        self, model: Model, name: str, test: JsonObject, path: Path
     ) -> Iterator[tuple[Path, Any]]:
         for operator, value in test.items():
             if (name, operator) == (REFRESHED_AT, "_gte"):

@@ -9,7 +9,7 @@ from graph_core.dialects.faros_v1.reader import Reader
 from graph_core.dialects.faros_v1.schema import Layout
 from graph_core.dialects.interface import Condition
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ORIGIN, Model
 
 _KEYS_AT_A_TIME = 500
@@ -62,14 +62,16 @@ class Deleter:
         self._delete(free.values())
         return [row_id for row_id, row in zip(ids, rows, strict=True) if row.token in held]
 
-    def _keys(self, model: Model, pattern: Pattern) -> Iterator[Object]:
+    def _keys(self, model: Model, pattern: Pattern) -> Iterator[JsonObject]:
         """Of the rows that may have an origin."""
         for row in filter(pattern.matches, self._reader.rows(model, ())):
             yield {name: row[name] for name in model.key}
         pages = chain(self._draft.pages(Kind.WHOLE), self._draft.pages(Kind.PARTIAL))
         yield from (row.key for row in chain.from_iterable(pages) if row.model == model.name)
 
-    def _matches(self, model: Model, pattern: Pattern, keys: Iterable[Object]) -> Iterator[Match]:
+    def _matches(
+        self, model: Model, pattern: Pattern, keys: Iterable[JsonObject]
+    ) -> Iterator[Match]:
         rest = iter(keys)
         while some := list(islice(rest, _KEYS_AT_A_TIME)):
             for key, stored in zip(some, self._reader.find(model, some), strict=True):

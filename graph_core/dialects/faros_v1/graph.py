@@ -26,7 +26,7 @@ from graph_core.dialects.interface import Condition, Refusal, Scan
 from graph_core.dialects.nested_lists import check_whole
 from graph_core.dialects.user_query import parse_query
 from graph_core.errors import ConfigError, ServerError, TooManyMatchesError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http, StatusError
 from graph_core.http.graphql_client import GraphQLClient
 from graph_core.model.rows import Row
@@ -63,7 +63,7 @@ class FarosV1(FarosGraph):
         path = f"{self._path}/models?schema=canonical"
         self._http.request("POST", path, headers=headers, read=bytes)
 
-    def _execute(self, query: str, variables: Object, can_shrink: bool = False) -> Object:
+    def _execute(self, query: str, variables: JsonObject, can_shrink: bool = False) -> JsonObject:
         return self._client.execute(
             f"{self._path}/graphql", query, variables, can_shrink=can_shrink
         )
@@ -103,7 +103,7 @@ class FarosV1(FarosGraph):
         path = tuple(step.name for step in asked.path[:-1])
         selection = printed(with_probes(asked.nodes.children))
 
-        def whole(node: Object) -> Object:
+        def whole(node: JsonObject) -> JsonObject:
             check_whole(asked.model, node)
             return node
 

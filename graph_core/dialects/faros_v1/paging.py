@@ -12,10 +12,10 @@ from graph_core.dialects.faros_v1.conditions import changed_since
 from graph_core.dialects.faros_v1.query_tree import printed_arguments
 from graph_core.dialects.interface import Page, Span, Stamp
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize
 
-Execute = Callable[[str, Object, bool], Object]
+Execute = Callable[[str, JsonObject, bool], JsonObject]
 """Takes a query, its variables, and whether a smaller request could be sent in its place."""
 
 # Aliases that a user's query will not have.
@@ -27,10 +27,10 @@ class Reading:
     model: str
     path: tuple[str, ...]
     selection: str
-    nested: Callable[[Object], Object]
-    filter: Object = field(default_factory=dict)
+    nested: Callable[[JsonObject], JsonObject]
+    filter: JsonObject = field(default_factory=dict)
     limit: int | None = None
-    shape: Callable[[Object], Object | None] = dict
+    shape: Callable[[JsonObject], JsonObject | None] = dict
     """Makes a node into a row, or into None to pass over it."""
 
 
@@ -39,7 +39,7 @@ def at_path(path: tuple[str, ...], rest: str) -> str:
     return " { ".join(path) + rest + " }" * (len(path) - 1)
 
 
-def edges_in(data: Any, path: tuple[str, ...]) -> list[Object]:
+def edges_in(data: Any, path: tuple[str, ...]) -> list[JsonObject]:
     """A missing list must not pass for an empty one."""
     for name in path:
         data = data.get(name) if type(data) is dict else None
@@ -62,7 +62,7 @@ class CursorScan:
         shape = f"{self._reading.path} {self._reading.selection} {self._reading.filter}"
         return hashlib.sha256(shape.encode()).hexdigest()[:12]
 
-    def nested(self, row: Object) -> Object:
+    def nested(self, row: JsonObject) -> JsonObject:
         return self._reading.nested(row)
 
     def pages(
@@ -101,7 +101,7 @@ class CursorScan:
         )
         return f"query read($size: Int, $cursor: Cursor) {{ {at_path(self._reading.path, page)} }}"
 
-    def _fetch(self, query: str, cursor: str | None, size: int) -> list[Object]:
+    def _fetch(self, query: str, cursor: str | None, size: int) -> list[JsonObject]:
         variables = {"size": size} if cursor is None else {"size": size, "cursor": cursor}
         edges = edges_in(self._execute(query, variables, size > 1), self._reading.path)
         if len(edges) > size or not all(map(_is_edge, edges)):
@@ -116,7 +116,7 @@ def _is_edge(edge: Any) -> bool:
     return False
 
 
-def _stamp(node_id: str, metadata: Object) -> Stamp:
+def _stamp(node_id: str, metadata: JsonObject) -> Stamp:
     changed = metadata.get("refreshedAt")
     try:
         return Stamp(node_id, None if changed is None else iso(int(changed)))

@@ -9,7 +9,7 @@ from threading import Lock
 import msgspec
 
 from graph_core.dialects.faros_v1.schema import Layout
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import in_pages
 from graph_core.model.schema import ORIGIN, Model
 
@@ -26,8 +26,8 @@ class Kind(IntEnum):
 
 class Change(msgspec.Struct, array_like=True):
     model: str
-    key: Object
-    values: Object = {}
+    key: JsonObject
+    values: JsonObject = {}
     """As an entry holds them, and the origin."""
     kind: Kind = Kind.PARTIAL
     origin_if_new: str | None = None
@@ -36,7 +36,7 @@ class Change(msgspec.Struct, array_like=True):
     def token(self) -> bytes:
         return _encode((self.model, self.key))
 
-    def over(self, stored: Object) -> Object:
+    def over(self, stored: JsonObject) -> JsonObject:
         """The row's values, given those that it had."""
         return stored | {ORIGIN: stored.get(ORIGIN) or self.origin_if_new} | self.values
 
@@ -133,7 +133,7 @@ class Draft:
         row = (change.token, change.kind, batch, _encode(change))
         self._db.execute("insert or replace into changes values (?, ?, ?, ?)", row)
 
-    def _link(self, row: Change, values: Object) -> None:
+    def _link(self, row: Change, values: JsonObject) -> None:
         source, model, values = row.token, self._models[row.model], row.key | values
         for name in model.references.keys() & values.keys():
             self._db.execute("delete from links where source = ? and field = ?", (source, name))
@@ -142,7 +142,7 @@ class Draft:
                 ((source, name, target) for target in self._targets(model, values, [name])),
             )
 
-    def _targets(self, model: Model, values: Object, names: Iterable[str]) -> Iterator[bytes]:
+    def _targets(self, model: Model, values: JsonObject, names: Iterable[str]) -> Iterator[bytes]:
         """A reference also holds on to the rows inside its key."""
         for name in names:
             if name in model.references and (key := values[name]) is not None:

@@ -22,7 +22,7 @@ from graphql import (
 from graph_core.dialects.nested_lists import PROBE, probe_arguments
 from graph_core.dialects.user_query import Operation, validate_query
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 MAX_FIELDS, MAX_DEPTH = 20_000, 50
 TYPE_NAME = "__typename"
@@ -35,7 +35,7 @@ class Selected:
     name: str
     type: GraphQLNamedType
     is_list: bool = False
-    arguments: Object = field(default_factory=dict)
+    arguments: JsonObject = field(default_factory=dict)
     children: tuple["Selected", ...] = ()
 
     def __str__(self) -> str:
@@ -51,14 +51,14 @@ class Query:
     model: str
     path: tuple[Selected, ...]
     """From the root to `nodes`."""
-    filter: Object
+    filter: JsonObject
     limit: int | None
 
     @property
     def nodes(self) -> Selected:
         return self.path[-1]
 
-    def nested(self, row: Object) -> Object:
+    def nested(self, row: JsonObject) -> JsonObject:
         held: Any = [row]
         for step in reversed(self.path):
             held = {step.key: held}
@@ -81,7 +81,7 @@ def printed(fields: Iterable[Selected]) -> str:
     return " ".join(map(str, fields))
 
 
-def printed_arguments(arguments: Object) -> str:
+def printed_arguments(arguments: JsonObject) -> str:
     return f"({_literal(arguments)[1:-1]})" if arguments else ""
 
 

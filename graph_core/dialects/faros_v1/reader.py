@@ -12,7 +12,7 @@ from graph_core.dialects.faros_v1.query_tree import printed_arguments
 from graph_core.dialects.faros_v1.schema import Layout
 from graph_core.dialects.interface import Condition, Span
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model
 
@@ -30,7 +30,7 @@ class Reader:
     def scan(self, model: Model, where: Condition, *, keys_only: bool) -> CursorScan:
         pattern = self.pattern(model, where)
 
-        def shape(node: Object) -> Object | None:
+        def shape(node: JsonObject) -> JsonObject | None:
             row = self._row(model, node)
             if pattern.names and not pattern.matches(self._held(model, row, pattern.names)):
                 return None
@@ -41,14 +41,14 @@ class Reader:
         names = pattern.names if keys_only else model.data_names()
         return self._scan(model, names, pattern.filter, shape)
 
-    def rows(self, model: Model, names: Iterable[str]) -> Iterator[Object]:
+    def rows(self, model: Model, names: Iterable[str]) -> Iterator[JsonObject]:
         """Every row's key, origin and named fields, as an entry holds them."""
         wanted = {*model.key, *names}
         scan = self._scan(model, wanted, {}, partial(self._row, model))
         for page in scan.pages(Span()):
             yield from (self._held(model, row, wanted) for row in page.rows)
 
-    def find(self, model: Model, keys: Sequence[Object]) -> list[Object | None]:
+    def find(self, model: Model, keys: Sequence[JsonObject]) -> list[JsonObject | None]:
         """The row for each key, as an entry holds it, or None. A phantom has no origin."""
         return list(chain.from_iterable(self._size.each(keys, partial(self._find, model))))
 
@@ -67,7 +67,7 @@ class Reader:
                 self._strike_met(models[rows[0]], asked[rows][1], waiting)
         return [p not in unmet[name, printed_arguments(p.filter)] for name, p in patterns]
 
-    def _strike_met(self, model: Model, chosen: Object, waiting: set[Pattern]) -> None:
+    def _strike_met(self, model: Model, chosen: JsonObject, waiting: set[Pattern]) -> None:
         waiting -= {p for p in waiting if not (p.names or p.is_impossible)}
         names = {name for pattern in waiting for name in pattern.names}
         pages = self._scan(model, names, chosen, partial(self._row, model)).pages(Span())
@@ -75,7 +75,7 @@ class Reader:
             rows = [self._held(model, row, names) for row in page.rows]
             waiting -= {pattern for pattern in waiting if any(map(pattern.matches, rows))}
 
-    def _probe(self, probes: Sequence[tuple[str, Object]]) -> list[bool]:
+    def _probe(self, probes: Sequence[tuple[str, JsonObject]]) -> list[bool]:
         paths, roots = [], []
         for place, (model, chosen) in enumerate(probes):
             path = self._layout.paths[model]
@@ -85,7 +85,7 @@ class Reader:
         data = self._execute(f"query exists {{ {' '.join(roots)} }}", {}, len(probes) > 1)
         return [bool(edges_in(data, path)) for path in paths]
 
-    def _find(self, model: Model, keys: Sequence[Object]) -> list[Object | None]:
+    def _find(self, model: Model, keys: Sequence[JsonObject]) -> list[JsonObject | None]:
         node_id = partial(self._layout.entries.node_id, model.name)
         ids = {f"n{place}": node_id(key) for place, key in enumerate(keys)}
         names = model.data_names()
@@ -99,7 +99,9 @@ class Reader:
             raise ServerError("The server did not answer for every row that it was asked about.")
         return [data[n] and self._held(model, self._row(model, data[n]), names) for n in ids]
 
-    def _scan(self, model: Model, names: Iterable[str], chosen: Object, shape: Any) -> CursorScan:
+    def _scan(
+        self, model: Model, names: Iterable[str], chosen: JsonObject, shape: Any
+    ) -> CursorScan:
         path = self._layout.paths[model.name]
         selection, nested = self._selection(model, names), partial(_nested, path)
         reading = Reading(model.name, path, selection, nested, chosen, shape=shape)
@@ -111,7 +113,7 @@ class Reader:
         fields = (self._layout.selection(model, n) for n in model.data_names() if n in wanted)
         return f"id {' '.join(fields)} metadata {{ origin isPhantom }}"
 
-    def _row(self, model: Model, node: Object) -> Object:
+    def _row(self, model: Model, node: JsonObject) -> JsonObject:
         """A node with keys for its ids, and with its origin where a V2 row has it."""
         metadata = node.pop("metadata")
         for name, reference in model.references.items():
@@ -122,7 +124,7 @@ class Reader:
         origin = None if is_phantom else metadata[ORIGIN]
         return node | key | {ORIGIN: origin, IS_PHANTOM: is_phantom}
 
-    def _key(self, model: str, node_id: Any, where: str) -> Object:
+    def _key(self, model: str, node_id: Any, where: str) -> JsonObject:
         try:
             return self._layout.entries.key_in(model, node_id)
         except ValueError as error:
@@ -130,7 +132,7 @@ class Reader:
                 f"An id in {where} does not fit the graph's entry schema: {error}."
             ) from None
 
-    def _held(self, model: Model, row: Object, names: Iterable[str]) -> Object:
+    def _held(self, model: Model, row: JsonObject, names: Iterable[str]) -> JsonObject:
         writable = self._layout.entries.fields(model.name)
         given = {name: row[name] for name in names if name in row and name != ORIGIN}
         converted = self._layout.values.of(
@@ -139,8 +141,8 @@ class Reader:
         return given | converted | {ORIGIN: row[ORIGIN]}
 
 
-def _nested(path: tuple[str, ...], row: Object) -> Object:
-    held: Object = {"nodes": [row]}
+def _nested(path: tuple[str, ...], row: JsonObject) -> JsonObject:
+    held: JsonObject = {"nodes": [row]}
     for name in reversed(path):
         held = {name: held}
     return held

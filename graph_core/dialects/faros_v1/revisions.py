@@ -12,12 +12,12 @@ import fastavro
 from fastavro.write import Writer
 
 from graph_core.errors import GraphferryError, ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import ConflictError, Http, StatusError
 
 log = logging.getLogger(__name__)
 
-Entry = tuple[str, Object]
+Entry = tuple[str, JsonObject]
 """A branch of the entry schema, and its value."""
 
 # Small, so that the next upload is ready long before the lock expires.

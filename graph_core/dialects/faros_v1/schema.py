@@ -20,7 +20,7 @@ from graph_core.dialects.faros_v1.avro_schema import EntrySchema
 from graph_core.dialects.faros_v1.avro_values import MILLISECOND, EntryValues
 from graph_core.dialects.faros_v1.query_tree import is_model, listed_model
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import (
     IS_PHANTOM,
     ORIGIN,
@@ -65,7 +65,7 @@ class Layout:
             return f"{name} {{ id }}"
         return _whole(name, self._fields(model.name)[name])
 
-    def with_iso_times(self, model: Model, row: Object) -> Object:
+    def with_iso_times(self, model: Model, row: JsonObject) -> JsonObject:
         """The row with the times inside its embedded values as Faros writes them to V2.
 
         The destination converts the others, but cannot know that a number in JSON is a time.

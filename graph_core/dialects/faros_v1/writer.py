@@ -12,7 +12,7 @@ from graph_core.dialects.faros_v1.revisions import Entry, Revisions
 from graph_core.dialects.faros_v1.schema import Layout
 from graph_core.dialects.interface import Refusal
 from graph_core.errors import GraphferryError, RowError, ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row, key_object
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model
 
@@ -85,7 +85,7 @@ class Writer:
         if_new = None if origin else _origin(row.origin_if_new or _FALLBACK_ORIGIN)
         return Change(model.name, key, values, origin_if_new=if_new)
 
-    def _stored(self, changes: list[Change]) -> list[Object | None]:
+    def _stored(self, changes: list[Change]) -> list[JsonObject | None]:
         """Takes changes to one model."""
         if not changes:
             return []

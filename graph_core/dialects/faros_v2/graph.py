@@ -13,7 +13,7 @@ from graph_core.dialects.tables.graph import TableGraph
 from graph_core.dialects.tables.write.delete import Deleter
 from graph_core.dialects.user_query import parse_query, selected_fields
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http
 from graph_core.http.graphql_endpoint import Client
 from graph_core.model.floats import with_single_floats
@@ -39,8 +39,8 @@ class FarosV2(FarosGraph, TableGraph):
         self._query_client = Client(http, f"{graphql}-nested-only")
 
     @cached_property
-    def _document(self) -> Object:
-        return cast(Object, self._http.request("GET", f"{self._path}/graphql/schema"))
+    def _document(self) -> JsonObject:
+        return cast(JsonObject, self._http.request("GET", f"{self._path}/graphql/schema"))
 
     def _describe(self) -> tuple[list[Binding], Schema]:
         bindings = fetch_bindings(self._client, self._document)

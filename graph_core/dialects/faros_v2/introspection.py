@@ -7,7 +7,7 @@ from functools import cache
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.column_types import column_field
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_endpoint import Client
 from graph_core.model.schema import ForeignKey, Model, Reference
 from graph_core.model.values import JSON_TYPES, without_literals
@@ -29,9 +29,9 @@ fragment Named on __Type { kind name }
 _ENUMS_QUERY = "query enums { __schema { types { name enumValues { name } } } }"
 
 
-def fetch_bindings(client: Client, document: Object) -> list[Binding]:
+def fetch_bindings(client: Client, document: JsonObject) -> list[Binding]:
     @cache
-    def enums() -> Object:
+    def enums() -> JsonObject:
         return {
             t["name"]: t["enumValues"] for t in client.execute(_ENUMS_QUERY)["__schema"]["types"]
         }
@@ -48,7 +48,7 @@ def fetch_bindings(client: Client, document: Object) -> list[Binding]:
     return bindings
 
 
-def _binding(model: Model, plain_tables: Object) -> Binding:
+def _binding(model: Model, plain_tables: JsonObject) -> Binding:
     """Only a local graph has plain tables. It keeps their ids in a column that is no data."""
     if (plain := plain_tables.get(model.name)) is None:
         return Binding.standard(model, "id")
@@ -66,8 +66,8 @@ def _binding(model: Model, plain_tables: Object) -> Binding:
     return Binding.standard(model, plain["idColumn"])
 
 
-def _listed_model(root: Object) -> Object | None:
-    item: Object = root["type"]
+def _listed_model(root: JsonObject) -> JsonObject | None:
+    item: JsonObject = root["type"]
     for _ in range(3):
         item = item.get("ofType") or {}
     is_model = "farosModel" in (item.get("description") or "") and item["name"] != "graph"
@@ -75,7 +75,7 @@ def _listed_model(root: Object) -> Object | None:
 
 
 def _model(
-    found: Object, document: Object, models: Container[str], enums: Callable[[], Object]
+    found: JsonObject, document: JsonObject, models: Container[str], enums: Callable[[], JsonObject]
 ) -> Model:
     name = found["name"]
     writable = document["scalars"].get(name, {})
@@ -108,7 +108,7 @@ def _model(
     return Model(name, key, fields, references, back_references, tuple(reverse_fields))
 
 
-def _unwrapped(wrapped: Object) -> tuple[list[str], Object]:
+def _unwrapped(wrapped: JsonObject) -> tuple[list[str], JsonObject]:
     kinds = []
     while wrapped.get("ofType"):
         kinds.append(wrapped["kind"])

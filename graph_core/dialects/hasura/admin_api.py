@@ -5,7 +5,7 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError, OverloadError, ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.attempt import SlowError, TransientError
 from graph_core.http.client import Http, StatusError, read_json
 from graph_core.http.graphql_client import RefusalError
@@ -51,7 +51,7 @@ class Admin:
     def __init__(self, http: Http) -> None:
         self._http = http
 
-    def metadata(self) -> Object | None:
+    def metadata(self) -> JsonObject | None:
         """None if the server has these APIs turned off."""
         request = {"type": "export_metadata", "version": 2, "args": {}}
         try:

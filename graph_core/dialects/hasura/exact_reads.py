@@ -25,7 +25,7 @@ from graph_core.dialects.interface import Graph, Page, Scan, Span
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.user_query import Operation
 from graph_core.errors import ConfigError, ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize
 
 _ROWS_PER_REQUEST = 10_000
@@ -106,7 +106,7 @@ class ExactReads:
     def _amend(self, table: Table, columns: Columns, page: Page) -> Page:
         ids = [stamp.id for stamp in page.stamps]
         found = chain.from_iterable(self._size.each(ids, partial(self._read, table, columns)))
-        rows, stamps, lost = dict[str, Object](), {}, []
+        rows, stamps, lost = dict[str, JsonObject](), {}, []
         for row, stamp, exact in zip(page.rows, page.stamps, found, strict=True):
             if exact is None:
                 lost.append(stamp.id)

@@ -30,7 +30,7 @@ from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.graph import TableGraph
 from graph_core.dialects.tables.write.keys_to_ids import Writer
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http, StatusError
 from graph_core.http.graphql_endpoint import Client
 from graph_core.model.rows import Row
@@ -60,7 +60,7 @@ class Hasura(TableGraph):
         return self.identity
 
     @cached_property
-    def _metadata(self) -> Object | None:
+    def _metadata(self) -> JsonObject | None:
         metadata = self._admin.metadata()
         if metadata is None:
             try:

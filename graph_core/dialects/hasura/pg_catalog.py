@@ -7,7 +7,7 @@ import msgspec
 
 from graph_core.dialects.hasura.admin_api import Admin, json_literal
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Folding
 
 _POSTGRESQL = ("postgres", "citus")
@@ -120,8 +120,8 @@ class Facts(msgspec.Struct, frozen=True):
 
 
 class Tracked(msgspec.Struct, frozen=True):
-    source: Object
-    entry: Object
+    source: JsonObject
+    entry: JsonObject
     """The table's part of the source's metadata."""
     facts: Facts
 
@@ -130,7 +130,7 @@ class Tracked(msgspec.Struct, frozen=True):
         return qualified(self.entry["table"])
 
 
-def qualified(table: Object | str) -> tuple[str, str]:
+def qualified(table: JsonObject | str) -> tuple[str, str]:
     return (
         ("public", table)
         if isinstance(table, str)
@@ -138,14 +138,14 @@ def qualified(table: Object | str) -> tuple[str, str]:
     )
 
 
-def source_namespaces(sources: list[Object]) -> Iterator[str]:
+def source_namespaces(sources: list[JsonObject]) -> Iterator[str]:
     for source in sources:
         match source:
             case {"customization": {"root_fields": {"namespace": str(name)}}, "tables": [_, *_]}:
                 yield name
 
 
-def tracked_tables(admin: Admin, sources: list[Object]) -> Iterator[Tracked]:
+def tracked_tables(admin: Admin, sources: list[JsonObject]) -> Iterator[Tracked]:
     query = (
         files(__package__).joinpath("pg_catalog.sql").read_text("utf-8").replace(":hooks", HOOKS)
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.conditions import server_condition
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_endpoint import Client, rows_at
 from graph_core.model.schema import Schema
 
@@ -23,11 +23,11 @@ class Api:
     def upsert(
         self,
         model: str,
-        rows: list[Object],
+        rows: list[JsonObject],
         update: list[str],
         only: Condition | None = None,
         returning: str = "",
-    ) -> Object:
+    ) -> JsonObject:
         """Inserts rows into a Faros graph. Where one exists and meets `only`, sets `update`."""
         selection = f"returning {{ {returning} }}" if returning else ""
         mutation = (
@@ -42,7 +42,7 @@ class Api:
 
     def select(
         self, model: str, where: Condition, columns: Sequence[str] = (), *, most: int | None = None
-    ) -> Iterator[tuple[str, Object]]:
+    ) -> Iterator[tuple[str, JsonObject]]:
         """Ids with rows. Asks the primary, since a replica may not show what was just written."""
         binding = self.bindings[model]
         query = (

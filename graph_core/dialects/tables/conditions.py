@@ -5,7 +5,7 @@ from typing import Any
 
 from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.bindings import Binding
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Field
 from graph_core.model.values import has_control_character
 
@@ -43,8 +43,8 @@ def server_condition(
 
 
 def _column_tests(
-    binding: Binding, field: Field, column: str, tests: Object
-) -> tuple[Object, list[Condition]]:
+    binding: Binding, field: Field, column: str, tests: JsonObject
+) -> tuple[JsonObject, list[Condition]]:
     """Gives the tests that stay on the column, and conditions that take the place of the rest."""
     kept, unlisted = {}, list[Condition]()
     for operator, operand in tests.items():

@@ -23,7 +23,7 @@ from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.read.aliases import with_model_names
 from graph_core.dialects.tables.read.generated_query import generated_query
-from graph_core.dialects.tables.read.ids_to_keys import Targets
+from graph_core.dialects.tables.read.ids_to_keys import ReferenceKeys
 from graph_core.dialects.tables.read.queries import user_query
 from graph_core.dialects.tables.read.scan import KeysetScan
 from graph_core.dialects.tables.write.delete import Deleter
@@ -96,8 +96,8 @@ class TableGraph(ABC):
         )
 
     @cached_property
-    def _targets(self) -> Targets:
-        return Targets(self._api)
+    def _targets(self) -> ReferenceKeys:
+        return ReferenceKeys(self._api)
 
     def scan_query(self, query: str) -> Scan:
         checked = user_query(parse_query(query), self._types, self._api)

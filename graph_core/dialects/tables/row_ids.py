@@ -6,7 +6,7 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key
 from graph_core.model.schema import Field
 from graph_core.model.values import as_input, key_converter, key_value
@@ -30,7 +30,7 @@ class RowIds:
     def is_in(self, row: Any) -> bool:
         return type(row) is dict and self._aliases[-1] in row
 
-    def take(self, row: Object) -> str:
+    def take(self, row: JsonObject) -> str:
         """Removes `selection` from a row, and gives its id."""
         if self._is_text:
             text: str = row.pop(_ALIAS)
@@ -40,7 +40,7 @@ class RowIds:
     def key(self, row_id: str) -> Key:
         return tuple(make(v) for make, v in zip(self._canonical, self._values(row_id), strict=True))
 
-    def record(self, row_id: str) -> Object:
+    def record(self, row_id: str) -> JsonObject:
         return dict(zip(self.columns, self._values(row_id), strict=True))
 
     def among(self, ids: Sequence[str]) -> Condition:
@@ -99,7 +99,7 @@ def among(fields: Sequence[Field], keys: Sequence[Key]) -> Condition:
     }
 
 
-def _one_of(field: Field, parts: list[Hashable]) -> Object:
+def _one_of(field: Field, parts: list[Hashable]) -> JsonObject:
     if parts == [None]:
         return {"_is_null": True}
     return {"_in": [as_input(field, key_value(part)) for part in parts]}

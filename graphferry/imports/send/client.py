@@ -14,7 +14,7 @@ import urllib3
 
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.attempt import UnsentError
 from graph_core.http.client import Http, KeyRefusedError, RequestTooLargeError, StatusError
 from graph_core.http.graphql_client import RefusalError
@@ -93,7 +93,7 @@ class Service:
 
     def send(self, mutation: Mutation, content: bytes | Path, *, idempotent: bool) -> None:
         """Sends a JSON list of records, or uploads a file. Raises BatchError."""
-        body: Object | bytes
+        body: JsonObject | bytes
         if isinstance(content, Path):
             body, headers = _multipart(mutation.request(None, self.api_key), mutation, content)
         else:
@@ -107,7 +107,7 @@ class Service:
         _judge(reply, mutation, b"[]" if isinstance(content, Path) else content)
 
 
-def _multipart(request: Object, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
+def _multipart(request: JsonObject, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
     """As the GraphQL multipart request specification has it."""
     kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
     try:

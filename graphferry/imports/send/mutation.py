@@ -11,7 +11,7 @@ from graphql import GraphQLSchema, OperationDefinitionNode, VariableDefinitionNo
 from graph_core import exact_json
 from graph_core.dialects.user_query import validate_query
 from graph_core.errors import ConfigError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.imports.job import Options
 from graphferry.imports.send import mutation_tree as tree
 from graphferry.imports.send.mutation_tree import API_KEY, RECORDS
@@ -75,9 +75,9 @@ class Mutation:
     def may_remove(self) -> bool:
         return self.removes or not self.variable
 
-    def request(self, records: bytes | None, api_key: str | None) -> Object:
+    def request(self, records: bytes | None, api_key: str | None) -> JsonObject:
         """`records` is a JSON list, or None where an upload takes its place."""
-        values: Object = {API_KEY: api_key} if API_KEY in self.placeholders else {}
+        values: JsonObject = {API_KEY: api_key} if API_KEY in self.placeholders else {}
         if self.variable:
             listed = records and (exact_json.decode if self.inlines_records else msgspec.Raw)(
                 records

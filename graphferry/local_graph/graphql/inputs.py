@@ -17,7 +17,7 @@ from graphql import (
 )
 
 from graph_core.errors import suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.literals import is_literal
 from graph_core.model.values import kind_of
 from graphferry.local_graph.errors import QueryError, StatusError
@@ -25,7 +25,7 @@ from graphferry.local_graph.errors import QueryError, StatusError
 MAX_DEPTH = 50
 
 
-def literal(node: graphql.ValueNode, type_: Any, variables: Object) -> Any:
+def literal(node: graphql.ValueNode, type_: Any, variables: JsonObject) -> Any:
     named = graphql.get_named_type(type_)
     match node:
         case graphql.VariableNode():
@@ -44,7 +44,7 @@ def literal(node: graphql.ValueNode, type_: Any, variables: Object) -> Any:
     return graphql.value_from_ast_untyped(node)
 
 
-def literals(nodes: Any, definitions: dict[str, Any], variables: Object) -> Object:
+def literals(nodes: Any, definitions: dict[str, Any], variables: JsonObject) -> JsonObject:
     """Arguments, or an object's fields. One whose variable was not sent is left out."""
     members = {}
     for node in nodes or ():
@@ -82,7 +82,7 @@ def shaped(value: Any, type_: Any, path: str, depth: int = 0) -> Any:
     return value
 
 
-def _shaped_object(value: Any, type_: GraphQLInputObjectType, path: str, depth: int) -> Object:
+def _shaped_object(value: Any, type_: GraphQLInputObjectType, path: str, depth: int) -> JsonObject:
     if depth > MAX_DEPTH:
         raise StatusError(413, f"An argument is nested more than {MAX_DEPTH} levels deep.")
     if type(value) is not dict:

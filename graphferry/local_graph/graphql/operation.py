@@ -7,7 +7,7 @@ from typing import Any
 import graphql
 from graphql import DocumentNode, FieldNode, GraphQLField, GraphQLSchema, OperationDefinitionNode
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.graphql import inputs
 
@@ -25,7 +25,7 @@ class Selection:
     alias: str
     name: str
     definition: GraphQLField
-    arguments: Object
+    arguments: JsonObject
     children: list["Selection"]
     parent_type: str
 
@@ -51,7 +51,7 @@ def validated(schema: GraphQLSchema, text: str) -> DocumentNode:
 
 
 def operation_of(
-    schema: GraphQLSchema, document: DocumentNode, name: str | None, variables: Object
+    schema: GraphQLSchema, document: DocumentNode, name: str | None, variables: JsonObject
 ) -> Operation:
     node = graphql.get_operation_ast(document, name)
     if node is None:
@@ -61,7 +61,9 @@ def operation_of(
     return Operation(node.operation is graphql.OperationType.MUTATION, roots)
 
 
-def _variables(schema: GraphQLSchema, operation: OperationDefinitionNode, sent: Object) -> Object:
+def _variables(
+    schema: GraphQLSchema, operation: OperationDefinitionNode, sent: JsonObject
+) -> JsonObject:
     declared = {node.variable.name.value: node for node in operation.variable_definitions or ()}
     if unexpected := sent.keys() - declared.keys() - {_TOLERATED_VARIABLE}:
         raise QueryError(f"unexpected variables in variableValues: {', '.join(sorted(unexpected))}")
@@ -78,7 +80,9 @@ def _variables(schema: GraphQLSchema, operation: OperationDefinitionNode, sent: 
 class _Selector:
     """Applies fragments and directives. With no unions or interfaces, every fragment fits."""
 
-    def __init__(self, schema: GraphQLSchema, document: DocumentNode, variables: Object) -> None:
+    def __init__(
+        self, schema: GraphQLSchema, document: DocumentNode, variables: JsonObject
+    ) -> None:
         self._schema = schema
         self._variables = variables
         self._fragments = {
@@ -127,7 +131,7 @@ class _Selector:
             raise QueryError(f"@{directive.name.value} expects true or false")
         return condition == (directive.name.value == "include")
 
-    def _arguments(self, field: GraphQLField, node: FieldNode, path: str) -> Object:
+    def _arguments(self, field: GraphQLField, node: FieldNode, path: str) -> JsonObject:
         given = inputs.literals(node.arguments, field.args, self._variables)
         return {
             name: inputs.shaped(value, field.args[name].type, f"{path}.{name}")

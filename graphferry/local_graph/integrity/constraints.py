@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.key_folding import FOLDS
 from graph_core.model.schema import ForeignKey, Schema
 from graphferry.local_graph.storage import graph_file
@@ -23,7 +23,7 @@ class Gap(NamedTuple):
     values: str
     """A JSON list."""
 
-    def under(self, columns: tuple[str, ...]) -> Object:
+    def under(self, columns: tuple[str, ...]) -> JsonObject:
         return dict(zip(columns, exact_json.decode(self.values), strict=True))
 
 

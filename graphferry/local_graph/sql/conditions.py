@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.local_graph.errors import DATA_EXCEPTION, QueryError
 from graphferry.local_graph.sql.statement import Statement, joined
 from graphferry.local_graph.storage.tables import Column, Link, Table
@@ -25,7 +25,7 @@ class Conditions:
     row: str
     negated: bool = False
 
-    def sql(self, where: Object | None) -> str:
+    def sql(self, where: JsonObject | None) -> str:
         terms = [self._term(name, operand) for name, operand in _conjuncts(where or {})]
         return joined("AND", terms) if terms else "1"
 
@@ -47,7 +47,7 @@ class Conditions:
         terms = [self._comparison(column, operator, value) for operator, value in operand.items()]
         return joined("AND", terms) if terms else "1"
 
-    def _any_of(self, branches: list[Object]) -> str:
+    def _any_of(self, branches: list[JsonObject]) -> str:
         """Branches that each spell out a key, as those of a look-up do, become one list of ids."""
         ids, terms = [], []
         for branch in branches:
@@ -63,7 +63,7 @@ class Conditions:
     def _has_id(self, ids: list[str]) -> str:
         return f"{self.row}.id IN (SELECT value FROM {self.statement.bind_list(ids)})"
 
-    def _related(self, link: Link, where: Object) -> str:
+    def _related(self, link: Link, where: JsonObject) -> str:
         if not link.to_many and (target_id := _named_id(link.target, where)):
             equals = "IS" if self.negated else "="
             return f"{link.near.sql(self.row)} {equals} {self.statement.bind(target_id)}"
@@ -95,7 +95,7 @@ class Conditions:
         return f"likelihood({term}, 0.5)" if name == self.table.stamp else term
 
 
-def _conjuncts(where: Object) -> Iterator[tuple[str, Any]]:
+def _conjuncts(where: JsonObject) -> Iterator[tuple[str, Any]]:
     for name, operand in where.items():
         if operand is None:
             raise QueryError(f"expected a condition for {name}, found null")
@@ -106,7 +106,7 @@ def _conjuncts(where: Object) -> Iterator[tuple[str, Any]]:
             yield name, operand
 
 
-def _named_id(table: Table, where: Object) -> str | None:
+def _named_id(table: Table, where: JsonObject) -> str | None:
     """The id of the one row that can match, if the condition is a whole key and nothing else."""
     parts: dict[str, Any] = {}
     for name, operand in _conjuncts(where):

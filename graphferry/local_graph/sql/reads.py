@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from enum import StrEnum
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import IS_PHANTOM
 from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.graphql.operation import Selection
@@ -32,7 +32,7 @@ class Phantoms(StrEnum):
     INCLUDE = "include"
     INCLUDE_NESTED_ONLY = "include-nested-only"
 
-    def condition(self, *, nested: bool) -> Object:
+    def condition(self, *, nested: bool) -> JsonObject:
         if self is Phantoms.INCLUDE or (nested and self is not Phantoms.EXCLUDE):
             return {}
         return {IS_PHANTOM: {"_eq": self is Phantoms.ONLY}}
@@ -98,7 +98,7 @@ class Read:
         self,
         table: Table,
         rows: str,
-        arguments: Object,
+        arguments: JsonObject,
         condition: str = "1",
         selected: str = _JSON,
     ) -> str:
@@ -145,7 +145,7 @@ def _array(select: str) -> str:
     return f"SELECT '[' || ifnull(group_concat({_JSON}), '') || ']' FROM ({select})"
 
 
-def _size(arguments: Object, name: str, default: int) -> int:
+def _size(arguments: JsonObject, name: str, default: int) -> int:
     size = arguments.get(name)
     if size is None:
         return default

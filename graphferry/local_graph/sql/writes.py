@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.local_graph.errors import CONSTRAINT_VIOLATION, NOT_SUPPORTED, QueryError
 from graphferry.local_graph.sql.conditions import Conditions
 from graphferry.local_graph.sql.statement import Statement
@@ -32,7 +32,9 @@ class Writer:
         self._connection = connection
         self._now = times.now()
 
-    def insert(self, table: Table, objects: list[Object], on_conflict: Object | None) -> Outcome:
+    def insert(
+        self, table: Table, objects: list[JsonObject], on_conflict: JsonObject | None
+    ) -> Outcome:
         references = table.references
         if not any(row.get(name) is not None for name in references for row in objects):
             ids = self._insert_flat(table, objects, on_conflict)
@@ -44,7 +46,7 @@ class Writer:
             ids += self._insert_flat(table, [row], on_conflict)
         return Outcome(ids, len(ids) + nested_rows)
 
-    def update(self, table: Table, where: Object, changes: Object) -> Outcome:
+    def update(self, table: Table, where: JsonObject, changes: JsonObject) -> Outcome:
         ids = self.matching(table, where)
         if not changes:
             return Outcome([], 0)
@@ -72,7 +74,7 @@ class Writer:
         doomed = f"SELECT value FROM {statement.bind_list(ids)}"
         statement.run(self._connection, f"DELETE FROM {table.sql_name} WHERE id IN ({doomed})")
 
-    def matching(self, table: Table, where: Object) -> list[str]:
+    def matching(self, table: Table, where: JsonObject) -> list[str]:
         statement = Statement()
         row = statement.alias()
         condition = Conditions(statement, table, row).sql(where)
@@ -80,7 +82,7 @@ class Writer:
         ids: list[str] = exact_json.decode(statement.value(self._connection, select))
         return ids
 
-    def _insert_target(self, table: Table, row: Object, name: str) -> int:
+    def _insert_target(self, table: Table, row: JsonObject, name: str) -> int:
         """Replaces a nested insert in `row` with its id, and counts the rows that it wrote."""
         link, nested = table.references[name], row.pop(name, None)
         if nested is None:
@@ -99,7 +101,7 @@ class Writer:
         return outcome.affected_rows
 
     def _insert_flat(
-        self, table: Table, objects: list[Object], on_conflict: Object | None
+        self, table: Table, objects: list[JsonObject], on_conflict: JsonObject | None
     ) -> list[str]:
         columns = self._stored_columns(table, objects)
         ids = table.ids([columns[name] for name in table.key])
@@ -123,7 +125,7 @@ class Writer:
             )
         return [row[0] for row in rows]
 
-    def _stored_columns(self, table: Table, objects: list[Object]) -> dict[str, list[Any]]:
+    def _stored_columns(self, table: Table, objects: list[JsonObject]) -> dict[str, list[Any]]:
         given = set(table.key).union(*objects)
         columns = {}
         for name, column in table.writable.items():
@@ -135,7 +137,7 @@ class Writer:
                 _check_not_null(column, columns[name])
         return columns
 
-    def _affected(self, table: Table, rows: list[Row], replaceable: Object | None) -> list[Row]:
+    def _affected(self, table: Table, rows: list[Row], replaceable: JsonObject | None) -> list[Row]:
         """The rows that are new, or whose stored row meets the condition."""
         if not replaceable:
             return rows
@@ -144,7 +146,7 @@ class Writer:
         spared.difference_update(self.matching(table, {"_and": [ours, replaceable]}))
         return [row for row in rows if row[0] not in spared]
 
-    def _rekey(self, table: Table, ids: list[str], changes: Object) -> list[str]:
+    def _rekey(self, table: Table, ids: list[str], changes: JsonObject) -> list[str]:
         """The ids that rows will have once part of their key has changed."""
         names = ", ".join(table.columns[name].sql_name for name in table.key)
         select = f"SELECT {names} FROM {table.sql_name} WHERE id = ?"

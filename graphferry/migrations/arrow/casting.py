@@ -15,7 +15,7 @@ from pyarrow import types
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.values import (
     as_text,
@@ -74,7 +74,7 @@ def from_values(found: Sequence[Any], kind: pa.DataType, column: str) -> pa.Arra
         raise InexactError(column, kind) from error
 
 
-def from_documents(documents: Sequence[Object], schema: pa.Schema) -> pa.RecordBatch:
+def from_documents(documents: Sequence[JsonObject], schema: pa.Schema) -> pa.RecordBatch:
     """A field that is absent is null. One that the schema lacks is an error."""
     if unknown := _unknown(documents, schema.names):
         raise GraphferryError(f"A row has the field {unknown}, which is not among the columns.")
@@ -125,7 +125,7 @@ def with_times_cut(array: pa.Array, unit: str) -> pa.Array:
     return pa.Array.from_buffers(kind, len(array), buffers, -1, array.offset, items)
 
 
-def _unknown(objects: Sequence[Object], names: Sequence[str]) -> str | None:
+def _unknown(objects: Sequence[JsonObject], names: Sequence[str]) -> str | None:
     others = set().union(*objects).difference(names)
     return next((n for n in sorted(others) if any(o.get(n) is not None for o in objects)), None)
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow.values import DECODED, JSON, fits_double
 
 MAX_COLUMNS = 10_000
@@ -24,7 +24,7 @@ _PLAIN = {
 }
 
 
-def schema_of(chunks: Iterable[Sequence[Object]]) -> pa.Schema:
+def schema_of(chunks: Iterable[Sequence[JsonObject]]) -> pa.Schema:
     """`casting.from_documents` then holds every value of these documents exactly."""
     columns = defaultdict[str, Shape](Shape)
     for documents in chunks:
@@ -49,7 +49,7 @@ def decimal_type(whole_digits: int, scale: int) -> pa.DataType | None:
     return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
 
 
-def _by_name(objects: Iterable[Object]) -> dict[str, list[Any]]:
+def _by_name(objects: Iterable[JsonObject]) -> dict[str, list[Any]]:
     members = defaultdict(list)
     for one in objects:
         for name, value in one.items():

@@ -13,7 +13,7 @@ from pyarrow import types
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 JSON = pa.json_()
 """The type of a column of JSON text: values of mixed types, or numbers of over 76 digits."""
@@ -136,11 +136,11 @@ def to_values(array: pa.Array, leaf: Leaf = json_leaf) -> list[Any]:
     return [v if valid else None for v, valid in zip(found, array.is_valid().tolist(), strict=True)]
 
 
-def to_documents(batch: pa.RecordBatch, leaf: Leaf = json_leaf) -> list[Object]:
+def to_documents(batch: pa.RecordBatch, leaf: Leaf = json_leaf) -> list[JsonObject]:
     return _objects(batch.schema.names, batch.columns, len(batch), leaf)
 
 
-def _objects(names: list[str], columns: list[pa.Array], count: int, leaf: Leaf) -> list[Object]:
+def _objects(names: list[str], columns: list[pa.Array], count: int, leaf: Leaf) -> list[JsonObject]:
     rows = zip(*(to_values(c, leaf) for c in columns), strict=True) if columns else [()] * count
     return [dict(zip(names, row, strict=True)) for row in rows]
 

@@ -12,7 +12,7 @@ from botocore import exceptions
 from botocore.config import Config
 
 from graph_core.errors import ConfigError, GraphferryError
-from graphferry.migrations.platform_api import PassingError
+from graphferry.migrations.platform_api import RetryableError
 
 _CONFIG = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard"})
 _THROTTLED = ("Throttl", "RequestLimitExceeded", "TooManyRequests", "InternalServer")
@@ -53,9 +53,9 @@ def asking(failure: str) -> Iterator[None]:
 def _kind(error: Any) -> type[GraphferryError]:
     if not isinstance(error, exceptions.ClientError):
         is_lost = isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError)
-        return PassingError if is_lost else GraphferryError
+        return RetryableError if is_lost else GraphferryError
     code, status = error.response["Error"].get("Code", ""), error.response["ResponseMetadata"]
     if code.startswith(_THROTTLED) or status["HTTPStatusCode"] >= 500:
-        return PassingError
+        return RetryableError
     is_absent = code in ("404", "NoSuchKey", "ResourceNotFoundException")
     return NotFoundError if is_absent else GraphferryError

@@ -8,10 +8,10 @@ from pydantic import SecretStr, model_validator
 
 from graphferry.migrations.credentials import stores
 from graphferry.migrations.job.base_model import Password
-from graphferry.migrations.platform_api import End
+from graphferry.migrations.platform_api import PlatformConfig
 
 
-class Login(End):
+class Login(PlatformConfig):
     login: str = ""
     password: Password | None = None
     """Without it, the password comes from a secret store, if one is named or configured."""

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from graph_core import extras, secrets
 from graph_core.config.base import Name
 from graph_core.errors import ConfigError
-from graphferry.migrations.job.base_model import Part, any_case
+from graphferry.migrations.job.base_model import JobSection, any_case
 
 Store = Annotated[Literal["vault", "aws_secrets_manager"], any_case("vault", "aws_secrets_manager")]
 Content = str | dict[str, Any]
@@ -19,7 +19,7 @@ _PREFIXES = {"vault": "VAULT_PATH_PREFIX", "aws_secrets_manager": "SECRETS_MANAG
 _lock = Lock()
 
 
-class Inline(Part):
+class Inline(JobSection):
     SPELLINGS: ClassVar[dict[str, str]] = {"awsenv": "vaultenv"}
 
     secretstore: Store = "vault"

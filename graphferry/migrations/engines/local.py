@@ -13,7 +13,7 @@ from graphferry.migrations.platform_api import Scan
 from graphferry.migrations.rows import LocalRows, Rows
 
 
-class Engine(base.Engine):
+class LocalEngine(base.Engine):
     name = "local"
 
     def rows(self, scan: Scan, stack: ExitStack) -> Rows:

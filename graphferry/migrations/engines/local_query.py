@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from graph_core.errors import GraphferryError
-from graph_core.prefetch import Ahead
+from graph_core.prefetch import Prefetcher
 from graphferry.migrations.arrow import values
 from graphferry.migrations.engines import planning, spark_types
 from graphferry.migrations.engines.query_text import Query
@@ -41,7 +41,7 @@ class LocalQuery:
         self.schema = planning.arrow_schema(self._plan())
 
     def run(self) -> Batches:
-        list(Ahead(*[map(self._fetch, self._schemas)] * READERS))
+        list(Prefetcher(*[map(self._fetch, self._schemas)] * READERS))
         result = self._folder / "result"
         try:
             with planning.explained(is_running=True):

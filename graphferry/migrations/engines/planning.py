@@ -16,7 +16,7 @@ from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.engines.functions import FUNCTIONS
 from graphferry.migrations.engines.query_text import Query
 from graphferry.migrations.engines.spark_types import restored
-from graphferry.migrations.platform_api import Batches, PassingError
+from graphferry.migrations.platform_api import Batches, RetryableError
 from graphferry.runner.spark.session import PYTHON_ERROR, SparkSession
 
 DataFrame = Any
@@ -160,7 +160,7 @@ def explained(*, is_running: bool = False) -> Iterator[None]:
     except PySparkException as error:
         text = str(error).strip()
         if ours := _TASK_ERROR.search(text):
-            told = (PassingError if ours[1] == "Passing" else GraphferryError)(ours[2])
+            told = (RetryableError if ours[1] == "Passing" else GraphferryError)(ours[2])
         elif "StatusCode.UNAVAILABLE" in text:
             told = GraphferryError(
                 "Spark stopped answering. If it ran out of memory, give its driver more: on this "

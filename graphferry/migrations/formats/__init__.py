@@ -15,7 +15,7 @@ from graphferry.migrations.formats import columns, parse_text
 from graphferry.migrations.formats.base import File, Format, Sink, Write, naming
 from graphferry.migrations.formats.csv import detect
 from graphferry.migrations.formats.options import Character, FormatOptions
-from graphferry.migrations.job.base_model import Part, any_case
+from graphferry.migrations.job.base_model import JobSection, any_case
 from graphferry.migrations.platform_api import Batches
 
 __all__ = ["File", "FormatKeys", "FormatOptions", "Write"]
@@ -23,7 +23,7 @@ __all__ = ["File", "FormatKeys", "FormatOptions", "Write"]
 _SEQUENCE_FILES = ("sequencefile", "sequencefiledeflate", "sequencefilesnappy")
 
 
-class FormatKeys(Part):
+class FormatKeys(JobSection):
     fileformat: Annotated[str, any_case("csv", "json", "parquet", "avro", "orc", *_SEQUENCE_FILES)]
     """csv, json, parquet, avro, orc, sequencefile, sequencefiledeflate or sequencefilesnappy."""
     delimiter: Character = ""

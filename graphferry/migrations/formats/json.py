@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import casting, inference, values
 from graphferry.migrations.formats import columns, parse_text, text
 from graphferry.migrations.formats.base import File, Format, Sink, Write, gathered, naming
@@ -24,7 +24,7 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 class Row(NamedTuple):
     line: int
-    document: Object
+    document: JsonObject
     written: str
 
 
@@ -40,7 +40,7 @@ class JsonRows(Format):
         return gathered(self.rows(file), lambda row: max(len(row.written), least), enough)
 
     def schema_of(self, files: Sequence[File]) -> pa.Schema:
-        def documents() -> Iterator[list[Object]]:
+        def documents() -> Iterator[list[JsonObject]]:
             for file in files:
                 with naming(file):
                     yield from ([row.document for row in chunk] for chunk in self._chunks(file))
@@ -117,7 +117,7 @@ def _as_line(row: Row) -> bytes:
     return exact_json.encode(row.document) if is_loose else row.written.encode()
 
 
-def _object(members: list[tuple[str, Any]]) -> Object:
+def _object(members: list[tuple[str, Any]]) -> JsonObject:
     if len(found := dict(members)) < len(members):
         ((name, _),) = Counter(name for name, _ in members).most_common(1)
         raise ValueError(f"it has the key {name} twice")
@@ -187,7 +187,7 @@ class Scanner:
         self._pass(end)
         return row
 
-    def _decoded(self) -> tuple[Object, int]:
+    def _decoded(self) -> tuple[JsonObject, int]:
         while True:
             try:
                 return _decoder.raw_decode(self._text, self._at)

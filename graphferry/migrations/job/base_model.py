@@ -51,7 +51,7 @@ def any_case(*choices: str) -> BeforeValidator:
     return BeforeValidator(chosen)
 
 
-class Part(Config):
+class JobSection(Config):
     """Null and empty text stand for a key that is left out, as they do for DataPull."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
@@ -90,7 +90,7 @@ class Part(Config):
         return kept
 
 
-class Options(Part):
+class Options(JobSection):
     """An option object of a Spark connector, where empty text is a value."""
 
     UNSET = (None,)

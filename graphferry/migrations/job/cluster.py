@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from graphferry.migrations.job import cron
-from graphferry.migrations.job.base_model import Part, Positive, Settings, is_comment
+from graphferry.migrations.job.base_model import JobSection, Positive, Settings, is_comment
 
 _TAGS = {
     "portfolio": "Portfolio",
@@ -33,7 +33,7 @@ def _uncommented(given: Any) -> Any:
 Properties = Annotated[Settings, BeforeValidator(_uncommented)]
 
 
-class Cluster(Part):
+class Cluster(JobSection):
     INERT = frozenset({"env"})
     SPELLINGS: ClassVar[dict[str, str]] = {tag: key for key, tag in _TAGS.items()} | {
         "NodeCount": "nodecount",

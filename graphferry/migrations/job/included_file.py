@@ -8,10 +8,10 @@ from pydantic import model_validator
 from graph_core import extras
 from graph_core.config import files
 from graph_core.config.base import BaseUrl
-from graphferry.migrations.job.base_model import Part, Password
+from graphferry.migrations.job.base_model import JobSection, Password
 
 
-class TextFile(Part):
+class TextFile(JobSection):
     path: str = ""
     s3path: str = ""
     awsaccesskeyid: str = ""

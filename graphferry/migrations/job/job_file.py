@@ -7,7 +7,7 @@ from typing import Any
 from graph_core import exact_json
 from graph_core.config import files
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials import find_literals, stores
 from graphferry.migrations.job import job_variables, placeholders
 from graphferry.migrations.job.included_file import TextFile
@@ -17,12 +17,12 @@ _STAND_IN = "1"
 """Reads as text, a number and a flag."""
 
 
-def read(path: Path | str) -> Object:
+def read(path: Path | str) -> JsonObject:
     """The document as it is written, with nothing filled in."""
     return as_document(files.read_json(path), str(path))
 
 
-def as_document(given: Any, name: str) -> Object:
+def as_document(given: Any, name: str) -> JsonObject:
     if not isinstance(given, dict):
         raise ConfigError(f"{name} is not a migration job: expected an object with `migrations`.")
     try:
@@ -35,7 +35,7 @@ def as_document(given: Any, name: str) -> Object:
     return {key: given[key] for key in given if key not in lone} | {"migrations": [lone]}
 
 
-def followed(document: Object, name: str, *, is_offline: bool = False) -> Object:
+def followed(document: JsonObject, name: str, *, is_offline: bool = False) -> JsonObject:
     """Adds the keys of the `jsoninputfile`, which win. Offline, one in S3 stays unread."""
     seen: list[str] = []
     _permitted(document, name)
@@ -53,7 +53,7 @@ def followed(document: Object, name: str, *, is_offline: bool = False) -> Object
     return document
 
 
-def load(document: Object, name: str, evaluate: Callable[[str], str]) -> Job:
+def load(document: JsonObject, name: str, evaluate: Callable[[str], str]) -> Job:
     """Checks it first, so that a typo costs no connection. `evaluate` runs an inlineexpr."""
     stores.forget()
     document = followed(document, name)
@@ -61,7 +61,7 @@ def load(document: Object, name: str, evaluate: Callable[[str], str]) -> Job:
     return _parse(document, name, {**_fillers(), "inlineexpr": evaluate})
 
 
-def check(document: Object, name: str) -> Job | None:
+def check(document: JsonObject, name: str) -> Job | None:
     """Connects to nothing, so stand-ins fill the job. None if the job itself is in S3."""
     document = followed(document, name, is_offline=True)
     if document.get("jsoninputfile"):
@@ -88,13 +88,13 @@ def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from _texts(item, inner)
 
 
-def variables(document: Object | str) -> set[str]:
+def variables(document: JsonObject | str) -> set[str]:
     names = set[str]()
     placeholders.fill_all(document, {"$": lambda name: names.add(name) or ""})  # type: ignore[func-returns-value]
     return names
 
 
-def _parse(document: Object, name: str, fillers: placeholders.Fillers) -> Job:
+def _parse(document: JsonObject, name: str, fillers: placeholders.Fillers) -> Job:
     job = {key: value for key, value in document.items() if key != "jsoninputfile"}
     return Job.parse(placeholders.fill_all(job, fillers), name)
 
@@ -111,7 +111,7 @@ def _stand_ins() -> placeholders.Fillers:
     }
 
 
-def _permitted(document: Object, name: str) -> Object:
+def _permitted(document: JsonObject, name: str) -> JsonObject:
     if job_variables.is_confined():
         find_literals.refuse(document, name)
     return document

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_v
 from graph_core.config.base import Name
 from graph_core.errors import ConfigError
 from graphferry.migrations import platforms
-from graphferry.migrations.job.base_model import Names, Part, Positive, Settings
+from graphferry.migrations.job.base_model import JobSection, Names, Positive, Settings
 from graphferry.migrations.job.cluster import Cluster
 from graphferry.migrations.job.included_file import TextFile
 from graphferry.migrations.platform_api import Destination, Source
@@ -32,7 +32,7 @@ def _end(role: platforms.Role, given: Any) -> Any:
 def _set_keys(given: dict[str, Any]) -> Iterator[str]:
     """The keys that have a value, and as `a.b` the options within them."""
     for key, value in given.items():
-        if value not in Part.UNSET:
+        if value not in JobSection.UNSET:
             yield key
         if isinstance(value, dict):
             yield from (f"{key}.{option}" for option in _set_keys(value))
@@ -46,7 +46,7 @@ AnySource = Annotated[Source, PlainValidator(partial(_end, "source"))]
 AnyDestination = Annotated[Destination, PlainValidator(partial(_end, "destination"))]
 
 
-class Sql(Part):
+class Sql(JobSection):
     query: str = ""
     """Spark SQL over the sources' aliases."""
     inputfile: TextFile | None = None
@@ -68,14 +68,14 @@ class Sql(Part):
         return self.inputfile.read() if self.inputfile else self.query
 
 
-class Mapping(Part):
+class Mapping(JobSection):
     source: Name
     """A column of the source, or of the query's result."""
     destination: str = ""
     """Its new name."""
 
 
-class Migration(Part):
+class Migration(JobSection):
     source: AnySource | None = None
     sources: tuple[AnySource, ...] = ()
     destination: AnyDestination
@@ -103,7 +103,7 @@ class Migration(Part):
         return self
 
 
-class Job(Part):
+class Job(JobSection):
     """Rows from one or more stores, through optional SQL, into another."""
 
     model_config = ConfigDict(title="Migration job")

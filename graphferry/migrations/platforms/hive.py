@@ -10,7 +10,7 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.job.base_model import Settings
 from graphferry.migrations.platform_api import (
     Destination,
-    End,
+    PlatformConfig,
     SaveMode,
     Source,
     SparkLoad,
@@ -28,9 +28,9 @@ def _quoted(*names: str) -> str:
     return ".".join(f"`{name.replace('`', '``')}`" for name in names if name)
 
 
-class _Hive(End):
+class _Hive(PlatformConfig):
     NEEDS_SPARK = True
-    INERT = End.INERT | {"format"}
+    INERT = PlatformConfig.INERT | {"format"}
 
     properties: Settings = Field(default_factory=dict)
     """Settings of the Spark session."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.job import job_variables, placeholders
 from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.mail import Recipients
@@ -21,11 +21,11 @@ class Delivery:
         self._report = report
         self._path: Path | None = None
 
-    def begin(self, job: Path, path: Path | None) -> Object:
+    def begin(self, job: Path, path: Path | None) -> JsonObject:
         """Gives the job's whole document. Whatever fails from here on, its readers hear of it."""
         from graphferry.migrations.job import job_file  # It needs the extra, and the rest does not.
 
-        documents: list[Object] = []
+        documents: list[JsonObject] = []
         try:
             documents.append(job_file.read(job))
             documents.append(job_file.followed(documents[0], str(job)))

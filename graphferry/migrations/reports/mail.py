@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 from graph_core import secrets
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.job import job_variables, placeholders
 from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.model import Report
@@ -140,7 +140,7 @@ class Recipients:
     on_failure: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, document: Object) -> Self:
+    def of(cls, document: JsonObject) -> Self:
         """From a job as it is written, which may be too faulty to load."""
 
         def named(key: str) -> Iterator[str]:

@@ -12,7 +12,7 @@ from functools import partial
 from threading import Thread
 
 from destination_graph.config import DestinationConfig
-from destination_graph.records.references import Targets
+from destination_graph.records.references import ReferencedRows
 from destination_graph.records.row_parser import RowParser
 from graph_core import secrets
 from graph_core.airbyte.executable import collect_garbage_seldom
@@ -38,7 +38,7 @@ def found(
     graph: Graph, names: Collection[str], jobs: int, *, keys_only: bool = False
 ) -> Iterator[list[Entry]]:
     reads = reads_of(graph, names, keys_only=keys_only)
-    parser, targets = RowParser(graph.schema, drop_unknown=True), Targets(graph.schema)
+    parser, targets = RowParser(graph.schema, drop_unknown=True), ReferencedRows(graph.schema)
     for read, rows in Reader(graph, State(), timedelta(), jobs).pages(reads):
         parsed = (parser.row(read.model.name, row) for row in rows)
         yield [entry for row in parsed for entry in entries_of_found(row, targets)]

@@ -8,7 +8,7 @@ from typing import Self
 
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Graph, Span
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from source_graphql.plan import Read
 
 
@@ -24,7 +24,7 @@ class Moment:
         time = graph.now()
         return cls(time, {v for _, _, v in _versions(graph, reads, time, stamps_only=True)})
 
-    def rows_since(self, graph: Graph, reads: list[Read]) -> Iterator[tuple[Read, Object]]:
+    def rows_since(self, graph: Graph, reads: list[Read]) -> Iterator[tuple[Read, JsonObject]]:
         for read, row, version in _versions(graph, reads, self.time, stamps_only=False):
             if version not in self.earlier:
                 yield read, row
@@ -41,7 +41,7 @@ class Start:
 
 def _versions(
     graph: Graph, reads: list[Read], since: datetime, *, stamps_only: bool
-) -> Iterator[tuple[Read, Object, int]]:
+) -> Iterator[tuple[Read, JsonObject, int]]:
     stamped = [read for read in reads if read.model.cursor]
     has_news = graph.exists([(r.model.name, changed_since(r.model, since)) for r in stamped])
     for read in compress(stamped, has_news):

@@ -8,22 +8,22 @@ from typing import Any
 
 from destination_graph.privacy.unmasked_values import Originals
 from destination_graph.prune.policy import clean_up_for
-from destination_graph.records.source_status import Evidence
+from destination_graph.records.source_status import SourceStatus
 from destination_graph.transform.converter import Converter
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
-from graph_core.prefetch import Ahead
+from graph_core.exact_json import JsonObject
+from graph_core.prefetch import Prefetcher
 from graphferry.runner.compare.actual_rows import found, found_by_a_child
 from graphferry.runner.compare.changed_during_copy import Moment, Start
 from graphferry.runner.compare.expected_rows import Expectation
 from graphferry.runner.compare.extra_rows import Extras
 from graphferry.runner.compare.pair import Pair
-from graphferry.runner.compare.result import Comparison, Tally
-from graphferry.runner.compare.sorted_rows import DRAWN_IN, Entry, Ledger
+from graphferry.runner.compare.result import DiffReport, Tally
+from graphferry.runner.compare.sorted_rows import DRAWN_IN, Entry, SortedRows
 from graphferry.runner.compare.verdict import Verdict, judge
 from graphferry.runner.prepare import naming
 from source_graphql import source
@@ -36,10 +36,10 @@ OnRead = Callable[[dict[str, int]], None]
 
 def compare(
     pair: Pair, on_read: OnRead, copy_began: Start | None = None, *, is_plan: bool = False
-) -> Comparison:
+) -> DiffReport:
     """With `copy_began`, what has changed in the source since is set apart."""
     try:
-        with closing(Ledger(pair.target.schema)) as ledger:
+        with closing(SortedRows(pair.target.schema)) as ledger:
             return _Comparer(pair, ledger, on_read).run(copy_began, is_plan=is_plan)
     except sqlite3.OperationalError as error:
         raise GraphferryError(
@@ -48,18 +48,18 @@ def compare(
 
 
 class _Comparer:
-    def __init__(self, pair: Pair, ledger: Ledger, on_read: OnRead) -> None:
+    def __init__(self, pair: Pair, ledger: SortedRows, on_read: OnRead) -> None:
         self._pair, self._ledger, self._on_read = pair, ledger, on_read
         self._schema = pair.target.schema
         self._selected = {read.model.name for read in pair.reads}
-        self._evidence = Evidence(pair.config, pair.streams)
+        self._evidence = SourceStatus(pair.config, pair.streams)
         self._converter = converter = Converter(pair.config, pair.streams, self._schema)
         self._clean_up = clean_up_for(pair.config, pair.streams, pair.target, converter)
         keep = self._clean_up.pruner.keep if self._clean_up else None
         self._expectation = Expectation(pair.config, converter, pair.target, ledger, keep)
 
-    def run(self, copy_began: Start | None, *, is_plan: bool) -> Comparison:
-        result, pair, mask = Comparison(), self._pair, self._converter.mask
+    def run(self, copy_began: Start | None, *, is_plan: bool) -> DiffReport:
+        result, pair, mask = DiffReport(), self._pair, self._converter.mask
         originals = None
         if mask and not is_plan:
             originals = Originals(self._converter, pair.config.keep_origins)
@@ -97,7 +97,7 @@ class _Comparer:
                 chosen = found_by_a_child(pair.config, self._selected, page_size)
                 break
         takers = (self._take_messages, ledger.extend)
-        with closing(Ahead[Any](messages, _named(chosen))) as pages:
+        with closing(Prefetcher[Any](messages, _named(chosen))) as pages:
             for side, page in pages:
                 takers[side](page)
         # Expressions and references reach models that were not chosen.
@@ -108,11 +108,11 @@ class _Comparer:
         ):
             ledger.extend(entries)
 
-    def _messages(self) -> Iterator[list[Object]]:
+    def _messages(self) -> Iterator[list[JsonObject]]:
         with naming("Source"):
             yield from source.read(self._pair.source_config, self._pair.source_catalog, None)
 
-    def _take_messages(self, messages: list[Object]) -> None:
+    def _take_messages(self, messages: list[JsonObject]) -> None:
         for message in messages:
             if message["type"] == "RECORD":
                 self._evidence.records += 1
@@ -141,7 +141,7 @@ class _Comparer:
             if message["type"] == "RECORD":
                 self._expectation.add_changed(message, DRAWN_IN)
 
-    def _note_schemas(self, result: Comparison) -> None:
+    def _note_schemas(self, result: DiffReport) -> None:
         pair, expectation = self._pair, self._expectation
         result.schema.note(pair.source.schema, self._schema, self._selected)
         result.schema.is_dropping = pair.config.unknown_fields == "drop"
@@ -149,7 +149,7 @@ class _Comparer:
         for model, count in expectation.homeless.items():
             result.models[model]["missing"] = result.schema.lacking[model] = count
 
-    def _judge(self, result: Comparison, extras: Extras) -> None:
+    def _judge(self, result: DiffReport, extras: Extras) -> None:
         summary = self._evidence.summary
         whole = self._selected | (
             self._ledger.written if summary and summary.every_model else set()

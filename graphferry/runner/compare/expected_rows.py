@@ -12,9 +12,9 @@ from destination_graph.write import operations
 from destination_graph.write.operations import Deletion
 from graph_core.dialects.interface import Graph, Span
 from graph_core.errors import GraphferryError, RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key, Row
-from graphferry.runner.compare.sorted_rows import CHANGED, NOW, Ledger
+from graphferry.runner.compare.sorted_rows import CHANGED, NOW, SortedRows
 
 
 class Expectation:
@@ -23,7 +23,7 @@ class Expectation:
         config: DestinationConfig,
         converter: Converter,
         graph: Graph,
-        ledger: Ledger,
+        ledger: SortedRows,
         keep: Callable[[Row], None] | None,
     ) -> None:
         self.skipped = 0
@@ -36,7 +36,7 @@ class Expectation:
         self._schema = graph.schema
         self._may_skip = config.invalid_record_strategy == "SKIP"
 
-    def add(self, message: Object) -> None:
+    def add(self, message: JsonObject) -> None:
         try:
             entries = self._converter.convert(message)
         except RowError as error:
@@ -48,7 +48,7 @@ class Expectation:
             except RowError as error:
                 self._refuse(entry.describe(self._schema), error)
 
-    def add_changed(self, message: Object, role: int = CHANGED) -> None:
+    def add_changed(self, message: JsonObject, role: int = CHANGED) -> None:
         """Notes the rows that a record makes as no longer those that were copied."""
         with suppress(RowError):  # If it is there to be compared, `add` has dealt with it.
             for entry in self._converter.convert(message):
@@ -70,7 +70,7 @@ class Expectation:
             for key in self._matches(operation, entry.body["where"]):
                 self._ledger.expect_gone(entry.model, key, at)
 
-    def _matches(self, deletion: Deletion, where: Object) -> Iterator[Key]:
+    def _matches(self, deletion: Deletion, where: JsonObject) -> Iterator[Key]:
         model = deletion.model
         # Taken from the condition, a key also cancels an earlier write of a row that is gone.
         if where.keys() == set(model.key):

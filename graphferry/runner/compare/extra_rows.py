@@ -7,12 +7,12 @@ from functools import cached_property
 from destination_graph.prune.policy import CleanUp
 from destination_graph.prune.stale_index import StaleRows
 from destination_graph.records.row_parser import RowParser
-from destination_graph.records.source_status import Evidence, NoCleanUp
+from destination_graph.records.source_status import NoCleanUp, SourceStatus
 from graph_core.model.rows import token
 from graphferry.runner.compare.actual_rows import reads_of
 from graphferry.runner.compare.changed_during_copy import Moment, Start
 from graphferry.runner.compare.pair import Pair
-from graphferry.runner.compare.result import Comparison
+from graphferry.runner.compare.result import DiffReport
 from graphferry.runner.compare.verdict import Kind
 
 
@@ -23,8 +23,8 @@ class Extras:
         self,
         pair: Pair,
         clean_up: CleanUp | None,
-        evidence: Evidence,
-        result: Comparison,
+        evidence: SourceStatus,
+        result: DiffReport,
         copy_began: Start | None,
     ) -> None:
         self._pair, self._evidence, self._result = pair, evidence, result

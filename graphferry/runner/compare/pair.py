@@ -9,11 +9,11 @@ from destination_graph.transform.converter import compile_expression
 from graph_core.airbyte.catalog import ConfiguredStream, configured_streams
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
 from graphferry.local_graph.storage import graph_file
 from graphferry.runner import catalogs
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup import Backup
 from graphferry.runner.plan import Run
 from graphferry.runner.preflight import check_fit
@@ -27,7 +27,7 @@ from source_graphql.source import discover
 @dataclass(frozen=True)
 class Pair:
     source_config: SourceConfig
-    source_catalog: Object
+    source_catalog: JsonObject
     source: Graph
     reads: list[Read]
     config: DestinationConfig
@@ -37,7 +37,7 @@ class Pair:
 
 
 def open_reads(run: Run, stack: ExitStack) -> tuple[SourceConfig, Graph, list[Read]]:
-    if not isinstance(run.source, End):
+    if not isinstance(run.source, ConnectorSetup):
         raise ConfigError("Only graphs can be compared, and the source is a file of messages.")
     config = SourceConfig.parse(run.source.served(stack).config)
     with naming("Source"):
@@ -61,7 +61,7 @@ def open_pair(
     with naming("Destination"):
         if may_be_new and is_new(end):
             end = _stand_in(end, source.schema, workspace)
-        elif may_be_new and end.file and isinstance(run.source, End):
+        elif may_be_new and end.file and isinstance(run.source, ConnectorSetup):
             end = Backup(end, run.source, source).rehearsed(workspace.folder)
         config = DestinationConfig.parse(end.served(stack).config)
         compile_expression(config)
@@ -75,7 +75,7 @@ def open_pair(
     return Pair(source_config, catalog, source, reads, config, streams, target, run.allow_empty)
 
 
-def _stand_in(end: End, schema: Schema, workspace: Workspace) -> End:
+def _stand_in(end: ConnectorSetup, schema: Schema, workspace: Workspace) -> ConnectorSetup:
     path = workspace.folder / "stand-in.db"
     graph_file.create(path, schema)
     return replace(end, file=path, config=end.config | {"edition_configs": {}})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from destination_graph.privacy.unmasked_values import describe
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import decoded_key, key_in, key_object
 from graph_core.model.schema import Model, Schema
 from graphferry.runner.compare.schemas import SchemaDifferences
@@ -19,13 +19,13 @@ _EXAMPLES_PER_KIND = 3
 
 
 @dataclass
-class Comparison:
+class DiffReport:
     models: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By model, the COUNTS, and `deletions`: how many of the extra rows a copy would delete."""
     fields: Counter[str] = field(default_factory=Counter)
     """How many rows differ in each `model.field`."""
     schema: SchemaDifferences = field(default_factory=SchemaDifferences)
-    examples: list[Object] = field(default_factory=list)
+    examples: list[JsonObject] = field(default_factory=list)
     skipped: int = 0
     """Records that a copy would leave out as invalid."""
     refusal: str | None = None
@@ -73,12 +73,12 @@ class Comparison:
             for model, counts in sorted(self.models.items())
         }
 
-    def plan_as_json(self) -> Object:
+    def plan_as_json(self) -> JsonObject:
         models = self.plan()
         totals = {what: sum(counts[what] for counts in models.values()) for what in PLAN}
         return totals | {"models": models, "schema": self.schema.as_json()}
 
-    def as_json(self) -> Object:
+    def as_json(self) -> JsonObject:
         totals = self.totals()
         return {
             "version": VERSION,
@@ -100,7 +100,7 @@ def _named(counts: Counter[str]) -> dict[str, int]:
 class Tally:
     """Counts verdicts into a comparison, and keeps the first few of each kind as examples."""
 
-    def __init__(self, comparison: Comparison, schema: Schema, *, hides_found: bool) -> None:
+    def __init__(self, comparison: DiffReport, schema: Schema, *, hides_found: bool) -> None:
         self._comparison, self._schema, self._hides_found = comparison, schema, hides_found
 
     def add(self, name: str, token: bytes, verdict: Verdict) -> None:
@@ -117,7 +117,7 @@ class Tally:
             return
         model = self._schema.models[name]
         key = key_object(self._schema, model, key_in(self._schema, token))
-        example: Object = {"model": name, "kind": kind, "key": key}
+        example: JsonObject = {"model": name, "kind": kind, "key": key}
         if verdict.fields:
             example["fields"] = {
                 field: {"expected": self._shown(model, field, expected)}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 
 
@@ -38,7 +38,7 @@ class SchemaDifferences:
                 if theirs.get(path, kind) != kind
             }
 
-    def as_json(self) -> Object:
+    def as_json(self) -> JsonObject:
         return {
             "destination_lacks": dict(self.lacking),
             "source_lacks": self.added,

@@ -6,7 +6,7 @@ from itertools import groupby
 from math import inf
 from operator import itemgetter
 
-from destination_graph.records.references import Targets
+from destination_graph.records.references import ReferencedRows
 from graph_core import exact_json
 from graph_core.http.request_size import PAGE_BYTES
 from graph_core.model.rows import Key, Row, token
@@ -32,7 +32,7 @@ Entry = tuple[str, bytes, int, bytes, float]
 """A fact, and its place in the order of a copy."""
 
 
-def entries_of_found(row: Row, targets: Targets) -> list[Entry]:
+def entries_of_found(row: Row, targets: ReferencedRows) -> list[Entry]:
     referred_to = [(model, key, FOUND_REFERRED_TO, b"", NOW) for model, key in targets.unseen(row)]
     return [_entry(row, FOUND, NOW), *referred_to]
 
@@ -41,12 +41,12 @@ def _entry(row: Row, role: int, at: float) -> Entry:
     return row.model, token(row.model, row.key), role, exact_json.encode_sorted(row.values), at
 
 
-class Ledger:
+class SortedRows:
     def __init__(self, schema: Schema) -> None:
         self.written: set[str] = set()
         """The models in which a copy would write or delete."""
         self.referred_to: set[str] = set()
-        self._expected_targets = Targets(schema)
+        self._expected_targets = ReferencedRows(schema)
         self._unsaved: list[Entry] = []
         self._unsaved_bytes = 0
         # A database with no name is a private file that is gone however the process ends.

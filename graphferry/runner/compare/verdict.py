@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row, merged
 from graph_core.model.schema import ORIGIN, Model
 from graph_core.model.values import is_same
@@ -68,7 +68,7 @@ def judge(model: Model, facts: list[Fact]) -> Verdict | None:
 def _compared(model: Model, bodies: list[bytes], found: bytes | None, is_phantom: bool) -> Verdict:
     if bodies == [found]:
         return _MATCHING
-    stored: Object = exact_json.decode(found) if found else {}
+    stored: JsonObject = exact_json.decode(found) if found else {}
     if is_phantom and stored.get(ORIGIN) is not None:
         return Verdict("filled")  # A phantom never overwrites a row that has an origin.
     [[row]] = merged(Row(model.name, (), exact_json.decode(body)) for body in bodies)

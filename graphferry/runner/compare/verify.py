@@ -6,11 +6,11 @@ from contextlib import ExitStack, suppress
 from typing import IO
 
 from graph_core.errors import GraphferryError
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.compare.changed_during_copy import Moment, Start
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.compare.pair import open_pair, open_reads
-from graphferry.runner.compare.result import Comparison
+from graphferry.runner.compare.result import DiffReport
 from graphferry.runner.plan import Run
 from graphferry.runner.preflight import MisfitError
 from graphferry.runner.prepare import naming
@@ -25,7 +25,7 @@ def execute_and_compare(run: Run, workspace: Workspace, report: Report, results:
     """Like `execute`. The comparison, if the run asks for one, goes into the report."""
     run = run.reading_enough()
 
-    def compared(began: Start | None) -> Comparison:
+    def compared(began: Start | None) -> DiffReport:
         with ExitStack() as stack:
             is_plan = began is None
             pair = open_pair(run, workspace, stack, may_be_new=is_plan)
@@ -41,7 +41,7 @@ def execute_and_compare(run: Run, workspace: Workspace, report: Report, results:
                 found.objection or "The destination does not hold what was copied."
             )
         return code
-    if not (run.wants_plan and isinstance(run.source, End)):
+    if not (run.wants_plan and isinstance(run.source, ConnectorSetup)):
         return execute(run, workspace, report, results)
     try:
         code = execute(run, workspace, report, results)

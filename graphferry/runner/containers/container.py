@@ -11,7 +11,7 @@ from docker import APIClient
 from docker.utils.socket import STDERR, frames_iter
 
 from graph_core.errors import GraphferryError
-from graphferry.runner.containers.output_buffer import Backlog
+from graphferry.runner.containers.output_buffer import OutputBuffer
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Container:
         self._attachment = api.attach_socket(container_id, wanted)
         self._socket: socket.socket = getattr(self._attachment, "_sock", self._attachment)
         self._socket.settimeout(None)  # A connector may be busy for longer than any request.
-        output, errors = Backlog(), Backlog()
+        output, errors = OutputBuffer(), OutputBuffer()
         self.stdout: IO[bytes] = io.BufferedReader(output, _BUFFER_BYTES)
         self.stderr: IO[bytes] = io.BufferedReader(errors)
         self.stdin: IO[bytes] | None = None
@@ -35,7 +35,7 @@ class Container:
         self._has_exited = False
         Thread(target=self._receive, args=(output, errors), daemon=True).start()
 
-    def _receive(self, output: Backlog, errors: Backlog) -> None:
+    def _receive(self, output: OutputBuffer, errors: OutputBuffer) -> None:
         failure = None
         try:
             # An engine resets the connection of a container that left input unread.

@@ -19,7 +19,7 @@ from docker.errors import APIError, DockerException, NotFound
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.containers.container import Container
 from graphferry.runner.processes import cleanup_process
 from graphferry.runner.processes.workspace import Workspace
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _FILES = "/graphferry"
 
 
-class Engine:
+class DockerEngine:
     def __init__(self, workspace: Workspace, *, keep_containers: bool) -> None:
         self._api = _connect()
         self._keeps = keep_containers
@@ -50,7 +50,9 @@ class Engine:
                 if "error" in progress:
                     raise DockerException(progress["error"])
 
-    def start(self, image: str, command: str, files: Mapping[str, Any], body: Object) -> Container:
+    def start(
+        self, image: str, command: str, files: Mapping[str, Any], body: JsonObject
+    ) -> Container:
         """`body` is the rest of the API's request to create the container."""
         with_input = command == "write"
         arguments = [word for name in files for word in (f"--{name}", f"{_FILES}/{name}.json")]

@@ -14,14 +14,14 @@ from urllib.parse import urlsplit
 
 from graph_core.dialects.endpoint import url_of
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.containers import rejects
 from graphferry.runner.containers.options import ContainerOptions, combined
 from graphferry.runner.processes.connector import Child, Program
 from graphferry.runner.processes.workspace import Workspace
 
 if TYPE_CHECKING:
-    from graphferry.runner.containers.docker import Engine
+    from graphferry.runner.containers.docker import DockerEngine
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +33,14 @@ _UNPUBLISHED = "localhost/"  # Podman's prefix for an image that is in no regist
 class Image:
     name: str
     is_ours: bool
-    engine: "Engine"
-    request: Object = field(repr=False)
+    engine: "DockerEngine"
+    request: JsonObject = field(repr=False)
 
     def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
         config = files.get("config", {})
-        ours: Object = {"Env": [f"{name}={value}" for name, value in workspace.variables.items()]}
+        ours: JsonObject = {
+            "Env": [f"{name}={value}" for name, value in workspace.variables.items()]
+        }
         if self.is_ours and _is_on_loopback(config.get("edition_configs", config)):
             ours["HostConfig"] = {"NetworkMode": "host"}
         request = combined(ours, self.request)
@@ -58,10 +60,10 @@ class Images:
         self._workspace, self._keeps = workspace, keep_containers
 
     @cached_property
-    def _engine(self) -> "Engine":
-        from graphferry.runner.containers.docker import Engine
+    def _engine(self) -> "DockerEngine":
+        from graphferry.runner.containers.docker import DockerEngine
 
-        return Engine(self._workspace, keep_containers=self._keeps)
+        return DockerEngine(self._workspace, keep_containers=self._keeps)
 
     def ours(self, program: Program, options: ContainerOptions) -> Image:
         home = os.environ.get("GRAPHFERRY_IMAGES") or f"{_UNPUBLISHED}graphferry"
@@ -111,7 +113,7 @@ class Images:
         return labels
 
 
-def _is_on_loopback(endpoint: Object) -> bool:
+def _is_on_loopback(endpoint: JsonObject) -> bool:
     url = url_of(endpoint)
     host = urlsplit(str(endpoint.get("proxy_url") or url).strip()).hostname
     with suppress(ValueError):

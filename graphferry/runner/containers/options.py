@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 _SIZE = re.compile(r"(?i)(?P<number>\d+(\.\d+)?) ?((?P<unit>[kmgt])i?)?b?")
 _CPUS = re.compile(r"(?P<number>\d*\.?\d+)(?P<thousandths>m)?")
@@ -18,12 +18,12 @@ class ContainerOptions:
     max_memory: str | None = None
     max_cpus: str | None = None
     max_log_size: str | None = None
-    more: Object = field(default_factory=dict, repr=False)
+    more: JsonObject = field(default_factory=dict, repr=False)
     """Part of the Docker API's request to create a container. It wins over the rest."""
 
-    def request(self) -> Object:
+    def request(self) -> JsonObject:
         log_size = str(size_in_bytes(self.max_log_size or "10m"))
-        host: Object = {"LogConfig": {"Type": "json-file", "Config": {"max-size": log_size}}}
+        host: JsonObject = {"LogConfig": {"Type": "json-file", "Config": {"max-size": log_size}}}
         if self.max_memory:
             host["Memory"] = size_in_bytes(self.max_memory)
         if self.max_cpus:
@@ -33,7 +33,7 @@ class ContainerOptions:
         return combined({"HostConfig": host}, self.more)
 
 
-def combined(base: Object, over: Object) -> Object:
+def combined(base: JsonObject, over: JsonObject) -> JsonObject:
     """Lists, such as those of variables and mounts, add up."""
 
     def both(name: str, old: Any, new: Any) -> Any:

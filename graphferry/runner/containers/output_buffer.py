@@ -27,7 +27,7 @@ class _Segment:
     read: int = 0
 
 
-class Backlog(io.RawIOBase):
+class OutputBuffer(io.RawIOBase):
     """One thread calls `put` and then `end`, while another reads."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from destination_graph import destination
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.runner.address import Side
 from graphferry.runner.processes.connector import Connector, describe_exit, show_stderr
 from graphferry.runner.processes.workspace import Workspace
@@ -27,7 +27,7 @@ _LEVELS = {
 
 
 @lru_cache(maxsize=2)
-def spec(connector: Connector, workspace: Workspace, side: Side) -> Object:
+def spec(connector: Connector, workspace: Workspace, side: Side) -> JsonObject:
     """The JSON Schema of the connector's config."""
     if connector.is_ours:
         whole = source.spec() if side == "source" else destination.spec()
@@ -37,8 +37,8 @@ def spec(connector: Connector, workspace: Workspace, side: Side) -> Object:
 
 
 def discover(
-    connector: Connector, workspace: Workspace, config: Object, *, needs_fields: bool
-) -> list[Object]:
+    connector: Connector, workspace: Workspace, config: JsonObject, *, needs_fields: bool
+) -> list[JsonObject]:
     """The source's streams. Someone else's destination may keep only the declared fields."""
     if connector.is_ours:
         parsed = SourceConfig.parse(config) if needs_fields else None
@@ -46,14 +46,14 @@ def discover(
     return list(_ask(connector, workspace, "discover", {"config": config}, "catalog")["streams"])
 
 
-def check(connector: Connector, workspace: Workspace, config: Object) -> None:
+def check(connector: Connector, workspace: Workspace, config: JsonObject) -> None:
     status = _ask(connector, workspace, "check", {"config": config}, "connectionStatus")
     if status.get("status") != "SUCCEEDED":
         reason = status.get("message") or "it gave no reason"
         raise ConfigError(f"The connection check of {connector.name} failed: {reason}")
 
 
-def show_log(message: Object, tag: str) -> None:
+def show_log(message: JsonObject, tag: str) -> None:
     said = message["log"]
     if log.isEnabledFor(level := _LEVELS.get(said.get("level"), logging.DEBUG)):
         raw = exact_json.encode({"type": "LOG", "log": said}).decode()
@@ -62,11 +62,11 @@ def show_log(message: Object, tag: str) -> None:
 
 def _ask(
     connector: Connector, workspace: Workspace, command: str, files: Mapping[str, Any], answer: str
-) -> Object:
+) -> JsonObject:
     child = connector.start(workspace, command, files)
     assert child.stdout
     stderr = show_stderr(child, command)
-    found: Object | None = None
+    found: JsonObject | None = None
     error = None
     with child.stdout:
         for _, line in messages.lines(child.stdout, f"the output of {connector.name}"):

@@ -10,10 +10,10 @@ from datetime import timedelta
 
 from graph_core.airbyte import messages
 from graph_core.errors import GraphferryError
-from graph_core.prefetch import Ahead
+from graph_core.prefetch import Prefetcher
 from graphferry.runner.containers.rejects import RejectsFile
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import Opened
+from graphferry.runner.prepare import OpenConnector
 from graphferry.runner.report import Report
 from graphferry.runner.spark import submit, unsupported
 from graphferry.runner.spark.task import Outcome, Task
@@ -27,7 +27,12 @@ log = logging.getLogger(__name__)
 
 class Driver:
     def __init__(
-        self, run: Run, source: Opened, target: Opened, state: StateFile | None, report: Report
+        self,
+        run: Run,
+        source: OpenConnector,
+        target: OpenConnector,
+        state: StateFile | None,
+        report: Report,
     ) -> None:
         assert run.spark
         unsupported.check_graphs(source, target, run.spark.buckets)
@@ -52,7 +57,7 @@ class Driver:
         tasks = [self._task(number, log_level) for number in numbers]
         with submit.workers(self._master) as perform:
             log.info("Running %d of %d buckets on Spark.", len(tasks), self._total)
-            for place, outcome in Ahead(*(map(perform, [task]) for task in tasks)):
+            for place, outcome in Prefetcher(*(map(perform, [task]) for task in tasks)):
                 number, status = numbers[place], "failed" if outcome.error else "succeeded"
                 self._take(number, outcome)
                 self._report.buckets[place] |= {"status": status, "error": outcome.error}

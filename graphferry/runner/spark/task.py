@@ -14,8 +14,8 @@ import msgspec
 from graph_core import exact_json, secrets
 from graph_core.config import files
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
-from graphferry.runner.address import End
+from graph_core.exact_json import JsonObject
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.plan import Run
 from graphferry.runner.processes.connector import DESTINATION, SOURCE
 from graphferry.runner.processes.workspace import Workspace
@@ -29,7 +29,7 @@ _MOST_LOG_LINES = 1000
 
 class Outcome(msgspec.Struct):
     error: str | None = None
-    report: Object = {}
+    report: JsonObject = {}
     saved: Saved | None = None
     """None if the destination confirmed nothing."""
     rejects: bytes = b""
@@ -38,10 +38,10 @@ class Outcome(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Task:
-    source: Object = field(repr=False)
-    destination: Object = field(repr=False)
+    source: JsonObject = field(repr=False)
+    destination: JsonObject = field(repr=False)
     """Only configs travel, since a connector names the Python of the machine that it is on."""
-    state: Object | None
+    state: JsonObject | None
     """The source's, for this bucket's models. The driver has found that it still holds."""
     log_level: str
     rejects_name: str
@@ -75,8 +75,8 @@ class Task:
     def _run(self, state: Path, rejects: Path) -> Run:
         target = self.destination | {"rejects_file": str(rejects)}
         return Run(
-            source=End("source", SOURCE, self.source),
-            destination=End("destination", DESTINATION, target),
+            source=ConnectorSetup("source", SOURCE, self.source),
+            destination=ConnectorSetup("destination", DESTINATION, target),
             state=state,
             is_incremental=True,
         )

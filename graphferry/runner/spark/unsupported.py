@@ -5,9 +5,9 @@ from destination_graph.privacy.exclude_and_redact import fields_by_model
 from destination_graph.records.entries import OPERATIONS
 from graph_core.dialects.interface import Staged
 from graph_core.errors import ConfigError
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import Opened
+from graphferry.runner.prepare import OpenConnector
 from source_graphql.plan import bucket_of
 
 _NO_FILES = "Spark's workers do not have this machine's files"
@@ -30,7 +30,7 @@ def refusal(what: str, reason: str) -> ConfigError:
 
 def check_options(run: Run) -> None:
     assert run.destination
-    if not isinstance(run.source, End):
+    if not isinstance(run.source, ConnectorSetup):
         raise refusal("a file of messages", _NO_FILES)
     for end, keys in ((run.source, _SOURCE_KEYS), (run.destination, _DESTINATION_KEYS)):
         if end.file:
@@ -48,7 +48,7 @@ def check_options(run: Run) -> None:
         )
 
 
-def check_graphs(source: Opened, target: Opened, total: int) -> None:
+def check_graphs(source: OpenConnector, target: OpenConnector, total: int) -> None:
     assert source.graph
     assert target.graph
     if isinstance(target.graph, Staged):

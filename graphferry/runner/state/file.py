@@ -12,7 +12,7 @@ import msgspec
 from graph_core import exact_json
 from graph_core.config import files
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Witness:
+class LastWrite:
     """The origin and the server's time of a write. A plain model has neither."""
 
     origin: str | None
@@ -42,7 +42,7 @@ class Saved:
     destination: Place | None
     shape: str | None
     """A digest of the settings that shape the rows."""
-    witnesses: dict[str, Witness] = field(default_factory=dict)
+    witnesses: dict[str, LastWrite] = field(default_factory=dict)
     rejects: list[str] = field(default_factory=list)
     """The files of rows that unfinished runs have skipped, and that no exit code has told of."""
     state: Any = None
@@ -70,7 +70,7 @@ class StateFile:
             self.saved.state = stored
         return None
 
-    def _parse(self, stored: Object) -> Saved:
+    def _parse(self, stored: JsonObject) -> Saved:
         if stored.get("version") != VERSION:
             raise ConfigError(
                 f"{self._name} has format version {stored.get('version')}, and this graphferry "
@@ -112,17 +112,17 @@ class StateFile:
     def forget_rejects(self) -> None:
         self.saved.rejects, self._earlier_rejects = [], []
 
-    def take(self, facts: Object) -> None:
+    def take(self, facts: JsonObject) -> None:
         """Takes what our destination puts beside a log message."""
         if (rejects := facts.get("rejects_file")) and rejects not in self.saved.rejects:
             self.saved.rejects.append(rejects)
         for model, witness in facts.get("witnesses", {}).items():
             if witness:
-                self.saved.witnesses[model] = Witness(**witness)
+                self.saved.witnesses[model] = LastWrite(**witness)
             else:
                 self.saved.witnesses.pop(model, None)
 
-    def confirm(self, state: Object) -> None:
+    def confirm(self, state: JsonObject) -> None:
         """Takes the `state` of a message that the destination has echoed."""
         self.saved.state = _combined(self.saved.state, state)
         self.saved.written = self._last_write()
@@ -163,7 +163,7 @@ class StateFile:
             raise GraphferryError(f"Cannot save {self._name}: {error.strerror}.") from None
 
 
-def _combined(earlier: Any, state: Object) -> Any:
+def _combined(earlier: Any, state: JsonObject) -> Any:
     """What a source is given next time: a list of messages, or a legacy state's own data."""
     if state.get("type") not in ("STREAM", "GLOBAL"):
         return state.get("data")

@@ -15,8 +15,8 @@ from graph_core.dialects.interface import Condition, Graph
 from graph_core.errors import ConfigError
 from graph_core.model.schema import ORIGIN, REFRESHED_AT
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import Opened
-from graphferry.runner.state.file import IF_NO_STATE, Place, Saved, StateFile, Witness
+from graphferry.runner.prepare import OpenConnector
+from graphferry.runner.state.file import IF_NO_STATE, LastWrite, Place, Saved, StateFile
 from graphferry.runner.state.lock import locked
 from source_graphql.state import stored as source_state
 
@@ -26,7 +26,7 @@ RESUMABLE_HOURS = 24
 
 
 def open_state(
-    run: Run, source: Opened, destination: Opened | None, stack: ExitStack
+    run: Run, source: OpenConnector, destination: OpenConnector | None, stack: ExitStack
 ) -> StateFile | None:
     if source.graph and source.end.config.get("subset") and not run.is_incremental:
         return None  # A subset has nothing to resume from.
@@ -70,13 +70,13 @@ def _check_is_state(state: StateFile, source: Graph) -> None:
         raise ConfigError(f"{state.path}: {error} {IF_NO_STATE}") from None
 
 
-def _place(end: Opened) -> Place:
+def _place(end: OpenConnector) -> Place:
     """Tenants share addresses, so a server's graph goes by its identity, which names both."""
     identity = end.place.identity
     return Place(identity, identity) if "://" in identity else end.place
 
 
-def _default_path(run: Run, source: Opened, destination: Opened) -> Path:
+def _default_path(run: Run, source: OpenConnector, destination: OpenConnector) -> Path:
     selection = ["bucket_id", "bucket_total", "query"]
     if not run.is_incremental:
         selection += ["models_filter", "exclude_models"]
@@ -106,7 +106,9 @@ def _lock(run: Run, path: Path, stack: ExitStack) -> bool:
     return True
 
 
-def _doubt(run: Run, state: StateFile, source: Opened, destination: Opened | None) -> str | None:
+def _doubt(
+    run: Run, state: StateFile, source: OpenConnector, destination: OpenConnector | None
+) -> str | None:
     """Why state that is for these graphs and settings is still not to be trusted."""
     if not state.saved.state:
         return None
@@ -131,12 +133,12 @@ def _doubt(run: Run, state: StateFile, source: Opened, destination: Opened | Non
     return None
 
 
-def _still_holds(graph: Graph, witnesses: dict[str, Witness]) -> bool:
+def _still_holds(graph: Graph, witnesses: dict[str, LastWrite]) -> bool:
     if not witnesses.keys() <= graph.schema.models.keys():
         return False
 
     def probes(
-        field: str, test: str, value: Callable[[Witness], str | None]
+        field: str, test: str, value: Callable[[LastWrite], str | None]
     ) -> list[tuple[str, Condition]]:
         return [(m, {field: {test: value(w)}} if value(w) else {}) for m, w in witnesses.items()]
 

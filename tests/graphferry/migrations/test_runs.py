@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 from graphferry.migrations import migration
-from graphferry.migrations.engines.local import Engine
+from graphferry.migrations.engines.local import LocalEngine
 from graphferry.migrations.job.model import Job
-from graphferry.migrations.platform_api import Load, PassingError, Scan
+from graphferry.migrations.platform_api import Load, RetryableError, Scan
 from graphferry.migrations.platforms.sqlite import SOURCE as SQLITE_SOURCE
 from graphferry.migrations.reports.model import Report
 from graphferry.migrations.run import run_job
@@ -122,7 +122,7 @@ def test_an_interrupt_does_not_wait_for_ever_for_a_silent_source(shop, monkeypat
     ends = {"source": table("people"), "destination": table("copy")}
     job, report = Job.parse({"migrations": [ends], "parallelmigrations": True}), Report()
     with pytest.raises(KeyboardInterrupt):
-        run_job(job, report, Engine())
+        run_job(job, report, LocalEngine())
     assert "left without cleaning up" in report.migrations[0].error
     released.set()
 
@@ -168,7 +168,7 @@ def test_a_failed_retry_does_not_deny_the_rows_of_the_first_attempt(monkeypatch)
 
         def write(self, batches):
             self.stored = counts.pop()
-            raise PassingError("Busy")
+            raise RetryableError("Busy")
 
     destination = memory()
     kind = type(end("destination", destination))

@@ -12,7 +12,7 @@ from benchmarks.large_rows import costs
 from destination_graph.write import batches
 from graph_core.http import attempt
 from graph_core.http.request_size import PAGE_BYTES
-from graph_core.prefetch import Ahead
+from graph_core.prefetch import Prefetcher
 from source_graphql import source
 from source_graphql.config import SourceConfig
 from tests.support.comparing import compared
@@ -80,7 +80,7 @@ def test_nothing_is_read_past_a_large_item_until_it_has_been_used():
             used_before[item] = list(used)
             yield item
 
-    for _, item in Ahead(items(), items=5, is_large=lambda item: item == "large"):
+    for _, item in Prefetcher(items(), items=5, is_large=lambda item: item == "large"):
         used.append(item)
     assert used_before["next"] == ["small", "large"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from graph_core.airbyte.messages import log
 from graph_core.errors import ConfigError
-from graphferry.runner.address import End
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.processes.connector import DESTINATION
 from tests.support.programs import FAROS_SOURCE, ROOT, catalog, dst_flags, run, src_flags
 from tests.support.toys import TOY, modes
@@ -60,7 +60,7 @@ def test_a_broken_object_is_not_replaced_by_deeper_keys(cli, src, dst, broken):
 
 
 def test_a_key_from_the_environment_does_not_replace_edition_configs_given_as_text():
-    end = End("destination", DESTINATION, {"edition_configs": '{"graph": "staging"}'})
+    end = ConnectorSetup("destination", DESTINATION, {"edition_configs": '{"graph": "staging"}'})
     with pytest.raises(ConfigError, match="edition_configs must be a JSON object"):
         end.with_endpoint({"api_key": "a-key"})
 

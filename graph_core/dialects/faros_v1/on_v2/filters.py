@@ -7,7 +7,7 @@ from graph_core.dialects.faros_v1.conditions import REFRESHED_MILLIS
 from graph_core.dialects.faros_v1.query_tree import Selected, check_arguments, printed_arguments
 from graph_core.dialects.interface import Condition
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import REFRESHED_AT
 
 # Every row's time lies within the years 1 to 9999, so bounds beyond them can be moved in.
@@ -28,7 +28,7 @@ def v2_arguments(connection: Selected) -> str:
         if name != REFRESHED_MILLIS:
             raise _untranslatable(name)
         tests += [_test(*given) for given in (operators or {}).items()]
-    arguments: Object = {"where": {"_and": tests}} if tests else {}
+    arguments: JsonObject = {"where": {"_and": tests}} if tests else {}
     if "first" in connection.arguments:
         arguments["limit"] = connection.arguments["first"]
     return printed_arguments(arguments)

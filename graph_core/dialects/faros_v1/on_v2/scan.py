@@ -16,7 +16,7 @@ from graph_core.dialects.faros_v1.query_tree import printed, user_query
 from graph_core.dialects.interface import Graph, Page, Span
 from graph_core.dialects.user_query import parse_query
 from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 MAX_SCHEMA_BYTES = 16 << 20
 
@@ -34,7 +34,7 @@ class AdaptedScan:
         shape = f"{self._scan.signature} {printed(self._query.path[:1])}"
         self.signature = hashlib.sha256(shape.encode()).hexdigest()[:12]
 
-    def nested(self, row: Object) -> Object:
+    def nested(self, row: JsonObject) -> JsonObject:
         return self._query.nested(row)
 
     def pages(

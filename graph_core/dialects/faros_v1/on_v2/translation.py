@@ -15,7 +15,7 @@ from graph_core.dialects.faros_v1.query_tree import (
     nodes_of,
 )
 from graph_core.errors import ConfigError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import values
 from graph_core.model.schema import REFRESHED_AT, Field, Model, Schema
 from graph_core.model.values import EPOCH, Converter, kind_of
@@ -23,9 +23,9 @@ from graph_core.model.values import EPOCH, Converter, kind_of
 _long, _double = (values.converter(Field("", kind)) for kind in ("bigint", "float8"))
 
 
-class Part(NamedTuple):
+class TranslatedField(NamedTuple):
     selection: str
-    value: Callable[[Object], Any]
+    value: Callable[[JsonObject], Any]
     """Takes the V2 row. Raises ValueError for what V1 could not have held."""
 
 
@@ -33,19 +33,23 @@ class Translator:
     def __init__(self, schema: Schema) -> None:
         self._schema, self._aliases = schema, 0
 
-    def row(self, model: Model, parent: Selected) -> Part:
+    def row(self, model: Model, parent: Selected) -> TranslatedField:
         part = self._object(parent, partial(self._field, model))
         return part._replace(selection=part.selection or "__typename")
 
-    def _object(self, parent: Selected, translate: Callable[[Selected], Part]) -> Part:
+    def _object(
+        self, parent: Selected, translate: Callable[[Selected], TranslatedField]
+    ) -> TranslatedField:
         parts = {
             child.key: _constant(parent.type.name) if child.name == TYPE_NAME else translate(child)
             for child in parent.children
         }
         selection = " ".join(filter(None, (part.selection for part in parts.values())))
-        return Part(selection, lambda row: {key: part.value(row) for key, part in parts.items()})
+        return TranslatedField(
+            selection, lambda row: {key: part.value(row) for key, part in parts.items()}
+        )
 
-    def _field(self, model: Model, field: Selected) -> Part:
+    def _field(self, model: Model, field: Selected) -> TranslatedField:
         if field.name == "metadata":
             return self._object(field, partial(self._column, model))
         if listed_model(field.type):
@@ -58,13 +62,13 @@ class Translator:
             return self._object(field, partial(self._column, model, prefix=field.name))
         return self._column(model, field)
 
-    def _nodes(self, model: Model, connection: Selected) -> Part:
+    def _nodes(self, model: Model, connection: Selected) -> TranslatedField:
         nodes = nodes_of(connection)
         inner = self.row(self._target(model, connection, nodes.type.name), nodes)
         rest = f"{v2_arguments(connection)} {{ {inner.selection} }}"
         return self._select(model, connection.name, rest, partial(_many, inner.value))
 
-    def _column(self, model: Model, field: Selected, prefix: str = "") -> Part:
+    def _column(self, model: Model, field: Selected, prefix: str = "") -> TranslatedField:
         name = prefix + field.name[0].upper() + field.name[1:] if prefix else field.name
         if name not in model.fields:
             raise _lacking(model, prefix or name)
@@ -76,22 +80,22 @@ class Translator:
             raise _lacking(model, field.name)
         return self._schema.model(name, ConfigError)
 
-    def _select(self, model: Model, name: str, rest: str, convert: Converter) -> Part:
+    def _select(self, model: Model, name: str, rest: str, convert: Converter) -> TranslatedField:
         """Each use of a field has an alias of its own, so that no two can collide."""
         self._aliases += 1
         alias = f"f{self._aliases}"
 
-        def value(row: Object) -> Any:
+        def value(row: JsonObject) -> Any:
             try:
                 return convert(row[alias])
             except ValueError as error:
                 raise ValueError(f"in {model.name}.{name}, {error}") from None
 
-        return Part(f"{alias}: {name}{rest}", value)
+        return TranslatedField(f"{alias}: {name}{rest}", value)
 
 
-def _constant(value: str) -> Part:
-    return Part("", lambda _: value)
+def _constant(value: str) -> TranslatedField:
+    return TranslatedField("", lambda _: value)
 
 
 def _lacking(model: Model, name: str) -> ConfigError:
@@ -136,7 +140,7 @@ def _converter(field: Selected, *, in_list: bool) -> Converter:
 def _embedded(field: Selected, in_list: bool) -> Converter:
     members = [(child, _converter(child, in_list=in_list)) for child in field.children]
 
-    def embedded(value: Any) -> Object:
+    def embedded(value: Any) -> JsonObject:
         if type(value) is not dict:
             raise ValueError(f"expected an object, found {kind_of(value)}")
         value = value | {TYPE_NAME: field.type.name}

@@ -6,14 +6,14 @@ from graph_core.dialects.hasura.admin_api import identifier, literal
 from graph_core.dialects.hasura.pg_catalog import DELETE, Referrer
 from graph_core.dialects.hasura.sql import statements
 from graph_core.dialects.hasura.sql.input_rows import stored
-from graph_core.dialects.hasura.sql.statements import Part
+from graph_core.dialects.hasura.sql.statements import RowGroup
 from graph_core.dialects.hasura.sql.transaction import Transactions
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Condition, Ids
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.write.delete import Deleter, referred_to
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
 
 Held = list[tuple[str, str, str]]
@@ -52,7 +52,7 @@ class SqlDeleter(Deleter):
             table, binding = self._tables[name], self._api.bindings[name]
             tests = dict(_column_tests(table, self._api.where(name, where)))
             equal = {column: value for column, value in tests.items() if value is not None}
-            parts.append(Part.of_ids(table, binding, ids, place, equal))
+            parts.append(RowGroup.of_ids(table, binding, ids, place, equal))
             nulls = (f"{stored(table, column)} is null" for column in tests.keys() - equal.keys())
             guards.append(" and ".join(nulls) or "true")
         going = [
@@ -112,7 +112,7 @@ def _holds(link: Referrer) -> str:
     )
 
 
-def _column_tests(table: Table, where: Condition) -> Iterator[tuple[str, Object | None]]:
+def _column_tests(table: Table, where: Condition) -> Iterator[tuple[str, JsonObject | None]]:
     """The values that a deletion asks of the table's own columns. GraphQL has tested the rest."""
     for name, test in where.items():
         if name == "_and":

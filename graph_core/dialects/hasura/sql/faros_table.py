@@ -8,7 +8,7 @@ from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.write import upsert as graphql
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ORIGIN, Model
 
 
@@ -20,8 +20,12 @@ class SqlTable(graphql.Table):
         self._transactions, self._table = transactions, table
 
     def _send(
-        self, rows: list[Object], update: list[str], only: Condition | None, returning: list[str]
-    ) -> Object:
+        self,
+        rows: list[JsonObject],
+        update: list[str],
+        only: Condition | None,
+        returning: list[str],
+    ) -> JsonObject:
         """The one condition that is ever given is that the stored row is a phantom."""
         if not rows:
             return {"affected_rows": 0, "returning": []}

@@ -7,7 +7,7 @@ from graph_core import exact_json
 from graph_core.dialects.hasura.admin_api import identifier, json_literal
 from graph_core.dialects.hasura.pg_catalog import Column
 from graph_core.dialects.hasura.tables import Table
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import literals
 from graph_core.model.values import JSON_TYPES, array_text
 
@@ -17,7 +17,9 @@ SPATIAL_TYPES = ("geometry", "geography")
 class Given:
     """Records with the same fields. In SQL they are the rows of `given`, numbered from 1 by `n`."""
 
-    def __init__(self, table: Table, records: Sequence[Object], *, as_shown: bool = False) -> None:
+    def __init__(
+        self, table: Table, records: Sequence[JsonObject], *, as_shown: bool = False
+    ) -> None:
         """With `as_shown`, the values are GraphQL's, which may have an enum's in capitals."""
         self._uppercased = table.uppercased if as_shown else ()
         self.table, self.names = table, list(dict.fromkeys(n for r in records for n in r))

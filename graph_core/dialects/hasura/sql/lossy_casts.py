@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from graph_core.errors import RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
 
 
@@ -30,7 +30,7 @@ _LOSES: dict[str, Callable[[Any], bool]] = {
 }
 
 
-def check(model: Model, records: Sequence[Object]) -> None:
+def check(model: Model, records: Sequence[JsonObject]) -> None:
     for field in map(model.fields.__getitem__, records[0]):
         if loses := _LOSES.get(field.type):
             for value in _items([record[field.name] for record in records]):

@@ -11,7 +11,7 @@ from graph_core.dialects.hasura.admin_api import FIX_OUTPUT, DatabaseError
 from graph_core.dialects.hasura.pg_catalog import DELETE, INSERT, UPDATE
 from graph_core.dialects.hasura.sql import exact_values, lossy_casts, sequences, statements
 from graph_core.dialects.hasura.sql.input_rows import Given
-from graph_core.dialects.hasura.sql.statements import Part
+from graph_core.dialects.hasura.sql.statements import RowGroup
 from graph_core.dialects.hasura.sql.transaction import Transactions
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Ids
@@ -92,11 +92,11 @@ class SqlWriter(PlainWriter):
         for model, records, _ in groups:
             lossy_casts.check(model, records)
         own = [
-            Part(Given(self._tables[model.name], records), model.key, place)
+            RowGroup(Given(self._tables[model.name], records), model.key, place)
             for place, (model, records, _) in enumerate(groups)
         ]
         doomed = [
-            Part.of_ids(self._tables[name], self._api.bindings[name], ids, place)
+            RowGroup.of_ids(self._tables[name], self._api.bindings[name], ids, place)
             for place, (name, ids) in enumerate((stale or {}).items(), len(own))
         ]
         parts = [*own, *doomed]
@@ -133,7 +133,9 @@ class SqlWriter(PlainWriter):
             pairs = zip(readers, key or (), strict=False)
             yield tuple(make(exact_values.value(c, read)) for (c, make), read in pairs) or None
 
-    def _fault(self, error: DatabaseError, parts: list[Part], *, is_replacing: bool) -> Exception:
+    def _fault(
+        self, error: DatabaseError, parts: list[RowGroup], *, is_replacing: bool
+    ) -> Exception:
         if error.sql_state in (_UNIQUE, _EXCLUSION):
             return BlockedError(
                 f"Another row of the destination is in its way: {error.reason}. If the source no "
@@ -198,7 +200,7 @@ def _is_loose(model: Model) -> bool:
     return any(f.folding or f.is_list or f.type not in _STRICT_KEYS for f in key)
 
 
-def _stored_keys(part: Part) -> str:
+def _stored_keys(part: RowGroup) -> str:
     """For each record, the key of the row that the database takes it for."""
     table = part.given.table
     key = ", ".join(exact_values.selection(table, name) for name in part.key)

@@ -1,7 +1,7 @@
 """Keeps each sequence past the values written, so that the application's next insert works."""
 
 from graph_core.dialects.hasura.admin_api import literal
-from graph_core.dialects.hasura.sql.statements import Part
+from graph_core.dialects.hasura.sql.statements import RowGroup
 
 _WHOLE_NUMBERS = ("int2", "int4", "int8", "numeric")
 # A sequence may count down, never moves back, and cannot clash with values outside its range.
@@ -16,7 +16,7 @@ where seqrelid = {name}::regclass and case when furthest = last_value then not i
 """
 
 
-def advance(part: Part) -> str:
+def advance(part: RowGroup) -> str:
     """The statements for a transaction that has stored the part's rows."""
     columns = ((name, part.given.table.columns[name]) for name in part.written)
     return "".join(

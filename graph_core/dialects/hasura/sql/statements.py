@@ -11,13 +11,13 @@ from graph_core.dialects.hasura.admin_api import identifier
 from graph_core.dialects.hasura.sql.input_rows import Given, column_list, stored
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.tables.bindings import Binding
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 CHANGED = "GF001"
 """The SQL state of the error that `check` raises. Its message is a part's and a field's place."""
 
 
-class Part(NamedTuple):
+class RowGroup(NamedTuple):
     given: Given
     key: Sequence[str]
     place: int
@@ -30,7 +30,7 @@ class Part(NamedTuple):
         binding: Binding,
         ids: Sequence[str],
         place: int,
-        more: Object | None = None,
+        more: JsonObject | None = None,
     ) -> Self:
         """The rows that have these ids, and these further values."""
         records = [(more or {}) | binding.ids.record(row_id) for row_id in ids]
@@ -62,23 +62,23 @@ class Part(NamedTuple):
         return list(dict.fromkeys([*self.pinned, *self.written]))
 
 
-def upsert(parts: Sequence[Part]) -> str:
+def upsert(parts: Sequence[RowGroup]) -> str:
     """Leaves alone a row that is equal already, or that differs in a pinned column."""
     return in_order([*(step for part in parts for step in _update(part)), *map(_insert, parts)])
 
 
-def replace(parts: Sequence[Part], stale: Sequence[Part]) -> str:
+def replace(parts: Sequence[RowGroup], stale: Sequence[RowGroup]) -> str:
     """Deletes the rows first, so that none of their unique values is taken when they come back."""
     deletions = [*map(_take_out, parts), *(f"{deletion(part)} returning 1" for part in stale)]
     return in_order([*deletions, *map(_reinsert, parts), *map(_insert, parts)])
 
 
-def deletion(part: Part, guard: str = "true") -> str:
+def deletion(part: RowGroup, guard: str = "true") -> str:
     rows = part.given.table.own_rows
     return f"delete from {rows} stored using {part.rows} where {part.is_stored} and {guard}"
 
 
-def check(part: Part) -> str:
+def check(part: RowGroup) -> str:
     """Fails if a value is not stored as it was given, since PostgreSQL rounds without a word."""
     table = part.given.table
     tests = " ".join(f"when {_differs(part, n)} then {i}" for i, n in enumerate(part.checked))
@@ -98,7 +98,7 @@ def in_order(steps: list[str]) -> str:
     return f"with {named} select {counts} into _found;"
 
 
-def _update(part: Part) -> Iterator[str]:
+def _update(part: RowGroup) -> Iterator[str]:
     table, given, pinned = part.given.table, part.given, part.pinned
     if names := [name for name in part.written if name not in pinned]:
         changed = " or ".join(_differs(part, name) for name in names)
@@ -110,7 +110,7 @@ def _update(part: Part) -> Iterator[str]:
         )
 
 
-def _insert(part: Part) -> str:
+def _insert(part: RowGroup) -> str:
     table, names = part.given.table, part.written
     return (
         f"insert into {table.sql_name} ({column_list(table, names)}) overriding system value"
@@ -120,7 +120,7 @@ def _insert(part: Part) -> str:
     )
 
 
-def _take_out(part: Part) -> str:
+def _take_out(part: RowGroup) -> str:
     """Deletes the rows that differ, and gives their columns by number, as `c0` and so on."""
     changed = " or ".join(_differs(part, name) for name in part.written)
     columns = enumerate(part.given.table.facts.columns)
@@ -128,7 +128,7 @@ def _take_out(part: Part) -> str:
     return f"{deletion(part, f'({changed})')} returning given.n, {kept}"
 
 
-def _reinsert(part: Part) -> str:
+def _reinsert(part: RowGroup) -> str:
     """The columns that a record does not set keep the values of the deleted row."""
     table = part.given.table
     values = {c.name: f"gone.c{n}" for n, c in enumerate(table.facts.columns) if not c.expression}
@@ -140,7 +140,7 @@ def _reinsert(part: Part) -> str:
     )
 
 
-def _differs(part: Part, name: str) -> str:
+def _differs(part: RowGroup, name: str) -> str:
     column, old = part.given.table.columns[name], stored(part.given.table, name)
     new = part.given.value(name)
     if column.type_name == "float4":

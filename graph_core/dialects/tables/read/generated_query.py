@@ -5,13 +5,15 @@ from dataclasses import replace
 from graphql import parse
 
 from graph_core.dialects.tables.api import Api
-from graph_core.dialects.tables.read.ids_to_keys import Targets
+from graph_core.dialects.tables.read.ids_to_keys import ReferenceKeys
 from graph_core.dialects.tables.read.queries import Query, query_in
 from graph_core.errors import ConfigError
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model
 
 
-def generated_query(api: Api, model: Model, targets: Targets | None, *, keys_only: bool) -> Query:
+def generated_query(
+    api: Api, model: Model, targets: ReferenceKeys | None, *, keys_only: bool
+) -> Query:
     """With `targets`, references are read as ids, for it to replace."""
     stamp = None if model.is_plain else REFRESHED_AT
     names = model.key if keys_only else [*model.fields, *model.references]

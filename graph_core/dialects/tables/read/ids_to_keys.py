@@ -11,7 +11,7 @@ from graph_core import exact_json
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.id_cache import Cache
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize
 from graph_core.model.schema import Model
 
@@ -23,7 +23,7 @@ class LostTargetError(ServerError):
     """A row refers to one that cannot be read: just deleted, or hidden from this key."""
 
 
-class Targets:
+class ReferenceKeys:
     """For graphs in which an id is a hash of the key, so that a cached key is never stale."""
 
     def __init__(self, api: Api) -> None:
@@ -39,12 +39,12 @@ class Targets:
             return name
         return f"{name}: {self._api.bindings[model.name].name(model.references[name].column)}"
 
-    def fill_in(self, model: Model, ids: Sequence[str], rows: list[Object]) -> None:
+    def fill_in(self, model: Model, ids: Sequence[str], rows: list[JsonObject]) -> None:
         self._replace_ids(model, rows)
         if model.name in self._referenced:
             self._remember(model, ids, rows)
 
-    def _replace_ids(self, model: Model, rows: list[Object]) -> None:
+    def _replace_ids(self, model: Model, rows: list[JsonObject]) -> None:
         for name, reference in model.references.items():
             having = [row for row in rows if row.get(name) is not None]
             keys = self._find(self._models[reference.model], {row[name] for row in having})
@@ -69,7 +69,9 @@ class Targets:
         self._replace_ids(model, rows := list(found.values()))
         return self._remember(model, list(found), rows)
 
-    def _remember(self, model: Model, ids: Sequence[str], rows: list[Object]) -> dict[str, bytes]:
+    def _remember(
+        self, model: Model, ids: Sequence[str], rows: list[JsonObject]
+    ) -> dict[str, bytes]:
         keys = {}
         for row_id, row in zip(ids, rows, strict=True):
             keys[row_id] = key = exact_json.encode({name: row[name] for name in model.key})

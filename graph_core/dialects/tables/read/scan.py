@@ -14,11 +14,11 @@ from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition, Page, Span, Stamp
 from graph_core.dialects.nested_lists import check_whole
 from graph_core.dialects.tables.api import Api
-from graph_core.dialects.tables.read.ids_to_keys import LostTargetError, Targets
+from graph_core.dialects.tables.read.ids_to_keys import LostTargetError, ReferenceKeys
 from graph_core.dialects.tables.read.paged_query import CHANGED, SIZE, WHERE, paged
 from graph_core.dialects.tables.read.queries import Query
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_endpoint import Client, rows_at
 from graph_core.http.request_size import RequestSize
 from graph_core.model.schema import IS_PHANTOM, ORIGIN
@@ -28,7 +28,7 @@ _HASHES = 16**8
 _ROWS_TO_JUDGE_BY = 100
 _PAGES_PER_PART, _MOST_PARTS = 2, 64
 _REREADS = 3
-_Read = tuple[list[Object], list[Stamp]]
+_Read = tuple[list[JsonObject], list[Stamp]]
 
 
 class KeysetScan:
@@ -40,7 +40,7 @@ class KeysetScan:
         *,
         page_size: int,
         where: Condition | None = None,
-        targets: Targets | None = None,
+        targets: ReferenceKeys | None = None,
     ) -> None:
         self.model = query.model
         self.is_limited = query.limit is not None
@@ -55,7 +55,7 @@ class KeysetScan:
         shape = f"{print_ast(self._rows_document)} {self._where}"
         return hashlib.sha256(shape.encode()).hexdigest()[:12]
 
-    def nested(self, row: Object) -> Object:
+    def nested(self, row: JsonObject) -> JsonObject:
         return {self._root: [row]}
 
     def pages(
@@ -102,7 +102,7 @@ class KeysetScan:
             self._targets.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
         return rows, stamps
 
-    def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[Object]:
+    def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[JsonObject]:
         data = self._client.execute(document, {WHERE: where, SIZE: size}, can_shrink=size > 1)
         rows = rows_at(data, self._root)
         if len(rows) > size or not all(map(self._ids.is_in, rows)):
@@ -126,7 +126,7 @@ def _with_its_targets(read: Callable[[], _Read]) -> _Read:
     return read()
 
 
-def _changed_at(row: Object) -> str | None:
+def _changed_at(row: JsonObject) -> str | None:
     """A row whose cursor is null is news to every run, until it is known to have been sent."""
     return (row.pop(CHANGED) or "unknown") if CHANGED in row else None
 

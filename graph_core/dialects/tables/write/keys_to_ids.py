@@ -11,7 +11,7 @@ from graph_core.dialects.tables.id_cache import Cache
 from graph_core.dialects.tables.write.classify_errors import DanglingError, collision
 from graph_core.dialects.tables.write.upsert import Table
 from graph_core.errors import ServerError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key, Row, merged, token
 from graph_core.model.schema import ORIGIN, REFRESHED_AT, Model
 from graph_core.model.values import as_input
@@ -52,7 +52,7 @@ class Writer:
         self._add_values(model, rows, inputs)
 
         # One statement sets the same columns in every row, and would null those that one lacks.
-        groups: defaultdict[tuple[frozenset[str], bool], list[tuple[Key, Object]]]
+        groups: defaultdict[tuple[frozenset[str], bool], list[tuple[Key, JsonObject]]]
         groups = defaultdict(list)
         for row, key, given in zip(rows, flat_keys, inputs, strict=True):
             groups[frozenset(row.values), row.phantom].append((key, given))
@@ -72,7 +72,9 @@ class Writer:
                         self.ids.put(tokens[key], row_id)
         return stamp
 
-    def _turn(self, model: Model, group: list[tuple[Key, Object]]) -> AbstractContextManager[Any]:
+    def _turn(
+        self, model: Model, group: list[tuple[Key, JsonObject]]
+    ) -> AbstractContextManager[Any]:
         """Two statements would deadlock if each referred to a row that the other had locked."""
         own = [
             self._column(model, r.name) for r in model.references.values() if r.model == model.name
@@ -84,7 +86,7 @@ class Writer:
         reference = model.references.get(name)
         return self._bindings[model.name].name(reference.column) if reference else name
 
-    def _add_values(self, model: Model, rows: list[Row], inputs: list[Object]) -> None:
+    def _add_values(self, model: Model, rows: list[Row], inputs: list[JsonObject]) -> None:
         for row, given in zip(rows, inputs, strict=True):
             if row.origin_if_new:
                 given[ORIGIN] = row.origin_if_new

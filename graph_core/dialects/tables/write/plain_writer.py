@@ -9,7 +9,7 @@ from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.write.classify_errors import blame
 from graph_core.dialects.tables.write.written_keys import Stored, WrittenKeys
 from graph_core.errors import ServerError, TooLargeError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_client import RefusalError
 from graph_core.http.request_size import RequestSize
 from graph_core.model.foreign_keys import MAX_ROWS_TOGETHER, record
@@ -23,7 +23,7 @@ class Group(NamedTuple):
     """Records with the same fields, as one statement needs them."""
 
     model: Model
-    records: list[Object]
+    records: list[JsonObject]
     keys: list[Key]
 
 
@@ -53,7 +53,7 @@ class PlainWriter:
             group.keys.append(row.key)
         return list(groups.values())
 
-    def _upsert(self, model: Model, records: Sequence[Object]) -> None:
+    def _upsert(self, model: Model, records: Sequence[JsonObject]) -> None:
         fields = [model.fields[name] for name in records[0] if not model.fields[name].generated]
         rows = [{f.name: as_input(f, record[f.name]) for f in fields} for record in records]
         # The key is set too, since it may be spelled anew.

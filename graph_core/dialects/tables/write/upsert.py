@@ -10,7 +10,7 @@ from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.row_ids import among
 from graph_core.dialects.tables.write.classify_errors import blame, collision
 from graph_core.errors import GraphferryError, RowError, ServerError, TooLargeError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_client import RefusalError
 from graph_core.http.graphql_endpoint import rows_at
 from graph_core.http.request_size import RequestSize
@@ -57,14 +57,17 @@ class Table:
             f" {binding.select}(where: $where) {{ {identity} }} }}"
         )
 
-    def key_input(self, key: Key) -> Object:
+    def key_input(self, key: Key) -> JsonObject:
         if self._is_simple:
             return dict(zip(self.key_columns, key, strict=True))
         parts = zip(self.key_columns, self._key, key, strict=True)
         return {column: as_input(field, key_value(part)) for column, field, part in parts}
 
     def insert(
-        self, rows: Sequence[tuple[Key, Object]], update: list[str], only: Condition | None = None
+        self,
+        rows: Sequence[tuple[Key, JsonObject]],
+        update: list[str],
+        only: Condition | None = None,
     ) -> Iterator[Stored]:
         """Inserts rows; where one exists and meets `only`, sets its `update` columns instead."""
         if update and self._binding.has_ambiguous_ids:
@@ -85,7 +88,7 @@ class Table:
             raise fault from None
 
     def _insert_part(
-        self, update: list[str], only: Condition | None, rows: Sequence[tuple[Key, Object]]
+        self, update: list[str], only: Condition | None, rows: Sequence[tuple[Key, JsonObject]]
     ) -> Stored:
         at_risk = self._lists_at_risk(rows)
         reply = self._send([row for _, row in rows], update, only, [*self._returning, *at_risk])
@@ -100,11 +103,15 @@ class Table:
         return Stored(ids, returned[0].get(REFRESHED_AT) if returned else None)
 
     def _send(
-        self, rows: list[Object], update: list[str], only: Condition | None, returning: list[str]
-    ) -> Object:
+        self,
+        rows: list[JsonObject],
+        update: list[str],
+        only: Condition | None,
+        returning: list[str],
+    ) -> JsonObject:
         return self._api.upsert(self._name, rows, update, only, " ".join(returning))
 
-    def _lists_at_risk(self, rows: Sequence[tuple[Key, Object]]) -> list[str]:
+    def _lists_at_risk(self, rows: Sequence[tuple[Key, JsonObject]]) -> list[str]:
         """Some versions of Hasura store a line break in a list's item as the letter n."""
         return [
             name
@@ -112,7 +119,9 @@ class Table:
             if any(has_control_character(item) for _, row in rows for item in row.get(name) or ())
         ]
 
-    def _check_list(self, name: str, sent: dict[Key, Object], stored: dict[Key, Object]) -> None:
+    def _check_list(
+        self, name: str, sent: dict[Key, JsonObject], stored: dict[Key, JsonObject]
+    ) -> None:
         for key, row in stored.items():
             if name in sent[key] and row[name] != sent[key][name]:
                 shown = exact_json.encode(self.key_input(key)).decode()
@@ -138,7 +147,7 @@ class Table:
         data = self._client.execute(self._select, variables, can_shrink=len(keys) > 1)
         return self._ids(rows_at(data, self._binding.select))
 
-    def _ids(self, rows: list[Object]) -> dict[Key, str]:
+    def _ids(self, rows: list[JsonObject]) -> dict[Key, str]:
         columns = (
             [None if (part := row[name]) is None else canonical(part) for row in rows]
             for name, canonical in self._canonical

@@ -16,7 +16,7 @@ from graphferry.migrations.credentials import aws
 from graphferry.migrations.engines.emr import clusters, software
 from graphferry.migrations.engines.emr.plan import Plan
 from graphferry.migrations.engines.emr.staging import Parcel, Staging
-from graphferry.migrations.platform_api import PassingError
+from graphferry.migrations.platform_api import RetryableError
 from graphferry.migrations.reports.model import Report
 
 log = logging.getLogger(__name__)
@@ -229,7 +229,7 @@ class Launch:
         for _ in range(tries - 1):
             try:
                 return call()
-            except PassingError as error:
+            except RetryableError as error:
                 log.warning("%s Trying again.", error)
             self._pause(POLL_SECONDS)
         return call()

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations import platforms
 from graphferry.migrations.engines.emr import settings, software
 from graphferry.migrations.job import job_file, job_variables, placeholders
@@ -29,7 +29,7 @@ _ENDS = ("source", "destination")
 
 
 class Plan:
-    def __init__(self, document: Object, name: str) -> None:
+    def __init__(self, document: JsonObject, name: str) -> None:
         document = job_file.followed(document, name)
         job = job_file.check(document, name)
         assert job
@@ -98,7 +98,7 @@ def _refuse_local_files(job: Job) -> None:
                 )
 
 
-def _key_files(document: Object) -> set[str]:
+def _key_files(document: JsonObject) -> set[str]:
     """DataPull's jobs expect these in /mnt/bootstrapfiles."""
     found = set[str]()
     for migration in document["migrations"]:

@@ -17,7 +17,7 @@ from graphferry.migrations.rows import Rows
 from graphferry.runner.spark.session import SparkSession
 
 
-class Engine(base.Engine):
+class ClusterEngine(base.Engine):
     name = "spark"
 
     def __init__(self, url: str) -> None:

@@ -12,7 +12,7 @@ from pyspark.taskcontext import TaskContext
 from graph_core import secrets
 from graph_core.errors import GraphferryError
 from graphferry.migrations.engines import planning
-from graphferry.migrations.platform_api import Batches, PassingError
+from graphferry.migrations.platform_api import Batches, RetryableError
 
 KEY_SETTING, KEY = "spark.graphferry.secret", Fernet.generate_key().decode()
 """Spark hands a session's settings to its tasks, and hides those with `secret` in their name."""
@@ -34,6 +34,6 @@ class Task:
         try:
             yield from pickle.loads(pickled)(*arguments)
         except GraphferryError as error:
-            kind = PassingError if isinstance(error, PassingError) else GraphferryError
+            kind = RetryableError if isinstance(error, RetryableError) else GraphferryError
             told = planning.TASK_ERROR.format(kind.__name__, secrets.scrub(str(error)))
             raise RuntimeError(told) from None

@@ -13,7 +13,7 @@ from pydantic import model_validator
 
 from graph_core import exact_json, secrets
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import Part, Password
+from graphferry.migrations.job.base_model import JobSection, Password
 from graphferry.migrations.platforms.shared.http import CONNECT_SECONDS, HttpServer
 
 _REPLY_SECONDS = 3600
@@ -61,7 +61,7 @@ def _parsed(line: str) -> Namespace:
     return call
 
 
-class Curl(Part):
+class Curl(JobSection):
     shell: Password
     """A curl line."""
 

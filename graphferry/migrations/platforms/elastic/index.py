@@ -16,7 +16,7 @@ from urllib3 import Timeout
 
 from graph_core import exact_json
 from graph_core.config.base import Name
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.platform_api import MissingError
 from graphferry.migrations.platforms.elastic.curl import Curl, reason_of
 from graphferry.migrations.platforms.elastic.options import AS_KEYS, EsOptions
@@ -61,9 +61,9 @@ class Node:
         headers = {"content-type": "application/x-ndjson"} if isinstance(body, bytes) else None
         return self._transport.perform_request(method, path, parameters, body, headers=headers)
 
-    def indices(self) -> Object:
+    def indices(self) -> JsonObject:
         """The `mappings`, `settings` and `type` of each index that the name stands for."""
-        found: Object = {}
+        found: JsonObject = {}
         with suppress(exceptions.NotFoundError):
             found = self.call("GET", self.path)
         if not found:

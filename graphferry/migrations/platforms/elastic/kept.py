@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import accumulate
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 
 _VECTORS = ("dense_vector", "sparse_vector", "rank_vectors")
 
 
-def left_out(indices: Object) -> list[str]:
+def left_out(indices: JsonObject) -> list[str]:
     """The paths of fields that can be searched, but that a mapping's `_source` does not keep."""
     found = []
     for index in indices.values():
@@ -22,7 +22,7 @@ def left_out(indices: Object) -> list[str]:
     return found
 
 
-def has_vectors(indices: Object) -> bool:
+def has_vectors(indices: JsonObject) -> bool:
     mappings = (index["mappings"] for index in indices.values())
     return any(kind in _VECTORS for mapping in mappings for _, kind in _fields(mapping))
 
@@ -38,7 +38,7 @@ def matches(path: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(path, pattern) for pattern in patterns)
 
 
-def _fields(mapping: Object, prefix: str = "") -> Iterator[tuple[str, str]]:
+def _fields(mapping: JsonObject, prefix: str = "") -> Iterator[tuple[str, str]]:
     """The path and type of each field that holds values of its own."""
     for name, field in mapping.get("properties", {}).items():
         if "properties" in field:

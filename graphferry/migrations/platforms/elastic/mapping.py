@@ -8,7 +8,7 @@ from opensearchpy import exceptions
 from pyarrow import types
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import MissingError
 from graphferry.migrations.platforms.elastic.index import Elastic, Node
@@ -43,7 +43,7 @@ def prepare(node: Node, end: Elastic, schema: pa.Schema) -> str:
     return kind if node.has_types else ""
 
 
-def _created(node: Node, settings: Object) -> Object:
+def _created(node: Node, settings: JsonObject) -> JsonObject:
     copied = {name: settings[name] for name in _COPIED_SETTINGS if name in settings}
     try:
         node.call("PUT", node.path, {"settings": copied})
@@ -56,11 +56,11 @@ def _created(node: Node, settings: Object) -> Object:
     return {}
 
 
-def _object(fields: list[pa.Field]) -> Object:
+def _object(fields: list[pa.Field]) -> JsonObject:
     return {"properties": {f.name: mapped for f in fields if (mapped := _field(f.type))}}
 
 
-def _field(kind: pa.DataType) -> Object:
+def _field(kind: pa.DataType) -> JsonObject:
     """A NaN or a far date cannot be searched for, but stays in `_source`."""
     if types.is_dictionary(kind) or values.is_list(kind):
         return _field(kind.value_type)

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 from pydantic import Field, field_validator
 
 from graph_core import exact_json
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.job.base_model import JsonText, Names, Options, Positive, any_case
 
 Operation = Annotated[
@@ -73,7 +73,7 @@ class EsOptions(Options):
         return text
 
 
-def clause(query: str) -> Object:
+def clause(query: str) -> JsonObject:
     if query.strip().startswith("?"):
         given = dict(parse_qsl(query.strip()[1:]))
         names = {"q": "query", "df": "default_field", "default_operator": "default_operator"}

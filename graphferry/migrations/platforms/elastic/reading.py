@@ -11,9 +11,9 @@ from opensearchpy import exceptions
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import casting, inference
-from graphferry.migrations.platform_api import Batches, Destination, PassingError, Scan, Source
+from graphferry.migrations.platform_api import Batches, Destination, RetryableError, Scan, Source
 from graphferry.migrations.platforms.elastic import kept
 from graphferry.migrations.platforms.elastic.curl import reason_of
 from graphferry.migrations.platforms.elastic.index import Elastic, Node
@@ -84,12 +84,12 @@ class Reader:
         is_typed = node.has_types and self._end.type
         return f"{node.path}/{quote(self._end.type, safe='')}" if is_typed else node.path
 
-    def _columns(self, node: Node, mapped: Object) -> pa.Schema:
+    def _columns(self, node: Node, mapped: JsonObject) -> pa.Schema:
         """A mapping says little of what `_source` holds, so each value must bear its type out."""
         kinds = {name: list(_RICHER.get(field.get("type"), ())) for name, field in mapped.items()}
         kinds = {n: k for n, k in kinds.items() if k and (self._options.has_dates or len(k) == 1)}
 
-        def pages() -> Iterator[Sequence[Object]]:
+        def pages() -> Iterator[Sequence[JsonObject]]:
             for documents in self._pages(node, {}):
                 for name, left in kinds.items():
                     left[:] = [k for k in left if _holds(k, [d.get(name) for d in documents])]
@@ -98,12 +98,12 @@ class Reader:
         found = inference.schema_of(pages())
         return pa.schema(f.with_type((kinds.get(f.name) or [f.type])[0]) for f in found)
 
-    def _batches(self, schema: pa.Schema, portion: Object) -> Batches:
+    def _batches(self, schema: pa.Schema, portion: JsonObject) -> Batches:
         with self._end.connected() as node:
             for documents in self._pages(node, portion):
                 yield casting.from_documents(documents, schema)
 
-    def _pages(self, node: Node, portion: Object) -> Iterator[list[Object]]:
+    def _pages(self, node: Node, portion: JsonObject) -> Iterator[list[JsonObject]]:
         keepalive, seen = self._options.keepalive, 0
         search = self._query | portion | {"size": self._options.page_size, "sort": ["_doc"]}
         page = node.call("POST", f"{self._path(node)}/_search", search, scroll=keepalive)
@@ -119,9 +119,9 @@ class Reader:
             with suppress(exceptions.TransportError, KeyError):
                 node.call("DELETE", "/_search/scroll", {"scroll_id": [page["_scroll_id"]]})
         if seen != total:
-            raise PassingError(f"The search gave {seen:,} of its {total:,} documents.")
+            raise RetryableError(f"The search gave {seen:,} of its {total:,} documents.")
 
-    def _row(self, hit: Object) -> Object:
+    def _row(self, hit: JsonObject) -> JsonObject:
         if (row := hit.get("_source")) is None:
             raise GraphferryError("The index does not keep its documents' _source.")
         options = self._options
@@ -161,15 +161,15 @@ def _holds(kind: pa.DataType, found: list[Any]) -> bool:
     return False
 
 
-def _check_shards(reply: Object) -> None:
+def _check_shards(reply: JsonObject) -> None:
     shards = reply["_shards"]
     if shards["failed"] or shards["successful"] < shards["total"]:  # Skipped ones are successful.
         reasons = [reason_of(failure.get("reason")) for failure in shards.get("failures", ())]
-        raise PassingError(f"A shard failed: {reasons[0] if reasons else 'it did not answer'}")
+        raise RetryableError(f"A shard failed: {reasons[0] if reasons else 'it did not answer'}")
 
 
-def _hits(page: Object) -> list[Object]:
+def _hits(page: JsonObject) -> list[JsonObject]:
     _check_shards(page)
     if page["timed_out"]:
-        raise PassingError("The search timed out on the server.")
+        raise RetryableError("The search timed out on the server.")
     return page["hits"]["hits"]  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import MissingError
 from graphferry.migrations.platforms.elastic import kept
@@ -27,7 +27,7 @@ def check_index(node: Node) -> None:
 
 
 def check_stored(
-    node: Node, end: Elastic, places: Sequence[Object], rows: Sequence[Object]
+    node: Node, end: Elastic, places: Sequence[JsonObject], rows: Sequence[JsonObject]
 ) -> None:
     """Reads the documents that these rows will be merged into. A place has `_id` and `routing`."""
     found = node.call("POST", f"{node.path}/_mget", {"docs": places})["docs"]

@@ -13,14 +13,14 @@ from pydantic import field_validator
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import (
     Batches,
     Destination,
     Load,
-    PassingError,
+    RetryableError,
     Scan,
     Source,
 )
@@ -141,7 +141,7 @@ class _Bulk(KeyedLoad):
             updates.check_stored(node, self._end, self._places(part), values.to_documents(part))
         return batch
 
-    def _places(self, batch: pa.RecordBatch) -> list[Object]:
+    def _places(self, batch: pa.RecordBatch) -> list[JsonObject]:
         ids, routes = (
             _texts(batch[n]) if n else [None] * len(batch) for n in (self.key, self._routing)
         )
@@ -182,7 +182,7 @@ class _Bulk(KeyedLoad):
             if not (items := self._offer(node, items)):
                 return
             if wait is None:
-                raise PassingError("The server is still too busy to take documents.")
+                raise RetryableError("The server is still too busy to take documents.")
             sleep(wait)
 
     def _offer(self, node: Node, items: list[bytes]) -> list[bytes]:
@@ -202,11 +202,11 @@ class _Bulk(KeyedLoad):
         self.stored += sum(result["status"] < 300 for result in results)
         self.in_doubt = sum(result["status"] >= 500 for result in results)
         if refused := [one for one in results if one["status"] >= 300 and one["status"] != 429]:
-            kind = PassingError if self.in_doubt == len(refused) else GraphferryError
+            kind = RetryableError if self.in_doubt == len(refused) else GraphferryError
             raise kind(f"A document was refused: {reason_of(refused[0].get('error'))}")
         return busy
 
     def commit(self, receipts: Sequence[Any]) -> None:
         with self._end.connected() as node, suppress(exceptions.NotFoundError):
             if node.call("POST", f"{node.path}/_refresh")["_shards"]["failed"]:
-                raise PassingError("A shard failed to refresh, so some rows do not show yet.")
+                raise RetryableError("A shard failed to refresh, so some rows do not show yet.")

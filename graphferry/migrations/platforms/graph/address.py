@@ -11,14 +11,13 @@ from graph_core import secrets
 from graph_core.config.base import Name, ProxyUrl, Secret
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
 from graphferry.local_graph.integrity import completeness
 from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.local_graph.storage import graph_file
-from graphferry.migrations.platform_api import End
-from graphferry.runner.address import End as RunnerEnd
-from graphferry.runner.address import Side, end_at
+from graphferry.migrations.platform_api import PlatformConfig
+from graphferry.runner.address import ConnectorSetup, Side, end_at
 
 _KEYS = ("api_key", "hasura_admin_secret")
 
@@ -33,7 +32,7 @@ def _checked(address: str) -> str:
     return address.rstrip("/")
 
 
-class GraphEnd(End):
+class GraphEnd(PlatformConfig):
     SIDE: ClassVar[Side]
 
     address: Annotated[Name, AfterValidator(_checked)]
@@ -66,7 +65,7 @@ class GraphEnd(End):
         return self
 
     @contextmanager
-    def endpoint(self, copy: Copy | None = None) -> Iterator[Object]:
+    def endpoint(self, copy: Copy | None = None) -> Iterator[JsonObject]:
         """The connectors' settings for the graph. A local one is served while this lasts.
 
         From its first write until this ends well, it holds `copy` as unfinished.
@@ -93,7 +92,7 @@ class GraphEnd(End):
         graph.scan(model)  # This refuses a reference that no key can describe.
         return model
 
-    def _end(self) -> RunnerEnd:
+    def _end(self) -> ConnectorSetup:
         given = self.model_dump(include={"tenant_id", "timeout_seconds", "max_retries"})
         key = _KEYS[self.address.lower().startswith("hasura+")]
         hidden = {key: self.api_key, "proxy_url": self.proxy_url}

@@ -13,7 +13,7 @@ from pydantic import model_validator
 
 from graph_core.dialects.interface import Graph
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import literals
 from graph_core.model.schema import Field
 from graph_core.model.values import JSON_TYPES, timestamp
@@ -55,7 +55,7 @@ class GraphSource(GraphEnd, Source):
             return Scan(schema, [partial(self._batches, graph.identity, shape, schema)])
 
     def _batches(self, identity: str, shape: dict[str, Shape], schema: pa.Schema) -> Batches:
-        def as_batch(rows: list[Object]) -> pa.RecordBatch:
+        def as_batch(rows: list[JsonObject]) -> pa.RecordBatch:
             columns = [_column(rows, field, shape[field.name]) for field in schema]
             return pa.record_batch(columns, schema=schema)
 
@@ -75,12 +75,12 @@ class GraphSource(GraphEnd, Source):
             yield graph, read
 
 
-def _pages(graph: Graph, read: Read) -> Iterator[list[Object]]:
+def _pages(graph: Graph, read: Read) -> Iterator[list[JsonObject]]:
     for _, rows in Reader(graph, State(), timedelta()).pages([read]):
         yield rows
 
 
-def _column(rows: list[Object], column: pa.Field, shape: Shape) -> pa.Array:
+def _column(rows: list[JsonObject], column: pa.Field, shape: Shape) -> pa.Array:
     found = [row[column.name] for row in rows]
     found = [_from_literal(v, shape, column.name) if literals.is_literal(v) else v for v in found]
     if any(field.type == "timestamptz" for _, field, _ in shapes.leaves(shape, [])):
@@ -88,7 +88,7 @@ def _column(rows: list[Object], column: pa.Field, shape: Shape) -> pa.Array:
     return casting.from_values(found, column.type, column.name)
 
 
-def _from_literal(literal: Object, shape: Shape, name: str) -> Any:
+def _from_literal(literal: JsonObject, shape: Shape, name: str) -> Any:
     """A shape stays a literal, since its GeoJSON is not all of it."""
     if not isinstance(shape, Field):
         raise GraphferryError(f"The column {name} has an array that a list cannot hold exactly.")

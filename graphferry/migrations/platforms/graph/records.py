@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from graph_core.errors import GraphferryError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model import literals
 from graph_core.model.schema import Field, Model, Schema, expanded_member
 from graph_core.model.values import JSON_TYPES
@@ -42,7 +42,7 @@ class Records:
                 self._require((name,), self._shape[name])
         self._refuse_lone_expansions()
 
-    def of(self, batch: pa.RecordBatch, *, keys_only: bool = False) -> list[Object]:
+    def of(self, batch: pa.RecordBatch, *, keys_only: bool = False) -> list[JsonObject]:
         names = self._model.key if keys_only else [n for n in self._shape if self._has((n,))]
         return _zipped({name: self._gathered(batch, (name,), self._shape[name]) for name in names})
 
@@ -151,7 +151,7 @@ def _paths(shape: dict[str, Shape], within: Path = ()) -> Iterator[Path]:
             yield from _paths(member, (*within, name))
 
 
-def _zipped(columns: dict[str, list[Any]]) -> list[Object]:
+def _zipped(columns: dict[str, list[Any]]) -> list[JsonObject]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

@@ -17,7 +17,7 @@ from graph_core.airbyte import messages
 from graph_core.config.base import Name
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError, GraphferryError, RowError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row, token
 from graph_core.model.schema import ORIGIN, Model
 from graphferry.local_graph.integrity.copy_history import Copy
@@ -96,7 +96,7 @@ class _Confirmations(messages.Output):
         super().__init__(io.BytesIO())
         self.written = 0
 
-    def send(self, *messages: Object) -> None:
+    def send(self, *messages: JsonObject) -> None:
         with self._lock:
             for message in messages:
                 self.written += sum(message.get("counts", {}).get("written", {}).values())
@@ -148,11 +148,11 @@ class _Upserts(KeyedLoad):
             self._input_error = error
             yield exact_json.encode(messages.error_trace(GraphferryError("A row was not read.")))
 
-    def _checked(self, batch: pa.RecordBatch) -> list[Object]:
+    def _checked(self, batch: pa.RecordBatch) -> list[JsonObject]:
         self._parsed(records := self._records.of(batch))
         return records
 
-    def _parsed(self, records: list[Object]) -> list[Row]:
+    def _parsed(self, records: list[JsonObject]) -> list[Row]:
         parser = RowParser(self._schema, drop_unknown=False)
         try:
             return [parser.row(self._end.model, record) for record in records]

@@ -22,8 +22,8 @@ from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platform_api import (
     Batches,
     MissingError,
-    PassingError,
     QueryCommands,
+    RetryableError,
     Scan,
     Source,
 )
@@ -100,7 +100,7 @@ class Influx(QueryCommands, HttpServer):
                             is_cut = is_cut or series.get("partial", False)
                             yield series.get("values", [])
         if is_cut:
-            raise PassingError("The server ended its reply before the last row.")
+            raise RetryableError("The server ended its reply before the last row.")
 
     def execute(self, command: str) -> None:
         for _ in self.query(command):

@@ -14,7 +14,7 @@ from graphferry.migrations.platform_api import (
     BATCH_BYTES,
     BATCH_ROWS,
     Batches,
-    PassingError,
+    RetryableError,
     Scan,
     Source,
 )
@@ -109,7 +109,7 @@ def _messages(end: Topic, number: int, offsets: range) -> Iterator[Any]:
                 if message.offset() == offsets[-1]:
                     return
                 heard = monotonic()
-        raise PassingError(f"Partition {number} stopped giving messages before {offsets.stop}.")
+        raise RetryableError(f"Partition {number} stopped giving messages before {offsets.stop}.")
 
 
 def _batch(messages: Sequence[Any], decoders: dict[str, Decoder], schema: pa.Schema) -> Any:

@@ -14,7 +14,7 @@ from pydantic import SecretStr
 from graph_core import secrets
 from graph_core.errors import GraphferryError
 from graphferry.migrations.credentials.tls import Store, tls_context
-from graphferry.migrations.platform_api import MissingError, PassingError
+from graphferry.migrations.platform_api import MissingError, RetryableError
 
 _SECONDS = 30
 _TYPE = "application/vnd.schemaregistry.v1+json"
@@ -56,7 +56,7 @@ class Registry:
 
     def _call(self, path: str, body: Any = None) -> Any:
         for url in self._urls[:-1]:
-            with suppress(PassingError):
+            with suppress(RetryableError):
                 return self._ask(url, path, body)
         return self._ask(self._urls[-1], path, body)
 
@@ -78,13 +78,13 @@ class Registry:
             reason = error.reason
             with error, suppress(ValueError, LookupError, TypeError):
                 reason = json.load(error)["message"]
-            kind = PassingError if error.code >= 500 else GraphferryError
+            kind = RetryableError if error.code >= 500 else GraphferryError
             raise (MissingError if error.code == 404 else kind)(
                 f"The schema registry answers {error.code} for {address}: {reason}"
             ) from None
         except (OSError, ValueError) as error:
             cause = error.reason if isinstance(error, URLError) else error
-            kind = GraphferryError if isinstance(cause, ValueError) else PassingError
+            kind = GraphferryError if isinstance(cause, ValueError) else RetryableError
             raise kind(f"Cannot use the schema registry at {host}: {cause}") from error
 
 

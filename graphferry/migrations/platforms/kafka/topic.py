@@ -11,7 +11,7 @@ from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
 from graphferry.migrations.credentials.tls import Store, StorePath, passphrase
 from graphferry.migrations.job.base_model import Names, Options, Password, Positive, any_case
-from graphferry.migrations.platform_api import End, MissingError, PassingError
+from graphferry.migrations.platform_api import MissingError, PlatformConfig, RetryableError
 from graphferry.migrations.platforms.kafka.options import KafkaOptions, jaas_login
 from graphferry.migrations.platforms.kafka.registry import Registry, with_password_hidden
 
@@ -32,9 +32,9 @@ class MongoOptions(Options):
     """The fields to take from each changed document: `_id:string,name:string`."""
 
 
-class Topic(End):
+class Topic(PlatformConfig):
     IGNORES_CASE = True
-    INERT = End.INERT | {"streamwatermarkfield", "streamwatermarkdelay", "deSerializer"}
+    INERT = PlatformConfig.INERT | {"streamwatermarkfield", "streamwatermarkdelay", "deSerializer"}
     INERT |= {"s3location", "payloadcolumnname"}
     REFUSED: ClassVar = {
         "isstream": _IS_BOUNDED,
@@ -168,7 +168,7 @@ class Topic(End):
             is_passing = not refusal and (error.name() in _PASSING or error.retriable())
             cause = refusal or causes.get("_RESOLVE") or causes.get("_TRANSPORT")
             reason = f"{error.str()}. {cause}" if cause else error.str()
-            raise (PassingError if is_passing else GraphferryError)(reason) from failure
+            raise (RetryableError if is_passing else GraphferryError)(reason) from failure
         finally:
             if isinstance(client, Consumer):
                 client.close()

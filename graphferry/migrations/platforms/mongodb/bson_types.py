@@ -13,7 +13,7 @@ from pyarrow import types
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import casting, inference, values
 from graphferry.migrations.platforms.mongodb import extended_json
 
@@ -91,7 +91,7 @@ class _Shape:
         return mixed
 
 
-def schema_of(documents: Iterable[Object], mixed: pa.DataType) -> pa.Schema:
+def schema_of(documents: Iterable[JsonObject], mixed: pa.DataType) -> pa.Schema:
     columns = defaultdict[str, _Shape](_Shape)
     for document in documents:
         for name, value in document.items():
@@ -126,7 +126,7 @@ def _is_whole(kind: pa.DataType) -> bool:
     return types.is_struct(kind) and kind.names in (EXACT.names, MIXED.names)
 
 
-def to_batch(documents: Sequence[Object], schema: pa.Schema) -> pa.RecordBatch:
+def to_batch(documents: Sequence[JsonObject], schema: pa.Schema) -> pa.RecordBatch:
     """It uses the documents up."""
     for field in schema:
         name, kind = field.name, field.type

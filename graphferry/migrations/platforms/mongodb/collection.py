@@ -11,7 +11,7 @@ from pymongo.collection import Collection
 
 from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.job.base_model import JsonText, Names, Options, Positive, any_case
 from graphferry.migrations.platform_api import QueryCommands
@@ -127,7 +127,7 @@ class Mongo(QueryCommands, Login):
     @contextmanager
     def opened(self) -> Iterator[Collection[Any]]:
         options, has_login = self.sparkoptions, self.authenticationenabled and self.login
-        settings: Object = {
+        settings: JsonObject = {
             "username": self.login if has_login else None,
             "password": self.plain_password if has_login else None,
             "authSource": self.authenticationdatabase or self.database,

@@ -11,10 +11,10 @@ from bson import Decimal128, json_util
 from bson.codec_options import DatetimeConversion
 from bson.errors import BSONError
 
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow.values import fits_double
 
-DATES: Object = {"tz_aware": True, "datetime_conversion": DatetimeConversion.DATETIME_AUTO}
+DATES: JsonObject = {"tz_aware": True, "datetime_conversion": DatetimeConversion.DATETIME_AUTO}
 _RELAXED = json_util.RELAXED_JSON_OPTIONS.with_options(**DATES)
 _STRICT = json_util.LEGACY_JSON_OPTIONS.with_options(strict_number_long=True, **DATES)
 _CALLS = {"ObjectId": "$oid", "ISODate": "$date", "Date": "$date", "UUID": "$uuid"} | {
@@ -71,7 +71,7 @@ def _number(text: str) -> int | float | Decimal128:
     return float(text) if fits_double(text) else Decimal128(text)
 
 
-def _revived(members: Object) -> Any:
+def _revived(members: JsonObject) -> Any:
     """The driver would cut a date's microseconds, and drop the operators beside a $regex."""
     if members.keys() == {"$date"} and isinstance(text := members["$date"], str):
         if re.search(r"\.\d{3}0*[1-9]", text):
@@ -103,6 +103,6 @@ def relaxed(value: Any) -> Any:
     return json.loads(json_util.dumps(value, json_options=_RELAXED))
 
 
-def strict(document: Object) -> str:
+def strict(document: JsonObject) -> str:
     """The form that DataPull's Java driver gives. It keeps each type."""
     return json_util.dumps(document, json_options=_STRICT, ensure_ascii=False)

@@ -12,7 +12,7 @@ from pymongo import InsertOne, ReadPreference, ReplaceOne, UpdateOne, errors
 from pymongo.collection import Collection
 
 from graph_core.errors import GraphferryError, suggestion
-from graph_core.exact_json import Object
+from graph_core.exact_json import JsonObject
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
 from graphferry.migrations.job.base_model import Positive
@@ -127,7 +127,7 @@ class MongoDestination(Destination, Mongo):
                     document[name] = value
         return documents
 
-    def _parsed(self, text: str | None) -> Object:
+    def _parsed(self, text: str | None) -> JsonObject:
         try:
             if isinstance(document := extended_json.parse(text or "null"), dict):
                 return document
@@ -265,7 +265,7 @@ class _Capped(_InPlace):
 class _Staged(_InPlace):
     """Each attempt fills a collection of its own, whose index finds a repeated `_id`."""
 
-    def __init__(self, end: MongoDestination, schema: pa.Schema, options: Object) -> None:
+    def __init__(self, end: MongoDestination, schema: pa.Schema, options: JsonObject) -> None:
         super().__init__(end, schema, is_new=True)
         self.repeat, self.key = "staged", ""
         self._options, self._prefix = options, f"graphferry_{uuid4().hex}_"
@@ -300,7 +300,7 @@ class _Staged(_InPlace):
             stage.rename(collection.name, dropTarget=self._end.savemode == "Overwrite")
             self.stored, self.in_doubt = total, 0
 
-    def _indexes(self, collection: Collection[Any]) -> list[Object]:
+    def _indexes(self, collection: Collection[Any]) -> list[JsonObject]:
         """An index that lists no collation would take on the collection's."""
         plain = {"collation": {"locale": "simple"}} if "collation" in self._options else {}
         return [

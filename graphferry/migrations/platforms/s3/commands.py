@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import Part, any_case
+from graphferry.migrations.job.base_model import JobSection, any_case
 from graphferry.migrations.platforms.s3.bucket import Buckets
 from graphferry.migrations.platforms.shared.files import commit_log, listing
 from graphferry.migrations.platforms.shared.files.store import below, is_hidden, is_within
@@ -27,7 +27,7 @@ def plain_path(given: str) -> str:
 S3Path = Annotated[str, AfterValidator(plain_path)]
 
 
-class Command(Part):
+class Command(JobSection):
     operation: Annotated[Literal["copy", "delete"], any_case("copy", "delete")]
     s3path: S3Path = ""
     """The object or folder to delete."""

@@ -11,7 +11,7 @@ from graphferry.migrations.platform_api import (
     BATCH_ROWS,
     Batches,
     Destination,
-    PassingError,
+    RetryableError,
     Scan,
     Source,
 )
@@ -64,7 +64,7 @@ def _with_nanoseconds(session: Session, table: str, columns: list[Column]) -> li
 def _read(chunk: Any, schema: pa.Schema) -> Batches:
     table = chunk.to_arrow()
     if len(table) != chunk.rowcount:  # The connector checks this only when it gives Python's rows.
-        raise PassingError("A part of the result arrived incomplete.")
+        raise RetryableError("A part of the result arrived incomplete.")
     return bad_rows.converted(
         table.to_batches(BATCH_ROWS),
         lambda batch: pa.record_batch(list(map(_settled, batch.columns, schema)), schema=schema),

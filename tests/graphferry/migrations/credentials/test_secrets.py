@@ -14,7 +14,7 @@ from graphferry.migrations.credentials import stores
 from graphferry.migrations.credentials import vault as vault_module
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.job import job_file
-from graphferry.migrations.platform_api import End
+from graphferry.migrations.platform_api import PlatformConfig
 from tests.support.aws import aws, aws_server, no_stores  # noqa: F401
 from tests.support.migrations import memory, migrate
 from tests.support.postgres_server import PASSWORD, postgres  # noqa: F401
@@ -25,7 +25,7 @@ AWS = "aws_secrets_manager"
 
 
 class Database(Login):
-    INERT = End.INERT | {"fetchsize"}
+    INERT = PlatformConfig.INERT | {"fetchsize"}
     server: str = "db.example"
 
     @property

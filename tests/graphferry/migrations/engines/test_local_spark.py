@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from graph_core.errors import ConfigError, ServerError
-from graphferry.migrations.engines.local import Engine
+from graphferry.migrations.engines.local import LocalEngine
 from graphferry.runner.spark.session import connected
 from tests.support.engine import until
 from tests.support.processes import family
@@ -61,7 +61,10 @@ def test_with_no_java_17_the_error_says_how_to_get_it_before_any_command_runs(ve
 
 def test_with_no_pyspark_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark", None)
-    with Engine() as engine, pytest.raises(ConfigError, match=r"install 'graphferry\[spark\]'"):
+    with (
+        LocalEngine() as engine,
+        pytest.raises(ConfigError, match=r"install 'graphferry\[spark\]'"),
+    ):
         engine.evaluate("select 1")
 
 
@@ -77,7 +80,7 @@ def test_a_job_with_no_sql_does_not_even_import_pyspark():
 def test_a_spark_that_does_not_start_says_why(monkeypatch):
     install_java()
     monkeypatch.setenv("SPARK_DRIVER_MEMORY", "plenty")
-    with Engine() as engine, pytest.raises(ServerError, match=r"(?s)did not start.*plenty"):
+    with LocalEngine() as engine, pytest.raises(ServerError, match=r"(?s)did not start.*plenty"):
         engine._address()
 
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from graph_core.errors import GraphferryError
-from graphferry.migrations.engines.spark.engine import Engine
+from graphferry.migrations.engines.spark.engine import ClusterEngine
 from graphferry.migrations.platform_api import Load, Scan
 from graphferry.migrations.rows import scan_of
 from graphferry.runner.spark.session import connected
@@ -30,7 +30,7 @@ pytestmark = pytest.mark.outside
 
 @pytest.fixture
 def engine(spark_url):  # noqa: F811
-    with Engine(spark_url) as engine:
+    with ClusterEngine(spark_url) as engine:
         yield engine
 
 

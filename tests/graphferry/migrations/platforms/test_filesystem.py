@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from graph_core.errors import ConfigError
-from graphferry.migrations.platform_api import MissingError, PassingError
+from graphferry.migrations.platform_api import MissingError, RetryableError
 from graphferry.migrations.platforms.filesystem import Disk
 from graphferry.migrations.platforms.shared.files import group_rows
 from graphferry.migrations.rows import LocalRows, scan_of
@@ -148,7 +148,7 @@ def test_a_file_that_changes_while_it_is_read_is_an_error(tmp_path):
     next(batches)
     with (tmp_path / "a.parquet").open("ab") as file:
         file.write(b"more")
-    with pytest.raises(PassingError, match=r"a\.parquet was changed"):
+    with pytest.raises(RetryableError, match=r"a\.parquet was changed"):
         list(batches)
 
 

@@ -15,7 +15,7 @@ from moto import mock_aws
 from graph_core.config import files
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.job.included_file import TextFile
-from graphferry.migrations.platform_api import MissingError, PassingError
+from graphferry.migrations.platform_api import MissingError, RetryableError
 from graphferry.migrations.platforms.s3 import bucket
 from graphferry.migrations.platforms.shared.files import block_io
 from graphferry.migrations.rows import scan_of
@@ -218,7 +218,7 @@ def test_errors_name_their_cause_and_no_secret(s3):
 
 def test_a_server_that_is_down_is_worth_another_attempt(s3, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-    with pytest.raises(PassingError):
+    with pytest.raises(RetryableError):
         scan_of(end("source", s3.folder(s3_service_endpoint=f"http://127.0.0.1:{free_port()}")))
 
 

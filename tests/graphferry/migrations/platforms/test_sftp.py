@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from graph_core.errors import ConfigError
-from graphferry.migrations.platform_api import PassingError
+from graphferry.migrations.platform_api import RetryableError
 from graphferry.migrations.rows import scan_of
 from tests.support.migrations import AWKWARD, end, memory, migrate, spread_write, table_of
 from tests.support.servers import free_port
@@ -115,7 +115,7 @@ def test_a_wrong_password_is_not_tried_again(sftp):
 
 
 def test_a_server_that_is_down_is_worth_another_attempt(sftp):
-    with pytest.raises(PassingError):
+    with pytest.raises(RetryableError):
         scan_of(end("source", sftp.file(port=free_port())))
 
 

@@ -55,7 +55,7 @@ def test_a_backlog_gives_back_every_byte_across_its_files(monkeypatch, seed):
     monkeypatch.setattr(output_buffer, "FULL_BYTES", 2000)
     dice = random.Random(seed)
     chunks = [dice.randbytes(dice.randrange(1, 400)) for _ in range(300)]
-    waiting = output_buffer.Backlog()
+    waiting = output_buffer.OutputBuffer()
     Thread(target=lambda: [*map(waiting.put, chunks), waiting.end()]).start()
     with io.BufferedReader(waiting, 97) as reader:
         assert b"".join(reader) == b"".join(chunks)
@@ -64,7 +64,7 @@ def test_a_backlog_gives_back_every_byte_across_its_files(monkeypatch, seed):
 def test_a_full_backlog_holds_its_writer_until_it_is_read(monkeypatch):
     monkeypatch.setattr(output_buffer, "FULL_BYTES", 4)
     monkeypatch.setattr(output_buffer, "TRICKLE_BYTES_PER_SECOND", 0.001)
-    with output_buffer.Backlog() as waiting:
+    with output_buffer.OutputBuffer() as waiting:
         waiting.put(b"full")
         writer = Thread(target=waiting.put, args=(b"more",), daemon=True)
         writer.start()
@@ -75,7 +75,7 @@ def test_a_full_backlog_holds_its_writer_until_it_is_read(monkeypatch):
 
 def test_a_backlog_that_nobody_reads_still_takes_a_trickle_and_passes_on_a_failure(monkeypatch):
     monkeypatch.setattr(output_buffer, "FULL_BYTES", 1)
-    with output_buffer.Backlog() as waiting:
+    with output_buffer.OutputBuffer() as waiting:
         waiting.put(b"full")
         waiting.put(b"more")
         waiting.end("The disk is full.")

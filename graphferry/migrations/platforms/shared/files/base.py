@@ -18,8 +18,8 @@ from graphferry.migrations.job.base_model import Names, Positive
 from graphferry.migrations.platform_api import (
     Batches,
     Destination,
-    End,
     Load,
+    PlatformConfig,
     SaveMode,
     Scan,
     Source,
@@ -38,7 +38,7 @@ _PART = re.compile(r"part-|\d{6}_\d")
 """How Spark, Hadoop, Hive and we name the files of a dataset."""
 
 
-class Files(End, FormatKeys):
+class Files(PlatformConfig, FormatKeys):
     READING_KEYS = frozenset({"schema", "sparkoptions.skipRows", "sparkoptions.skipEmptyRows"})
 
     isstream: bool = False

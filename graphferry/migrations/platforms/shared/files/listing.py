@@ -9,7 +9,7 @@ from itertools import accumulate
 from wcmatch import glob
 
 from graph_core.errors import GraphferryError
-from graphferry.migrations.platform_api import MissingError, PassingError
+from graphferry.migrations.platform_api import MissingError, RetryableError
 from graphferry.migrations.platforms.shared.files import commit_log, partitions
 from graphferry.migrations.platforms.shared.files.store import (
     ChangedError,
@@ -68,7 +68,7 @@ def entries_in(
         if ours == earlier:
             return sorted(found)
         earlier = ours
-    raise PassingError("Other runs keep changing the folder.")
+    raise RetryableError("Other runs keep changing the folder.")
 
 
 def data_in(folder: str, entries: Sequence[Entry]) -> list[Entry]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.formats import FormatKeys
-from graphferry.migrations.platform_api import Batches, Load, PassingError
+from graphferry.migrations.platform_api import Batches, Load, RetryableError
 from graphferry.migrations.platforms.shared.files import commit_log, group_rows, listing, partitions
 from graphferry.migrations.platforms.shared.files.store import Entry, Store, Tree, below
 
@@ -99,7 +99,7 @@ class _Staging(Load):
     def _relayed(self, parts: Sequence[Staged]) -> Batches:
         for part in parts:
             if not (entry := self._store.find(part.path)):
-                raise PassingError(_GONE)
+                raise RetryableError(_GONE)
             with self._store.open(entry) as file:
                 yield from pa.ipc.open_stream(file)
 
@@ -119,7 +119,7 @@ class _Staging(Load):
             self._store.publish(staged, path)
         except FileNotFoundError:
             self.in_doubt = 0
-            raise PassingError(_GONE) from None
+            raise RetryableError(_GONE) from None
 
 
 class FileLoad(_Staging):
@@ -132,7 +132,7 @@ class FileLoad(_Staging):
     def commit(self, receipts: Sequence[list[Staged]]) -> None:
         (part,) = self._parts(receipts) or [self._empty_part()]
         if not self._may_exist and self._store.find(self._path):
-            raise PassingError(_RIVAL)
+            raise RetryableError(_RIVAL)
         self.in_doubt = part.rows
         self._publish(part.path, self._path)
         self.stored, self.in_doubt = part.rows, 0
@@ -182,7 +182,7 @@ class FolderLoad(_Staging):
         is_at_risk = self._layout.columns and isinstance(store, Tree)
         if is_at_risk and set(self._adding).difference(e.path for e in store.walk(folder)):
             if not store.find(self._own("ticket")):
-                raise PassingError(_GONE)
+                raise RetryableError(_GONE)
             raise GraphferryError(
                 f"The disk does not keep the values of {', '.join(self._layout.columns)} apart as "
                 "names of folders. They may differ only in letter case. Change groupbyfields."
@@ -205,7 +205,7 @@ class FolderLoad(_Staging):
         others = [own for run, own in commit_log.runs(store, folder).items() if run != self._run]
         entries = listing.entries_in(store, folder)
         if any("plan" in own for own in others) or listing.data_in(folder, entries) != self._old:
-            raise PassingError(_RIVAL)
+            raise RetryableError(_RIVAL)
         kept = {below(folder, e.path) for e in set(entries).difference(self._old, sidecars)}
         is_all_ours = all(name == listing.SUCCESS or self._run in name for name in kept)
         return bool(self._old) and is_all_ours and store.swap(folder, staged)

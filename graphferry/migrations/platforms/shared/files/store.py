@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 from graph_core.errors import GraphferryError
-from graphferry.migrations.platform_api import PassingError
+from graphferry.migrations.platform_api import RetryableError
 
 Enters = Callable[[str], bool]
 FOLDER_MARKER = "_$folder$"
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
         return posixpath.basename(self.path)
 
 
-class ChangedError(PassingError):
+class ChangedError(RetryableError):
     def __init__(self, entry: Entry) -> None:
         super().__init__(f"{entry.path} was changed or removed while it was being read.")
 

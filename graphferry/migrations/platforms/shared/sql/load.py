@@ -10,7 +10,7 @@ import pyarrow as pa
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import matched
-from graphferry.migrations.platform_api import Batches, Load, PassingError
+from graphferry.migrations.platform_api import Batches, Load, RetryableError
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.names import Table
 
@@ -115,7 +115,7 @@ class TableLoad(Load):
             self._gather(self._inbox, [attempt for attempt, _ in receipts], rows)
         self._database.catch_up(self._connection, self._target, self._columns)
         if self._target != self._table and self._database.exists(self._connection, self._table):
-            raise PassingError("Someone else made the table while it was being filled.")
+            raise RetryableError("Someone else made the table while it was being filled.")
         self.in_doubt = rows
         try:
             self._show()

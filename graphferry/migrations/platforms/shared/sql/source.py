@@ -17,7 +17,7 @@ from graph_core.errors import ConfigError, GraphferryError, suggestion
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.job import placeholders
-from graphferry.migrations.job.base_model import Part, any_case
+from graphferry.migrations.job.base_model import JobSection, any_case
 from graphferry.migrations.job.included_file import TextFile
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.shared.sql import times
@@ -30,7 +30,7 @@ _INLINE = "inlineexprforjdbc"
 _ColumnType = Literal["int", "long", "float", "date", "string"]
 
 
-class Expression(Part):
+class Expression(JobSection):
     sql: Name
     coltype: Annotated[_ColumnType, any_case(*get_args(_ColumnType))] = "string"
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from graph_core.errors import GraphferryError
-from graphferry.migrations.platform_api import MissingError, PassingError
+from graphferry.migrations.platform_api import MissingError, RetryableError
 from graphferry.migrations.platforms.filesystem import Disk
 from graphferry.migrations.platforms.shared.files import commit_log
 from graphferry.migrations.rows import scan_of
@@ -147,7 +147,7 @@ def test_a_file_that_changes_after_the_listing_is_not_read(place):
         out.write(b"x" * (part.size + 1))
     with pytest.raises(GraphferryError, match="was changed or removed") as caught:
         list(partition())
-    assert isinstance(caught.value, PassingError)
+    assert isinstance(caught.value, RetryableError)
 
 
 @pytest.mark.parametrize("how", ["Append", "Overwrite", "swap"])
@@ -207,7 +207,7 @@ def test_two_appends_at_once_both_arrive(disk):
 def test_a_run_that_was_overtaken_gives_way(disk, savemode):
     slow = staged(disk | {"savemode": savemode})
     migrate(memory(OLD), disk | {"savemode": savemode})
-    with pytest.raises(PassingError, match="Another run"):
+    with pytest.raises(RetryableError, match="Another run"):
         finish(*slow)
     assert (ids(disk), names(disk)) == ([1, 2], ["_SUCC", "part-"])
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platform_api import PassingError
+from graphferry.migrations.platform_api import RetryableError
 from tests.support.migrations import (
     AWKWARD,
     NESTED,
@@ -352,7 +352,7 @@ def test_a_table_that_appears_meanwhile_is_not_replaced(db):
     with closing(load):
         receipt = load.write(rows.to_batches())
         migrate(numbered(1), keys)
-        with pytest.raises(PassingError, match="Someone else"):
+        with pytest.raises(RetryableError, match="Someone else"):
             load.commit([receipt])
     assert ids(db, keys["table"]) == [1]
 

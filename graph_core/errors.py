@@ -1,12 +1,19 @@
 """Errors, grouped by the caller's next move: stop, send less, or skip the row."""
 
+import re
+import sqlite3
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
+
+from graph_core import secrets
 
 
 class GraphferryError(Exception):
     """Stops the run. The message says what was found, where, and what to do."""
 
+    report: Any = None
+    """The report of the run so far, if a function of the library raised this."""
     is_placed = False
     """The message already names the end of a migration that is at fault."""
 
@@ -45,6 +52,22 @@ class TooManyMatchesError(RowError):
             f"It matches more than {most} row{'s' * (most != 1)}. If that is meant, raise "
             "max_delete (--max-delete); if not, look for a condition that a typo left out."
         )
+
+
+def explain(error: Exception) -> GraphferryError:
+    """Gives any exception as one of ours, with a message that is fit to show."""
+    if isinstance(error, GraphferryError):
+        error.args = (secrets.scrub(str(error)),)
+        return error
+    text = f"Unexpected {type(error).__name__}: {error}. --debug shows where."
+    # Other databases explain their own failures, so this one is from `scratch`.
+    if isinstance(error, sqlite3.OperationalError) and re.search("disk|open", str(error)):
+        text = f"Cannot keep rows in a temporary file: {error}. Set TMPDIR to a larger disk."
+    elif isinstance(error, BrokenPipeError):
+        text = "Standard output was closed."
+    elif isinstance(error, OSError) and error.filename:
+        text = f"Cannot use {error.filename}: {error.strerror}."
+    return GraphferryError(secrets.scrub(text))
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

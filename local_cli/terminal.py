@@ -18,7 +18,7 @@ from rich.text import Text
 
 from graph_core import secrets
 from graph_core.airbyte.executable import collect_garbage_seldom
-from graph_core.errors import GraphferryError
+from graph_core.errors import explain
 
 EXIT_INTERRUPTED = 130
 SECONDS_BETWEEN_LINES = 5
@@ -109,20 +109,10 @@ def guarded(
         yield outcome
     except KeyboardInterrupt:
         outcome.code, outcome.error = EXIT_INTERRUPTED, "Interrupted."
-    except BrokenPipeError:
-        outcome.code, outcome.error = failure_code, "Standard output was closed."
     except Exception as error:  # noqa: BLE001
         if debug:
             say(traceback.format_exc(), "dim")
-        outcome.code, outcome.error = failure_code, _sentence(error)
-
-
-def _sentence(error: Exception) -> str:
-    if isinstance(error, GraphferryError):
-        return str(error)
-    if isinstance(error, OSError) and error.filename:
-        return f"Cannot use {error.filename}: {error.strerror}."
-    return f"Unexpected {type(error).__name__}: {error}. --debug shows where."
+        outcome.code, outcome.error = failure_code, str(explain(error))
 
 
 def finish(outcome: Outcome) -> None:

@@ -1,7 +1,6 @@
 """Finds the values in a graph's masked fields that the mask did not make, and clears them."""
 
 import hashlib
-import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from destination_graph.privacy.mask_functions import PSEUDONYM_FORMS, Rule, cano
 from destination_graph.privacy.mask_syntax import Column
 from destination_graph.records.row_parser import RowParser
 from destination_graph.transform.converter import Converter
-from graph_core import exact_json
+from graph_core import exact_json, scratch
 from graph_core.dialects.interface import Graph, Span, Staged
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
@@ -52,8 +51,7 @@ class Originals:
         """Rows, by model."""
         self._file, self._kept, self._origins = converter.mask, kept_origins, converter.origins
         # A database with no name is a private file that is gone however the process ends.
-        self._db = sqlite3.connect("")
-        self._db.executescript(_TABLES)
+        self._db = scratch.database(_TABLES)
 
     def sweep(self, graph: Graph, may_clear: Collection[str] = ()) -> tuple[int, Counter[str]]:
         """Counts the rows that are left with an original, in all and by field."""

@@ -1,9 +1,10 @@
 """Which rows a run wrote, which others the graph has, and what refers to those. Kept on disk."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
+
+from graph_core import scratch
 
 # A row is known by its key's token. `guard` is the condition that it must still meet to be deleted.
 # A foreign key may name a row by other columns, so links find their targets through `aliases`.
@@ -79,9 +80,7 @@ class StaleRows:
     """A stale row is doomed unless a row that stays needs it, directly or through others."""
 
     def __init__(self) -> None:
-        # A database with no name is a private file that is gone however the process ends.
-        self._db = sqlite3.connect("")
-        self._db.executescript(_TABLES)
+        self._db = scratch.database(_TABLES)
 
     def note_written(
         self, model: str, key: bytes, references: Iterable[str] = (), *, is_phantom: bool = False

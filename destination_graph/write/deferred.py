@@ -1,11 +1,10 @@
 """Entries that wait on disk for the end of the input."""
 
-import sqlite3
 from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 
 from destination_graph.records.entries import Entry
-from graph_core import exact_json
+from graph_core import exact_json, scratch
 
 Sized = tuple[Entry, int]
 
@@ -13,8 +12,7 @@ Sized = tuple[Entry, int]
 class DeferredEntries:
     def __init__(self) -> None:
         # A database with no name is a private file that is gone however the process ends.
-        self._db = sqlite3.connect("")
-        self._db.execute("create table waiting (at real, entry blob)")
+        self._db = scratch.database("create table waiting (at real, entry blob)")
         self.is_empty = True
 
     def add(self, entry: Entry, at: float = 0) -> None:

@@ -7,7 +7,7 @@ from threading import Lock
 
 from destination_graph.write.batches import MAX_BATCH_BYTES, Batch
 from destination_graph.write.cycles import circles
-from graph_core import exact_json
+from graph_core import exact_json, scratch
 from graph_core.errors import GraphferryError
 from graph_core.model.foreign_keys import MAX_ROWS_TOGETHER, Parents
 from graph_core.model.rows import token
@@ -104,9 +104,7 @@ _ROWS = "select row from rows where node = ? order by rowid"
 
 
 def _new_database() -> sqlite3.Connection:
-    # A database with no name is a private file that is gone however the process ends.
-    db = sqlite3.connect("", check_same_thread=False)
-    db.executescript("""
+    return scratch.database("""
         create table nodes (id integer primary key, name blob unique, rank integer);
         create table rows (node integer, row blob);
         create table needs (node integer, parent blob);
@@ -115,4 +113,3 @@ def _new_database() -> sqlite3.Connection:
         create index needs_of_node on needs (node);
         create index providers on provides (parent);
     """)
-    return db

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from graph_core import secrets
 from graph_core.airbyte import messages
-from graph_core.errors import ConfigError, GraphferryError
+from graph_core.errors import ConfigError, explain
 
 _LEVELS = {"WARNING": "WARN", "CRITICAL": "FATAL"}
 _PACKAGES = ("graph_core", "source_graphql", "destination_graph")
@@ -75,10 +74,9 @@ def _refuse_repeats(words: list[str]) -> None:
 def _report(output: messages.Output, error: Exception) -> None:
     is_debug = logging.getLogger("graph_core").isEnabledFor(logging.DEBUG)
     stack_trace = traceback.format_exc() if is_debug else None
-    if not isinstance(error, GraphferryError):
-        error = GraphferryError(f"Unexpected {type(error).__name__}: {error}. --debug shows where.")
+    error = explain(error)
     with suppress(OSError):
         output.send(messages.error_trace(error, stack_trace))
     # In a shell pipe, nobody reads standard output. The runner does, and would show both.
     if not os.environ.get("GRAPHFERRY_RUNNER"):
-        print(secrets.scrub(f"Error: {error}"), file=sys.stderr, flush=True)
+        print(f"Error: {error}", file=sys.stderr, flush=True)

@@ -8,9 +8,12 @@ from hashlib import blake2b
 
 import pyarrow as pa
 
+from graph_core import scratch
 from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.platform_api import Batches, Load
+
+_TABLES = "pragma cache_size = -32768; create table seen (digest blob primary key) without rowid"
 
 
 class KeyedLoad(Load):
@@ -29,12 +32,10 @@ class KeyedLoad(Load):
         if not self.key:
             yield from batches
             return
-        with closing(sqlite3.connect("", check_same_thread=False)) as scratch:
-            scratch.execute("pragma cache_size = -32768")
-            scratch.execute("create table seen (digest blob primary key) without rowid")
+        with closing(scratch.database(_TABLES)) as db:
             for batch, digests in bad_rows.converted(batches, lambda b: (b, self.digests(b))):
                 try:
-                    scratch.executemany("insert into seen values (?)", zip(sorted(digests)))
+                    db.executemany("insert into seen values (?)", zip(sorted(digests)))
                 except sqlite3.IntegrityError:
                     raise self.repeated() from None
                 yield batch

@@ -1,6 +1,5 @@
 """Compares what a destination holds with the rows that were read for it, value by value."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from hashlib import blake2b
@@ -9,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import types
 
-from graph_core import exact_json
+from graph_core import exact_json, scratch
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import canonical, values
 from graphferry.migrations.arrow.casting import same_name
@@ -28,15 +27,14 @@ def verify(written: Rows, before: Rows | None, after: Rows, effect: str, count: 
     schemas = [(rows or after).schema for rows in (written, before, after)]
     comparisons = [_Comparison(*(_field(schema, name) for schema in schemas)) for name in names]
     sums = [[0] * len(comparisons) for _ in range(3)]
-    with closing(sqlite3.connect("")) as scratch:
-        scratch.execute("create table seen (digest blob, side integer)")
+    with closing(scratch.database("create table seen (digest blob, side integer)")) as db:
         for side, rows in enumerate((written, before, after)):
             for batch in rows.batches() if rows else ():
                 count(0)
                 digests = _digests(batch, schemas[side], comparisons, sums[side])
-                scratch.executemany("insert into seen values (?, ?)", ((d, side) for d in digests))
+                db.executemany("insert into seen values (?, ?)", ((d, side) for d in digests))
         is_extra = {"append": "written", "replace": "true", "upsert": "false"}[effect]
-        missing, extra, first = scratch.execute(f"""
+        missing, extra, first = db.execute(f"""
             select total(max(wanted - after, 0) * (written > 0)),
                    total(max(after - wanted, 0) * ({is_extra} > 0)),
                    min(row) filter (where written > 0 and wanted > after)

@@ -1,17 +1,15 @@
 """Connector configs as people give them: dotted keys, `@FILE` values and `${ENV}` variables."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from graph_core import exact_json, secrets
-from graph_core.config import files
+from graph_core.config import files, variables
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 
-_VARIABLE = re.compile(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$|password$")
 
 
@@ -51,7 +49,7 @@ def with_files_read(values: Iterable[tuple[str, str]]) -> Iterator[tuple[str, st
 
 def variables_in(value: Any) -> set[str]:
     """The names of the `${NAME}`s in a JSON value."""
-    return {name for _, name in _VARIABLE.findall(exact_json.encode(value).decode())}
+    return variables.names_in(exact_json.encode(value).decode())
 
 
 def merge(base: JsonObject, over: JsonObject) -> JsonObject:
@@ -68,7 +66,7 @@ def with_environment(value: Any) -> Any:
         return {name: with_environment(member) for name, member in value.items()}
     if type(value) is list:
         return [with_environment(item) for item in value]
-    return _VARIABLE.sub(_variable, value) if type(value) is str else value
+    return variables.fill(value) if type(value) is str else value
 
 
 def with_defaults(config: JsonObject, spec: JsonObject) -> JsonObject:
@@ -94,14 +92,6 @@ def without_secrets(config: Any, spec: JsonObject) -> Any:
 
 def is_secret(name: str, schema: JsonObject) -> bool:
     return bool(schema.get("airbyte_secret") or _SECRET_NAME.search(name))
-
-
-def _variable(match: re.Match[str]) -> str:
-    if match[1]:
-        return match[0][1:]  # `$${NAME}` stands for `${NAME}`.
-    if value := os.environ.get(match[2]):
-        return value
-    raise ConfigError(f"The config uses {match[0]}, but that environment variable is not set.")
 
 
 def _text_of(given: str, key: str, schema: JsonObject) -> str:

@@ -17,14 +17,14 @@ from graphferry.runner.prepare import OpenConnector, open_destination, open_sour
 from graphferry.runner.processes import spec_check_discover
 from graphferry.runner.processes.connector import Child, Program
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.report import Report
 from graphferry.runner.state.file import StateFile
 from graphferry.runner.state.resume import open_state
+from graphferry.runner.tally import Tally
 
 log = logging.getLogger(__name__)
 
 
-def execute(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) -> int:
+def execute(run: Run, workspace: Workspace, report: Tally, results: IO[bytes]) -> int:
     """Returns 0, or the exit code for skipped rows. Records to show go to `results`."""
     with ExitStack() as stack:
         source = None

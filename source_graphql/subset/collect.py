@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
-from graph_core import exact_json
+from graph_core import exact_json, scratch
 from graph_core.dialects.interface import Condition, Graph, Span
-from graph_core.errors import GraphferryError, OverloadError, ServerError
+from graph_core.errors import OverloadError, ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize, in_pages
 from graph_core.model.schema import Model
@@ -36,15 +36,8 @@ def subset_pages(
     """Each row comes once, and models come in the order of the plan."""
     for model, _, place in subset.idle:
         log.warning("%s: no %s meets the condition.", place, model.name)
-    # A database with no name is a private file that is gone however the process ends.
-    with closing(sqlite3.connect("", check_same_thread=False)) as db:
-        db.executescript(_TABLES)
-        try:
-            _Gatherer(graph, subset, db).gather()
-        except sqlite3.OperationalError as error:
-            raise GraphferryError(
-                f"Cannot keep the subset in a temporary file: {error}. Set TMPDIR to a larger disk."
-            ) from error
+    with closing(scratch.database(_TABLES)) as db:
+        _Gatherer(graph, subset, db).gather()
         for read in subset.reads:
             rows = db.execute("select row from member where model = ?", (read.model.name,))
             for page in in_pages(rows, page_size, lambda found: len(found[0])):

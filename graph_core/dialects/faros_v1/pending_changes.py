@@ -1,6 +1,5 @@
 """What a run will commit, on disk: for each row, the sum of all that was asked of it."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from enum import IntEnum
@@ -8,6 +7,7 @@ from threading import Lock
 
 import msgspec
 
+from graph_core import scratch
 from graph_core.dialects.faros_v1.schema import Layout
 from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import in_pages
@@ -55,8 +55,7 @@ class Draft:
         }
         self._lock = Lock()
         # A database with no name is a private file that is gone however the process ends.
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.executescript("""
+        self._db = scratch.database("""
             create table changes (token blob unique, kind int, batch text, change blob);
             create index by_batch on changes (kind, batch);
             create table links (

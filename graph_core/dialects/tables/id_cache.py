@@ -5,6 +5,8 @@ from contextlib import suppress
 from threading import Lock
 from typing import Generic, TypeVar
 
+from graph_core import scratch
+
 Key = TypeVar("Key", str, bytes)
 Value = TypeVar("Value", str, bytes)
 
@@ -64,7 +66,4 @@ class Cache(Generic[Key, Value]):
 
 
 def _scratch_database() -> sqlite3.Connection:
-    # A database with no name is a private file that is gone however the process ends.
-    db = sqlite3.connect("", check_same_thread=False)
-    db.execute("create table cache (key primary key, value) without rowid")
-    return db
+    return scratch.database("create table cache (key primary key, value) without rowid")

@@ -1,6 +1,5 @@
 """Reads both graphs at once, and sets what a copy would write beside what is there."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -14,7 +13,6 @@ from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition
-from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graph_core.prefetch import Prefetcher
 from graphferry.runner.compare.actual_rows import found, found_by_a_child
@@ -38,13 +36,8 @@ def compare(
     pair: Pair, on_read: OnRead, copy_began: Start | None = None, *, is_plan: bool = False
 ) -> DiffReport:
     """With `copy_began`, what has changed in the source since is set apart."""
-    try:
-        with closing(SortedRows(pair.target.schema)) as ledger:
-            return _Comparer(pair, ledger, on_read).run(copy_began, is_plan=is_plan)
-    except sqlite3.OperationalError as error:
-        raise GraphferryError(
-            f"Cannot keep the rows in a temporary file: {error}. Set TMPDIR to a larger disk."
-        ) from error
+    with closing(SortedRows(pair.target.schema)) as ledger:
+        return _Comparer(pair, ledger, on_read).run(copy_began, is_plan=is_plan)
 
 
 class _Comparer:

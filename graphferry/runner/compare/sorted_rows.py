@@ -1,13 +1,12 @@
 """All that both graphs say of each key, sorted on disk so that memory stays flat."""
 
-import sqlite3
 from collections.abc import Iterator
 from itertools import groupby
 from math import inf
 from operator import itemgetter
 
 from destination_graph.records.references import ReferencedRows
-from graph_core import exact_json
+from graph_core import exact_json, scratch
 from graph_core.http.request_size import PAGE_BYTES
 from graph_core.model.rows import Key, Row, token
 from graph_core.model.schema import Schema
@@ -50,8 +49,7 @@ class SortedRows:
         self._unsaved: list[Entry] = []
         self._unsaved_bytes = 0
         # A database with no name is a private file that is gone however the process ends.
-        self._db = sqlite3.connect("")
-        self._db.execute("create table facts (model, key, role, body, at)")
+        self._db = scratch.database("create table facts (model, key, role, body, at)")
 
     def expect(self, row: Row, at: float) -> None:
         """`at` orders the operations that wait for the end of the input."""

@@ -15,13 +15,13 @@ from graphferry.runner.plan import Run
 from graphferry.runner.preflight import MisfitError
 from graphferry.runner.prepare import naming
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.report import Report
 from graphferry.runner.run import execute
+from graphferry.runner.tally import Tally
 
 log = logging.getLogger(__name__)
 
 
-def execute_and_compare(run: Run, workspace: Workspace, report: Report, results: IO[bytes]) -> int:
+def execute_and_compare(run: Run, workspace: Workspace, report: Tally, results: IO[bytes]) -> int:
     """Like `execute`. The comparison, if the run asks for one, goes into the report."""
     run = run.reading_enough()
 

@@ -14,10 +14,10 @@ from graph_core.prefetch import Prefetcher
 from graphferry.runner.containers.rejects import RejectsFile
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import OpenConnector
-from graphferry.runner.report import Report
 from graphferry.runner.spark import submit, unsupported
 from graphferry.runner.spark.task import Outcome, Task
 from graphferry.runner.state.file import StateFile
+from graphferry.runner.tally import Tally
 from source_graphql.config import SourceConfig
 from source_graphql.plan import bucket_of
 from source_graphql.state import stored as source_state
@@ -32,7 +32,7 @@ class Driver:
         source: OpenConnector,
         target: OpenConnector,
         state: StateFile | None,
-        report: Report,
+        report: Tally,
     ) -> None:
         assert run.spark
         unsupported.check_graphs(source, target, run.spark.buckets)

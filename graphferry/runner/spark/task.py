@@ -19,9 +19,9 @@ from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.plan import Run
 from graphferry.runner.processes.connector import DESTINATION, SOURCE
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.report import Report
 from graphferry.runner.run import execute
 from graphferry.runner.state.file import Saved
+from graphferry.runner.tally import Tally
 
 MAX_REJECTS_BYTES = 256 << 20
 _MOST_LOG_LINES = 1000
@@ -49,7 +49,7 @@ class Task:
 
     def perform(self) -> Outcome:
         """A failure is an outcome too, so that its state comes back and Spark does not retry."""
-        outcome, report = Outcome(), Report()
+        outcome, report = Outcome(), Tally()
         with Workspace(log_level=self.log_level) as workspace:
             state, rejects = workspace.folder / "state.json", workspace.folder / "rejects.jsonl"
             state.write_bytes(given := exact_json.encode(self.state))

@@ -1,10 +1,10 @@
 """The keys under which a run's plain rows were stored, where the database has keys of its own."""
 
-import sqlite3
 from collections.abc import Iterable
 from threading import Lock
 from typing import NamedTuple
 
+from graph_core import scratch
 from graph_core.dialects.tables.write.classify_errors import collision
 from graph_core.model.rows import Key, token
 
@@ -22,8 +22,9 @@ class WrittenKeys:
     def __init__(self) -> None:
         self._lock = Lock()
         # A database with no name is a private file that is gone however the process ends.
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute("create table written (stored blob primary key, given blob) without rowid")
+        self._db = scratch.database(
+            "create table written (stored blob primary key, given blob) without rowid"
+        )
 
     def note(self, model: str, writes: Iterable[Stored]) -> None:
         """Raises if a write has gone to the same row as one with another key."""

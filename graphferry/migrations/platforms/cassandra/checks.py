@@ -9,6 +9,7 @@ from cassandra import ConsistencyLevel
 from cassandra.concurrent import execute_concurrent_with_args
 from cassandra.query import UNSET_VALUE
 
+from graph_core import scratch
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platforms.cassandra import cql_types
 from graphferry.migrations.platforms.cassandra.table import Column, Table, quoted
@@ -21,8 +22,9 @@ class Checks:
 
     def __init__(self, end: Table, session: Any, columns: Sequence[Column]) -> None:
         self._end, self._session, self._columns = end, session, columns
-        self._statics = sqlite3.connect("", check_same_thread=False)
-        self._statics.execute("create table seen (place primary key, value not null) without rowid")
+        self._statics = scratch.database(
+            "create table seen (place primary key, value not null) without rowid"
+        )
 
     def close(self) -> None:
         self._statics.close()

@@ -16,7 +16,7 @@ COUNTS = ("read", "written", "deleted", "rejected", "filtered", "checked", "dele
 _STATUSES = {0: "succeeded", messages.EXIT_SKIPPED: "skipped_rows", 130: "interrupted"}
 
 
-class Report:
+class Tally:
     def __init__(self) -> None:
         self.source: str | None = None
         self.destination: str | None = None

@@ -1,0 +1,5 @@
+from .errors import ConfigError as ConfigError
+from .errors import GraphferryError as GraphferryError
+from .errors import RowError as RowError
+from .errors import ServerError as ServerError
+from .errors import VerificationError as VerificationError

@@ -10,9 +10,9 @@ import click
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.runner.compare.verify import execute_and_compare
+from graphferry.runner.counts import RunCounts
 from graphferry.runner.plan import Run
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.tally import Tally
 from local_cli import terminal
 from local_cli.display import copy_progress, differences
 
@@ -57,7 +57,7 @@ def perform(
     log_level: str = "info",
     raw: bool = False,
 ) -> terminal.Outcome:
-    report = Tally()
+    report = RunCounts()
     with (
         terminal.guarded(debug=debug, log_level=log_level, raw=raw) as outcome,
         Workspace(log_level="debug" if debug else log_level) as workspace,

@@ -17,6 +17,7 @@ from tests.support.graphs import KEY, Graph  # noqa: E402
 from tests.support.mail_server import start_mail  # noqa: E402, F401
 from tests.support.proxy import Proxy  # noqa: E402
 from tests.support.schema import SCHEMA  # noqa: E402
+from tests.support.toys import cli  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.local_graph.storage import graph_file, schema_changes
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup_parents import fetch_missing_parents
-from graphferry.runner.tally import Tally
+from graphferry.runner.counts import RunCounts
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan
 
@@ -141,7 +141,9 @@ class Backup:
             with graph_file.explained(self._path, "write"):
                 graph_file.check_in_place(self._path, self._file_id)
 
-    def ended(self, served: ConnectorSetup, code: int, report: Tally, *, is_continued: bool) -> int:
+    def ended(
+        self, served: ConnectorSetup, code: int, report: RunCounts, *, is_continued: bool
+    ) -> int:
         """Call it when the connectors have ended well. Returns the run's exit code."""
         if self._source and self._wanted and self.copy.every_row and not code:
             models = self.copy.models, self._wanted.models

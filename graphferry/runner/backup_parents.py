@@ -18,7 +18,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ForeignKey
 from graphferry.local_graph.integrity.constraints import Gap, gaps
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.tally import Tally
+from graphferry.runner.counts import RunCounts
 from source_graphql.subset.lookups import among
 
 MAX_ROUNDS = 20
@@ -41,7 +41,7 @@ def fetch_missing_parents(
     target: ConnectorSetup,
     children: Collection[str],
     parents: Collection[str],
-    report: Tally,
+    report: RunCounts,
 ) -> int:
     """Returns 0, or the exit code for skipped rows. A source's own orphans are left as they are."""
     assert target.file
@@ -78,7 +78,7 @@ def _lookups(source: Graph, wanted: set[Gap]) -> Iterator[Read]:
             yield link.model, among(source.schema, source.schema.models[link.model], some)
 
 
-def _records(source: Graph, reads: Iterable[Read], report: Tally) -> Iterator[bytes]:
+def _records(source: Graph, reads: Iterable[Read], report: RunCounts) -> Iterator[bytes]:
     for name, where in reads:
         for page in source.scan(source.schema.models[name], where=where).pages(Span()):
             report.add({"read": {name: len(page.rows)}})
@@ -89,7 +89,7 @@ def _records(source: Graph, reads: Iterable[Read], report: Tally) -> Iterator[by
 class _Relay(messages.Output):
     """Passes the destination's counts to the report."""
 
-    def __init__(self, report: Tally) -> None:
+    def __init__(self, report: RunCounts) -> None:
         super().__init__(io.BytesIO())
         self._report = report
 

@@ -15,10 +15,10 @@ from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
+from graphferry.runner.counts import RunCounts
 from graphferry.runner.processes.connector import Child, describe_exit, show_stderr
 from graphferry.runner.processes.spec_check_discover import show_log
 from graphferry.runner.state.file import StateFile
-from graphferry.runner.tally import Tally
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _OUR_RECORD = b'{"type":"RECORD","record":{"stream":"'
 class Pipe:
     def __init__(
         self,
-        report: Tally,
+        report: RunCounts,
         state: StateFile | None,
         *,
         prefix: str,

@@ -11,6 +11,7 @@ from graph_core.exact_json import JsonObject
 from graphferry.runner import capture, catalogs
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.connector_config import with_defaults
+from graphferry.runner.counts import RunCounts
 from graphferry.runner.pipe import Pipe
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import OpenConnector, open_destination, open_source
@@ -19,12 +20,11 @@ from graphferry.runner.processes.connector import Child, Program
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.state.file import StateFile
 from graphferry.runner.state.resume import open_state
-from graphferry.runner.tally import Tally
 
 log = logging.getLogger(__name__)
 
 
-def execute(run: Run, workspace: Workspace, report: Tally, results: IO[bytes]) -> int:
+def execute(run: Run, workspace: Workspace, report: RunCounts, results: IO[bytes]) -> int:
     """Returns 0, or the exit code for skipped rows. Records to show go to `results`."""
     with ExitStack() as stack:
         source = None

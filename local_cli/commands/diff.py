@@ -8,9 +8,9 @@ import click
 
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.compare.pair import open_pair
+from graphferry.runner.counts import RunCounts
 from graphferry.runner.plan import Run
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.tally import Tally
 from local_cli import terminal
 from local_cli.commands import copy_flags
 from local_cli.display import copy_progress, differences
@@ -35,7 +35,7 @@ def command(**flags: Any) -> None:
         with (
             Workspace(log_level="info") as workspace,
             ExitStack() as stack,
-            copy_progress.showing(reading := Tally()),
+            copy_progress.showing(reading := RunCounts()),
         ):
             mirror = {"mirror": True} if flags["mirror"] or flags["keep_origin"] else {}
             source, destination = copy_flags.ends(flags, workspace, mirror)

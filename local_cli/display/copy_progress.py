@@ -13,12 +13,12 @@ from rich.table import Table
 from rich.text import Text
 
 from graph_core import exact_json
-from graphferry.runner.tally import COUNTS, Tally
+from graphferry.runner.counts import COUNTS, RunCounts
 from local_cli.terminal import Outcome, console, printable, say, watching
 
 
 @contextmanager
-def showing(report: Tally) -> Iterator[None]:
+def showing(report: RunCounts) -> Iterator[None]:
     spinner = Spinner("dots", style="cyan")
     shown: dict[str, Counter[str]] = {}
 
@@ -32,7 +32,7 @@ def showing(report: Tally) -> Iterator[None]:
         yield
 
 
-def _live_view(report: Tally, spinner: Spinner) -> RenderableType:
+def _live_view(report: RunCounts, spinner: Spinner) -> RenderableType:
     models, read = report.models(), report.totals()["read"]
     status = f"{read:,} rows read in {report.seconds:.0f} s, {read / report.seconds:,.0f} a second"
     spinner.update(text=Text(status if models else "Connecting"))
@@ -55,7 +55,7 @@ def table_of(models: dict[str, Counter[str]], columns: tuple[str, ...] = COUNTS)
     return table
 
 
-def show_examples(report: Tally) -> None:
+def show_examples(report: RunCounts) -> None:
     for example in report.examples:
         results = [*map(_pretty, example["after"])] or ["nothing; the record is left out"]
         lines = [f"before: {_pretty(example['before'])}", *(f"after: {r}" for r in results)]
@@ -67,7 +67,7 @@ def _pretty(value: object) -> str:
     return printable(msgspec.json.format(exact_json.encode(value)).decode())
 
 
-def show_summary(report: Tally, outcome: Outcome) -> None:
+def show_summary(report: RunCounts, outcome: Outcome) -> None:
     if models := report.models():
         console.print(table_of(models), soft_wrap=False)
     totals = report.totals()

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from graph_core import exact_json, secrets
 from graph_core.exact_json import JsonObject
-from graphferry.runner.compare.result import COUNTS, DIFFERENCES, PLAN, DiffReport
+from graphferry.runner.compare.result import COUNTS, DIFFERENCES, PLAN, Comparison
 from local_cli.display.copy_progress import table_of
 from local_cli.terminal import printable
 
@@ -40,7 +40,7 @@ def _scrubbed(value: Any) -> Any:
     return secrets.scrub(value) if isinstance(value, str) else value
 
 
-def show(comparison: DiffReport, *, extra_is_fine: bool = False) -> None:
+def show(comparison: Comparison, *, extra_is_fine: bool = False) -> None:
     totals = comparison.totals()
     if comparison.has_differences or totals["changed"]:
         _print_table(comparison.models, COUNTS[:5], always=COUNTS[:4])
@@ -65,7 +65,7 @@ def show(comparison: DiffReport, *, extra_is_fine: bool = False) -> None:
         _print(f"The graphs differ: {listed}{homeless}.", "bold red")
 
 
-def show_plan(comparison: DiffReport) -> None:
+def show_plan(comparison: Comparison) -> None:
     plan = comparison.plan()
     _print_table(plan, PLAN, always=())
     _print_schemas(comparison)
@@ -110,7 +110,7 @@ def _sides(values: JsonObject) -> Iterator[str]:
         yield f"{side + ':':9} {'…' * bool(skipped)}{_shortened(text[skipped:])}"
 
 
-def _print_schemas(comparison: DiffReport) -> None:
+def _print_schemas(comparison: Comparison) -> None:
     schema = comparison.schema
     if schema.lacking:
         _print(f"The destination lacks: {_counted(schema.lacking)}", "yellow")

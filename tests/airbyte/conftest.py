@@ -4,7 +4,6 @@ import pytest
 
 from tests.support import engine as engines
 from tests.support.installed import FAKER, PYAIRBYTE, from_pypi
-from tests.support.toys import cli  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from graphferry.runner.compare.changed_during_copy import Moment, Start
 from graphferry.runner.compare.expected_rows import Expectation
 from graphferry.runner.compare.extra_rows import Extras
 from graphferry.runner.compare.pair import Pair
-from graphferry.runner.compare.result import DiffReport, Tally
+from graphferry.runner.compare.result import Comparison, Tally
 from graphferry.runner.compare.sorted_rows import DRAWN_IN, Entry, SortedRows
 from graphferry.runner.compare.verdict import Verdict, judge
 from graphferry.runner.prepare import naming
@@ -34,7 +34,7 @@ OnRead = Callable[[dict[str, int]], None]
 
 def compare(
     pair: Pair, on_read: OnRead, copy_began: Start | None = None, *, is_plan: bool = False
-) -> DiffReport:
+) -> Comparison:
     """With `copy_began`, what has changed in the source since is set apart."""
     with closing(SortedRows(pair.target.schema)) as ledger:
         return _Comparer(pair, ledger, on_read).run(copy_began, is_plan=is_plan)
@@ -51,8 +51,8 @@ class _Comparer:
         keep = self._clean_up.pruner.keep if self._clean_up else None
         self._expectation = Expectation(pair.config, converter, pair.target, ledger, keep)
 
-    def run(self, copy_began: Start | None, *, is_plan: bool) -> DiffReport:
-        result, pair, mask = DiffReport(), self._pair, self._converter.mask
+    def run(self, copy_began: Start | None, *, is_plan: bool) -> Comparison:
+        result, pair, mask = Comparison(), self._pair, self._converter.mask
         originals = None
         if mask and not is_plan:
             originals = Originals(self._converter, pair.config.keep_origins)
@@ -134,7 +134,7 @@ class _Comparer:
             if message["type"] == "RECORD":
                 self._expectation.add_changed(message, DRAWN_IN)
 
-    def _note_schemas(self, result: DiffReport) -> None:
+    def _note_schemas(self, result: Comparison) -> None:
         pair, expectation = self._pair, self._expectation
         result.schema.note(pair.source.schema, self._schema, self._selected)
         result.schema.is_dropping = pair.config.unknown_fields == "drop"
@@ -142,7 +142,7 @@ class _Comparer:
         for model, count in expectation.homeless.items():
             result.models[model]["missing"] = result.schema.lacking[model] = count
 
-    def _judge(self, result: DiffReport, extras: Extras) -> None:
+    def _judge(self, result: Comparison, extras: Extras) -> None:
         summary = self._evidence.summary
         whole = self._selected | (
             self._ledger.written if summary and summary.every_model else set()

@@ -12,7 +12,7 @@ from graph_core.model.rows import token
 from graphferry.runner.compare.actual_rows import reads_of
 from graphferry.runner.compare.changed_during_copy import Moment, Start
 from graphferry.runner.compare.pair import Pair
-from graphferry.runner.compare.result import DiffReport
+from graphferry.runner.compare.result import Comparison
 from graphferry.runner.compare.verdict import Kind
 
 
@@ -24,7 +24,7 @@ class Extras:
         pair: Pair,
         clean_up: CleanUp | None,
         evidence: SourceStatus,
-        result: DiffReport,
+        result: Comparison,
         copy_began: Start | None,
     ) -> None:
         self._pair, self._evidence, self._result = pair, evidence, result

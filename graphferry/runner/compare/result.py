@@ -19,7 +19,7 @@ _EXAMPLES_PER_KIND = 3
 
 
 @dataclass
-class DiffReport:
+class Comparison:
     models: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By model, the COUNTS, and `deletions`: how many of the extra rows a copy would delete."""
     fields: Counter[str] = field(default_factory=Counter)
@@ -100,7 +100,7 @@ def _named(counts: Counter[str]) -> dict[str, int]:
 class Tally:
     """Counts verdicts into a comparison, and keeps the first few of each kind as examples."""
 
-    def __init__(self, comparison: DiffReport, schema: Schema, *, hides_found: bool) -> None:
+    def __init__(self, comparison: Comparison, schema: Schema, *, hides_found: bool) -> None:
         self._comparison, self._schema, self._hides_found = comparison, schema, hides_found
 
     def add(self, name: str, token: bytes, verdict: Verdict) -> None:

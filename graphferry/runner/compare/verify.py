@@ -10,22 +10,24 @@ from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.compare.changed_during_copy import Moment, Start
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.compare.pair import open_pair, open_reads
-from graphferry.runner.compare.result import DiffReport
+from graphferry.runner.compare.result import Comparison
+from graphferry.runner.counts import RunCounts
 from graphferry.runner.plan import Run
 from graphferry.runner.preflight import MisfitError
 from graphferry.runner.prepare import naming
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.run import execute
-from graphferry.runner.tally import Tally
 
 log = logging.getLogger(__name__)
 
 
-def execute_and_compare(run: Run, workspace: Workspace, report: Tally, results: IO[bytes]) -> int:
+def execute_and_compare(
+    run: Run, workspace: Workspace, report: RunCounts, results: IO[bytes]
+) -> int:
     """Like `execute`. The comparison, if the run asks for one, goes into the report."""
     run = run.reading_enough()
 
-    def compared(began: Start | None) -> DiffReport:
+    def compared(began: Start | None) -> Comparison:
         with ExitStack() as stack:
             is_plan = began is None
             pair = open_pair(run, workspace, stack, may_be_new=is_plan)

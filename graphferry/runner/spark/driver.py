@@ -12,12 +12,12 @@ from graph_core.airbyte import messages
 from graph_core.errors import GraphferryError
 from graph_core.prefetch import Prefetcher
 from graphferry.runner.containers.rejects import RejectsFile
+from graphferry.runner.counts import RunCounts
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import OpenConnector
 from graphferry.runner.spark import submit, unsupported
 from graphferry.runner.spark.task import Outcome, Task
 from graphferry.runner.state.file import StateFile
-from graphferry.runner.tally import Tally
 from source_graphql.config import SourceConfig
 from source_graphql.plan import bucket_of
 from source_graphql.state import stored as source_state
@@ -32,7 +32,7 @@ class Driver:
         source: OpenConnector,
         target: OpenConnector,
         state: StateFile | None,
-        report: Tally,
+        report: RunCounts,
     ) -> None:
         assert run.spark
         unsupported.check_graphs(source, target, run.spark.buckets)

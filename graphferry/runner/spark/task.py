@@ -16,12 +16,12 @@ from graph_core.config import files
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.runner.address import ConnectorSetup
+from graphferry.runner.counts import RunCounts
 from graphferry.runner.plan import Run
 from graphferry.runner.processes.connector import DESTINATION, SOURCE
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.run import execute
 from graphferry.runner.state.file import Saved
-from graphferry.runner.tally import Tally
 
 MAX_REJECTS_BYTES = 256 << 20
 _MOST_LOG_LINES = 1000
@@ -49,7 +49,7 @@ class Task:
 
     def perform(self) -> Outcome:
         """A failure is an outcome too, so that its state comes back and Spark does not retry."""
-        outcome, report = Outcome(), Tally()
+        outcome, report = Outcome(), RunCounts()
         with Workspace(log_level=self.log_level) as workspace:
             state, rejects = workspace.folder / "state.json", workspace.folder / "rejects.jsonl"
             state.write_bytes(given := exact_json.encode(self.state))

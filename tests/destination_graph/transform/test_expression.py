@@ -242,8 +242,8 @@ def test_a_failure_is_the_fault_of_one_record(text, reason):
 def test_many_values_that_each_fit_cannot_fill_the_memory():
     """In a process of its own, since the bound is on the rise of the process's peak."""
     script = """if True:
-        from destination_graph.exact_jsonata import limits
-        from destination_graph.expression import Expression
+        from destination_graph.transform.jsonata_patches import limits
+        from destination_graph.transform.expression import Expression
         limits.MAX_MEMORY_BYTES = 32 << 20
         Expression("$count([1..600].$pad('', 1e6))", seconds=60).apply({})"""
     # A process starts with the peak of the one that it was forked from, so a small one forks it.

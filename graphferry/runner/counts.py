@@ -9,14 +9,14 @@ from destination_graph.rejects import MOST_LOGGED
 from graph_core import secrets
 from graph_core.airbyte import messages
 from graph_core.exact_json import JsonObject
-from graphferry.runner.compare.result import DiffReport
+from graphferry.runner.compare.result import Comparison
 
 VERSION = 1
 COUNTS = ("read", "written", "deleted", "rejected", "filtered", "checked", "deletions", "compared")
 _STATUSES = {0: "succeeded", messages.EXIT_SKIPPED: "skipped_rows", 130: "interrupted"}
 
 
-class Tally:
+class RunCounts:
     def __init__(self) -> None:
         self.source: str | None = None
         self.destination: str | None = None
@@ -24,8 +24,8 @@ class Tally:
         self.resumed = False
         self.examples: list[JsonObject] = []
         self.rejects_file: str | None = None
-        self.planned: DiffReport | None = None
-        self.verified: DiffReport | None = None
+        self.planned: Comparison | None = None
+        self.verified: Comparison | None = None
         self.buckets: list[JsonObject] | None = None
         self.masked = Counter[str]()
         """How many values each rule of the mask has changed."""

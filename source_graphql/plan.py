@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Callable
 from functools import cached_property, partial
 
+from graph_core.dialects.endpoint import scan_v1_query
 from graph_core.dialects.interface import Graph, Scan
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model, Schema
 from source_graphql.config import SourceConfig
-from source_graphql.reading.query_dependencies import reads_other_rows
+from source_graphql.query_dependencies import reads_other_rows
 
 
 class Read:
@@ -21,16 +22,24 @@ class Read:
         self.joins = joins
         """It has values of other rows too, so the model's cursor does not show every change."""
 
+    @classmethod
+    def of_model(cls, graph: Graph, model: Model, *, keys_only: bool = False) -> "Read":
+        """Plans a read of all the model's rows, with a generated query."""
+        return cls(model, model.name, partial(keyed_scan, graph, model, keys_only=keys_only))
+
     @cached_property
     def scan(self) -> Scan:
         return self._build_scan()
 
 
-def plan(config: SourceConfig, graph: Graph) -> list[Read]:
+def plan_reads(config: SourceConfig, graph: Graph) -> list[Read]:
     models = selected_models(config, graph.schema)
     if config.query is None:
-        return [Read(model, model.name, partial(keyed_scan, graph, model)) for model in models]
-    scan, sent = _query_scan(config, graph, config.query)
+        return [Read.of_model(graph, model) for model in models]
+    if config.adapt_v1_query and config.legacy_v1_schema:
+        scan, sent = scan_v1_query(graph, config.query, config.legacy_v1_schema)
+    else:
+        scan, sent = graph.scan_query(config.query), config.query
     model = graph.schema.models[scan.model]
     if model not in models:
         raise ConfigError(f"The query reads {model.name}, which the choice of models leaves out.")
@@ -62,14 +71,7 @@ def bucket_of(model: str, total: int) -> int:
     return int(_md5(model)[:8], 16) % total + 1
 
 
-def _query_scan(config: SourceConfig, graph: Graph, query: str) -> tuple[Scan, str]:
-    """The scan, and the query as the graph gets it."""
-    if not (config.adapt_v1_query and config.legacy_v1_schema):
-        return graph.scan_query(query), query
-    from graph_core.dialects.faros_v1.on_v2.scan import AdaptedScan  # Most runs need not load it.
-
-    scan = AdaptedScan(graph, query, config.legacy_v1_schema)
-    return scan, scan.v2_query
+plan = plan_reads
 
 
 def keyed_scan(graph: Graph, model: Model, *, keys_only: bool = False) -> Scan:

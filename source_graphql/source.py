@@ -15,9 +15,9 @@ from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
-from source_graphql.plan import plan, views_passed_over
+from source_graphql.plan import plan_reads, views_passed_over
 from source_graphql.reading.models import Reader
-from source_graphql.state import stored as states
+from source_graphql.state.stored import State, load_state
 from source_graphql.stream_fields import declared_fields, limited_to
 from source_graphql.subset.collect import subset_pages
 from source_graphql.subset.plan import plan_subset
@@ -33,7 +33,7 @@ def check(config: SourceConfig) -> None:
     graph = config.open()
     if config.check_connection:
         graph.check()
-        (plan if config.subset is None else plan_subset)(config, graph)
+        (plan_reads if config.subset is None else plan_subset)(config, graph)
 
 
 def discover(config: SourceConfig | None = None) -> JsonObject:
@@ -57,7 +57,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     graph = config.open(rows_per_request=config.rows_per_page)
     graph.check()
     config = limited_to(set(streams[GRAPH_STREAM].fields or ()), config, graph)
-    reads = plan(config, graph)
+    reads = plan_reads(config, graph)
     subset = None if config.subset is None else plan_subset(config, graph)
     if views := views_passed_over(config, graph.schema):
         log.warning("Views have no rows of their own, and are not copied: %s.", ", ".join(views))
@@ -65,8 +65,8 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     lookback = timedelta(seconds=config.lookback_seconds)
     is_incremental = streams[GRAPH_STREAM].sync_mode == "incremental"
     needs_state = (is_incremental and not subset) or config.backfill
-    shown = states.load(stored_state if needs_state else None, graph.identity, lookback)
-    reader = Reader(graph, states.State() if config.backfill else shown, lookback, config.jobs)
+    shown = load_state(stored_state if needs_state else None, graph.identity, lookback)
+    reader = Reader(graph, State() if config.backfill else shown, lookback, config.jobs)
 
     def checkpoint(summary: ReadSummary) -> JsonObject:
         state = shown.dump(compress=config.compress_state)

@@ -6,7 +6,7 @@ from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
-from source_graphql.plan import Read, plan
+from source_graphql.plan import Read, plan_reads
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ _PLACEHOLDER = {"message"}
 
 def declared_fields(config: SourceConfig, graph: Graph) -> JsonObject:
     """The JSON Schema of each field that a record can have."""
-    return dict(_field(config, graph, read) for read in plan(config, graph))
+    return dict(_field(config, graph, read) for read in plan_reads(config, graph))
 
 
 def limited_to(selected: set[str], config: SourceConfig, graph: Graph) -> SourceConfig:
@@ -26,7 +26,7 @@ def limited_to(selected: set[str], config: SourceConfig, graph: Graph) -> Source
     """
     if selected <= _PLACEHOLDER:
         return config
-    reads = plan(config, graph)
+    reads = plan_reads(config, graph)
     left_out = [r.model.name for r in reads if _field(config, graph, r)[0] not in selected]
     if not left_out:
         return config

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from graph_core.config.base import BaseUrl, Config, Name, ProxyUrl, Secret
 from graph_core.dialects.faros_v2.graph import FarosV2
-from graph_core.dialects.interface import Graph
+from graph_core.dialects.interface import Graph, Scan
 from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http
 
@@ -115,6 +115,14 @@ class Endpoint(Config):
             proxy=self.proxy_url.get_secret_value() if self.proxy_url else None,
             compress=compress,
         )
+
+
+def scan_v1_query(graph: Graph, query: str, packed_schema: str) -> tuple[Scan, str]:
+    """Translates a V1 query for a V2 graph. Returns the scan, and the query that is sent."""
+    from graph_core.dialects.faros_v1.on_v2.scan import AdaptedScan  # Most runs need not load it.
+
+    scan = AdaptedScan(graph, query, packed_schema)
+    return scan, scan.v2_query
 
 
 def edition_of(settings: JsonObject) -> Any:

@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 Pages = Iterator[tuple[Read, list[JsonObject]]]
 
 
+def read_whole(graph: Graph, reads: list[Read], jobs: int = 4) -> Pages:
+    """Yields every row of the reads, a page at a time, without using or keeping a state."""
+    return Reader(graph, State(), timedelta(), jobs).pages(reads)
+
+
 class Reader:
     def __init__(self, graph: Graph, state: State, lookback: timedelta, jobs: int = 4) -> None:
         self.whole: list[str] = []

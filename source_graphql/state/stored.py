@@ -39,7 +39,7 @@ class State:
         return {"type": "STREAM", "stream": stream, "data": data}
 
 
-def load(stored: Any, graph: str, lookback: timedelta) -> State:
+def load_state(stored: Any, graph: str, lookback: timedelta = timedelta()) -> State:
     try:
         state = _parse(_expanded(_unwrapped(stored)), lookback)
     except (ValueError, TypeError, OverflowError, OSError, EOFError, zlib.error) as error:
@@ -48,6 +48,9 @@ def load(stored: Any, graph: str, lookback: timedelta) -> State:
         raise ConfigError(f"The state belongs to another graph, {state.graph}. {_WAY_OUT}")
     state.graph = graph
     return state
+
+
+load = load_state
 
 
 def _unwrapped(stored: Any) -> Any:

@@ -13,7 +13,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize, in_pages
 from graph_core.model.schema import Model
 from source_graphql.plan import Read
-from source_graphql.subset.lookups import Lookup, Lookups, among
+from source_graphql.subset.lookups import Lookup, Lookups, matching_any
 from source_graphql.subset.plan import Subset
 
 log = logging.getLogger(__name__)
@@ -131,4 +131,6 @@ class _Gatherer:
         )
 
     def _among(self, model: Model, batch: Sequence[bytes]) -> Condition:
-        return among(self._graph.schema, model, [exact_json.decode(wanted) for wanted in batch])
+        return matching_any(
+            self._graph.schema, model, [exact_json.decode(wanted) for wanted in batch]
+        )

@@ -44,7 +44,7 @@ def _joined(name: str, theirs: Path, row: JsonObject, ours: Path) -> Iterator[Lo
         yield name, dict(zip(theirs, values, strict=True))
 
 
-def among(schema: Schema, model: Model, wanted: Sequence[JsonObject]) -> Condition:
+def matching_any(schema: Schema, model: Model, wanted: Sequence[JsonObject]) -> Condition:
     """True of the rows that have any of these sets of values, spelt as the graph gave them."""
     flat = [dict(_parts(schema, model, values, ())) for values in wanted]
     spellings = defaultdict[Path, set[bytes]](set)
@@ -62,6 +62,9 @@ def among(schema: Schema, model: Model, wanted: Sequence[JsonObject]) -> Conditi
         if value is not None:
             branch.setdefault(varied, []).append(value)
     return {"_or": [_nested(branch) for branch in branches.values()]}
+
+
+among = matching_any
 
 
 def _parts(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError, RowError, ServerError
 from source_graphql.config import SourceConfig
-from source_graphql.plan import Read, plan
+from source_graphql.plan import Read, plan_reads
 from source_graphql.subset.file import Choice, choices_in
 
 
@@ -22,7 +22,7 @@ class Subset:
 
 def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
     assert config.subset is not None
-    schema, selected = graph.schema, {read.model.name: read for read in plan(config, graph)}
+    schema, selected = graph.schema, {read.model.name: read for read in plan_reads(config, graph)}
     met, idle = list[Choice](), list[Choice]()
     for choice in choices_in({config.subset_name: config.subset} | config.more_subsets, schema):
         if choice.model.name not in selected:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
@@ -24,10 +23,7 @@ from graphferry.migrations.platforms.graph import shapes
 from graphferry.migrations.platforms.graph.address import GraphEnd
 from graphferry.migrations.platforms.graph.shapes import Shape
 from graphferry.runner.address import Side
-from source_graphql.config import SourceConfig
-from source_graphql.plan import Read, plan
-from source_graphql.reading.models import Reader
-from source_graphql.state.stored import State
+from source_graphql import Read, SourceConfig, plan_reads, read_whole
 
 
 class GraphSource(GraphEnd, Source):
@@ -71,12 +67,12 @@ class GraphSource(GraphEnd, Source):
             config = SourceConfig.parse(endpoint | chosen)
             graph = config.open(rows_per_request=self.page_size)
             graph.check()
-            [read] = plan(config, graph)
+            [read] = plan_reads(config, graph)
             yield graph, read
 
 
 def _pages(graph: Graph, read: Read) -> Iterator[list[JsonObject]]:
-    for _, rows in Reader(graph, State(), timedelta()).pages([read]):
+    for _, rows in read_whole(graph, [read]):
         yield rows
 
 

@@ -15,11 +15,10 @@ from graphferry.local_graph.graphql.introspection import Introspection
 from graphferry.local_graph.graphql.operation import Operation, Selection, operation_of, validated
 from graphferry.local_graph.graphql.schema_document import schema_document
 from graphferry.local_graph.graphql.types import graphql_schema
-from graphferry.local_graph.integrity import copy_history, damage
-from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.local_graph.sql.reads import Phantoms, Read
 from graphferry.local_graph.sql.writes import Outcome, Writer, violation
-from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage import copy_history, damage, graph_file
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.local_graph.storage.tables import Table, tables_of
 from graphferry.local_graph.storage.transactions import Database
 

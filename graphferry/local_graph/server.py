@@ -15,8 +15,8 @@ from starlette.applications import Starlette
 
 from graph_core.errors import ConfigError
 from graphferry.local_graph.graph import Graph
-from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.local_graph.routes import GRAPH_NAME, application
+from graphferry.local_graph.storage.copy_history import Copy
 
 _HOST = "127.0.0.1"
 

@@ -13,7 +13,7 @@ from graph_core.dialects.endpoint import edition_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.local_graph.integrity.completeness import check_finished
-from graphferry.local_graph.integrity.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.runner.connector_config import merge
 from graphferry.runner.processes.connector import DESTINATION, SOURCE, Connector
 

@@ -12,9 +12,9 @@ from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject, encode
 from graph_core.model.schema import Schema
-from graphferry.local_graph.integrity import completeness, constraints, copy_history, damage
-from graphferry.local_graph.integrity.copy_history import Copy
-from graphferry.local_graph.storage import graph_file, schema_changes
+from graphferry.local_graph.integrity import completeness, constraints
+from graphferry.local_graph.storage import copy_history, damage, graph_file, schema_changes
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup_parents import fetch_missing_parents
 from graphferry.runner.counts import RunCounts

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import click
 
 from graph_core.dialects.endpoint import Endpoint
-from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.runner.address import end_at
 from local_cli import terminal
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from graph_core.errors import ConfigError
 from graph_core.model.schema import ORIGIN
-from graphferry.local_graph.integrity import copy_history
-from graphferry.local_graph.integrity.copy_history import Copy
-from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage import copy_history, graph_file
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.local_graph.storage.tables import tables_of
 from graphferry.local_graph.storage.transactions import Database
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.errors import ConfigError
-from graphferry.local_graph.integrity import completeness, damage
-from graphferry.local_graph.integrity.copy_history import Copy
-from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.integrity import completeness
+from graphferry.local_graph.storage import damage, graph_file
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.local_graph.storage.rebuild import SETTINGS, Stored, rebuild
 from graphferry.local_graph.storage.tables import Table
 from graphferry.local_graph.storage.transactions import Database

@@ -11,9 +11,8 @@ from uuid import uuid4
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Schema
 from graphferry.local_graph.errors import QueryError, StatusError
-from graphferry.local_graph.integrity import copy_history
-from graphferry.local_graph.integrity.copy_history import Copy
-from graphferry.local_graph.storage import stored_schema
+from graphferry.local_graph.storage import copy_history, stored_schema
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.local_graph.storage.tables import tables_of
 
 FORMAT_VERSION = 2

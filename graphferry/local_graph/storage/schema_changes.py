@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graph_core.model.schema import Model, Schema
-from graphferry.local_graph.integrity import copy_history
-from graphferry.local_graph.integrity.copy_history import Copy
-from graphferry.local_graph.storage import graph_file, stored_schema
+from graphferry.local_graph.storage import copy_history, graph_file, stored_schema
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.local_graph.storage.graph_file import Header
 from graphferry.local_graph.storage.rebuild import SETTINGS, rebuild
 from graphferry.local_graph.storage.tables import tables_of

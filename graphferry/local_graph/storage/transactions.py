@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from graphferry.local_graph.errors import QueryError, StatusError
-from graphferry.local_graph.integrity import copy_history, damage
-from graphferry.local_graph.integrity.copy_history import Copy
-from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage import copy_history, damage, graph_file
 from graphferry.local_graph.storage.collations import COLLATIONS
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.local_graph.storage.write_ahead_log import Journal
 
 READ_SECONDS = 60

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from graphferry.local_graph.integrity import copy_history
-from graphferry.local_graph.integrity.copy_history import Copy
+from graphferry.local_graph.storage import copy_history
+from graphferry.local_graph.storage.copy_history import Copy
 
 WHOLE = Copy("production", "tenant", ("a", "b", "empty"), every_row=True)
 SUBSET = replace(WHOLE, shaping=("--subset",), every_row=False)

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from graph_core.model.schema import Field, ForeignKey, Model
-from graphferry.local_graph.integrity import completeness, damage
-from graphferry.local_graph.integrity.copy_history import Copy
+from graphferry.local_graph.integrity import completeness
 from graphferry.local_graph.server import serve
-from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage import damage, graph_file
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.local_graph.storage.schema_changes import Wanted, follow, schema_for
 from tests.support.graphs import KEY, Graph
 from tests.support.schema import TEXT, model, schema_of

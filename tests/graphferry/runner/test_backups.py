@@ -16,9 +16,8 @@ import pytest
 
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Field, Model
-from graphferry.local_graph.integrity import copy_history
 from graphferry.local_graph.server import serve
-from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage import copy_history, graph_file
 from graphferry.local_graph.storage.schema_changes import Wanted, follow
 from tests.support.graphs import KEY, Graph
 from tests.support.programs import ROOT, environment, graphferry, start

@@ -14,8 +14,8 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
 from graphferry.local_graph.integrity import completeness
-from graphferry.local_graph.integrity.copy_history import Copy
 from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.migrations.platform_api import PlatformConfig
 from graphferry.runner.address import ConnectorSetup, Side, end_at
 

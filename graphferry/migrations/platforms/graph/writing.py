@@ -20,7 +20,7 @@ from graph_core.errors import ConfigError, GraphferryError, RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row, token
 from graph_core.model.schema import ORIGIN, Model
-from graphferry.local_graph.integrity.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.migrations import bad_rows
 from graphferry.migrations.platform_api import Batches, Destination, Load, SaveMode, Scan, Source
 from graphferry.migrations.platforms.graph.address import GraphEnd

@@ -9,7 +9,7 @@ from graph_core.exact_json import JsonObject
 from graphferry.migrations import platforms
 from graphferry.migrations.job.model import Job
 
-_UNTYPED = ("INERT", "SPELLINGS", "REFUSED")
+_UNTYPED = ("IGNORED", "ALIASES", "REFUSED")
 
 
 class _Lenient(GenerateJsonSchema):

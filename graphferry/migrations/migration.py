@@ -39,7 +39,7 @@ class MigrationRunner:
         self._engine, self._stop = engine, stop
         self._destination = _with_secrets(migration.destination)
         self._sources = [
-            _with_secrets(source).bound_for(
+            _with_secrets(source).for_destination(
                 self._destination, is_transformed=bool(migration.sql or source.timeprecision)
             )
             for source in migration.all_sources
@@ -117,8 +117,8 @@ class MigrationRunner:
 
     def _scan(self, source: Source, stack: ExitStack) -> Scan:
         try:
-            with source.blamed():
-                return scan_of(stack.enter_context(source.steady()))
+            with source.explaining_errors():
+                return scan_of(stack.enter_context(source.snapshot()))
         except MissingError:
             if self._sql and str(source) == str(self._destination):
                 return _NOTHING
@@ -128,7 +128,7 @@ class MigrationRunner:
         self._step("writing")
         if not rows.schema.names:
             return
-        with self._destination.blamed():
+        with self._destination.explaining_errors():
             load = self._destination.load(rows.schema, is_spread=rows.is_spread)
         if load is None:
             self._is_ignored = True
@@ -138,7 +138,7 @@ class MigrationRunner:
             )
             return
         try:
-            with self._destination.blamed():
+            with self._destination.explaining_errors():
                 if load.computed and not self._job.verifymigration:
                     raise GraphferryError(
                         f"The column {load.computed[0]} is generated. Set verifymigration, to have "
@@ -163,7 +163,7 @@ class MigrationRunner:
 
     def _close(self, load: Load) -> None:
         try:
-            with self._destination.blamed():
+            with self._destination.explaining_errors():
                 load.close()
         except GraphferryError as error:
             self._result.notes.append(f"Staged rows may be left behind. {error}")
@@ -193,7 +193,7 @@ class MigrationRunner:
             for number, command in enumerate(end.commands(stage), 1):
                 self._count(0)
                 self._result.step = f"{stage} command {number}"
-                with end.blamed():
+                with end.explaining_errors():
                     command()
 
     def _step(self, step: str) -> None:
@@ -207,7 +207,7 @@ class MigrationRunner:
 
 
 def _with_secrets(end: AnyEnd) -> AnyEnd:
-    with end.blamed():
+    with end.explaining_errors():
         return end.with_secrets()
 
 

@@ -12,7 +12,7 @@ from pydantic import model_validator
 
 from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import JobSection, any_case
+from graphferry.migrations.syntax.section import JobSection, any_case
 
 BATCH_ROWS, BATCH_BYTES = 32_768, 16 << 20
 """A reader ends a batch at about either."""
@@ -99,7 +99,7 @@ class Query(JobSection):
 class PlatformConfig(JobSection):
     """Its keys are checked without connecting."""
 
-    INERT = frozenset({"jksfiles", "jksfilepath", "awsenv", "vaultenv"})
+    IGNORED = frozenset({"jksfiles", "jksfilepath", "awsenv", "vaultenv"})
 
     NEEDS_SPARK: ClassVar[bool] = False
     READING_KEYS: ClassVar[frozenset[str]] = frozenset()
@@ -123,7 +123,7 @@ class PlatformConfig(JobSection):
     def commands(self, stage: Literal["pre", "post"]) -> list[Callable[[], None]]:
         return []
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         return isinstance(error, ConnectionError | TimeoutError)
 
     def explain(self, error: Exception) -> str:
@@ -131,7 +131,7 @@ class PlatformConfig(JobSection):
         return str(error).strip() or type(error).__name__
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def explaining_errors(self) -> Iterator[None]:
         """Every call to a platform runs in this, so it need catch only what it can say better."""
         try:
             yield
@@ -141,7 +141,7 @@ class PlatformConfig(JobSection):
                 raise
             is_ours = isinstance(error, GraphferryError)
             kind = GraphferryError
-            if isinstance(error, RetryableError) or (not is_ours and self.is_passing(error)):
+            if isinstance(error, RetryableError) or (not is_ours and self.is_retryable(error)):
                 kind = RetryableError
             elif isinstance(error, MissingError):
                 kind = MissingError
@@ -181,14 +181,14 @@ class Source(PlatformConfig):
             raise ValueError("timeprecision is not supported here: use date_trunc in the query")
         return self
 
-    def bound_for(self, destination: "Destination", *, is_transformed: bool) -> Self:
+    def for_destination(self, destination: "Destination", *, is_transformed: bool) -> Self:
         """Gives a source that also reads what only a store of its own kind can hold.
 
         `is_transformed` says that `sql` or `timeprecision` will work on the values.
         """
         return self
 
-    def steady(self) -> AbstractContextManager[Self]:
+    def snapshot(self) -> AbstractContextManager[Self]:
         """Gives a source whose partitions all see one moment, where the store can arrange that."""
         return nullcontext(self)
 

@@ -80,7 +80,7 @@ def pick(batch: pa.RecordBatch, columns: Sequence[int], schema: pa.Schema) -> pa
 
 def scan_of(end: Source | Destination) -> Scan:
     """Its errors name the end, wherever the partitions run."""
-    with end.blamed():
+    with end.explaining_errors():
         scan = end.scan() if isinstance(end, Source) else end.read_back()
     partitions = [partial(_blamed, end, scan.schema, partition) for partition in scan.partitions]
     return replace(scan, partitions=partitions)
@@ -88,7 +88,7 @@ def scan_of(end: Source | Destination) -> Scan:
 
 def _blamed(end: Source | Destination, schema: pa.Schema, partition: Partition) -> Batches:
     unit = end.timeprecision if isinstance(end, Source) else None
-    with end.blamed():
+    with end.explaining_errors():
         for batch in partition():
             assert batch.schema.equals(schema), "a batch does not have the scan's columns"
             if unit:

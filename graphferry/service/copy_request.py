@@ -8,8 +8,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from destination_graph.config import MASK_KEY_VARIABLE
-from graphferry.migrations.job import job_variables
-from graphferry.migrations.job.base_model import JobSection, Names
+from graphferry.migrations.syntax import job_variables
+from graphferry.migrations.syntax.section import JobSection, Names
 from graphferry.runner.address import end_at
 
 

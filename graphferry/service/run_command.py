@@ -10,8 +10,8 @@ from pathlib import Path
 
 from graph_core import exact_json, extras
 from graph_core.errors import ConfigError
-from graphferry.migrations.job import job_variables
 from graphferry.migrations.reports import mail
+from graphferry.migrations.syntax import job_variables
 from graphferry.runner.processes.workspace import BASIC_VARIABLES, NETWORK_VARIABLES
 from graphferry.service.copy_request import Copy
 from graphferry.service.store import Pipeline

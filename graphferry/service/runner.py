@@ -16,8 +16,8 @@ from threading import RLock
 from typing import Self
 
 from graph_core.errors import ConfigError, GraphferryError
-from graphferry.migrations.job import job_variables
 from graphferry.migrations.reports.model import now
+from graphferry.migrations.syntax import job_variables
 from graphferry.service import outcome, run_command, supervisor
 from graphferry.service.store import Pipeline, Run, Store
 

@@ -9,8 +9,9 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials import find_literals, stores
 from graphferry.migrations.engines.emr.plan import Plan
-from graphferry.migrations.job import cron, job_file, job_variables, placeholders
+from graphferry.migrations.job import cron, job_file
 from graphferry.migrations.reports.mail import Recipients
+from graphferry.migrations.syntax import job_variables, placeholders
 from graphferry.service.copy_request import Copy
 from graphferry.service.store import Kind, Pipeline
 

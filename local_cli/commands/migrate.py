@@ -9,7 +9,7 @@ import click
 from graph_core import extras, secrets
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.reports.delivery import Delivery
+from graphferry.migrations.delivery import Delivery
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import Report, now
 from graphferry.runner.spark.session import require_client

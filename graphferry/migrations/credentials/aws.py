@@ -29,13 +29,13 @@ def session() -> Any:
 
 
 def client(service: str, region: str = "") -> Any:
-    with asking(f"Cannot use AWS {service}"), _lock:
+    with explaining_errors(f"Cannot use AWS {service}"), _lock:
         name = region or os.environ.get("AWS_REGION") or None
         return session().client(service, region_name=name, config=_CONFIG)
 
 
 @contextmanager
-def asking(failure: str) -> Iterator[None]:
+def explaining_errors(failure: str) -> Iterator[None]:
     """Turns the SDK's errors into ours. `failure` starts the sentence."""
     try:
         yield

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from graph_core.errors import ConfigError
-from graphferry.migrations.job import placeholders
-from graphferry.migrations.job.base_model import is_comment
+from graphferry.migrations.syntax import placeholders
+from graphferry.migrations.syntax.section import is_comment
 
 _FILLED = "\0"
 _FILLERS = dict.fromkeys(("$", "inlinesecret"), lambda _: _FILLED)

@@ -7,8 +7,8 @@ from typing import Any, Self
 from pydantic import SecretStr, model_validator
 
 from graphferry.migrations.credentials import stores
-from graphferry.migrations.job.base_model import Password
 from graphferry.migrations.platform_api import PlatformConfig
+from graphferry.migrations.syntax.section import Password
 
 
 class Login(PlatformConfig):
@@ -29,8 +29,8 @@ class Login(PlatformConfig):
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         """A platform has these keys, whichever parent's lists it extends."""
-        cls.INERT -= {"awsenv", "vaultenv"}
-        cls.SPELLINGS = cls.SPELLINGS | {"secret_store": "secretstore"}
+        cls.IGNORED -= {"awsenv", "vaultenv"}
+        cls.ALIASES = cls.ALIASES | {"secret_store": "secretstore"}
 
     @model_validator(mode="after")
     def _names_a_secret(self) -> Self:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from graph_core import extras, secrets
 from graph_core.config.base import Name
 from graph_core.errors import ConfigError
-from graphferry.migrations.job.base_model import JobSection, any_case
+from graphferry.migrations.syntax.section import JobSection, any_case
 
 Store = Annotated[Literal["vault", "aws_secrets_manager"], any_case("vault", "aws_secrets_manager")]
 Content = str | dict[str, Any]
@@ -20,7 +20,7 @@ _lock = Lock()
 
 
 class Inline(JobSection):
-    SPELLINGS: ClassVar[dict[str, str]] = {"awsenv": "vaultenv"}
+    ALIASES: ClassVar[dict[str, str]] = {"awsenv": "vaultenv"}
 
     secretstore: Store = "vault"
     secretname: Name
@@ -133,7 +133,7 @@ def _from_aws(name: str) -> str:
     from graphferry.migrations.credentials import aws
 
     region = name.split(":")[3] if name.startswith("arn:") and name.count(":") > 3 else ""
-    with aws.asking(f"Cannot read {name} from AWS Secrets Manager"):
+    with aws.explaining_errors(f"Cannot read {name} from AWS Secrets Manager"):
         reply = aws.client("secretsmanager", region).get_secret_value(SecretId=name)
     try:
         return str(

@@ -31,7 +31,7 @@ def _not_java(path: str) -> str:
 StorePath = Annotated[str, AfterValidator(_not_java)]
 
 
-class Store(NamedTuple):
+class KeyStore(NamedTuple):
     path: str
     password: SecretStr | None
 
@@ -79,7 +79,7 @@ def passphrase() -> str:
     return os.urandom(16).hex()
 
 
-def tls_context(trusted: Store, own: Store) -> ssl.SSLContext:
+def tls_context(trusted: KeyStore, own: KeyStore) -> ssl.SSLContext:
     """With no trust store, the system's authorities count."""
     context = ssl.create_default_context(cadata=trusted.certificates() if trusted.path else None)
     if own.path:

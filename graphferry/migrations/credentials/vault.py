@@ -134,7 +134,7 @@ def _aws_keys() -> tuple[str, str, str | None]:
     extras.require("aws", "boto3", purpose="Vault's AWS login")
     from graphferry.migrations.credentials import aws
 
-    with aws.asking("Cannot log in to Vault"):
+    with aws.explaining_errors("Cannot log in to Vault"):
         if not (found := aws.session().get_credentials()):
             raise ConfigError("VAULT_AWS_ROLE is set, but there are no AWS credentials.")
         keys = found.get_frozen_credentials()

@@ -17,8 +17,8 @@ from graph_core.errors import GraphferryError
 from graph_core.prefetch import Prefetcher
 from graphferry.migrations.arrow import values
 from graphferry.migrations.engines import planning, spark_types
-from graphferry.migrations.engines.query_text import Query
 from graphferry.migrations.formats import parquet
+from graphferry.migrations.job.query_text import Query
 from graphferry.migrations.platform_api import Batches, Scan
 from graphferry.migrations.rows import READERS, LocalRows
 from graphferry.runner.spark.session import SparkSession

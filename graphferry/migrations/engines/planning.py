@@ -14,8 +14,8 @@ from pyspark.sql.types import SpatialType, VariantType, _has_type
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.engines.functions import FUNCTIONS
-from graphferry.migrations.engines.query_text import Query
 from graphferry.migrations.engines.spark_types import restored
+from graphferry.migrations.job.query_text import Query
 from graphferry.migrations.platform_api import Batches, RetryableError
 from graphferry.runner.spark.session import PYTHON_ERROR, SparkSession
 

@@ -8,7 +8,7 @@ from pyarrow import types
 from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.engines.query_text import Query
+from graphferry.migrations.job.query_text import Query
 from graphferry.migrations.platform_api import Batches
 
 _MARKS = (values.DECODED, values.NULL_FIELDS)

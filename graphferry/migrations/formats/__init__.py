@@ -15,8 +15,8 @@ from graphferry.migrations.formats import columns, parse_text
 from graphferry.migrations.formats.base import File, Format, Sink, Write, naming
 from graphferry.migrations.formats.csv import detect
 from graphferry.migrations.formats.options import Character, FormatOptions
-from graphferry.migrations.job.base_model import JobSection, any_case
 from graphferry.migrations.platform_api import Batches
+from graphferry.migrations.syntax.section import JobSection, any_case
 
 __all__ = ["File", "FormatKeys", "FormatOptions", "Write"]
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from graphferry.migrations.job.base_model import Options, any_case
+from graphferry.migrations.syntax.section import Options, any_case
 
 
 def _character(given: str) -> str:
@@ -18,8 +18,8 @@ Character = Annotated[str, AfterValidator(_character)]
 
 
 class FormatOptions(Options):
-    INERT = frozenset({"multiLine", "mergeSchema", "maxColumns", "maxCharsPerColumn"})
-    SPELLINGS: ClassVar = {"delimiter": "sep", "charset": "encoding", "codec": "compression"}
+    IGNORED = frozenset({"multiLine", "mergeSchema", "maxColumns", "maxCharsPerColumn"})
+    ALIASES: ClassVar = {"delimiter": "sep", "charset": "encoding", "codec": "compression"}
     REFUSED: ClassVar = {
         "ignoreTrailingWhiteSpace": "trim text in sql",
         "ignoreNullFields": "a column of nulls would vanish",

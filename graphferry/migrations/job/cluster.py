@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from graphferry.migrations.job import cron
-from graphferry.migrations.job.base_model import JobSection, Positive, Settings, is_comment
+from graphferry.migrations.syntax.section import JobSection, Positive, Settings, is_comment
 
 _TAGS = {
     "portfolio": "Portfolio",
@@ -34,8 +34,8 @@ Properties = Annotated[Settings, BeforeValidator(_uncommented)]
 
 
 class Cluster(JobSection):
-    INERT = frozenset({"env"})
-    SPELLINGS: ClassVar[dict[str, str]] = {tag: key for key, tag in _TAGS.items()} | {
+    IGNORED = frozenset({"env"})
+    ALIASES: ClassVar[dict[str, str]] = {tag: key for key, tag in _TAGS.items()} | {
         "NodeCount": "nodecount",
         "Tags": "tags",
         "ec2_instance_profile": "ec2instanceprofile",

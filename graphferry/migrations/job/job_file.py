@@ -9,9 +9,9 @@ from graph_core.config import files
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials import find_literals, stores
-from graphferry.migrations.job import job_variables, placeholders
-from graphferry.migrations.job.included_file import TextFile
+from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.job.model import Job, Migration
+from graphferry.migrations.syntax import job_variables, placeholders
 
 _STAND_IN = "1"
 """Reads as text, a number and a flag."""
@@ -41,7 +41,7 @@ def followed(document: JsonObject, name: str, *, is_offline: bool = False) -> Js
     _permitted(document, name)
     while pointer := document.get("jsoninputfile"):
         fillers = _stand_ins() if is_offline else _fillers()
-        file = TextFile.parse(placeholders.fill_all(pointer, fillers), f"{name}: jsoninputfile")
+        file = IncludedFile.parse(placeholders.fill_all(pointer, fillers), f"{name}: jsoninputfile")
         if is_offline and file.s3path:
             break
         if str(file) in seen:

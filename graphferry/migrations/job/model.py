@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_v
 from graph_core.config.base import Name
 from graph_core.errors import ConfigError
 from graphferry.migrations import platforms
-from graphferry.migrations.job.base_model import JobSection, Names, Positive, Settings
+from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.job.cluster import Cluster
-from graphferry.migrations.job.included_file import TextFile
 from graphferry.migrations.platform_api import Destination, Source
+from graphferry.migrations.syntax.section import JobSection, Names, Positive, Settings
 
 
 def _end(role: platforms.Role, given: Any) -> Any:
@@ -49,7 +49,7 @@ AnyDestination = Annotated[Destination, PlainValidator(partial(_end, "destinatio
 class Sql(JobSection):
     query: str = ""
     """Spark SQL over the sources' aliases."""
-    inputfile: TextFile | None = None
+    inputfile: IncludedFile | None = None
     """A file with the query. It wins over `query`."""
 
     @model_validator(mode="after")
@@ -57,9 +57,7 @@ class Sql(JobSection):
         if not (self.query.strip() or self.inputfile):
             raise ValueError("give query or inputfile")
         if not self.inputfile:
-            from graphferry.migrations.engines.query_text import (
-                Query,  # A job with no SQL skips the import.
-            )
+            from graphferry.migrations.job.query_text import Query
 
             Query(self.query).check()
         return self
@@ -107,7 +105,7 @@ class Job(JobSection):
     """Rows from one or more stores, through optional SQL, into another."""
 
     model_config = ConfigDict(title="Migration job")
-    INERT = frozenset(
+    IGNORED = frozenset(
         {"$schema", "reportcounts", "precisecounts", "sparkjarfile", "authenticated_user"}
     )
 

@@ -9,9 +9,9 @@ from pydantic import Field
 from rich.cells import cell_len
 
 from graphferry.migrations.arrow import values
-from graphferry.migrations.job.base_model import any_case
 from graphferry.migrations.platform_api import Destination, Load
 from graphferry.migrations.platforms.shared.preview import Preview, PreviewLoad
+from graphferry.migrations.syntax.section import any_case
 
 MOST_ROWS, CUT_AT = 100_000, 20
 

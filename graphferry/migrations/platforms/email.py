@@ -7,10 +7,10 @@ from pydantic import AfterValidator, Field
 
 from graph_core import secrets
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import Names
 from graphferry.migrations.platform_api import Destination, Load
 from graphferry.migrations.platforms.shared.preview import Preview, PreviewLoad
 from graphferry.migrations.reports import html_report, mail
+from graphferry.migrations.syntax.section import Names
 
 MOST_ROWS = 10_000
 

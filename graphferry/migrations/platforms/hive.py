@@ -7,7 +7,6 @@ from pydantic import Field
 
 from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import Settings
 from graphferry.migrations.platform_api import (
     Destination,
     PlatformConfig,
@@ -16,6 +15,7 @@ from graphferry.migrations.platform_api import (
     SparkLoad,
     SparkScan,
 )
+from graphferry.migrations.syntax.section import Settings
 
 _DYNAMIC = {
     "hive.exec.dynamic.partition": "true",
@@ -30,7 +30,7 @@ def _quoted(*names: str) -> str:
 
 class _Hive(PlatformConfig):
     NEEDS_SPARK = True
-    INERT = PlatformConfig.INERT | {"format"}
+    IGNORED = PlatformConfig.IGNORED | {"format"}
 
     properties: Settings = Field(default_factory=dict)
     """Settings of the Spark session."""

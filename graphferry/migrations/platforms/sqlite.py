@@ -210,7 +210,7 @@ class Sqlite(Database):
             return [str(v) if type(v) in (float, Decimal) else v for v in found]
         return [_unchanged(value, affinity, column) for value in found]
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
 
     def explain(self, error: Exception) -> str:

@@ -188,7 +188,7 @@ class Teradata(Server):
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
         self.change(connection, f"rename table {self.spelt(table)} to {self.spelt(to)}")
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         is_lost = re.search(_PASSING, str(error)) and "certificate" not in str(error)
         return bool(is_lost) or isinstance(error, ConnectionError | TimeoutError)
 

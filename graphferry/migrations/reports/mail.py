@@ -16,9 +16,9 @@ from urllib.parse import unquote, urlsplit
 from graph_core import secrets
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.job import job_variables, placeholders
 from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.model import Report
+from graphferry.migrations.syntax import job_variables, placeholders
 
 URL_VARIABLE, SENDER_VARIABLE = "GRAPHFERRY_SMTP_URL", "GRAPHFERRY_MAIL_FROM"
 TIMEOUT_SECONDS = 30

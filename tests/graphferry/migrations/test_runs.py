@@ -143,7 +143,7 @@ def flaky(monkeypatch):
         return Scan(found.schema, [*found.partitions, fail])
 
     monkeypatch.setattr(SQLITE_SOURCE, "scan", flaky_scan)
-    monkeypatch.setattr(SQLITE_SOURCE, "is_passing", lambda _, e: isinstance(e, ConnectionError))
+    monkeypatch.setattr(SQLITE_SOURCE, "is_retryable", lambda _, e: isinstance(e, ConnectionError))
 
 
 def test_a_passing_fault_repeats_neither_a_row_nor_a_command(shop, flaky):

@@ -10,7 +10,7 @@ LIVE = ["STARTING", "BOOTSTRAPPING", "RUNNING", "WAITING"]
 
 def live(name: str) -> list[dict[str, Any]]:
     emr = aws.client("emr")
-    with aws.asking("EMR"):
+    with aws.explaining_errors("EMR"):
         pages = emr.get_paginator("list_clusters").paginate(ClusterStates=LIVE)
         ids = [it["Id"] for it in pages.search("Clusters[]") if it["Name"].lower() == name.lower()]
         return [emr.describe_cluster(ClusterId=each)["Cluster"] for each in ids]
@@ -24,6 +24,6 @@ def fingerprint(cluster: dict[str, Any]) -> str | None:
 def end(name: str) -> list[str]:
     """Only those that graphferry started. Gives their ids."""
     if ours := [cluster["Id"] for cluster in live(name) if fingerprint(cluster)]:
-        with aws.asking("EMR"):
+        with aws.explaining_errors("EMR"):
             aws.client("emr").terminate_job_flows(JobFlowIds=ours)
     return ours

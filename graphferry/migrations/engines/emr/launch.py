@@ -220,7 +220,7 @@ class Launch:
 
     def _call(self, method: str, tries: int = TRIES, **arguments: Any) -> Any:
         def call() -> Any:
-            with aws.asking("EMR"):
+            with aws.explaining_errors("EMR"):
                 return getattr(self._emr, method)(**arguments)
 
         return self._patiently(call, tries)

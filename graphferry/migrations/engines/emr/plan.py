@@ -9,9 +9,10 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations import platforms
 from graphferry.migrations.engines.emr import settings, software
-from graphferry.migrations.job import job_file, job_variables, placeholders
+from graphferry.migrations.job import job_file
 from graphferry.migrations.job.model import Job
 from graphferry.migrations.reports import mail
+from graphferry.migrations.syntax import job_variables, placeholders
 
 _STAYS_HERE = ("cluster", "useremailaddress", "failureemailaddress")
 _STORE_VARIABLES = (

@@ -36,14 +36,16 @@ class Staging:
     def send(self, parcel: Parcel) -> None:
         key = Fernet.generate_key()
         self._put(self._job, Fernet(key).encrypt(msgspec.json.encode(parcel)))
-        with aws.asking(f"Cannot create the run's key, {self._key}, in Secrets Manager"):
+        with aws.explaining_errors(f"Cannot create the run's key, {self._key}, in Secrets Manager"):
             self._keys.create_secret(Name=self._key, SecretString=key.decode())
 
     def sealed_job(self) -> bytes:
         return self._get(self._job)
 
     def unseal(self, sealed: bytes) -> Parcel:
-        with aws.asking(f"The instance profile cannot read {self._key} in Secrets Manager"):
+        with aws.explaining_errors(
+            f"The instance profile cannot read {self._key} in Secrets Manager"
+        ):
             key = self._keys.get_secret_value(SecretId=self._key)["SecretString"]
         return msgspec.json.decode(Fernet(key).decrypt(sealed), type=Parcel)
 
@@ -64,17 +66,17 @@ class Staging:
         self._delete(self._report)
 
     def delete_key(self) -> None:
-        with aws.asking(f"Cannot delete {self._key} from Secrets Manager"):
+        with aws.explaining_errors(f"Cannot delete {self._key} from Secrets Manager"):
             self._keys.delete_secret(SecretId=self._key, ForceDeleteWithoutRecovery=True)
 
     def _put(self, key: str, data: bytes) -> None:
-        with aws.asking(f"Cannot write s3://{self._bucket}/{key}"):
+        with aws.explaining_errors(f"Cannot write s3://{self._bucket}/{key}"):
             self._s3.put_object(Bucket=self._bucket, Key=key, Body=data)
 
     def _get(self, key: str) -> bytes:
-        with aws.asking(f"Cannot read s3://{self._bucket}/{key}"):
+        with aws.explaining_errors(f"Cannot read s3://{self._bucket}/{key}"):
             return bytes(self._s3.get_object(Bucket=self._bucket, Key=key)["Body"].read())
 
     def _delete(self, key: str) -> None:
-        with aws.asking(f"Cannot delete s3://{self._bucket}/{key}"):
+        with aws.explaining_errors(f"Cannot delete s3://{self._bucket}/{key}"):
             self._s3.delete_object(Bucket=self._bucket, Key=key)

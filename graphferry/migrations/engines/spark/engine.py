@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
 
 from graphferry.migrations.engines import base, planning, spark_types
-from graphferry.migrations.engines.query_text import Query
 from graphferry.migrations.engines.spark.rows import SparkRows
 from graphferry.migrations.engines.spark.task import KEY, KEY_SETTING, Task
+from graphferry.migrations.job.query_text import Query
 from graphferry.migrations.platform_api import Batches, Partition, Scan, SparkScan
 from graphferry.migrations.rows import Rows
 from graphferry.runner.spark.session import SparkSession

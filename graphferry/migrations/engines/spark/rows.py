@@ -84,7 +84,7 @@ class SparkRows(Rows):
         """A task sees only its own keys."""
 
         def digests(batches: Batches) -> Batches:
-            with destination.blamed():
+            with destination.explaining_errors():
                 for batch in batches:
                     yield pa.record_batch({"digest": pa.array(load.digests(batch), pa.binary())})
 
@@ -136,7 +136,7 @@ def _write(load: Load, destination: Destination, batches: Batches) -> Batches:
         )
     else:
         try:
-            with destination.blamed():
+            with destination.explaining_errors():
                 outcome.receipt = load.write(b for b in batches if not sizes.append(len(b)))  # type: ignore[func-returns-value]
         except GraphferryError as error:
             if load.repeat == "staged":

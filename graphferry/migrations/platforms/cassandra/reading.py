@@ -28,7 +28,7 @@ class CassandraSource(Table, Source):
     def scan(self) -> Scan:
         return scan(self, numbers_are_text=self._numbers_are_text, refuses_ttls=self._refuses_ttls)
 
-    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+    def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         """In another Cassandra table, a value that was to expire would stay for good."""
         copy = self.model_copy()
         copy._refuses_ttls = isinstance(destination, Table) and destination.sparkoptions.ttl is None

@@ -17,9 +17,9 @@ from pydantic import Field, model_validator
 from graph_core.config.base import Name
 from graph_core.http.client import LOOPBACK
 from graphferry.migrations.credentials.login import Login
-from graphferry.migrations.credentials.tls import Store, StorePath, tls_context
-from graphferry.migrations.job.base_model import Names, Options, Password, Port, Positive, any_case
+from graphferry.migrations.credentials.tls import KeyStore, StorePath, tls_context
 from graphferry.migrations.platform_api import MissingError, QueryCommands
+from graphferry.migrations.syntax.section import Names, Options, Password, Port, Positive, any_case
 
 _CONNECTION, _INPUT, _OUTPUT = (f"spark.cassandra.{p}." for p in ("connection", "input", "output"))
 _TRUST, _KEY = f"{_CONNECTION}ssl.trustStore.", f"{_CONNECTION}ssl.keyStore."
@@ -32,14 +32,14 @@ Level = Annotated[_Level, any_case(*get_args(_Level))]
 
 class CassandraOptions(Options):
     IGNORES_CASE = True
-    INERT = frozenset(
+    IGNORED = frozenset(
         {f"{_OUTPUT}batch.{name}" for name in ("size.bytes", "size.rows", "grouping.key")}
         | {f"{_OUTPUT}batch.grouping.buffer.size", f"{_TRUST}type", f"{_KEY}type"}
         | {f"{_INPUT}split.size{unit}" for unit in ("InMB", "_in_mb")}
         | {f"{_CONNECTION}{n}" for n in ("keepAliveMS", "keep_alive_ms", "timeoutMS", "timeout_ms")}
         | {f"{_CONNECTION}ssl.clientAuth.enabled", f"{_CONNECTION}compression"}
     )
-    SPELLINGS: ClassVar = {
+    ALIASES: ClassVar = {
         "spark.input.consistency.level": f"{_INPUT}consistency.level",
         f"{_CONNECTION}local_dc": f"{_CONNECTION}localDC",
         f"{_INPUT}fetch.size_in_rows": f"{_INPUT}fetch.sizeInRows",
@@ -139,8 +139,8 @@ class Table(Login, QueryCommands):
     def session(self, level: str) -> Iterator[Any]:
         options, tls = self.sparkoptions, None
         if self.uses_tls:
-            trusted = Store(options.trust_path, options.trust_password)
-            tls = tls_context(trusted, Store(options.key_path, options.key_password))
+            trusted = KeyStore(options.trust_path, options.trust_password)
+            tls = tls_context(trusted, KeyStore(options.key_path, options.key_password))
             tls.check_hostname = self.checkhostname
         nearby = policies.DCAwareRoundRobinPolicy(options.local_dc or self.local_dc)
         password = self.plain_password
@@ -199,9 +199,9 @@ class Table(Login, QueryCommands):
             for command in commands:
                 session.execute(command)
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         if isinstance(error, NoHostAvailable):
-            return any(map(self.is_passing, _causes(error).values()))
+            return any(map(self.is_retryable, _causes(error).values()))
         kinds = (cassandra.Timeout, cassandra.Unavailable, cassandra.OperationTimedOut)
         # The driver turns every fault of a socket, a bad certificate too, into a plain OSError.
         is_down = isinstance(error, OSError) and re.search("refused|timed out", str(error))

@@ -13,8 +13,8 @@ from pydantic import model_validator
 
 from graph_core import exact_json, secrets
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import JobSection, Password
 from graphferry.migrations.platforms.shared.http import CONNECT_SECONDS, HttpServer
+from graphferry.migrations.syntax.section import JobSection, Password
 
 _REPLY_SECONDS = 3600
 _FLAGS = "-X, -H, -d, --json, -u, -I, -s, -S, -f, -g, -i and -v"

@@ -76,7 +76,7 @@ class Node:
 
 class Elastic(HttpServer):
     PORT = 9200
-    INERT = HttpServer.INERT | {"node"}
+    IGNORED = HttpServer.IGNORED | {"node"}
     REFUSED: ClassVar = {"overwriteflag": "delete the index in a command, or give mappingid"}
 
     READING_KEYS = frozenset(
@@ -139,7 +139,7 @@ class Elastic(HttpServer):
         with closing(node):
             yield node
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         is_lost = isinstance(error, exceptions.ConnectionError)
         is_busy = getattr(error, "status_code", None) in (429, 502, 503, 504)
         return is_busy or (is_lost and not isinstance(error, exceptions.SSLError))

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from graph_core import exact_json
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.job.base_model import JsonText, Names, Options, Positive, any_case
+from graphferry.migrations.syntax.section import JsonText, Names, Options, Positive, any_case
 
 Operation = Annotated[
     Literal["index", "create", "update", "upsert"], any_case("index", "create", "update", "upsert")
@@ -29,7 +29,7 @@ class EsOptions(Options):
     """They may also be es.nodes, es.port, es.resource, es.net.ssl, es.net.http.auth.user and .pass,
     es.mapping.id and es.write.operation, each of which wins over its key."""
 
-    INERT = frozenset(
+    IGNORED = frozenset(
         {"es.nodes.wan.only", "es.nodes.discovery", "es.nodes.client.only", "es.nodes.data.only"}
         | {"es.http.timeout", "es.http.retries", "es.batch.size.bytes", "es.batch.write.refresh"}
         | {"es.batch.write.retry.count", "es.batch.write.retry.wait", "pushdown"}

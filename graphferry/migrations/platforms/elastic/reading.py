@@ -33,7 +33,7 @@ class ElasticSource(Source, Elastic):
     _form: Form = "columns"
     _has_whole_objects: bool = False
 
-    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+    def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         bound = self.model_copy()
         bound._has_whole_objects = destination.NESTS_AS_JSON and not is_transformed
         return bound

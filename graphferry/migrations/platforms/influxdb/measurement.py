@@ -45,7 +45,7 @@ def point(time: int, tags: Sequence[str], found: Sequence[str | None]) -> Point:
 
 class Influx(QueryCommands, HttpServer):
     PORT = 8086
-    SPELLINGS: ClassVar = {"measurement": "measurementname", "cluster": "clustername"}
+    ALIASES: ClassVar = {"measurement": "measurementname", "cluster": "clustername"}
 
     database: Name
     retentionpolicy: str = ""
@@ -152,7 +152,7 @@ class Influx(QueryCommands, HttpServer):
             columns = [_column(list(islice(given, len(kinds))), kinds) for kinds in layout]
             yield pa.record_batch([columns[0].cast(TIME), *columns[1:]], schema=schema)
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         lost = (
             requests.ConnectionError,
             requests.exceptions.ChunkedEncodingError,

@@ -13,10 +13,10 @@ from pyarrow import types
 from graph_core.errors import GraphferryError, suggestion
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.job.base_model import Names, any_case
 from graphferry.migrations.platform_api import Batches, Destination, Load, Scan
 from graphferry.migrations.platforms.influxdb.measurement import TAG, TIME, TYPES, Influx, point
 from graphferry.migrations.platforms.shared.http import requests_of
+from graphferry.migrations.syntax.section import Names, any_case
 from graphferry.migrations.unique_keys import KeyedLoad
 
 REQUEST_POINTS = 5_000

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from graph_core import secrets
 from graphferry.migrations.credentials.tls import StorePath
-from graphferry.migrations.job.base_model import JsonText, Options, Password, Positive
+from graphferry.migrations.syntax.section import JsonText, Options, Password, Positive
 
 
 def jaas_login(config: str) -> dict[str, str]:
@@ -30,14 +30,14 @@ def _is_on(flag: bool) -> bool:
 
 class KafkaOptions(Options):
     IGNORES_CASE = True
-    INERT = frozenset(
+    IGNORED = frozenset(
         {"minPartitions", "maxOffsetsPerTrigger", "checkpointLocation", "max.poll.records"}
         | {"session.timeout.ms", "basic.auth.credentials.source", "fetchOffset.numRetries"}
         | {f"kafka.{name}" for name in ("acks", "batch.size", "enable.idempotence", "linger.ms")}
         | {f"kafka.{name}" for name in ("max.poll.records", "retries", "session.timeout.ms")}
         | {"kafka.ssl.truststore.type", "kafka.ssl.keystore.type"}
     )
-    SPELLINGS: ClassVar = {"schema.registry.basic.auth.user.info": "basic.auth.user.info"}
+    ALIASES: ClassVar = {"schema.registry.basic.auth.user.info": "basic.auth.user.info"}
     REFUSED: ClassVar = dict.fromkeys(
         ("subscribe", "subscribePattern", "assign"), "give topic, and a source for each topic"
     )

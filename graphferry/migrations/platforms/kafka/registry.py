@@ -13,7 +13,7 @@ from pydantic import SecretStr
 
 from graph_core import secrets
 from graph_core.errors import GraphferryError
-from graphferry.migrations.credentials.tls import Store, tls_context
+from graphferry.migrations.credentials.tls import KeyStore, tls_context
 from graphferry.migrations.platform_api import MissingError, RetryableError
 
 _SECONDS = 30
@@ -32,7 +32,7 @@ def with_password_hidden(urls: Sequence[str]) -> Sequence[str]:
 
 class Registry:
     def __init__(
-        self, urls: Sequence[str], login: SecretStr | None, trusted: Store, own: Store
+        self, urls: Sequence[str], login: SecretStr | None, trusted: KeyStore, own: KeyStore
     ) -> None:
         self._urls, self._login = urls, login.get_secret_value() if login else ""
         is_secure = any(url.lower().startswith("https") for url in urls)

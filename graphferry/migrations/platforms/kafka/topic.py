@@ -9,11 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
-from graphferry.migrations.credentials.tls import Store, StorePath, passphrase
-from graphferry.migrations.job.base_model import Names, Options, Password, Positive, any_case
+from graphferry.migrations.credentials.tls import KeyStore, StorePath, passphrase
 from graphferry.migrations.platform_api import MissingError, PlatformConfig, RetryableError
 from graphferry.migrations.platforms.kafka.options import KafkaOptions, jaas_login
 from graphferry.migrations.platforms.kafka.registry import Registry, with_password_hidden
+from graphferry.migrations.syntax.section import Names, Options, Password, Positive, any_case
 
 Side = Literal["key", "value"]
 _Format = Literal["avro", "string", "binary"]
@@ -34,8 +34,12 @@ class MongoOptions(Options):
 
 class Topic(PlatformConfig):
     IGNORES_CASE = True
-    INERT = PlatformConfig.INERT | {"streamwatermarkfield", "streamwatermarkdelay", "deSerializer"}
-    INERT |= {"s3location", "payloadcolumnname"}
+    IGNORED = PlatformConfig.IGNORED | {
+        "streamwatermarkfield",
+        "streamwatermarkdelay",
+        "deSerializer",
+    }
+    IGNORED |= {"s3location", "payloadcolumnname"}
     REFUSED: ClassVar = {
         "isstream": _IS_BOUNDED,
         "groupid": _IS_BOUNDED,
@@ -114,13 +118,13 @@ class Topic(PlatformConfig):
     def registry(self) -> Registry:
         return Registry(self.schemaregistries, self.sparkoptions.registry_login, *self._stores())
 
-    def _stores(self) -> tuple[Store, Store]:
+    def _stores(self) -> tuple[KeyStore, KeyStore]:
         options = self.sparkoptions
         trust_password = options.trust_password or self.truststorepassword
         password = options.store_password or self.keystorepassword
         return (
-            Store(options.trust_path or self.truststorepath, trust_password),
-            Store(
+            KeyStore(options.trust_path or self.truststorepath, trust_password),
+            KeyStore(
                 options.key_path or self.keystorepath,
                 password or options.key_password or self.keypassword,
             ),
@@ -165,10 +169,10 @@ class Topic(PlatformConfig):
         except KafkaException as failure:
             client.poll(0)
             error, refusal = failure.args[0], causes.get("_AUTHENTICATION") or causes.get("_SSL")
-            is_passing = not refusal and (error.name() in _PASSING or error.retriable())
+            is_retryable = not refusal and (error.name() in _PASSING or error.retriable())
             cause = refusal or causes.get("_RESOLVE") or causes.get("_TRANSPORT")
             reason = f"{error.str()}. {cause}" if cause else error.str()
-            raise (RetryableError if is_passing else GraphferryError)(reason) from failure
+            raise (RetryableError if is_retryable else GraphferryError)(reason) from failure
         finally:
             if isinstance(client, Consumer):
                 client.close()

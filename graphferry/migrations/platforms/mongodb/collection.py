@@ -13,9 +13,9 @@ from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials.login import Login
-from graphferry.migrations.job.base_model import JsonText, Names, Options, Positive, any_case
 from graphferry.migrations.platform_api import QueryCommands
 from graphferry.migrations.platforms.mongodb import extended_json
+from graphferry.migrations.syntax.section import JsonText, Names, Options, Positive, any_case
 
 CONNECT_SECONDS, REPLY_SECONDS = 30, 3600
 _PREFERENCES = ("primary", "primaryPreferred", "secondary", "secondaryPreferred", "nearest")
@@ -33,11 +33,11 @@ class MongoOptions(Options):
     """The Spark connector's options. They win over the keys beside them."""
 
     IGNORES_CASE = True
-    INERT = frozenset(
+    IGNORED = frozenset(
         {"sampleSize", "sample.sampleSize", "samplePoolSize", "batchSize", "localThreshold"}
         | {"partitioner", "registerSQLHelperFunctions", "allowDiskUse", "writeConcern.wTimeoutMS"}
     )
-    SPELLINGS: ClassVar = {"aggregation.pipeline": "pipeline"}
+    ALIASES: ClassVar = {"aggregation.pipeline": "pipeline"}
     REFUSED: ClassVar = {
         **dict.fromkeys(("uri", "connection.uri"), "give cluster, login and password"),
         **dict.fromkeys(("database", "collection"), "give it outside sparkoptions"),
@@ -79,7 +79,7 @@ class MongoOptions(Options):
 
 
 class Mongo(QueryCommands, Login):
-    INERT = Login.INERT | {"samplesize", "tmpfilelocation"}
+    IGNORED = Login.IGNORED | {"samplesize", "tmpfilelocation"}
 
     cluster: Annotated[Names, Field(min_length=1)]
     """Hosts, each with its port unless that is 27017."""
@@ -154,7 +154,7 @@ class Mongo(QueryCommands, Login):
         if reply.get("writeErrors") or reply.get("writeConcernError"):
             raise errors.BulkWriteError(reply)
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         return isinstance(error, errors.ConnectionFailure) and "CERTIFICATE" not in str(error)
 
     def explain(self, error: Exception) -> str:

@@ -41,7 +41,7 @@ class MongoSource(Source, Mongo):
     _is_paired: bool = False
     _columns: Form = "columns"
 
-    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+    def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         bound = self.model_copy()
         if isinstance(destination, Mongo) and not getattr(destination, "documentfromjsonfield", 0):
             bound._columns = "columns for sql" if is_transformed else "exact columns"

@@ -15,10 +15,10 @@ from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
-from graphferry.migrations.job.base_model import Positive
 from graphferry.migrations.platform_api import Batches, Destination, Load, SaveMode, Scan, Source
 from graphferry.migrations.platforms.mongodb import bson_types, extended_json, reading
 from graphferry.migrations.platforms.mongodb.collection import Mongo, described
+from graphferry.migrations.syntax.section import Positive
 from graphferry.migrations.unique_keys import KeyedLoad
 
 Document = Mapping[str, Any]

@@ -213,11 +213,11 @@ class SqlServer(Server):
         statement = f"exec {self._catalog(table)}sys.sp_rename %s, %s"
         self.run(connection, statement, self.spelt(table), to.name)
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         code, message = _details(error)
         if code == 18456 or "Login failed" in message:
             return False
-        return code in _PASSING or "Unable to connect" in message or super().is_passing(error)
+        return code in _PASSING or "Unable to connect" in message or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         message = re.sub(_QUOTED, r"\1 …\2", re.split(_TAIL, _details(error)[1])[0])

@@ -262,10 +262,10 @@ class MySql(Server):
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
         self.run(connection, f"rename table {self.spelt(table)} to {self.spelt(to)}")
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         if not isinstance(error, pymysql.Error) or "CERTIFICATE" in str(error):
             return False
-        return bool(error.args and error.args[0] in _PASSING) or super().is_passing(error)
+        return bool(error.args and error.args[0] in _PASSING) or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         if not isinstance(error, pymysql.Error) or len(error.args) != 2:

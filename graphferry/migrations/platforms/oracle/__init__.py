@@ -200,11 +200,11 @@ class Oracle(Server):
                 cursor.setinputsizes(*map(bind_type, columns))
                 cursor.executemany(statement, rows)
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         if not isinstance(error, oracledb.Error):
             return isinstance(error, ConnectionError | TimeoutError)
         is_lasting = re.search("CERTIFICATE|DPY-600[136]", str(error))
-        return not is_lasting and (str(error).startswith(_PASSING) or super().is_passing(error))
+        return not is_lasting and (str(error).startswith(_PASSING) or super().is_retryable(error))
 
     def explain(self, error: Exception) -> str:
         """From 23ai, further lines and the ends of some messages quote the row."""

@@ -24,7 +24,7 @@ class PostgresSource(SqlSource, Postgres):
     _snapshot: str = ""
 
     @contextmanager
-    def steady(self) -> Iterator[Self]:
+    def snapshot(self) -> Iterator[Self]:
         """Ranges share a snapshot, or a row that moved between two would be lost or doubled."""
         if not self._split[0]:
             yield self

@@ -169,7 +169,7 @@ class Postgres(Server):
         """Between columns of one type, the server's own text is exact, and the fastest."""
         if not self._twin:
             return set()
-        with self._twin.blamed():
+        with self._twin.explaining_errors():
             theirs = {name.lower(): kind for name, kind in self._twin.peer_types().items()}
         return {c.name for c in columns if theirs.get(c.name.lower(), c.declared) == c.declared}
 
@@ -226,7 +226,7 @@ class Postgres(Server):
         if self.listing(connection, _CHANGED_ELSEWHERE, *family) != before:
             raise overwrite.OverwriteError(overwrite.TRIGGER)
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         if state := getattr(error, "sqlstate", None):
             return bool(state.startswith(_PASSING_STATES))
         # A failure to connect has no code.

@@ -8,35 +8,21 @@ from typing import Annotated, Literal, Self
 from botocore import exceptions
 from pydantic import BeforeValidator, model_validator
 
-from graph_core.config import files
 from graph_core.config.base import BaseUrl
-from graph_core.errors import ConfigError
-from graphferry.migrations.credentials import aws
-from graphferry.migrations.job.base_model import Password, any_case
-from graphferry.migrations.job.included_file import TextFile
-from graphferry.migrations.platforms.s3.bucket import Buckets, place, status_of
-from graphferry.migrations.platforms.s3.commands import Command, S3Path, plain_path
+from graphferry.migrations.credentials.s3 import check_keys
+from graphferry.migrations.platforms.s3.bucket import Buckets, status_of
+from graphferry.migrations.platforms.s3.commands import Command, S3Path
 from graphferry.migrations.platforms.shared.files.base import FileDestination, Files, FileSource
+from graphferry.migrations.syntax.section import Password, any_case
 
 _LOST = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
 
 
-def _buckets(keys: "S3 | TextFile", settings: dict[str, str]) -> Buckets:
+def _buckets(keys: "S3", settings: dict[str, str]) -> Buckets:
     secret = keys.awssecretaccesskey.get_secret_value() if keys.awssecretaccesskey else ""
-    if bool(secret) != bool(keys.awsaccesskeyid):
-        raise ValueError("give both awsaccesskeyid and awssecretaccesskey, or neither")
+    check_keys(keys.awsaccesskeyid, secret)
     endpoint = keys.s3_service_endpoint or ""
     return Buckets(keys.awsaccesskeyid, secret, endpoint, keys.s3region, settings)
-
-
-def read_small(file: TextFile) -> bytes:
-    try:
-        with aws.asking(f"Cannot read {file.s3path}"):
-            found = _buckets(file, {}).client.get_object(**place(plain_path(file.s3path)))
-            with found["Body"] as body:
-                return bytes(body.read(files.MAX_FILE_BYTES + 1))
-    except ValueError as error:
-        raise ConfigError(f"Cannot read {file.s3path}: {error}.") from None
 
 
 def _with_scheme(given: object) -> object:
@@ -104,11 +90,11 @@ class S3(Files):
         listed, last = (getattr(self, f"{stage}_migrate_command{s}") for s in ("s", ""))
         return [partial(command.run, self.store) for command in (*listed, last) if command]
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         if isinstance(error, exceptions.ClientError):
             return status_of(error) in (408, 429, 500, 502, 503, 504)
         is_lost = isinstance(error, _LOST) and not isinstance(error, exceptions.SSLError)
-        return is_lost or super().is_passing(error)
+        return is_lost or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, exceptions.NoCredentialsError):

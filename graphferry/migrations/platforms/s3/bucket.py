@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from hashlib import md5
 from typing import Any, BinaryIO, cast
 
-import boto3
 from boto3.s3.transfer import TransferConfig
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations.credentials.s3 import place, s3_client
 from graphferry.migrations.platforms.shared.files import block_io
 from graphferry.migrations.platforms.shared.files.store import (
     FOLDER_MARKER,
@@ -32,30 +31,10 @@ COPY = TransferConfig(
     max_concurrency=4,
     preferred_transfer_client="classic",
 )
-_CONFIG = Config(
-    connect_timeout=10,
-    read_timeout=120,
-    retries={"mode": "standard"},
-    max_pool_connections=32,
-    # Many servers besides Amazon's lack the newer checksums. Uploads carry an MD5 instead.
-    request_checksum_calculation="when_required",
-    response_checksum_validation="when_required",
-)
-
-
-@lru_cache(maxsize=16)
-def _client(key_id: str, secret: str, endpoint: str, region: str) -> Any:
-    session = boto3.Session(key_id or None, secret or None, region_name=region or None)
-    return session.client("s3", endpoint_url=endpoint or None, config=_CONFIG)
 
 
 def status_of(error: ClientError) -> int:
     return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
-
-
-def place(path: str) -> dict[str, str]:
-    bucket, _, key = path.partition("/")
-    return {"Bucket": bucket, "Key": key}
 
 
 def _body(data: bytes) -> dict[str, Any]:
@@ -78,7 +57,7 @@ class Buckets(Store):
 
     @property
     def client(self) -> Any:
-        return _client(self.key_id, self.secret, self.endpoint, self.region)
+        return s3_client(self.key_id, self.secret, self.endpoint, self.region)
 
     def _write(self, request: Callable[[dict[str, str]], Any]) -> Any:
         """Another account's bucket may demand the ACL, and a login may lack s3:PutObjectAcl."""

@@ -8,21 +8,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import JobSection, any_case
+from graphferry.migrations.credentials.s3 import plain_path
 from graphferry.migrations.platforms.s3.bucket import Buckets
 from graphferry.migrations.platforms.shared.files import commit_log, listing
 from graphferry.migrations.platforms.shared.files.store import below, is_hidden, is_within
-
-
-def plain_path(given: str) -> str:
-    """A bucket and a key, with no scheme and no spare slash."""
-    path = re.sub(r"(?i)^s3[an]?://", "", given.strip())
-    if scheme := re.match(r"\w+://", path):
-        raise ValueError(f"{scheme[0]} is not supported. Write bucket/folder or s3://bucket/folder")
-    if not (names := [name for name in path.split("/") if name]) or {".", ".."} & set(names):
-        raise ValueError("expected bucket/folder, with no . or .. in it")
-    return "/".join(names)
-
+from graphferry.migrations.syntax.section import JobSection, any_case
 
 S3Path = Annotated[str, AfterValidator(plain_path)]
 

@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field, model_validator
 from graph_core.config.base import Name
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.formats.options import FormatOptions
-from graphferry.migrations.job.base_model import Password, Port
 from graphferry.migrations.platforms.sftp.connection import Account
 from graphferry.migrations.platforms.sftp.server import Server
 from graphferry.migrations.platforms.shared.files.base import FileDestination, Files, FileSource
+from graphferry.migrations.syntax.section import Password, Port
 
 
 class SftpOptions(FormatOptions):
@@ -89,11 +89,11 @@ class Sftp(Login, Files):
         path = self.root if self.root.startswith("/") else f"/~{self.root[1:]}"
         return f"{self.login}@{self.server}{path}"
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         if isinstance(error, paramiko.AuthenticationException | paramiko.IncompatiblePeer):
             return False
         is_lost = isinstance(error, paramiko.SSHException | NoValidConnectionsError | EOFError)
-        return is_lost or str(error) == "Socket is closed" or super().is_passing(error)
+        return is_lost or str(error) == "Socket is closed" or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, paramiko.AuthenticationException):

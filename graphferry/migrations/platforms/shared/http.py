@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from graph_core.http.client import LOOPBACK
 from graphferry.migrations.credentials.login import Login
-from graphferry.migrations.job.base_model import Names, Port
+from graphferry.migrations.syntax.section import Names, Port
 
 CONNECT_SECONDS, REPLY_SECONDS = 30, 600
 _REQUEST_BYTES = 5 << 20

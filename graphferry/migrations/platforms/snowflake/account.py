@@ -12,8 +12,8 @@ from snowflake.connector import errors
 
 from graph_core.config.base import Name
 from graphferry.migrations.credentials.login import Login
-from graphferry.migrations.job.base_model import Options, Password
 from graphferry.migrations.platform_api import MissingError, QueryCommands, SaveMode
+from graphferry.migrations.syntax.section import Options, Password
 
 _LOGIN_SECONDS, _REQUEST_SECONDS, _STATEMENT_SECONDS = 60, 600, 24 * 3600
 _NO_SUCH_OBJECT = 2003
@@ -42,7 +42,7 @@ def _without_settings(actions: str) -> str:
 
 class SnowflakeOptions(Options):
     IGNORES_CASE = True
-    INERT = frozenset(
+    IGNORED = frozenset(
         {"autopushdown", "parallelism", "partition_size_in_mb", "purge", "s3MaxFileSize"}
         | {
             "sfCompress",
@@ -52,7 +52,7 @@ class SnowflakeOptions(Options):
             "truncate_table",
         }
     )
-    SPELLINGS: ClassVar = {"role": "sfRole", "warehouse": "sfWarehouse"}
+    ALIASES: ClassVar = {"role": "sfRole", "warehouse": "sfWarehouse"}
     REFUSED: ClassVar = {
         "continue_on_error": "it drops rows. Leave the bad ones out with sql",
         "truncate_columns": "it cuts text short. Widen the column, or use substr in sql",
@@ -83,7 +83,7 @@ class SnowflakeOptions(Options):
 
 
 class Account(Login, QueryCommands):
-    SPELLINGS: ClassVar = {"login": "user"}
+    ALIASES: ClassVar = {"login": "user"}
 
     url: Annotated[str, AfterValidator(_host)]
     """The account's host."""
@@ -165,9 +165,9 @@ class Account(Login, QueryCommands):
             for statement in (command, *more):
                 session.run(statement)
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         kinds = (errors.OperationalError, errors.ServiceUnavailableError, errors.BadGatewayError)
-        return isinstance(error, kinds) or super().is_passing(error)
+        return isinstance(error, kinds) or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         text = " ".join(super().explain(error).split())

@@ -23,7 +23,7 @@ from graphferry.migrations.platforms.snowflake.columns import Column, as_json
 class SnowflakeSource(Account, Source):
     _refuses_offsets: bool = False
 
-    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+    def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         """The connector gives a TIMESTAMP_TZ in UTC, and another Snowflake could keep more."""
         source = self.model_copy()
         source._refuses_offsets = destination.platform == self.platform

@@ -92,7 +92,7 @@ def secret_fields(kind, key=None):
         yield key
     elif isinstance(kind, type) and issubclass(kind, BaseModel):
         for name, field in kind.model_fields.items():
-            spellings = [k for k, to in getattr(kind, "SPELLINGS", {}).items() if to == name]
+            spellings = [k for k, to in getattr(kind, "ALIASES", {}).items() if to == name]
             for spelling in (field.alias or name, *spellings):
                 yield from secret_fields(field.annotation, spelling)
     else:

@@ -25,7 +25,7 @@ AWS = "aws_secrets_manager"
 
 
 class Database(Login):
-    INERT = PlatformConfig.INERT | {"fetchsize"}
+    IGNORED = PlatformConfig.IGNORED | {"fetchsize"}
     server: str = "db.example"
 
     @property

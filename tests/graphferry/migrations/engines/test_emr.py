@@ -12,8 +12,9 @@ import pytest
 
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.engines.emr import clusters, launch, plan, software
-from graphferry.migrations.job import job_file, job_variables
+from graphferry.migrations.job import job_file
 from graphferry.migrations.reports.model import Report
+from graphferry.migrations.syntax import job_variables
 from tests.support import programs
 from tests.support.aws import aws, aws_server, no_stores, refusal  # noqa: F401
 from tests.support.emr import DONE, ROOT, emr  # noqa: F401

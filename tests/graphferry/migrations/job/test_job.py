@@ -7,8 +7,9 @@ import pytest
 
 from graph_core import extras
 from graph_core.errors import ConfigError
-from graphferry.migrations.job import job_file, placeholders
+from graphferry.migrations.job import job_file
 from graphferry.migrations.platforms import PLATFORMS
+from graphferry.migrations.syntax import placeholders
 from tests.support.programs import ROOT
 from tests.support.reference import shared_file
 

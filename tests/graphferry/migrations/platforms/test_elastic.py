@@ -44,7 +44,7 @@ def check(keys):
 
 def command(line, **keys):
     target = end("destination", KEYS | keys | {"pre_migrate_command": line})
-    with target.blamed():
+    with target.explaining_errors():
         target.commands("pre")[0]()
 
 

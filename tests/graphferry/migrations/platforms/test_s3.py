@@ -14,7 +14,7 @@ from moto import mock_aws
 
 from graph_core.config import files
 from graph_core.errors import ConfigError, GraphferryError
-from graphferry.migrations.job.included_file import TextFile
+from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.platform_api import MissingError, RetryableError
 from graphferry.migrations.platforms.s3 import bucket
 from graphferry.migrations.platforms.shared.files import block_io
@@ -224,7 +224,7 @@ def test_a_server_that_is_down_is_worth_another_attempt(s3, monkeypatch):
 
 def test_a_job_or_a_query_can_be_kept_there(s3, monkeypatch):
     s3.put(path := s3.folder()["s3path"], "\ufeffselect 'é'".encode())
-    file = TextFile.model_validate(s3.access | {"s3path": f"s3://{path}"})
+    file = IncludedFile.model_validate(s3.access | {"s3path": f"s3://{path}"})
     assert file.read() == "select 'é'"
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 5)
     with pytest.raises(ConfigError, match="over the limit"):

@@ -14,7 +14,6 @@ from pydantic import field_validator
 from graph_core.errors import GraphferryError, suggestion
 from graphferry.migrations.arrow import casting, inference, values
 from graphferry.migrations.formats import FormatKeys
-from graphferry.migrations.job.base_model import Names, Positive
 from graphferry.migrations.platform_api import (
     Batches,
     Destination,
@@ -33,6 +32,7 @@ from graphferry.migrations.platforms.shared.files.store import (
     below,
     is_within,
 )
+from graphferry.migrations.syntax.section import Names, Positive
 
 _PART = re.compile(r"part-|\d{6}_\d")
 """How Spark, Hadoop, Hive and we name the files of a dataset."""
@@ -100,7 +100,7 @@ def _read(
 class FileSource(Files, Source):
     _has_whole_objects: bool = False
 
-    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+    def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         bound = self.model_copy()
         bound._has_whole_objects = destination.NESTS_AS_JSON and not is_transformed
         return bound
@@ -146,7 +146,7 @@ class FileDestination(Files, Destination):
     def disturbs(self, source: Source) -> bool:
         """Never: files are listed first, and none is touched until the last row is staged."""
         if isinstance(source, Files) and self.savemode == "Overwrite":
-            with self.blamed():
+            with self.explaining_errors():
                 self._spare(source)
         return False
 
@@ -166,7 +166,7 @@ class FileDestination(Files, Destination):
             return source, self
         is_json = all(e.fileformat == "json" and e.has_json_values for e in (source, self))
         # The scan meets the same error, where it can be retried.
-        with suppress(GraphferryError), source.blamed():
+        with suppress(GraphferryError), source.explaining_errors():
             if is_json and not source.ddl and not source.has_partitions():
                 whole = {"rowfromjsonstring": True}
                 return source.model_copy(update=whole), self.model_copy(update=whole)

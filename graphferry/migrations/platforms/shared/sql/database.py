@@ -49,7 +49,7 @@ class Database(QueryCommands):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         """Each database puts up with the keys that DataPull's jobs give to all of them."""
         super().__pydantic_init_subclass__(**options)
-        cls.INERT = (cls.INERT | _SHARED) - {f.alias or n for n, f in cls.model_fields.items()}
+        cls.IGNORED = (cls.IGNORED | _SHARED) - {f.alias or n for n, f in cls.model_fields.items()}
 
     @property
     @abstractmethod
@@ -246,7 +246,7 @@ class Database(QueryCommands):
         try:
             yield
         except Exception as error:
-            if self.is_passing(error):
+            if self.is_retryable(error):
                 raise
             where = (before, count) if (place := find(error)) is None else (before + place, 1)
             raise bad_rows.at_rows(self.explain(error), *where) from error

@@ -121,7 +121,7 @@ class TableLoad(Load):
             self._show()
         except Exception as error:
             # A server that refuses has stored nothing. One that is gone may have.
-            self.in_doubt *= self._database.is_passing(error)
+            self.in_doubt *= self._database.is_retryable(error)
             raise
         self.stored, self.in_doubt = rows, 0
 

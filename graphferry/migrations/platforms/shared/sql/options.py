@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from graph_core.errors import GraphferryError
-from graphferry.migrations.job.base_model import Options, Positive
 from graphferry.migrations.platforms.shared.sql.names import column_types
+from graphferry.migrations.syntax.section import Options, Positive
 
 Partitions = Annotated[int, Field(ge=1, le=10_000)]
 
@@ -32,7 +32,7 @@ _INSTEAD = {
 class JdbcOptions(Options):
     """Keys may be in any case, as in Spark."""
 
-    INERT = TUNING | {"isolationlevel", "pushdownpredicate", "pushdownaggregate", "pushdownlimit"}
+    IGNORED = TUNING | {"isolationlevel", "pushdownpredicate", "pushdownaggregate", "pushdownlimit"}
 
     fetchsize: Annotated[int, Field(ge=0)] = 0
     """The most rows to fetch at once."""

@@ -12,10 +12,10 @@ from pydantic import model_validator
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.credentials.login import Login
-from graphferry.migrations.job.base_model import Password, Port
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.names import Table
 from graphferry.migrations.platforms.shared.sql.options import TUNING
+from graphferry.migrations.syntax.section import Password, Port
 
 ADDRESS = r"(?P<server>\[[\da-f:.]+\]|[\w.-]+)(?::(?P<port>\d+))?"
 _KEYS = {"user": "login", "password": "password", "sslrootcert": "sslcafile", "dbs_port": "port"}
@@ -26,7 +26,7 @@ _UNCHECKED = (("trustservercertificate", "true"), ("verifyservercertificate", "f
 
 
 class Server(Database, Login):
-    SPELLINGS: ClassVar = Login.SPELLINGS | {"isWindowsAuthenticated": "iswindowsauthenticated"}
+    ALIASES: ClassVar = Login.ALIASES | {"isWindowsAuthenticated": "iswindowsauthenticated"}
 
     PORT: ClassVar[int]
     URLS: ClassVar[tuple[str, ...]]
@@ -141,9 +141,9 @@ class Server(Database, Login):
         with self.inspector() as inspector:
             return bool(inspector.has_table(table.name, table.schema))
 
-    def is_passing(self, error: Exception) -> bool:
+    def is_retryable(self, error: Exception) -> bool:
         dialect = _dialect(self.DIALECT)
-        return super().is_passing(error) or bool(dialect.is_disconnect(error, None, None))
+        return super().is_retryable(error) or bool(dialect.is_disconnect(error, None, None))
 
 
 @cache

@@ -16,15 +16,15 @@ from graph_core.config.base import Name
 from graph_core.errors import ConfigError, GraphferryError, suggestion
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import same_name
-from graphferry.migrations.job import placeholders
-from graphferry.migrations.job.base_model import JobSection, any_case
-from graphferry.migrations.job.included_file import TextFile
+from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.shared.sql import times
 from graphferry.migrations.platforms.shared.sql.columns import Column
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.names import table_named, unquoted
 from graphferry.migrations.platforms.shared.sql.options import Partitions
+from graphferry.migrations.syntax import placeholders
+from graphferry.migrations.syntax.section import JobSection, any_case
 
 _INLINE = "inlineexprforjdbc"
 _ColumnType = Literal["int", "long", "float", "date", "string"]
@@ -40,7 +40,7 @@ class Expression(JobSection):
 
 
 class SqlSource(Database, Source):
-    querys3sqlfile: TextFile | None = None
+    querys3sqlfile: IncludedFile | None = None
     """A file with a query. It wins over `table`."""
     primarykey: str = ""
     """A column of numbers or times, by whose ranges the rows are read in parallel."""
@@ -102,7 +102,7 @@ class SqlSource(Database, Source):
             columns = self.settled(connection, relation, columns)
             return self.scanned(relation, columns, self._ranges(connection, columns))
 
-    def bound_for(self, destination: Destination, *, is_transformed: bool) -> Self:
+    def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         """Times pass with their offsets as text, in which a query could not compare them."""
         source = self.model_copy()
         source._parses_json = destination.holds_documents

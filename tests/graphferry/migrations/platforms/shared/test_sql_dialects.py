@@ -411,7 +411,7 @@ def test_what_a_column_would_change_is_refused(column, kept, changed):
 
 
 @pytest.mark.parametrize(
-    ("platform", "error", "is_passing"),
+    ("platform", "error", "is_retryable"),
     [
         (
             "mssql",
@@ -437,9 +437,9 @@ def test_what_a_column_would_change_is_refused(column, kept, changed):
         ("teradata", teradatasql.OperationalError("[Error 2631] deadlock"), True),
     ],
 )
-def test_errors_are_sorted_and_quote_no_row(platform, error, is_passing):
+def test_errors_are_sorted_and_quote_no_row(platform, error, is_retryable):
     source = end("source", KEYS | {"platform": platform})
-    assert source.is_passing(error) == is_passing
+    assert source.is_retryable(error) == is_retryable
     assert "private" not in source.explain(error)
 
 

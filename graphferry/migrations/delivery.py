@@ -7,10 +7,10 @@ from typing import Any
 
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.job import job_variables, placeholders
 from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import Report
+from graphferry.migrations.syntax import job_variables, placeholders
 
 _FILE_KEYS = ("path", "address")
 

@@ -56,9 +56,9 @@ class JobSection(Config):
 
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
-    INERT: ClassVar[frozenset[str]] = frozenset()
+    IGNORED: ClassVar[frozenset[str]] = frozenset()
     """DataPull's keys that are accepted and have no effect, since no row depends on them."""
-    SPELLINGS: ClassVar[dict[str, str]] = {}
+    ALIASES: ClassVar[dict[str, str]] = {}
     """DataPull's other names for keys."""
     REFUSED: ClassVar[dict[str, str]] = {}
     """DataPull's keys that cannot be honoured unless they are off: why, and what to do."""
@@ -71,19 +71,19 @@ class JobSection(Config):
         if not isinstance(given, dict):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        listed = [*known, *cls.INERT, *cls.SPELLINGS, *cls.REFUSED] if cls.IGNORES_CASE else []
+        listed = [*known, *cls.IGNORED, *cls.ALIASES, *cls.REFUSED] if cls.IGNORES_CASE else []
         kept, cased = {}, {name.lower(): name for name in listed}
         for key, value in given.items():
             name = cased.get(key.lower(), str(key))
-            name = cls.SPELLINGS.get(name, name)
-            if is_comment(key) or name in cls.INERT or value in cls.UNSET:
+            name = cls.ALIASES.get(name, name)
+            if is_comment(key) or name in cls.IGNORED or value in cls.UNSET:
                 continue
             if name in cls.REFUSED:
                 if str(value).lower() in ("false", "off"):
                     continue
                 raise ValueError(f"{key} is not supported: {cls.REFUSED[name]}")
             if name not in known:
-                raise ValueError(f"there is no key {key}.{suggestion(key, [*known, *cls.INERT])}")
+                raise ValueError(f"there is no key {key}.{suggestion(key, [*known, *cls.IGNORED])}")
             if name in kept:
                 raise ValueError(f"{name} is given twice, in two spellings")
             kept[name] = value

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from graph_core.errors import ConfigError
-from graphferry.migrations.job.base_model import is_comment
+from graphferry.migrations.syntax.section import is_comment
 
 Fillers = Mapping[str, Callable[[str], str]]
 """By kind: `$` for a variable, or the word before the braces. Other kinds stay as they are."""

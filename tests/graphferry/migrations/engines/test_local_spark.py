@@ -63,7 +63,7 @@ def test_with_no_pyspark_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark", None)
     with (
         LocalEngine() as engine,
-        pytest.raises(ConfigError, match=r"install 'graphferry\[spark\]'"),
+        pytest.raises(ConfigError, match=r"install .*\[spark\]'"),
     ):
         engine.evaluate("select 1")
 

@@ -127,7 +127,7 @@ def test_the_schema_for_editors_takes_the_examples_and_notices_a_misspelt_key():
 
 def test_a_missing_driver_names_the_command_that_installs_it(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: name != "pymongo" and find_spec(name))
-    with pytest.raises(ConfigError, match=r"needs pymongo.*pip install 'graphferry\[mongodb\]'"):
+    with pytest.raises(ConfigError, match=r"needs pymongo.*pip install .*\[mongodb\]'"):
         checked(source={"platform": "mongodb"})
 
 

@@ -14,11 +14,11 @@ def hide(secret: str) -> None:
 
 
 def scrub(text: str) -> str:
-    for secret in sorted(_known, key=len, reverse=True):
+    for secret in sorted(hidden(), key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return text
 
 
 def hidden() -> set[str]:
-    """For a process that must hide the same."""
-    return set(_known)
+    """Returns a copy of the known secrets, which stays as it is while other threads add more."""
+    return _known.copy()

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Hashable
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from typing import Any
 
 from graph_core.model.schema import Field, Folding
-from graph_core.model.values import key_converter
+from graph_core.model.values import UNROUNDED, key_converter
 
 _INTERVAL = re.compile(
     r"(?:([+-]?\d+) years? ?)?(?:([+-]?\d+) mons? ?)?(?:([+-]?\d+) days? ?)?"
@@ -19,9 +19,10 @@ def _in_seconds(interval: str) -> str:
     if not (match := _INTERVAL.fullmatch(interval)):
         return interval
     years, months, days, sign, hours, minutes, seconds = match.groups("0")
-    time = (int(hours) * 60 + int(minutes)) * 60 + Decimal(seconds)
     total = ((int(years) * 12 + int(months)) * 30 + int(days)) * 86400
-    return f"{(total - time if sign == '-' else total + time).normalize():f} seconds"
+    with localcontext(UNROUNDED):
+        time = (int(hours) * 60 + int(minutes)) * 60 + Decimal(seconds)
+        return f"{(total - time if sign == '-' else total + time).normalize():f} seconds"
 
 
 FOLDS: dict[Folding, Callable[[str], str]] = {

@@ -36,7 +36,7 @@ _PAST_MICROSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
 _FAR_TIME = re.compile(r"(\d{5,6}|0001|9999|\d{4}(?=.* BC))(-\d\d-\d\dT[\d:.+Z-]+)( BC)?")
 _CALENDAR_CYCLE = 400
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
-_UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _KINDS = {str: "text", bool: "a boolean", dict: "an object", list: "a list", type(None): "null"}
 
 
@@ -111,7 +111,7 @@ def timestamp(value: Any) -> str:
             fraction = (usual[2] or "").rstrip("0")
             return f"{usual[1]}.{fraction:0<6}+00:00" if fraction else f"{usual[1]}+00:00"
         if type(value) is not str or value.removeprefix("-").isdigit():
-            micros = _integer(64, _UNROUNDED.scaleb(_number(value), 3))
+            micros = _integer(64, UNROUNDED.scaleb(_number(value), 3))
             return (EPOCH + timedelta(microseconds=micros)).isoformat()
         if not _PAST_MICROSECONDS.search(value):
             moment = datetime.fromisoformat(value)
@@ -202,7 +202,7 @@ def _by_value(value: Any) -> Any:
     if type(value) is list:
         return [_by_value(item) for item in value]
     if type(value) in (int, float, Decimal):
-        number = _UNROUNDED.normalize(Decimal(str(value)))
+        number = UNROUNDED.normalize(Decimal(str(value)))
         is_whole = number == number.to_integral_value() and number.adjusted() < 1000
         return int(number) if is_whole else number
     return value

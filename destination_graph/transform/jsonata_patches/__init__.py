@@ -1,10 +1,15 @@
-"""jsonata-python, corrected to give the results of jsonata-js 2.2, with numbers kept whole.
+"""jsonata-python, patched to give the results of jsonata-js 2.2 and to keep every digit.
 
-Importing this package corrects the engine's parser and evaluator, and fills `engine.FUNCTIONS`.
+Importing this package patches the engine's parser and evaluator, and fills `engine.FUNCTIONS`.
+The patches act only between `limits.start` and `limits.stop`, and only in that thread.
 Where jsonata-js itself gives nonsense, such as a date in another month, the call is refused.
 """
 
-from destination_graph.transform.jsonata_patches import (  # noqa: F401
+import sys
+
+_earlier_limit = sys.getrecursionlimit()
+
+from destination_graph.transform.jsonata_patches import (  # noqa: E402, F401
     collections,
     evaluation,
     number_pictures,
@@ -13,3 +18,6 @@ from destination_graph.transform.jsonata_patches import (  # noqa: F401
     text,
     times,
 )
+
+# Importing jsonata-python sets the whole process's limit, even if that lowers it.
+sys.setrecursionlimit(max(_earlier_limit, sys.getrecursionlimit()))

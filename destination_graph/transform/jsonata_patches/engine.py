@@ -1,11 +1,12 @@
 """The two ways to change jsonata-python: replacing a built-in function, and patching a method."""
 
 import inspect
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from jsonata.jexception import JException
-from jsonata.jsonata import Jsonata
+from jsonata.jexception import JException as JException
+from jsonata.jsonata import Jsonata as Jsonata
 from jsonata.utils import Utils
 
 # The engine's None is JavaScript's undefined.
@@ -16,6 +17,14 @@ for code, words in JException.error_codes.items():
     JException.error_codes[code] = words.replace("Object", "function")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _ThreadState(threading.local):
+    is_patched = False
+    """True while the thread runs one of our expressions. A host's own run unpatched."""
+
+
+this_thread = _ThreadState()
 
 
 class RefusedError(JException):  # type: ignore[misc]
@@ -68,10 +77,12 @@ def builtin(name: str, *, takes_undefined: bool = False) -> Callable[[Function],
 def corrects(owner: Any, *names: str) -> Callable[[Function], Function]:
     """Puts a function in the place of the engine's own, which it gets as its first argument."""
 
+    def patched(own: Any, correction: Function) -> Callable[..., Any]:
+        return lambda *args: correction(own, *args) if this_thread.is_patched else own(*args)
+
     def replace(correction: Function) -> Function:
         for name in names:
-            original = getattr(owner, name)
-            setattr(owner, name, lambda *args, _own=original: correction(_own, *args))
+            setattr(owner, name, patched(getattr(owner, name), correction))
         return correction
 
     return replace

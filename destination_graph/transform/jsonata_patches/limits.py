@@ -8,9 +8,10 @@ import resource
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
-from destination_graph.transform.jsonata_patches.engine import RefusedError
+from destination_graph.transform.jsonata_patches.engine import RefusedError, this_thread
 from graph_core import exact_json
 from graph_core.airbyte.messages import MAX_LINE_BYTES
 from graph_core.errors import GraphferryError
@@ -18,16 +19,24 @@ from graph_core.errors import GraphferryError
 MAX_SEQUENCE_ITEMS = 1_000_000
 MAX_CHARACTERS = MAX_LINE_BYTES
 MAX_MEMORY_BYTES = 512 << 20
+MAX_FRAMES = 10_000
 _SECONDS_BETWEEN_CHECKS = 0.01
+# Only Linux counts page faults for each thread.
+_THIS_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
 
 _record = threading.local()
 
 
 def start(seconds: float) -> None:
-    """Begins a record, in this thread."""
+    """Turns the patches on in this thread, and starts the limits for one record."""
     now = time.monotonic()
     _record.deadline, _record.next_check = now + seconds, now + _SECONDS_BETWEEN_CHECKS
-    _record.peak = _peak_memory()
+    _record.usage, this_thread.is_patched = _usage(), True
+
+
+def stop() -> None:
+    """Turns the patches off in this thread."""
+    this_thread.is_patched = False
 
 
 def check(*_: Any) -> None:
@@ -37,7 +46,10 @@ def check(*_: Any) -> None:
     if now > _record.deadline:
         raise TimeoutError
     _record.next_check = now + _SECONDS_BETWEEN_CHECKS
-    if _peak_memory() - _record.peak > MAX_MEMORY_BYTES:
+    with suppress(ValueError):  # A host's recursion limit may be more than the C stack can take.
+        sys._getframe(MAX_FRAMES)
+        raise RecursionError
+    if _memory_taken() > MAX_MEMORY_BYTES:
         # Not one to skip: the peak never falls, so each such record could take that much more.
         raise GraphferryError(
             f"The expression took over {MAX_MEMORY_BYTES >> 20} MiB of memory for one record. "
@@ -80,6 +92,19 @@ def _size(value: Any, depth: int, known: dict[int, int]) -> int:
     return size
 
 
-def _peak_memory() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+def _usage() -> tuple[resource.struct_rusage, resource.struct_rusage]:
+    return resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(_THIS_THREAD)
+
+
+def _memory_taken() -> int:
+    """The rise in the process's peak memory since `start`, less what other threads account for.
+
+    Page faults show which thread has touched new memory. Other threads may have freed theirs
+    again, so they never account for the part that this thread's own faults could explain.
+    """
+    (process_before, thread_before), (process, thread) = _record.usage, _usage()
+    unit, page = 1 if sys.platform == "darwin" else 1024, resource.getpagesize()
+    rise: int = (process.ru_maxrss - process_before.ru_maxrss) * unit
+    own: int = (thread.ru_minflt - thread_before.ru_minflt) * page
+    others: int = (process.ru_minflt - process_before.ru_minflt) * page - own
+    return min(rise, max(own, rise - others))

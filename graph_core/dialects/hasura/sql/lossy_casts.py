@@ -9,6 +9,7 @@ from typing import Any
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
+from graph_core.model.values import UNROUNDED
 
 
 def _has_more_than_a_double(value: Any) -> bool:
@@ -21,9 +22,13 @@ def _has_more_than_a_date(value: Any) -> bool:
     return bool(moment.utcoffset()) or moment.time() != time()
 
 
+def _has_more_than_cents(value: Any) -> bool:
+    return type(value) is Decimal and int(UNROUNDED.normalize(value).as_tuple().exponent) < -2
+
+
 _LOSES: dict[str, Callable[[Any], bool]] = {
     "float8": _has_more_than_a_double,
-    "money": lambda value: type(value) is Decimal and value != round(value, 2),
+    "money": _has_more_than_cents,
     "date": _has_more_than_a_date,
     "time": lambda value: bool(time.fromisoformat(value).utcoffset()),
     "timestamp": lambda value: bool(datetime.fromisoformat(value).utcoffset()),

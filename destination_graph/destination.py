@@ -7,11 +7,12 @@ from destination_graph.config import DestinationConfig
 from destination_graph.pipeline import Pipeline
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.records.streams import is_graph_stream
+from destination_graph.rejects import RejectedRowError
 from destination_graph.transform.converter import compile_expression
 from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.spec import connection_specification
-from graph_core.errors import GraphferryError
+from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import JsonObject
 
 Lines = Iterable[tuple[int, bytes]]
@@ -41,7 +42,10 @@ def write(config: DestinationConfig, catalog: Any, lines: Lines, output: message
     graph = config.open()
     graph.check()
     declared = {n for n, s in streams.items() if is_graph_stream(n) and s.fields is not None}
-    return Pipeline(config, streams, graph, output).run(_messages(lines, declared))
+    try:
+        return Pipeline(config, streams, graph, output).run(_messages(lines, declared))
+    except RejectedRowError as error:
+        raise RowError(str(error)) from error.__cause__
 
 
 def _messages(lines: Lines, declared: set[str]) -> Iterator[tuple[int, int, JsonObject]]:

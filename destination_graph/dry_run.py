@@ -5,6 +5,7 @@ from collections import Counter
 from destination_graph.records.entries import Entry, sole_entry
 from destination_graph.write.operations import Deletion, Operation
 from graph_core.airbyte import messages
+from graph_core.airbyte.progress import Progress
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import ORIGIN
@@ -28,7 +29,7 @@ class DryRun:
         if self._wanted[outcome]:
             self._wanted[outcome] -= 1
             shown = {"before": before, "after": [{entry.name: entry.body} for entry in entries]}
-            self._output.send(messages.log("DEBUG", "An example.", example=shown))
+            self._output.report(Progress(example=shown))
 
     def apply(self, operation: Operation, entry: Entry) -> None:
         if isinstance(operation, Row | Deletion):
@@ -38,7 +39,7 @@ class DryRun:
             self._output.send(messages.record("dry_run", {entry.name: entry.body}, now))
 
     def finish(self) -> None:
-        self._output.send(messages.counts(self._counts))
+        self._output.report(Progress(self._counts))
 
 
 def _outcome(given: Entry | None, made: list[Entry]) -> str:

@@ -9,7 +9,7 @@ from destination_graph.config import DestinationConfig
 from destination_graph.dry_run import DryRun
 from destination_graph.privacy import unmasked_values
 from destination_graph.prune.policy import clean_up_for
-from destination_graph.records.entries import Entry, subject_of
+from destination_graph.records.entries import Entry
 from destination_graph.records.row_parser import RowParser
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.rejects import Rejects
@@ -21,6 +21,7 @@ from destination_graph.write.writer import Writer
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import ConfiguredStream
+from graph_core.airbyte.progress import Progress
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError, GraphferryError, RowError
 from graph_core.exact_json import JsonObject
@@ -86,7 +87,7 @@ class Pipeline:
             self._rejects.record(self._converter.showable(record), line, error)
             return
         if not entries:
-            self._filtered[subject_of(record)] += 1
+            self._filtered[messages.subject_of(record)] += 1
         if self._dry_run and self._converter.transformed and self._dry_run.wants_examples:
             self._dry_run.example(self._converter.showable(record).get("data", {}), entries)
         for entry in entries:
@@ -210,20 +211,20 @@ class Pipeline:
         if cleared := self._originals.cleared:
             graph.commit()
             log.info("Cleared unmasked values in rows that stay: %s.", _listed(cleared))
-        self._output.send(messages.counts({}, originals=fields))
+        self._output.report(Progress(originals=fields))
         if rows:
             raise GraphferryError(unmasked_values.describe(rows, fields))
 
     def _tell_what_was_left_out(self) -> None:
         dropped = self._rows.dropped
-        self._output.send(messages.counts({"filtered": self._filtered}, dropped_fields=dropped))
+        self._output.report(Progress({"filtered": self._filtered}, dropped_fields=dropped))
         if self._converter.masking:
-            self._output.send(messages.counts({}, masked=self._converter.masking.changed))
+            self._output.report(Progress(masked=self._converter.masking.changed))
         self._converter.warn_of_idle_settings()
         if dropped:
             log.info("Dropped the values of unknown fields: %s.", _listed(dropped))
-        if self._rejects.count and self._rejects.path:
-            log.warning("Skipped %d rows, saved in %s.", self._rejects.count, self._rejects.path)
+        if self._rejects.count and (file := self._rejects.file):
+            log.warning("Skipped %d rows, saved in %s.", self._rejects.count, file.path)
 
 
 def _stream_of(state: JsonObject) -> bytes:

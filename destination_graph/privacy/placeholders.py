@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from destination_graph.records.entries import WITHHELD, Entry, subject_of
+from destination_graph.records.entries import WITHHELD, Entry
 from destination_graph.transform.foreign_ids import texts_in
+from graph_core.airbyte.messages import subject_of
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema

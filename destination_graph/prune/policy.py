@@ -9,6 +9,7 @@ from destination_graph.transform.converter import Converter
 from destination_graph.write.plain_tables import PlainRows
 from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import ConfiguredStream
+from graph_core.airbyte.progress import Progress
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError, ServerError, suggestion
 
@@ -113,7 +114,7 @@ class CleanUp:
             self.has_deleted = True
             for model, deleted in self.pruner.delete(blocked):
                 gone = {} if model in self.pruner.models else {model: None}
-                output.send(messages.counts({"deleted": {model: deleted}}, witnesses=gone))
+                output.report(Progress({"deleted": {model: deleted}}, gone))
         except NoCleanUp as reason:
             kind = "mirror" if self._config.mirror else "overwrite"
             refusal = f"The {kind} removed no stale rows, because {reason}."

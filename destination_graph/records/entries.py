@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from graph_core import exact_json
+from graph_core.airbyte.messages import OPERATIONS as OPERATIONS
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
 from graph_core.model.values import kind_of
 
-OPERATIONS = ("Upsert", "Update", "Deletion", "Flush")
 WITHHELD = "(withheld by the mask)"
 
 
@@ -87,9 +87,3 @@ def sole_entry(data: Any, models: Container[str] = ()) -> Entry | None:
     except RowError:
         return None
     return entries[0] if len(entries) == 1 else None
-
-
-def subject_of(record: JsonObject) -> str:
-    """What to count a record under: its model if it names one, or else its stream."""
-    data = record.get("data")
-    return str(next(iter(data)) if type(data) is dict and len(data) == 1 else record.get("stream"))

@@ -10,13 +10,12 @@ from destination_graph.rejects import Rejects
 from destination_graph.write.batches import Batch
 from destination_graph.write.orphans import OrphanRows
 from graph_core.airbyte import messages
+from graph_core.airbyte.progress import LastWrite, Progress
 from graph_core.dialects.interface import Constrained, Graph, Ids, Relational
 from graph_core.errors import RowError, ServerError
 from graph_core.http.graphql_client import RefusalError
 from graph_core.model.foreign_keys import MAX_ROWS_TOGETHER, BlockedError, EarlyError
 
-# With neither origin nor time to go by, a later run can only see that a table is not empty.
-_WITNESS = {"origin": None, "stamp": None}
 # Finding the one blocked row in every few would take more requests than there are rows.
 _ROWS_BLOCKED_TOGETHER = 32
 
@@ -102,8 +101,8 @@ class PlainRows:
 
     def _count(self, batch: Batch) -> None:
         written = Counter(row.model for row, _ in batch)
-        witnesses = dict.fromkeys(written, _WITNESS)
-        self._output.send(messages.counts({"written": written}, witnesses=witnesses))
+        # With neither origin nor time to go by, a later run can only see that a table is not empty.
+        self._output.report(Progress({"written": written}, dict.fromkeys(written, LastWrite())))
 
     def _set_aside(self, batch: Batch, error: EarlyError, *, may_wait: bool) -> Batch:
         """Gives the rows that were written."""

@@ -11,6 +11,7 @@ from destination_graph.write.batches import Batch, Batches
 from destination_graph.write.operations import Deletion, Operation
 from destination_graph.write.plain_tables import PlainRows
 from graph_core.airbyte import messages
+from graph_core.airbyte.progress import LastWrite, Progress
 from graph_core.dialects.interface import Graph
 from graph_core.errors import RowError, ServerError
 from graph_core.model.rows import Row
@@ -88,10 +89,9 @@ class Writer:
                 self._write(model, batch[: len(batch) // 2])
                 self._write(model, batch[len(batch) // 2 :])
             return
-        # By these, a later run can tell that the rows are still there.
         origin = next(filter(None, (row.values.get(ORIGIN) for row, _ in reversed(batch))), None)
-        witnesses = {model: {"origin": origin, "stamp": stamp}} if origin and stamp else {}
-        self._output.send(messages.counts({"written": {model: len(batch)}}, witnesses=witnesses))
+        last_write = {model: LastWrite(origin, stamp)} if origin and stamp else {}
+        self._output.report(Progress({"written": {model: len(batch)}}, last_write))
 
     def _delete(self, deletion: Deletion, entry: Entry) -> None:
         model, schema = deletion.model, self._graph.schema
@@ -107,5 +107,5 @@ class Writer:
                 raise RowError(no_match)
             # This may be a second run over a row that the first has deleted.
             log.warning("%s deleted nothing. %s", entry.describe(schema), no_match)
-        witnesses = {model.name: None} if deleted else {}
-        self._output.send(messages.counts({"deleted": {model.name: deleted}}, witnesses=witnesses))
+        withdrawn = {model.name: None} if deleted else {}
+        self._output.report(Progress({"deleted": {model.name: deleted}}, withdrawn))

@@ -7,6 +7,7 @@ and pass over a broken line.
 import codecs
 import time
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from functools import partial
 from threading import Lock
 from typing import IO, Any
@@ -14,12 +15,16 @@ from typing import IO, Any
 import msgspec
 
 from graph_core import exact_json, secrets
-from graph_core.errors import ConfigError, GraphferryError
+from graph_core.airbyte.progress import OnProgress, Progress
+from graph_core.errors import ConfigError, GraphferryError, RowError, ServerError
 from graph_core.exact_json import JsonObject
 
 GRAPH_STREAM = "faros_graph"
+OPERATIONS = ("Upsert", "Update", "Deletion", "Flush")
+"""What a record of the graph stream may ask for, after `MODEL__`."""
 MAX_LINE_BYTES = 64 << 20
 EXIT_SKIPPED = 3
+_ERROR_CLASSES = {kind.__name__: kind for kind in (ConfigError, ServerError, RowError)}
 _NO_REASON = "no reason given"
 _BODIES = {
     "RECORD": "record",
@@ -104,6 +109,12 @@ def reported_error(message: JsonObject) -> str | None:
     return None
 
 
+def subject_of(record: JsonObject) -> str:
+    """The name to count a record under: its model if it names one, or else its stream."""
+    data = record.get("data")
+    return str(next(iter(data)) if type(data) is dict and len(data) == 1 else record.get("stream"))
+
+
 def now_millis() -> int:
     return time.time_ns() // 1_000_000
 
@@ -112,15 +123,19 @@ def record(stream: str, data: Any, emitted_at: int) -> JsonObject:
     return {"type": "RECORD", "record": {"stream": stream, "emitted_at": emitted_at, "data": data}}
 
 
-def log(level: str, message: str, **facts: Any) -> JsonObject:
-    """`facts` are for our runner; other hosts show just the message."""
-    return {"type": "LOG", "log": {"level": level, "message": secrets.scrub(message)}, **facts}
+def log(level: str, message: str) -> JsonObject:
+    return {"type": "LOG", "log": {"level": level, "message": secrets.scrub(message)}}
 
 
-def counts(more: Mapping[str, Mapping[str, int]], **facts: Any) -> JsonObject:
-    """Progress since the last such message, as in `{"written": {"vcs_User": 5}}`."""
-    told = (f"{name}: {n} {what}" for what, by_name in more.items() for name, n in by_name.items())
-    return log("DEBUG", ", ".join(told), counts=more, **facts)
+def progress(made: Progress) -> JsonObject:
+    """Wraps progress in a log message, whose text gives the counts for other hosts to show."""
+    told = (f"{name}: {n} {what}" for what, by in made.counts.items() for name, n in by.items())
+    members: JsonObject = msgspec.to_builtins(made, builtin_types=[Decimal])
+    return log("DEBUG", ", ".join(told)) | members
+
+
+def counts(more: Mapping[str, Mapping[str, int]]) -> JsonObject:
+    return progress(Progress(more))
 
 
 def trace(kind: str, **body: Any) -> JsonObject:
@@ -134,14 +149,34 @@ def error_trace(error: Exception, stack_trace: str | None = None) -> JsonObject:
     }
     if stack_trace:
         body["stack_trace"] = secrets.scrub(stack_trace)
-    return trace("ERROR", error=body)
+    return trace("ERROR", error=body) | {"error_class": public_class(error).__name__}
+
+
+def public_class(error: Exception) -> type[GraphferryError]:
+    """The class that an error keeps when it passes from one process to another."""
+    return next((c for c in _ERROR_CLASSES.values() if isinstance(error, c)), GraphferryError)
+
+
+def error_class(message: JsonObject) -> type[GraphferryError]:
+    """The class of the error that an `error_trace` was made from."""
+    return _ERROR_CLASSES.get(str(message.get("error_class")), GraphferryError)
 
 
 class Output:
-    """Writes whole lines, from any thread."""
+    """Writes messages as whole lines, from any thread.
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._lock = stream, Lock()
+    A caller in the same process can give `on_progress`, and get progress without parsing it.
+    """
+
+    def __init__(self, stream: IO[bytes], on_progress: OnProgress | None = None) -> None:
+        self._stream, self._on_progress, self._lock = stream, on_progress, Lock()
+
+    def report(self, made: Progress) -> None:
+        if self._on_progress:
+            with self._lock:
+                self._on_progress(made)
+        else:
+            self.send(progress(made))
 
     def send(self, *messages: JsonObject) -> None:
         data = exact_json.encode_lines(messages)

@@ -1,13 +1,13 @@
-"""What a run has done so far. The pipe adds to it, and displays read it, from different threads."""
+"""Counts what a run has done so far."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from threading import Lock
 
-from destination_graph.rejects import MOST_LOGGED
 from graph_core import secrets
 from graph_core.airbyte import messages
+from graph_core.airbyte.progress import MAX_REJECTIONS, Progress
 from graph_core.exact_json import JsonObject
 from graphferry.runner.compare.result import Comparison
 
@@ -17,6 +17,8 @@ _STATUSES = {0: "succeeded", messages.EXIT_SKIPPED: "skipped_rows", 130: "interr
 
 
 class RunCounts:
+    """A run's counts. The pipe adds to them while displays read them from other threads."""
+
     def __init__(self) -> None:
         self.source: str | None = None
         self.destination: str | None = None
@@ -29,9 +31,9 @@ class RunCounts:
         self.buckets: list[JsonObject] | None = None
         self.masked = Counter[str]()
         """How many values each rule of the mask has changed."""
-        self._originals: dict[str, int] | None = None
-        self._rejections: list[str] = []
-        self._dropped_fields = Counter[str]()
+        self.originals: dict[str, int] | None = None
+        self.rejections: list[str] = []
+        self.dropped_fields = Counter[str]()
         self._models = defaultdict[str, Counter[str]](Counter)
         self._started = time.monotonic()
         self._lock = Lock()
@@ -42,25 +44,28 @@ class RunCounts:
                 for model, count in by_model.items():
                     self._models[model][what] += count
 
-    def take(self, facts: JsonObject) -> None:
-        """Takes what our connectors put beside a log message."""
-        self.add(facts.get("counts", {}))
-        self._dropped_fields.update(facts.get("dropped_fields", {}))
-        self.masked.update(facts.get("masked", {}))
-        self._originals = facts.get("originals", self._originals)
-        self.rejects_file = facts.get("rejects_file", self.rejects_file)
-        if "rejection" in facts:
-            self._rejections.append(facts["rejection"])
-        if "example" in facts:
-            self.examples.append(facts["example"])
+    def add_progress(self, progress: Progress) -> None:
+        self.add(progress.counts)
+        self.dropped_fields.update(progress.dropped_fields)
+        self.masked.update(progress.masked)
+        if progress.originals is not None:
+            self.originals = dict(progress.originals)
+        self.rejects_file = progress.rejects_file or self.rejects_file
+        if progress.rejection:
+            self.rejections.append(progress.rejection)
+        if progress.example:
+            self.examples.append(progress.example)
+
+    def take(self, message: JsonObject) -> None:
+        self.add_progress(Progress.from_message(message))
 
     def absorb(self, part: JsonObject) -> None:
         """Adds what `as_json` gave for a part of this run."""
         for model, counts in part.get("models", {}).items():
             self.add({what: {model: count} for what, count in counts.items() if count})
-        self._dropped_fields.update(part.get("dropped_fields", {}))
+        self.dropped_fields.update(part.get("dropped_fields", {}))
         self.masked.update(part.get("masked", {}))
-        self._rejections = [*self._rejections, *part.get("rejections", ())][:MOST_LOGGED]
+        self.rejections = [*self.rejections, *part.get("rejections", ())][:MAX_REJECTIONS]
 
     @property
     def seconds(self) -> float:
@@ -91,10 +96,10 @@ class RunCounts:
                 model: {what: counts[what] for what in shown}
                 for model, counts in self.models().items()
             },
-            "dropped_fields": dict(self._dropped_fields),
+            "dropped_fields": dict(self.dropped_fields),
             "masked": dict(self.masked),
-            "originals": self.verified.originals if self.verified else self._originals,
-            "rejections": self._rejections,
+            "originals": self.verified.originals if self.verified else self.originals,
+            "rejections": self.rejections,
             "rejects_file": self.rejects_file,
             "buckets": self.buckets,
             "plan": self.planned and self.planned.plan_as_json(),

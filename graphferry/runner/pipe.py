@@ -10,9 +10,9 @@ from typing import IO
 
 import msgspec
 
-from destination_graph.records.entries import subject_of
 from graph_core import exact_json
 from graph_core.airbyte import messages
+from graph_core.airbyte.progress import Progress
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.runner.counts import RunCounts
@@ -27,6 +27,11 @@ _OUR_RECORD = b'{"type":"RECORD","record":{"stream":"'
 
 
 class Pipe:
+    """Connects the connectors of one run, and raises the first failure of either.
+
+    When one of our own connectors fails, the error has the class that it had in the connector.
+    """
+
     def __init__(
         self,
         report: RunCounts,
@@ -40,11 +45,11 @@ class Pipe:
         self._report, self._state, self._prefix = report, state, prefix
         self._source_is_ours, self._destination_is_ours = source_is_ours, destination_is_ours
         self._is_replay = is_replay
-        self._failures: list[str] = []
+        self._failure: GraphferryError | None = None
         self._is_input_whole = False
 
     def to_destination(self, source: Child, destination: Child, results: IO[bytes]) -> int:
-        """Returns 0, or the exit code for skipped rows."""
+        """Runs both connectors to their end. Returns 0, or the exit code for skipped rows."""
         assert destination.stdin
         assert destination.stdout
         stderr = show_stderr(destination, "DST")
@@ -58,27 +63,29 @@ class Pipe:
             has_skipped = self._destination_is_ours and code == messages.EXIT_SKIPPED
             if (code and not has_skipped) or not self._is_input_whole:
                 early = "" if code else " before it had read its input"
-                self._failures.append(f"The destination {describe_exit(code)}{early}.")
+                self._fail(f"The destination {describe_exit(code)}{early}.")
         finally:
             destination.kill()
             source.kill()
         feeder.join(2)
         stderr.join(2)
-        self._raise_failure()
+        if self._failure:
+            raise self._failure
         has_ever_skipped = self._state and self._state.finish()
         return messages.EXIT_SKIPPED if has_ever_skipped else code
 
     def to_output(self, source: Child, output: IO[bytes]) -> None:
+        """Runs the source alone, and writes its messages to `output`."""
         try:
             self._forward(source, output)
         finally:
             source.kill()
             output.flush()
-        self._raise_failure()
+        if self._failure:
+            raise self._failure
 
-    def _raise_failure(self) -> None:
-        if self._failures:
-            raise GraphferryError(self._failures[0])  # The rest follow from it.
+    def _fail(self, reason: str, kind: type[GraphferryError] = GraphferryError) -> None:
+        self._failure = self._failure or kind(reason)  # Later failures follow from the first.
 
     def _feed(self, source: Child, destination: Child) -> None:
         sink = destination.stdin
@@ -89,13 +96,13 @@ class Pipe:
             except BrokenPipeError:
                 raise
             except Exception as error:  # noqa: BLE001 (the input must not just end)
-                is_worded = isinstance(error, GraphferryError)
-                self._failures.append(str(error) if is_worded else f"The pipe failed: {error!r}.")
+                is_ours = isinstance(error, GraphferryError)
+                self._fail(str(error) if is_ours else f"The pipe failed: {error!r}.")
                 source.kill()
-            if self._failures and self._destination_is_ours:
+            if self._failure and self._destination_is_ours:
                 # It stores what it has and confirms that, but cleans nothing up.
-                messages.Output(sink).send(messages.error_trace(GraphferryError(self._failures[0])))
-            elif self._failures:
+                messages.Output(sink).send(messages.error_trace(self._failure))
+            elif self._failure:
                 destination.kill()  # It would take the end of its input for success.
             sink.flush()
             self._is_input_whole = True
@@ -119,7 +126,7 @@ class Pipe:
         if stderr:
             stderr.join(2)
         if code:
-            self._failures.append(f"The source {describe_exit(code)}.")
+            self._fail(f"The source {describe_exit(code)}.")
 
     def _broken_line(self, source: Child, number: int, line: bytes, error: ValueError) -> None:
         assert source.stdout
@@ -136,7 +143,8 @@ class Pipe:
         if message["type"] == "RECORD":
             stream = str(message["record"].get("stream"))
             is_graph = stream.endswith(messages.GRAPH_STREAM)
-            self._report.add({"read": {subject_of(message["record"]) if is_graph else stream: 1}})
+            name = messages.subject_of(message["record"]) if is_graph else stream
+            self._report.add({"read": {name: 1}})
             if (renamed := self._prefixed(stream)) != stream:
                 line = _renamed(line, renamed)
             sink.write(line + b"\n")
@@ -156,8 +164,8 @@ class Pipe:
         is_done = self._is_replay and stream.startswith(self._prefix)
         return stream if is_done else self._prefix + stream
 
-    def _listen(self, said: IO[bytes], results: IO[bytes]) -> None:
-        for _, line in messages.lines(said, "the destination's output"):
+    def _listen(self, output: IO[bytes], results: IO[bytes]) -> None:
+        for _, line in messages.lines(output, "the destination's output"):
             try:
                 message = messages.parse(line)
             except ValueError:
@@ -166,13 +174,12 @@ class Pipe:
             self._notice(message, "DST", is_ours=self._destination_is_ours)
             if message["type"] == "RECORD":
                 results.write(line + b"\n")
-            elif state := self._state:
-                state.take(message)
-                if messages.is_checkpoint(message):
-                    state.confirm(message["state"])
+            elif (state := self._state) and messages.is_checkpoint(message):
+                state.confirm(message["state"])
         results.flush()
 
     def _notice(self, message: JsonObject, tag: str, *, is_ours: bool) -> None:
+        """Shows a message's log, and notes the progress or the failure that it reports."""
         error = messages.reported_error(message)
         match message:
             # Faros's destination logs the rows that it loses, and exits with 0.
@@ -184,12 +191,15 @@ class Pipe:
                 log.debug("[%s] %s", tag, stack_trace)
         if message["type"] == "LOG" and not (self._is_replay and tag == "SRC"):
             show_log(message, tag)
-            self._report.take(message)
-        if error:
+            self._report.add_progress(progress := Progress.from_message(message))
+            if tag == "DST" and (state := self._state):
+                state.add_progress(progress)
+        if error and is_ours:
+            self._fail(error, messages.error_class(message))
+        elif error:
             side = "source" if tag == "SRC" else "destination"
-            self._failures.append(error if is_ours else f"The {side} reported an error: {error}")
-            if not is_ours:
-                self._state = None  # Faros's connectors go on to checkpoint past what they lost.
+            self._fail(f"The {side} reported an error: {error}")
+            self._state = None  # Faros's connectors go on to checkpoint past what they lost.
 
 
 def _renamed(line: bytes, stream: str) -> bytes:

@@ -16,6 +16,7 @@ from destination_graph.records.references import ReferencedRows
 from destination_graph.records.row_parser import RowParser
 from graph_core import secrets
 from graph_core.airbyte.executable import collect_garbage_seldom
+from graph_core.airbyte.messages import public_class
 from graph_core.dialects.interface import Graph
 from graph_core.errors import GraphferryError
 from graphferry.runner.compare.sorted_rows import Entry, entries_of_found
@@ -89,7 +90,7 @@ def _read_for(parent: _Parent, config: DestinationConfig, names: set[str], page_
             parent.tell(entries)
         parent.tell(None)
     except Exception as error:  # noqa: BLE001
-        parent.tell(GraphferryError(secrets.scrub(str(error))))
+        parent.tell(public_class(error)(secrets.scrub(str(error))))
 
 
 def _main() -> None:

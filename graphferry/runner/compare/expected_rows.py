@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from destination_graph.config import DestinationConfig
-from destination_graph.records.entries import Entry, subject_of
+from destination_graph.records.entries import Entry
 from destination_graph.records.row_parser import RowParser
 from destination_graph.transform.converter import Converter
 from destination_graph.write import operations
 from destination_graph.write.operations import Deletion
+from graph_core.airbyte.messages import subject_of
 from graph_core.dialects.interface import Graph, Span
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import JsonObject

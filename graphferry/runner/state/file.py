@@ -1,4 +1,4 @@
-"""A source's state on disk, with all that it must match to be trusted again."""
+"""Saves a source's state in a file, with the graphs and settings that it is valid for."""
 
 import logging
 import os
@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 
 from graph_core import exact_json
+from graph_core.airbyte.progress import LastWrite as LastWrite
+from graph_core.airbyte.progress import Progress
 from graph_core.config import files
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
@@ -23,34 +25,33 @@ IF_NO_STATE = "If the file is something else, keep it, and name another with --s
 
 @dataclass(frozen=True)
 class Place:
+    """Where a graph is, and which graph it is."""
+
     address: str
     identity: str
     """Differs when another graph has taken the address; stays when a file has moved."""
 
 
-@dataclass(frozen=True)
-class LastWrite:
-    """The origin and the server's time of a write. A plain model has neither."""
-
-    origin: str | None
-    stamp: str | None
-
-
 @dataclass
 class Saved:
+    """The content of a state file."""
+
     source: Place
     destination: Place | None
     shape: str | None
     """A digest of the settings that shape the rows."""
     witnesses: dict[str, LastWrite] = field(default_factory=dict)
+    """The last write to each model."""
     rejects: list[str] = field(default_factory=list)
-    """The files of rows that unfinished runs have skipped, and that no exit code has told of."""
+    """The rejects files of unfinished runs, whose skipped rows no exit code has reported yet."""
     state: Any = None
     written: float = 0
     """For a local graph, the time of its last write when this state was saved."""
 
 
 class StateFile:
+    """Loads a run's state, and replaces the file atomically whenever a state is confirmed."""
+
     def __init__(self, path: Path, fresh: Saved, last_write: Callable[[], float] = float) -> None:
         self.path, self.saved = path.resolve(), fresh
         self._name, self._last_write = path, last_write
@@ -58,7 +59,7 @@ class StateFile:
         self._earlier_rejects: list[str] = []
 
     def load(self) -> str | None:
-        """Returns why the state in the file no longer holds, if it does not."""
+        """Reads the file. Returns why its state is no longer valid, or None if it is."""
         try:
             stored = files.read_json(self._name) if self.path.exists() else None
         except ConfigError as error:
@@ -83,12 +84,12 @@ class StateFile:
 
     def _adopt(self, old: Saved) -> str | None:
         new = self.saved
-        ends = [
+        sides = [
             ("source", old.source, new.source),
             ("destination", old.destination, new.destination),
         ]
         replaced = [
-            (s, was, now) for s, was, now in ends if was and now and was.identity != now.identity
+            (s, was, now) for s, was, now in sides if was and now and was.identity != now.identity
         ]
         for side, was, now in replaced:
             if was.address != now.address:
@@ -112,24 +113,24 @@ class StateFile:
     def forget_rejects(self) -> None:
         self.saved.rejects, self._earlier_rejects = [], []
 
-    def take(self, facts: JsonObject) -> None:
-        """Takes what our destination puts beside a log message."""
-        if (rejects := facts.get("rejects_file")) and rejects not in self.saved.rejects:
-            self.saved.rejects.append(rejects)
-        for model, witness in facts.get("witnesses", {}).items():
-            if witness:
-                self.saved.witnesses[model] = LastWrite(**witness)
-            else:
-                self.saved.witnesses.pop(model, None)
+    def add_progress(self, progress: Progress) -> None:
+        """Notes the destination's last writes and rejects file, to be saved with the next state."""
+        if progress.rejects_file and progress.rejects_file not in self.saved.rejects:
+            self.saved.rejects.append(progress.rejects_file)
+        merged = {**self.saved.witnesses, **progress.last_writes}
+        self.saved.witnesses = {model: write for model, write in merged.items() if write}
+
+    def take(self, message: JsonObject) -> None:
+        self.add_progress(Progress.from_message(message))
 
     def confirm(self, state: JsonObject) -> None:
-        """Takes the `state` of a message that the destination has echoed."""
+        """Saves the `state` of a message that the destination has acknowledged."""
         self.saved.state = _combined(self.saved.state, state)
         self.saved.written = self._last_write()
         self.save()
 
     def finish(self) -> bool:
-        """After a run that ended well: whether the runs that it resumed had skipped rows."""
+        """Ends a successful run. Returns whether the runs that it resumed had skipped rows."""
         earlier = self._earlier_rejects
         if earlier:
             log.warning(
@@ -164,7 +165,7 @@ class StateFile:
 
 
 def _combined(earlier: Any, state: JsonObject) -> Any:
-    """What a source is given next time: a list of messages, or a legacy state's own data."""
+    """Merges a new state into the earlier one: a list of messages, or a legacy state's data."""
     if state.get("type") not in ("STREAM", "GLOBAL"):
         return state.get("data")
     state = {name: state[name] for name in ("type", "stream", "global") if name in state}

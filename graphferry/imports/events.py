@@ -1,6 +1,6 @@
-"""What a run tells its caller."""
+"""The report of an import, and the events that lead up to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
@@ -8,6 +8,8 @@ from graphferry.imports.job import Task
 
 
 class Fate(StrEnum):
+    """What happened to a failed batch, which decides whether it is safe to send again."""
+
     UNSENT = "not sent"
     REFUSED = "refused"
     UNKNOWN = "may have run, whole or in part"
@@ -15,6 +17,8 @@ class Fate(StrEnum):
 
 @dataclass(frozen=True)
 class Failure:
+    """A batch that the service did not confirm."""
+
     task: str
     place: str
     """The file, and the records in it."""
@@ -27,6 +31,8 @@ class Failure:
 
 @dataclass(frozen=True)
 class Progress:
+    """How many of one file's batches have been sent, skipped or given up."""
+
     task: Task
     path: Path | None
     """None for a task that reads no file."""
@@ -35,39 +41,48 @@ class Progress:
 
     @property
     def value(self) -> int:
-        """From 0, once the file is checked, to 100."""
+        """The percentage: 0 once the file is checked, and 100 after its last batch."""
         return 100 * self.handled // max(self.batches, 1)
 
 
-@dataclass
-class Summary:
-    is_checked: bool
-    """Whether the service told its schema."""
+@dataclass(frozen=True)
+class ImportReport:
+    """What an import has checked and sent. A batch is one request."""
+
+    is_checked: bool = False
+    """Whether the records were validated against the service's schema, not only parsed."""
     records: int = 0
+    """Found in the job's files, as `batches` are. Both are final before anything is sent."""
     batches: int = 0
     sent_records: int = 0
+    """Confirmed by the service, as `sent_batches` are."""
     sent_batches: int = 0
     skipped_batches: int = 0
-    """Those that an earlier run had confirmed."""
+    """Confirmed in an earlier run, and so not sent again."""
     failure_count: int = 0
-    failures: list[Failure] = field(default_factory=list)
-    """The first thousand. Every one is an `error` event."""
+    failures: tuple[Failure, ...] = ()
+    """The first thousand."""
+    path: Path | None = None
+    """The file that was last checked or sent."""
 
 
 class Listener:
-    """Override any of these. They are called one at a time, on the thread of `run_job`."""
+    """Receives the events of `run_job`, one at a time and on its thread. Override any method."""
 
     def checking(self, path: Path, records: int) -> None:
-        """Now and then, before anything is sent."""
+        """Called for each batch that is read, with the file's records so far."""
 
     def progress(self, progress: Progress) -> None:
-        """For every file before the first request, then after each of its batches."""
+        """Called for every file before the first request, then after each of its batches."""
+
+    def update(self, report: ImportReport) -> None:
+        """Called whenever the report changes."""
 
     def warn(self, message: str) -> None:
-        pass
+        """Called for something that may be a mistake, but does not stop the job."""
 
     def error(self, failure: Failure) -> None:
-        pass
+        """Called for every batch that fails."""
 
-    def done(self, summary: Summary) -> None:
-        """Once, at the end, whether or not batches failed."""
+    def done(self, summary: ImportReport) -> None:
+        """Called once at the end, whether or not batches failed."""

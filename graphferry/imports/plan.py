@@ -1,6 +1,6 @@
 """Reads and checks a whole job before any of it is sent."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,15 +10,15 @@ from graphql import GraphQLSchema
 from graph_core.errors import ConfigError
 from graphferry.imports.events import Listener
 from graphferry.imports.job import Job, Task
-from graphferry.imports.read.batches import Batch, Spool, record_batches, upload_batch
+from graphferry.imports.mutations.mutation import Mutation
+from graphferry.imports.read.batches import Batch, BatchStore, record_batches, upload_batch
 from graphferry.imports.read.descriptors import Contents, read_contents
 from graphferry.imports.read.find_files import find_files
 from graphferry.imports.read.yaml_stream import DataError
-from graphferry.imports.send.mutation import Mutation
 
 
 @dataclass(eq=False)
-class Unit:
+class TaskFile:
     """One file of one task. Its batches are sent in order."""
 
     number: int
@@ -26,7 +26,7 @@ class Unit:
     task: Task
     path: Path | None
     start: int
-    """Where its batches begin in the spool."""
+    """Where its batches begin in the store."""
     batches: int = 0
     records: int = 0
     mutation: Mutation | None = None
@@ -35,33 +35,28 @@ class Unit:
 
 class Planner:
     def __init__(
-        self, job: Job, schema: GraphQLSchema | None, spool: Spool, listener: Listener
+        self, job: Job, schema: GraphQLSchema | None, store: BatchStore, listener: Listener
     ) -> None:
-        self._job, self._schema, self._spool, self._listener = job, schema, spool, listener
+        self._job, self._schema, self._store, self._listener = job, schema, store, listener
         self._mutation = cache(self._build)
+        self.files: list[TaskFile] = []
 
-    def units(
-        self, *, leave_out: Collection[Path], on_fault: Callable[[Unit, Batch], None]
-    ) -> Iterator[Unit]:
+    def batches(self, *, leave_out: Collection[Path]) -> Iterator[tuple[TaskFile, Batch]]:
+        """Yields each batch once it is stored, and adds its file to `files`."""
         for number, task in enumerate(self._job.tasks):
             label = self._job.label(number)
             try:
                 for path in self._paths(task, leave_out):
-                    unit = Unit(number, label, task, path, self._spool.end)
-                    for batch in self._batches(unit):
-                        self._add(unit, batch)
-                        if batch.fault:
-                            on_fault(unit, batch)
-                    yield unit
+                    self.files.append(file := TaskFile(number, label, task, path, self._store.end))
+                    for batch in self._batches(file):
+                        self._store.add(batch)
+                        file.batches += 1
+                        file.records += batch.count
+                        if path:
+                            self._listener.checking(path, file.records)
+                        yield file, batch
             except ConfigError as error:
                 raise ConfigError(f"[{label}] {error}") from None
-
-    def _add(self, unit: Unit, batch: Batch) -> None:
-        self._spool.add(batch)
-        unit.batches += 1
-        unit.records += batch.count
-        if unit.path:
-            self._listener.checking(unit.path, unit.records)
 
     def _paths(self, task: Task, leave_out: Collection[Path]) -> list[Path] | list[None]:
         if task.src or task.patterns or self._job.base:
@@ -82,32 +77,32 @@ class Planner:
                 "sent. Move it to the top level, or remove it."
             )
 
-    def _batches(self, unit: Unit) -> Iterator[Batch]:
-        task, path = unit.task, unit.path
+    def _batches(self, file: TaskFile) -> Iterator[Batch]:
+        task, path = file.task, file.path
         if path is None:
-            unit.mutation = self._mutation(task.mutation, "", False)
+            file.mutation = self._mutation(task.mutation, "", False)
             yield Batch("its mutation")
             return
         try:
             contents = read_contents(path, needs_mutation=not task.mutation)
-            unit.mutation = mutation = self._mutation_for(task, path, contents)
+            file.mutation = mutation = self._mutation_for(task, path, contents)
             if contents.has_records and not mutation.variable:
-                self._leave_records_out(unit, mutation)
+                self._leave_records_out(file, mutation)
             yield from map(upload_batch, contents.uploads)
             for source in contents.records:
                 yield from record_batches(source, mutation, task.batch_size)
         except DataError as error:
-            yield Batch(f"the rest of {path}" if unit.batches else str(path), fault=str(error))
+            yield Batch(f"the rest of {path}" if file.batches else str(path), fault=str(error))
 
-    def _leave_records_out(self, unit: Unit, mutation: Mutation) -> None:
+    def _leave_records_out(self, file: TaskFile, mutation: Mutation) -> None:
         """gql-bot runs a task only on a file, so a reset's delete names one that it never uses."""
-        fault = f"The mutation has no place for the records of {unit.path}."
+        fault = f"The mutation has no place for the records of {file.path}."
         if not mutation.removes:
             raise ConfigError(
                 f"{fault} Give it a variable or ${{resource_list}}. To send it with no records, "
                 "give it a file that holds only `resource_list: []`."
             )
-        self._listener.warn(f"[{unit.label}] {fault}")
+        self._listener.warn(f"[{file.label}] {fault}")
 
     def _mutation_for(self, task: Task, path: Path, contents: Contents) -> Mutation:
         if not (text := task.mutation or contents.mutation):

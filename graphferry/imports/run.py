@@ -1,31 +1,35 @@
-"""One run of an import job: check everything, then send it."""
+"""Runs an import job: reads and checks every file, and then sends the batches."""
 
-from collections.abc import Collection
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any, get_args
 
-from graph_core.errors import GraphferryError
-from graphferry.imports.events import Failure, Fate, Listener, Progress, Summary
+from graph_core.errors import ConfigError, GraphferryError
+from graphferry.imports.events import Failure, Fate, ImportReport, Listener, Progress
 from graphferry.imports.job import Job, load_job
-from graphferry.imports.plan import Planner, Unit
-from graphferry.imports.read.batches import Batch, Spool
+from graphferry.imports.mutations.syntax_tree import API_KEY
+from graphferry.imports.plan import Planner, TaskFile
+from graphferry.imports.read.batches import BatchStore
 from graphferry.imports.send.client import Service
-from graphferry.imports.send.mutation_tree import API_KEY
-from graphferry.imports.send.resume import Remainder, Unknown, remainder
-from graphferry.imports.send.resume_file import open_journal
+from graphferry.imports.send.resume import IfUnknown, ResumePlan, plan_resume
+from graphferry.imports.send.resume_file import open_resume_file
 from graphferry.imports.send.sender import Sender
 
-_MOST_KEPT, _MOST_BEFORE_SENDING = 1000, 20
+_MAX_REPORTED_FAILURES, _MAX_INVALID_BATCHES = 1000, 20
 
 
 class ImportFailedError(GraphferryError):
-    def __init__(self, summary: Summary) -> None:
-        self.summary, count = summary, summary.failure_count
-        sent = f"{summary.sent_records:,} of {summary.records:,} records were confirmed"
-        outcome = sent if summary.sent_batches else "nothing was confirmed"
+    """At least one batch was invalid or was not confirmed. `report` lists them."""
+
+    def __init__(self, report: ImportReport) -> None:
+        self.report = self.summary = report
+        count = report.failure_count
+        sent = f"{report.sent_records:,} of {report.records:,} records were confirmed"
+        outcome = sent if report.sent_batches else "nothing was confirmed"
         self.overview = f"{count:,} failure{'s' * (count != 1)}, and {outcome}."
-        super().__init__(f"{self.overview} The first: {summary.failures[0]}")
+        super().__init__(f"{self.overview} The first: {report.failures[0]}")
 
 
 def run_job(
@@ -37,9 +41,11 @@ def run_job(
     check: bool = True,
     ignore_errors: bool = False,
     resume: Path | None = None,
-    unknown: Unknown = "stop",
-) -> Summary:
-    """Returns only if everything was confirmed. Raises ImportFailedError if a batch failed."""
+    unknown: IfUnknown = "stop",
+) -> ImportReport:
+    """Runs a job, telling `listener` of each event. Raises ImportFailedError if a batch failed."""
+    if unknown not in get_args(IfUnknown):
+        raise ConfigError(f"unknown is {unknown!r}. Choose one of stop, resend and skip.")
     listener = listener or Listener()
     own_files = [resume, resume.with_name(f"{resume.name}.lock")] if resume else []
     if not isinstance(job, Job):
@@ -47,98 +53,90 @@ def run_job(
         job = load_job(job)
     if dry_run and resume and not resume.exists():
         resume = None
-    with TemporaryFile() as scratch, open_journal(resume, service.url, service.settings) as journal:
-        run, spool = _Run(listener), Spool(scratch)
+    with TemporaryFile() as scratch, open_resume_file(resume, service) as resume_file:
+        run, store = _Run(listener), BatchStore(scratch)
         is_strict = dry_run or not ignore_errors
-        units = run.plan(job, service, spool, own_files, check=check, is_strict=is_strict)
-        skipped, answers = Remainder(set(), [])
-        if resume and journal.earlier and not run.summary.failure_count:
-            skipped, answers = remainder(
-                units, spool, journal, resume, unknown=unknown, warn=listener.warn
-            )
+        files = run.plan(job, service, store, own_files, check=check, is_strict=is_strict)
+        skipped, answers = ResumePlan(set(), [])
+        if resume and resume_file.earlier and not run.report.failures:
+            skipped, answers = plan_resume(files, store, resume_file, unknown, listener.warn)
         if dry_run:
-            run.summary.skipped_batches = len(skipped)
-        elif not run.summary.failure_count:
+            run.update(skipped_batches=len(skipped))
+        elif not run.report.failures:
             for answer in answers:
-                journal.note(answer)
-            sender = Sender(
-                service, job, spool, journal, skipped=skipped, ignore_errors=ignore_errors
-            )
-            run.send(sender, units)
-            if resume and not run.summary.failure_count:
+                resume_file.append(answer)
+            run.send(Sender(service, job, store, resume_file, skipped, ignore_errors), files)
+            if resume and not run.report.failures:
                 resume.unlink()
-    listener.done(run.summary)
-    if run.summary.failure_count:
-        raise ImportFailedError(run.summary)
-    return run.summary
-
-
-class _EnoughError(Exception):
-    """More faults would only bury the first."""
+    listener.done(run.report)
+    if run.report.failures:
+        raise ImportFailedError(run.report)
+    return run.report
 
 
 class _Run:
+    """The two stages of a run, and the report that they fill in."""
+
     def __init__(self, listener: Listener) -> None:
-        self._listener, self.summary = listener, Summary(is_checked=False)
+        self._listener, self.report = listener, ImportReport()
+
+    def update(self, **changes: Any) -> None:
+        self.report = replace(self.report, **changes)
+        self._listener.update(self.report)
 
     def plan(
         self,
         job: Job,
         service: Service,
-        spool: Spool,
-        own_files: Collection[Path],
+        store: BatchStore,
+        own_files: list[Path],
         *,
         check: bool,
         is_strict: bool,
-    ) -> list[Unit]:
-        def on_fault(unit: Unit, batch: Batch) -> None:
-            if is_strict:  # Otherwise it is reported when its turn comes.
-                self._fail(Failure(unit.label, batch.place, Fate.UNSENT, batch.fault or ""))
-            if self.summary.failure_count >= _MOST_BEFORE_SENDING:
-                raise _EnoughError
-
+    ) -> list[TaskFile]:
+        """Reads every file into `store`. Unless strict, an invalid batch fails only in its turn."""
         warn, schema = self._listener.warn, service.schema() if check else None
-        self.summary.is_checked = schema is not None
+        self.update(is_checked=schema is not None)
         if check and not schema:
             warn(f"{service.url} does not tell its schema, so only the syntax is checked.")
         if "base" in (job.options.model_extra or {}):
             warn("options.base is ignored, as in gql-bot. To use it, move it to the top level.")
-        planner, leave_out = (
-            Planner(job, schema, spool, self._listener),
-            map(Path.resolve, own_files),
-        )
-        try:
-            units = list(planner.units(leave_out=set(leave_out), on_fault=on_fault))
-        except _EnoughError:
-            return []
-        self.summary.records = sum(unit.records for unit in units)
-        self.summary.batches = sum(unit.batches for unit in units)
-        wants_key = any(u.mutation and API_KEY in u.mutation.placeholders for u in units)
+        planner = Planner(job, schema, store, self._listener)
+        for file, batch in planner.batches(leave_out={path.resolve() for path in own_files}):
+            records = self.report.records + batch.count
+            self.update(records=records, batches=self.report.batches + 1, path=file.path)
+            if batch.fault and is_strict:
+                self._fail(Failure(file.label, batch.place, Fate.UNSENT, batch.fault))
+            if self.report.failure_count >= _MAX_INVALID_BATCHES:  # More would bury the first.
+                return []
+        wants_key = any(f.mutation and API_KEY in f.mutation.placeholders for f in planner.files)
         if wants_key and not service.api_key:
             warn("No API key is given, so ${apiKey} is null.")
         if service.api_key and not wants_key:
             warn("The API key is not sent, since no mutation has ${apiKey}. Did you mean a header?")
-        return units
+        return planner.files
 
-    def send(self, sender: Sender, units: list[Unit]) -> None:
-        for unit in units:
-            self._listener.progress(Progress(unit.task, unit.path, unit.batches))
+    def send(self, sender: Sender, files: list[TaskFile]) -> None:
+        for file in files:
+            self._listener.progress(Progress(file.task, file.path, file.batches))
         try:
-            with closing(sender.results(units)) as results:
-                for unit, handled, records, failure, is_skipped in results:
+            with closing(sender.results(files)) as results:
+                for file, handled, records, failure, is_skipped in results:
                     if failure:
                         self._fail(failure)
-                    self.summary.skipped_batches += is_skipped
-                    self.summary.sent_batches += not (failure or is_skipped)
-                    self.summary.sent_records += records
-                    self._listener.progress(Progress(unit.task, unit.path, unit.batches, handled))
+                    self.update(
+                        skipped_batches=self.report.skipped_batches + is_skipped,
+                        sent_batches=self.report.sent_batches + (not (failure or is_skipped)),
+                        sent_records=self.report.sent_records + records,
+                        path=file.path,
+                    )
+                    self._listener.progress(Progress(file.task, file.path, file.batches, handled))
         except KeyboardInterrupt:
-            for unit, batch in sender.in_flight.copy().items():
-                self._fail(Failure(unit.label, batch.place, Fate.UNKNOWN, "No reply had come."))
+            for file, batch in sender.in_flight.copy().items():
+                self._fail(Failure(file.label, batch.place, Fate.UNKNOWN, "No reply had come."))
             raise
 
     def _fail(self, failure: Failure) -> None:
-        self.summary.failure_count += 1
-        if len(self.summary.failures) < _MOST_KEPT:
-            self.summary.failures.append(failure)
+        failures = (*self.report.failures, failure)[:_MAX_REPORTED_FAILURES]
+        self.update(failures=failures, failure_count=self.report.failure_count + 1)
         self._listener.error(failure)

@@ -9,15 +9,17 @@ from typing import Any
 import click
 from rich import progress as bars
 
-from graph_core.errors import ConfigError
-from graphferry import imports
+import graphferry
+from graphferry.imports import ImportFailedError, ImportReport
 from local_cli import terminal
 
 _HEADERS_VARIABLE = "GRAPHFERRY_IMPORT_HEADERS"
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-class _Display(imports.Listener):
+class _Display:
+    """Shows progress as a bar on a terminal, and as a line now and then in a log."""
+
     def __init__(self) -> None:
         self.bar = bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
@@ -29,27 +31,17 @@ class _Display(imports.Listener):
             disable=not terminal.console.is_interactive,
         )
         self._row = self.bar.add_task("Connecting", total=None)
-        self._batches = 0
         self.began = self._last_line = monotonic()
 
-    def checking(self, path: Path, records: int) -> None:
-        self._show(f"Checking {path}: {records:,} records")
-
-    def progress(self, progress: imports.Progress) -> None:
-        if progress.handled:
-            text = f"{progress.path or progress.task.name}: {progress.value}%"
-            self._show(text, advance=1, total=self._batches)
+    def show(self, report: ImportReport) -> None:
+        if handled := report.sent_batches + report.skipped_batches + report.failure_count:
+            text = f"{report.path or 'Sending'}: {handled:,} of {report.batches:,} requests"
+            self.bar.update(self._row, completed=handled, total=report.batches)
+        elif report.path:
+            text = f"Checking {report.path}: {report.records:,} records"
         else:
-            self._batches += progress.batches
-
-    def warn(self, message: str) -> None:
-        terminal.say(message, "yellow")
-
-    def error(self, failure: imports.Failure) -> None:
-        terminal.say(str(failure), "red")
-
-    def _show(self, text: str, **change: Any) -> None:
-        self.bar.update(self._row, description=terminal.printable(text), **change)
+            return
+        self.bar.update(self._row, description=terminal.printable(text))
         if self.bar.disable and monotonic() - self._last_line > terminal.SECONDS_BETWEEN_LINES:
             self._last_line = monotonic()
             terminal.say(text)
@@ -96,30 +88,19 @@ class _Display(imports.Listener):
     help="The certificate to trust, such as a self-signed one.",
 )
 @terminal.debug_option
-def command(
-    job: Path,
-    url: str,
-    headers: tuple[str, ...],
-    api_key: str | None,
-    no_check: bool,
-    timeout: float,
-    ca_file: Path | None,
-    debug: bool,
-    **options: Any,
-) -> None:
+def command(headers: tuple[str, ...], api_key: str | None, debug: bool, **options: Any) -> None:
     """Load, seed or reset a GraphQL service from YAML files. JOB is in gql-bot's format."""
     display = _Display()
     with terminal.guarded(debug=debug) as outcome, display.bar:
-        given = _parse_headers(os.environ.get(_HEADERS_VARIABLE, "").splitlines())
-        given |= _parse_headers(headers)
-        key = (api_key or "").strip() or None
-        service = imports.Service(url, headers=given, api_key=key, timeout=timeout, ca_file=ca_file)
+        header = _parse_headers(os.environ.get(_HEADERS_VARIABLE, "").splitlines())
+        options["header"] = header | _parse_headers(headers)
+        options["api_key"] = (api_key or "").strip() or None
         try:
-            summary = imports.run_job(job, service, listener=display, check=not no_check, **options)
-        except imports.ImportFailedError as error:
-            outcome.code, outcome.error = 1, error.overview  # Each failure has been shown.
+            report = graphferry.run_import(progress=display.show, **options)
+        except ImportFailedError as error:
+            outcome.code, outcome.error = 1, error.overview  # Each failure has been logged.
         else:
-            terminal.say(_conclusion(summary, options["dry_run"], display.began), "bold green")
+            terminal.say(_conclusion(report, options["dry_run"], display.began), "bold green")
     terminal.finish(outcome)
 
 
@@ -128,25 +109,20 @@ def _parse_headers(lines: Iterable[str]) -> dict[str, str]:
     for line in filter(str.strip, lines):
         name, colon, value = line.partition(":")
         if not colon:
-            raise ConfigError("A header has no colon. Write it as `Name: value`.")
+            raise graphferry.ConfigError("A header has no colon. Write it as `Name: value`.")
         if headers.setdefault(name.strip().lower(), value.strip()) != value.strip():
-            raise ConfigError(f"The header {name.strip()} is given twice. Give it once.")
+            raise graphferry.ConfigError(f"The header {name.strip()} is given twice. Give it once.")
     return headers
 
 
-def _conclusion(summary: imports.Summary, is_dry_run: bool, began: float) -> str:
-    def counted(records: int, batches: int) -> str:
-        return (
-            f"{records:,} record{'s' * (records != 1)} in {batches:,} request{'s' * (batches != 1)}"
-        )
-
-    skipped = f" {summary.skipped_batches:,} sent before, and skipped." * bool(
-        summary.skipped_batches
-    )
+def _conclusion(report: ImportReport, is_dry_run: bool, began: float) -> str:
+    skipped = f" {n:,} sent before, and skipped." if (n := report.skipped_batches) else ""
     if is_dry_run:
-        how = "checked against the schema" if summary.is_checked else "checked for syntax only"
-        return (
-            f"Dry run, nothing sent: {counted(summary.records, summary.batches)}, {how}.{skipped}"
-        )
+        how = "checked against the schema" if report.is_checked else "checked for syntax only"
+        return f"Dry run, nothing sent: {_counted(report.records, report.batches)}, {how}.{skipped}"
     seconds = monotonic() - began
-    return f"Done: {counted(summary.sent_records, summary.sent_batches)}, {seconds:.1f} s.{skipped}"
+    return f"Done: {_counted(report.sent_records, report.sent_batches)}, {seconds:.1f} s.{skipped}"
+
+
+def _counted(records: int, batches: int) -> str:
+    return f"{records:,} record{'s' * (records != 1)} in {batches:,} request{'s' * (batches != 1)}"

@@ -12,11 +12,11 @@ from yaml import Node
 
 from graph_core import exact_json
 from graph_core.errors import GraphferryError
+from graphferry.imports.mutations.mutation import Mutation
+from graphferry.imports.mutations.syntax_tree import literal
 from graphferry.imports.read.descriptors import Records
 from graphferry.imports.read.typed_values import Values
 from graphferry.imports.read.yaml_stream import DataError
-from graphferry.imports.send.mutation import Mutation
-from graphferry.imports.send.mutation_tree import literal
 
 MAX_REQUEST_BYTES = 256 << 20
 _OVER = f"over the limit of {MAX_REQUEST_BYTES >> 20} MiB for a request"
@@ -94,7 +94,7 @@ def upload_batch(path: Path) -> Batch:
     return Batch(str(path), 1, upload=str(path), digest=digest)
 
 
-class Spool:
+class BatchStore:
     """Written by one thread, then read by several."""
 
     def __init__(self, file: IO[bytes]) -> None:

@@ -19,13 +19,13 @@ from graph_core.http.attempt import UnsentError
 from graph_core.http.client import Http, KeyRefusedError, RequestTooLargeError, StatusError
 from graph_core.http.graphql_client import RefusalError
 from graphferry.imports.events import Fate
-from graphferry.imports.send.mutation import Mutation
+from graphferry.imports.mutations.mutation import Mutation
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CREDENTIAL = re.compile(
     "auth|key|token|secret|password|cookie|session|sig|jwt|csrf", re.IGNORECASE
 )
-_MOST_QUOTED = 5
+_MOST_QUOTED, _MAX_TIMEOUT = 5, 86_400
 
 
 class BatchError(GraphferryError):
@@ -43,7 +43,7 @@ class Service:
         api_key: str | None = None,
         timeout: float = 300,
         retries: int = 5,
-        ca_file: Path | None = None,
+        ca_file: Path | str | None = None,
     ) -> None:
         """`api_key` fills `${apiKey}`, and is never a header."""
         parts = urlsplit(url.strip())
@@ -51,6 +51,10 @@ class Service:
             raise ConfigError(
                 "The URL must start with https:// or http://, and hold no user or password."
             )
+        if not 0 < timeout <= _MAX_TIMEOUT:
+            raise ConfigError(f"timeout must be over 0 seconds, and at most {_MAX_TIMEOUT:,}.")
+        if (trusted := Path(ca_file) if ca_file else None) and not trusted.exists():
+            raise ConfigError(f"ca_file is {ca_file}, which does not exist.")
         self.url, self.api_key = parts._replace(query="", fragment="").geturl(), api_key
         self._query = f"?{parts.query}" if parts.query else ""
         for secret in (api_key or "", *(value for _, value in parse_qsl(parts.query))):
@@ -70,7 +74,7 @@ class Service:
         }
         """Digests of the query's parameters and the headers that may choose where records go."""
         self._http = Http(
-            self.url, sent, timeout=timeout, retries=retries, compress=False, ca_file=ca_file
+            self.url, sent, timeout=timeout, retries=retries, compress=False, ca_file=trusted
         )
 
     def schema(self) -> graphql.GraphQLSchema | None:

@@ -8,42 +8,42 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from graph_core.errors import ConfigError
-from graphferry.imports.plan import Unit
-from graphferry.imports.read.batches import Batch, Spool
-from graphferry.imports.send.resume_file import START_OVER, Entry, Journal, Key, State
+from graphferry.imports.plan import TaskFile
+from graphferry.imports.read.batches import Batch, BatchStore
+from graphferry.imports.send.resume_file import START_OVER, Entry, Key, ResumeFile, State
 
-Unknown = Literal["stop", "resend", "skip"]
+IfUnknown = Literal["stop", "resend", "skip"]
 _MOST_NAMED = 50
 
 
-def entry_for(unit: Unit, index: int, batch: Batch, state: State) -> Entry:
-    words = (unit.mutation.text if unit.mutation else "").split()
+def entry_for(file: TaskFile, index: int, batch: Batch, state: State) -> Entry:
+    words = (file.mutation.text if file.mutation else "").split()
     digest = hashlib.sha256(" ".join([batch.digest, *words]).encode()).hexdigest()[:32]
-    return Entry((unit.number, str(unit.path or ""), index), state, digest)
+    return Entry((file.number, str(file.path or ""), index), state, digest)
 
 
-class Remainder(NamedTuple):
+class ResumePlan(NamedTuple):
     skipped: set[Key]
     answers: list[Entry]
     """The user's word on batches that may have run. Noted, it outlasts a later, different one."""
 
 
-def remainder(
-    units: list[Unit],
-    spool: Spool,
-    journal: Journal,
-    path: Path,
-    *,
-    unknown: Unknown,
+def plan_resume(
+    files: list[TaskFile],
+    store: BatchStore,
+    resume_file: ResumeFile,
+    unknown: IfUnknown,
     warn: Callable[[str], None],
-) -> Remainder:
-    earlier, left, doubtful = dict(journal.earlier), Remainder(set(), []), []
-    unfinished: list[Unit] = []
-    for unit in units:
+) -> ResumePlan:
+    """Compares the job's batches with the file's. Raises ConfigError if resuming is not safe."""
+    path = resume_file.path
+    earlier, left, doubtful = dict(resume_file.earlier), ResumePlan(set(), []), []
+    unfinished: list[TaskFile] = []
+    for file in files:
         # An idempotent task's batches are never put to the user, so no answer is about them.
-        answer = "resend" if unit.task.idempotent else unknown
-        for index, batch in enumerate(spool.read(unit.start, unit.batches)):
-            now, place = entry_for(unit, index, batch, "refused"), f"[{unit.label}] {batch.place}"
+        answer = "resend" if file.task.idempotent else unknown
+        for index, batch in enumerate(store.read(file.start, file.batches)):
+            now, place = entry_for(file, index, batch, "refused"), f"[{file.label}] {batch.place}"
             was = earlier.pop(now.key, now)
             if was.state == "sent" and answer == "stop":
                 doubtful.append(place)
@@ -54,18 +54,18 @@ def remainder(
                         f"new records in a new file. {START_OVER}"
                     )
                 left.skipped.add(now.key)
-                _refuse_late_removal(unfinished, unit, path)
-            elif unit not in unfinished[-1:] and unit.mutation and unit.mutation.may_remove:
-                unfinished.append(unit)
+                _refuse_late_removal(unfinished, file, path)
+            elif file not in unfinished[-1:] and file.mutation and file.mutation.may_remove:
+                unfinished.append(file)
             if was.state == "sent" and answer != "stop":
                 is_skipped = answer == "skip"
                 left.answers.append(replace(now, state="confirmed") if is_skipped else now)
                 action = "skipped" if is_skipped else "sent again"
                 warn(f"{place} may have run before, and is {action}.")
-    for (number, file, _), entry in earlier.items():
+    for (number, name, _), entry in earlier.items():
         if entry.state != "refused":
             raise ConfigError(
-                f"{path} notes a batch of {file or 'no file'} in task {number + 1}, which the job "
+                f"{path} notes a batch of {name or 'no file'} in task {number + 1}, which the job "
                 f"no longer has. {START_OVER}"
             )
     if doubtful:
@@ -79,7 +79,9 @@ def remainder(
     return left
 
 
-def _refuse_late_removal(unfinished: list[Unit], confirmed: Unit, path: Path) -> None:
+def _refuse_late_removal(
+    unfinished: list[TaskFile], confirmed: TaskFile, path: Path | None
+) -> None:
     if unfinished and unfinished[0].number < confirmed.number:
         raise ConfigError(
             f"{unfinished[0].label} is unfinished, and could now remove what {confirmed.label} "

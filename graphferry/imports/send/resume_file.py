@@ -9,6 +9,7 @@ from typing import IO, Literal
 import msgspec
 
 from graph_core.errors import ConfigError
+from graphferry.imports.send.client import Service
 from graphferry.runner.state.lock import locked
 
 FORMAT, VERSION = "graphferry-import", 1
@@ -34,14 +35,15 @@ class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     digest: str
 
 
-class Journal:
-    """Without a file, it notes nothing."""
+class ResumeFile:
+    """Records the state of each batch. Without a file, it records nothing."""
 
-    def __init__(self, file: IO[bytes] | None = None) -> None:
-        self._file = file
+    def __init__(self, path: Path | None = None, file: IO[bytes] | None = None) -> None:
+        self.path, self._file = path, file
         self.earlier: dict[Key, Entry] = {}
+        """The last entry of each batch, as earlier runs left it."""
 
-    def note(self, entry: Entry) -> None:
+    def append(self, entry: Entry) -> None:
         if self._file:
             self._file.write(msgspec.json.encode(entry) + b"\n")
             self._file.flush()
@@ -101,9 +103,9 @@ def _check_settings(was: _Header, now: _Header, path: Path) -> None:
 
 
 @contextmanager
-def open_journal(path: Path | None, url: str, settings: Mapping[str, str]) -> Iterator[Journal]:
+def open_resume_file(path: Path | None, service: Service) -> Iterator[ResumeFile]:
     if path is None:
-        yield Journal()
+        yield ResumeFile()
         return
     with ExitStack() as stack:
         try:
@@ -111,6 +113,6 @@ def open_journal(path: Path | None, url: str, settings: Mapping[str, str]) -> It
             file = stack.enter_context(path.open("a+b"))
         except OSError as error:
             raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
-        journal = Journal(file)
-        journal._load(file, path, _Header(FORMAT, VERSION, url, settings))
-        yield journal
+        resume_file = ResumeFile(path, file)
+        resume_file._load(file, path, _Header(FORMAT, VERSION, service.url, service.settings))
+        yield resume_file

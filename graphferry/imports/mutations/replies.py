@@ -10,7 +10,7 @@ from graphql import DocumentNode, FieldNode, GraphQLSchema, NameNode, TypeInfo, 
 
 from graph_core import exact_json
 from graphferry.imports.job import Options
-from graphferry.imports.send.mutation_tree import calls_in
+from graphferry.imports.mutations.syntax_tree import calls_in
 
 _SUCCESS_FLAGS = ("success", "ok")
 _GOOD_CODES = (0, "0", 200, "200")

@@ -13,9 +13,9 @@ from graph_core.dialects.user_query import validate_query
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.imports.job import Options
-from graphferry.imports.send import mutation_tree as tree
-from graphferry.imports.send.mutation_tree import API_KEY, RECORDS
-from graphferry.imports.send.replies import ReplyCheck
+from graphferry.imports.mutations import syntax_tree as tree
+from graphferry.imports.mutations.replies import ReplyCheck
+from graphferry.imports.mutations.syntax_tree import API_KEY, RECORDS
 
 # The short verbs count only as whole words, or addPresets and addDropdowns would match.
 _REMOVAL = re.compile(

@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DEMO := .venv-demo
 ENGINE ?= docker
 GRAPHFERRY_IMAGES ?= localhost/graphferry
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 BUILD = $(ENGINE) build $(BUILD_FLAGS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
 
-.PHONY: demo test test-all test-mysql test-docker lint format specs images pins
+.PHONY: demo test test-all test-mysql test-docker lint format specs picture images pins
 
-demo: $(READY)
-	$(BIN)/graphferry demo
+demo: $(DEMO)/.ready
+	$(DEMO)/bin/graphferry demo
 
 test: $(READY)
 	$(BIN)/pytest -n auto -m "not (outside or slow)"
@@ -39,6 +40,10 @@ format: $(READY)
 specs: $(READY)
 	$(BIN)/python -m specs.generate
 
+# The README's picture of the demo.
+picture: $(READY)
+	$(BIN)/python docs/record_demo.py
+
 images:
 	$(BUILD) --file Dockerfile.source --tag $(GRAPHFERRY_IMAGES)/source-graphql:$(VERSION) .
 	$(BUILD) --file Dockerfile.destination --tag $(GRAPHFERRY_IMAGES)/destination-graph:$(VERSION) .
@@ -54,4 +59,13 @@ pins:
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# No extras, and no Airbyte CDK: it is most of a plain install, and the command never imports it.
+$(DEMO)/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+		| grep -v '^airbyte-cdk' > $(DEMO)/requirements.txt
+	$(DEMO)/bin/pip install --quiet --no-compile --constraint constraints.txt --requirement $(DEMO)/requirements.txt
+	$(DEMO)/bin/pip install --quiet --no-deps --editable .
 	touch $@

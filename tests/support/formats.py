@@ -1,11 +1,25 @@
 """Writes and reads files in memory, with no platform."""
 
+import io
 import pickle
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from graphferry.migrations.formats import FormatKeys
-from graphferry.migrations.formats.base import HeldFile
+from graphferry.migrations.formats.base import Sink
+from graphferry.migrations.formats.keys import FormatKeys
+
+
+class HeldFile(NamedTuple):
+    name: str
+    data: bytes
+
+    @property
+    def size(self):
+        return len(self.data)
+
+    def open(self):
+        return io.BytesIO(self.data)
 
 
 class _Pipe:
@@ -28,11 +42,11 @@ def keys_of(fileformat, **given):
 
 
 def written(keys, table, name="part-0"):
-    keys.check_writable(table.schema)
-    with keys.writing(out := _Pipe(), table.schema) as write:
+    keys.format.check_writable(table.schema)
+    with keys.format.writing(Sink(out := _Pipe()), table.schema) as write:
         for batch in table.to_batches():
             write(batch)
-    return HeldFile(name + keys.suffix, out.data)
+    return HeldFile(name + keys.format.suffix, out.data)
 
 
 def read(keys, *files):
@@ -44,7 +58,7 @@ def read(keys, *files):
         for n, f in zip("abcdefgh", files, strict=False)
     ]
     schema = keys.schema_of(files)
-    batches = [batch for file in files for batch in keys.read(file, schema)]
+    batches = [batch for file in files for batch in keys.format.batches(file, schema)]
     for batch in batches:
         batch.validate(full=True)
     return pa.Table.from_batches(batches, schema)

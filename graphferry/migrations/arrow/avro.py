@@ -42,17 +42,23 @@ _AS_AVRO: dict[pa.DataType, Any] = {kind: name for name, kind in _PRIMITIVES.ite
     for (base, name), kind in _LOGICAL.items()
     if name != "json"
 }
-_WIDER = {
+_WIDER = values.JAVA_TYPES | {
     **dict.fromkeys((pa.int8(), pa.int16(), pa.uint8(), pa.uint16()), pa.int32()),
-    pa.uint32(): pa.int64(),
-    pa.uint64(): pa.decimal128(20, 0),
-    pa.float16(): pa.float32(),
-    pa.date64(): pa.date32(),
     pa.time32("s"): pa.time32("ms"),
 }
 
-# It would count a month as 30 days. Without it, a duration stays its 12 bytes.
-fastavro.read.LOGICAL_READERS.pop("fixed-duration", None)
+
+def with_raw_durations(parsed: Any) -> Any:
+    """Edits a parsed schema so that a duration is read as its 12 bytes, and returns the schema.
+
+    fastavro would count a month as 30 days.
+    """
+    if isinstance(parsed, dict) and parsed.get("logicalType") == "duration":
+        del parsed["logicalType"]
+    if isinstance(parsed, dict | list):
+        for part in parsed.values() if isinstance(parsed, dict) else parsed:
+            with_raw_durations(part)
+    return parsed
 
 
 def avro_schema(schema: pa.Schema, name: str = "Row", namespace: str = "") -> dict[str, Any]:
@@ -71,7 +77,7 @@ class Converter:
     """Between Arrow and what fastavro reads and writes with `parsed`, for any Avro schema."""
 
     def __init__(self, schema: Any) -> None:
-        self.parsed = fastavro.parse_schema(schema)
+        self.parsed = with_raw_durations(fastavro.parse_schema(schema))
         self.type = arrow_type(schema)
         self._read, self._written = _Types("read").of(schema), _Types("written").of(schema)
 

@@ -10,9 +10,10 @@ import fastavro
 import pyarrow as pa
 from fastavro.write import Writer
 
-from graphferry.migrations.arrow.avro import Converter, avro_schema
+from graphferry.migrations.arrow.avro import Converter, avro_schema, with_raw_durations
+from graphferry.migrations.arrow.batching import grouped
 from graphferry.migrations.formats import columns
-from graphferry.migrations.formats.base import READ_BYTES, File, Format, Write, gathered
+from graphferry.migrations.formats.base import READ_BYTES, File, Format, Write
 from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches
 
 
@@ -28,7 +29,7 @@ class Avro(Format):
 
     def read(self, file: File, schema: pa.Schema) -> Batches:
         with _opened(file) as (blocks, converter):
-            chunks = gathered(blocks, _size, BATCH_BYTES)
+            chunks = grouped(blocks, _size, BATCH_BYTES)
             yield from columns.conformed((_batch(chunk, converter) for chunk in chunks), schema)
 
     @contextmanager
@@ -48,6 +49,7 @@ class Avro(Format):
 def _opened(file: File) -> Iterator[tuple[Any, Converter]]:
     with file.open() as raw:
         blocks = fastavro.block_reader(io.BufferedReader(pa.PythonFile(raw, "r"), READ_BYTES))
+        with_raw_durations(blocks.writer_schema)
         yield blocks, Converter(json.loads(blocks.metadata["avro.schema"]))
 
 

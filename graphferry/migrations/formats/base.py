@@ -4,46 +4,28 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple, Protocol, TypeVar
+from functools import partial
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.formats import columns
+from graphferry.migrations.formats.options import FormatSettings
 from graphferry.migrations.platform_api import Batches
-
-if TYPE_CHECKING:
-    from graphferry.migrations.formats import FormatKeys
 
 READ_BYTES = 1 << 20
 Write = Callable[[pa.RecordBatch], None]
-Item = TypeVar("Item")
 
 
-class File(Protocol):
-    """It can be pickled."""
+class File(NamedTuple):
+    """A file to read, local or remote. It can be pickled."""
 
-    @property
-    def name(self) -> str:
-        """For messages. Its extension says how text is compressed."""
-
-    @property
-    def size(self) -> int: ...
-
-    def open(self) -> AbstractContextManager[BinaryIO]:
-        """Seekable, and perhaps remote."""
-
-
-class HeldFile(NamedTuple):
     name: str
-    data: bytes
-
-    @property
-    def size(self) -> int:
-        return len(self.data)
-
-    def open(self) -> BinaryIO:
-        return io.BytesIO(self.data)
+    """For messages. Its extension says how text is compressed."""
+    size: int
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    """Gives a seekable stream."""
 
 
 class Sink(io.RawIOBase):
@@ -68,7 +50,7 @@ class Format(ABC):
     CODECS: ClassVar[dict[str, str]]
     """Spark's names for `compression`, and the library's. The first is the default."""
 
-    def __init__(self, keys: "FormatKeys") -> None:
+    def __init__(self, keys: FormatSettings) -> None:
         self.keys, self.options = keys, keys.sparkoptions
 
     def check_keys(self) -> None:
@@ -106,6 +88,11 @@ class Format(ABC):
     @abstractmethod
     def read(self, file: File, schema: pa.Schema) -> Batches: ...
 
+    def batches(self, file: File, schema: pa.Schema) -> Batches:
+        """Reads the file into batches of exactly that schema. Errors name the file."""
+        with naming(file):
+            yield from self.read(file, schema)
+
     def check_writable(self, schema: pa.Schema) -> None:
         options = self.options
         if options.date_format or options.timestamp_format or options.decimal_separator == ",":
@@ -119,7 +106,9 @@ class Format(ABC):
         with self.writing(Sink(out := io.BytesIO()), schema):
             pass
         try:
-            self.schema_of([part, HeldFile("the new rows", out.getvalue())])
+            self.schema_of(
+                [part, File("the new rows", out.tell(), partial(io.BytesIO, out.getvalue()))]
+            )
         except columns.ClashError as error:
             raise GraphferryError(
                 f"{error.clash}, so the folder could not be read. Cast it in sql."
@@ -127,19 +116,6 @@ class Format(ABC):
 
     @abstractmethod
     def writing(self, out: Sink, schema: pa.Schema) -> AbstractContextManager[Write]: ...
-
-
-def gathered(
-    items: Iterable[Item], size: Callable[[Item], int], enough: int
-) -> Iterator[list[Item]]:
-    held, total = [], 0
-    for item in items:
-        held.append(item)
-        if (total := total + size(item)) >= enough:
-            yield held
-            held, total = [], 0
-    if held:
-        yield held
 
 
 @contextmanager

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from importlib import import_module
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
 
 from graph_core.errors import GraphferryError, suggestion
+from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platform_api import Batches
 
@@ -22,11 +22,6 @@ class ClashError(GraphferryError):
     def __init__(self, clash: str) -> None:
         super().__init__(f"{clash}. Give it one type in schema.")
         self.clash = clash
-
-
-def parse_ddl(ddl: str) -> pa.Schema:
-    """Raises ValueError. Only a job that has a `schema` waits for sqlglot to be imported."""
-    return import_module("graphferry.migrations.formats.ddl").parse(ddl)
 
 
 def merged(schemas: Iterable[tuple[str, pa.Schema]]) -> pa.Schema:
@@ -94,13 +89,7 @@ def _converted(
     try:
         return convert(column, field.type, field.name)
     except casting.InexactError as error:
-        start, end = 0, len(column)
-        while (middle := (start + end) // 2) > start:
-            try:
-                convert(column[start:middle], field.type, field.name)
-                start = middle
-            except casting.InexactError:
-                end = middle
+        _, start, _ = bad_rows.located(error, column, 0, lambda c: convert(c, field.type, ""))
         hint = "".join(getattr(error, "__notes__", ()))
         raise GraphferryError(f"{locate(start)}: {error}{hint}") from error
 

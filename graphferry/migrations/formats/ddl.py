@@ -1,11 +1,14 @@
 """Columns in Spark's DDL, such as `id INT, tags ARRAY<STRING>`."""
 
+import logging
+from typing import Any
+
 import pyarrow as pa
-import sqlglot
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
 
 from graphferry.migrations.arrow import inference, values
+
+# It warns of text that it cannot parse, which we report as an error.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 _TYPES = {
     "BOOLEAN": pa.bool_(),
@@ -25,19 +28,22 @@ _TYPES = {
 }
 
 
-def parse(ddl: str) -> pa.Schema:
+def parse_ddl(ddl: str) -> pa.Schema:
+    """Raises ValueError if the text is no list of supported columns."""
+    import sqlglot  # It is slow to import, and most jobs have no `schema`.
+
     # As a STRUCT, sqlglot would drop a column that it cannot read, and all that follow it.
     try:
         (statement,) = sqlglot.parse(f"CREATE TABLE t ({ddl})", "spark")
         table = statement and statement.this
-    except (SqlglotError, ValueError):
+    except (sqlglot.errors.SqlglotError, ValueError):
         table = None
-    if not isinstance(table, exp.Schema) or not table.expressions:
+    if not isinstance(table, sqlglot.exp.Schema) or not table.expressions:
         raise ValueError("schema is not a list of columns such as id INT, `full name` STRING")
     return pa.schema(_fields(table.expressions))
 
 
-def _fields(columns: list[exp.Expression]) -> list[pa.Field]:
+def _fields(columns: list[Any]) -> list[pa.Field]:
     fields = {}
     for column in columns:
         if column.name in fields:
@@ -46,7 +52,7 @@ def _fields(columns: list[exp.Expression]) -> list[pa.Field]:
     return list(fields.values())
 
 
-def _type(node: exp.Expression | None, column: str) -> pa.DataType:
+def _type(node: Any, column: str) -> pa.DataType:
     name, parts = (getattr(node.this, "name", ""), node.expressions) if node else ("", [])
     if name == "DECIMAL" and all(part.name.isdigit() for part in parts):
         precision, scale, *_ = *([int(part.name) for part in parts] or [10]), 0

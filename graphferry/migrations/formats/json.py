@@ -14,8 +14,9 @@ from graph_core import exact_json
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import casting, inference, values
+from graphferry.migrations.arrow.batching import grouped
 from graphferry.migrations.formats import columns, parse_text, text
-from graphferry.migrations.formats.base import File, Format, Sink, Write, gathered, naming
+from graphferry.migrations.formats.base import File, Format, Sink, Write, naming
 from graphferry.migrations.platform_api import BATCH_ROWS, Batches
 
 _RAW = pa.schema([pa.field("value", values.JSON, metadata=values.NAMELESS)])
@@ -35,9 +36,7 @@ class JsonRows(Format):
         raise NotImplementedError
 
     def _chunks(self, file: File) -> Iterator[list[Row]]:
-        enough = text.PIECE_CHARACTERS
-        least = enough // BATCH_ROWS  # Short rows end a chunk by their number.
-        return gathered(self.rows(file), lambda row: max(len(row.written), least), enough)
+        return grouped(self.rows(file), lambda r: len(r.written), text.PIECE_CHARACTERS, BATCH_ROWS)
 
     def schema_of(self, files: Sequence[File]) -> pa.Schema:
         def documents() -> Iterator[list[JsonObject]]:

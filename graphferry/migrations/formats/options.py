@@ -1,10 +1,15 @@
 """The options of Spark's file readers and writers, and four of our own."""
 
-from typing import Annotated, Any, ClassVar, Literal
+import codecs
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+import pyarrow as pa
 from pydantic import AfterValidator, Field, model_validator
 
-from graphferry.migrations.syntax.section import Options, any_case
+from graphferry.migrations.formats.ddl import parse_ddl
+from graphferry.migrations.syntax.section import JobSection, Options, any_case
+
+SEQUENCE_FILES = ("sequencefile", "sequencefiledeflate", "sequencefilesnappy")
 
 
 def _character(given: str) -> str:
@@ -69,3 +74,58 @@ class FormatOptions(Options):
         if isinstance(given, dict) and len(str(given.get("comment"))) == 1:
             raise ValueError("comment is not supported. skipRows skips lines above the header")
         return given
+
+
+class FormatSettings(JobSection):
+    fileformat: Annotated[str, any_case("csv", "json", "parquet", "avro", "orc", *SEQUENCE_FILES)]
+    """csv, json, parquet, avro, orc, sequencefile, sequencefiledeflate or sequencefilesnappy."""
+    delimiter: Character = ""
+    """Between CSV fields. By default a comma is written, and the header shows which to read."""
+    charset: str = ""
+    """Of CSV and JSON. The default is UTF-8, and a byte order mark wins."""
+    mergeschema: bool = False
+    """`schema` may list a column that no file has. The files' own columns are always merged."""
+    ddl: str = Field("", alias="schema")
+    """The columns to read, in Spark's DDL: `id INT, name STRING`."""
+    sparkoptions: FormatOptions = Field(default_factory=FormatOptions)
+    rowfromjsonstring: bool = False
+    """The rows have one column, which holds each line of JSON."""
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        options, fileformat = self.sparkoptions, self.fileformat
+        if len({self.delimiter, options.sep} - {""}) > 1:
+            raise ValueError("delimiter and sparkoptions.sep differ")
+        if len({_codec(name) for name in (self.charset, options.encoding) if name}) > 1:
+            raise ValueError("charset and sparkoptions.encoding differ")
+        if self.rowfromjsonstring and (self.ddl or fileformat not in ("json", *SEQUENCE_FILES)):
+            raise ValueError("rowfromjsonstring goes with the fileformat json, and with no schema")
+        return self
+
+    @property
+    def text_encoding(self) -> str:
+        return _codec(self.charset or self.sparkoptions.encoding or "utf-8")
+
+    @property
+    def has_json_values(self) -> bool:
+        return self.fileformat in ("json", *SEQUENCE_FILES) and not self.rowfromjsonstring
+
+    def as_read_back(self) -> Self:
+        """Keys that read what these keys wrote."""
+        literal = {"infer_schema": False, "skip_rows": 0, "skip_empty_rows": False}
+        options = self.sparkoptions.model_copy(update=literal)
+        delimiter = self.delimiter or options.sep or ","
+        return self.model_copy(update={"ddl": "", "delimiter": delimiter, "sparkoptions": options})
+
+    @property
+    def listed_columns(self) -> pa.Schema:
+        """The columns that `schema` lists, if any. Raises ValueError if it is malformed."""
+        return parse_ddl(self.ddl) if self.ddl else pa.schema([])
+
+
+def _codec(charset: str) -> str:
+    try:
+        "a".encode(charset)
+    except LookupError:
+        raise ValueError(f"there is no charset {charset}") from None
+    return codecs.lookup(charset).name

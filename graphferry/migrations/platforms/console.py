@@ -17,10 +17,6 @@ MOST_ROWS, CUT_AT = 100_000, 20
 
 
 class _Print(PreviewLoad):
-    def __init__(self, schema: pa.Schema, *, limit: int, width: int) -> None:
-        super().__init__(schema, limit=limit, width=width)
-        self._are_numbers = [values.is_number(kind) for kind in schema.types]
-
     def show(self, preview: Preview) -> None:
         """In one write, since other migrations may print at the same time."""
         text, encoding = "\n".join(self._lines(preview)), sys.stdout.encoding or "utf-8"
@@ -30,8 +26,9 @@ class _Print(PreviewLoad):
     def _lines(self, preview: Preview) -> Iterator[str]:
         rows = [["NULL" if cell is None else cell for cell in row] for row in preview.rows]
         widths = [max(map(cell_len, column)) for column in zip(preview.names, *rows, strict=True)]
+        are_numbers = list(map(values.is_number, self.schema.types))
         for row in (preview.names, ["-" * width for width in widths], *rows):
-            cells = map(_padded, row, widths, self._are_numbers)
+            cells = map(_padded, row, widths, are_numbers)
             yield f"| {' | '.join(cells)} |"
         yield preview.summary
 

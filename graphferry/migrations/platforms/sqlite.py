@@ -8,7 +8,7 @@ from functools import cached_property
 from math import isnan
 from operator import length_hint
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 from weakref import WeakSet
 
 import pyarrow as pa
@@ -17,16 +17,8 @@ import pyarrow.compute as pc
 from graph_core.config.base import Name
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
-from graphferry.migrations.platforms.shared.sql import checks, overwrite
-from graphferry.migrations.platforms.shared.sql.columns import (
-    INSTANT,
-    LOCAL,
-    TIME,
-    Column,
-    exact_decimal,
-    family,
-    parts,
-)
+from graphferry.migrations.platforms.shared.sql import checks, overwrite, sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column
 from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection, Database
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table
@@ -44,11 +36,11 @@ _STORED = {"integer": pa.int64(), "text": pa.string(), "blob": pa.binary(), "rea
 _MEANT = {
     "boolean": pa.bool_(),
     "date": pa.date32(),
-    "datetime": LOCAL,
+    "datetime": sql_types.LOCAL,
     "json_text": values.JSON,
-    "time": TIME,
-    "timestamp": LOCAL,
-    "timestamptz": INSTANT,
+    "time": sql_types.TIME,
+    "timestamp": sql_types.LOCAL,
+    "timestamptz": sql_types.INSTANT,
 }
 _FLOAT_DIGITS = 15
 """How many digits of a fraction SQLite keeps and shows."""
@@ -80,14 +72,9 @@ class _Connection(sqlite3.Connection):
 
 
 class Sqlite(Database):
-    TYPES: ClassVar = dict.fromkeys(("int16", "int32", "int64"), "integer") | {
-        "bool": "boolean",
-        "float32": "real",
+    TYPES = sql_types.NEW_COLUMNS | {
+        **dict.fromkeys(("int16", "int64"), "integer"),
         "float64": "real",
-        "decimal": "decimal({}, {})",
-        "text": "text",
-        "bytes": "blob",
-        "date": "date",
         "time": "time",
         "local": "timestamp",
         "instant": "timestamptz",
@@ -155,14 +142,14 @@ class Sqlite(Database):
         return columns
 
     def _column(self, name: str, declared: str) -> Column:
-        base, sizes = parts(declared)
+        base, sizes = sql_types.parts(declared)
         kind = _STORED.get(_affinity(declared), pa.null())
         if base == "decimal_blob" and sizes:
-            kind = exact_decimal(*sizes) or kind
+            kind = sql_types.exact_decimal(*sizes) or kind
         if self._is_paired:
             return Column(name, declared, kind, fallback=pa.null(), metadata={"sqlite": declared})
         if base in ("decimal", "numeric", "decimal_text") and sizes:
-            kind = exact_decimal(*sizes) or kind
+            kind = sql_types.exact_decimal(*sizes) or kind
         return Column(name, declared, _MEANT.get(base, kind), fallback=pa.null())
 
     def declare(self, connection: Connection, field: pa.Field) -> str:
@@ -170,7 +157,7 @@ class Sqlite(Database):
             declared = field.metadata[b"sqlite"].decode()
             return declared if re.fullmatch(r"[\w ]*(\([\d, ]+\))?", declared) else ""
         declared = super().declare(connection, field)
-        base, sizes = parts(declared)
+        base, sizes = sql_types.parts(declared)
         # With `blob` in its type, a column leaves alone the text of a number that is too long.
         is_long = base == "decimal" and sizes[0] > _FLOAT_DIGITS
         return declared.replace("decimal", "decimal_blob") if is_long else declared
@@ -184,7 +171,7 @@ class Sqlite(Database):
             connection.cursor().executemany(statement, left)
 
     def bind(self, column: Column, array: pa.Array) -> list[Any]:
-        affinity, kind = _affinity(column.declared), family(array.type)
+        affinity, kind = _affinity(column.declared), sql_types.family(array.type)
         found: list[Any]
         if affinity == "blob" and pa.types.is_decimal(column.kind):
             exact = Column(column.name, column.declared, column.kind).fit(array)

@@ -1,7 +1,8 @@
 """A table in Teradata."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, ClassVar
@@ -11,16 +12,8 @@ import teradatasql
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platform_api import Destination
-from graphferry.migrations.platforms.shared.sql import checks, overwrite
-from graphferry.migrations.platforms.shared.sql.columns import (
-    INSTANT,
-    LOCAL,
-    TIME,
-    Column,
-    any_number,
-    exact_decimal,
-    parts,
-)
+from graphferry.migrations.platforms.shared.sql import checks, overwrite, sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column, any_number
 from graphferry.migrations.platforms.shared.sql.database import CONNECT_SECONDS, Connection
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table
@@ -28,16 +21,9 @@ from graphferry.migrations.platforms.shared.sql.server import Server
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
 from graphferry.migrations.platforms.shared.sql.times import ExactTime
 
-_KINDS = {
+_KINDS = sql_types.ARROW_TYPES | {
     "byteint": pa.int8(),
-    "smallint": pa.int16(),
-    "integer": pa.int32(),
-    "bigint": pa.int64(),
     "float": pa.float64(),
-    "date": pa.date32(),
-    "time": TIME,
-    "timestamp": LOCAL,
-    "timestamp with time zone": INSTANT,
     **dict.fromkeys(("byte", "varbyte", "blob"), pa.binary()),
 }
 _TRIGGERS = """
@@ -54,16 +40,16 @@ _PASSING = r"\[Error (2631|2825|2828|3120|3598)\]|Failed to connect|broken pipe|
 
 
 def column(name: str, declared: str) -> Column:
-    base, sizes = parts(declared)
+    base, sizes = sql_types.parts(declared)
     base = base.partition(" char set")[0]
     plain = Column(name, declared, _KINDS.get(base, pa.string()))
     if base == "number":
         return any_number(name, declared, 38, sizes[1] if sizes[1:] else None)
     if base == "decimal":
-        return replace(plain, kind=exact_decimal(*sizes))
+        return replace(plain, kind=sql_types.exact_decimal(*sizes))
     if base.startswith("time"):
         timed = replace(plain, checks=tuple(map(checks.finer_than, sizes)))
-        return ExactTime.of(timed, "teradata", "{}") if plain.kind == INSTANT else timed
+        return ExactTime.of(timed, "teradata", "{}") if plain.kind == sql_types.INSTANT else timed
     if base == "char":  # It comes padded to its greatest size in bytes.
         return replace(plain, select="trim(trailing from {})", checks=(checks.containing(" $"),))
     if base in ("varchar", "varbyte", "byte"):
@@ -76,22 +62,12 @@ class Teradata(Server):
     PORT = 1025
     URLS = (r"jdbc:teradata://(?P<server>[\w.-]+)(?:/(?P<properties>.*))?",)
     PROPERTIES: ClassVar = {"logmech": "logmech", "sslca": "sslcafile", "tmode": "tmode"}
-    DIALECT = "teradatasql"
-    TYPES: ClassVar = {
+    TYPES = sql_types.NEW_COLUMNS | {
         "bool": "byteint",
-        "int16": "smallint",
-        "int32": "integer",
-        "int64": "bigint",
         "float32": "float",
         "float64": "float",
-        "decimal": "decimal({}, {})",
         "text": "varchar(4000) character set unicode",
         "json": "clob character set unicode",
-        "bytes": "blob",
-        "date": "date",
-        "time": "time(6)",
-        "local": "timestamp(6)",
-        "instant": "timestamp(6) with time zone",
     }
     WRITERS_BLOCK_READERS = HAS_WINDOWS_LOGIN = True
     TO_UTC = "{} at time zone 0"
@@ -134,6 +110,26 @@ class Teradata(Server):
         """The driver forbids a commit of ours on top of its own."""
         with self.connected(autocommit=True) as connection:
             self.run_script(connection, command)
+
+    @contextmanager
+    def inspector(self) -> Iterator[Any]:
+        """SQLAlchemy sets a connection up in its own way, so it gets one of its own."""
+        from sqlalchemy import NullPool, create_engine, inspect
+        from sqlalchemy.exc import DBAPIError
+
+        def connect() -> Connection:
+            return self.prepared(self.connect(autocommit=False))
+
+        engine = create_engine("teradatasql://", creator=connect, poolclass=NullPool)
+        try:
+            with engine.connect() as connection:
+                yield inspect(connection)
+        except DBAPIError as error:  # The driver's own error says whether to try again.
+            raise error.orig or error from None
+
+    def exists(self, connection: Connection, table: Table) -> bool:
+        with self.inspector() as inspector:
+            return bool(inspector.has_table(table.name, table.schema))
 
     def check_overwrite(self, connection: Connection, table: Table) -> None:
         """Its foreign keys never cascade."""
@@ -190,7 +186,7 @@ class Teradata(Server):
 
     def is_retryable(self, error: Exception) -> bool:
         is_lost = re.search(_PASSING, str(error)) and "certificate" not in str(error)
-        return bool(is_lost) or isinstance(error, ConnectionError | TimeoutError)
+        return bool(is_lost) or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         """The driver adds its version, the session's number and a stack trace."""

@@ -62,7 +62,7 @@ class Csv(text.TextFormat):
         schema = super().schema_of(files)
         if not self.options.infer_schema:
             return schema
-        return parse_text.inferred(schema, (b for f in files for b in self.keys.read(f, schema)))
+        return parse_text.inferred(schema, (b for f in files for b in self.batches(f, schema)))
 
     def columns(self, file: File) -> pa.Schema:
         with self.text_of(file) as stream:
@@ -87,18 +87,15 @@ class Csv(text.TextFormat):
                     yield self._without_empty_rows(file, table, batch, locate)
 
     def _opened(self, file: File, stream: TextIO) -> _Opened:
-        options, delimiter = (
-            detect.options_for(basename(file.name), self.options),
-            self._delimiter,
-        )
+        options = detect.options_for(basename(file.name), self.options)
+        delimiter = self._delimiter
         line = 1 + sum(1 for _ in islice(stream, options.skip_rows or 0))
         text.check_start(start := read_lines(stream, _START_CHARACTERS))
         if told := regex.match(r"(?i)sep=([,;:|~ \t])[,;\t]*(\r\n?|\n)", start):
             delimiter, start, line = delimiter or told[1], start[told.end() :], line + 1
         title = ""
         if options.header and options.skip_rows is None and not _is_part(file):
-            known = columns.parse_ddl(self.keys.ddl).names if self.keys.ddl else []
-            title = detect.title_of(start, delimiter, known)
+            title = detect.title_of(start, delimiter, self.keys.listed_columns.names)
         start, title_lines = start.removeprefix(title), text.line_breaks(title)
         delimiter = delimiter or detect.delimiter_of(start, options)
         is_open = options.header and options.skips_spaces is None

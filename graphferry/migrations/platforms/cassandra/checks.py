@@ -12,7 +12,8 @@ from cassandra.query import UNSET_VALUE
 from graph_core import scratch
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platforms.cassandra import cql_types
-from graphferry.migrations.platforms.cassandra.table import Column, Table, quoted
+from graphferry.migrations.platforms.cassandra.table import Column, Table
+from graphferry.migrations.platforms.shared.sql.names import quoted
 
 Row = tuple[Any, ...]
 

@@ -14,7 +14,8 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, inference
 from graphferry.migrations.platform_api import Batches, Destination, Scan, Source
 from graphferry.migrations.platforms.cassandra import cql_types
-from graphferry.migrations.platforms.cassandra.table import Column, Table, quoted
+from graphferry.migrations.platforms.cassandra.table import Column, Table
+from graphferry.migrations.platforms.shared.sql.names import quoted
 
 RANGES_PER_NODE = 4
 _RINGS = {"bigint": (-(2**63), 2**63 - 1), "varint": (-1, 2**127)}
@@ -32,12 +33,6 @@ class CassandraSource(Table, Source):
         """In another Cassandra table, a value that was to expire would stay for good."""
         copy = self.model_copy()
         copy._refuses_ttls = isinstance(destination, Table) and destination.sparkoptions.ttl is None
-        return copy
-
-    def for_cassandra(self) -> "CassandraSource":
-        """Text keeps each decimal's own scale, and spares the pass that measures them."""
-        copy = self.model_copy()
-        copy._numbers_are_text = True
         return copy
 
 

@@ -19,6 +19,7 @@ from graph_core.http.client import LOOPBACK
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.credentials.tls import KeyStore, StorePath, tls_context
 from graphferry.migrations.platform_api import MissingError, QueryCommands
+from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.syntax.section import Names, Options, Password, Port, Positive, any_case
 
 _CONNECTION, _INPUT, _OUTPUT = (f"spark.cassandra.{p}." for p in ("connection", "input", "output"))
@@ -240,7 +241,3 @@ def _causes(error: Any) -> dict[Any, Exception]:
 def _address(host: str, port: int) -> tuple[str, int]:
     parts = re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::(\d+))?", host)
     return (parts[1] or parts[2], int(parts[3] or port)) if parts else (host, port)
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

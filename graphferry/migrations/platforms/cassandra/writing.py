@@ -22,7 +22,8 @@ from graphferry.migrations.platform_api import (
 )
 from graphferry.migrations.platforms.cassandra import cql_types, reading
 from graphferry.migrations.platforms.cassandra.checks import Checks
-from graphferry.migrations.platforms.cassandra.table import Column, Table, quoted
+from graphferry.migrations.platforms.cassandra.table import Column, Table
+from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.unique_keys import KeyedLoad
 
 
@@ -36,8 +37,10 @@ class CassandraDestination(Table, Destination):
         return reading.scan(self, parses_uuids=True)
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
+        """Passes decimals as text, which keeps each one's scale and needs no measuring pass."""
         if isinstance(source, reading.CassandraSource):
-            return source.for_cassandra(), self
+            source = source.model_copy()
+            source._numbers_are_text = True
         return source, self
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:

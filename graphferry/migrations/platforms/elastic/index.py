@@ -22,8 +22,20 @@ from graphferry.migrations.platforms.elastic.curl import Curl, reason_of
 from graphferry.migrations.platforms.elastic.options import AS_KEYS, EsOptions
 from graphferry.migrations.platforms.shared.http import CONNECT_SECONDS, REPLY_SECONDS, HttpServer
 
-# Its warnings repeat our errors, and its debugging output quotes documents.
-logging.getLogger("opensearch").setLevel(logging.ERROR)
+log = logging.getLogger(__name__)
+
+
+class _QuietConnection(opensearchpy.Urllib3HttpConnection):
+    """Logs no requests: the driver's warnings repeat our errors, and its debug log quotes rows."""
+
+    def log_request_success(self, *_: Any, **__: Any) -> None:
+        pass
+
+    log_request_fail = log_request_success
+
+    def _raise_warnings(self, warning_headers: Any) -> None:
+        for header in warning_headers:  # The driver would print each as a Python warning.
+            log.debug("The server warns: %s", header)
 
 
 class _ExactJson(opensearchpy.JSONSerializer):
@@ -42,6 +54,7 @@ class Node:
             url,
             http_auth=end.credentials and b":".join(end.credentials).decode("latin-1"),
             ca_certs=end.sslcafile or None,
+            connection_class=_QuietConnection,
             serializer=_ExactJson(),
             timeout=Timeout(connect=CONNECT_SECONDS, read=REPLY_SECONDS),
             max_retries=0,  # It would write a row twice, or skip a page.

@@ -16,6 +16,7 @@ from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
+from graphferry.migrations.arrow.batching import grouped
 from graphferry.migrations.platform_api import (
     Batches,
     Destination,
@@ -29,7 +30,7 @@ from graphferry.migrations.platforms.elastic.curl import reason_of
 from graphferry.migrations.platforms.elastic.index import Elastic, Node
 from graphferry.migrations.platforms.elastic.options import EsOptions, Operation
 from graphferry.migrations.platforms.elastic.reading import ElasticSource, Form, Reader
-from graphferry.migrations.platforms.shared.http import requests_of
+from graphferry.migrations.platforms.shared.http import REQUEST_BYTES
 from graphferry.migrations.unique_keys import KeyedLoad
 
 WAITS = (0.5, 1, 2, 4, 8, 16, 32, 60)
@@ -131,7 +132,7 @@ class _Bulk(KeyedLoad):
         with self._end.connected() as node:
             checked = (self._checked(node, batch) for batch in self.distinct(batches))
             for found in bad_rows.converted(checked, lambda b: [*self._items(b)]):
-                for items in requests_of(found, self._end.esoptions.bulk_size):
+                for items in grouped(found, len, REQUEST_BYTES, self._end.esoptions.bulk_size):
                     self._send(node, items)
 
     def _checked(self, node: Node, batch: pa.RecordBatch) -> pa.RecordBatch:

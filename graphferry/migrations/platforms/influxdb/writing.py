@@ -13,9 +13,10 @@ from pyarrow import types
 from graph_core.errors import GraphferryError, suggestion
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
+from graphferry.migrations.arrow.batching import grouped
 from graphferry.migrations.platform_api import Batches, Destination, Load, Scan
 from graphferry.migrations.platforms.influxdb.measurement import TAG, TIME, TYPES, Influx, point
-from graphferry.migrations.platforms.shared.http import requests_of
+from graphferry.migrations.platforms.shared.http import REQUEST_BYTES
 from graphferry.migrations.syntax.section import Names, any_case
 from graphferry.migrations.unique_keys import KeyedLoad
 
@@ -194,7 +195,7 @@ class _Points(KeyedLoad):
         with self._end.connected() as client:
             checked = map(self._without_nulls_over_values, self.distinct(batches))
             for points in bad_rows.converted(checked, self._lines):
-                for lines in requests_of(points, REQUEST_POINTS):
+                for lines in grouped(points, len, REQUEST_BYTES, REQUEST_POINTS):
                     self._send(client, lines)
 
     def _send(self, client: Any, lines: list[bytes]) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from graph_core import exact_json
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.formats import ddl
+from graphferry.migrations.formats.ddl import parse_ddl
 from graphferry.migrations.platform_api import Batches, Partition, Scan
 
 _WITH_A_DOCUMENT = ("insert", "update", "replace")
@@ -18,7 +18,7 @@ _MOST_AWAITED = 100_000
 
 
 def unwrapped(messages: Scan, fields: str) -> Scan:
-    document = ddl.parse(f"value struct<{fields}>").field(0).type
+    document = parse_ddl(f"value struct<{fields}>").field(0).type
     key = document.field("_id").type if "_id" in document.names else pa.string()
     place = [field for field in messages.schema if field.name != "value"]
     schema = pa.schema([*place, ("key", key), ("value", document)])

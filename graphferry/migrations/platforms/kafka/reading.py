@@ -10,6 +10,7 @@ import pyarrow as pa
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations.arrow.batching import grouped
 from graphferry.migrations.platform_api import (
     BATCH_BYTES,
     BATCH_ROWS,
@@ -82,14 +83,9 @@ def scan(end: Topic, ranges: Mapping[int, range], has_headers: bool) -> Scan:
 def _read(
     end: Topic, decoders: dict[str, Decoder], schema: pa.Schema, number: int, offsets: range
 ) -> Batches:
-    held, size = [], 0
-    for message in _messages(end, number, offsets):
-        held.append(message)
-        size += len(message) + len(message.key() or b"")
-        if len(held) >= BATCH_ROWS or size >= BATCH_BYTES:
-            yield _batch(held, decoders, schema)
-            held, size = [], 0
-    yield _batch(held, decoders, schema)
+    messages = _messages(end, number, offsets)
+    for group in grouped(messages, lambda m: len(m) + len(m.key() or b""), BATCH_BYTES, BATCH_ROWS):
+        yield _batch(group, decoders, schema)
 
 
 def _messages(end: Topic, number: int, offsets: range) -> Iterator[Any]:

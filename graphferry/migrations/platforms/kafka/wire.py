@@ -92,7 +92,7 @@ class Decoder:
                 f"has the schema {number}, which was not in the subject {self._subject} when the "
                 f"run began. Check {self._side}subjectnamingstrategy"
             )
-        return fastavro.parse_schema(writer)
+        return avro.with_raw_durations(fastavro.parse_schema(writer))
 
     def array(self, found: Sequence[Any]) -> pa.Array:
         if self._schema is None:

@@ -15,21 +15,21 @@ from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platform_api import Batches, Destination, Load, SaveMode, Scan, Source
+from graphferry.migrations.platform_api import Batches, Destination, Load, Scan, Source
 from graphferry.migrations.platforms.mongodb import bson_types, extended_json, reading
 from graphferry.migrations.platforms.mongodb.collection import Mongo, described
+from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
 from graphferry.migrations.syntax.section import Positive
 from graphferry.migrations.unique_keys import KeyedLoad
 
 Document = Mapping[str, Any]
 
 
-class MongoDestination(Destination, Mongo):
+class MongoDestination(SaveModeDestination, Mongo):
     """A collection in MongoDB."""
 
     READING_KEYS = frozenset({"sparkoptions.pipeline"})
 
-    savemode: SaveMode = "Append"
     replacedocuments: bool = True
     """A row replaces the document with its `_id`. If false, it sets the fields that it has."""
     orderedrecords: bool = False
@@ -52,9 +52,7 @@ class MongoDestination(Destination, Mongo):
 
     @property
     def effect(self) -> Literal["append", "replace", "upsert"]:
-        if self.savemode == "Overwrite":
-            return "replace"
-        return "upsert" if self.savemode == "Append" else "append"
+        return "upsert" if self.savemode == "Append" else super().effect
 
     @property
     def replaces(self) -> bool:
@@ -90,10 +88,8 @@ class MongoDestination(Destination, Mongo):
             )
         with self.opened() as collection:
             found = described(collection)
-            if found and self.savemode == "Ignore":
+            if found and self.skips_existing("collection"):
                 return None
-            if found and self.savemode == "ErrorIfExists":
-                raise GraphferryError("It exists, and savemode is ErrorIfExists.")
             if self.savemode == "Append":
                 kind = _Capped if found and found["options"].get("capped") else _InPlace
                 return kind(self, schema, is_new=not (found or is_spread))
@@ -169,7 +165,7 @@ class _InPlace(KeyedLoad):
 
     def write(self, batches: Batches) -> Any:
         with self._end.opened() as collection:
-            self._send(collection, self.distinct(batches))
+            return self._send(collection, self.distinct(batches)), self._replaced
 
     def _send(self, collection: Collection[Any], batches: Batches) -> int:
         end, sent = self._end, 0
@@ -247,10 +243,6 @@ class _Capped(_InPlace):
         with self._end.opened() as collection:
             primary = collection.with_options(read_preference=ReadPreference.PRIMARY)
             return primary.count_documents({})
-
-    def write(self, batches: Batches) -> tuple[int, int]:
-        with self._end.opened() as collection:
-            return self._send(collection, self.distinct(batches)), self._replaced
 
     def commit(self, receipts: Sequence[tuple[int, int]]) -> None:
         sent, replaced = (sum(receipt[place] for receipt in receipts) for place in (0, 1))

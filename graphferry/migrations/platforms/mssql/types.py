@@ -12,31 +12,18 @@ import pyarrow.compute as pc
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platforms.shared.sql import checks
-from graphferry.migrations.platforms.shared.sql.columns import (
-    INSTANT,
-    LOCAL,
-    TIME,
-    Column,
-    exact_decimal,
-    parts,
-)
+from graphferry.migrations.platforms.shared.sql import checks, sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column
 from graphferry.migrations.platforms.shared.sql.times import ExactTime
 
-_KINDS = {
+_KINDS = sql_types.ARROW_TYPES | {
     "bit": pa.bool_(),
     "tinyint": pa.int16(),
-    "smallint": pa.int16(),
-    "int": pa.int32(),
-    "bigint": pa.int64(),
-    "real": pa.float32(),
     "float": pa.float64(),
     "money": pa.decimal128(19, 4),
     "smallmoney": pa.decimal128(10, 4),
-    "date": pa.date32(),
-    "time": TIME,
-    "datetimeoffset": INSTANT,
-    **dict.fromkeys(("datetime", "datetime2", "smalldatetime"), LOCAL),
+    "datetimeoffset": sql_types.INSTANT,
+    **dict.fromkeys(("datetime", "datetime2", "smalldatetime"), sql_types.LOCAL),
     **dict.fromkeys(("binary", "varbinary", "image", "timestamp"), pa.binary()),
 }
 _IN_FULL = {
@@ -49,7 +36,7 @@ _WITH_OFFSET = "convert(varchar(34), {}, 126)"
 
 
 def column(name: str, declared: str, code_page: int | None = None) -> Column:
-    base, sizes = parts(declared)
+    base, sizes = sql_types.parts(declared)
     base = base.split()[0]
     plain = Column(name, declared, _KINDS.get(base, pa.string()))
     if base == "sql_variant":
@@ -61,7 +48,7 @@ def column(name: str, declared: str, code_page: int | None = None) -> Column:
         with_offset = _WITH_OFFSET * (base == "datetimeoffset")
         return ExactTime.of(timed, "mssql", with_offset) if 7 in sizes or with_offset else timed
     if base in ("decimal", "numeric"):
-        return replace(plain, kind=exact_decimal(*sizes))
+        return replace(plain, kind=sql_types.exact_decimal(*sizes))
     if base in ("char", "varchar", "text", "nchar", "nvarchar", "ntext"):
         is_wide = base.startswith("n")
         encoding = "utf-16-le" if is_wide else f"cp{code_page}" if code_page else "ascii"

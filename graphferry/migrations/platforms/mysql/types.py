@@ -11,15 +11,8 @@ import pyarrow as pa
 from pymysql.constants import FIELD_TYPE, FLAG
 
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platforms.shared.sql import checks
-from graphferry.migrations.platforms.shared.sql.columns import (
-    INSTANT,
-    LOCAL,
-    TIME,
-    Column,
-    exact_decimal,
-    parts,
-)
+from graphferry.migrations.platforms.shared.sql import checks, sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column
 
 _VECTOR = 242
 """The code of a type that PyMySQL does not know, and would take for text."""
@@ -44,18 +37,14 @@ _NAMES = {
 }
 _BINARY_CHARSET = 63
 VECTOR = pa.list_(pa.float32())
-_KINDS = {
+_KINDS = sql_types.ARROW_TYPES | {
     "tinyint": pa.int16(),
-    "smallint": pa.int16(),
     "mediumint": pa.int32(),
-    "int": pa.int32(),
-    "bigint": pa.int64(),
     "year": pa.int16(),
     "float": pa.float32(),
     "double": pa.float64(),
-    "date": pa.date32(),
-    "datetime": LOCAL,
-    "timestamp": INSTANT,
+    "datetime": sql_types.LOCAL,
+    "timestamp": sql_types.INSTANT,
     "json": values.JSON,
 }
 _UNSIGNED = {"smallint": pa.int32(), "int": pa.int64(), "bigint": pa.decimal128(20, 0)}
@@ -73,13 +62,15 @@ _SELECTS = {
 def column(name: str, declared: str) -> Column:
     if declared.startswith(("enum", "set")):
         return Column(name, declared, pa.string(), (_not_among(declared),))
-    base, sizes = parts(declared)
+    base, sizes = sql_types.parts(declared)
     base, *modifiers = base.split()
     plain = Column(name, declared, _KINDS.get(base, pa.string()), select=_SELECTS.get(base, "{}"))
     if base in ("datetime", "timestamp", "time"):
         timed = replace(plain, checks=(checks.finer_than(sizes[0] if sizes else 0),))
         # A TIME may also be a span, of up to 838 hours.
-        return replace(timed, kind=TIME, fallback=pa.string()) if base == "time" else timed
+        return (
+            replace(timed, kind=sql_types.TIME, fallback=pa.string()) if base == "time" else timed
+        )
     if base in ("float", "double"):
         rounding = [checks.longer_number(None, sizes[1])] if sizes[1:] else []
         return replace(plain, checks=(checks.not_finite, *rounding))
@@ -88,7 +79,7 @@ def column(name: str, declared: str) -> Column:
     if base == "bit" or (base in _UNSIGNED and "unsigned" in modifiers):
         return replace(plain, kind=_UNSIGNED.get(base, _UNSIGNED["bigint"]))
     if base == "decimal":
-        return replace(plain, kind=exact_decimal(*sizes) or pa.string())
+        return replace(plain, kind=sql_types.exact_decimal(*sizes) or pa.string())
     if base == "year":  # 24 would become 2024.
         return replace(plain, checks=(checks.containing(r"^[1-9]\d?$"),))
     if base == "json":

@@ -9,14 +9,8 @@ import pyarrow as pa
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platforms.shared.sql import checks
-from graphferry.migrations.platforms.shared.sql.columns import (
-    INSTANT,
-    LOCAL,
-    Column,
-    any_number,
-    exact_decimal,
-)
+from graphferry.migrations.platforms.shared.sql import checks, sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column, any_number
 from graphferry.migrations.platforms.shared.sql.times import ExactTime
 
 _SPELT = """'SYYYY-MM-DD"T"HH24:MI:SS.FF9"""
@@ -27,10 +21,10 @@ _TYPES = {
     "BOOLEAN": ("boolean", pa.bool_(), "{}"),
     "BINARY_FLOAT": ("binary_float", pa.float32(), "{}"),
     "BINARY_DOUBLE": ("binary_double", pa.float64(), "{}"),
-    "DATE": ("date", LOCAL, "{}"),
-    "TIMESTAMP": ("timestamp({scale})", LOCAL, f"ltrim(to_char({{}}, {_SPELT}'))"),
-    "TIMESTAMP_TZ": ("timestamp({scale}) with time zone", INSTANT, _IN_UTC),
-    "TIMESTAMP_LTZ": ("timestamp({scale}) with local time zone", INSTANT, _IN_UTC),
+    "DATE": ("date", sql_types.LOCAL, "{}"),
+    "TIMESTAMP": ("timestamp({scale})", sql_types.LOCAL, f"ltrim(to_char({{}}, {_SPELT}'))"),
+    "TIMESTAMP_TZ": ("timestamp({scale}) with time zone", sql_types.INSTANT, _IN_UTC),
+    "TIMESTAMP_LTZ": ("timestamp({scale}) with local time zone", sql_types.INSTANT, _IN_UTC),
     "INTERVAL_DS": ("interval day(9) to second({scale})", pa.string(), "to_char({})"),
     "INTERVAL_YM": ("interval year(9) to month", pa.string(), "to_char({})"),
     "CHAR": ("char({size} char)", pa.string(), "{}"),
@@ -103,7 +97,7 @@ def as_stored(cursor: Any, found: Any) -> Any:
 def placeholder(place: int, column: Column) -> str:
     if not isinstance(column, ExactTime):
         return f":{place}"
-    if column.kind == INSTANT:
+    if column.kind == sql_types.INSTANT:
         return f"to_timestamp_tz(:{place}, {_SPELT}TZH:TZM')"
     return f"to_timestamp(:{place}, {_SPELT}')"
 
@@ -114,7 +108,7 @@ def _number(name: str, precision: int, scale: int) -> Column:
     if scale == -127:  # A FLOAT, whose precision is in bits.
         return any_number(name, f"float({precision})", ceil(precision * log10(2)))
     declared = f"number({precision}, {scale})"
-    kind = pa.int64() if not scale and precision < 19 else exact_decimal(precision, scale)
+    kind = pa.int64() if not scale and precision < 19 else sql_types.exact_decimal(precision, scale)
     return Column(name, declared, kind) if kind else any_number(name, declared, 38, scale)
 
 

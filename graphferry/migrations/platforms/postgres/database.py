@@ -1,5 +1,6 @@
 """Talks to PostgreSQL. It does without SQLAlchemy, whose import would be a tenth of a run."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,8 +17,8 @@ from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.inference import decimal_type
 from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.platforms.postgres import copy, sequences, types
-from graphferry.migrations.platforms.shared.sql import overwrite
-from graphferry.migrations.platforms.shared.sql.columns import Column, family
+from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column
 from graphferry.migrations.platforms.shared.sql.database import (
     CONNECT_SECONDS,
     LOCK_SECONDS,
@@ -25,6 +26,9 @@ from graphferry.migrations.platforms.shared.sql.database import (
 )
 from graphferry.migrations.platforms.shared.sql.names import Table
 from graphferry.migrations.platforms.shared.sql.server import ADDRESS, Server
+
+# With no handler, Python would print its warnings about a connection that has already failed.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 _TYPE_NAMES = """
 select format_type(type, modifier)
@@ -197,7 +201,10 @@ class Postgres(Server):
             is_plain = re.fullmatch(r'(?:[\w .]|"[^"]+"|\([\d,-]+\)|\[\])+', declared)
             if is_plain and any(self.listing(connection, "select to_regtype(%s)", declared)):
                 return declared
-        if values.is_list(field.type) and family(field.type.value_type) not in ("json", "bytes"):
+        if values.is_list(field.type) and sql_types.family(field.type.value_type) not in (
+            "json",
+            "bytes",
+        ):
             return f"{super().declare(connection, field.type.value_field)}[]"
         return "uuid" if field.type == pa.uuid() else super().declare(connection, field)
 

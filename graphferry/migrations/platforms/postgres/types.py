@@ -5,45 +5,21 @@ from dataclasses import replace
 import pyarrow as pa
 
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platforms.shared.sql import checks
-from graphferry.migrations.platforms.shared.sql.columns import (
-    INSTANT,
-    LOCAL,
-    TIME,
-    Column,
-    exact_decimal,
-    parts,
-)
+from graphferry.migrations.platforms.shared.sql import checks, sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column
 
-NEW = {
-    "bool": "boolean",
-    "int16": "smallint",
-    "int32": "integer",
-    "int64": "bigint",
-    "float32": "real",
-    "float64": "double precision",
-    "decimal": "numeric({}, {})",
-    "text": "text",
+NEW = sql_types.NEW_COLUMNS | {
     "bytes": "bytea",
-    "date": "date",
     "time": "time",
     "local": "timestamp",
     "instant": "timestamptz",
     "json": "jsonb",
 }
-_KINDS = {
-    "boolean": pa.bool_(),
-    "smallint": pa.int16(),
-    "integer": pa.int32(),
-    "bigint": pa.int64(),
+_KINDS = sql_types.ARROW_TYPES | {
     "oid": pa.int64(),
-    "real": pa.float32(),
-    "double precision": pa.float64(),
     "bytea": pa.binary(),
-    "date": pa.date32(),
-    "time without time zone": TIME,
-    "timestamp without time zone": LOCAL,
-    "timestamp with time zone": INSTANT,
+    "time without time zone": sql_types.TIME,
+    "timestamp without time zone": sql_types.LOCAL,
     "json": values.JSON,
     "jsonb": values.JSON,
     "money": pa.decimal128(19, 2),
@@ -59,10 +35,10 @@ def column(name: str, declared: str) -> Column:
         kind = pa.list_(item.kind) if is_plain and item.declared != "numeric" else pa.string()
         select = "to_json({})" if values.is_list(kind) else "{}"
         return Column(name, declared, kind, item.checks * values.is_list(kind), select)
-    base, sizes = parts(declared)
+    base, sizes = sql_types.parts(declared)
     kind, limits = _KINDS.get(base, pa.string()), []
     if base == "numeric" and sizes:
-        kind = exact_decimal(*sizes) or kind
+        kind = sql_types.exact_decimal(*sizes) or kind
         limits = [checks.longer_number(None, sizes[1])] if kind == pa.string() else []
     elif base.startswith(("time", "interval")) and (sizes or kind == pa.string()):
         limits = [checks.finer_than(sizes[0] if sizes else 6)]

@@ -6,23 +6,27 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import paramiko
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
+from pydantic import AfterValidator, Field, model_validator
 
 from graph_core.config import files
+from graph_core.config.base import Name
 from graph_core.errors import ConfigError
+from graphferry.migrations.credentials.login import Login
+from graphferry.migrations.formats.options import FormatOptions
+from graphferry.migrations.syntax.section import Password, Port
 
 CONNECT_SECONDS, READ_SECONDS, IDLE_SECONDS = 20, 120, 20
 WINDOW_BYTES = 16 << 20
 
-# It logs a traceback for each error that it also raises.
-logging.getLogger("paramiko").setLevel(logging.CRITICAL)
+# It logs a traceback for each error that it also raises. With no handler, Python would print it.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
-_idle: dict["Account", list[tuple[float, Any, Any]]] = defaultdict(list)
+_idle: dict[tuple[Any, ...], list[tuple[float, Any, Any]]] = defaultdict(list)
 
 
 @atexit.register
@@ -32,16 +36,51 @@ def _hang_up() -> None:
             ssh.close()
 
 
-@dataclass(frozen=True)
-class Account:
-    host: str
-    port: int
-    login: str
-    password: str | None = field(repr=False)
-    pemfilepath: str
-    passphrase: str | None = field(repr=False)
-    hostkey: str
-    knownhosts: str
+class SftpOptions(FormatOptions):
+    passphrase: Password | None = Field(None, alias="pemPassphrase")
+    """Opens an encrypted pemfilepath."""
+    port: Port | None = None
+    """Stands in for the key `port`."""
+
+
+class Account(Login):
+    host: Annotated[Name, AfterValidator(str.lower)]
+    port: Port | None = None
+    """The default is 22."""
+    pemfilepath: str = ""
+    """A private key, in place of a password."""
+    hostkey: Annotated[str, AfterValidator(str.strip)] = ""
+    """The server's fingerprint (SHA256:...) or public key. It wins over known hosts."""
+    knownhosts: str = ""
+    """A file to use in place of ~/.ssh/known_hosts."""
+    sparkoptions: SftpOptions = Field(default_factory=SftpOptions)
+
+    @model_validator(mode="after")
+    def _has_a_login(self) -> Self:
+        if not self.login:
+            raise ValueError("login is required")
+        if "://" in self.host or "@" in self.host:
+            raise ValueError(
+                "host is a name or an address alone. Use the keys login, port and path"
+            )
+        return self
+
+    @property
+    def secret_host(self) -> str:
+        return f"sftp-{self.host}"
+
+    def with_secrets(self) -> Self:
+        return self if self.pemfilepath and not self.secret_name else super().with_secrets()
+
+    @property
+    def _port(self) -> int:
+        return self.port or self.sparkoptions.port or 22
+
+    @property
+    def _pool(self) -> list[tuple[float, Any, Any]]:
+        """The idle connections that were opened with just these settings."""
+        identity = self.login, self.password, self.pemfilepath, self.sparkoptions.passphrase
+        return _idle[self.host, self._port, self.hostkey, self.knownhosts, *identity]
 
     @contextmanager
     def session(self) -> Iterator[Any]:
@@ -52,19 +91,19 @@ class Account:
         except BaseException:
             ssh.close()
             raise
-        _idle[self].append((time.monotonic(), ssh, sftp))
+        self._pool.append((time.monotonic(), ssh, sftp))
 
     def _kept(self) -> tuple[Any, Any] | None:
         with suppress(IndexError):
             while True:
-                since, ssh, sftp = _idle[self].pop()
+                since, ssh, sftp = self._pool.pop()
                 if time.monotonic() - since < IDLE_SECONDS and not sftp.get_channel().closed:
                     return ssh, sftp
                 ssh.close()
         return None
 
     def _connect(self) -> tuple[Any, Any]:
-        if not (self.password or self.pemfilepath):
+        if not (self.plain_password or self.pemfilepath):
             raise ConfigError("Give password or pemfilepath, or name a secret store.")
         ssh = paramiko.SSHClient()
         ssh.set_missing_host_key_policy(self)
@@ -72,7 +111,7 @@ class Account:
         limits = ("timeout", "banner_timeout", "auth_timeout", "channel_timeout")
         try:
             ssh.connect(
-                *(self.host, self.port, self.login, self.password, self._private_key()),
+                *(self.host, self._port, self.login, self.plain_password, self._private_key()),
                 allow_agent=False,
                 look_for_keys=False,
                 **dict.fromkeys(limits, CONNECT_SECONDS),
@@ -91,7 +130,8 @@ class Account:
     def _private_key(self) -> Any:
         if not self.pemfilepath:
             return None
-        phrase = self.passphrase.encode() if self.passphrase else None
+        given = self.sparkoptions.passphrase
+        phrase = given.get_secret_value().encode() if given else None
         try:
             return paramiko.PKey.from_path(self.pemfilepath, phrase)
         except OSError as error:
@@ -104,7 +144,7 @@ class Account:
 
     def _trust(self, keys: Any) -> None:
         """Paramiko's own loader fails on marker lines, and would trust a revoked key."""
-        name = self.host if self.port == 22 else f"[{self.host}]:{self.port}"
+        name = self.host if self._port == 22 else f"[{self.host}]:{self._port}"
         path = Path(self.knownhosts or "~/.ssh/known_hosts").expanduser()
         if self.hostkey:
             lines = [f"{name} {self.hostkey}"]

@@ -1,7 +1,6 @@
 """The keys of a store that speaks HTTP, where a password is only as safe as the connection."""
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import Annotated, ClassVar, Self
 from urllib.parse import urlsplit
 
@@ -12,7 +11,8 @@ from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.syntax.section import Names, Port
 
 CONNECT_SECONDS, REPLY_SECONDS = 30, 600
-_REQUEST_BYTES = 5 << 20
+REQUEST_BYTES = 5 << 20
+"""A request body ends at about this size, which servers accept."""
 _ADDRESS = re.compile(r"(?i)(?:(https?)://)?(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?/?")
 
 
@@ -72,16 +72,3 @@ class HttpServer(Login):
         if re.search("WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE", reason):
             return "It does not speak HTTPS. To log in without encryption, set sslenabled to false"
         return reason
-
-
-def requests_of(rows: Iterable[bytes], most: int) -> Iterator[list[bytes]]:
-    """Groups them into bodies that a server accepts."""
-    body, size = [], 0
-    for row in rows:
-        body.append(row)
-        size += len(row)
-        if len(body) >= most or size >= _REQUEST_BYTES:
-            yield body
-            body, size = [], 0
-    if body:
-        yield body

@@ -37,7 +37,7 @@ class PreviewLoad(Load):
     """Keeps `limit` rows, and cuts each cell to `width` characters unless that is 0."""
 
     def __init__(self, schema: pa.Schema, *, limit: int, width: int) -> None:
-        self._names, self._limit, self._width = schema.names, limit, width
+        self.schema, self._limit, self._width = schema, limit, width
 
     @abstractmethod
     def show(self, preview: Preview) -> None:
@@ -58,7 +58,7 @@ class PreviewLoad(Load):
         first = [row for rows, _ in receipts for row in rows][: self._limit]
         shown = [tuple(cell and self._cut(_visible(cell)) for cell in row) for row in first]
         total = sum(count for _, count in receipts)
-        self.show(Preview(tuple(map(_visible, self._names)), shown, total))
+        self.show(Preview(tuple(map(_visible, self.schema.names)), shown, total))
 
     def _cut(self, text: str) -> str:
         return text[: self._width - 1] + "…" if 0 < self._width < len(text) else text

@@ -190,7 +190,3 @@ class Session:
             if error.errno == _NO_SUCH_OBJECT:
                 raise MissingError(" ".join(str(error).split())) from error
             raise
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

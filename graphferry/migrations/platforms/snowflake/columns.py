@@ -104,21 +104,18 @@ class Column(NamedTuple):
             array = casting.cast(array, kind or self.arrow("us"), self.name)
         except casting.InexactError:
             if not self.is_clock:
-                raise self._inexact() from None
+                raise casting.InexactError(self.name, self.sql) from None
             array = casting.cast(array, self.arrow("ns"), self.name)
         text = values.as_text(array)
         changes = {"ARRAY": r"^\s*[^\s\[]", "OBJECT": r"^\s*[^\s{]"}.get(self.kind)
         changes = rf"\.\d{{{self.scale}}}\d*[1-9]" if self.is_clock else changes
         if changes and pc.any(pc.match_substring_regex(text, changes)).as_py():
-            raise self._inexact()
+            raise casting.InexactError(self.name, self.sql)
         if values.is_json(array.type):
             long = text.filter(pc.match_substring_regex(text, r"[\d.]{16}|\d[eE][+-]?\d{3}"))
             if not all(_is_kept(n) for one in long.to_pylist() for n in _NUMBER.findall(one) if n):
-                raise self._inexact()
+                raise casting.InexactError(self.name, self.sql)
         return text
-
-    def _inexact(self) -> GraphferryError:
-        return casting.InexactError(self.name, self.sql)
 
 
 def _is_kept(digits: str) -> bool:

@@ -15,8 +15,9 @@ from graphferry.migrations.platform_api import (
     Scan,
     Source,
 )
+from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.platforms.shared.sql.times import offset_error
-from graphferry.migrations.platforms.snowflake.account import Account, Session, quoted
+from graphferry.migrations.platforms.snowflake.account import Account, Session
 from graphferry.migrations.platforms.snowflake.columns import Column, as_json
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, Self
+from typing import Self
 from uuid import uuid4
 
 import pyarrow as pa
@@ -18,9 +18,11 @@ from snowflake.connector import errors
 from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting
-from graphferry.migrations.platform_api import Batches, Destination, Load, MissingError, Scan
+from graphferry.migrations.platform_api import Batches, Load, MissingError, Scan
+from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
+from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.platforms.snowflake import reading
-from graphferry.migrations.platforms.snowflake.account import Account, Session, quoted
+from graphferry.migrations.platforms.snowflake.account import Account, Session
 from graphferry.migrations.platforms.snowflake.columns import Column
 
 FILE_BYTES = 128 << 20
@@ -29,7 +31,7 @@ _FORMATS = {f"{kind}_INPUT_FORMAT": "AUTO" for kind in ("DATE", "TIME", "TIMESTA
 _PART = r'(?:[\w$]+|"(?:[^"]|"")+")'
 
 
-class SnowflakeDestination(Account, Destination):
+class SnowflakeDestination(Account, SaveModeDestination):
     NESTS_AS_JSON = True
 
     @model_validator(mode="after")
@@ -37,10 +39,6 @@ class SnowflakeDestination(Account, Destination):
         if not re.fullmatch(rf"{_PART}(\.{_PART}){{0,2}}", self.table):
             raise ValueError("table must be a name, in double quotes if it has spaces or signs")
         return self
-
-    @property
-    def effect(self) -> Literal["append", "replace"]:
-        return "replace" if self.savemode == "Overwrite" else "append"
 
     def read_back(self) -> Scan:
         return reading.scan(self)
@@ -50,10 +48,8 @@ class SnowflakeDestination(Account, Destination):
         with self.session() as session:
             with suppress(MissingError):
                 present = {c.name: Column.described(c) for c in session.columns(self.table)}
-            if present and self.savemode == "Ignore":
+            if present and self.skips_existing("table"):
                 return None
-            if present and self.savemode == "ErrorIfExists":
-                raise GraphferryError("The table exists, and savemode is ErrorIfExists.")
             table = present or {new.name: new for new in map(self._new, schema)}
             columns = [_writable(table[name]) for name in casting.matched(schema.names, table)]
             load = _Staged(self, schema, columns, self._opening(columns, exists=bool(present)))

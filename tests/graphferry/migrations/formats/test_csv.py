@@ -10,10 +10,9 @@ import pytest
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.formats import text
-from graphferry.migrations.formats.base import HeldFile
 from graphferry.migrations.formats.csv import format as our_csv
 from graphferry.migrations.formats.csv import syntax
-from tests.support.formats import keys_of, read, written
+from tests.support.formats import HeldFile, keys_of, read, written
 
 CLEAN = 'id,name\n1,Zoë\n2,"a\nb"\n'
 ROWS = [{"id": "1", "name": "Zoë"}, {"id": "2", "name": "a\nb"}]

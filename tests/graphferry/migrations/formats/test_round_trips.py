@@ -6,8 +6,7 @@ import pytest
 
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.formats.base import HeldFile
-from tests.support.formats import keys_of, read, written
+from tests.support.formats import HeldFile, keys_of, read, written
 from tests.support.migrations import AWKWARD, NESTED, memory, migrate, round_trip
 from tests.support.random_columns import present, random_table, spelt
 
@@ -24,7 +23,7 @@ CODECS = {
 def assert_returns(keys, table, reader=None):
     back = read(reader or keys, written(keys, table))
     assert sorted(back.schema.names) == sorted(table.schema.names)
-    is_json = keys.suffix in (".json", ".seq")
+    is_json = keys.format.suffix in (".json", ".seq")
     for field in table.schema:
         found = back[field.name].combine_chunks()
         if values.is_json(field.type) and is_json:

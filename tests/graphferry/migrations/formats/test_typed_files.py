@@ -137,3 +137,12 @@ def test_a_sequencefile_has_hadoops_layout():
         parts.append(zlib.decompress(second.read(size[0])))
     row = b'{"a":"' + b"y" * 200 + b'"}'
     assert parts == [b"\x08", (1).to_bytes(8), b"\x8f\xd2", b"\x8f\xd0" + row]
+
+
+def test_an_avro_duration_is_read_as_its_bytes():
+    span = {"type": "fixed", "name": "Span", "size": 12, "logicalType": "duration"}
+    types = {"a": ["null", span], "b": {"type": "array", "items": "Span"}}
+    fields = [{"name": name, "type": kind} for name, kind in types.items()]
+    rows = [{"a": b"\1" * 12, "b": [b"\2" * 12]}]
+    fastavro.writer(out := io.BytesIO(), {"type": "record", "name": "R", "fields": fields}, rows)
+    assert read(keys_of("avro"), out.getvalue()).to_pylist() == rows

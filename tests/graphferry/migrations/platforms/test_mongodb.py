@@ -395,7 +395,7 @@ def test_overwrite_keeps_indexes_and_rules_and_survives_failures(mongodb):
 def test_a_collection_that_exists_can_be_left_alone(mongodb):
     keys = mongodb.keys(savemode="ErrorIfExists")
     migrate(memory([{"_id": 1}]), keys)
-    assert "It exists" in migrate(memory([{"_id": 2}]), keys, fails=True).error
+    assert "The collection exists" in migrate(memory([{"_id": 2}]), keys, fails=True).error
     migrate(memory([{"_id": 2}]), keys | {"savemode": "Ignore"})
     assert stored(mongodb, keys) == [{"_id": 1}]
 

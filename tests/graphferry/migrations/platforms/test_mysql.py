@@ -7,8 +7,7 @@ import pytest
 
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import InexactError
-from graphferry.migrations.platforms.mysql import column
-from graphferry.migrations.platforms.mysql.types import VECTOR
+from graphferry.migrations.platforms.mysql.types import VECTOR, column
 from tests.support.migrations import memory, migrate, spread_write, table_of
 from tests.support.mysql_server import VERSION, mysql  # noqa: F401
 

@@ -40,7 +40,7 @@ def refusal(keys):
 def test_a_path_names_one_file_which_each_run_replaces(sftp, login):
     migrate(memory(OLD), keys := sftp.file("json", login=login))
     migrate(memory(NEW, then_raise=OSError("gone")), keys, fails=True)
-    assert "It exists" in refusal(keys | {"savemode": "ErrorIfExists"})
+    assert "The path exists" in refusal(keys | {"savemode": "ErrorIfExists"})
     assert held(keys) == OLD
     migrate(memory(NEW), keys, verifymigration=True)
     migrate(keys, keys)

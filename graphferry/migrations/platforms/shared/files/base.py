@@ -6,32 +6,27 @@ from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Literal, Self
+from typing import Self
 
 import pyarrow as pa
 from pydantic import field_validator
 
 from graph_core.errors import GraphferryError, suggestion
 from graphferry.migrations.arrow import casting, inference, values
-from graphferry.migrations.formats import FormatKeys
+from graphferry.migrations.formats.base import File
+from graphferry.migrations.formats.keys import FormatKeys
 from graphferry.migrations.platform_api import (
     Batches,
     Destination,
     Load,
     PlatformConfig,
-    SaveMode,
     Scan,
     Source,
 )
 from graphferry.migrations.platforms.shared.files import listing, partitions
 from graphferry.migrations.platforms.shared.files.load import FileLoad, FolderLoad, Layout
-from graphferry.migrations.platforms.shared.files.store import (
-    Entry,
-    Store,
-    StoredFile,
-    below,
-    is_within,
-)
+from graphferry.migrations.platforms.shared.files.store import Entry, Store, below, is_within
+from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
 from graphferry.migrations.syntax.section import Names, Positive
 
 _PART = re.compile(r"part-|\d{6}_\d")
@@ -67,7 +62,7 @@ class Files(PlatformConfig, FormatKeys):
     def _scan(self, keys: FormatKeys, *, has_whole_objects: bool = False) -> Scan:
         store = self.store
         folder, entries = listing.files_of(store, self.root, self.fileformat)
-        files = [StoredFile(store, entry) for entry in entries]
+        files = list(map(store.file, entries))
         found = [partitions.values_of(below(folder, entry.path)) for entry in entries]
         in_files = keys.schema_of(files) if files or keys.ddl else pa.schema([])
         if has_whole_objects and keys.has_json_values and not keys.ddl:
@@ -86,13 +81,9 @@ class Files(PlatformConfig, FormatKeys):
 
 
 def _read(
-    keys: FormatKeys,
-    in_files: pa.Schema,
-    schema: pa.Schema,
-    file: StoredFile,
-    found: partitions.Values,
+    keys: FormatKeys, in_files: pa.Schema, schema: pa.Schema, file: File, found: partitions.Values
 ) -> Batches:
-    for batch in keys.read(file, in_files):
+    for batch in keys.format.batches(file, in_files):
         is_whole = not found and len(in_files) == len(schema)
         yield batch if is_whole else partitions.filled(batch, found, schema)
 
@@ -113,8 +104,7 @@ class FileSource(Files, Source):
         return any(partitions.values_of(below(folder, entry.path)) for entry in entries)
 
 
-class FileDestination(Files, Destination):
-    savemode: SaveMode = "Append"
+class FileDestination(Files, SaveModeDestination):
     groupbyfields: Names = ()
     """Columns whose values name folders, as in a=1/b=2."""
     coalescefilecount: Positive | None = None
@@ -127,10 +117,6 @@ class FileDestination(Files, Destination):
     @property
     def holds_documents(self) -> bool:
         return self.has_json_values
-
-    @property
-    def effect(self) -> Literal["append", "replace"]:
-        return "replace" if self.savemode == "Overwrite" else "append"
 
     def read_back(self) -> Scan:
         scan = self._scan(self.as_read_back())
@@ -180,17 +166,16 @@ class FileDestination(Files, Destination):
         is_file = self.is_one_file or bool(own and not own.is_folder)
         entries = [] if is_file and (not own or own.size) else listing.entries_in(store, root)
         is_file, old = is_file and not entries, listing.data_in(root, entries)
-        if (own if is_file else old) and self.savemode in ("Ignore", "ErrorIfExists"):
-            if self.savemode == "Ignore":
-                return None
-            raise GraphferryError("It exists, and savemode is ErrorIfExists.")
+        if (own if is_file else old) and self.skips_existing("path"):
+            return None
         if is_file:
             self._check_file()
             may_exist, path = self.savemode == "Overwrite", store.resolve(root)
             return FileLoad(store, path, layout, is_spread=is_spread, may_exist=may_exist)
         listing.refuse_tables(root, entries)
         if self.savemode == "Append":
-            layout = layout._replace(keys=self.beside(self._parts_among(old), layout.in_files))
+            keys = self.beside(self._parts_among(old), layout.in_files)
+            layout = layout._replace(format=keys.format)
             return FolderLoad(store, root, layout, is_spread=is_spread, old=None)
         if self.savemode == "Overwrite":
             self._check_overwrite(old)
@@ -199,10 +184,10 @@ class FileDestination(Files, Destination):
     def _layout(self, schema: pa.Schema) -> Layout:
         columns = list(dict.fromkeys(_column(name, schema) for name in self.groupbyfields))
         count = self.coalescefilecount or (1 if self.fileformat == "csv" else None)
-        layout = Layout(self, schema, columns, count)
+        layout = Layout(self.format, schema, columns, count)
         if not layout.in_files.names:
             raise GraphferryError("groupbyfields has every column, and leaves none for the files.")
-        self.check_writable(layout.in_files)
+        self.format.check_writable(layout.in_files)
         return layout
 
     def _check_file(self) -> None:
@@ -213,13 +198,14 @@ class FileDestination(Files, Destination):
             )
         if not (self.is_one_file or listing.is_of_format(name, self.fileformat)):
             raise GraphferryError(f"It is a file that is not named like {self.fileformat}.")
-        if self.fileformat in ("csv", "json") and listing.codec(name) != listing.codec(self.suffix):
-            ending = f"in .{codec}" if (codec := listing.codec(self.suffix)) else "with no codec"
+        codec = listing.codec(self.format.suffix)
+        if self.fileformat in ("csv", "json") and listing.codec(name) != codec:
+            ending = f"in .{codec}" if codec else "with no codec"
             raise GraphferryError(
                 f"Its name must end {ending}, or sparkoptions.compression must match the name."
             )
 
-    def _parts_among(self, old: list[Entry]) -> list[StoredFile]:
+    def _parts_among(self, old: list[Entry]) -> list[File]:
         parts = [e for e in old if _PART.match(e.name) and listing.extension(e.name)]
         for entry in parts:
             if not listing.is_of_format(entry.name, self.fileformat):
@@ -228,7 +214,7 @@ class FileDestination(Files, Destination):
                     "be read. Write to another folder, or set savemode to Overwrite."
                 )
         store, alike = self.store, [e for e in old if listing.is_of_format(e.name, self.fileformat)]
-        return [StoredFile(store, entry) for entry in parts or alike if entry.size]
+        return [store.file(entry) for entry in parts or alike if entry.size]
 
     def _check_overwrite(self, old: list[Entry]) -> None:
         advice = "Give the rows a folder of their own."

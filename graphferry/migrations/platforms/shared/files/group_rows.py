@@ -12,7 +12,7 @@ import pyarrow as pa
 from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
-from graphferry.migrations.formats.base import gathered
+from graphferry.migrations.arrow.batching import grouped
 from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches
 from graphferry.migrations.platforms.shared.files import partitions
 
@@ -32,7 +32,7 @@ def parts(
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with TemporaryFile() as file:
         for table in _tables(_placed(batches)):
-            for folder, rows in _grouped(_flat(table), columns):
+            for folder, rows in _by_folder(_flat(table), columns):
                 offsets[folder].append(file.tell())
                 totals[folder] += len(rows)
                 with pa.ipc.new_stream(file, rows.schema, options=options) as writer:
@@ -50,7 +50,7 @@ def _placed(batches: Batches) -> Batches:
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:
-    return map(pa.Table.from_batches, gathered(batches, lambda b: b.nbytes, 2 * BATCH_BYTES))
+    return map(pa.Table.from_batches, grouped(batches, lambda b: b.nbytes, 2 * BATCH_BYTES))
 
 
 def _flat(table: pa.Table) -> pa.Table:
@@ -65,7 +65,7 @@ def _flat(table: pa.Table) -> pa.Table:
     return table
 
 
-def _grouped(table: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+def _by_folder(table: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
     if not columns:
         yield "", table
         return

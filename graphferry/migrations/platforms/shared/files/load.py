@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
-from graphferry.migrations.formats import FormatKeys
+from graphferry.migrations.formats.base import Format, Sink
 from graphferry.migrations.platform_api import Batches, Load, RetryableError
 from graphferry.migrations.platforms.shared.files import commit_log, group_rows, listing, partitions
 from graphferry.migrations.platforms.shared.files.store import Entry, Store, Tree, below
@@ -34,7 +34,7 @@ class Staged(NamedTuple):
 
 
 class Layout(NamedTuple):
-    keys: FormatKeys
+    format: Format
     schema: pa.Schema
     columns: Sequence[str]
     files: int | None
@@ -67,7 +67,10 @@ class _Staging(Load):
 
     def _part(self, partition: str, batches: Batches, *, is_in_order: bool = False) -> Staged:
         path, layout = self._own(token_hex(8)), self._layout
-        with self._store.create(path) as out, layout.keys.writing(out, layout.in_files) as write:
+        with (
+            self._store.create(path) as out,
+            layout.format.writing(Sink(out), layout.in_files) as write,
+        ):
 
             def send(batch: pa.RecordBatch) -> None:
                 write(batch if is_in_order else batch.drop_columns(group_rows.PLACE.name))
@@ -161,7 +164,7 @@ class FolderLoad(_Staging):
             self._is_done = True
             return
         parts = parts or [self._empty_part()]
-        suffix, rows = self._layout.keys.suffix, sum(part.rows for part in parts)
+        suffix, rows = self._layout.format.suffix, sum(part.rows for part in parts)
         numbers = dict.fromkeys((part.partition for part in parts), -1)
         staged = {}
         for part in parts:

@@ -4,10 +4,11 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations.formats.base import File
 from graphferry.migrations.platform_api import RetryableError
 
 Enters = Callable[[str], bool]
@@ -51,6 +52,10 @@ class Store(ABC):
     @abstractmethod
     def open(self, entry: Entry) -> AbstractContextManager[BinaryIO]:
         """Raises ChangedError, at the latest on leaving, unless the file is as it was listed."""
+
+    def file(self, entry: Entry) -> File:
+        """The entry, as a format reads it."""
+        return File(entry.path, entry.size, partial(self.open, entry))
 
     @abstractmethod
     def create(self, path: str) -> AbstractContextManager[BinaryIO]: ...
@@ -97,23 +102,6 @@ class Tree(Store):
             elif not enters or enters(entry.path):
                 for inner in self.walk(entry.path, "", enters):
                     yield inner._replace(is_linked=entry.is_linked or inner.is_linked)
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    store: Store
-    entry: Entry
-
-    @property
-    def name(self) -> str:
-        return self.entry.path
-
-    @property
-    def size(self) -> int:
-        return self.entry.size
-
-    def open(self) -> AbstractContextManager[BinaryIO]:
-        return self.store.open(self.entry)
 
 
 def is_hidden(name: str) -> bool:

@@ -1,8 +1,7 @@
 """What a column of a database holds, and the refusal of values that it would change."""
 
 import json
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -17,8 +16,6 @@ from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.arrow.casting import InexactError
 from graphferry.migrations.arrow.inference import Shape
 from graphferry.migrations.platforms.shared.sql.checks import Check, longer_number
-
-LOCAL, INSTANT, TIME = pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.time64("us")
 
 
 @dataclass(frozen=True)
@@ -78,10 +75,8 @@ class Column:
                 ) from None
         if values.is_json(self.kind) and self.fallback is None:
             return casting.cast(pa.array(found, pa.string()), self.kind, self.name)
-        if self.kind in (
-            pa.float32(),
-            pa.list_(pa.float32()),
-        ):  # Drivers widen it, and narrowing undoes that.
+        # Drivers widen a float32 to a double, and narrowing it again is exact.
+        if self.kind in (pa.float32(), pa.list_(pa.float32())):
             return pa.array(found, self.kind)
         return casting.from_values(found, self.kind, self.name)
 
@@ -139,41 +134,7 @@ def _refuse_repeats(name: str, members: list[tuple[str, Any]]) -> None:
         raise InexactError(name, values.JSON)
 
 
-def parts(declared: str) -> tuple[str, list[int]]:
-    """`TIMESTAMP(3) with time zone` gives `timestamp with time zone` and [3]."""
-    sizes = re.search(r"\(([\d\s,-]+)\)", declared)
-    words = re.sub(r"\(.*\)", " ", declared.lower(), flags=re.DOTALL).split()
-    return " ".join(words), [int(size) for size in sizes[1].split(",")] if sizes else []
-
-
-def exact_decimal(precision: int, scale: int = 0) -> pa.DataType | None:
-    if not 0 <= scale <= precision <= 76:
-        return None
-    return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
-
-
 def any_number(name: str, declared: str, digits: int, scale: int | None = None) -> Column:
     """A decimal whose point floats. Its usual Arrow type is the one that Spark gives it."""
     check = longer_number(digits, scale)
     return Column(name, declared, pa.decimal128(38, 10), (check,), fallback=pa.null())
-
-
-def family(kind: pa.DataType) -> str:
-    """The key of an Arrow type in a database's table of types."""
-    if types.is_dictionary(kind):
-        return family(kind.value_type)
-    if types.is_integer(kind):
-        return f"int{max(16, kind.bit_width * (2 if types.is_unsigned_integer(kind) else 1))}"
-    if types.is_floating(kind):
-        return "float64" if kind == pa.float64() else "float32"
-    if types.is_timestamp(kind):
-        return "instant" if kind.tz else "local"
-    tests: Iterable[tuple[str, Callable[[pa.DataType], bool]]] = (
-        ("bool", types.is_boolean),
-        ("decimal", types.is_decimal),
-        ("bytes", values.is_bytes),
-        ("date", types.is_date),
-        ("time", types.is_time),
-        ("json", lambda one: values.is_json(one) or types.is_nested(one)),
-    )
-    return next((name for name, fits in tests if fits(kind)), "text")

@@ -13,8 +13,9 @@ import pyarrow as pa
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches, QueryCommands, Scan
-from graphferry.migrations.platforms.shared.sql.columns import Column, Survey, family
-from graphferry.migrations.platforms.shared.sql.names import Table, table_named
+from graphferry.migrations.platforms.shared.sql import sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column, Survey
+from graphferry.migrations.platforms.shared.sql.names import Table, quoted, table_named
 from graphferry.migrations.platforms.shared.sql.options import JdbcOptions
 
 CONNECT_SECONDS, LOCK_SECONDS, SILENT_SECONDS = 30, 600, 6 * 3600
@@ -90,7 +91,7 @@ class Database(QueryCommands):
         return name
 
     def quote(self, name: str) -> str:
-        return '"{}"'.format(name.replace('"', '""'))
+        return quoted(name)
 
     def escape(self, text: str) -> str:
         """For a place between single quotes."""
@@ -205,7 +206,7 @@ class Database(QueryCommands):
         if _NOTED_TYPE.fullmatch(noted):
             return noted
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        if (name := family(kind)) == "int128":
+        if (name := sql_types.family(kind)) == "int128":
             name, kind = "decimal", pa.decimal128(20, 0)
         if name != "decimal":
             return self.TYPES.get(name, self.TYPES["text"])

@@ -2,31 +2,22 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Self
 
 import pyarrow as pa
 from pydantic import model_validator
 
-from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platform_api import (
-    Destination,
-    Load,
-    MissingError,
-    SaveMode,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Load, MissingError, Scan, Source
+from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
 from graphferry.migrations.platforms.shared.sql.database import Database
 from graphferry.migrations.platforms.shared.sql.load import TableLoad
 from graphferry.migrations.platforms.shared.sql.names import table_named
 from graphferry.migrations.platforms.shared.sql.overwrite import HIDDEN_ROWS, OverwriteError
 
 
-class SqlDestination(Database, Destination):
+class SqlDestination(Database, SaveModeDestination):
     NESTS_AS_JSON = True
-
-    savemode: SaveMode = "Append"
 
     @model_validator(mode="after")
     def _names_a_table(self) -> Self:
@@ -34,10 +25,6 @@ class SqlDestination(Database, Destination):
             raise ValueError("table is required")
         table_named(self.table, self.fold)
         return self
-
-    @property
-    def effect(self) -> Literal["append", "replace"]:
-        return "replace" if self.savemode == "Overwrite" else "append"
 
     def disturbs(self, source: Source) -> bool:
         """A query may read this table, and must not meet it half overwritten."""
@@ -63,10 +50,8 @@ class SqlDestination(Database, Destination):
             connection = stack.enter_context(self.connected())
             self.begin(connection)
             exists = self.exists(connection, self.named)
-            if exists and self.savemode == "Ignore":
+            if exists and self.skips_existing("table"):
                 return None
-            if exists and self.savemode == "ErrorIfExists":
-                raise GraphferryError("The table exists, and savemode is ErrorIfExists.")
             if exists and self.savemode == "Overwrite":
                 if self.hides_rows(connection, self.named):
                     raise OverwriteError(HIDDEN_ROWS)

@@ -32,6 +32,11 @@ def table_named(text: str, fold: Callable[[str], str]) -> Table:
     return Table(tuple(within), name)
 
 
+def quoted(name: str) -> str:
+    """Puts the name in standard SQL's double quotes."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def unquoted(name: str, fold: Callable[[str], str] = str) -> str:
     return name[1:-1].replace(name[-1] * 2, name[-1]) if name[0] in '"`[' else fold(name)
 

@@ -2,8 +2,6 @@
 
 import re
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, ClassVar, Self
 from urllib.parse import unquote
@@ -12,8 +10,7 @@ from pydantic import model_validator
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.credentials.login import Login
-from graphferry.migrations.platforms.shared.sql.database import Connection, Database
-from graphferry.migrations.platforms.shared.sql.names import Table
+from graphferry.migrations.platforms.shared.sql.database import Database
 from graphferry.migrations.platforms.shared.sql.options import TUNING
 from graphferry.migrations.syntax.section import Password, Port
 
@@ -33,8 +30,6 @@ class Server(Database, Login):
     """Patterns, whose groups are keys and `properties`."""
     PROPERTIES: ClassVar[dict[str, str]] = {}
     """More keys that a URL's properties stand for."""
-    DIALECT: ClassVar[str]
-    """SQLAlchemy's name for the database and its driver."""
     HAS_WINDOWS_LOGIN: ClassVar[bool] = False
 
     server: str = ""
@@ -121,38 +116,7 @@ class Server(Database, Login):
             raise GraphferryError(f"sslcafile: {path} is not a PEM file of certificates.") from None
         return path
 
-    @contextmanager
-    def inspector(self) -> Iterator[Any]:
-        """SQLAlchemy sets a connection up in its own way, so it gets one of its own."""
-        from sqlalchemy import NullPool, create_engine, inspect
-        from sqlalchemy.exc import DBAPIError
-
-        def connect() -> Connection:
-            return self.prepared(self.connect(autocommit=False))
-
-        engine = create_engine(f"{self.DIALECT}://", creator=connect, poolclass=NullPool)
-        try:
-            with engine.connect() as connection:
-                yield inspect(connection)
-        except DBAPIError as error:  # The driver's own error says whether to try again.
-            raise error.orig or error from None
-
-    def exists(self, connection: Connection, table: Table) -> bool:
-        with self.inspector() as inspector:
-            return bool(inspector.has_table(table.name, table.schema))
-
-    def is_retryable(self, error: Exception) -> bool:
-        dialect = _dialect(self.DIALECT)
-        return super().is_retryable(error) or bool(dialect.is_disconnect(error, None, None))
-
 
 @cache
 def _trusting(path: str) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=path)
-
-
-@cache
-def _dialect(name: str) -> Any:
-    from sqlalchemy import create_engine
-
-    return create_engine(f"{name}://").dialect

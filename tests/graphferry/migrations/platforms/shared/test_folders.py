@@ -118,7 +118,8 @@ def test_a_lost_task_leaves_no_rows_and_no_file(place):
 def test_save_modes(place):
     migrate(memory(OLD), place | {"savemode": "ErrorIfExists"})
     assert (
-        "It exists" in migrate(memory(NEW), place | {"savemode": "ErrorIfExists"}, fails=True).error
+        "The path exists"
+        in migrate(memory(NEW), place | {"savemode": "ErrorIfExists"}, fails=True).error
     )
     assert "Ignore" in migrate(memory(NEW), place | {"savemode": "Ignore"}).notes[0]
     migrate(memory(NEW), place)

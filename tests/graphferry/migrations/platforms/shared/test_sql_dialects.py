@@ -1,5 +1,6 @@
 """SQL Server, Oracle and Teradata have no server here. This tests what their drivers are given."""
 
+import os
 import re
 import socket
 import ssl
@@ -21,7 +22,9 @@ from teradatasqlalchemy import types as teradata_types
 from teradatasqlalchemy.dialect import TeradataDialect
 
 from graphferry.migrations.arrow.casting import InexactError
-from graphferry.migrations.platforms import mssql, oracle, teradata
+from graphferry.migrations.platforms import teradata
+from graphferry.migrations.platforms.mssql import types as mssql
+from graphferry.migrations.platforms.oracle import types as oracle
 from tests.support import servers
 from tests.support.migrations import end, memory, migrate, table_of
 from tests.support.postgres_server import certificate
@@ -430,6 +433,9 @@ def test_what_a_column_would_change_is_refused(column, kept, changed):
         ),
         ("mssql", pymssql.OperationalError((18456, b"Login failed. message 20017")), False),
         ("mssql", pymssql.OperationalError((1205, b"Transaction was deadlocked")), True),
+        ("mssql", pymssql.OperationalError((20047, b"DB-Lib error message 20047, sev")), True),
+        ("mssql", pymssql.InterfaceError("Connection is closed."), True),
+        ("oracle", oracledb.DatabaseError("ORA-03113: end-of-file on communication"), True),
         ("oracle", oracledb.DatabaseError("ORA-00001: violated\nORA-03301: (ID:private)"), False),
         ("oracle", oracledb.DatabaseError("ORA-01017: invalid credential"), False),
         ("oracle", oracledb.DatabaseError("DPY-4011: the database closed the connection"), True),
@@ -499,3 +505,14 @@ def test_sql_servers_password_goes_only_to_a_checked_server(tmp_path, server, is
     migrate(keys, memory(), fails=True)
     thread.join(5)
     assert (any(logins), thread.is_alive()) == (logs_in, False)
+
+
+@pytest.mark.parametrize("before", [None, "", "/etc/own.conf"])
+@pytest.mark.parametrize("is_encrypted", [True, False])
+def test_sql_server_leaves_freetdsconf_as_it_was(monkeypatch, before, is_encrypted):
+    monkeypatch.setenv("FREETDSCONF", before or "")
+    if before is None:
+        monkeypatch.delenv("FREETDSCONF")
+    monkeypatch.setattr(pymssql, "connect", lambda **_: os.environ.get("FREETDSCONF"))
+    during = end("source", MSSQL | {"sslenabled": is_encrypted}).connect(autocommit=False)
+    assert (during != before, os.environ.get("FREETDSCONF")) == (is_encrypted, before)

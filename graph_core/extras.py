@@ -30,5 +30,5 @@ def _pip_arguments(extra: str) -> str:
             return shlex.quote(f"graphferry[{extra}] @ git+{without_login}@{commit}")
         case {"url": url, "dir_info": info}:
             if (folder := Path(unquote(url.removeprefix("file://")))).exists():
-                return "-e " * info.get("editable", False) + shlex.quote(f"{folder}[{extra}]")
+                return ("-e " if info.get("editable") else "") + shlex.quote(f"{folder}[{extra}]")
     return f"'graphferry[{extra}]'"  # pip then reads the extra from the installed copy.

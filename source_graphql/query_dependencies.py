@@ -5,7 +5,7 @@ from typing import Any
 from graphql import SelectionSetNode, get_named_type
 
 from graph_core.dialects.interface import Graph
-from graph_core.dialects.user_query import Operation
+from graph_core.dialects.user_query import Operation, reply_name
 from graph_core.model.schema import Model, Schema
 
 
@@ -23,7 +23,7 @@ def reads_other_rows(graph: Graph, query: str) -> bool:
         for node in operation.fields(selections):
             if (field := kind.fields.get(node.name.value)) is None:
                 continue
-            names = {node.name.value, (node.alias or node.name).value}
+            names = {node.name.value, reply_name(node)}
             if model and is_target and names.isdisjoint((*model.key, "id")):
                 return True
             if not node.selection_set or (model and names & {*model.fields, "metadata"}):

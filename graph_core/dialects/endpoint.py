@@ -73,9 +73,7 @@ class Endpoint(Config):
     def open(self, *, rows_per_request: int = 1000, fire_triggers: bool = False) -> Graph:
         """Makes no request."""
         if self.edition == "community":
-            from graph_core.dialects.hasura.graph import (
-                Hasura,  # Each run loads only its own dialects.
-            )
+            from graph_core.dialects.hasura.graph import Hasura  # Most runs need not load it.
 
             secret = self.hasura_admin_secret
             headers = {"x-hasura-admin-secret": secret.get_secret_value()} if secret else {}

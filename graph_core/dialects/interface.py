@@ -1,5 +1,6 @@
 """What every API dialect offers. Nothing outside a dialect asks which one it has."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -63,6 +64,11 @@ class Scan(Protocol):
     def pages(
         self, span: Span, since: datetime | None = None, *, stamps_only: bool = False
     ) -> Iterator[Page]: ...
+
+
+def signature_of(description: str) -> str:
+    """Makes a `Scan.signature` from a text that says which rows and fields the scan gives."""
+    return hashlib.sha256(description.encode()).hexdigest()[:12]
 
 
 class Graph(Protocol):

@@ -19,7 +19,7 @@ def probe_arguments(given: JsonObject, limit: str) -> dict[str, int]:
     return {"offset": given.get("offset", 0) + 1} | shorter
 
 
-def check_whole(model: str, value: Any) -> None:
+def without_probes(model: str, value: Any) -> Any:
     """Takes the probes out of a reply. Raises ConfigError if one shows that rows are missing."""
     if type(value) is dict:
         for alias in [name for name in value if name.startswith(PROBE)]:
@@ -30,10 +30,9 @@ def check_whole(model: str, value: Any) -> None:
                     f"{model}. Query that list's model at the root, where all rows are read page "
                     "by page, or give the list a limit of its own."
                 )
-        value = list(value.values())
-    if type(value) is list:
-        for item in value:
-            check_whole(model, item)
+    for item in value.values() if type(value) is dict else value if type(value) is list else ():
+        without_probes(model, item)
+    return value
 
 
 def _length(rows: Any) -> int:

@@ -1,6 +1,6 @@
 """A user's query: parsed, validated, and with its fragments and directives worked out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from graphql import (
@@ -19,6 +19,8 @@ from graphql import (
     TypeInfo,
     TypeInfoVisitor,
     Visitor,
+    get_nullable_type,
+    is_list_type,
     parse,
     specified_rules,
     validate,
@@ -48,14 +50,34 @@ def validate_query(document: DocumentNode, types: GraphQLSchema) -> None:
 
 def selected_fields(document: DocumentNode, types: GraphQLSchema) -> list[str]:
     """Each as `Type.field`."""
-    place, found = TypeInfo(types), []
-
-    class Fields(Visitor):
-        def enter_field(self, node: FieldNode, *_: Any) -> None:
-            found.append(f"{place.get_parent_type()}.{node.name.value}")
-
-    visit(document, TypeInfoVisitor(place, Fields()))
+    found: list[str] = []
+    rewrite(document, "field", lambda node, of: found.append(f"{of}.{node.name.value}"), types)
     return found
+
+
+def rewrite(
+    document: DocumentNode,
+    kind: str,
+    change: Callable[[Any, Any], Any],
+    types: GraphQLSchema | None = None,
+) -> Any:
+    """Returns the document with each node of a kind replaced by `change(node, parent type)`.
+
+    Inner nodes come first. A result of None keeps the node. The parent type needs `types`.
+    """
+    visitor, place = Visitor(), types and TypeInfo(types)
+    setattr(visitor, f"leave_{kind}", lambda n, *_: change(n, place and place.get_parent_type()))
+    return visit(document, TypeInfoVisitor(place, visitor) if place else visitor)
+
+
+def reply_name(field: FieldNode) -> str:
+    """The name that a field has in the reply: its alias, if it has one."""
+    return (field.alias or field.name).value
+
+
+def is_list(kind: Any) -> bool:
+    """Whether a GraphQL type is a list, nullable or not."""
+    return is_list_type(get_nullable_type(kind))
 
 
 def _invalid(error: GraphQLError) -> ConfigError:
@@ -110,6 +132,15 @@ class Operation:
                 fragment = self.fragments[selection.name.value]
             if not fragment.type_condition or is_of_type(fragment.type_condition.name.value):
                 yield from self.fields(fragment.selection_set, is_of_type, spread)
+
+    def merged_fields(
+        self, sets: Iterable[SelectionSetNode], is_of_type: Callable[[str], bool] = bool
+    ) -> dict[str, list[FieldNode]]:
+        """Groups the fields of one level by their name in the reply, as GraphQL merges them."""
+        by_name: dict[str, list[FieldNode]] = {}
+        for node in (node for selections in sets for node in self.fields(selections, is_of_type)):
+            by_name.setdefault(reply_name(node), []).append(node)
+        return by_name
 
     def _is_skipped(self, selection: SelectionNode) -> bool:
         return any(

@@ -5,7 +5,7 @@ from io import BytesIO
 from ssl import SSLCertVerificationError
 from threading import Thread
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
 import requests
 import urllib3
@@ -33,9 +33,7 @@ class UnsentError(TransientError):
     """It surely did not run: no connection was made, or the server asked for fewer requests."""
 
 
-class Reply(NamedTuple):
-    response: requests.Response
-    content: bytes
+Reply = tuple[requests.Response, bytes]
 
 
 class Exchanger:
@@ -80,7 +78,7 @@ class Exchanger:
                     raise TooLargeError(f"A reply from {self._server} is over {limit}.")
                 if monotonic() > deadline:
                     raise self._too_slow()
-            return Reply(response, content.getvalue())
+            return response, content.getvalue()
 
     def _explained(self, error: Exception) -> Exception:
         if not isinstance(error, requests.RequestException | urllib3.exceptions.HTTPError):

@@ -4,8 +4,9 @@ from functools import lru_cache
 from typing import Any
 
 import gql
+import graphql
 from gql.transport import Transport
-from graphql import DocumentNode, ExecutionResult, OperationType, get_operation_ast, parse
+from graphql import DocumentNode, ExecutionResult, GraphQLSchema, OperationType
 
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
@@ -53,16 +54,16 @@ def _read_data(content: bytes) -> JsonObject:
 class _ExactTransport(Transport):
     """gql's own transport would round numbers, in both directions."""
 
-    def __init__(self, http: Http) -> None:
-        self._http = http
+    def __init__(self, http: Http, path: str) -> None:
+        self._http, self._path = http, path
 
     def execute(self, request: gql.GraphQLRequest, *_: Any, **options: Any) -> ExecutionResult:
         # A mutation has run by the time that its reply comes, so that one is always read.
-        operation = get_operation_ast(request.document)
+        operation = graphql.get_operation_ast(request.document)
         is_read = operation and operation.operation is OperationType.QUERY
         data = self._http.request(
             "POST",
-            options["path"],
+            self._path,
             request.payload,
             read=_read_data,
             can_shrink=options["can_shrink"],
@@ -73,22 +74,37 @@ class _ExactTransport(Transport):
 
 @lru_cache(maxsize=1024)
 def _parsed(query: str) -> DocumentNode:
-    return parse(query, no_location=True)
+    return graphql.parse(query, no_location=True)
 
 
 class GraphQLClient:
-    def __init__(self, http: Http) -> None:
-        self._session = gql.Client(transport=_ExactTransport(http)).connect_sync()
+    """Sends GraphQL requests to one path of a server."""
+
+    def __init__(self, http: Http, path: str, always: JsonObject | None = None) -> None:
+        """`always` has variables that every request carries, for a gateway to read."""
+        self.http, self._always = http, always or {}
+        self._session = gql.Client(transport=_ExactTransport(http, path)).connect_sync()
 
     def execute(
         self,
-        path: str,
         query: str | DocumentNode,
-        variables: JsonObject | None,
+        variables: JsonObject | None = None,
         *,
-        can_shrink: bool,
+        can_shrink: bool = False,
     ) -> JsonObject:
         document = _parsed(query) if isinstance(query, str) else query
-        request = gql.GraphQLRequest(document, variable_values=variables)
-        data: JsonObject = self._session.execute(request, path=path, can_shrink=can_shrink)
+        request = gql.GraphQLRequest(document, variable_values=(variables or {}) | self._always)
+        data: JsonObject = self._session.execute(request, can_shrink=can_shrink)
         return data
+
+    def introspect(self, *, descriptions: bool = True) -> GraphQLSchema:
+        reply: Any = self.execute(graphql.get_introspection_query(descriptions=descriptions))
+        return graphql.build_client_schema(reply, assume_valid=True)
+
+
+def rows_at(data: JsonObject, name: str) -> list[JsonObject]:
+    """Returns a reply's list of rows. A missing list is an error, never an empty one."""
+    rows = data.get(name)
+    if type(rows) is not list:
+        raise ServerError(f"The server's reply has no list of rows for {name}.")
+    return rows

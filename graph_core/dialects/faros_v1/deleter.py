@@ -8,7 +8,7 @@ from graph_core.dialects.faros_v1.pending_changes import Change, Draft, Kind
 from graph_core.dialects.faros_v1.reader import Reader
 from graph_core.dialects.faros_v1.schema import Layout
 from graph_core.dialects.interface import Condition
-from graph_core.errors import RowError
+from graph_core.errors import RowError, TooManyMatchesError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ORIGIN, Model
 
@@ -24,10 +24,10 @@ class Deleter:
         self._models = layout.schema.models
         self._noted: set[str] = set()
 
-    def matching(self, model: Model, where: Condition, *, most: int) -> list[Match]:
-        pattern = self._reader.pattern(model, where)
+    def delete(self, model: Model, where: Condition, *, most: int) -> int:
+        pattern = Pattern(self._layout, model, where)
         if pattern.is_impossible:
-            return []
+            return 0
         key = pattern.key()
         if pattern.filter or not (key or pattern.names == {ORIGIN}):
             raise RowError(
@@ -37,22 +37,20 @@ class Deleter:
         matches: dict[bytes, Match] = {}
         for match in self._matches(model, pattern, [key] if key else self._keys(model, pattern)):
             matches[match[0].token] = match
-            if len(matches) >= most:
-                break
-        return list(matches.values())
-
-    def delete_all(self, model: Model, matches: list[Match]) -> None:
-        self._note_referrers(model)
-        going = {deletion.token for deletion, _ in matches}
-        for deletion, _ in matches:
-            if referrer := self._holder(deletion, going):
+            if len(matches) > most:
+                raise TooManyMatchesError(most)
+        if matches:
+            self._note_referrers(model)
+        for deletion, _ in matches.values():
+            if referrer := self._holder(deletion, matches):
                 raise RowError(f"Rows of {referrer.model} refer to it. Delete them first.")
-        self._delete(matches)
+        self._delete(matches.values())
+        return len(matches)
 
     def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
         self._note_referrers(model)
         rows = [Change(model.name, self._layout.entries.key_in(model.name, i)) for i in ids]
-        found = self._matches(model, self._reader.pattern(model, where), (row.key for row in rows))
+        found = self._matches(model, Pattern(self._layout, model, where), (r.key for r in rows))
         free = {match[0].token: match for match in found}
         held: set[bytes] = set()
         # Each round spares some rows, which may then hold others back.
@@ -66,8 +64,8 @@ class Deleter:
         """Of the rows that may have an origin."""
         for row in filter(pattern.matches, self._reader.rows(model, ())):
             yield {name: row[name] for name in model.key}
-        pages = chain(self._draft.pages(Kind.WHOLE), self._draft.pages(Kind.PARTIAL))
-        yield from (row.key for row in chain.from_iterable(pages) if row.model == model.name)
+        pending = chain(self._draft.each(Kind.WHOLE), self._draft.each(Kind.PARTIAL))
+        yield from (row.key for row in pending if row.model == model.name)
 
     def _matches(
         self, model: Model, pattern: Pattern, keys: Iterable[JsonObject]

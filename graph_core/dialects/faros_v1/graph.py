@@ -1,34 +1,27 @@
 """A Faros V1 graph, behind the interface of `graph_core.dialects.interface`."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
-from typing import cast
 
-from graphql import (
-    DocumentNode,
-    GraphQLSchema,
-    IntrospectionQuery,
-    build_client_schema,
-    get_introspection_query,
-)
+from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.dialects.faros_account import FarosGraph
 from graph_core.dialects.faros_v1.avro_schema import EntrySchema
 from graph_core.dialects.faros_v1.deleter import Deleter
-from graph_core.dialects.faros_v1.paging import CursorScan, Reading
+from graph_core.dialects.faros_v1.paging import CursorScan
 from graph_core.dialects.faros_v1.query_tree import printed, user_query, with_probes
 from graph_core.dialects.faros_v1.reader import Reader
 from graph_core.dialects.faros_v1.revisions import Revisions
 from graph_core.dialects.faros_v1.schema import NOT_V1, Layout
 from graph_core.dialects.faros_v1.writer import Writer
 from graph_core.dialects.interface import Condition, Refusal, Scan
-from graph_core.dialects.nested_lists import check_whole
+from graph_core.dialects.nested_lists import without_probes
 from graph_core.dialects.user_query import parse_query
-from graph_core.errors import ConfigError, ServerError, TooManyMatchesError
-from graph_core.exact_json import JsonObject
+from graph_core.errors import ConfigError, ServerError
 from graph_core.http.client import Http, StatusError
 from graph_core.http.graphql_client import GraphQLClient
+from graph_core.http.request_size import RequestSize
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
 
@@ -46,7 +39,7 @@ class FarosV1(FarosGraph):
         lock_expiration: str,
     ) -> None:
         super().__init__(http, name, expected_tenant)
-        self._client = GraphQLClient(http)
+        self._client = GraphQLClient(http, f"{self._path}/graphql")
         self._revisions = Revisions(http, self._path, lock_expiration)
         self._rows_per_request = rows_per_request
         self._starting = Lock()
@@ -63,21 +56,14 @@ class FarosV1(FarosGraph):
         path = f"{self._path}/models?schema=canonical"
         self._http.request("POST", path, headers=headers, read=bytes)
 
-    def _execute(self, query: str, variables: JsonObject, can_shrink: bool = False) -> JsonObject:
-        return self._client.execute(
-            f"{self._path}/graphql", query, variables, can_shrink=can_shrink
-        )
-
     @cached_property
     def _layout(self) -> Layout:
         try:
             reply = self._http.request("GET", f"{self._path}/revisions/entries/schema")
         except StatusError as error:
             raise ConfigError(f"The graph has no entry schema. {NOT_V1} {error}") from None
-        introspection = cast(IntrospectionQuery, self._execute(get_introspection_query(), {}))
         try:
-            types = build_client_schema(introspection, assume_valid=True)
-            return Layout(types, EntrySchema(reply["schema"]))
+            return Layout(self._client.introspect(), EntrySchema(reply["schema"]))
         except (KeyError, TypeError, AttributeError) as error:
             raise ServerError("The server's schema is not that of a Faros V1 graph.") from error
 
@@ -87,7 +73,7 @@ class FarosV1(FarosGraph):
 
     @cached_property
     def _reader(self) -> Reader:
-        return Reader(self._execute, self._layout, self._rows_per_request)
+        return Reader(self._client, self._layout, self._rows_per_request)
 
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
         return self._reader.exists(probes)
@@ -100,17 +86,17 @@ class FarosV1(FarosGraph):
 
     def scan_query(self, query: str) -> Scan:
         asked = user_query(parse_query(query), self._layout.types)
-        path = tuple(step.name for step in asked.path[:-1])
-        selection = printed(with_probes(asked.nodes.children))
-
-        def whole(node: JsonObject) -> JsonObject:
-            check_whole(asked.model, node)
-            return node
-
-        reading = Reading(
-            asked.model, path, selection, asked.nested, asked.filter, asked.limit, whole
+        return CursorScan(
+            self._client,
+            RequestSize(self._rows_per_request),
+            asked.model,
+            path=tuple(step.name for step in asked.path[:-1]),
+            selection=printed(with_probes(asked.nodes.children)),
+            filter=asked.filter,
+            to_row=partial(without_probes, asked.model),
+            nested=asked.nested,
+            limit=asked.limit,
         )
-        return CursorScan(self._execute, reading, self._rows_per_request)
 
     def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
         return parse_query(query), self._layout.types
@@ -132,12 +118,7 @@ class FarosV1(FarosGraph):
         writer.write(model, rows)
 
     def delete(self, model: Model, where: Condition, *, most: int) -> int:
-        matches = self._deleter.matching(model, where, most=most + 1)
-        if len(matches) > most:
-            raise TooManyMatchesError(most)
-        if matches:
-            self._deleter.delete_all(model, matches)
-        return len(matches)
+        return self._deleter.delete(model, where, most=most)
 
     def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
         return self._deleter.delete_unreferenced(model, ids, where)

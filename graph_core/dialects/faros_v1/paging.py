@@ -1,37 +1,22 @@
 """Reads a connection page by page, following its cursors."""
 
-import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from graph_core.dialects.faros_v1.avro_values import iso
 from graph_core.dialects.faros_v1.conditions import changed_since
 from graph_core.dialects.faros_v1.query_tree import printed_arguments
-from graph_core.dialects.interface import Page, Span, Stamp
+from graph_core.dialects.interface import Page, Span, Stamp, signature_of
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
+from graph_core.http.graphql_client import GraphQLClient
 from graph_core.http.request_size import RequestSize
-
-Execute = Callable[[str, JsonObject, bool], JsonObject]
-"""Takes a query, its variables, and whether a smaller request could be sent in its place."""
 
 # Aliases that a user's query will not have.
 _ID, _METADATA = "_ferryId", "_ferryMetadata"
-
-
-@dataclass(frozen=True)
-class Reading:
-    model: str
-    path: tuple[str, ...]
-    selection: str
-    nested: Callable[[JsonObject], JsonObject]
-    filter: JsonObject = field(default_factory=dict)
-    limit: int | None = None
-    shape: Callable[[JsonObject], JsonObject | None] = dict
-    """Makes a node into a row, or into None to pass over it."""
 
 
 def at_path(path: tuple[str, ...], rest: str) -> str:
@@ -51,30 +36,38 @@ def edges_in(data: Any, path: tuple[str, ...]) -> list[JsonObject]:
     raise ServerError(f"The server's reply has no list of rows for {'.'.join(path)}.")
 
 
+@dataclass(frozen=True)
 class CursorScan:
-    def __init__(self, execute: Execute, reading: Reading, page_size: int) -> None:
-        self.model, self.is_limited = reading.model, reading.limit is not None
-        self._execute, self._reading = execute, reading
-        self._size = RequestSize(page_size)
+    client: GraphQLClient
+    size: RequestSize
+    model: str
+    path: tuple[str, ...]
+    """The fields that lead from the root of a query to the model's connection."""
+    selection: str
+    filter: JsonObject
+    to_row: Callable[[JsonObject], JsonObject | None]
+    """Turns a node into a row, or into None to skip it."""
+    nested: Callable[[JsonObject], JsonObject]
+    limit: int | None = None
 
-    @cached_property
+    @property
+    def is_limited(self) -> bool:
+        return self.limit is not None
+
+    @property
     def signature(self) -> str:
-        shape = f"{self._reading.path} {self._reading.selection} {self._reading.filter}"
-        return hashlib.sha256(shape.encode()).hexdigest()[:12]
-
-    def nested(self, row: JsonObject) -> JsonObject:
-        return self._reading.nested(row)
+        return signature_of(f"{self.path} {self.selection} {self.filter}")
 
     def pages(
         self, span: Span, since: datetime | None = None, *, stamps_only: bool = False
     ) -> Iterator[Page]:
         assert span.through is None, "a cursor is known only once its page has been read"
-        query = self._query(since, "" if stamps_only else self._reading.selection)
-        cursor, remaining = span.after, self._reading.limit
+        query = self._query(since, "" if stamps_only else self.selection)
+        cursor, remaining = span.after, self.limit
         passed = {cursor}
         while remaining != 0:
             # Only an empty page is the end: with pages capped, hasNextPage can be wrongly false.
-            if not (edges := self._size.fit(partial(self._fetch, query, cursor), remaining)):
+            if not (edges := self.size.fit(partial(self._fetch, query, cursor), remaining)):
                 return
             if not passed.isdisjoint(edge["cursor"] for edge in edges):
                 raise ServerError("The server sent the same page again instead of the next one.")
@@ -85,25 +78,24 @@ class CursorScan:
             page = Page([], [], cursor)
             for node in (edge["node"] for edge in edges):
                 stamp = _stamp(node.pop(_ID), node.pop(_METADATA))
-                if (row := node if stamps_only else self._reading.shape(node)) is not None:
+                if (row := node if stamps_only else self.to_row(node)) is not None:
                     page.rows.append(row)
                     page.stamps.append(stamp)
             yield page
 
     def _query(self, since: datetime | None, selection: str) -> str:
-        given = self._reading.filter
-        chosen = changed_since(since, given) if since else given
+        chosen = changed_since(since, self.filter) if since else self.filter
         arguments = printed_arguments({"filter": chosen} if chosen else {})[1:-1]
         node = f"{selection} {_ID}: id {_METADATA}: metadata {{ refreshedAt }}"
         page = (
             f"(first: $size, after: $cursor {arguments})"
             f" {{ pageInfo {{ hasNextPage }} edges {{ cursor node {{ {node} }} }} }}"
         )
-        return f"query read($size: Int, $cursor: Cursor) {{ {at_path(self._reading.path, page)} }}"
+        return f"query read($size: Int, $cursor: Cursor) {{ {at_path(self.path, page)} }}"
 
     def _fetch(self, query: str, cursor: str | None, size: int) -> list[JsonObject]:
         variables = {"size": size} if cursor is None else {"size": size, "cursor": cursor}
-        edges = edges_in(self._execute(query, variables, size > 1), self._reading.path)
+        edges = edges_in(self.client.execute(query, variables, can_shrink=size > 1), self.path)
         if len(edges) > size or not all(map(_is_edge, edges)):
             raise ServerError("The server sent a page that is not the one asked for.")
         return edges

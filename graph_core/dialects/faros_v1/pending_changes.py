@@ -112,6 +112,9 @@ class Draft:
                 last = page[-1][0]
                 yield [_decode(change) for _, change in page]
 
+    def each(self, kind: Kind, batch: str | None = None) -> Iterator[Change]:
+        return (change for page in self.pages(kind, batch) for change in page)
+
     def _after(self, earlier: Change, change: Change) -> Change:
         if Kind.DELETION is earlier.kind is not change.kind:
             change.values = change.over(self.blanks[change.model])

@@ -1,8 +1,7 @@
 """A V1 query as a tree of fields, with no fragments, variables or directives left in it."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,12 +14,10 @@ from graphql import (
     GraphQLString,
     SelectionSetNode,
     get_named_type,
-    get_nullable_type,
-    is_list_type,
 )
 
 from graph_core.dialects.nested_lists import PROBE, probe_arguments
-from graph_core.dialects.user_query import Operation, validate_query
+from graph_core.dialects.user_query import Operation, is_list, validate_query
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 
@@ -59,10 +56,12 @@ class Query:
         return self.path[-1]
 
     def nested(self, row: JsonObject) -> JsonObject:
-        held: Any = [row]
-        for step in reversed(self.path):
-            held = {step.key: held}
-        return dict(held)
+        return nested_under([step.key for step in self.path], row)
+
+
+def nested_under(path: Sequence[str], row: JsonObject) -> JsonObject:
+    """Wraps a row as a reply would: `{"vcs": {"users": {"nodes": [row]}}}`."""
+    return {path[0]: nested_under(path[1:], row) if path[1:] else [row]}
 
 
 def is_model(kind: GraphQLNamedType) -> bool:
@@ -166,11 +165,8 @@ class _Collector:
     def fields(self, kind: Any, sets: list[SelectionSetNode], depth: int) -> tuple[Selected, ...]:
         """GraphQL merges fields of one name, and validation has shown that they agree."""
         names = {kind.name, *(interface.name for interface in kind.interfaces)}
-        by_key = defaultdict[str, list[FieldNode]](list)
-        for selections in sets:
-            for node in self._operation.fields(selections, names.__contains__):
-                by_key[(node.alias or node.name).value].append(node)
-                self._count += 1
+        by_key = self._operation.merged_fields(sets, names.__contains__)
+        self._count += sum(map(len, by_key.values()))
         if self._count > MAX_FIELDS or depth > MAX_DEPTH:
             raise ConfigError(
                 f"With its fragments written out, the query has over {MAX_FIELDS} fields or "
@@ -188,5 +184,5 @@ class _Collector:
         children = self.fields(kind, sets, depth + 1) if sets else ()
         if sets and not children:
             raise ConfigError(f"The query's directives leave {key} with no field.")
-        is_list = is_list_type(get_nullable_type(wrapped))
-        return Selected(key, name, kind, is_list, self._operation.arguments(nodes[0]), children)
+        arguments = self._operation.arguments(nodes[0])
+        return Selected(key, name, kind, is_list(wrapped), arguments, children)

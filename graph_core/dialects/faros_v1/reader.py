@@ -7,12 +7,13 @@ from itertools import chain
 from typing import Any
 
 from graph_core.dialects.faros_v1.conditions import Pattern
-from graph_core.dialects.faros_v1.paging import CursorScan, Execute, Reading, at_path, edges_in
-from graph_core.dialects.faros_v1.query_tree import printed_arguments
+from graph_core.dialects.faros_v1.paging import CursorScan, at_path, edges_in
+from graph_core.dialects.faros_v1.query_tree import nested_under, printed_arguments
 from graph_core.dialects.faros_v1.schema import Layout
 from graph_core.dialects.interface import Condition, Span
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
+from graph_core.http.graphql_client import GraphQLClient
 from graph_core.http.request_size import RequestSize
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model
 
@@ -20,18 +21,14 @@ _FIELDS_PER_REQUEST = 100
 
 
 class Reader:
-    def __init__(self, execute: Execute, layout: Layout, page_size: int) -> None:
-        self._execute, self._layout, self._page_size = execute, layout, page_size
+    def __init__(self, client: GraphQLClient, layout: Layout, page_size: int) -> None:
+        self._client, self._layout, self._page_size = client, layout, page_size
         self._size = RequestSize(_FIELDS_PER_REQUEST)
 
-    def pattern(self, model: Model, where: Condition) -> Pattern:
-        return Pattern(self._layout, model, where)
-
     def scan(self, model: Model, where: Condition, *, keys_only: bool) -> CursorScan:
-        pattern = self.pattern(model, where)
+        pattern = Pattern(self._layout, model, where)
 
-        def shape(node: JsonObject) -> JsonObject | None:
-            row = self._row(model, node)
+        def finish(row: JsonObject) -> JsonObject | None:
             if pattern.names and not pattern.matches(self._held(model, row, pattern.names)):
                 return None
             if keys_only:
@@ -39,14 +36,12 @@ class Reader:
             return self._layout.with_iso_times(model, row)
 
         names = pattern.names if keys_only else model.data_names()
-        return self._scan(model, names, pattern.filter, shape)
+        return self._scan(model, names, pattern.filter, finish)
 
     def rows(self, model: Model, names: Iterable[str]) -> Iterator[JsonObject]:
         """Every row's key, origin and named fields, as an entry holds them."""
         wanted = {*model.key, *names}
-        scan = self._scan(model, wanted, {}, partial(self._row, model))
-        for page in scan.pages(Span()):
-            yield from (self._held(model, row, wanted) for row in page.rows)
+        return chain.from_iterable(self._entry_pages(model, wanted, {}))
 
     def find(self, model: Model, keys: Sequence[JsonObject]) -> list[JsonObject | None]:
         """The row for each key, as an entry holds it, or None. A phantom has no origin."""
@@ -54,7 +49,7 @@ class Reader:
 
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
         models = self._layout.schema.models
-        patterns = [(name, self.pattern(models[name], where)) for name, where in probes]
+        patterns = [(name, Pattern(self._layout, models[name], where)) for name, where in probes]
         asked = {(name, printed_arguments(p.filter)): (name, p.filter) for name, p in patterns}
         found = chain.from_iterable(self._size.each(list(asked.values()), self._probe))
         has_rows = dict(zip(asked, found, strict=True))
@@ -70,9 +65,8 @@ class Reader:
     def _strike_met(self, model: Model, chosen: JsonObject, waiting: set[Pattern]) -> None:
         waiting -= {p for p in waiting if not (p.names or p.is_impossible)}
         names = {name for pattern in waiting for name in pattern.names}
-        pages = self._scan(model, names, chosen, partial(self._row, model)).pages(Span())
-        while waiting and (page := next(pages, None)):
-            rows = [self._held(model, row, names) for row in page.rows]
+        pages = self._entry_pages(model, names, chosen)
+        while waiting and (rows := next(pages, None)):
             waiting -= {pattern for pattern in waiting if any(map(pattern.matches, rows))}
 
     def _probe(self, probes: Sequence[tuple[str, JsonObject]]) -> list[bool]:
@@ -82,7 +76,9 @@ class Reader:
             arguments = printed_arguments({"first": 1} | ({"filter": chosen} if chosen else {}))
             roots.append(f"p{place}: {at_path(path, arguments + ' { edges { cursor } }')}")
             paths.append((f"p{place}", *path[1:]))
-        data = self._execute(f"query exists {{ {' '.join(roots)} }}", {}, len(probes) > 1)
+        data = self._client.execute(
+            f"query exists {{ {' '.join(roots)} }}", can_shrink=len(probes) > 1
+        )
         return [bool(edges_in(data, path)) for path in paths]
 
     def _find(self, model: Model, keys: Sequence[JsonObject]) -> list[JsonObject | None]:
@@ -94,18 +90,24 @@ class Reader:
             f" {' '.join(f'{n}: node(id: ${n}) {{ ...Row }}' for n in ids)} }}"
             f" fragment Row on {model.name} {{ {self._selection(model, names)} }}"
         )
-        data = self._execute(query, ids, len(keys) > 1)
+        data = self._client.execute(query, ids, can_shrink=len(keys) > 1)
         if data.keys() != ids.keys():
             raise ServerError("The server did not answer for every row that it was asked about.")
         return [data[n] and self._held(model, self._row(model, data[n]), names) for n in ids]
 
+    def _entry_pages(self, model: Model, names: set[str], chosen: JsonObject) -> Iterator[Any]:
+        scan = self._scan(model, names, chosen, lambda row: self._held(model, row, names))
+        return (page.rows for page in scan.pages(Span()))
+
     def _scan(
-        self, model: Model, names: Iterable[str], chosen: JsonObject, shape: Any
+        self, model: Model, names: Iterable[str], chosen: JsonObject, finish: Any
     ) -> CursorScan:
-        path = self._layout.paths[model.name]
-        selection, nested = self._selection(model, names), partial(_nested, path)
-        reading = Reading(model.name, path, selection, nested, chosen, shape=shape)
-        return CursorScan(self._execute, reading, self._page_size)
+        def to_row(node: JsonObject) -> Any:
+            return finish(self._row(model, node))
+
+        path, size = self._layout.paths[model.name], RequestSize(self._page_size)
+        selection, nested = self._selection(model, names), partial(nested_under, (*path, "nodes"))
+        return CursorScan(self._client, size, model.name, path, selection, chosen, to_row, nested)
 
     def _selection(self, model: Model, names: Iterable[str]) -> str:
         """The key is left out, since the id holds it."""
@@ -139,10 +141,3 @@ class Reader:
             model.name, {n: v for n, v in given.items() if n in writable}
         )
         return given | converted | {ORIGIN: row[ORIGIN]}
-
-
-def _nested(path: tuple[str, ...], row: JsonObject) -> JsonObject:
-    held: JsonObject = {"nodes": [row]}
-    for name in reversed(path):
-        held = {name: held}
-    return held

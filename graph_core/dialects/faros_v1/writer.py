@@ -4,7 +4,6 @@ import hmac
 import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
 
 from graph_core.dialects.faros_v1.pending_changes import Change, Draft, Kind
 from graph_core.dialects.faros_v1.reader import Reader
@@ -108,7 +107,7 @@ class Writer:
     def _checked_deletion(self) -> Change | None:
         """Gives one of the deletions, if there are any."""
         change = None
-        for change in chain.from_iterable(self.draft.pages(Kind.DELETION)):
+        for change in self.draft.each(Kind.DELETION):
             for referrer in self.draft.referrers(change):
                 raise GraphferryError(
                     f"A row of {referrer.model} refers to a row of {change.model} that this run "
@@ -117,12 +116,10 @@ class Writer:
         return change
 
     def _entries(self, origin: str, *, with_deletions: bool) -> Iterator[Entry]:
-        for change in chain.from_iterable(self.draft.pages(Kind.WHOLE, origin)):
+        for change in self.draft.each(Kind.WHOLE, origin):
             del change.values[ORIGIN]
             yield change.model, change.key | change.values
-        for change in chain.from_iterable(
-            self.draft.pages(Kind.DELETION) if with_deletions else ()
-        ):
+        for change in self.draft.each(Kind.DELETION) if with_deletions else ():
             yield f"{change.model}__Deletion", {"where": (f"{change.model}__Key", change.key)}
 
 

@@ -15,7 +15,7 @@ from graph_core.dialects.user_query import parse_query, selected_fields
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http
-from graph_core.http.graphql_endpoint import Client
+from graph_core.http.graphql_client import GraphQLClient
 from graph_core.model.floats import with_single_floats
 from graph_core.model.schema import Schema
 
@@ -32,11 +32,11 @@ class FarosV2(FarosGraph, TableGraph):
         FarosGraph.__init__(self, http, graph, expected_tenant)
         graphql = f"{self._path}/graphql?phantoms=include"
         # A replica might hide what was just written, so only scans may go to one.
-        primary = Client(http, graphql, {"noStaleReads": True})
+        primary = GraphQLClient(http, graphql, {"noStaleReads": True})
         TableGraph.__init__(self, primary, rows_per_request, cursor_field)
-        self._scan_client = Client(http, graphql)
+        self._scan_client = GraphQLClient(http, graphql)
         # A user's query gives what it gives in Faros, where phantoms show only when referred to.
-        self._query_client = Client(http, f"{graphql}-nested-only")
+        self._query_client = GraphQLClient(http, f"{graphql}-nested-only")
 
     @cached_property
     def _document(self) -> JsonObject:

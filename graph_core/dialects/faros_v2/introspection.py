@@ -8,7 +8,7 @@ from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.column_types import column_field
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
-from graph_core.http.graphql_endpoint import Client
+from graph_core.http.graphql_client import GraphQLClient
 from graph_core.model.schema import ForeignKey, Model, Reference
 from graph_core.model.values import JSON_TYPES, without_literals
 
@@ -29,7 +29,7 @@ fragment Named on __Type { kind name }
 _ENUMS_QUERY = "query enums { __schema { types { name enumValues { name } } } }"
 
 
-def fetch_bindings(client: Client, document: JsonObject) -> list[Binding]:
+def fetch_bindings(client: GraphQLClient, document: JsonObject) -> list[Binding]:
     @cache
     def enums() -> JsonObject:
         return {

@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from graphql import GraphQLList, get_named_type, get_nullable_type
+from graphql import get_named_type
 
 from graph_core import exact_json
 from graph_core.dialects.hasura.tables import Table, Tables
 from graph_core.dialects.tables.bindings import Binding
+from graph_core.dialects.user_query import is_list
 from graph_core.errors import ConfigError
 from graph_core.model.floats import with_single_floats
 from graph_core.model.schema import ORIGIN, Model, Reference
@@ -37,7 +38,7 @@ def is_faros_model(table: Table) -> bool:
 
 def faros_binding(table: Table, tables: Tables, models: set[str]) -> Binding:
     related = {
-        name: (target, isinstance(get_nullable_type(field.type), GraphQLList))
+        name: (target, is_list(field.type))
         for name, field in table.roots.row.fields.items()
         if (target := get_named_type(field.type).name) in models
     }
@@ -84,10 +85,8 @@ def _relationships(table: Table) -> Iterator[tuple[str, str]]:
         match relationship["using"]:
             case {"foreign_key_constraint_on": str(column) | [str(column)]}:
                 pass
-            case {"manual_configuration": {"column_mapping": dict(mapping)}} if list(
-                mapping.values()
-            ) == [_ID]:
-                [column] = mapping
+            case {"manual_configuration": {"column_mapping": dict(m)}} if [*m.values()] == [_ID]:
+                [column] = m
             case _:
                 continue
         if column != _ID:  # From `id`, it is the far side of a one-to-one reference.

@@ -8,13 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from graphql import (
-    DocumentNode,
-    FieldNode,
-    GraphQLSchema,
-    SelectionSetNode,
-    get_named_type,
-)
+from graphql import DocumentNode, GraphQLSchema, SelectionSetNode, get_named_type
 
 from graph_core.dialects.hasura import without_sql
 from graph_core.dialects.hasura.admin_api import Admin
@@ -23,7 +17,7 @@ from graph_core.dialects.hasura.sql.input_rows import Given
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Graph, Page, Scan, Span
 from graph_core.dialects.tables.api import Api
-from graph_core.dialects.user_query import Operation
+from graph_core.dialects.user_query import Operation, reply_name
 from graph_core.errors import ConfigError, ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize
@@ -87,7 +81,7 @@ class ExactReads:
                     visit(node.selection_set, inner, depth + 1)
                 elif table and node.name.value in table.shown and not node.arguments:
                     if depth == 1:
-                        own[_alias(node)] = node.name.value
+                        own[reply_name(node)] = node.name.value
                     else:
                         nested[table.name].add(node.name.value)
 
@@ -172,7 +166,3 @@ class ExactReads:
                     f"{table.name} shows rows of {heir}, which inherits from it and which Hasura "
                     f"does not track. Track it, or add --exclude-models {table.name}."
                 )
-
-
-def _alias(node: FieldNode) -> str:
-    return (node.alias or node.name).value

@@ -19,7 +19,7 @@ from graph_core.dialects.hasura.pg_catalog import (
 )
 from graph_core.dialects.hasura.root_fields import namespaces, table_roots
 from graph_core.dialects.hasura.sql.deleter import SqlDeleter
-from graph_core.dialects.hasura.sql.faros_table import SqlTable
+from graph_core.dialects.hasura.sql.faros_upserts import FarosUpserts
 from graph_core.dialects.hasura.sql.input_rows import SPATIAL_TYPES
 from graph_core.dialects.hasura.sql.plain_writer import SqlWriter
 from graph_core.dialects.hasura.sql.transaction import Transactions
@@ -32,7 +32,7 @@ from graph_core.dialects.tables.write.keys_to_ids import Writer
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http, StatusError
-from graph_core.http.graphql_endpoint import Client
+from graph_core.http.graphql_client import GraphQLClient
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
 
@@ -47,7 +47,7 @@ class Hasura(TableGraph):
         has_secret: bool,
         fire_triggers: bool,
     ) -> None:
-        super().__init__(Client(http, "/v1/graphql"), rows_per_request, cursor_field)
+        super().__init__(GraphQLClient(http, "/v1/graphql"), rows_per_request, cursor_field)
         self._http, self._admin, self._has_secret = http, Admin(http), has_secret
         self._transactions = Transactions(self._admin, fire_triggers=fire_triggers)
 
@@ -84,7 +84,7 @@ class Hasura(TableGraph):
 
     @cached_property
     def _types(self) -> GraphQLSchema:
-        return self._introspect(descriptions=True)
+        return self._client.introspect()
 
     @cached_property
     def _tables(self) -> Tables:
@@ -125,13 +125,9 @@ class Hasura(TableGraph):
     ) -> Scan:
         table = self._tables.by_name[model.name]
         table.check_columns()
-        names = [
-            name for name in (model.key if keys_only else model.fields) if name in model.fields
-        ]
+        names = [n for n in (model.key if keys_only else model.fields) if n in model.fields]
         if not table.tracked:
-            refuse_partition(
-                self._api, table, (t for t in self._tables.by_name.values() if not t.tracked)
-            )
+            refuse_partition(self._api, table, self._tables.by_name.values())
         # GraphQL fails on a shape that GeoJSON lacks, and SQL will read these anyway.
         spatial = {n for n in names if table.tracked and model.fields[n].type in SPATIAL_TYPES}
         asked = {n: f for n, f in model.fields.items() if n not in spatial or n in model.key}
@@ -158,11 +154,8 @@ class Hasura(TableGraph):
 
     @cached_property
     def _writer(self) -> Writer:
-        def table_of(model: Model) -> SqlTable:
-            table = self._tables.by_name[model.name]
-            return SqlTable(self._api, model, self._rows_per_request, self._transactions, table)
-
-        return Writer(self._api, table_of)
+        upserts = FarosUpserts(self._transactions, self._tables.by_name)
+        return Writer(self._api, upserts.upsert, self._rows_per_request)
 
     @cached_property
     def _plain_writer(self) -> SqlWriter:

@@ -131,11 +131,8 @@ class Tracked(msgspec.Struct, frozen=True):
 
 
 def qualified(table: JsonObject | str) -> tuple[str, str]:
-    return (
-        ("public", table)
-        if isinstance(table, str)
-        else (table.get("schema", "public"), table["name"])
-    )
+    named = {"name": table} if isinstance(table, str) else table
+    return named.get("schema", "public"), named["name"]
 
 
 def source_namespaces(sources: list[JsonObject]) -> Iterator[str]:
@@ -146,9 +143,7 @@ def source_namespaces(sources: list[JsonObject]) -> Iterator[str]:
 
 
 def tracked_tables(admin: Admin, sources: list[JsonObject]) -> Iterator[Tracked]:
-    query = (
-        files(__package__).joinpath("pg_catalog.sql").read_text("utf-8").replace(":hooks", HOOKS)
-    )
+    query = (files(__package__) / "pg_catalog.sql").read_text("utf-8").replace(":hooks", HOOKS)
     for source in sources:
         if source.get("kind", "postgres") in _POSTGRESQL and (entries := source.get("tables")):
             names = json_literal([qualified(entry["table"]) for entry in entries])

@@ -12,12 +12,12 @@ from graphql import (
     GraphQLObjectType,
     GraphQLSchema,
     get_named_type,
-    get_nullable_type,
 )
 
-from graph_core.dialects.tables.bindings import Binding, folded
+from graph_core.dialects.tables.bindings import folded
 from graph_core.dialects.tables.column_types import column_field
-from graph_core.model.schema import Field, Model
+from graph_core.dialects.user_query import is_list
+from graph_core.model.schema import Field
 
 _STOCK_DESCRIPTION = "fetch data from the table"
 _SCALARS = {
@@ -54,22 +54,18 @@ class Roots:
             if folded(name) in names and not isinstance(_named(field), GraphQLObjectType)
         }
 
-    def binding(self, model: Model, custom_select: str | None, **facts: Any) -> Binding:
-        def rank(name: str) -> tuple[bool, bool, bool]:
-            described = self.selects[name].description or ""
-            return (
-                name == custom_select,
-                described.startswith(_STOCK_DESCRIPTION),
-                folded(name) == folded(model.name),
-            )
+    @property
+    def where_type(self) -> str:
+        return str(_named(self._arguments["where"]).name)
 
-        return Binding(
-            model=model,
-            select=max(self.selects, key=rank),
-            where_type=_named(self._arguments["where"]).name,
-            words=self.words,
-            **facts,
-        )
+    def select(self, custom_name: str | None) -> str:
+        """Picks the table's own root field from among those that return its rows."""
+
+        def rank(name: str) -> tuple[bool, bool, bool]:
+            is_stock = (self.selects[name].description or "").startswith(_STOCK_DESCRIPTION)
+            return name == custom_name, is_stock, folded(name) == folded(self.row.name)
+
+        return max(self.selects, key=rank)
 
 
 def table_roots(types: GraphQLSchema) -> dict[str, Roots]:
@@ -110,11 +106,7 @@ def namespaces(types: GraphQLSchema) -> list[str]:
 
 def _lists_rows(field: GraphQLField) -> bool:
     is_table = not field.args.keys().isdisjoint(("distinct_on", "distinctOn"))
-    return is_table and _is_list(field) and "args" not in field.args
-
-
-def _is_list(field: GraphQLField) -> bool:
-    return isinstance(get_nullable_type(field.type), GraphQLList)
+    return is_table and is_list(field.type) and "args" not in field.args
 
 
 def _fields(kind: Any) -> dict[str, GraphQLField]:
@@ -122,7 +114,7 @@ def _fields(kind: Any) -> dict[str, GraphQLField]:
 
 
 def _is_by_key(field: GraphQLField) -> bool:
-    columns = {} if _is_list(field) else _fields(_named(field))
+    columns = {} if is_list(field.type) else _fields(_named(field))
     required = (isinstance(argument.type, GraphQLNonNull) for argument in field.args.values())
     return bool(field.args) and field.args.keys() <= columns.keys() and all(required)
 

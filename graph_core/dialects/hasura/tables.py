@@ -69,10 +69,8 @@ class Table:
     @cached_property
     def columns(self) -> dict[str, Column]:
         """The database's columns, by their names in GraphQL."""
-        named = (
-            (self._field_name(c.name), c) for c in (self.facts.columns if self.tracked else ())
-        )
-        return {name: column for name, column in named if name}
+        columns = self.facts.columns if self.tracked else ()
+        return {name: column for column in columns if (name := self._field_name(column.name))}
 
     def field_names(self, columns: Iterable[str]) -> tuple[str, ...]:
         """Nothing if GraphQL lacks one of them."""
@@ -113,9 +111,11 @@ class Table:
 
     def bind(self, model: Model, id_columns: Iterable[str], **facts: Any) -> Binding:
         select = self._setting("custom_root_fields", "select")
-        return self.roots.binding(
-            model,
-            select.get("name") if isinstance(select, dict) else select,
+        return Binding(
+            model=model,
+            select=self.roots.select(select.get("name") if isinstance(select, dict) else select),
+            where_type=self.roots.where_type,
+            words=self.roots.words,
             id_columns=tuple(
                 replace(self.field(name), choices=self.shown[name].choices) for name in id_columns
             ),

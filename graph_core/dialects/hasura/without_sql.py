@@ -24,7 +24,7 @@ def refuse_inexact(graph: Graph, table: Table, names: Collection[str]) -> None:
 
 def refuse_partition(api: Api, table: Table, others: Iterable[Table]) -> None:
     """Only the catalog names partitions and heirs, but their rows show in their parents too."""
-    for other in (other for other in others if _may_be_parent(other, table)):
+    for other in (other for other in others if not other.tracked and _may_be_parent(other, table)):
         columns, ids = list(other.shown), api.bindings[other.name].ids
         if own := [row for _, row in api.select(table.name, {}, columns, most=_SAMPLE)]:
             keys = [{name: {"_eq": row[name]} for name in ids.columns} for row in own]

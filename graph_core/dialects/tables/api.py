@@ -1,19 +1,22 @@
 """One server's tables, and how to ask it for their rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.conditions import server_condition
 from graph_core.exact_json import JsonObject
-from graph_core.http.graphql_endpoint import Client, rows_at
+from graph_core.http.graphql_client import GraphQLClient, rows_at
 from graph_core.model.schema import Schema
 
 _ROWS_PER_LOOKUP = 1000
 
+Upsert = Callable[[str, list[JsonObject], list[str], Condition | None, Sequence[str]], JsonObject]
+"""`Api.upsert`, or a function that does the same through SQL."""
+
 
 class Api:
-    def __init__(self, client: Client, schema: Schema, bindings: dict[str, Binding]) -> None:
+    def __init__(self, client: GraphQLClient, schema: Schema, bindings: dict[str, Binding]) -> None:
         self.client, self.schema, self.bindings = client, schema, bindings
 
     def where(self, model: str, condition: Condition) -> Condition:
@@ -26,10 +29,10 @@ class Api:
         rows: list[JsonObject],
         update: list[str],
         only: Condition | None = None,
-        returning: str = "",
+        returning: Sequence[str] = (),
     ) -> JsonObject:
         """Inserts rows into a Faros graph. Where one exists and meets `only`, sets `update`."""
-        selection = f"returning {{ {returning} }}" if returning else ""
+        selection = f"returning {{ {' '.join(returning)} }}" if returning else ""
         mutation = (
             f"mutation write($rows: [{model}_insert_input!]!, $conflict: {model}_on_conflict!) {{"
             f" insert_{model}(objects: $rows, on_conflict: $conflict)"
@@ -39,6 +42,20 @@ class Api:
         variables = {"rows": rows, "conflict": conflict | ({"where": only} if only else {})}
         data = self.client.execute(mutation, variables, can_shrink=len(rows) > 1)
         return data.get(f"insert_{model}") or {}
+
+    def select_each(
+        self, label: str, selects: list[tuple[str, Condition, str]], *, most: int, can_shrink: bool
+    ) -> list[list[JsonObject]]:
+        """Reads up to `most` rows for each model, condition and selection, in one request."""
+        declared, roots, variables = [], [], {}
+        for place, (model, where, fields) in enumerate(selects):
+            name, binding = f"p{place}", self.bindings[model]
+            declared.append(f"${name}: {binding.where_type}!")
+            roots.append(f"{name}: {binding.select}(where: ${name}, limit: {most}) {{ {fields} }}")
+            variables[name] = self.where(model, where)
+        query = f"query {label}({' '.join(declared)}) {{ {' '.join(roots)} }}"
+        data = self.client.execute(query, variables, can_shrink=can_shrink)
+        return [rows_at(data, name) for name in variables]
 
     def select(
         self, model: str, where: Condition, columns: Sequence[str] = (), *, most: int | None = None

@@ -7,32 +7,23 @@ from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from threading import Lock
-from typing import cast
 
-from graphql import (
-    DocumentNode,
-    GraphQLSchema,
-    IntrospectionQuery,
-    build_client_schema,
-    get_introspection_query,
-)
+from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.dialects.cursors import with_cursor
 from graph_core.dialects.interface import Condition, Ids, Scan
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.bindings import Binding
-from graph_core.dialects.tables.read.aliases import with_model_names
 from graph_core.dialects.tables.read.generated_query import generated_query
 from graph_core.dialects.tables.read.ids_to_keys import ReferenceKeys
-from graph_core.dialects.tables.read.queries import user_query
+from graph_core.dialects.tables.read.queries import user_query, with_model_names
 from graph_core.dialects.tables.read.scan import KeysetScan
 from graph_core.dialects.tables.write.delete import Deleter
 from graph_core.dialects.tables.write.keys_to_ids import Writer
 from graph_core.dialects.tables.write.plain_writer import PlainWriter
-from graph_core.dialects.tables.write.upsert import Table
 from graph_core.dialects.user_query import parse_query
 from graph_core.errors import TooManyMatchesError
-from graph_core.http.graphql_endpoint import Client, rows_at
+from graph_core.http.graphql_client import GraphQLClient
 from graph_core.http.request_size import RequestSize
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
@@ -41,7 +32,9 @@ _PROBES_PER_REQUEST = 200
 
 
 class TableGraph(ABC):
-    def __init__(self, client: Client, rows_per_request: int, cursor_field: str | None) -> None:
+    def __init__(
+        self, client: GraphQLClient, rows_per_request: int, cursor_field: str | None
+    ) -> None:
         self._client = self._scan_client = self._query_client = client
         self._rows_per_request, self._cursor_field = rows_per_request, cursor_field
         self._probe_size = RequestSize(_PROBES_PER_REQUEST)
@@ -70,16 +63,12 @@ class TableGraph(ABC):
         return list(chain.from_iterable(self._probe_size.each(probes, self._probe)))
 
     def _probe(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
-        declared, roots, variables = [], [], {}
-        for place, (model, where) in enumerate(probes):
-            name, binding = f"p{place}", self._api.bindings[model]
-            anything = next(iter(binding.ids.columns), "__typename")
-            declared.append(f"${name}: {binding.where_type}!")
-            roots.append(f"{name}: {binding.select}(where: ${name}, limit: 1) {{ {anything} }}")
-            variables[name] = self._api.where(model, where)
-        query = f"query exists({' '.join(declared)}) {{ {' '.join(roots)} }}"
-        data = self._client.execute(query, variables, can_shrink=len(probes) > 1)
-        return [bool(rows_at(data, name)) for name in variables]
+        selects = [
+            (model, where, next(iter(self._api.bindings[model].ids.columns), "__typename"))
+            for model, where in probes
+        ]
+        found = self._api.select_each("exists", selects, most=1, can_shrink=len(probes) > 1)
+        return list(map(bool, found))
 
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
@@ -108,15 +97,11 @@ class TableGraph(ABC):
 
     @cached_property
     def _types(self) -> GraphQLSchema:
-        return self._introspect(descriptions=False)
-
-    def _introspect(self, *, descriptions: bool) -> GraphQLSchema:
-        introspection = self._client.execute(get_introspection_query(descriptions=descriptions))
-        return build_client_schema(cast(IntrospectionQuery, introspection), assume_valid=True)
+        return self._client.introspect(descriptions=False)
 
     @cached_property
     def _writer(self) -> Writer:
-        return Writer(self._api, lambda model: Table(self._api, model, self._rows_per_request))
+        return Writer(self._api, self._api.upsert, self._rows_per_request)
 
     @cached_property
     def _plain_writer(self) -> PlainWriter:

@@ -11,6 +11,7 @@ Key = TypeVar("Key", str, bytes)
 Value = TypeVar("Value", str, bytes)
 
 MAX_CACHED_BYTES = 32 << 20
+_TABLE = "create table cache (key primary key, value) without rowid"
 
 
 class Cache(Generic[Key, Value]):
@@ -58,12 +59,8 @@ class Cache(Generic[Key, Value]):
             self._young_bytes = 0
             try:
                 if evicted:
-                    self._disk = self._disk or _scratch_database()
+                    self._disk = self._disk or scratch.database(_TABLE)
                     insert = "insert or replace into cache values (?, ?)"
                     self._disk.executemany(insert, sorted(evicted.items()))
             except sqlite3.Error:
                 self._disk = None  # With no room on disk, the server is asked instead.
-
-
-def _scratch_database() -> sqlite3.Connection:
-    return scratch.database("create table cache (key primary key, value) without rowid")

@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import hashlib
 import io
 import zlib
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from graphql import GraphQLError, GraphQLSchema, build_schema
 from graph_core.dialects.faros_v1.on_v2.filters import v2_arguments
 from graph_core.dialects.faros_v1.on_v2.translation import Translator
 from graph_core.dialects.faros_v1.query_tree import printed, user_query
-from graph_core.dialects.interface import Graph, Page, Span
+from graph_core.dialects.interface import Graph, Page, Span, signature_of
 from graph_core.dialects.user_query import parse_query
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
@@ -31,8 +30,7 @@ class AdaptedScan:
         self.v2_query = f"{{ {root} {{ {selection} }} }}"
         self._scan = graph.scan_query(self.v2_query)
         self.is_limited = self._scan.is_limited
-        shape = f"{self._scan.signature} {printed(self._query.path[:1])}"
-        self.signature = hashlib.sha256(shape.encode()).hexdigest()[:12]
+        self.signature = signature_of(f"{self._scan.signature} {printed(self._query.path[:1])}")
 
     def nested(self, row: JsonObject) -> JsonObject:
         return self._query.nested(row)

@@ -13,19 +13,12 @@ from graphql import (
     NameNode,
     OperationDefinitionNode,
     SelectionSetNode,
-    TypeInfo,
-    TypeInfoVisitor,
-    Visitor,
-    get_nullable_type,
-    is_list_type,
-    visit,
 )
 
 from graph_core.dialects.nested_lists import PROBE, probe_arguments
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.bindings import Binding
-from graph_core.dialects.tables.read.aliases import with_model_names
-from graph_core.dialects.user_query import Operation, validate_query
+from graph_core.dialects.user_query import Operation, is_list, reply_name, rewrite, validate_query
 from graph_core.errors import ConfigError
 
 _ANYTHING = SelectionSetNode(selections=(FieldNode(name=NameNode(value="__typename")),))
@@ -51,50 +44,51 @@ def user_query(document: DocumentNode, types: GraphQLSchema, api: Api) -> Query:
     return replace(query_in(probed, api), has_probes=probed is not named)
 
 
-def _with_probes(document: DocumentNode, types: GraphQLSchema) -> DocumentNode:
-    operation, place = Operation(document), TypeInfo(types)
+def with_model_names(document: DocumentNode, types: GraphQLSchema, api: Api) -> Any:
+    """Adds aliases, so that the reply has the models' names where the server has others."""
+    names = {(str(types.query_type), b.select): name for name, b in api.bindings.items()}
+    for model, binding in api.bindings.items():
+        names |= {(model, theirs): ours for ours, theirs in binding.renamed.items()}
 
-    def is_nested_list(node: Any) -> bool:
-        parent: Any = place.get_parent_type()
+    def aliased(node: FieldNode, parent: Any) -> FieldNode | None:
+        ours = names.get((str(parent), node.name.value), node.name.value)
+        is_named = node.alias or ours == node.name.value
+        return None if is_named else replace(node, alias=NameNode(value=ours))
+
+    return rewrite(document, "field", aliased, types)
+
+
+def _with_probes(document: DocumentNode, types: GraphQLSchema) -> Any:
+    operation = Operation(document)
+
+    def is_nested_list(node: Any, parent: Any) -> bool:
         if parent is types.query_type or not isinstance(node, FieldNode):
             return False
         field = parent.fields.get(node.name.value)
-        return bool(
-            field and "offset" in field.args and is_list_type(get_nullable_type(field.type))
-        )
+        return bool(field and "offset" in field.args and is_list(field.type))
 
-    def probe(node: Any) -> FieldNode:
+    def probe(node: Any) -> Any:
         own = probe_arguments(operation.arguments(node), "limit")
-        arguments = [
-            argument for argument in node.arguments or () if argument.name.value not in own
-        ]
+        arguments = [given for given in node.arguments or () if given.name.value not in own]
         arguments += (
             ArgumentNode(name=NameNode(value=name), value=IntValueNode(value=str(number)))
             for name, number in own.items()
         )
-        alias = NameNode(value=PROBE + (node.alias or node.name).value)
-        return FieldNode(
-            alias=alias,
-            name=node.name,
-            arguments=tuple(arguments),
-            directives=node.directives,
-            selection_set=_ANYTHING,
-        )
+        alias = NameNode(value=PROBE + reply_name(node))
+        return replace(node, alias=alias, arguments=tuple(arguments), selection_set=_ANYTHING)
 
-    class Probes(Visitor):
-        def leave_selection_set(self, node: SelectionSetNode, *_: Any) -> SelectionSetNode | None:
-            probes = tuple(map(probe, filter(is_nested_list, node.selections)))
-            return SelectionSetNode(selections=(*node.selections, *probes)) if probes else None
+    def probed(node: SelectionSetNode, parent: Any) -> SelectionSetNode | None:
+        probes = [probe(field) for field in node.selections if is_nested_list(field, parent)]
+        return SelectionSetNode(selections=(*node.selections, *probes)) if probes else None
 
-    probed: DocumentNode = visit(document, TypeInfoVisitor(place, Probes()))
-    return probed
+    return rewrite(document, "selection_set", probed, types)
 
 
 def query_in(document: DocumentNode, api: Api) -> Query:
     operation = Operation(document)
     fields = operation.fields(operation.node.selection_set)
     roots = [root for root in fields if root.name.value != "__typename"]
-    names = sorted({(root.alias or root.name).value for root in roots})
+    names = sorted(set(map(reply_name, roots)))
     if len(names) != 1:
         raise ConfigError(
             f"The query must read one model, but its root has {', '.join(names) or 'no field'}. "

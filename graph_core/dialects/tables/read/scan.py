@@ -1,6 +1,5 @@
 """Reads a query page by page, in id order."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,15 +10,15 @@ from functools import cached_property, partial
 from graphql import DocumentNode, print_ast
 
 from graph_core.dialects.cursors import changed_since
-from graph_core.dialects.interface import Condition, Page, Span, Stamp
-from graph_core.dialects.nested_lists import check_whole
+from graph_core.dialects.interface import Condition, Page, Span, Stamp, signature_of
+from graph_core.dialects.nested_lists import without_probes
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.read.ids_to_keys import LostTargetError, ReferenceKeys
 from graph_core.dialects.tables.read.paged_query import CHANGED, SIZE, WHERE, paged
 from graph_core.dialects.tables.read.queries import Query
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
-from graph_core.http.graphql_endpoint import Client, rows_at
+from graph_core.http.graphql_client import GraphQLClient, rows_at
 from graph_core.http.request_size import RequestSize
 from graph_core.model.schema import IS_PHANTOM, ORIGIN
 
@@ -34,7 +33,7 @@ _Read = tuple[list[JsonObject], list[Stamp]]
 class KeysetScan:
     def __init__(
         self,
-        client: Client,
+        client: GraphQLClient,
         api: Api,
         query: Query,
         *,
@@ -52,8 +51,7 @@ class KeysetScan:
 
     @cached_property
     def signature(self) -> str:
-        shape = f"{print_ast(self._rows_document)} {self._where}"
-        return hashlib.sha256(shape.encode()).hexdigest()[:12]
+        return signature_of(f"{print_ast(self._rows_document)} {self._where}")
 
     def nested(self, row: JsonObject) -> JsonObject:
         return {self._root: [row]}
@@ -97,7 +95,7 @@ class KeysetScan:
         rows = self._size.fit(partial(self._fetch, document, where), most)
         stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
         if self._query.has_probes:
-            check_whole(self.model, rows)
+            without_probes(self.model, rows)
         if self._targets and not stamps_only:
             self._targets.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
         return rows, stamps

@@ -7,7 +7,6 @@ from graph_core.dialects.interface import Condition, Ids
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.row_ids import among
 from graph_core.errors import RowError, ServerError
-from graph_core.http.graphql_endpoint import rows_at
 from graph_core.http.request_size import RequestSize
 from graph_core.model.key_folding import match_converter
 from graph_core.model.rows import Key
@@ -73,26 +72,20 @@ class Deleter:
         referrers = [pair for pair in referrers if owners[pair[1].target_columns]]
         if not referrers:
             return []
-        declared, roots, variables = [], [], {}
-        for place, (referrer, link) in enumerate(referrers):
-            name, binding = f"r{place}", self._api.bindings[referrer.name]
-            fields = [
-                referrer.fields.get(column, Field(column, "String")) for column in link.columns
-            ]
+        selects: list[tuple[str, Condition, str]] = []
+        for referrer, link in referrers:
+            fields = [referrer.fields.get(name, Field(name, "String")) for name in link.columns]
             tests = [among(fields, list(owners[link.target_columns]))]
             tests += [{"_not": going}] if referrer.name == model.name else []
-            variables[name] = self._api.where(referrer.name, {"_and": tests})
-            declared.append(f"${name}: {binding.where_type}!")
-            roots.append(
-                f"{name}: {binding.select}(where: ${name}, limit: {_ROWS_PER_REQUEST})"
-                f" {{ {' '.join(map(binding.aliased, link.columns))} }}"
-            )
-        query = f"query referrers({' '.join(declared)}) {{ {' '.join(roots)} }}"
-        data = self._client.execute(query, variables, can_shrink=len(ids) > 1)
+            selection = " ".join(map(self._api.bindings[referrer.name].aliased, link.columns))
+            selects.append((referrer.name, {"_and": tests}, selection))
+        found = self._api.select_each(
+            "referrers", selects, most=_ROWS_PER_REQUEST, can_shrink=len(ids) > 1
+        )
         return [
             (referrer.name, owners[link.target_columns].get(key, ""))
-            for name, (referrer, link) in zip(variables, referrers, strict=True)
-            for row in rows_at(data, name)
+            for rows, (referrer, link) in zip(found, referrers, strict=True)
+            for row in rows
             for key in [_key(model, link.target_columns, [row[c] for c in link.columns])]
         ]
 

@@ -1,12 +1,12 @@
 """Writes rows whose references are natural keys, by finding or making the ids behind them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from threading import Lock
 from typing import Any
 
-from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.api import Api, Upsert
 from graph_core.dialects.tables.id_cache import Cache
 from graph_core.dialects.tables.write.classify_errors import DanglingError, collision
 from graph_core.dialects.tables.write.upsert import Table
@@ -20,11 +20,12 @@ MAX_CACHED_IDS = 100_000
 
 
 class Writer:
-    def __init__(self, api: Api, table_of: Callable[[Model], Table]) -> None:
+    def __init__(self, api: Api, upsert: Upsert, rows_per_request: int) -> None:
         schema, self._bindings = api.schema, api.bindings
         self.ids = Cache[bytes, str](MAX_CACHED_IDS)
         self._models = schema.models
-        self._tables = {m.name: table_of(m) for m in schema.models.values() if not m.is_plain}
+        models = (model for model in schema.models.values() if not model.is_plain)
+        self._tables = {m.name: Table(api, upsert, m, rows_per_request) for m in models}
         self._locks = {name: Lock() for name in self._tables}
         self._referenced = {r.model for m in schema.models.values() for r in m.references.values()}
 

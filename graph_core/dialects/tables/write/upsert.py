@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition
-from graph_core.dialects.tables.api import Api
+from graph_core.dialects.tables.api import Api, Upsert
 from graph_core.dialects.tables.row_ids import among
 from graph_core.dialects.tables.write.classify_errors import blame, collision
 from graph_core.errors import GraphferryError, RowError, ServerError, TooLargeError
 from graph_core.exact_json import JsonObject
-from graph_core.http.graphql_client import RefusalError
-from graph_core.http.graphql_endpoint import rows_at
+from graph_core.http.graphql_client import RefusalError, rows_at
 from graph_core.http.request_size import RequestSize
 from graph_core.model.rows import Key
 from graph_core.model.schema import REFRESHED_AT, Field, Model
@@ -29,8 +28,8 @@ class Stored(NamedTuple):
 class Table:
     """Keys here are flat: each reference in one is its target's id."""
 
-    def __init__(self, api: Api, model: Model, rows_per_request: int) -> None:
-        self._api, self._client, self._name = api, api.client, model.name
+    def __init__(self, api: Api, upsert: Upsert, model: Model, rows_per_request: int) -> None:
+        self._api, self._upsert, self._name = api, partial(upsert, model.name), model.name
         self._binding = binding = api.bindings[model.name]
         self._insert_size = RequestSize(rows_per_request)
         self._lookup_size = RequestSize(_KEYS_PER_LOOKUP)
@@ -44,9 +43,7 @@ class Table:
         self._canonical = list(zip(self.key_columns, map(key_converter, self._key), strict=True))
         self._is_simple = all(f.type in ("String", "Int") and not f.is_list for f in self._key)
         identity = " ".join(("id", *self.key_columns))
-        self._returning = ["id", *self.key_columns] + [REFRESHED_AT] * (
-            REFRESHED_AT in model.fields
-        )
+        self._returning = ["id", *self.key_columns, *model.fields.keys() & {REFRESHED_AT}]
         self._text_lists = [
             name
             for name, field in model.fields.items()
@@ -91,7 +88,7 @@ class Table:
         self, update: list[str], only: Condition | None, rows: Sequence[tuple[Key, JsonObject]]
     ) -> Stored:
         at_risk = self._lists_at_risk(rows)
-        reply = self._send([row for _, row in rows], update, only, [*self._returning, *at_risk])
+        reply = self._upsert([row for _, row in rows], update, only, [*self._returning, *at_risk])
         returned = rows_at(reply, "returning")
         ids = self._ids(returned)
         if not ids.keys() <= {key for key, _ in rows} or len(ids) < len(returned):
@@ -101,15 +98,6 @@ class Table:
         for name in at_risk:
             self._check_list(name, dict(rows), dict(zip(ids, returned, strict=True)))
         return Stored(ids, returned[0].get(REFRESHED_AT) if returned else None)
-
-    def _send(
-        self,
-        rows: list[JsonObject],
-        update: list[str],
-        only: Condition | None,
-        returning: list[str],
-    ) -> JsonObject:
-        return self._api.upsert(self._name, rows, update, only, " ".join(returning))
 
     def _lists_at_risk(self, rows: Sequence[tuple[Key, JsonObject]]) -> list[str]:
         """Some versions of Hasura store a line break in a list's item as the letter n."""
@@ -144,7 +132,7 @@ class Table:
 
     def _find_part(self, keys: Sequence[Key]) -> dict[Key, str]:
         variables = {"where": self._api.where(self._name, among(self._key, keys))}
-        data = self._client.execute(self._select, variables, can_shrink=len(keys) > 1)
+        data = self._api.client.execute(self._select, variables, can_shrink=len(keys) > 1)
         return self._ids(rows_at(data, self._binding.select))
 
     def _ids(self, rows: list[JsonObject]) -> dict[Key, str]:

@@ -68,28 +68,25 @@ def of_query(graph: Graph, query: str, model: str) -> dict[str, Shape]:
     document, types = graph.typed_query(query)
     operation = Operation(document)
 
-    def members(kind: Any, sets: list[SelectionSetNode]) -> dict[str, tuple[Any, list[Any]]]:
-        found: dict[str, tuple[Any, list[Any]]] = {}
-        for node in (node for selections in sets for node in operation.fields(selections)):
-            field = kind.fields.get(node.name.value)  # `__typename` is none.
-            member = (field.type if field else GraphQLString, list[Any]())
-            _, inner = found.setdefault((node.alias or node.name).value, member)
-            inner += filter(None, [node.selection_set])
-        return found
+    def members(kind: Any, sets: list[SelectionSetNode]) -> Iterator[tuple[str, Any, list[Any]]]:
+        for name, nodes in operation.merged_fields(sets).items():
+            field = kind.fields.get(nodes[0].name.value)  # None for `__typename`.
+            inner = [node.selection_set for node in nodes if node.selection_set]
+            yield name, field.type if field else GraphQLString, inner
 
     def shape(name: str, wrapped: Any, sets: list[SelectionSetNode]) -> Any:
         kind: Any = get_nullable_type(wrapped)
         if is_list_type(kind):
             return [shape(name, kind.of_type, sets)]
         if sets:
-            return {key: shape(key, *member) for key, member in members(kind, sets).items()}
+            return {member[0]: shape(*member) for member in members(kind, sets)}
         scalar = kind.name.removeprefix("_")
         field = Field(name, _SPELLINGS.get(scalar, scalar))
         return field if scalar == kind.name else [field]
 
     kind, sets = types.query_type, [operation.node.selection_set]
     while kind and kind.name != model:  # V1 has its rows some levels down.
-        wrapped, sets = next(member for member in members(kind, sets).values() if member[1])
+        _, wrapped, sets = next(member for member in members(kind, sets) if member[2])
         kind = get_named_type(wrapped)
     columns: dict[str, Shape] = shape(model, kind, sets)
     return columns

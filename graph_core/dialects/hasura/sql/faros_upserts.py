@@ -1,35 +1,33 @@
 """Upserts the Faros models of Community Edition through SQL, so that no trigger fires."""
 
+from collections.abc import Sequence
+
 from graph_core.dialects.hasura.admin_api import identifier
 from graph_core.dialects.hasura.pg_catalog import INSERT, UPDATE
 from graph_core.dialects.hasura.sql.input_rows import Given, column_list, stored
 from graph_core.dialects.hasura.sql.transaction import Transactions
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Condition
-from graph_core.dialects.tables.api import Api
-from graph_core.dialects.tables.write import upsert as graphql
 from graph_core.exact_json import JsonObject
-from graph_core.model.schema import ORIGIN, Model
+from graph_core.model.schema import ORIGIN
 
 
-class SqlTable(graphql.Table):
-    def __init__(
-        self, api: Api, model: Model, batch_size: int, transactions: Transactions, table: Table
-    ) -> None:
-        super().__init__(api, model, batch_size)
-        self._transactions, self._table = transactions, table
+class FarosUpserts:
+    def __init__(self, transactions: Transactions, tables: dict[str, Table]) -> None:
+        self._transactions, self._tables = transactions, tables
 
-    def _send(
+    def upsert(
         self,
+        model: str,
         rows: list[JsonObject],
         update: list[str],
         only: Condition | None,
-        returning: list[str],
+        returning: Sequence[str],
     ) -> JsonObject:
         """The one condition that is ever given is that the stored row is a phantom."""
         if not rows:
             return {"affected_rows": 0, "returning": []}
-        table, given = self._table, Given(self._table, rows)
+        table, given = self._tables[model], Given(self._tables[model], rows)
         action = "nothing"
         if update:
             new = ", ".join(identifier("excluded", table.columns[name].name) for name in update)

@@ -1,11 +1,10 @@
-"""YAML 1.2 as people write it, with every digit kept and every value's line known."""
+"""Parses a small YAML config, such as a mask or a subset, into values that know their line."""
 
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from io import StringIO
 from typing import Any
 
-from graph_core import exact_json
 from graph_core.errors import ConfigError, suggestion
 from graph_core.model.schema import Field, Model, Schema
 from graph_core.model.values import converter
@@ -14,12 +13,11 @@ MAX_CHARACTERS = 1 << 20
 MAX_VALUES = 200_000
 MAX_DEPTH = 50
 
-_STANDARD_TAG = "tag:yaml.org,2002:"
-_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep."
-
 
 @dataclass(frozen=True)
 class Node:
+    """One value of a YAML file, with the file and line that an error about it should name."""
+
     place: str
     value: Any
     """A scalar, a list of nodes, or a dict of nodes by name."""
@@ -30,11 +28,13 @@ class Node:
         return ConfigError(f"{self.place}: {fault}")
 
     def members(self, expected: str) -> dict[str, "Node"]:
+        """The entries of a mapping that is not empty. `expected` goes into the error otherwise."""
         if type(self.value) is not dict or not self.value:
             raise self.error(f"expected {expected}.")
         return self.value
 
     def by_model(self, schema: Schema, example: str) -> list[tuple[Model, "Node"]]:
+        """The entries of a mapping whose keys must be the names of the graph's models."""
         members = self.members(f"a model's name and a colon, as in `{example}`")
         for name, member in members.items():
             if name in schema.covered:
@@ -45,12 +45,13 @@ class Node:
         return [(schema.models[name], member) for name, member in members.items()]
 
     def plain(self) -> Any:
+        """The value as ordinary dicts, lists and scalars."""
         if type(self.value) is dict:
             return {name: member.plain() for name, member in self.value.items()}
         return [item.plain() for item in self.value] if type(self.value) is list else self.value
 
     def as_value_of(self, field: Field) -> Any:
-        """The field decides what was meant: in a text field, `1e5` and `true` are text."""
+        """Converts the value to the field's type. In a text field, `1e5` and `true` are text."""
 
         def meant(node: Node) -> Any:
             # As a number, 2024 would be taken for milliseconds.
@@ -67,67 +68,29 @@ class Node:
 
 
 def parse(text: str, name: str) -> Node:
-    """`name` is what errors call the text."""
-    from ruamel.yaml import YAML  # Most runs read no YAML.
-    from ruamel.yaml.error import MarkedYAMLError
-    from ruamel.yaml.reader import ReaderError
+    """Parses text that holds one document. `name` is what errors call it."""
+    from graph_core.config.yaml_reader import YamlReader  # Most runs read no YAML.
 
     if len(text) > MAX_CHARACTERS:
         raise ConfigError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters.")
-    try:
-        root = YAML(typ="safe", pure=True).compose(text)
-    except MarkedYAMLError as error:
-        line = (error.problem_mark or error.context_mark).line + 1
-        began = error.context_mark.line + 1 if error.context_mark else line
-        context = f"{error.context}{f' from line {began}' * (began != line)}"
-        cause = f"{context}, {error.problem}" if error.context else error.problem
-        hint = " Indent with spaces, not tabs." * ("'\\t'" in cause)
-        raise ConfigError(f"{name}, line {line}: this is not valid YAML: {cause}.{hint}") from None
-    except ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise ConfigError(f"{name}, line {line}: YAML takes no control character.") from None
-    except RecursionError:
-        raise ConfigError(f"{name}: {_TOO_DEEP}") from None
-    if root is None:
-        raise ConfigError(f"{name} is empty.")
-    return _Builder(name).node(root, root, 0)
+    reader = YamlReader(name, MAX_DEPTH, MAX_VALUES)
 
-
-class _Builder:
-    def __init__(self, name: str) -> None:
-        self._name, self._built = name, count()
-
-    def node(self, given: Any, start: Any, depth: int) -> Node:
-        here = Node(f"{self._name}, line {start.start_mark.line + 1}", None)
-        # An alias repeats what it names, and may name what holds it.
-        if depth > MAX_DEPTH:
-            raise here.error(_TOO_DEEP)
-        if next(self._built) > MAX_VALUES:
-            raise here.error(f"it holds more than {MAX_VALUES:,} values.")
-        if not given.tag.startswith(_STANDARD_TAG):
-            raise here.error(f"{given.tag} is a YAML tag. If it is text, put quotes around it.")
+    def build(given: Any, place: str, depth: int) -> Node:
+        if reader.is_null(given):
+            return Node(place, None)
         if given.id == "sequence":
-            return Node(here.place, [self.node(item, item, depth + 1) for item in given.value])
+            items = reader.children(given, depth)
+            return Node(place, [build(item, reader.place(item), depth + 1) for item in items])
         if given.id == "mapping":
-            return Node(here.place, self._members(given.value, depth + 1))
-        kind = given.tag.removeprefix(_STANDARD_TAG)
-        return here if kind == "null" else Node(here.place, _scalar(kind, given.value), given.value)
+            pairs = reader.members(given, depth).values()
+            return Node(place, {k.value: build(v, reader.place(k), depth + 1) for k, v in pairs})
+        with suppress(ConfigError):  # `.inf` stays text, since it may be for a text field.
+            return Node(place, reader.scalar(given), given.value)
+        return Node(place, given.value, given.value)
 
-    def _members(self, pairs: list[tuple[Any, Any]], depth: int) -> dict[str, Node]:
-        members: dict[str, Node] = {}
-        for key, value in pairs:
-            member = self.node(value, key, depth)
-            if key.id != "scalar":
-                raise member.error("expected a name before the colon.")
-            if key.value in members:
-                raise member.error(f"{key.value} is given twice. Join the two entries.")
-            members[key.value] = member
-        return members
-
-
-def _scalar(kind: str, text: str) -> Any:
-    """A number or boolean is one that JSON would take. Dates, `007` and `no` are text."""
-    if kind in ("bool", "int", "float"):
-        with suppress(ValueError):
-            return exact_json.decode(text.lower())
-    return text
+    roots = list(reader.documents(StringIO(text, newline=None)))
+    if not roots:
+        raise ConfigError(f"{name} is empty.")
+    if len(roots) > 1:
+        raise reader.error(roots[1], "expected a single document. Remove the `---` before this.")
+    return build(roots[0], reader.place(roots[0]), 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from graphql import GraphQLSchema
 
+from graph_core.config.files import FileError
 from graph_core.errors import ConfigError
 from graphferry.imports.events import Listener
 from graphferry.imports.job import Job, Task
@@ -14,7 +15,6 @@ from graphferry.imports.mutations.mutation import Mutation
 from graphferry.imports.read.batches import Batch, BatchStore, record_batches, upload_batch
 from graphferry.imports.read.descriptors import Contents, read_contents
 from graphferry.imports.read.find_files import find_files
-from graphferry.imports.read.yaml_stream import DataError
 
 
 @dataclass(eq=False)
@@ -91,7 +91,7 @@ class Planner:
             yield from map(upload_batch, contents.uploads)
             for source in contents.records:
                 yield from record_batches(source, mutation, task.batch_size)
-        except DataError as error:
+        except FileError as error:
             yield Batch(f"the rest of {path}" if file.batches else str(path), fault=str(error))
 
     def _leave_records_out(self, file: TaskFile, mutation: Mutation) -> None:

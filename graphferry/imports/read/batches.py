@@ -11,12 +11,12 @@ import msgspec
 from yaml import Node
 
 from graph_core import exact_json
+from graph_core.config.files import FileError
 from graph_core.errors import GraphferryError
 from graphferry.imports.mutations.mutation import Mutation
 from graphferry.imports.mutations.syntax_tree import literal
 from graphferry.imports.read.descriptors import Records
-from graphferry.imports.read.typed_values import Values
-from graphferry.imports.read.yaml_stream import DataError
+from graphferry.imports.read.typed_values import RecordReader
 
 MAX_REQUEST_BYTES = 256 << 20
 _OVER = f"over the limit of {MAX_REQUEST_BYTES >> 20} MiB for a request"
@@ -39,20 +39,20 @@ class _Draft:
         self.count, self._lines = 0, (0, 0)
         self._json, self._faults = bytearray(), list[str]()
 
-    def add(self, node: Node, values: Values, mutation: Mutation) -> None:
+    def add(self, node: Node, reader: RecordReader, mutation: Mutation) -> None:
         line = node.start_mark.line + 1
         self.count, self._lines = self.count + 1, (self._lines[0] or line, line)
         try:
-            record = values.read(node, mutation.record_type)
+            record = reader.read(node, mutation.record_type)
             if mutation.inlines_records:
                 literal(record)
             self._json += b"," + exact_json.encode(record)
-        except (DataError, ValueError) as error:
+        except (FileError, ValueError) as error:
             if len(self._faults) < _MOST_FAULTS:
-                is_placed = isinstance(error, DataError)
-                self._faults.append(str(error if is_placed else values.error(node, str(error))))
+                is_placed = isinstance(error, FileError)
+                self._faults.append(str(error if is_placed else reader.error(node, str(error))))
         if len(self._json) > MAX_REQUEST_BYTES:
-            raise DataError(f"{self._source.path} is {_OVER}. Set batchSize, or lower it.")
+            raise FileError(f"{self._source.path} is {_OVER}. Set batchSize, or lower it.")
 
     def batch(self, mutation: Mutation) -> Batch:
         path, _, noun = self._source
@@ -73,9 +73,9 @@ class _Draft:
 
 
 def record_batches(source: Records, mutation: Mutation, size: int) -> Iterator[Batch]:
-    values, draft, count = Values(source.path), _Draft(source, 1), 0
+    reader, draft, count = RecordReader(source.path), _Draft(source, 1), 0
     for count, node in enumerate(source.nodes, 1):
-        draft.add(node, values, mutation)
+        draft.add(node, reader, mutation)
         if draft.count == size:
             yield draft.batch(mutation)
             draft = _Draft(source, count + 1)

@@ -1,9 +1,9 @@
-"""Turns YAML nodes into values, by YAML 1.2 and by the GraphQL type that awaits them."""
+"""Reads records from a YAML file, converting each value to the GraphQL type of its field."""
 
-import re
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from graphql import (
     GraphQLEnumType,
@@ -14,29 +14,10 @@ from graphql import (
 )
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from graph_core.config.files import FileError, open_text
+from graph_core.config.yaml_reader import MAX_VALUES, UNQUOTED, YamlReader
 from graph_core.errors import suggestion
-from graphferry.imports.read.yaml_stream import (
-    MAX_DEPTH,
-    MAX_VALUES,
-    PLAIN,
-    TOO_DEEP,
-    TOO_MANY,
-    UNTAGGED,
-    DataError,
-)
 
-_STANDARD = "tag:yaml.org,2002:"
-_BARE = {PLAIN, *(_STANDARD + kind for kind in ("null", "bool", "int", "float"))}
-_TAGS = {UNTAGGED, *_BARE, *(_STANDARD + kind for kind in ("str", "timestamp", "seq", "map"))}
-_NULLS = {"", "~", "null", "Null", "NULL"}
-_BOOLEANS = dict.fromkeys(("true", "True", "TRUE"), True)
-_BOOLEANS |= dict.fromkeys(("false", "False", "FALSE"), False)
-_NUMBER = re.compile(
-    r"(?P<whole>[-+]?[0-9]{1,4000})|(?P<based>0x[0-9a-fA-F]{1,3000}|0o[0-7]{1,3000})"
-    r"|[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,9})?"
-    r"|(?P<endless>[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))"
-)
-_LEADING_ZERO = re.compile(r"[-+]?0[0-9]")
 _BUILT_IN = {
     "String": "text",
     "ID": "text",
@@ -44,58 +25,36 @@ _BUILT_IN = {
     "Float": "a number",
     "Boolean": "true or false",
 }
+_Shape = tuple[dict[str, Any], list[str]]
+"""The type of each field of an input object, and the names of those that are required."""
 
 
-class _Shape(NamedTuple):
-    fields: dict[str, Any]
-    required: list[str]
+class RecordReader(YamlReader):
+    """Reads and validates the records of one file."""
 
-
-class Values:
-    """A type of None takes anything, as a custom scalar does."""
+    repeated_key_hint = "Is a `---` missing above?"
 
     def __init__(self, path: Path) -> None:
-        self._path, self._left = path, MAX_VALUES
+        super().__init__(str(path), max_values=MAX_VALUES)
+        self._path = path
         self._shapes: dict[str, _Shape] = {}
 
-    def error(self, node: Node, fault: str) -> DataError:
-        return DataError(f"{self._path}, line {node.start_mark.line + 1}: {fault}")
+    def nodes(self) -> Iterator[Node]:
+        """The file's documents, one at a time."""
+        try:
+            with self._path.open("rb") as file:
+                yield from self.documents(open_text(file, newline=None))
+        except OSError as error:
+            raise FileError(f"Cannot read {self._path}: {error.strerror}.") from None
 
-    def read(self, node: Node, expected: Any = None, name: str = "the record") -> Any:
-        self._left = MAX_VALUES
-        return self._value(node, expected, name, 0)
-
-    def members(self, node: Node, depth: int = 0) -> dict[str, tuple[Node, Node]]:
-        """Each key's node and its value's, with `<<` worked out."""
-        self._count(node, depth)
-        members: dict[str, tuple[Node, Node]] = {}
-        merged: dict[str, tuple[Node, Node]] = {}
-        for pair in node.value:
-            key, value = pair
-            if type(key) is not ScalarNode:
-                raise self.error(key, "expected a name before the colon.")
-            if key.value in members:
-                raise self.error(key, f"{key.value} is given twice. Is a `---` missing above?")
-            if key.value != "<<" or key.tag != PLAIN:
-                members[key.value] = pair
-                continue
-            for part in value.value if type(value) is SequenceNode else [value]:
-                if type(part) is not MappingNode:
-                    raise self.error(key, "expected a mapping after `<<`.")
-                merged = self.members(part, depth + 1) | merged
-        return merged | members if merged else members
-
-    def _count(self, node: Node, depth: int) -> None:
-        # An alias repeats what it names, and may name what holds it.
-        self._left -= len(node.value)
-        if depth > MAX_DEPTH or self._left < 0:
-            raise self.error(node, f"with its aliases, {TOO_MANY if self._left < 0 else TOO_DEEP}.")
+    def read(self, node: Node, expected: Any = None) -> Any:
+        """The node's value, for a GraphQL type. None takes anything, as a custom scalar does."""
+        self._values_left = self._max_values
+        return self._value(node, expected, "the record", 0)
 
     def _value(self, node: Node, expected: Any, name: str, depth: int) -> Any:
-        if node.tag not in _TAGS:
-            raise self.error(node, f"{node.tag} is a YAML tag. If it is text, put it in quotes.")
-        is_required, is_scalar = type(expected) is GraphQLNonNull, type(node) is ScalarNode
-        if is_scalar and node.value in _NULLS and node.tag in _BARE:
+        is_required = type(expected) is GraphQLNonNull
+        if self.is_null(node):
             if is_required:
                 raise self.error(node, f"{name} cannot be null or empty.")
             return None
@@ -109,14 +68,13 @@ class Values:
             return self._choice(node, expected, name)
         if kind is not GraphQLList and expected is not None and expected.name in _BUILT_IN:
             return self._built_in(node, expected.name, name)
-        if is_scalar:
-            return self._scalar(node)
+        if type(node) is ScalarNode:
+            return self.scalar(node)
         if type(node) is MappingNode:
             members = self.members(node, depth).items()
             return {key: self._value(value, None, key, depth + 1) for key, (_, value) in members}
-        self._count(node, depth)
         item = expected.of_type if kind is GraphQLList else None
-        return [self._value(value, item, name, depth + 1) for value in node.value]
+        return [self._value(value, item, name, depth + 1) for value in self.children(node, depth)]
 
     def _object(self, node: Node, expected: GraphQLInputObjectType, name: str, depth: int) -> Any:
         if type(node) is not MappingNode:
@@ -138,7 +96,7 @@ class Values:
     def _shape(self, expected: GraphQLInputObjectType) -> _Shape:
         fields = expected.fields.items()
         required = [name for name, field in fields if is_required_input_field(field)]
-        self._shapes[expected.name] = _Shape({name: f.type for name, f in fields}, required)
+        self._shapes[expected.name] = {name: f.type for name, f in fields}, required
         return self._shapes[expected.name]
 
     def _choice(self, node: Node, expected: GraphQLEnumType, name: str) -> Any:
@@ -151,7 +109,7 @@ class Values:
         if type(node) is ScalarNode:
             if kind in ("String", "ID"):
                 return node.value
-            value = self._scalar(node, wants_number=True)
+            value = self.scalar(node, wants_number=True)
             if kind == "Boolean":
                 if type(value) is bool:
                     return value
@@ -160,18 +118,5 @@ class Values:
                     return value
                 if -(2**31) <= value < 2**31 and value == int(value):
                     return int(value)
-        is_quoted = type(node) is ScalarNode and node.tag not in _BARE
+        is_quoted = type(node) is ScalarNode and node.tag not in UNQUOTED
         raise self.error(node, f"{name} must be {_BUILT_IN[kind]}{', not in quotes' * is_quoted}.")
-
-    def _scalar(self, node: Node, *, wants_number: bool = False) -> Any:
-        text = node.value
-        if node.tag not in _BARE:
-            return text
-        number = _NUMBER.fullmatch(text)
-        if not number or (not wants_number and _LEADING_ZERO.match(text)):
-            return _BOOLEANS.get(text, text)
-        if number["endless"]:
-            raise self.error(node, f"JSON has no {text}. If it is text, put it in quotes.")
-        if number["based"]:
-            return int(text, 0)
-        return int(text) if number["whole"] else Decimal(text)

@@ -1,14 +1,14 @@
-"""What CSV and JSON share: a charset, and compression that the file's extension names."""
+"""The base of the text formats, CSV and JSON: charsets and compression."""
 
 import codecs
 import io
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
 import pyarrow as pa
 
+from graph_core.config.files import open_text
 from graph_core.errors import GraphferryError
 from graphferry.migrations.formats.base import READ_BYTES, File, Format, Sink
 
@@ -17,8 +17,6 @@ MAX_ROW_CHARACTERS = 64 << 20
 ROW_LIMIT = f"the limit of {MAX_ROW_CHARACTERS:,} characters"
 BYTE_ORDER_MARK = "\ufeff"
 
-_MARKED_CHARSETS = ("utf-8-sig", "utf-16", "utf-32")
-"""Those that a byte order mark names. Any other would be a guess."""
 _EXTENSIONS = {"gzip": "gz", "bz2": "bz2", "zstd": "zst", "lz4": "lz4", "brotli": "br"}
 _BY_EXTENSION = {short: codec for codec, short in _EXTENSIONS.items()} | {
     "deflate": "gzip",
@@ -28,6 +26,8 @@ _BY_EXTENSION = {short: codec for codec, short in _EXTENSIONS.items()} | {
 
 
 class TextFormat(Format):
+    """A format whose files are text, compressed as their extension says."""
+
     # Hadoop's .lz4 is not the lz4 program's, which is the one that Arrow reads and writes.
     CODECS: ClassVar = {"none": "", "bzip2": "bz2"} | {
         n: n for n in ("gzip", "zstd", "lz4", "brotli")
@@ -39,25 +39,25 @@ class TextFormat(Format):
 
     @contextmanager
     def text_of(self, file: File) -> Iterator[io.TextIOWrapper]:
+        """Opens a file to read. A byte order mark wins over the job's charset."""
         extension, charset = file.name.rpartition(".")[2].lower(), self.keys.text_encoding
         if extension in ("snappy", "zip", "xz", "xlsx", "xls"):
             raise GraphferryError(f"Text in a .{extension} file cannot be read. Unpack it first.")
         with file.open() as raw:
             unpacked = pa.input_stream(pa.PythonFile(raw, "r"), _BY_EXTENSION.get(extension))
-            stream = io.BufferedReader(unpacked, READ_BYTES)
-            if (marked := json.detect_encoding(stream.peek(4)[:4])) in _MARKED_CHARSETS:
-                charset = marked
+            stream = open_text(io.BufferedReader(unpacked, READ_BYTES), charset=charset)
             try:
-                with io.TextIOWrapper(stream, charset, newline="") as text:
-                    yield text
+                with stream:
+                    yield stream
             except UnicodeError:
                 raise GraphferryError(
-                    f"The text is not {charset}. Set charset, such as windows-1252 or utf-16-le."
+                    f"The text is not {stream.encoding}. Set charset, such as windows-1252 or "
+                    "utf-16-le."
                 ) from None
 
     @contextmanager
     def text_to(self, out: Sink) -> Iterator[Callable[[bytes], object]]:
-        """What it gives takes UTF-8."""
+        """Gives a function that takes UTF-8, and writes it in the job's charset and compression."""
         charset = self.keys.text_encoding
         encode = codecs.getincrementalencoder(charset)().encode
 
@@ -72,7 +72,7 @@ class TextFormat(Format):
 
 
 def check_start(text: str) -> None:
-    """UTF-16 with no byte order mark also decodes as UTF-8."""
+    """Raises UnicodeError for UTF-16 with no byte order mark, which also decodes as UTF-8."""
     if 0 < len(start := text[:16]) <= 2 * start.count("\0"):
         raise UnicodeError
 

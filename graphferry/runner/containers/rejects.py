@@ -6,8 +6,8 @@ from typing import IO
 
 from destination_graph.rejects import RejectsFile as RejectsFile
 from graph_core import exact_json
+from graphferry.runner.capture import Chunks, Tapped, lines_of
 from graphferry.runner.processes.connector import Child
-from graphferry.runner.taps import Chunks, Tapped, lines_of
 
 INSIDE = "/graphferry-rejects.jsonl"
 

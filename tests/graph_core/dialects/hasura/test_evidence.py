@@ -4,7 +4,7 @@ import re
 
 import graphql
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from graph_core.dialects.endpoint import Endpoint
 from tests.support.graphs import decode, encode
@@ -105,7 +105,7 @@ def test_the_stand_in_answers_as_hasuras_own_tests_expect(hasura, folder):
 
 
 def _load(file):
-    return YAML(typ="safe").load(file)
+    return yaml.safe_load(file.read_text())
 
 
 def _gist(error):

@@ -9,8 +9,8 @@ import click
 
 from benchmarks.measure import measure
 from graph_core.airbyte import messages
+from graphferry.demo_graph import SCHEMA
 from graphferry.local_graph.storage import graph_file
-from local_cli.commands.demo_graph import SCHEMA
 
 GRAPHFERRY = str(Path(sys.executable).with_name("graphferry"))
 

@@ -13,8 +13,8 @@ import requests
 
 from graph_core.airbyte import messages
 from graph_core.exact_json import JsonObject
+from graphferry.demo_graph import SCHEMA
 from graphferry.local_graph.storage import graph_file
-from local_cli.commands.demo_graph import SCHEMA
 
 
 class GivenServer:

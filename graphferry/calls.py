@@ -1,5 +1,6 @@
 """What every function of the library does around its work: errors, progress and logs."""
 
+import decimal
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from graph_core.errors import explain
 
 Snapshot = TypeVar("Snapshot")
 
-PACKAGES = ("graphferry", "source_graphql", "destination_graph", "graph_core")
+LOGGERS = ("graphferry", "source_graphql", "destination_graph", "graph_core")
 """The names of the library's loggers."""
 _SECONDS_BETWEEN_SNAPSHOTS = 0.1
 
@@ -22,7 +23,8 @@ log = logging.getLogger(__name__)
 def typed_errors() -> Iterator[None]:
     """Turns any failure into a GraphferryError that shows no secret, even in a traceback."""
     try:
-        yield
+        with decimal.localcontext(decimal.Context()):  # The caller's may round numbers.
+            yield
     except Exception as error:
         log.debug("The call failed.", exc_info=True)
         raise explain(error) from None
@@ -64,5 +66,5 @@ class _SecretHider(logging.Handler):
 
 
 def hide_secrets_in_logs() -> None:
-    for package in PACKAGES:
+    for package in LOGGERS:
         logging.getLogger(package).addHandler(_SecretHider())

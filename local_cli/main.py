@@ -4,6 +4,7 @@ import ctypes
 import gc
 import sys
 from contextlib import suppress
+from difflib import get_close_matches
 from importlib import import_module
 
 import click
@@ -42,6 +43,8 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and (close := get_close_matches(args[0].lower(), _COMMANDS, 1)):
+            ctx.fail(f"There is no command {args[0]}. Did you mean {close[0]}?")
         name, command, rest = super().resolve_command(ctx, args)
         # A dotted command does this itself, once it has taken its own flags off.
         if command and not isinstance(command, DottedCommand) and not ctx.resilient_parsing:

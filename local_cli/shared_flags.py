@@ -1,89 +1,54 @@
-"""Runs a copy for a person: progress, a summary, a report file and an exit code."""
+"""Declares the library's options as click's flags, so that each is described in one place."""
 
-import os
-import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner.compare.verify import execute_and_compare
-from graphferry.runner.counts import RunCounts
-from graphferry.runner.plan import Run
-from graphferry.runner.processes.workspace import Workspace
-from local_cli import terminal
-from local_cli.display import copy_progress, differences
+from graphferry import DiffOptions, JsonObject
+from graphferry.runner import from_dotted, own_spec
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-state_option = click.option(
-    "--state", "--state-file", type=FILE, help="Keep state here, and copy only what has changed."
-)
-report_option = click.option("--report", type=FILE, help="Write what happened here, as JSON.")
-create_option = click.option(
-    "--create", is_flag=True, help="Make the destination graph if it is missing."
-)
-containers_option = click.option(
-    "--containers", is_flag=True, help="Run graphferry's own connectors in containers."
-)
-full_refresh_option = click.option(
-    "--full-refresh",
-    is_flag=True,
-    help="Read everything, then remove the stale rows of the connection's origin.",
-)
+_METAVARS = {"models": "A,B", "exclude_models": "A,B", "map_origin": "A=B", "master": "URL"}
+_ALIASES = {"state": ["--state-file"]}
+# Dotted flags give the configs, and keys come from variables, since anyone can list a command line.
+_NO_FLAG = ("src_config", "dst_config", "src_api_key", "dst_api_key", "mask_key")
 
 
-def check_outputs(flags: JsonObject, **addresses: str) -> None:
-    """Refuses to write over a file that the command names for another use."""
-    named: list[tuple[str, Path | str]] = [
-        (f"--{name.replace('_', '-')}", path)
-        for name, given in flags.items()
-        for path in (given if isinstance(given, tuple) else [given])
-        if isinstance(path, Path)
-    ]
-    paths = [(name, os.path.realpath(path)) for name, path in named + list(addresses.items())]
-    for output in ("--src-output-file", "--report"):
-        for name, path in paths:
-            if name != output and (output, path) in paths:
-                raise click.UsageError(f"{output} would overwrite the file of {name}.")
+def flags_of(options: type[DiffOptions], *names: str) -> Callable[[Command], Command]:
+    """Gives a command a flag for each of these options, or for all."""
+
+    def declare(command: Command) -> Command:
+        for name in reversed(names or [n for n in options.model_fields if n not in _NO_FLAG]):
+            field = options.model_fields[name]
+            spellings = f"--{name.replace('_', '-')}", *_ALIASES.get(name, ())
+            settings = _settings(name, field.annotation) | {"multiple": field.default == ()}
+            command = click.option(*spellings, help=field.description, **settings)(command)
+        return command
+
+    return declare
 
 
-def perform(
-    build: Callable[[Workspace], Run],
-    *,
-    report_path: Path | None,
-    debug: bool,
-    log_level: str = "info",
-    raw: bool = False,
-) -> terminal.Outcome:
-    report = RunCounts()
-    with (
-        terminal.guarded(debug=debug, log_level=log_level, raw=raw) as outcome,
-        Workspace(log_level="debug" if debug else log_level) as workspace,
-    ):
-        # Until the run ends, the file must not still tell of the last one's success.
-        _write(report_path, report.as_json(1, "The run has not finished."))
-        run = build(workspace)
-        with copy_progress.showing(report):
-            outcome.code = execute_and_compare(run, workspace, report, sys.stdout.buffer)
-    copy_progress.show_examples(report)
-    copy_progress.show_summary(report, outcome)
-    if report.planned:
-        differences.show_plan(report.planned)
-    if report.verified:
-        differences.show(report.verified, extra_is_fine=outcome.error is None)
-    try:
-        _write(report_path, report.as_json(outcome.code, outcome.error))
-    except ConfigError as error:
-        return outcome if outcome.error else terminal.Outcome(1, str(error))
-    return outcome
+def as_options(flags: JsonObject) -> JsonObject:
+    """Gives a command's flags as the library's keywords, with the dotted ones made into configs."""
+    options = {name: value for name, value in flags.items() if not name.endswith("_values")}
+    return options | {
+        "src_config": partial(from_dotted, flags["src_values"], own_spec("source")),
+        "dst_config": partial(from_dotted, flags["dst_values"], own_spec("destination")),
+    }
 
 
-def _write(path: Path | None, content: JsonObject) -> None:
-    if path is None:
-        return
-    try:
-        path.write_bytes(differences.as_json(content))
-    except OSError as error:
-        raise ConfigError(f"Cannot write the report to {path}: {error.strerror}.") from None
+def _settings(name: str, kind: Any) -> dict[str, Any]:
+    if kind is bool:
+        return {"is_flag": True}
+    if get_origin(kind) is Literal:
+        return {"type": click.Choice(get_args(kind))}
+    if Path in get_args(kind):
+        return {"type": FILE}
+    if int in get_args(get_args(kind)[0]):
+        return {"type": int, "metavar": "N"}
+    return {"metavar": _METAVARS.get(name, "NAME")}

@@ -1,10 +1,12 @@
 """Standard error: logs, and the sentence that a failed command ends with."""
 
+import gc
 import logging
 import re
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,9 +18,7 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from graph_core import secrets
-from graph_core.airbyte.executable import collect_garbage_seldom
-from graph_core.errors import explain
+from graphferry import LOGGERS, GraphferryError, OptionError, explain, hide_secrets
 
 EXIT_INTERRUPTED = 130
 SECONDS_BETWEEN_LINES = 5
@@ -30,13 +30,7 @@ LEVELS = {
     "error": logging.ERROR,
     "fatal": logging.CRITICAL,
 }
-PACKAGES = (
-    "graph_core",
-    "graphferry",
-    "local_cli",
-    "source_graphql",
-    "destination_graph",
-)
+PACKAGES = (*LOGGERS, "local_cli")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _TAG = re.compile(r"^\[\w+\] ")
 
@@ -46,7 +40,7 @@ debug_option = click.option("--debug", is_flag=True, help="Log more, and show tr
 
 def printable(text: str) -> str:
     """A row's text or a server's must not drive the terminal."""
-    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", secrets.scrub(text))
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", hide_secrets(text))
 
 
 def say(text: str, style: str = "") -> None:
@@ -103,14 +97,17 @@ def guarded(
         logger.setLevel(logging.DEBUG if debug else LEVELS[log_level])
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    collect_garbage_seldom()
+    warnings.filterwarnings("ignore", module="pyspark")
+    gc.freeze()  # What has been imported stays, so the collector need not search it.
     outcome = Outcome()
     try:
         yield outcome
+    except OptionError as error:
+        raise click.UsageError(str(error)) from None
     except KeyboardInterrupt:
         outcome.code, outcome.error = EXIT_INTERRUPTED, "Interrupted."
     except Exception as error:  # noqa: BLE001
-        if debug:
+        if debug and not isinstance(error, GraphferryError):  # The library logs its own.
             say(traceback.format_exc(), "dim")
         outcome.code, outcome.error = failure_code, str(explain(error))
 

@@ -5,8 +5,9 @@ import secrets as random
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 from urllib.parse import unquote, urlsplit
+
+from pydantic import SecretStr
 
 from destination_graph.config import MASK_KEY_VARIABLE
 from graph_core.dialects.endpoint import edition_of
@@ -15,10 +16,9 @@ from graph_core.exact_json import JsonObject
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.runner.connector_config import merge
-from graphferry.runner.processes.connector import DESTINATION, SOURCE, Connector
+from graphferry.runner.processes.connector import OURS, Connector, Side
 
-Side = Literal["source", "destination"]
-OURS = {"source": SOURCE, "destination": DESTINATION}
+__all__ = ["ConnectorSetup", "Side", "end_at"]
 
 _FORMS = (
     "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), hasura+https://HOST for "
@@ -47,17 +47,19 @@ class ConnectorSetup:
         nested = settings if self.side == "source" else {"edition_configs": settings}
         return replace(self, config=merge(self.config, nested))
 
-    def with_keys_from_environment(self) -> "ConnectorSetup":
-        end, mask_key = self._with_api_key(), os.environ.get(MASK_KEY_VARIABLE)
+    def with_keys_from_environment(self, key: SecretStr | None = None) -> "ConnectorSetup":
+        end, mask_key = self._with_api_key(key), os.environ.get(MASK_KEY_VARIABLE)
         if mask_key and self.side == "destination" and self.config.get("mask") is not None:
             return replace(end, config={"mask_key": mask_key} | end.config)
         return end
 
-    def _with_api_key(self) -> "ConnectorSetup":
+    def _with_api_key(self, given: SecretStr | None) -> "ConnectorSetup":
         is_hasura = edition_of(self.endpoint) == "community"
         setting = "hasura_admin_secret" if is_hasura else "api_key"
         if self.file or setting in self.endpoint:
             return self
+        if given:
+            return self.with_endpoint({setting: given.get_secret_value()})
         shared = "HASURA_ADMIN_SECRET" if is_hasura else "FAROS_API_KEY"
         names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", shared)
         for name in names:
@@ -69,7 +71,7 @@ class ConnectorSetup:
 
     def served(self, stack: ExitStack, copy: Copy | None = None) -> "ConnectorSetup":
         """A local graph must be finished to be a source. `copy` goes on record in a destination."""
-        if self.file is None:
+        if self.file is None or "api_url" in self.endpoint:
             return self
         from graphferry.local_graph.server import serve  # A run between servers need not load one.
 
@@ -80,7 +82,10 @@ class ConnectorSetup:
         return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
 
 
-def end_at(address: str, side: Side, config: JsonObject | None = None) -> ConnectorSetup:
+def end_at(
+    address: str, side: Side, config: JsonObject | None = None, key: SecretStr | None = None
+) -> ConnectorSetup:
+    """Sets our connector up for the graph at `address`. `key` takes the place of a variable's."""
     end = ConnectorSetup(side, OURS[side], config or {})
     for name in _LOCATING_KEYS:
         if name in end.endpoint:
@@ -90,7 +95,7 @@ def end_at(address: str, side: Side, config: JsonObject | None = None) -> Connec
         if path.suffix.lower() != ".db" and not path.exists():
             raise ConfigError(f"The {side} is not the address of a graph. Use {_FORMS}.")
         return replace(end, file=path).with_keys_from_environment()
-    return end.with_endpoint(_located_by(address, side)).with_keys_from_environment()
+    return end.with_endpoint(_located_by(address, side)).with_keys_from_environment(key)
 
 
 def _located_by(address: str, side: Side) -> JsonObject:

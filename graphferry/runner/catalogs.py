@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from graph_core.airbyte.catalog import configured_streams
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.runner.processes.connector import FAROS_DESTINATION
@@ -29,6 +30,10 @@ class Choice:
 
     whole: JsonObject | None = None
     overrides: dict[str, Override] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.whole is not None:
+            configured_streams(self.whole)  # Refuses an invalid one before any connector starts.
 
 
 def is_faros_destination(image: str) -> bool:

@@ -1,27 +1,38 @@
-"""A run as it was asked for. `copy` and the `--src` form both build one."""
+"""The plan of one run, and how a copy's options become the configs of the two connectors."""
 
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
+from graph_core.config import files
 from graph_core.errors import ConfigError
-from graphferry.runner.address import ConnectorSetup
+from graph_core.exact_json import JsonObject
+from graphferry.errors import OptionError
+from graphferry.runner.address import ConnectorSetup, end_at
 from graphferry.runner.catalogs import Choice
+from graphferry.runner.connector_config import merge
+from graphferry.runner.options import ConnectorConfig, CopyOptions
+
+_MESSAGE_FILES = (".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
 class Spark:
-    master: str = field(repr=False)
-    """It may hold a token."""
+    """The cluster that a copy runs on, and the number of its tasks."""
+
+    master: str = field(repr=False)  # It may hold a token.
     buckets: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """What a run is asked to do. `copy`, `diff` and the `--src` form each build one."""
+
     source: ConnectorSetup | Path
-    """A path is a file of Airbyte messages."""
+    """A path is a file of Airbyte messages, to be replayed."""
     destination: ConnectorSetup | None
-    """Without one, the source's messages go to `capture`, or else to standard output."""
+    """Without one, the source's messages go to `capture`, or else to the caller."""
     connection_name: str | None = None
     stream_prefix: str = ""
     source_catalog: Choice = field(default_factory=Choice)
@@ -34,6 +45,8 @@ class Run:
     full_refresh: bool = False
     create: bool = False
     check_connection: bool = False
+    containers: bool = False
+    """Run our own connectors in containers."""
     verify: bool = False
     allow_empty: bool = False
     """A comparison may pass though a subset, a query or a transform has left it no row."""
@@ -43,16 +56,121 @@ class Run:
 
     @property
     def is_mirror(self) -> bool:
-        end = self.destination
-        return bool(end and end.connector.is_ours and end.config.get("mirror") is True)
+        setup = self.destination
+        return bool(setup and setup.connector.is_ours and setup.config.get("mirror") is True)
 
-    def reading_enough(self) -> Self:
-        """A mirror reads every row, so it has no cursor and does not resume."""
-        if not self.is_mirror:
-            return self
-        if isinstance(self.source, ConnectorSetup) and self.source.config.get("query"):
-            raise ConfigError(
-                "A mirror would delete every row that the query leaves out. If that is meant, "
-                "choose the rows with --models or --subset instead."
-            )
-        return replace(self, full_refresh=True)
+    @property
+    def reads_everything(self) -> bool:
+        """Such a run deletes what it has not read, so it uses no cursor and does not resume."""
+        return self.full_refresh or self.is_mirror
+
+
+def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
+    """Reads the files that the options name. Makes no request."""
+    source = _joined(_source_config(options), options.src_config, "src")
+    target = _joined(_destination_config(options), options.dst_config, "dst")
+    is_replay = Path(src).suffix.lower() in _MESSAGE_FILES and "://" not in src
+    if is_replay and (source or options.state):
+        raise ConfigError("A file of messages is replayed whole, with no selection or state.")
+    if jobs := options.jobs:
+        source = _joined(source, {"jobs": max(jobs // 2, 1)}, "src")
+        target = _joined(target, {"jobs": jobs - jobs // 2}, "dst")
+    # Where other buckets write too, an expression's rows may land in any of their models.
+    if target.get("mirror") and source.get("bucket_total", 1) == 1:
+        target = {"jsonata_destination_models": ["*"]} | target
+    if options.mask_key and target.get("mask") is not None:
+        target = {"mask_key": options.mask_key.get_secret_value()} | target
+    source = {"result_model": "Flat", "compress_state": False} | source
+    return Run(
+        source=Path(src) if is_replay else end_at(src, "source", source, options.src_api_key),
+        destination=end_at(
+            dst, "destination", {"log_records": False} | target, options.dst_api_key
+        ),
+        state=options.state,
+        is_incremental=options.state is not None,
+        full_refresh=options.full_refresh,
+        create=options.create,
+        containers=options.containers,
+        verify=options.verify,
+        allow_empty=options.allow_empty,
+        wants_plan=target.get("dry_run") is True,
+        spark=_spark(options),
+    )
+
+
+def _spark(options: CopyOptions) -> Spark | None:
+    if options.engine != "spark":
+        return None
+    if not ((master := options.master or os.environ.get("SPARK_REMOTE")) and options.buckets):
+        raise OptionError("--engine spark needs --master and --buckets.")
+    return Spark(master, options.buckets)
+
+
+def _source_config(options: CopyOptions) -> JsonObject:
+    config = _yaml_config("subset", options.subset)
+    for flag, key, given in (
+        ("--models", "models_filter", options.models),
+        ("--exclude-models", "exclude_models", options.exclude_models),
+    ):
+        if given:
+            config[key] = ",".join(given).replace(",", " ").split()
+            if not config[key]:
+                raise ConfigError(f"{flag} names no model.")
+    if options.query:
+        config["query"] = files.read_text(options.query)
+    if options.with_referrers:
+        config["subset_referrers"] = True
+    return config
+
+
+def _destination_config(options: CopyOptions) -> JsonObject:
+    same_names = {"mask_strict", "mirror", "max_delete", "fire_triggers", "dry_run", "origin"}
+    config = options.model_dump(include=same_names, exclude_defaults=True)
+    config |= _yaml_config("mask", options.mask)
+    if options.transform:
+        config["jsonata_expression"] = files.read_text(options.transform)
+        config["jsonata_mode"] = "OVERRIDE"
+    if options.origin is not None:
+        if options.map_origin:
+            raise ConfigError("--origin gives every row one origin, so --map-origin has no use.")
+        config["accept_input_records_origin"] = False
+    if options.map_origin:
+        config["replace_origin_map"] = _origin_map(options.map_origin)
+    if options.keep_origin:
+        config["keep_origins"] = list(options.keep_origin)
+    if options.drop_unknown:
+        config["unknown_fields"] = "drop"
+    if options.skip_invalid:
+        config["invalid_record_strategy"] = "SKIP"
+    return config
+
+
+def _yaml_config(key: str, paths: Sequence[Path]) -> JsonObject:
+    if not paths:
+        return {}
+    first, *others = dict.fromkeys(paths)
+    config: JsonObject = {key: files.read_text(first), f"{key}_name": str(first)}
+    if others:
+        config[f"more_{key}s"] = {str(path): files.read_text(path) for path in others}
+    return config
+
+
+def _origin_map(pairs: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
+    if isinstance(pairs, Mapping):
+        return dict(pairs)
+    replacements: dict[str, str] = {}
+    for text in pairs:
+        old, _, new = text.partition("=")
+        if not (old and new):
+            raise ConfigError(f"--map-origin takes OLD=NEW, not {text}.")
+        if replacements.setdefault(old, new) != new:
+            raise ConfigError(f"--map-origin maps {old} to both {replacements[old]} and {new}.")
+    return replacements
+
+
+def _joined(from_options: JsonObject, given: ConnectorConfig, side: str) -> JsonObject:
+    more = given() if callable(given) else given
+    for key in from_options.keys() & more.keys():
+        if from_options[key] != more[key]:
+            raise ConfigError(f"--{side}.{key} contradicts another flag. Give it once.")
+    return merge(from_options, more)

@@ -1,158 +1,98 @@
-"""Finds, before the first write, everything in the source that the destination has no place for."""
+"""The checks before the first write. What can be refused then is refused here, or in schema_fit."""
 
-import json
 import logging
-import shlex
+import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from itertools import compress
+from collections.abc import Mapping
+from pathlib import Path
 
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy.exclude_and_redact import fields_by_model
-from destination_graph.privacy.mask_rules import MaskFile
+from destination_graph.records.entries import OPERATIONS
 from graph_core.dialects.cursors import is_time
-from graph_core.dialects.interface import Condition, Graph
-from graph_core.errors import ConfigError, suggestion
-from graph_core.model.schema import Model, Schema
+from graph_core.dialects.interface import Graph, Staged
+from graph_core.errors import ConfigError
+from graph_core.model.schema import Model
+from graphferry.errors import OptionError
+from graphferry.runner.backup.lifecycle import check_source
+from graphferry.runner.plan import Run
+from graphferry.runner.prepare import OpenConnector, Prepared
+from graphferry.runner.schema_fit import check_fit
+from source_graphql import bucket_of
 
 log = logging.getLogger(__name__)
 
-Probes = dict[str, tuple[str, Condition]]
+_NO_FILES = "Spark's workers do not have this machine's files"
+_NO_DELETING = "a bucket cannot remove a row that another bucket's rows still refer to"
+_NOT_ON_SPARK = {
+    "query": ("--query", "buckets share out models, and a query reads one"),
+    "subset": ("--subset", "a subset spans the models of all buckets"),
+    "bucket_id": ("--src.bucket_id", "--buckets gives each task its own"),
+    "bucket_total": ("--src.bucket_total", "--buckets sets it"),
+    "mirror": ("--mirror", _NO_DELETING),
+    "dry_run": ("--dry-run", "a plan compares the whole graphs on this machine"),
+}
 
-_JSON = {"json", "jsonb"}
-_IN_A_CONFIG = (
-    "A config leaves them out with exclude_models, `unknown_fields: drop` and exclude_fields_map."
-)
 
-
-class MisfitError(ConfigError):
-    """The source has data that the destination has no place for."""
-
-
-def check_fit(
-    source: Graph, models: list[Model], target: Schema, config: DestinationConfig
-) -> None:
-    """Only what holds data counts, so schemas may differ in their empty parts."""
-    excluded = fields_by_model(config.exclude_fields_map, source.schema)
-    _check_exclusions(excluded, source.schema, target)
-    writable = {name: model for name, model in target.models.items() if model.key}
-    absent = {m.name: (m.name, Condition()) for m in models if m.name not in writable}
-    rekeyed = {name: (name, Condition()) for name in _rekeyed(source.schema, models, writable)}
-    unknown, misshapen = _misfit_fields(models, writable, excluded)
-    if config.unknown_fields == "drop":
-        unknown = {}
-    probes = absent | rekeyed | unknown | misshapen
-    found = set(compress(probes, source.exists(list(probes.values()))))
-
-    faults, flags = [], []
-    if names := sorted(found & unknown.keys()):
-        faults.append(f"Fields that it lacks: {', '.join(names)}.")
-        flags.append("--drop-unknown")
-    if names := sorted(found & misshapen.keys()):
-        faults.append(f"Fields that differ in being a list or a reference: {', '.join(names)}.")
-        for model_name, _, name in (name.rpartition(".") for name in names):
-            excluded[model_name].add(name)
-        chosen = json.dumps({name: sorted(fields) for name, fields in excluded.items() if fields})
-        flags.append(f"--dst.exclude_fields_map {shlex.quote(chosen)}")
-    if names := sorted(found & absent.keys()):
-        shown = (name + " (it has no key there)" * (name in target.models) for name in names)
-        faults.insert(0, f"Models that it lacks: {', '.join(shown)}.")
-        flags.append(f"--exclude-models {','.join(names)}")
-    faults += [
-        f"{name} is keyed by {', '.join(source.schema.models[name].key)} here and by "
-        f"{', '.join(target.models[name].key)} there. Make the new keys with --transform."
-        for name in sorted(found & rekeyed.keys())
+def check_outputs(options: Mapping[str, object], **addresses: str) -> None:
+    """Refuses to write a report or a capture over a file that is named for another use."""
+    named: list[tuple[str, Path | str]] = [
+        (f"--{name.replace('_', '-')}", path)
+        for name, given in options.items()
+        for path in (given if isinstance(given, tuple) else [given])
+        if isinstance(path, Path)
     ]
-    if faults:
-        listed = "".join(f"\n  - {fault}" for fault in faults)
-        way_out = f"\n{_IN_A_CONFIG}\nTo copy the rest, add: {' '.join(flags)}" if flags else ""
-        raise MisfitError(
-            f"The source has data that the destination has no place for.{listed}{way_out}"
-        )
+    paths = [(name, os.path.realpath(path)) for name, path in named + list(addresses.items())]
+    for output in ("--src-output-file", "--report"):
+        for name, path in paths:
+            if name != output and (output, path) in paths:
+                raise OptionError(f"{output} would overwrite the file of {name}.")
 
 
-def check_strict(
-    source: Graph, models: list[Model], mask: MaskFile, config: DestinationConfig
-) -> None:
-    """Names at once all the fields that a strict mask would otherwise stop at one by one."""
-    excluded = fields_by_model(config.exclude_fields_map, source.schema)
-    carried = {name: source.schema.models[name].key for name in _reached(source.schema, models)}
-    carried |= {model.name: (*model.key, *model.data_names()) for model in models}
-    unlisted = [
-        (model, name)
-        for model, names in carried.items()
-        for name in mask.refused.get(model, set()).intersection(names) - excluded[model]
-    ]
-    probes = [(model, _has_value(source.schema.models[model], name)) for model, name in unlisted]
-    if populated := list(compress(unlisted, source.exists(probes))):
-        raise mask.strict_error(populated)
-
-
-def _misfit_fields(
-    models: list[Model], target: Mapping[str, Model], excluded: dict[str, set[str]]
-) -> tuple[Probes, Probes]:
-    """The fields that the destination lacks, and those that it has in another shape."""
-    unknown, misshapen = {}, {}
-    for model in (model for model in models if model.name in target):
-        for name in set(model.data_names()) - excluded[model.name]:
-            probe = model.name, _has_value(model, name)
-            if name not in _places(target[model.name]):
-                unknown[f"{model.name}.{name}"] = probe
-            elif not _is_alike(model, target[model.name], name):
-                misshapen[f"{model.name}.{name}"] = probe
-    return unknown, misshapen
-
-
-def _is_alike(source: Model, target: Model, name: str) -> bool:
-    """Whether any value could fit. JSON can hold a list or a single value."""
-    if name in source.references or name in target.references:
-        return name in source.references and name in target.references
-    ours, theirs = source.fields[name], target.fields[name]
-    return ours.is_list == theirs.is_list or not _JSON.isdisjoint((ours.type, theirs.type))
-
-
-def _places(model: Model) -> list[str]:
-    """A backup of a plain table cannot always tell a generated column, but its database can."""
-    return list(model.fields) if model.is_plain else model.data_names()
-
-
-def _has_value(model: Model, name: str) -> Condition:
-    column = model.references[name].column if name in model.references else name
-    return {column: {"_is_null": False}}
-
-
-def _reached(schema: Schema, models: list[Model]) -> set[str]:
-    """The models whose keys a copy of these carries."""
-    reached = {model.name for model in models}
-    pending = [r.model for model in models for r in model.references.values()]
-    while pending:
-        model = schema.models[pending.pop()]
-        if model.name not in reached:
-            reached.add(model.name)
-            pending += [r.model for r in model.references.values() if r.name in model.key]
-    return reached
-
-
-def _rekeyed(schema: Schema, models: list[Model], target: Mapping[str, Model]) -> Iterator[str]:
-    """The models in which the destination's key would take different rows for one."""
-    for name in _reached(schema, models) & target.keys():
-        if not set(schema.models[name].key) <= set(target[name].key):
-            yield name
-
-
-def _check_exclusions(excluded: dict[str, set[str]], source: Schema, target: Schema) -> None:
-    """A misspelt name would let the field through."""
-    for name, fields in excluded.items():
-        models = [schema.models[name] for schema in (source, target) if name in schema.models]
-        known = {field for model in models for field in (*model.fields, *model.references)}
-        for field in sorted(fields - known):
+def check_run(run: Run, *, compares: bool) -> None:
+    """Refuses options that do not go together. Makes no request."""
+    if isinstance(run.source, Path):
+        rejects = run.destination and run.destination.config.get("rejects_file")
+        if rejects and Path(rejects).resolve() == run.source.resolve():
             raise ConfigError(
-                f"exclude_fields_map: neither graph has {name}.{field}.{suggestion(field, known)}"
+                f"{run.source} cannot take the rejects of its own replay. Set rejects_file."
             )
+        if compares:
+            raise ConfigError("Only graphs can be compared, and the source is a file of messages.")
+    elif run.is_mirror and run.source.config.get("query"):
+        raise ConfigError(
+            "A mirror would delete every row that the query leaves out. If that is meant, "
+            "choose the rows with --models or --subset instead."
+        )
+    if run.wants_plan and run.verify:
+        raise ConfigError("A dry run writes nothing to verify. Its plan shows what differs.")
+    if run.spark:
+        _check_spark_options(run)
 
 
-def warn_of_missing_cursors(models: list[Model]) -> None:
-    """For a run with --state, which the user expects to copy only what has changed."""
+def check_source_graph(run: Run, source: OpenConnector) -> None:
+    """Tells of a source that has less, or will be read more often, than the user may expect."""
+    check_source(source.setup, run.destination, full_refresh=run.full_refresh)
+    if run.is_incremental and not run.reads_everything and not source.setup.config.get("subset"):
+        _warn_of_missing_cursors([read.model for read in source.reads])
+
+
+def check_graphs(prepared: Prepared) -> None:
+    """Refuses a destination that could not take this source's rows exactly."""
+    run, source, target = prepared.run, prepared.source, prepared.destination
+    if not (source and source.graph and target and target.graph):
+        return
+    config = DestinationConfig.parse(target.setup.config)
+    if run.is_mirror and source.graph.instance == target.graph.instance:
+        raise ConfigError("A graph cannot mirror itself. Give --mirror another destination.")
+    if target.models:
+        check_fit(source.graph, target.models, target.graph.schema, config)
+    if run.spark:
+        _check_spark_graphs(source.graph, target.graph, config)
+        _check_spark_tables(source.models or [], target.graph, run.spark.buckets)
+
+
+def _warn_of_missing_cursors(models: list[Model]) -> None:
     if not (whole := [model for model in models if model.is_plain and not model.cursor]):
         return
     times = Counter(f.name for model in whole for f in model.fields.values() if is_time(f))
@@ -167,3 +107,55 @@ def warn_of_missing_cursors(models: list[Model]) -> None:
     log.warning(
         "Every run copies all of %s, since nothing tells what has changed. %s", names, advice
     )
+
+
+def _not_on_spark(what: str, reason: str) -> ConfigError:
+    return ConfigError(f"--engine spark cannot be used with {what}, because {reason}.")
+
+
+def _check_spark_options(run: Run) -> None:
+    """Refuses what would not be right with several writers, or on other machines."""
+    assert run.destination
+    if run.containers:
+        raise _not_on_spark("--containers", "a worker runs the connectors that it has installed")
+    if isinstance(run.source, Path):
+        raise _not_on_spark("a file of messages", _NO_FILES)
+    for setup in (run.source, run.destination):
+        if setup.file:
+            raise _not_on_spark(f"the local graph {setup.file}", _NO_FILES)
+        for key, why in _NOT_ON_SPARK.items():
+            if setup.config.get(key) not in (None, False):
+                raise _not_on_spark(*why)
+    if run.full_refresh:
+        raise _not_on_spark("--full-refresh", _NO_DELETING)
+    expression = str(run.destination.config.get("jsonata_expression"))
+    if made := [name for name in OPERATIONS if f"__{name}" in expression]:
+        raise _not_on_spark(
+            f"a --transform that makes __{made[0]} records",
+            "their result depends on the order in which models are written",
+        )
+
+
+def _check_spark_graphs(source: Graph, target: Graph, config: DestinationConfig) -> None:
+    if isinstance(target, Staged):
+        raise _not_on_spark("a V1 destination", "it takes one writer at a time")
+    if source.instance == target.instance:
+        raise _not_on_spark(
+            "one graph at both ends", "a bucket would read what another has written"
+        )
+    for name, fields in fields_by_model(config.redact_fields_map, target.schema).items():
+        if not fields.isdisjoint(target.schema.model(name).key):
+            raise _not_on_spark(
+                "a key in redact_fields_map", "no bucket could tell that two rows merge"
+            )
+
+
+def _check_spark_tables(models: list[Model], target: Graph, total: int) -> None:
+    buckets = {model.name: bucket_of(model.name, total) for model in models}
+    for name in sorted(buckets.keys() & target.schema.models.keys()):
+        for link in target.schema.models[name].foreign_keys:
+            if buckets.get(link.model, buckets[name]) != buckets[name]:
+                raise _not_on_spark(
+                    f"the table {name}",
+                    f"its rows need those of {link.model}, which another bucket would write",
+                )

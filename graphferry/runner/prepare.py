@@ -1,10 +1,10 @@
-"""Readies the two ends of a run, refusing all that can be refused before anything is read."""
+"""Opens the source and the destination, for a copy, its verification or plan, and for a diff."""
 
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from destination_graph.config import DestinationConfig
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.records.streams import connection_origin, transformed_streams
 from destination_graph.transform.converter import Converter, compile_expression
+from graph_core.airbyte.catalog import ConfiguredStream, configured_streams
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError, GraphferryError, MissingGraphError
@@ -19,17 +20,16 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 from graph_core.secrets import scrub
 from graphferry.local_graph.storage import graph_file
+from graphferry.runner import capture, catalogs
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.backup import Backup, check_source
-from graphferry.runner.connector_config import without_secrets
+from graphferry.runner.backup.lifecycle import Backup
+from graphferry.runner.connector_config import with_defaults, without_secrets
 from graphferry.runner.plan import Run
-from graphferry.runner.preflight import check_fit, check_strict, warn_of_missing_cursors
 from graphferry.runner.processes import spec_check_discover
+from graphferry.runner.processes.connector import Program
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.state.file import Place
-from source_graphql.config import SourceConfig
-from source_graphql.plan import plan
-from source_graphql.subset.plan import plan_subset
+from graphferry.runner.schema_fit import check_fit, check_strict
+from source_graphql import Read, SourceConfig, discover, plan_reads, plan_subset
 
 log = logging.getLogger(__name__)
 
@@ -51,112 +51,190 @@ _SHAPING = {
 
 @dataclass(frozen=True)
 class OpenConnector:
-    end: ConnectorSetup
-    place: Place
+    """A source or a destination that is ready to start. A local graph is being served."""
+
+    setup: ConnectorSetup
+    address: str
     shape: Any
+    """The settings that shape the rows. Saved state holds only while they stay the same."""
     graph: Graph | None = None
     """Known only for our own connectors."""
+    reads: list[Read] = field(default_factory=list)
+    """What our source has been asked to read."""
     models: list[Model] | None = None
-    """Those that a source will read with generated queries."""
-    is_dry_run: bool = False
+    """The source's models whose rows pass through, where no query or transform hides them."""
     backup: Backup | None = None
     """For a local graph that is being written."""
 
+    @property
+    def is_dry_run(self) -> bool:
+        return self.setup.config.get("dry_run") is True
 
-def open_source(
-    run: Run, end: ConnectorSetup, workspace: Workspace, stack: ExitStack
-) -> OpenConnector:
-    if not end.connector.is_ours:
-        return _open_foreign(run, end, workspace)
-    end = end.served(stack)
-    check_source(end, run.destination, full_refresh=run.full_refresh)
-    config = SourceConfig.parse(end.config)
+
+@dataclass(frozen=True)
+class Prepared:
+    """A run with both connectors open, and the catalogs to give them."""
+
+    run: Run
+    source: OpenConnector | None
+    """None when a file of messages is replayed."""
+    destination: OpenConnector | None
+    source_catalog: JsonObject
+    destination_catalog: JsonObject
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two graphs that are open for a comparison."""
+
+    source_config: SourceConfig
+    source_catalog: JsonObject
+    source: Graph
+    reads: list[Read]
+    config: DestinationConfig
+    streams: dict[str, ConfiguredStream]
+    target: Graph
+    allow_empty: bool
+
+
+@contextmanager
+def naming(side: str) -> Iterator[None]:
+    """Starts the message of any error with the side that it came from."""
+    try:
+        yield
+    except GraphferryError as error:
+        error.args = (f"{side}: {error}",)
+        raise
+
+
+def open_source(run: Run, workspace: Workspace, stack: ExitStack) -> OpenConnector | None:
+    if isinstance(setup := run.source, Path):
+        return None
+    if not setup.connector.is_ours:
+        return _connected(run, _open_foreign(run, setup, workspace), workspace)
+    setup = setup.served(stack)
+    config = SourceConfig.parse(setup.config)
     with naming("Source"):
         graph = config.open()
         graph.check()
-        reads = plan(config, graph) if config.subset is None else plan_subset(config, graph).reads
-    if run.is_incremental and not run.full_refresh and config.subset is None:
-        warn_of_missing_cursors([read.model for read in reads])
-    return OpenConnector(
-        end,
-        Place(address_of(end, config), graph.identity),
-        config.result_model,
-        graph,
-        None if config.query else [read.model for read in reads],
+        reads = plan_reads(config, graph)
+        reached = reads if config.subset is None else plan_subset(config, graph).reads
+    models = None if config.query else [read.model for read in reached]
+    address = _address(setup, config)
+    source = OpenConnector(setup, address, config.result_model, graph, reads, models)
+    return _connected(run, source, workspace)
+
+
+def prepare(
+    run: Run, source: OpenConnector | None, workspace: Workspace, stack: ExitStack
+) -> Prepared:
+    """Works out the catalogs, and opens the destination for writing."""
+    catalog = _source_catalog(run, source, workspace)
+    target_catalog = catalogs.for_destination(
+        catalog, run.destination_catalog, run.stream_prefix, full_refresh=run.reads_everything
+    )
+    target = None
+    if setup := run.destination:
+        if setup.connector.is_ours:
+            streams = [stream["name"] for stream in catalogs.streams_of(target_catalog)]
+            target = _open_destination(run, setup, source, streams, workspace, stack)
+        target = _connected(run, target or _open_foreign(run, setup, workspace), workspace)
+    return Prepared(run, source, target, catalog, target_catalog)
+
+
+def open_pair(run: Run, source: OpenConnector, setup: ConnectorSetup, stack: ExitStack) -> Pair:
+    """Opens a destination for reading, beside the source that is open already."""
+    assert source.graph
+    source_config = SourceConfig.parse(source.setup.config)
+    catalog = catalogs.for_source(
+        discover()["streams"], run.source_catalog, full_refresh=run.reads_everything
+    )
+    streams = configured_streams(catalog)
+    with naming("Destination"):
+        config = DestinationConfig.parse(setup.served(stack).config)
+        compile_expression(config)
+        target = config.edition_configs.open(rows_per_request=source_config.rows_per_page)
+        target.check()
+        schema = target.schema
+    if not (source_config.query or transformed_streams(config, streams)):
+        # What the destination lacks is a difference to show. Rows that would merge are not.
+        shared = [read.model for read in source.reads if read.model.name in schema.models]
+        lenient = config.model_copy(update={"unknown_fields": "drop"})
+        check_fit(source.graph, shared, schema, lenient)
+    return Pair(
+        source_config, catalog, source.graph, source.reads, config, streams, target, run.allow_empty
     )
 
 
-def open_destination(
+def _source_catalog(run: Run, source: OpenConnector | None, workspace: Workspace) -> JsonObject:
+    streams = []
+    if isinstance(run.source, Path):
+        streams = capture.streams_in(run.source, run.stream_prefix)
+        # A stream that had no records is not in the file.
+        named = {name.removeprefix(run.stream_prefix) for name in run.destination_catalog.overrides}
+        streams += map(capture.described, sorted(named - {s["name"] for s in streams}))
+    elif source and run.source_catalog.whole is None:
+        is_foreign = bool(run.destination and not run.destination.connector.is_ours)
+        streams = spec_check_discover.discover(
+            source.setup.connector, workspace, source.setup.config, needs_fields=is_foreign
+        )
+    return catalogs.for_source(streams, run.source_catalog, full_refresh=run.reads_everything)
+
+
+def _open_destination(
     run: Run,
+    setup: ConnectorSetup,
     source: OpenConnector | None,
     streams: list[str],
     workspace: Workspace,
     stack: ExitStack,
 ) -> OpenConnector:
-    end = run.destination
-    assert end
-    if not end.connector.is_ours:
-        return _open_foreign(run, end, workspace)
-    unserved = end.with_endpoint({"api_key": "-"}) if end.file else end
+    unserved = setup.with_endpoint({"api_key": "-"}) if setup.file else setup
     config = DestinationConfig.parse(unserved.config)
     compile_expression(config)
-    is_transformed = bool(transformed_streams(config, streams))
-    address = address_of(end, config.edition_configs)
+    models = source.models if source and not transformed_streams(config, streams) else None
+    address = _address(setup, config.edition_configs)
 
     with naming("Destination"):
-        reading = (source.end, source.graph) if source else (None, None)
-        backup = Backup(end, *reading) if end.file else None
-        if (end.file or run.create) and is_new(end):
-            end = _created(end, config, source, streams, workspace, backup)
+        reading = (source.setup, source.graph) if source else (None, None)
+        backup = Backup(setup, *reading) if setup.file else None
+        if (setup.file or run.create) and _is_missing(setup):
+            setup = _created(setup, config, source, streams, workspace, backup)
         elif backup and (needed := backup.new_schema()):
             _checked_mask(config, source, streams, needed)  # A fault should change nothing.
             backup.check_leaves_no_originals(workspace.folder)
-            end = backup.rehearsed(workspace.folder) if config.dry_run else end
+            setup = backup.rehearsed(workspace.folder) if config.dry_run else setup
         backup = None if config.dry_run else backup
-        end = backup.begin(stack) if backup else end.served(stack)
-        graph = DestinationConfig.parse(end.config).open()
+        setup = backup.begin(stack) if backup else setup.served(stack)
+        graph = DestinationConfig.parse(setup.config).open()
         try:
             graph.check()
         except MissingGraphError as error:
             raise ConfigError(f"{error} To make it, add --create.") from None
         schema = graph.schema
-        known = source.models if source and not is_transformed else None
-        written = schema.models if known is None else [model.name for model in known]
+        written = schema.models if models is None else [model.name for model in models]
         graph.check_writable(written, deletes=config.mirror)
-    if config.mirror and source and source.graph and source.graph.instance == graph.instance:
-        raise ConfigError("A graph cannot mirror itself. Give --mirror another destination.")
-    mask = _checked_mask(config, source, streams, schema)
-    if source and source.graph and source.models and not is_transformed:
-        check_fit(source.graph, source.models, schema, config)
 
     shape = config.model_dump(include=_SHAPING) | {"origin": connection_origin(config, streams)}
-    if mask:
+    if mask := _checked_mask(config, source, streams, schema):
         shape["mask"] = mask.fingerprint
-        end = replace(end, config=end.config | {"mask_paths_found": sorted(mask.paths.found)})
+        setup = replace(setup, config=setup.config | {"mask_paths_found": sorted(mask.paths.found)})
     if config.unknown_fields == "drop":
         shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
     if backup and backup.revision:
         shape["revision"] = backup.revision
-    place = Place(address, graph.identity)
-    return OpenConnector(end, place, shape, graph, is_dry_run=config.dry_run, backup=backup)
+    setup = replace(setup, config=setup.config | {"dry_run": config.dry_run})  # It may be text.
+    return OpenConnector(setup, address, shape, graph, models=models, backup=backup)
 
 
-def address_of(end: ConnectorSetup, endpoint: Endpoint) -> str:
-    return str(end.file.resolve()) if end.file else endpoint.address
-
-
-@contextmanager
-def naming(side: str) -> Iterator[None]:
-    try:
-        yield
-    except GraphferryError as error:
-        raise GraphferryError(f"{side}: {error}") from error
+def _address(setup: ConnectorSetup, endpoint: Endpoint) -> str:
+    return str(setup.file.resolve()) if setup.file else endpoint.address
 
 
 def _checked_mask(
     config: DestinationConfig, source: OpenConnector | None, streams: list[str], schema: Schema
 ) -> MaskFile | None:
-    """Checks the converter's other settings too."""
+    """Validates the transform, redaction and mask against `schema`, and returns the mask."""
     converter = Converter(config, streams, schema)
     if converter.mask and not converter.transformed and source and source.graph and source.models:
         check_strict(source.graph, source.models, converter.mask, config)
@@ -165,64 +243,70 @@ def _checked_mask(
     return converter.mask
 
 
-def is_new(end: ConnectorSetup) -> bool:
-    """Whether the destination's graph has yet to be made."""
-    if end.file:
-        return not (end.file.exists() and end.file.stat().st_size)
+def _is_missing(setup: ConnectorSetup) -> bool:
+    if setup.file:
+        return not (setup.file.exists() and setup.file.stat().st_size)
     try:
-        DestinationConfig.parse(end.config).edition_configs.open().check()
+        DestinationConfig.parse(setup.config).edition_configs.open().check()
     except MissingGraphError:
         return True
     return False
 
 
 def _created(
-    end: ConnectorSetup,
+    setup: ConnectorSetup,
     config: DestinationConfig,
     source: OpenConnector | None,
     streams: list[str],
     workspace: Workspace,
     backup: Backup | None,
 ) -> ConnectorSetup:
-    if end.file is None and not config.dry_run:
+    """Creates the destination's graph. A dry run gets a temporary local graph in its place."""
+    if setup.file is None and not config.dry_run:
         config.edition_configs.open().create()
         log.info("Created the graph %s.", config.edition_configs.graph)
-        return end
+        return setup
     if not (source and source.graph):
         raise ConfigError(
             "The graph does not exist, and this source has no schema to give it. "
             "Copy a graph there first."
         )
     _checked_mask(config, source, streams, source.graph.schema)  # A fault should leave no file.
-    path: Path = workspace.folder / "dry-run.db" if config.dry_run or not end.file else end.file
-    graph_file.create(path, source.graph.schema, backup.copy if backup else None)
-    return replace(end, file=path).with_endpoint({"tenant_id": None} if config.dry_run else {})
+    if config.dry_run:
+        stand_in = workspace.folder / "dry-run.db"
+        setup = replace(setup, file=stand_in, config=setup.config | {"edition_configs": {}})
+    assert setup.file
+    graph_file.create(setup.file, source.graph.schema, backup.copy if backup else None)
+    return setup
 
 
-def _open_foreign(run: Run, end: ConnectorSetup, workspace: Workspace) -> OpenConnector:
-    public = without_secrets(
-        end.config, spec_check_discover.spec(end.connector, workspace, end.side)
-    )
-    if run.create and end.side == "destination":
+def _open_foreign(run: Run, setup: ConnectorSetup, workspace: Workspace) -> OpenConnector:
+    """Opens someone else's connector, of which only the config is known."""
+    spec = spec_check_discover.connector_spec(setup.connector, workspace, setup.side)
+    public, endpoint = without_secrets(setup.config, spec), setup.endpoint
+    if run.create and setup.side == "destination":
         raise ConfigError("--create works only with graphferry's own destination.")
-    if end.side == "destination" and end.endpoint.get("tenant_id"):
-        _check_tenant(end.endpoint)
+    if setup.side == "destination" and endpoint.get("tenant_id"):
+        with naming("Destination"):  # Faros's destination leaves this check to its runner.
+            known = {key: value for key, value in endpoint.items() if key in Endpoint.model_fields}
+            Endpoint.parse(known).open().check()
     # An image keeps its state from one tag to the next.
-    name = end.connector.name
+    name = setup.connector.name
     program = name if name.startswith("exec:") else _TAG.sub("", name)
-    location = (
-        str(end.endpoint[k]) for k in ("api_url", "hasura_url", "graph") if k in end.endpoint
-    )
-    address = scrub(" ".join((program, *location)))
+    location = (str(endpoint[k]) for k in ("api_url", "hasura_url", "graph") if k in endpoint)
     # Under another prefix, records land in other tables or get another origin.
-    shape = [public, run.stream_prefix] if end.side == "destination" else public
-    return OpenConnector(
-        end, Place(address, address), shape, is_dry_run=end.config.get("dry_run") is True
-    )
+    shape = [public, run.stream_prefix] if setup.side == "destination" else public
+    return OpenConnector(setup, scrub(" ".join((program, *location))), shape)
 
 
-def _check_tenant(settings: JsonObject) -> None:
-    """Faros's destination leaves this check to its runner."""
-    known = {key: value for key, value in settings.items() if key in Endpoint.model_fields}
-    with naming("Destination"):
-        Endpoint.parse(known).open().check()
+def _connected(run: Run, opened: OpenConnector, workspace: Workspace) -> OpenConnector:
+    """Runs the connector's own `check`, if the run asks for that."""
+    connector, config = opened.setup.connector, opened.setup.config
+    # The runner has reached our connector's graph, which does not show that a container can.
+    if run.check_connection and not (connector.is_ours and isinstance(connector, Program)):
+        if opened.setup.side == "destination" and not connector.is_ours:
+            # Faros's `write` fills in the spec's defaults, and its `check` fails without them.
+            spec = spec_check_discover.connector_spec(connector, workspace, "destination")
+            config = with_defaults(config, spec)
+        spec_check_discover.check(connector, workspace, config)
+    return opened

@@ -1,142 +1,163 @@
-"""Carries out one run, from opening its ends to saving its last state."""
+"""One copy from start to end: open, check, transfer, verify and report."""
 
 import logging
-import os
-from contextlib import ExitStack
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner import capture, catalogs
+from graph_core.errors import ConfigError, GraphferryError
+from graphferry import calls
+from graphferry.errors import OptionError, VerificationError
+from graphferry.runner import preflight
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.connector_config import with_defaults
-from graphferry.runner.counts import RunCounts
-from graphferry.runner.pipe import Pipe
+from graphferry.runner.compare.changed_during_copy import Moment, Start
+from graphferry.runner.compare.compare import compare
+from graphferry.runner.containers.images import Images
+from graphferry.runner.containers.options import ContainerOptions
+from graphferry.runner.outcome import EXIT_INTERRUPTED, Outcome
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import OpenConnector, open_destination, open_source
-from graphferry.runner.processes import spec_check_discover
-from graphferry.runner.processes.connector import Child, Program
+from graphferry.runner.prepare import (
+    OpenConnector,
+    Prepared,
+    naming,
+    open_pair,
+    open_source,
+    prepare,
+)
+from graphferry.runner.processes.connector import OURS
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.state.file import StateFile
+from graphferry.runner.report import CopyReport
+from graphferry.runner.schema_fit import MisfitError
+from graphferry.runner.spark.driver import Driver
 from graphferry.runner.state.resume import open_state
+from graphferry.runner.transfer import transfer
 
 log = logging.getLogger(__name__)
 
 
-def execute(run: Run, workspace: Workspace, report: RunCounts, results: IO[bytes]) -> int:
-    """Returns 0, or the exit code for skipped rows. Records to show go to `results`."""
-    with ExitStack() as stack:
-        source = None
-        if isinstance(run.source, ConnectorSetup):
-            source = open_source(run, run.source, workspace, stack)
-            _check_connection(run, source, workspace)
-        catalog = _source_catalog(run, source, workspace)
-        target_catalog = catalogs.for_destination(
-            catalog, run.destination_catalog, run.stream_prefix, full_refresh=run.full_refresh
-        )
-        names = [stream["name"] for stream in catalogs.streams_of(target_catalog)]
-        target = open_destination(run, source, names, workspace, stack) if run.destination else None
-        if target:
-            _check_connection(run, target, workspace)
-        state = open_state(run, source, target, stack) if source else None
+def execute(
+    plan: Callable[[Workspace], Run],
+    *,
+    report_file: Path | None = None,
+    progress: Callable[[CopyReport], object] | None = None,
+    output: IO[bytes] | None = None,
+    log_level: str | None = None,
+) -> CopyReport:
+    """Carries out the run that `plan` gives, and reports on it however it ends.
 
-        report.source = source.place.address if source else str(run.source)
-        report.destination = target.place.address if target else None
-        report.is_dry_run = bool(target and target.is_dry_run)
-        if state and state.saved.state and not run.is_incremental and not run.full_refresh:
-            report.resumed = True
-            log.info("Resuming the run that did not finish.")
-        if run.check_connection:
-            log.info("The connection check passed.")
-
-        to_save = state if target and not target.is_dry_run else None
-        if run.spark:
-            from graphferry.runner.spark.driver import Driver  # Its tasks come back here.
-
-            assert source
-            assert target
-            code = Driver(run, source, target, state, report).copy(workspace.variables["LOG_LEVEL"])
-            return _ended(run, to_save, code)
-        pipe = Pipe(
-            report,
-            to_save,
-            prefix=run.stream_prefix if target else "",
-            source_is_ours=bool(source and source.graph),
-            destination_is_ours=bool(target and target.graph),
-            is_replay=source is None,
-        )
-        copy = stack.enter_context(capture.created(run.capture)) if run.capture else None
-        reading = _start_source(run, source, catalog, state, workspace)
-        if target is None:
-            nowhere = stack.enter_context(Path(os.devnull).open("wb"))
-            pipe.to_output(capture.captured(reading, copy or results), nowhere)
-            return 0
-        files = {"config": target.end.config, "catalog": target_catalog}
-        is_continued = bool(state and state.saved.state) and not run.full_refresh
-        code = pipe.to_destination(
-            capture.captured(reading, copy) if copy else reading,
-            target.end.connector.start(workspace, "write", files),
-            results,
-        )
-        if target.backup:
-            code = target.backup.ended(target.end, code, report, is_continued=is_continued)
-        return _ended(run, to_save, code)
+    Records that a connector shows go to `output`. `log_level` is the connectors'.
+    """
+    outcome = Outcome()
+    level = log_level or ("debug" if log.isEnabledFor(logging.DEBUG) else "info")
+    try:
+        with calls.typed_errors(), Workspace(log_level=level) as workspace:
+            # Until the run ends, the file must not still tell of the last one's success.
+            _save(outcome.report(), report_file)
+            run = plan(workspace)
+            with calls.reporting(progress, outcome.report):
+                code = _copy(run, workspace, outcome, output)
+    except GraphferryError as error:
+        error.report = outcome.report(2 if isinstance(error, OptionError) else 1, str(error))
+        with suppress(ConfigError):  # The run's own error is the one to raise.
+            _save(error.report, report_file)
+        raise
+    except KeyboardInterrupt:
+        with suppress(ConfigError):
+            _save(outcome.report(EXIT_INTERRUPTED, "Interrupted."), report_file)
+        raise
+    return _save(outcome.report(code), report_file)
 
 
-def _ended(run: Run, state: StateFile | None, code: int) -> int:
-    if state and not run.is_incremental:
+def _copy(run: Run, workspace: Workspace, outcome: Outcome, output: IO[bytes] | None) -> int:
+    preflight.check_run(run, compares=run.verify)
+    if run.containers:
+        run = _in_containers(run, Images(workspace))
+    with ExitStack() as reading:
+        source = open_source(run, workspace, reading)
+        if source and source.graph:
+            preflight.check_source_graph(run, source)
+        began = _start_of(source) if source and run.verify else None
+        with ExitStack() as writing:
+            prepared = prepare(run, source, workspace, writing)
+            try:
+                preflight.check_graphs(prepared)
+            except MisfitError:
+                with suppress(GraphferryError):  # The plan shows what does not fit, if it can.
+                    _plan(prepared, writing, outcome)
+                raise
+            code = _write(prepared, workspace, writing, outcome, output)
+            if (refusal := _plan(prepared, writing, outcome)) and run.is_mirror and not code:
+                raise GraphferryError(f"The mirror would remove no stale rows, because {refusal}.")
+        if source and began and run.destination:
+            # A local graph has been closed by now, so this proves the file as it lies on disk.
+            log.info("Verifying.")
+            pair = open_pair(run, source, run.destination, reading)
+            outcome.verified = found = compare(pair, outcome.add_compared, began)
+            if not found.has_arrived or (run.is_mirror and not (code or found.is_equal)):
+                raise VerificationError(
+                    found.objection or "The destination does not hold what was copied."
+                )
+    return code
+
+
+def _write(
+    prepared: Prepared,
+    workspace: Workspace,
+    stack: ExitStack,
+    outcome: Outcome,
+    output: IO[bytes] | None,
+) -> int:
+    run, source, target = prepared.run, prepared.source, prepared.destination
+    state = open_state(prepared, stack)
+    outcome.source = source.address if source else str(run.source)
+    outcome.destination = target.address if target else None
+    outcome.is_dry_run = bool(target and target.is_dry_run)
+    if state and state.saved.state and not (run.is_incremental or run.reads_everything):
+        outcome.resumed = True
+        log.info("Resuming the run that did not finish.")
+    if run.check_connection:
+        log.info("The connection check passed.")
+    if run.spark:
+        code = Driver(prepared, state, outcome).copy(workspace.variables["LOG_LEVEL"])
+    else:
+        code = transfer(prepared, state, workspace, outcome.counts, output)
+    if state and target and not (run.is_incremental or target.is_dry_run):
         state.path.unlink(missing_ok=True)
     return code
 
 
-def _check_connection(run: Run, opened: OpenConnector, workspace: Workspace) -> None:
-    connector, config = opened.end.connector, opened.end.config
-    # The runner has reached our connector's graph, which does not show that a container can.
-    if run.check_connection and not (connector.is_ours and isinstance(connector, Program)):
-        if opened.end.side == "destination" and not connector.is_ours:
-            # Faros's `write` fills in the spec's defaults, and its `check` fails without them.
-            config = with_defaults(
-                config, spec_check_discover.spec(connector, workspace, "destination")
-            )
-        spec_check_discover.check(connector, workspace, config)
+def _plan(prepared: Prepared, stack: ExitStack, outcome: Outcome) -> str | None:
+    """For a dry run, finds what a copy would change. Returns why it would delete nothing."""
+    if not (prepared.run.wants_plan and prepared.source and prepared.destination):
+        return None
+    pair = open_pair(prepared.run, prepared.source, prepared.destination.setup, stack)
+    outcome.planned = compare(pair, outcome.add_compared, is_plan=True)
+    return outcome.planned.refusal
 
 
-def _source_catalog(run: Run, source: OpenConnector | None, workspace: Workspace) -> JsonObject:
-    if isinstance(run.source, Path):
-        rejects = run.destination and run.destination.config.get("rejects_file")
-        if rejects and Path(rejects).resolve() == run.source.resolve():
-            raise ConfigError(
-                f"{run.source} cannot take the rejects of its own replay. Set rejects_file."
-            )
-        streams = capture.streams_in(run.source, run.stream_prefix)
-        # A stream that had no records is not in the file.
-        named = {name.removeprefix(run.stream_prefix) for name in run.destination_catalog.overrides}
-        streams += map(capture.described, sorted(named - {s["name"] for s in streams}))
-    elif source and run.source_catalog.whole is None:
-        end, is_foreign = (
-            source.end,
-            bool(run.destination and not run.destination.connector.is_ours),
-        )
-        streams = spec_check_discover.discover(
-            end.connector, workspace, end.config, needs_fields=is_foreign
-        )
-    else:
-        streams = []
-    return catalogs.for_source(streams, run.source_catalog, full_refresh=run.full_refresh)
+def _start_of(source: OpenConnector) -> Start:
+    assert source.graph
+    with naming("Source"):
+        return Start(Moment.now(source.graph, source.reads), time.monotonic())
 
 
-def _start_source(
-    run: Run,
-    source: OpenConnector | None,
-    catalog: JsonObject,
-    state: StateFile | None,
-    workspace: Workspace,
-) -> Child:
-    if source is None:
-        assert isinstance(run.source, Path)
-        return capture.Replay(run.source)
-    files = {"config": source.end.config, "catalog": catalog}
-    if state and state.saved.state:
-        files["state"] = state.saved.state
-    return source.end.connector.start(workspace, "read", files)
+def _in_containers(run: Run, images: Images) -> Run:
+    def placed(setup: ConnectorSetup) -> ConnectorSetup:
+        return replace(setup, connector=images.ours(OURS[setup.side], ContainerOptions()))
+
+    source = run.source if isinstance(run.source, Path) else placed(run.source)
+    return replace(run, source=source, destination=run.destination and placed(run.destination))
+
+
+def _save(report: CopyReport, path: Path | None) -> CopyReport:
+    try:
+        if path:
+            path.write_text(report.to_json() + "\n", "utf-8")
+    except OSError as cause:
+        error = ConfigError(f"Cannot write the report to {path}: {cause.strerror}.")
+        error.report = report
+        raise error from None
+    return report

@@ -4,16 +4,19 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from graph_core.airbyte.catalog import configured_streams
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner import catalogs
-from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.catalogs import Choice, Override
-from graphferry.runner.containers.images import Images
-from graphferry.runner.plan import Run
-from graphferry.runner.processes.connector import FAROS_DESTINATION, FAROS_SOURCE
-from graphferry.runner.processes.workspace import Workspace
+from graphferry import ConfigError, JsonObject
+from graphferry.runner import (
+    FAROS_DESTINATION,
+    FAROS_SOURCE,
+    Choice,
+    ConnectorSetup,
+    Images,
+    Override,
+    Run,
+    Workspace,
+    is_faros_destination,
+    stream_prefix,
+)
 from local_cli.airbyte_local import config_file
 from local_cli.airbyte_local.config_file import ConfigFile, checked
 from local_cli.airbyte_local.connector_flags import EndFlags, parsed_json
@@ -54,12 +57,12 @@ def build_run(flags: JsonObject, workspace: Workspace) -> Run:
 
     connection, prefix = connection or file.connection_name, flags["dst_stream_prefix"]
     if prefix is None:
-        connection, prefix = catalogs.stream_prefix(
+        connection, prefix = stream_prefix(
             FAROS_SOURCE if _is_ours(source) else src.name,
             FAROS_DESTINATION if _is_ours(destination) else dst.name,
             connection,
         )
-        is_faros = destination and catalogs.is_faros_destination(dst.name)
+        is_faros = destination and is_faros_destination(dst.name)
         if (
             is_faros
             and isinstance(source, ConnectorSetup)
@@ -96,7 +99,6 @@ def _catalog(end: EndFlags) -> Choice:
         overrides |= checked(given, dict[str, Override], "--src-catalog-overrides")
     if (whole := end.json_of("catalog")) is None:
         return Choice(overrides=overrides)
-    configured_streams(whole)
     if overrides:
         log.warning("The %s's catalog is given whole, so its overrides are ignored.", end.side)
     return Choice(whole=whole)

@@ -1,14 +1,18 @@
 """`graphferry --src … --dst …`: airbyte-local's command line."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import click
 
-from local_cli import shared_flags, terminal
+from graphferry import CopyOptions, runner
+from local_cli import terminal
 from local_cli.airbyte_local.build_run import build_run
+from local_cli.display.copy_progress import CopyDisplay
 from local_cli.dotted_flags import DottedCommand
+from local_cli.shared_flags import FILE, flags_of
 
 _KUBERNETES = (
     "graphferry does not deploy to Kubernetes itself. Apply examples/kubernetes-buckets.yaml, "
@@ -30,26 +34,23 @@ def _refuse_kubernetes(ctx: click.Context, _: click.Parameter, is_asked: bool) -
 
 @click.command(cls=DottedCommand, context_settings={"max_content_width": 100})
 @_for_both("--{}", metavar="NAME", help="The {}: an image's name, or exec:COMMAND.")
-@click.option(
-    "-c", "--config-file", type=shared_flags.FILE, help="Take both ends from this JSON file."
-)
-@_for_both("--{}-config-file", type=shared_flags.FILE, help="The {}'s whole config.")
+@click.option("-c", "--config-file", type=FILE, help="Take both ends from this JSON file.")
+@_for_both("--{}-config-file", type=FILE, help="The {}'s whole config.")
 @_for_both("--{}-config-json", metavar="JSON", help="The {}'s whole config.")
 @_for_both("--{}-wizard", is_flag=True, help="Ask for the {}'s config.")
 @click.option(
     "--check-connection", "--src-check-connection", is_flag=True, help="Run `check` first."
 )
-@shared_flags.full_refresh_option
-@shared_flags.state_option
+@flags_of(CopyOptions, "full_refresh", "state")
 @click.option("--connection-name", metavar="NAME", help="Names the origin and the state file.")
 @click.option("--dst-stream-prefix", metavar="TEXT", help="Put this before each stream's name.")
 @click.option("--src-only", is_flag=True, help="Print the source's messages, and save no state.")
-@click.option("--src-output-file", type=shared_flags.FILE, help="Save the source's messages here.")
-@click.option("--dst-only", type=shared_flags.FILE, help="Write the records in this file.")
+@click.option("--src-output-file", type=FILE, help="Save the source's messages here.")
+@click.option("--dst-only", type=FILE, help="Write the records in this file.")
 @click.option("--src-catalog-overrides", metavar="JSON", help="Disable streams, or set modes.")
-@_for_both("--{}-catalog-file", type=shared_flags.FILE, help="The {}'s whole configured catalog.")
+@_for_both("--{}-catalog-file", type=FILE, help="The {}'s whole configured catalog.")
 @_for_both("--{}-catalog-json", metavar="JSON", help="The {}'s whole configured catalog.")
-@shared_flags.containers_option
+@flags_of(CopyOptions, "containers")
 @_for_both("--no-{}-pull", is_flag=True, help="Do not pull the {}'s image.")
 @click.option("--dst-use-host-network", is_flag=True, help="Give the destination our network.")
 @click.option("--max-mem", metavar="SIZE", help="Each container's memory, as in 2g.")
@@ -57,8 +58,7 @@ def _refuse_kubernetes(ctx: click.Context, _: click.Parameter, is_asked: bool) -
 @click.option("--max-log-size", metavar="SIZE", help="Each container's log. 10m by default.")
 @_for_both("--{}-docker-options", metavar="TEXT", help="Flags of `docker run` for the {}.")
 @click.option("--keep-containers", is_flag=True, help="Stop containers, but do not remove them.")
-@shared_flags.create_option
-@shared_flags.report_option
+@flags_of(CopyOptions, "create", "report")
 @click.option(
     "--log-level",
     type=click.Choice(list(terminal.LEVELS), case_sensitive=False),
@@ -84,14 +84,22 @@ def command(**flags: Any) -> None:
     farosai/airbyte-faros-graphql-source and farosai/airbyte-faros-destination, without a tag,
     select graphferry's own connectors.
     """
-    shared_flags.check_outputs(flags)
-    outcome = shared_flags.perform(
-        partial(build_run, flags),
-        report_path=flags["report"],
-        debug=flags["debug"],
-        log_level=flags["log_level"],
-        raw=flags["raw_messages"],
-    )
+    level = "debug" if flags["debug"] else flags["log_level"]
+    with (
+        terminal.guarded(
+            debug=flags["debug"], log_level=level, raw=flags["raw_messages"]
+        ) as outcome,
+        CopyDisplay() as display,
+    ):
+        runner.check_outputs(flags)
+        outcome.code = runner.execute(
+            partial(build_run, flags),
+            report_file=flags["report"],
+            progress=display.update,
+            output=sys.stdout.buffer,
+            log_level=level,
+        ).exit_code
+    display.summarize(outcome)
     terminal.finish(outcome)
 
 

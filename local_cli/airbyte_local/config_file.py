@@ -6,10 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from graph_core.config import files
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner.catalogs import Choice, Override
+from graphferry import ConfigError, JsonObject, read_json
+from graphferry.runner import Choice, Override
 
 T = TypeVar("T")
 Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
@@ -64,7 +62,7 @@ class ConfigFile(_Strict, frozen=True):
 
 
 def load(path: Path) -> ConfigFile:
-    return checked(files.read_json(path), ConfigFile, str(path))
+    return checked(read_json(path), ConfigFile, str(path))
 
 
 def checked(value: Any, shape: type[T], name: str) -> T:

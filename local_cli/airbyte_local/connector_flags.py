@@ -7,29 +7,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from graph_core import exact_json
-from graph_core.config import files
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner.address import OURS, ConnectorSetup, Side
-from graphferry.runner.connector_config import (
+from graphferry import ConfigError, JsonObject, from_json, read_json, to_json
+from graphferry.runner import (
+    ConnectorSetup,
+    ContainerOptions,
+    Images,
+    Program,
+    Side,
+    Workspace,
+    combined,
+    connector_spec,
     from_dotted,
     variables_in,
     with_environment,
     with_files_read,
     without_secrets,
 )
-from graphferry.runner.containers.images import Images
-from graphferry.runner.containers.options import ContainerOptions, combined
-from graphferry.runner.processes import spec_check_discover
-from graphferry.runner.processes.connector import (
-    FAROS_DESTINATION,
-    FAROS_SOURCE,
-    Connector,
-    Program,
-    local_program,
-)
-from graphferry.runner.processes.workspace import Workspace
 from local_cli.airbyte_local import config_file, docker_flags, wizard
 
 log = logging.getLogger(__name__)
@@ -37,7 +30,6 @@ log = logging.getLogger(__name__)
 # What generate-config leaves to be filled in: a key's own name, in capitals.
 _BLANK = re.compile(r'(?i)"(?P<key>\w+)":"<(?P=key)>"')
 _SAFEGUARD = re.compile(r"--(dst\.(mask|redact_|exclude_fields_map|dry_run)|src\.subset)")
-FAROS_NAMES = {"source": FAROS_SOURCE, "destination": FAROS_DESTINATION}
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,12 +72,12 @@ class EndFlags:
         return self.json_of("config")
 
     def end(self, images: Images, workspace: Workspace) -> ConnectorSetup:
-        connector = connector_named(
-            self.name, self.side, images, self._options, contained=self.flags["containers"]
+        connector = images.connector_named(
+            self.name, self.side, self._options, contained=self.flags["containers"]
         )
         if isinstance(connector, Program):
             connector = replace(connector, variables=self.variables)
-        spec = spec_check_discover.spec(connector, workspace, self.side)
+        spec = connector_spec(connector, workspace, self.side)
         config = self._config(spec)
         without_secrets(config, spec)  # Hides them from here on, even from the other end's logs.
         end = ConnectorSetup(self.side, connector, config)
@@ -94,7 +86,7 @@ class EndFlags:
     def json_of(self, what: str) -> JsonObject | None:
         """The object of `--SIDE-WHAT-file`, or else of `--SIDE-WHAT-json`."""
         if path := self.flags[f"{self._short}_{what}_file"]:
-            name, value = str(path), files.read_json(path)
+            name, value = str(path), read_json(path)
             if what == "catalog" and self.flags[f"{self._short}_catalog_json"] is not None:
                 log.warning(
                     "%s gives the catalog, so --%s-catalog-json is ignored.", path, self._short
@@ -128,7 +120,7 @@ class EndFlags:
         if first.endswith("wizard"):
             return wizard.ask(spec, self.side)
         given = self.in_file.config if first == "--config-file" else self._whole
-        if blank := _BLANK.search(exact_json.encode(given).decode()):
+        if blank := _BLANK.search(to_json(given)):
             raise ConfigError(
                 f"The {self.side}'s config still has <{blank[1].upper()}>. Fill it in."
             )
@@ -149,27 +141,8 @@ class EndFlags:
         )
 
 
-def connector_named(
-    name: str, side: Side, images: Images, options: ContainerOptions, *, contained: bool = False
-) -> Connector:
-    """`contained` asks for our own connector in a container."""
-    ours = OURS[side]
-    if name == FAROS_NAMES[side]:
-        log.info("%s without a tag selects graphferry's own %s.", name, ours.name)
-        if contained:
-            return images.ours(ours, options)
-        program, hint = ours, " To use them, add --containers."
-    elif name.startswith("exec:"):
-        program, hint = local_program(name), ""
-    else:
-        return images.named(name, ours, options)
-    if options.max_memory or options.max_cpus or options.more:
-        log.warning("The %s is no container, so it gets no limits or Docker options.%s", side, hint)
-    return program
-
-
 def parsed_json(text: str, flag: str) -> Any:
     try:
-        return exact_json.decode(text.removeprefix("\ufeff"))
+        return from_json(text.removeprefix("\ufeff"))
     except ValueError as error:
         raise ConfigError(f"{flag} is not valid JSON: {error}. Put it in single quotes.") from None

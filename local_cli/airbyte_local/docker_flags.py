@@ -7,10 +7,8 @@ from typing import Any
 
 import click
 
-from graph_core.config import files
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner.containers.options import combined, nano_cpus, size_in_bytes
+from graphferry import ConfigError, JsonObject, read_text
+from graphferry.runner import combined, nano_cpus, size_in_bytes
 
 
 def _host(**settings: Any) -> JsonObject:
@@ -24,7 +22,7 @@ def _variables(*settings: str) -> JsonObject:
 
 
 def _variables_in(path: str) -> JsonObject:
-    lines = (line.lstrip() for line in files.read_text(path).split("\n"))
+    lines = (line.lstrip() for line in read_text(path).split("\n"))
     return _variables(*(line for line in lines if line and not line.startswith("#")))
 
 

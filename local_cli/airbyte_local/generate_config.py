@@ -5,22 +5,21 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from graph_core import exact_json
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner.address import Side
-from graphferry.runner.connector_config import is_secret, types_of
-from graphferry.runner.containers.images import Images
-from graphferry.runner.containers.options import ContainerOptions
-from graphferry.runner.processes import spec_check_discover
-from graphferry.runner.processes.workspace import Workspace
+from graphferry import ConfigError, JsonObject, to_json
+from graphferry.runner import (
+    ContainerOptions,
+    Images,
+    Side,
+    Workspace,
+    connector_spec,
+    is_secret,
+    types_of,
+)
 from local_cli import shared_flags, terminal
-from local_cli.airbyte_local.connector_flags import connector_named
 from local_cli.airbyte_local.wizard import properties_of
 
 # Optional in a spec, but their defaults would send a copy to a graph that nobody chose.
@@ -62,8 +61,8 @@ def command(
             ),
         ]
         for short, side, name in ends:
-            connector = connector_named(name, side, images, ContainerOptions())
-            spec = spec_check_discover.spec(connector, workspace, side)
+            connector = images.connector_named(name, side, ContainerOptions())
+            spec = connector_spec(connector, workspace, side)
             content[short] = {"image": name, "config": _template(spec, short)}
             if not silent:
                 terminal.console.print(_table(spec, name), soft_wrap=False)
@@ -110,7 +109,7 @@ def _table(spec: JsonObject, title: str) -> Table:
         for name, member in properties_of(schema).items():
             meaning = [member.get("description") or member.get("title") or ""]
             if (default := member.get("const", member.get("default"))) is not None:
-                meaning.append(f"Default: {exact_json.encode(default).decode()}")
+                meaning.append(f"Default: {to_json(default)}")
             elif name in schema.get("required", ()):
                 meaning.append("Required.")
             cells = (path + name, " ".join(meaning).strip())
@@ -124,6 +123,6 @@ def _table(spec: JsonObject, title: str) -> Table:
 def _write(path: Path, content: JsonObject) -> None:
     try:
         path.touch(0o600, exist_ok=False)  # Someone may put a key in it.
-        path.write_bytes(msgspec.json.format(exact_json.encode(content)) + b"\n")
+        path.write_text(to_json(content, indent=True) + "\n", "utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None

@@ -5,10 +5,8 @@ from typing import Any
 
 import click
 
-from graph_core import exact_json
-from graph_core.errors import ConfigError
-from graph_core.exact_json import JsonObject
-from graphferry.runner.connector_config import is_secret, typed, types_of
+from graphferry import ConfigError, JsonObject, to_json
+from graphferry.runner import is_secret, typed, types_of
 from local_cli.terminal import printable, say
 
 _KINDS: dict[str, tuple[str, ...]] = {
@@ -70,7 +68,7 @@ def _member(schema: JsonObject, key: str, *, is_required: bool) -> Any:
 
     hint = " or ".join(map(str, schema.get("enum") or sorted(types_of(schema)))) or "JSON"
     if "default" in schema:
-        hint += f"; default {exact_json.encode(schema['default']).decode()}"
+        hint += f"; default {to_json(schema['default'])}"
     return click.prompt(
         printable(f"{key} ({'required, ' if is_required else ''}{hint})"),
         default="",

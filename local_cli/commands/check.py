@@ -1,13 +1,8 @@
 """`graphferry check`."""
 
-from contextlib import ExitStack
-
 import click
 
-from graph_core.dialects.endpoint import Endpoint
-from graphferry.local_graph.storage import graph_file
-from graphferry.local_graph.storage.copy_history import Copy
-from graphferry.runner.address import end_at
+import graphferry
 from local_cli import terminal
 
 
@@ -20,18 +15,20 @@ def command(address: str, dst: bool, debug: bool) -> None:
 
     For a local graph, also show the copies that filled it, and fail if it is unfinished or damaged.
     """
-    with terminal.guarded(debug=debug) as outcome, ExitStack() as stack:
-        end = end_at(address, "destination" if dst else "source")
-        for copy in graph_file.read_header(end.file).copies if end.file else ():
-            print(terminal.printable(_line(copy)), flush=True)
-        graph = Endpoint.parse(end.served(stack).endpoint).open()
-        graph.check()
-        models = graph.schema.models
-        populated = sum(graph.exists([(name, {}) for name in models]))
-        print(f"OK: {address} has {len(models)} models, {populated} of them with rows.")
+    with terminal.guarded(debug=debug) as outcome:
+        try:
+            found = graphferry.check(address, dst=dst)
+        except graphferry.GraphferryError as error:
+            _show_copies(error.report)
+            raise
+        _show_copies(found)
+        models, populated = len(found.models), len(found.populated)
+        print(f"OK: {address} has {models} models, {populated} of them with rows.")
     terminal.finish(outcome)
 
 
-def _line(copy: Copy) -> str:
-    when = f"Finished at {copy.finished}" if copy.finished else f"Unfinished since {copy.started}"
-    return f"{when}: {copy}." + (f" It lacks rows: {copy.lacks}." if copy.lacks else "")
+def _show_copies(report: graphferry.CheckReport) -> None:
+    for it in report.copies:
+        when = f"Finished at {it.finished}" if it.finished else f"Unfinished since {it.started}"
+        lacks = f" It lacks rows: {it.lacks}." if it.lacks else ""
+        print(terminal.printable(f"{when}: {it}.{lacks}"), flush=True)

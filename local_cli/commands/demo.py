@@ -1,21 +1,14 @@
 """`graphferry demo`."""
 
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack, chdir
-from itertools import groupby
+from contextlib import chdir
 from pathlib import Path
 
 import click
 
-from destination_graph.records.row_parser import RowParser
-from graph_core.dialects.endpoint import Endpoint
-from graph_core.errors import ConfigError, GraphferryError
-from graph_core.exact_json import JsonObject
-from graphferry.local_graph.storage import graph_file
-from graphferry.runner.address import end_at
+from graphferry import ConfigError, GraphferryError, create_sample, spoil_sample
 from local_cli import terminal
-from local_cli.commands import copy, demo_graph, diff
+from local_cli.commands import copy, diff
 
 _PRODUCTION, _STAGING = "production.db", "staging.db"
 
@@ -35,11 +28,9 @@ def command(folder: Path | None, debug: bool) -> None:
         home.mkdir(parents=True, exist_ok=True)
         more = ["--debug"] * debug
         with chdir(home):
-            graph_file.create(Path(_PRODUCTION), demo_graph.SCHEMA)
-            _write(_PRODUCTION, demo_graph.records())
+            create_sample(_PRODUCTION)
             _show(copy.command, *more)
-            terminal.say(f"\n# In {_STAGING}, {demo_graph.DRIFT_IN_WORDS}.", "cyan")
-            _write(_STAGING, demo_graph.DRIFT, deleting=demo_graph.LOST)
+            terminal.say(f"\n# In {_STAGING}, {spoil_sample(_STAGING)}.", "cyan")
             _show(diff.command, *more, expect=diff.EXIT_DIFFERENT)
             terminal.say("")
             _show(copy.command, "--mirror", "--verify", *more)
@@ -56,19 +47,3 @@ def _show(shown: click.Command, *flags: str, expect: int = 0) -> None:
             raise
         if ended.code != expect:
             raise GraphferryError(f"That exited with {ended.code}, not {expect}.") from None
-
-
-def _write(path: str, records: Iterable[JsonObject], deleting: JsonObject | None = None) -> None:
-    with ExitStack() as stack:
-        graph = Endpoint.parse(end_at(path, "source").served(stack).endpoint).open()
-        parser = RowParser(graph.schema, drop_unknown=False)
-        rows = [
-            parser.row(model, row | {"origin": "github"})
-            for record in records
-            for model, row in record.items()
-        ]
-        rows.sort(key=lambda row: graph.schema.order[row.model])
-        for name, of_model in groupby(rows, lambda row: row.model):
-            graph.write(graph.schema.models[name], list(of_model))
-        for name, where in (deleting or {}).items():
-            graph.delete(graph.schema.models[name], where, most=1)

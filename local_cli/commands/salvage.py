@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from graphferry.local_graph.integrity.salvage import salvage
+import graphferry
 from local_cli import terminal
 
 
@@ -18,7 +18,7 @@ def command(file: Path, new: Path, debug: bool) -> None:
     FILE is left as it is. NEW can be copied from, and remembers that it may lack rows.
     """
     with terminal.guarded(debug=debug) as outcome:
-        found = salvage(file, new)
+        found = graphferry.salvage(file, new)
         print(f"Read {found.rows.total():,} rows of {file} into {new}.")
         if found.damaged:
             print(f"Rows may be missing or changed in: {', '.join(sorted(found.damaged))}.")

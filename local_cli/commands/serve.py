@@ -1,15 +1,13 @@
 """`graphferry serve`."""
 
 import os
-import secrets
 import signal
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from graphferry.local_graph.integrity.completeness import check_finished
-from graphferry.local_graph.server import serve
+import graphferry
 from local_cli import terminal
 
 _KEY_VARIABLE = "GRAPHFERRY_SERVE_KEY"
@@ -25,13 +23,11 @@ def command(file: Path, port: int, debug: bool) -> None:
     Prints the graph's address. Its key is GRAPHFERRY_SERVE_KEY, or else a new one, also printed.
     """
     given = os.environ.get(_KEY_VARIABLE, "").strip()
-    key = given or secrets.token_hex(24)
-    with terminal.guarded(debug=debug) as outcome, ExitStack() as stack:
-        check_finished(file)
-        served = stack.enter_context(serve(file, key=key, port=port))
-        print(
-            f"{served.url}/graphs/{served.graph}" + ("" if given else f"\nkey: {key}"), flush=True
-        )
+    with (
+        terminal.guarded(debug=debug) as outcome,
+        graphferry.serve(file, key=given or None, port=port) as served,
+    ):
+        print(served.address + ("" if given else f"\nkey: {served.key}"), flush=True)
         with suppress(KeyboardInterrupt):
             signal.pause()
     terminal.finish(outcome)

@@ -1,85 +1,83 @@
-"""Shows a run while it lasts, and sums it up."""
+"""Shows a copy's progress while it runs, and its summary at the end."""
 
 import sys
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 
-import msgspec
-from rich import box
 from rich.console import Group, RenderableType
 from rich.spinner import Spinner
-from rich.table import Table
 from rich.text import Text
 
-from graph_core import exact_json
-from graphferry.runner.counts import COUNTS, RunCounts
+from graphferry import CopyCounts, CopyReport, to_json
+from local_cli.display import differences
+from local_cli.display.tables import table_of
 from local_cli.terminal import Outcome, console, printable, say, watching
 
 
-@contextmanager
-def showing(report: RunCounts) -> Iterator[None]:
-    spinner = Spinner("dots", style="cyan")
-    shown: dict[str, Counter[str]] = {}
+class CopyDisplay(ExitStack):
+    """Takes the reports of a run. It shows nothing before the first, so a wizard can ask freely."""
 
-    def say_changes() -> None:
-        for model, counts in report.models().items():
-            if counts != shown.get(model):
+    _report: CopyReport
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._has_begun = False
+        self._spinner = Spinner("dots", style="cyan")
+        self._said: dict[str, CopyCounts] = {}
+
+    def update(self, report: CopyReport) -> None:
+        self._report = report
+        if not self._has_begun:
+            self._has_begun = True
+            self.enter_context(watching(self._live_view, self._say_changes))
+
+    def _live_view(self) -> RenderableType:
+        models, read, seconds = self._report.models, self._report.totals.read, self._report.seconds
+        status = f"{read:,} rows read in {seconds:.0f} s, {read / max(seconds, 0.01):,.0f} a second"
+        self._spinner.update(text=Text(status if models else "Connecting"))
+        latest = dict(list(models.items())[-max(console.height - 6, 1) :])
+        return Group(table_of(latest), self._spinner) if models else self._spinner
+
+    def _say_changes(self) -> None:
+        for model, counts in self._report.models.items():
+            if counts != self._said.get(model):
                 say(f"{model}: {_listed(counts)}")
-                shown[model] = counts
+                self._said[model] = counts
 
-    with watching(lambda: _live_view(report, spinner), say_changes):
-        yield
-
-
-def _live_view(report: RunCounts, spinner: Spinner) -> RenderableType:
-    models, read = report.models(), report.totals()["read"]
-    status = f"{read:,} rows read in {report.seconds:.0f} s, {read / report.seconds:,.0f} a second"
-    spinner.update(text=Text(status if models else "Connecting"))
-    latest = dict(list(models.items())[-max(console.height - 6, 1) :])
-    return Group(table_of(latest), spinner) if models else spinner
-
-
-def _listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{counts[what]:,} {what}" for what in COUNTS if counts[what])
-
-
-def table_of(models: dict[str, Counter[str]], columns: tuple[str, ...] = COUNTS) -> Table:
-    shown = [what for what in columns if any(what in counts for counts in models.values())]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column("model", overflow="fold")
-    for what in shown:
-        table.add_column(what, justify="right", no_wrap=True)
-    for model, counts in models.items():
-        table.add_row(Text(printable(model)), *(f"{counts[what]:,}" for what in shown))
-    return table
+    def summarize(self, outcome: Outcome) -> None:
+        if not self._has_begun:
+            return
+        report = self._report
+        for example in report.examples:
+            results = [*map(_pretty, example["after"])] or ["nothing; the record is left out"]
+            lines = [f"before: {_pretty(example['before'])}", *(f"after: {r}" for r in results)]
+            sys.stdout.buffer.write(("\n".join(lines) + "\n\n").encode())
+            sys.stdout.buffer.flush()
+        if report.models:
+            console.print(table_of(report.models), soft_wrap=False)
+        if report.masked:
+            changed = ", ".join(f"{rule} ({count:,})" for rule, count in report.masked.items())
+            say(f"Values that the mask changed: {changed}.")
+        if not outcome.error:
+            _say_done(report, outcome.code)
+        if report.plan:
+            differences.show_plan(report.plan)
+        if report.verify:
+            differences.show(report.verify, extra_is_fine=outcome.error is None)
 
 
-def show_examples(report: RunCounts) -> None:
-    for example in report.examples:
-        results = [*map(_pretty, example["after"])] or ["nothing; the record is left out"]
-        lines = [f"before: {_pretty(example['before'])}", *(f"after: {r}" for r in results)]
-        sys.stdout.buffer.write(("\n".join(lines) + "\n\n").encode())
-        sys.stdout.buffer.flush()
-
-
-def _pretty(value: object) -> str:
-    return printable(msgspec.json.format(exact_json.encode(value)).decode())
-
-
-def show_summary(report: RunCounts, outcome: Outcome) -> None:
-    if models := report.models():
-        console.print(table_of(models), soft_wrap=False)
-    totals = report.totals()
-    if report.masked:
-        changed = ", ".join(f"{rule} ({count:,})" for rule, count in report.masked.items())
-        say(f"Values that the mask changed: {changed}.")
-    if outcome.error:
-        return
-    done = f"{_listed(totals) or 'no rows to copy'} in {report.seconds:.1f} s"
-    if report.is_dry_run:
+def _say_done(report: CopyReport, code: int) -> None:
+    done = f"{_listed(report.totals) or 'no rows to copy'} in {report.seconds:.1f} s"
+    if report.dry_run:
         say(f"Dry run, nothing written: {done}.", "bold")
-    elif outcome.code:
+    elif code:
         say(f"Done, but rows were left out: {done}.", "bold yellow")
     else:
         say(f"Done: {done}.", "bold green")
+
+
+def _listed(counts: CopyCounts) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in vars(counts).items() if count)
+
+
+def _pretty(value: object) -> str:
+    return printable(to_json(value, indent=True))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from local_cli.commands import demo_graph
+from graphferry import demo_graph
 from tests.support.faults import WRITE
 from tests.support.programs import ROOT, dst_flags, graphferry, write
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from graphferry import demo_graph
 from local_cli.commands import copy as copy_command
-from local_cli.commands import demo_graph
 from tests.support.comparing import diff, invoke
 from tests.support.programs import read, write
 

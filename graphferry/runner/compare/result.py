@@ -1,7 +1,7 @@
 """What a comparison found."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from destination_graph.privacy.unmasked_values import describe
@@ -10,11 +10,9 @@ from graph_core.model.rows import decoded_key, key_in, key_object
 from graph_core.model.schema import Model, Schema
 from graphferry.runner.compare.schemas import SchemaDifferences
 from graphferry.runner.compare.verdict import Kind, Verdict
+from graphferry.runner.report import DiffCounts, DiffReport, PlanCounts, PlanReport, SchemaReport
 
-VERSION = 1
 DIFFERENCES = ("missing", "extra", "different")
-COUNTS = ("matching", *DIFFERENCES, "changed", "spared", "filled")
-PLAN = ("insert", "update", "delete", "unchanged")
 _EXAMPLES_PER_KIND = 3
 
 
@@ -47,10 +45,6 @@ class Comparison:
         return not (undone or self.schema.loses_values or self.originals or self.emptiness)
 
     @property
-    def has_differences(self) -> bool:
-        return any(self.totals()[what] for what in DIFFERENCES) or self.schema.loses_values
-
-    @property
     def objection(self) -> str | None:
         """Why it is no proof, even where no row differs."""
         if self.originals:
@@ -62,39 +56,40 @@ class Comparison:
     def is_equal(self) -> bool:
         return self.has_arrived and not self.totals()["extra"]
 
-    def plan(self) -> dict[str, Counter[str]]:
-        return {
-            model: Counter(
-                insert=counts["missing"],
-                update=counts["different"],
-                delete=counts["deletions"],
-                unchanged=counts["matching"] + counts["filled"],
-            )
-            for model, counts in sorted(self.models.items())
-        }
-
     def plan_as_json(self) -> JsonObject:
-        models = self.plan()
-        totals = {what: sum(counts[what] for counts in models.values()) for what in PLAN}
-        return totals | {"models": models, "schema": self.schema.as_json()}
+        return vars(self.plan())
 
     def as_json(self) -> JsonObject:
-        totals = self.totals()
-        return {
-            "version": VERSION,
-            "equal": self.is_equal,
-            **_named(totals),
-            "skipped": self.skipped,
-            "originals": self.originals,
-            "models": {model: _named(counts) for model, counts in sorted(self.models.items())},
-            "fields": dict(self.fields),
-            "schema": self.schema.as_json(),
-            "examples": self.examples,
-        }
+        return vars(self.report())
+
+    def plan(self) -> PlanReport:
+        models = {model: _planned(counts) for model, counts in sorted(self.models.items())}
+        return PlanReport(**vars(_planned(self.totals())), models=models, schema=self._schemas())
+
+    def report(self) -> DiffReport:
+        return DiffReport(
+            **vars(_compared(self.totals())),
+            equal=self.is_equal,
+            objection=self.objection,
+            skipped=self.skipped,
+            originals=None if self.originals is None else dict(self.originals),
+            models={model: _compared(counts) for model, counts in sorted(self.models.items())},
+            fields=dict(self.fields),
+            schema=self._schemas(),
+            examples=self.examples,
+        )
+
+    def _schemas(self) -> SchemaReport:
+        return SchemaReport(**self.schema.as_json(), loses_values=self.schema.loses_values)
 
 
-def _named(counts: Counter[str]) -> dict[str, int]:
-    return {what: counts[what] for what in COUNTS}
+def _compared(counts: Counter[str]) -> DiffCounts:
+    return DiffCounts(*(counts[what.name] for what in fields(DiffCounts)))
+
+
+def _planned(counts: Counter[str]) -> PlanCounts:
+    unchanged = counts["matching"] + counts["filled"]
+    return PlanCounts(counts["missing"], counts["different"], counts["deletions"], unchanged)
 
 
 class Tally:

@@ -17,7 +17,16 @@ from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.runner.containers import rejects
 from graphferry.runner.containers.options import ContainerOptions, combined
-from graphferry.runner.processes.connector import Child, Program
+from graphferry.runner.processes.connector import (
+    FAROS_DESTINATION,
+    FAROS_SOURCE,
+    OURS,
+    Child,
+    Connector,
+    Program,
+    Side,
+    local_program,
+)
 from graphferry.runner.processes.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -26,6 +35,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
+_FAROS_NAMES = {"source": FAROS_SOURCE, "destination": FAROS_DESTINATION}
 _UNPUBLISHED = "localhost/"  # Podman's prefix for an image that is in no registry.
 
 
@@ -64,6 +74,29 @@ class Images:
         from graphferry.runner.containers.docker import DockerEngine
 
         return DockerEngine(self._workspace, keep_containers=self._keeps)
+
+    def connector_named(
+        self, name: str, side: Side, options: ContainerOptions, *, contained: bool = False
+    ) -> Connector:
+        """Finds an image, or a program after `exec:`. Faros's names without a tag select ours.
+
+        `contained` asks for our own connector in a container.
+        """
+        ours = OURS[side]
+        if name == _FAROS_NAMES[side]:
+            log.info("%s without a tag selects graphferry's own %s.", name, ours.name)
+            if contained:
+                return self.ours(ours, options)
+            program, hint = ours, " To use them, add --containers."
+        elif name.startswith("exec:"):
+            program, hint = local_program(name), ""
+        else:
+            return self.named(name, ours, options)
+        if options.max_memory or options.max_cpus or options.more:
+            log.warning(
+                "The %s is no container, so it gets no limits or Docker options.%s", side, hint
+            )
+        return program
 
     def ours(self, program: Program, options: ContainerOptions) -> Image:
         home = os.environ.get("GRAPHFERRY_IMAGES") or f"{_UNPUBLISHED}graphferry"

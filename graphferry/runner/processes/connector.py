@@ -6,13 +6,14 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from threading import Thread
-from typing import IO, Any, Protocol
+from typing import IO, Any, Literal, Protocol
 
 from graph_core.errors import ConfigError
 from graphferry.runner.processes.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+Side = Literal["source", "destination"]
 FAROS_SOURCE = "farosai/airbyte-faros-graphql-source"
 FAROS_DESTINATION = "farosai/airbyte-faros-destination"
 
@@ -62,6 +63,7 @@ class Program:
 # -P keeps a folder in the user's working directory from standing in for one of our packages.
 SOURCE = Program("source-graphql", (sys.executable, "-P", "-m", "source_graphql"), True)
 DESTINATION = Program("destination-graph", (sys.executable, "-P", "-m", "destination_graph"), True)
+OURS = {"source": SOURCE, "destination": DESTINATION}
 
 
 def local_program(name: str) -> Program:

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+import source_graphql
 from destination_graph import destination
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
-from graphferry.runner.address import Side
-from graphferry.runner.processes.connector import Connector, describe_exit, show_stderr
+from graphferry.runner.processes.connector import Connector, Side, describe_exit, show_stderr
 from graphferry.runner.processes.workspace import Workspace
-from source_graphql import source
-from source_graphql.config import SourceConfig
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +25,17 @@ _LEVELS = {
 
 
 @lru_cache(maxsize=2)
-def spec(connector: Connector, workspace: Workspace, side: Side) -> JsonObject:
+def connector_spec(connector: Connector, workspace: Workspace, side: Side) -> JsonObject:
     """The JSON Schema of the connector's config."""
     if connector.is_ours:
-        whole = source.spec() if side == "source" else destination.spec()
-    else:
-        whole = _ask(connector, workspace, "spec", {}, "spec")
-    return whole.get("connectionSpecification") or {}
+        return own_spec(side)
+    return _ask(connector, workspace, "spec", {}, "spec").get("connectionSpecification") or {}
+
+
+def own_spec(side: Side) -> JsonObject:
+    """The JSON Schema of the config of our source or our destination."""
+    whole = source_graphql.spec() if side == "source" else destination.spec()
+    return dict(whole["connectionSpecification"])
 
 
 def discover(
@@ -41,8 +43,8 @@ def discover(
 ) -> list[JsonObject]:
     """The source's streams. Someone else's destination may keep only the declared fields."""
     if connector.is_ours:
-        parsed = SourceConfig.parse(config) if needs_fields else None
-        return list(source.discover(parsed)["streams"])
+        parsed = source_graphql.SourceConfig.parse(config) if needs_fields else None
+        return list(source_graphql.discover(parsed)["streams"])
     return list(_ask(connector, workspace, "discover", {"config": config}, "catalog")["streams"])
 
 

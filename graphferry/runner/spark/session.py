@@ -2,7 +2,6 @@
 
 import logging
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -35,9 +34,6 @@ def connected(url: str) -> Iterator[SparkSession]:
     import grpc
     from pyspark.sql.connect.session import SparkSession
 
-    warnings.filterwarnings("ignore", module="pyspark")
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        logging.getLogger(name).disabled = True  # They print each error again, as JSON.
     builder = _channel_builder(url)
     # The client itself would go on trying for ten minutes.
     with builder.toChannel() as channel:
@@ -47,9 +43,16 @@ def connected(url: str) -> Iterator[SparkSession]:
             raise ServerError(f"Spark Connect does not answer at {builder.endpoint}.") from None
     session = SparkSession.builder.channelBuilder(builder).create()
     session.client.set_retry_policies([_patience(url)])
+    # These print each error again, as JSON, through handlers of their own.
+    echoes = [logging.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")]
+    silence = logging.Filter("no such logger")
+    for logger in echoes:
+        logger.addFilter(silence)
     try:
         yield session
     finally:
+        for logger in echoes:
+            logger.removeFilter(silence)
         session.client.set_retry_policies([])
         with suppress(Exception):  # The server may be gone, and the first error says so.
             session.interruptAll()

@@ -10,13 +10,13 @@ import msgspec
 
 from graph_core.secrets import scrub
 from graphferry.runner.spark.session import PYTHON_ERROR, SparkSession, connected
-from graphferry.runner.spark.task import Outcome, Task
+from graphferry.runner.spark.task import Task, TaskResult
 
 _CHUNK_BYTES = 1 << 20
 
 
 @contextmanager
-def workers(master: str) -> Iterator[Callable[[Task], Outcome]]:
+def workers(master: str) -> Iterator[Callable[[Task], TaskResult]]:
     """Tasks that still run at the end are stopped."""
     with connected(master) as session:
         # Spark logs the plan of a job that is stopped. So a task, with its keys, travels as data
@@ -25,14 +25,14 @@ def workers(master: str) -> Iterator[Callable[[Task], Outcome]]:
         yield partial(_submit, session)
 
 
-def _submit(session: SparkSession, task: Task) -> Outcome:
+def _submit(session: SparkSession, task: Task) -> TaskResult:
     """Each is a job of its own: one job's results come in order, and a lost task loses them all."""
     try:
         frame = session.createDataFrame([(pickle.dumps(task),)], "task binary")
         data = b"".join(row.chunk for row in frame.mapInArrow(_work, "chunk binary").collect())
     except Exception as error:  # noqa: BLE001 (the other buckets go on)
-        return Outcome(_explained(scrub(str(error)).strip() or type(error).__name__))
-    return msgspec.msgpack.decode(data, type=Outcome)
+        return TaskResult(_explained(scrub(str(error)).strip() or type(error).__name__))
+    return msgspec.msgpack.decode(data, type=TaskResult)
 
 
 def _work(batches: Iterator[Any]) -> Iterator[Any]:

@@ -1,9 +1,8 @@
 """One bucket on a worker. All that it needs comes with it, and all that it leaves goes back."""
 
-import io
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from logging.handlers import QueueHandler
 from pathlib import Path
@@ -18,16 +17,18 @@ from graph_core.exact_json import JsonObject
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.counts import RunCounts
 from graphferry.runner.plan import Run
+from graphferry.runner.prepare import open_source, prepare
 from graphferry.runner.processes.connector import DESTINATION, SOURCE
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.run import execute
 from graphferry.runner.state.file import Saved
+from graphferry.runner.state.resume import open_state
+from graphferry.runner.transfer import transfer
 
 MAX_REJECTS_BYTES = 256 << 20
 _MOST_LOG_LINES = 1000
 
 
-class Outcome(msgspec.Struct):
+class TaskResult(msgspec.Struct):
     error: str | None = None
     report: JsonObject = {}
     saved: Saved | None = None
@@ -47,21 +48,21 @@ class Task:
     rejects_name: str
     """Where the driver will put the rejected rows."""
 
-    def perform(self) -> Outcome:
+    def perform(self) -> TaskResult:
         """A failure is an outcome too, so that its state comes back and Spark does not retry."""
-        outcome, report = Outcome(), RunCounts()
+        outcome, report = TaskResult(), RunCounts()
         with Workspace(log_level=self.log_level) as workspace:
             state, rejects = workspace.folder / "state.json", workspace.folder / "rejects.jsonl"
             state.write_bytes(given := exact_json.encode(self.state))
             with _logged(self.log_level) as records:
                 try:
-                    execute(self._run(state, rejects), workspace, report, io.BytesIO())
+                    _copy(self._run(state, rejects), workspace, report)
                 except GraphferryError as error:
                     outcome.error = secrets.scrub(str(error))
             if state.read_bytes() != given:
                 outcome.saved = msgspec.convert(files.read_json(state), Saved)
             if rejects.exists() and rejects.stat().st_size > MAX_REJECTS_BYTES:
-                return Outcome(
+                return TaskResult(
                     f"Its rejected rows take over {MAX_REJECTS_BYTES >> 20} MiB, too much to bring "
                     "back. Copy its models without --engine spark."
                 )
@@ -80,6 +81,13 @@ class Task:
             state=state,
             is_incremental=True,
         )
+
+
+def _copy(run: Run, workspace: Workspace, counts: RunCounts) -> None:
+    """Copies with no preflight, which the driver has done for all buckets."""
+    with ExitStack() as stack:
+        prepared = prepare(run, open_source(run, workspace, stack), workspace, stack)
+        transfer(prepared, open_state(prepared, stack), workspace, counts)
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import timedelta
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -15,20 +14,22 @@ from graph_core.dialects.interface import Condition, Graph
 from graph_core.errors import ConfigError
 from graph_core.model.schema import ORIGIN, REFRESHED_AT
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import OpenConnector
+from graphferry.runner.prepare import OpenConnector, Prepared
 from graphferry.runner.state.file import IF_NO_STATE, LastWrite, Place, Saved, StateFile
 from graphferry.runner.state.lock import locked
-from source_graphql.state import stored as source_state
+from source_graphql import load_state
 
 log = logging.getLogger(__name__)
 
 RESUMABLE_HOURS = 24
 
 
-def open_state(
-    run: Run, source: OpenConnector, destination: OpenConnector | None, stack: ExitStack
-) -> StateFile | None:
-    if source.graph and source.end.config.get("subset") and not run.is_incremental:
+def open_state(prepared: Prepared, stack: ExitStack) -> StateFile | None:
+    """Locks and loads the run's state file, and forgets state that no longer holds."""
+    run, source, destination = prepared.run, prepared.source, prepared.destination
+    if source is None:
+        return None
+    if source.graph and source.setup.config.get("subset") and not run.is_incremental:
         return None  # A subset has nothing to resume from.
     fresh = Saved(_place(source), None, None)
     if destination:
@@ -57,7 +58,7 @@ def open_state(
         state.forget()
         if is_saving:
             state.save()  # At once: this run's first rows could make the old state look true.
-    elif run.full_refresh:
+    elif run.reads_everything:
         state.forget_rejects()
     return state
 
@@ -65,22 +66,22 @@ def open_state(
 def _check_is_state(state: StateFile, source: Graph) -> None:
     """A run that starts afresh never shows it to the source, and would replace any other file."""
     try:
-        source_state.load(state.saved.state, source.identity, timedelta())
+        load_state(state.saved.state, source.identity)
     except ConfigError as error:
         raise ConfigError(f"{state.path}: {error} {IF_NO_STATE}") from None
 
 
-def _place(end: OpenConnector) -> Place:
+def _place(opened: OpenConnector) -> Place:
     """Tenants share addresses, so a server's graph goes by its identity, which names both."""
-    identity = end.place.identity
-    return Place(identity, identity) if "://" in identity else end.place
+    identity = opened.graph.identity if opened.graph else opened.address
+    return Place(identity if "://" in identity else opened.address, identity)
 
 
 def _default_path(run: Run, source: OpenConnector, destination: OpenConnector) -> Path:
     selection = ["bucket_id", "bucket_total", "query"]
     if not run.is_incremental:
         selection += ["models_filter", "exclude_models"]
-    chosen = [source.end.config.get(name) for name in selection]
+    chosen = [source.setup.config.get(name) for name in selection]
     foreign = [end.shape for end in (source, destination) if not end.graph]
     name = _digest([_place(source).address, _place(destination).address, chosen, foreign])[:8]
     if not run.is_incremental:

@@ -15,9 +15,9 @@ import msgspec
 import pytest
 
 from graphferry.local_graph.server import serve
-from graphferry.runner import address
+from graphferry.runner import Images, address
 from graphferry.runner.spark import submit
-from graphferry.runner.spark.task import Outcome
+from graphferry.runner.spark.task import TaskResult
 from local_cli.commands import copy as copy_module
 from source_graphql.plan import bucket_of
 from tests.support.comparing import invoke
@@ -67,7 +67,7 @@ def no_cluster(monkeypatch, request):
     def perform(task):
         with lock:
             data = msgspec.msgpack.encode(pickle.loads(pickle.dumps(task)).perform())
-        return msgspec.msgpack.decode(data, type=Outcome)
+        return msgspec.msgpack.decode(data, type=TaskResult)
 
     monkeypatch.setattr(submit, "workers", contextmanager(lambda _: iter([perform])))
 
@@ -168,7 +168,7 @@ def test_a_state_file_goes_on_from_a_plain_copy_and_is_verified_once(src, dst):
     ],
 )
 def test_options_that_cannot_be_right_are_refused(src, dst, flags, told, monkeypatch):
-    monkeypatch.delattr(copy_module.Images, "ours")  # No container engine is ever looked for.
+    monkeypatch.delattr(Images, "ours")  # No container engine is ever looked for.
     Path("given").write_text("{'m__Deletion': {}}")
     assert told in plain_copy(src, dst, *on_spark(), *flags, expect=1).stderr
     assert dst.dump() == {}

@@ -19,7 +19,7 @@ from graph_core.model.schema import ForeignKey
 from graphferry.local_graph.integrity.constraints import Gap, gaps
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.counts import RunCounts
-from source_graphql.subset.lookups import among
+from source_graphql import matching_any
 
 MAX_ROUNDS = 20
 """Each fetches one more generation: a parent may itself be new, and have a new parent."""
@@ -75,7 +75,7 @@ def _lookups(source: Graph, wanted: set[Gap]) -> Iterator[Read]:
     for link, keys in by_link.items():
         for start in range(0, len(keys), _LOOKUPS_PER_REQUEST):
             some = keys[start : start + _LOOKUPS_PER_REQUEST]
-            yield link.model, among(source.schema, source.schema.models[link.model], some)
+            yield link.model, matching_any(source.schema, source.schema.models[link.model], some)
 
 
 def _records(source: Graph, reads: Iterable[Read], report: RunCounts) -> Iterator[bytes]:
@@ -102,7 +102,7 @@ def _check_source_has(source: Graph, remaining: list[Gap]) -> None:
     """A row whose parent is nowhere belongs in the backup only if the source has it too."""
     schema = source.schema
     probes = [
-        (gap.child, among(schema, schema.models[gap.child], [gap.under(gap.link.columns)]))
+        (gap.child, matching_any(schema, schema.models[gap.child], [gap.under(gap.link.columns)]))
         for gap in remaining
     ]
     for gap, is_there in zip(remaining, source.exists(probes), strict=True):

@@ -16,10 +16,9 @@ from graphferry.local_graph.integrity import completeness, constraints
 from graphferry.local_graph.storage import copy_history, damage, graph_file, schema_changes
 from graphferry.local_graph.storage.copy_history import Copy
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.backup_parents import fetch_missing_parents
+from graphferry.runner.backup.missing_parents import fetch_missing_parents
 from graphferry.runner.counts import RunCounts
-from source_graphql.config import SourceConfig
-from source_graphql.plan import plan
+from source_graphql import SourceConfig, plan_reads
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +55,7 @@ class Backup:
             self.copy = _described("a file of messages", target.config)
             return
         self._is_own_source = graph.instance.endswith(f" {graph_file.file_id(self._path)}")
-        # A comparison gives the end as it was named, and a file has no key until it is served.
-        unserved = source.with_endpoint({"api_key": "-"}) if source.file else source
-        config, settings = SourceConfig.parse(unserved.config), source.config | target.config
+        config, settings = SourceConfig.parse(source.config), source.config | target.config
         # Buckets share a file, so each must ask for the same schema.
         whole = config.model_copy(update={"bucket_id": 1, "bucket_total": 1})
         adds_fields = settings.get("unknown_fields") != "drop"
@@ -240,7 +237,7 @@ def _described(address: str, settings: JsonObject) -> Copy:
 
 
 def _names(config: SourceConfig, graph: Graph) -> tuple[str, ...]:
-    return tuple(read.model.name for read in plan(config, graph))
+    return tuple(read.model.name for read in plan_reads(config, graph))
 
 
 def _list(items: list[str]) -> str:

@@ -1,12 +1,21 @@
 """The demo's graph: a small company's repositories, with values that copiers tend to lose."""
 
 import hashlib
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import groupby
+from pathlib import Path
 
+from destination_graph.records.row_parser import RowParser
+from graph_core.dialects.endpoint import Endpoint
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Field, Model, Reference, Schema
+from graphferry import calls
+from graphferry.local_graph.storage import graph_file
+from graphferry.runner.address import end_at
 
 _USERS, _COMMITS, _PULL_REQUESTS = 40, 2000, 500
 _REPOSITORIES = ("api", "web", "docs")
@@ -56,12 +65,37 @@ _MODELS = (
 )
 SCHEMA = Schema({model.name: model for model in _MODELS})
 
-DRIFT_IN_WORDS = "someone edits an email, deletes a pull request and adds a test user"
-DRIFT: list[JsonObject] = [
-    {"vcs_User": {"source": "GitHub", "uid": "dev7", "email": "dev7@example.org"}},
-    {"vcs_User": {"source": "GitHub", "uid": "tester", "name": "Test User"}},
-]
-LOST = {"vcs_PullRequest": {"title": {"_eq": "Improve feature 3"}}}
+
+def create_sample(path: str | os.PathLike[str]) -> None:
+    """Makes a local graph with the demo's 2,545 rows, for trying things out and for tests."""
+    with calls.typed_errors():
+        graph_file.create(Path(path), SCHEMA)
+        _write(os.fspath(path), records())
+
+
+def spoil_sample(path: str | os.PathLike[str]) -> str:
+    """Changes a copy of the sample as people change a staging graph, and says how."""
+    edited = {"source": "GitHub", "uid": "dev7", "email": "dev7@example.org"}
+    added = {"source": "GitHub", "uid": "tester", "name": "Test User"}
+    lost = {"vcs_PullRequest": {"title": {"_eq": "Improve feature 3"}}}
+    _write(os.fspath(path), [{"vcs_User": edited}, {"vcs_User": added}], deleting=lost)
+    return "someone edits an email, deletes a pull request and adds a test user"
+
+
+def _write(path: str, records: Iterable[JsonObject], deleting: JsonObject | None = None) -> None:
+    with ExitStack() as stack:
+        graph = Endpoint.parse(end_at(path, "source").served(stack).endpoint).open()
+        parser = RowParser(graph.schema, drop_unknown=False)
+        rows = [
+            parser.row(model, row | {"origin": "github"})
+            for record in records
+            for model, row in record.items()
+        ]
+        rows.sort(key=lambda row: graph.schema.order[row.model])
+        for name, of_model in groupby(rows, lambda row: row.model):
+            graph.write(graph.schema.models[name], list(of_model))
+        for name, where in (deleting or {}).items():
+            graph.delete(graph.schema.models[name], where, most=1)
 
 
 def records() -> Iterator[JsonObject]:

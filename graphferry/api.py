@@ -1,0 +1,172 @@
+"""The library's functions for graphs: copy, diff, check, serve and salvage.
+
+Each prints nothing, works from any thread, and raises only GraphferryError. An address is
+`https://HOST/graphs/NAME`, `v1+https://HOST/graphs/NAME`, `hasura+https://HOST` or `PATH.db`.
+"""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import SecretStr
+
+from graph_core.dialects.endpoint import Endpoint
+from graph_core.errors import GraphferryError
+from graphferry import calls
+from graphferry.errors import VerificationError
+from graphferry.local_graph.integrity import salvage as salvaging
+from graphferry.local_graph.integrity.completeness import check_finished
+from graphferry.local_graph.storage import graph_file
+from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.runner import preflight
+from graphferry.runner.address import end_at
+from graphferry.runner.compare.compare import compare
+from graphferry.runner.options import CopyOptions, DiffOptions
+from graphferry.runner.outcome import Outcome
+from graphferry.runner.plan import plan_copy
+from graphferry.runner.prepare import open_pair, open_source
+from graphferry.runner.processes.workspace import Workspace
+from graphferry.runner.report import CopyReport, DiffReport
+from graphferry.runner.run import execute
+
+Address = str | os.PathLike[str]
+Progress = Callable[[CopyReport], object]
+
+
+def copy(
+    src: Address,
+    dst: Address,
+    options: CopyOptions | None = None,
+    *,
+    progress: Progress | None = None,
+    output: IO[bytes] | None = None,
+    **keywords: Any,
+) -> CopyReport:
+    """Copies the graph `src` to `dst`, and returns once everything has arrived.
+
+    Keywords are the fields of CopyOptions, and override `options`. `progress` is given the report
+    so far, about ten times a second and from another thread. A failure raises an error whose
+    `report` says how far the copy came. Under `skip_invalid`, look at the report's `exit_code`.
+    `output` gets the records of a dry run whose `dst_config` has `log_records`.
+    """
+    src, dst, chosen = os.fspath(src), os.fspath(dst), CopyOptions.merged(options, keywords)
+    preflight.check_outputs(dict(chosen), SRC=src, DST=dst)
+    return execute(
+        lambda _: plan_copy(src, dst, chosen),
+        report_file=chosen.report,
+        progress=progress,
+        output=output,
+    )
+
+
+def diff(
+    src: Address,
+    dst: Address,
+    options: DiffOptions | None = None,
+    *,
+    progress: Progress | None = None,
+    **keywords: Any,
+) -> DiffReport:
+    """Compares `dst` with what a copy of `src` would write there. Writes nothing.
+
+    Graphs that differ are no error: look at the report's `equal`. If a subset, query or transform
+    leaves nothing to compare, it raises VerificationError, unless `allow_empty` is set.
+    """
+    chosen, outcome = DiffOptions.merged(options, keywords), Outcome()
+    as_copy = CopyOptions.merged(chosen, {"mirror": chosen.mirror or bool(chosen.keep_origin)})
+    with (
+        calls.typed_errors(),
+        calls.reporting(progress, outcome.report),
+        Workspace() as workspace,
+        ExitStack() as stack,
+    ):
+        run = plan_copy(os.fspath(src), os.fspath(dst), as_copy)
+        preflight.check_run(run, compares=True)
+        source = open_source(run, workspace, stack)
+        assert source
+        assert run.destination
+        pair = open_pair(run, source, run.destination, stack)
+        found = compare(pair, lambda read: outcome.counts.add({"read": read}))
+    report = found.report()
+    if found.emptiness and not (report.has_differences or report.originals):
+        error = VerificationError(report.objection)
+        error.report = report
+        raise error
+    return report
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """What `check` has found at an address."""
+
+    copies: tuple[Copy, ...] = ()
+    """For a local graph, the copies that filled it."""
+    models: tuple[str, ...] = ()
+    populated: tuple[str, ...] = ()
+    """The models that have rows."""
+
+
+def check(
+    address: Address,
+    *,
+    dst: bool = False,
+    api_key: str | None = None,
+    progress: Callable[[CheckReport], object] | None = None,
+) -> CheckReport:
+    """Raises unless the graph answers, takes the key and, if it is a file, is whole.
+
+    The key is `api_key`, or else comes from SRC_API_KEY, or with `dst` from DST_API_KEY.
+    """
+    report = CheckReport()
+    try:
+        with calls.typed_errors(), calls.reporting(progress, lambda: report), ExitStack() as stack:
+            key = SecretStr(api_key) if api_key else None
+            setup = end_at(os.fspath(address), "destination" if dst else "source", key=key)
+            if setup.file:
+                report = CheckReport(graph_file.read_header(setup.file).copies)
+            graph = Endpoint.parse(setup.served(stack).endpoint).open()
+            graph.check()
+            models = tuple(graph.schema.models)
+            populated = compress(models, graph.exists([(name, {}) for name in models]))
+            report = replace(report, models=models, populated=tuple(populated))
+    except GraphferryError as error:
+        error.report = report
+        raise
+    return report
+
+
+@dataclass(frozen=True)
+class ServedGraph:
+    """A local graph that answers over HTTP."""
+
+    address: str
+    """For `copy`, `diff` and `check`. GraphQL requests go to this followed by `/graphql`."""
+    key: str = field(repr=False)
+    """The API key, which is also the whole value of the `Authorization` header."""
+
+
+@contextmanager
+def serve(path: Address, *, key: str | None = None, port: int = 0) -> Iterator[ServedGraph]:
+    """Serves a local graph over the Faros V2 API, on loopback, until the block ends.
+
+    By default it takes a free port and makes a random key. Mutations change the file.
+    """
+    from graphferry.local_graph import server  # A copy between servers need not load one.
+
+    key = secrets.token_hex(24) if key is None else key
+    with ExitStack() as stack:
+        with calls.typed_errors():
+            check_finished(Path(path))
+            served = stack.enter_context(server.serve(Path(path), key=key, port=port))
+        yield ServedGraph(f"{served.url}/graphs/{served.graph}", key)
+
+
+def salvage(path: Address, new_path: Address) -> salvaging.Salvaged:
+    """Saves the rows that can be read of an unfinished or damaged local graph into a new file."""
+    with calls.typed_errors():
+        return salvaging.salvage(Path(path), Path(new_path))

@@ -1,0 +1,25 @@
+"""JSON text for reports and configs, in which numbers keep every digit and no secret shows."""
+
+import msgspec
+
+from graph_core import exact_json, secrets
+from graph_core.config.files import read_json, read_text
+from graph_core.exact_json import JsonObject
+from graph_core.exact_json import decode as from_json
+from graph_core.secrets import scrub as hide_secrets
+
+__all__ = ["JsonObject", "from_json", "hide_secrets", "read_json", "read_text", "to_json"]
+
+
+def to_json(value: object, *, indent: bool = False) -> str:
+    text = exact_json.encode(_scrubbed(value))
+    return (msgspec.json.format(text) if indent else text).decode()
+
+
+def _scrubbed(value: object) -> object:
+    """Hides secrets only in texts, or a short key could spoil a number or a member's name."""
+    if isinstance(value, dict):
+        return {name: _scrubbed(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item) for item in value]
+    return secrets.scrub(value) if isinstance(value, str) else value

@@ -1,0 +1,118 @@
+"""The options of a copy and a diff. Each has one name in Python, as a flag and in the service."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from graph_core.config.base import Config, Secret
+from graph_core.errors import ConfigError
+from graph_core.exact_json import JsonObject
+from graph_core.http.client import MAX_JOBS
+from graphferry.errors import OptionError
+
+_ONE_OR_MANY = BeforeValidator(lambda given: [given] if isinstance(given, str | Path) else given)
+Texts = Annotated[tuple[str, ...], _ONE_OR_MANY]
+Files = Annotated[tuple[Path, ...], _ONE_OR_MANY]
+ConnectorConfig = JsonObject | SkipJsonSchema[Callable[[], JsonObject]]
+"""A function is called once the run has begun, so that its failure goes into the run's report."""
+
+
+class DiffOptions(Config):
+    """Which rows a copy writes, and how. A diff takes them to know what it should find."""
+
+    models: Texts = ()
+    """Take only these models."""
+    exclude_models: Texts = ()
+    """Leave these models out."""
+    query: Path | None = None
+    """Take the rows of the GraphQL query in this file."""
+    subset: Files = ()
+    """Take the rows that this YAML file chooses, and the rows that they refer to."""
+    with_referrers: bool = False
+    """Add to the subset the rows that refer to those chosen."""
+    transform: Path | None = None
+    """Pass each record through the JSONata expression in this file."""
+    mask: Files = ()
+    """Mask the fields that this YAML file lists, under the key in GRAPHFERRY_MASK_KEY."""
+    mask_strict: bool = False
+    """Refuse text in a field that the mask does not list."""
+    origin: str | None = None
+    """Give every row this origin."""
+    map_origin: Texts | dict[str, str] = ()
+    """Replace the origin A with B."""
+    drop_unknown: bool = False
+    """Leave out the fields that the destination lacks."""
+    skip_invalid: bool = False
+    """Go on past invalid rows. A copy saves them in a file, and exits 3."""
+    allow_empty: bool = False
+    """Pass a comparison in which a subset, query or transform gives no row."""
+    jobs: Annotated[int, Field(ge=1, le=2 * MAX_JOBS)] | None = None
+    """The most requests in flight: half for each graph, but at least one. 8 by default."""
+    mirror: bool = False
+    """Count as extra only the rows that a mirror would delete."""
+    keep_origin: Texts = ()
+    """A mirror leaves the rows of this origin."""
+    src_config: ConnectorConfig = Field(default={}, repr=False)
+    """More keys of the source connector's config, as `--src.KEY VALUE` gives them."""
+    dst_config: ConnectorConfig = Field(default={}, repr=False)
+    """More keys of the destination connector's config, as `--dst.KEY VALUE` gives them."""
+    src_api_key: Secret | None = None
+    """The source's API key or admin secret, in place of SRC_API_KEY."""
+    dst_api_key: Secret | None = None
+    """The destination's API key or admin secret, in place of DST_API_KEY."""
+    mask_key: Secret | None = None
+    """The mask's key, in place of GRAPHFERRY_MASK_KEY."""
+
+    @classmethod
+    def merged(cls, base: "DiffOptions | None", keywords: Mapping[str, Any]) -> Self:
+        """Validates `keywords`, on top of those options of `base` that this class has."""
+        inherited = {name: value for name, value in base or () if name in cls.model_fields}
+        try:
+            return cls.parse({**inherited, **keywords}, "Invalid options")
+        except ConfigError as error:
+            raise OptionError(str(error)) from None
+
+
+class CopyOptions(DiffOptions):
+    """All options of a copy."""
+
+    mirror: bool = False
+    """Also delete the rows that this copy does not write."""
+    max_delete: Annotated[int, Field(ge=0)] | None = None
+    """The most rows that --mirror (default: 10%, or 100) or a deletion record (1) may remove."""
+    verify: bool = False
+    """Compare the graphs afterwards, and fail if they differ."""
+    fire_triggers: bool = False
+    """Let a Hasura destination's triggers and webhooks fire."""
+    create: bool = False
+    """Create the destination graph if it is missing."""
+    state: Path | None = None
+    """Keep state in this file, and copy only what has changed."""
+    full_refresh: bool = False
+    """Read everything, then remove the stale rows of the connection's origin."""
+    dry_run: bool = False
+    """Check every row and show a plan, but write nothing."""
+    containers: bool = False
+    """Run graphferry's own connectors in containers."""
+    engine: Literal["local", "spark"] = "local"
+    """Run here (the default), or as --buckets tasks on the Spark cluster at --master."""
+    master: str | None = Field(default=None, repr=False)
+    """Spark Connect's address, sc://HOST:PORT. By default, SPARK_REMOTE."""
+    buckets: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """How many Spark tasks to share the models among."""
+    report: Path | None = None
+    """Write what happened to this file, as JSON."""
+
+    @model_validator(mode="after")
+    def _engine_agrees(self) -> Self:
+        if self.buckets and self.engine != "spark":
+            raise ValueError(
+                "--buckets needs --engine spark. On one machine, raise --jobs, or run a copy for "
+                "each bucket with --src.bucket_id and --src.bucket_total"
+            )
+        if self.master and self.engine != "spark":
+            raise ValueError("--master needs --engine spark")
+        return self

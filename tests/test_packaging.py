@@ -3,10 +3,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
 from tests.support.programs import ROOT, run
+
+LIBRARIES = ["destination_graph", "graph_core", "graphferry", "source_graphql"]
+PACKAGES = [*LIBRARIES, "local_cli"]
 
 
 def test_the_specs_are_those_of_the_models():
@@ -27,6 +31,19 @@ def committed_copy():
     for step in (["init"], ["add", "."], ["commit", "-m", "Test"]):
         run(*git, *step)
     return Path("project").resolve()
+
+
+@pytest.mark.outside
+def test_the_wheel_holds_the_five_packages_with_their_types_and_nothing_else():
+    project = committed_copy()
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", project)
+
+    with ZipFile(*Path("dist").glob("*.whl")) as wheel:
+        files = {name for name in wheel.namelist() if ".dist-info/" not in name}
+
+    assert {name.partition("/")[0] for name in files} == set(PACKAGES)
+    assert files >= {"graphferry/__init__.pyi", *(f"{name}/py.typed" for name in LIBRARIES)}
+    assert files == set(run("git", "-C", project, "ls-files", *PACKAGES).stdout.splitlines())
 
 
 @pytest.mark.outside

@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 from tests.support.programs import ROOT, run
 
@@ -9,15 +10,14 @@ def timeless(text):
 
 
 def test_the_demo_prints_what_the_readme_shows_and_leaves_nothing():
-    readme = (ROOT / "README.md").read_text()
-    shown = re.search(r"```console\n(\$ graphferry copy production.db .*?)```", readme, re.DOTALL)[
-        1
-    ]
+    picture = ElementTree.parse(ROOT / "docs/demo.svg")
+    texts = picture.findall(".//{*}g/{*}text")
+    shown = [timeless(text.text.replace("\xa0", " ")).strip() for text in texts]
 
-    printed = run("sh", "-c", "graphferry demo 2>&1").stdout
+    printed = timeless(run("sh", "-c", "graphferry demo 2>&1").stdout)
 
-    parts = map(re.escape, timeless(shown).split("…\n"))
-    assert re.fullmatch(".*".join(parts), timeless(printed), re.DOTALL), printed
+    assert printed.splitlines()[-1] in shown
+    assert [text for text in shown if text not in printed] == [], "run `make picture`"
     assert list(Path().iterdir()) == []
 
 

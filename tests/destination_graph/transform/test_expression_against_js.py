@@ -28,7 +28,7 @@ pytestmark = pytest.mark.outside
 SEED = os.environ.get("GRAPHFERRY_JSONATA_SEED", "1")
 SCALE = int(os.environ.get("GRAPHFERRY_JSONATA_SCALE", "1"))
 
-# What jsonata-js answers and we refuse. docs/transforms.md lists the same.
+# What jsonata-js answers and we refuse. docs/reference/transforms.md lists the same.
 REFUSALS = {
     "": "division by zero|a number is too large|applied to a list or an object"
     "|to the left of|an empty list is grouped",

@@ -28,7 +28,7 @@ from tests.support.migrations import (
 from tests.support.mysql_server import VERSION, mysql  # noqa: F401
 from tests.support.postgres_server import postgres  # noqa: F401
 
-PAGE = Path(__file__).parents[5] / "docs/platforms/sql.md"
+PAGE = Path(__file__).parents[5] / "docs/migrate/platforms/databases.md"
 OUTSIDE = [pytest.param(name, marks=pytest.mark.outside) for name in ("postgres", "mysql")]
 OTHER_TYPES = pa.table(
     {

@@ -24,6 +24,8 @@ from .json_text import hide_secrets as hide_secrets
 from .json_text import read_json as read_json
 from .json_text import read_text as read_text
 from .json_text import to_json as to_json
+from .migrations.api import migrate as migrate
+from .migrations.reports.model import MigrationReport as MigrationReport
 from .runner.options import CopyOptions as CopyOptions
 from .runner.options import DiffOptions as DiffOptions
 from .runner.report import CopyCounts as CopyCounts

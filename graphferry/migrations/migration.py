@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError, suggestion
+from graphferry.errors import VerificationError
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.platform_api import (
@@ -20,9 +21,9 @@ from graphferry.migrations.platform_api import (
     Scan,
     Source,
 )
-from graphferry.migrations.reports.model import Result
+from graphferry.migrations.reports.model import MigrationResult
 from graphferry.migrations.rows import LocalRows, Rows, scan_of
-from graphferry.migrations.verify import MismatchError, verify
+from graphferry.migrations.verify import verify
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ AnyEnd = TypeVar("AnyEnd", bound=PlatformConfig)
 
 class MigrationRunner:
     def __init__(
-        self, job: Job, migration: Migration, result: Result, engine: Engine, stop: Event
+        self, job: Job, migration: Migration, result: MigrationResult, engine: Engine, stop: Event
     ) -> None:
         self._job, self._migration, self._result = job, migration, result
         self._engine, self._stop = engine, stop
@@ -171,7 +172,7 @@ class MigrationRunner:
     def _verify(self, rows: Rows, before: Rows | None, after: Rows) -> None:
         try:
             verify(rows, before, after, self._destination.effect, self._count)
-        except MismatchError:
+        except VerificationError:
             self._result.verification = "failed"
             raise
         self._result.verification = "passed"

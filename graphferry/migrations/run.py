@@ -6,11 +6,13 @@ from concurrent.futures import Future, as_completed, wait
 from threading import Event, Thread
 
 from graph_core import secrets
-from graph_core.errors import GraphferryError
+from graph_core.errors import explain
 from graphferry.migrations.engines.base import Engine
+from graphferry.migrations.engines.local import LocalEngine
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.migration import MigrationRunner
-from graphferry.migrations.reports.model import Report, Result, now
+from graphferry.migrations.reports.model import MigrationReport, MigrationResult, now
+from graphferry.runner.spark.session import require_client
 
 log = logging.getLogger(__name__)
 
@@ -18,21 +20,25 @@ MOST_AT_ONCE = 8
 SECONDS_TO_STOP = 15.0
 
 
-def run_job(job: Job, report: Report, engine: Engine) -> None:
+def engine_for(master: str | None) -> Engine:
+    """Gives the engine of the Spark cluster at `master`, or else of this machine."""
+    if not master:
+        return LocalEngine()
+    require_client()
+    from graphferry.migrations.engines.spark.engine import ClusterEngine  # It needs the extra.
+
+    return ClusterEngine(master)
+
+
+def run_job(job: Job, report: MigrationReport, engine: Engine) -> None:
     """A migration's failure goes into the report. Only an interrupt is raised."""
     job.check_engine(engine.name)
     if any(migration.sql for migration in job.migrations):
         engine.prepare_for_sql()
-    report.migrations = [
-        Result(
-            sources=[secrets.scrub(str(source)) for source in migration.all_sources],
-            destination=secrets.scrub(str(migration.destination)),
-        )
-        for migration in job.migrations
-    ]
+    report.migrations = [migration.result() for migration in job.migrations]
     stop = Event()
 
-    def run(migration: Migration, result: Result) -> None:
+    def run(migration: Migration, result: MigrationResult) -> None:
         failures = sum(other.status == "failed" for other in report.migrations)
         if failures < job.migration_failure_threshold and not stop.is_set():
             _run_one(job, migration, result, engine, stop)
@@ -70,7 +76,9 @@ def _at_once(runs: Iterator[None], engine: Engine, stop: Event) -> None:
         wait(filter(Future.running, lanes), SECONDS_TO_STOP)
 
 
-def _run_one(job: Job, migration: Migration, result: Result, engine: Engine, stop: Event) -> None:
+def _run_one(
+    job: Job, migration: Migration, result: MigrationResult, engine: Engine, stop: Event
+) -> None:
     result.status, result.started_at = "running", now()
     try:
         MigrationRunner(job, migration, result, engine, stop).run()
@@ -80,15 +88,13 @@ def _run_one(job: Job, migration: Migration, result: Result, engine: Engine, sto
             result.status, result.error = "interrupted", f"Interrupted. {_damage(result)}"
             raise KeyboardInterrupt from None
         log.debug("The migration failed.", exc_info=True)
-        is_ours = isinstance(error, GraphferryError)
-        reason = str(error) if is_ours else f"Unexpected {type(error).__name__}: {error}."
         where = f"In {result.step}: " * ("command" in result.step)
-        result.status, result.error = "failed", secrets.scrub(f"{where}{reason} {_damage(result)}")
+        result.status, result.error = "failed", f"{where}{explain(error)} {_damage(result)}"
     finally:
         result.ended_at, result.notes = now(), list(map(secrets.scrub, result.notes))
 
 
-def _damage(result: Result) -> str:
+def _damage(result: MigrationResult) -> str:
     if result.step == "reading":
         result.rows = 0
     if result.rows_in_doubt is None:
@@ -99,7 +105,7 @@ def _damage(result: Result) -> str:
     return f"{written}." if result.rows else "No rows were written."
 
 
-def _conclude(job: Job, report: Report) -> None:
+def _conclude(job: Job, report: MigrationReport) -> None:
     for result in report.migrations:
         if result.status == "waiting":
             result.status = "skipped"

@@ -9,15 +9,11 @@ import pyarrow as pa
 from pyarrow import types
 
 from graph_core import exact_json, scratch
-from graph_core.errors import GraphferryError
+from graphferry.errors import VerificationError
 from graphferry.migrations.arrow import canonical, values
 from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.arrow.values import DECODED, PADDED, ZONED, has_mark, is_json, is_text
 from graphferry.migrations.rows import Counter, Rows
-
-
-class MismatchError(GraphferryError):
-    pass
 
 
 def verify(written: Rows, before: Rows | None, after: Rows, effect: str, count: Counter) -> None:
@@ -46,7 +42,7 @@ def verify(written: Rows, before: Rows | None, after: Rows, effect: str, count: 
     if missing or extra:
         differing = [n for n, w, b, a in zip(names, *sums, strict=True) if w + b != a]
         is_telling = 0 < len(differing) < len(names)
-        raise MismatchError(
+        raise VerificationError(
             f"Verification failed: {missing:,.0f} of the rows written are missing or changed, and "
             f"{extra:,.0f} are there that should not be."
             + f" The values differ in {', '.join(differing)}." * is_telling

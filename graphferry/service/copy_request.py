@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from destination_graph.config import MASK_KEY_VARIABLE
-from graphferry.migrations.syntax import job_variables
+from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import JobSection, Names
 from graphferry.runner.address import end_at
 
@@ -78,7 +78,7 @@ class Copy(Flags):
 
     def keys(self) -> dict[str, str]:
         given = {variable: getattr(self, key) for key, variable in _KEYS.items()}
-        return {name: job_variables.value(text[2:-1]) for name, text in given.items() if text}
+        return {name: placeholders.variable(text[2:-1]) for name, text in given.items() if text}
 
     def arguments(self, state: Path) -> Iterator[str]:
         yield from (self.src, self.dst)

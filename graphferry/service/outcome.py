@@ -6,12 +6,11 @@ from pathlib import Path
 
 from graph_core import exact_json
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.reports.model import Report, Result, now
+from graphferry.migrations.reports.model import UNFINISHED, MigrationReport, MigrationResult, now
 from graphferry.service.store import Run
 
 _EXIT_INTERRUPTED = 130
 _MOST_CAUSES = 3
-_COPY_UNFINISHED = "The run has not finished."
 
 
 def read(path: Path) -> str | None:
@@ -26,7 +25,7 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
     report: JsonObject = {}
     with suppress(ValueError):
         report = exact_json.decode(text or "")
-    if report.get("status") == "running" or report.get("error") == _COPY_UNFINISHED:
+    if _is_unfinished(report):
         report = {}
     run.exit_code, is_stopped = exact_json.decode(read(folder / "end") or "[null, true]")
     run.ended_at = now()
@@ -49,6 +48,11 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
     return text if report else None
 
 
+def _is_unfinished(report: JsonObject) -> bool:
+    """Earlier releases wrote `running` for a migration, and `failed` with this error for a copy."""
+    return report.get("status") in ("unfinished", "running") or report.get("error") == UNFINISHED
+
+
 def _cause(report: JsonObject) -> str:
     """A job's own error may only count the migrations that failed."""
     results = enumerate(report.get("migrations", ()), 1)
@@ -64,12 +68,16 @@ def _ending(run: Run, report: JsonObject) -> str:
     return f"The run's process {how}. Its log may say why."
 
 
-def _as_report(run: Run, copied: JsonObject) -> Report:
+def _as_report(run: Run, copied: JsonObject) -> MigrationReport:
     times: JsonObject = {"started_at": run.started_at or run.due_at, "ended_at": run.ended_at}
-    report = Report(name=run.pipelinename, status=run.status, error=run.error, engine="", **times)
+    report = MigrationReport(
+        name=run.pipelinename, status=run.status, error=run.error, engine="", **times
+    )
     if copied.get("source") and copied.get("destination"):
         ends: JsonObject = {"sources": [copied["source"]], "destination": copied["destination"]}
-        result = Result(status=run.status, rows=copied["totals"]["written"], **ends, **times)
+        result = MigrationResult(
+            status=run.status, rows=copied["totals"]["written"], **ends, **times
+        )
         if copied["verify"]:
             result.verification = "failed" if copied["error"] else "passed"
         report.migrations = [result]

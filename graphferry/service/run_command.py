@@ -11,7 +11,7 @@ from pathlib import Path
 from graph_core import exact_json, extras
 from graph_core.errors import ConfigError
 from graphferry.migrations.reports import mail
-from graphferry.migrations.syntax import job_variables
+from graphferry.migrations.syntax import placeholders
 from graphferry.runner.processes.workspace import BASIC_VARIABLES, NETWORK_VARIABLES
 from graphferry.service.copy_request import Copy
 from graphferry.service.store import Pipeline
@@ -68,7 +68,7 @@ def prepare(
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name in (*settings.allowed, job_variables.ALLOWED)
+        if name in (*settings.allowed, placeholders.ALLOWED)
         or NETWORK_VARIABLES.fullmatch(name)
         or (not is_copy and _FOR_MIGRATIONS.fullmatch(name))
     }

@@ -17,7 +17,7 @@ from typing import Self
 
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.reports.model import now
-from graphferry.migrations.syntax import job_variables
+from graphferry.migrations.syntax import placeholders
 from graphferry.service import outcome, run_command, supervisor
 from graphferry.service.store import Pipeline, Run, Store
 
@@ -48,7 +48,7 @@ class Runner:
 
     def __enter__(self) -> Self:
         folder = self.settings.folder
-        os.environ[job_variables.ALLOWED] = ",".join(self.settings.allowed)
+        os.environ[placeholders.ALLOWED] = ",".join(self.settings.allowed)
         with ExitStack() as stack:
             if not _is_locked(_opened(folder, stack)):
                 raise ConfigError(f"Another service is using {folder}. Give this its own --data.")

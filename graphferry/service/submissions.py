@@ -1,7 +1,6 @@
 """From the body of a request to a pipeline that is fit to be stored and run."""
 
 import re
-from typing import NoReturn
 
 from graph_core import exact_json
 from graph_core.config import files
@@ -11,7 +10,7 @@ from graphferry.migrations.credentials import find_literals, stores
 from graphferry.migrations.engines.emr.plan import Plan
 from graphferry.migrations.job import cron, job_file
 from graphferry.migrations.reports.mail import Recipients
-from graphferry.migrations.syntax import job_variables, placeholders
+from graphferry.migrations.syntax import placeholders
 from graphferry.service.copy_request import Copy
 from graphferry.service.store import Kind, Pipeline
 
@@ -27,14 +26,15 @@ def migration(body: bytes, engine: str) -> Pipeline:
     finally:
         stores.forget()
     for name in sorted(job_file.variables(whole)):
-        job_variables.value(name)
+        placeholders.variable(name)
     job = job_file.check(whole, _JOB)
     assert job
     job.check_engine(engine)
     if engine == "emr":
         Plan(whole, _JOB)
-    placeholders.fill_all(
-        whole.get("cluster"), dict.fromkeys(("inlineexpr", "inlinesecret"), _too_late)
+    placeholders.refuse_inline(
+        whole.get("cluster"),
+        "cluster is read before any run, so it takes no inlineexpr or inlinesecret.",
     )
     cluster, to = job.cluster, Recipients.of(whole)
     _check_name(cluster.pipelinename, "cluster.pipelinename")
@@ -56,10 +56,6 @@ def copy(body: bytes) -> Pipeline:
     _check_name(given.pipelinename, "pipelinename")
     recipients = Recipients.of(document)
     return _pipeline(given.pipelinename, "copy", given.cronexpression, document, recipients)
-
-
-def _too_late(_: str) -> NoReturn:
-    raise ConfigError("cluster is read before any run, so it takes no inlineexpr or inlinesecret.")
 
 
 def _check_name(name: str, key: str) -> None:

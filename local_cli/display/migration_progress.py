@@ -1,47 +1,58 @@
 """Shows a migration job while it runs, and sums it up."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from graphferry.migrations.reports.model import Report, Result
+from graphferry.migrations import MigrationReport, MigrationResult
 from local_cli import terminal
 from local_cli.terminal import console, printable, say
 
 _STYLES = {"succeeded": "green", "failed": "red", "interrupted": "red", "skipped": "yellow"}
 
 
-@contextmanager
-def showing(report: Report) -> Iterator[None]:
-    def say_running() -> None:
+class Display:
+    """Shows the latest report that `graphferry.migrate` has given it."""
+
+    def __init__(self) -> None:
+        self.report = MigrationReport()
+
+    def update(self, report: MigrationReport) -> None:
+        self.report = report
+
+    def showing(self) -> AbstractContextManager[None]:
+        def say_running() -> None:
+            for number, result in enumerate(self.report.migrations, 1):
+                if result.status == "running":
+                    say(f"Migration {number}: {result.step}, {result.rows:,} rows")
+
+        return terminal.watching(lambda: _table(self.report), say_running)
+
+    def show_check(self, job: Path) -> None:
+        for note in self.report.notes:
+            say(note, "yellow")
+        if count := len(self.report.migrations):
+            say(f"{job} is valid: {count} migration{'s' * (count != 1)}.", "bold green")
+
+    def show_summary(self) -> None:
+        if (report := self.report).migrations:
+            console.print(_table(report), soft_wrap=False)
         for number, result in enumerate(report.migrations, 1):
-            if result.status == "running":
-                say(f"Migration {number}: {result.step}, {result.rows:,} rows")
-
-    with terminal.watching(lambda: _table(report) if report.migrations else "", say_running):
-        yield
-
-
-def show_summary(report: Report) -> None:
-    if report.migrations:
-        console.print(_table(report), soft_wrap=False)
-    for number, result in enumerate(report.migrations, 1):
-        for note in result.notes:
-            say(f"Migration {number}: {note}", "yellow")
-        if result.error:
-            say(f"Migration {number}: {result.error}", "red")
-    for note in report.notes:
-        say(note, "yellow")
-    if report.status == "succeeded":
-        rows = sum(result.rows for result in report.migrations)
-        say(f"Done: {rows:,} row{'s' * (rows != 1)} in {report.seconds:.1f} s.", "bold green")
+            for note in result.notes:
+                say(f"Migration {number}: {note}", "yellow")
+            if result.error:
+                say(f"Migration {number}: {result.error}", "red")
+        for note in report.notes:
+            say(note, "yellow")
+        if report.status == "succeeded":
+            rows = sum(result.rows for result in report.migrations)
+            say(f"Done: {rows:,} row{'s' * (rows != 1)} in {report.seconds:.1f} s.", "bold green")
 
 
-def _table(report: Report) -> Table:
+def _table(report: MigrationReport) -> Table | str:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("#", justify="right", no_wrap=True)
     table.add_column("from", overflow="fold")
@@ -54,14 +65,14 @@ def _table(report: Report) -> Table:
         figures = (f"{result.rows:,}", f"{result.seconds:.1f} s") if result.started_at else ("", "")
         outcome = Text(_outcome(result), _STYLES.get(result.status, ""))
         table.add_row(str(number), *ends, *figures, outcome)
-    return table
+    return table if report.migrations else ""
 
 
 def _shortened(places: str) -> Text:
     return Text(printable(places).replace(f" {Path.cwd()}/", " "))
 
 
-def _outcome(result: Result) -> str:
+def _outcome(result: MigrationResult) -> str:
     if result.status == "succeeded" and result.verification:
         return "verified"
     return result.step if result.status == "running" else result.status

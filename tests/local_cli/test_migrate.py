@@ -38,7 +38,7 @@ def test_check_connects_to_nothing_and_names_the_variables_that_a_run_needs():
         "A run will need these environment variables: DB_PASSWORD, DB_PORT.",
         "job.json is valid: 1 migration.",
     ]
-    assert "${DB_PORT}, but that" in graphferry("migrate", "job.json", expect=1).stderr
+    assert "${DB_PORT} is used, but that" in graphferry("migrate", "job.json", expect=1).stderr
 
 
 def test_hive_needs_spark_and_spark_needs_an_address():

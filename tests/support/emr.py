@@ -5,13 +5,13 @@ from moto.emr.models import emr_backends
 
 from graphferry.migrations.engines.emr import launch
 from graphferry.migrations.engines.emr.staging import Staging
-from graphferry.migrations.reports.model import Report, Result
+from graphferry.migrations.reports.model import MigrationReport, MigrationResult
 from tests.support.aws import REGION, reply
 
 ROOT = "s3://staging/team"
-DONE = Report(
+DONE = MigrationReport(
     status="succeeded",
-    migrations=[Result(sources=["a"], destination="b", status="succeeded", rows=7)],
+    migrations=[MigrationResult(sources=["a"], destination="b", status="succeeded", rows=7)],
 )
 
 

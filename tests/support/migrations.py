@@ -14,7 +14,7 @@ from graphferry.migrations import platforms
 from graphferry.migrations.arrow import casting
 from graphferry.migrations.job import job_file
 from graphferry.migrations.platform_api import Destination, Load, Scan, Source
-from graphferry.migrations.reports.model import Report, now
+from graphferry.migrations.reports.model import MigrationReport, now
 from graphferry.migrations.rows import LocalRows, scan_of
 from graphferry.migrations.run import run_job
 from tests.support.spark_server import SharedEngine
@@ -128,7 +128,7 @@ def memory(table=None, *, then_raise=None, **keys):
 
 def run(document, engine=None):
     """Gives the report, whether the job failed or not."""
-    report = Report(started_at=now())
+    report = MigrationReport(started_at=now())
     with nullcontext(engine) if engine else SharedEngine() as engine:
         job = job_file.load(job_file.as_document(document, "job"), "job", engine.evaluate)
         run_job(job, report, engine)

@@ -1,8 +1,10 @@
 """From a job's file to a Job."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+import os
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+import msgspec
 
 from graph_core import exact_json
 from graph_core.config import files
@@ -11,15 +13,22 @@ from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials import find_literals, stores
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.job.model import Job, Migration
-from graphferry.migrations.syntax import job_variables, placeholders
+from graphferry.migrations.syntax import placeholders
 
+_ENCODER = msgspec.json.Encoder(enc_hook=os.fspath, decimal_format="number")
 _STAND_IN = "1"
 """Reads as text, a number and a flag."""
 
 
-def read(path: Path | str) -> JsonObject:
-    """The document as it is written, with nothing filled in."""
-    return as_document(files.read_json(path), str(path))
+def read(job: str | os.PathLike[str] | Mapping[str, Any]) -> JsonObject:
+    """Gives the document of a job's file or dict, with nothing filled in."""
+    if not isinstance(job, Mapping):
+        return as_document(files.read_json(os.fspath(job)), os.fspath(job))
+    try:
+        text = _ENCODER.encode(dict(job)).decode()
+    except (TypeError, RecursionError) as error:
+        raise ConfigError(f"The job has a value that JSON cannot hold: {error}.") from None
+    return as_document(files.parse_json(text, "job"), "job")
 
 
 def as_document(given: Any, name: str) -> JsonObject:
@@ -70,7 +79,7 @@ def check(document: JsonObject, name: str) -> Job | None:
         return _parse(document, name, _stand_ins())
     except ConfigError as error:
         named = {v for key, text in _texts(document) if key in str(error) for v in variables(text)}
-        if unset := sorted(v for v in named if not job_variables.find(v)):
+        if unset := sorted(v for v in named if not placeholders.find_variable(v)):
             raise ConfigError(
                 f"{error} ${{{unset[0]}}} is not set, so {_STAND_IN} was tried in its place. "
                 "Set it, even for a check."
@@ -100,19 +109,19 @@ def _parse(document: JsonObject, name: str, fillers: placeholders.Fillers) -> Jo
 
 
 def _fillers() -> placeholders.Fillers:
-    return {"$": job_variables.value, "inlinesecret": stores.inline_secret}
+    return {"$": placeholders.variable, "inlinesecret": stores.inline_secret}
 
 
 def _stand_ins() -> placeholders.Fillers:
     return {
-        "$": lambda name: job_variables.find(name) or _STAND_IN,
+        "$": lambda name: placeholders.find_variable(name) or _STAND_IN,
         "inlineexpr": lambda _: _STAND_IN,
         "inlinesecret": _checked_secret,
     }
 
 
 def _permitted(document: JsonObject, name: str) -> JsonObject:
-    if job_variables.is_confined():
+    if placeholders.is_restricted():
         find_literals.refuse(document, name)
     return document
 

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
+from graph_core import secrets
 from graph_core.config.base import Name
 from graph_core.errors import ConfigError
 from graphferry.migrations import platforms
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.job.cluster import Cluster
 from graphferry.migrations.platform_api import Destination, Source
+from graphferry.migrations.reports.model import MigrationResult, Status
 from graphferry.migrations.syntax.section import JobSection, Names, Positive, Settings
 
 
@@ -57,7 +59,7 @@ class Sql(JobSection):
         if not (self.query.strip() or self.inputfile):
             raise ValueError("give query or inputfile")
         if not self.inputfile:
-            from graphferry.migrations.job.query_text import Query
+            from graphferry.migrations.job.query_text import Query  # Slow, so only for SQL.
 
             Query(self.query).check()
         return self
@@ -86,6 +88,12 @@ class Migration(JobSection):
     @property
     def all_sources(self) -> tuple[Source, ...]:
         return (*self.sources, self.source) if self.source else self.sources
+
+    def result(self, status: Status = "waiting") -> MigrationResult:
+        """Makes its entry in the report."""
+        sources = [secrets.scrub(str(source)) for source in self.all_sources]
+        destination = secrets.scrub(str(self.destination))
+        return MigrationResult(status=status, sources=sources, destination=destination)
 
     @model_validator(mode="after")
     def _every_source_is_used(self) -> Self:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from html import escape
 
 from graph_core import secrets
-from graphferry.migrations.reports.model import Report, Result, Timed
+from graphferry.migrations.reports.model import MigrationReport, MigrationResult, Timed
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -20,21 +20,21 @@ p, td { white-space: pre-wrap; overflow-wrap: break-word }
 th { background: #8882 }
 i { color: #888 }
 </style>"""
-_COLUMNS = ("#", "Result", "From", "To", "Start", "End", "Rows", "Verification", "Details")
+_COLUMNS = ("#", "MigrationResult", "From", "To", "Start", "End", "Rows", "Verification", "Details")
 
 
-def title(report: Report) -> str:
-    verb = "has not finished" if report.status == "running" else report.status
+def title(report: MigrationReport) -> str:
+    verb = "has not finished" if report.status == "unfinished" else report.status
     late = ", outside its time limits" * report.is_outside_time_limits
     return secrets.scrub(f"{report.name}: {verb}{late}")
 
 
-def as_html(report: Report) -> str:
+def as_html(report: MigrationReport) -> str:
     rows = _rows(report)
     return page(title(report), _summary(report), _COLUMNS if rows else (), rows)
 
 
-def as_text(report: Report) -> str:
+def as_text(report: MigrationReport) -> str:
     blocks = [
         [f"Migration {row[0]}"]
         + [f"  {name}: {text}" for name, text in zip(_COLUMNS[1:], row[1:], strict=True) if text]
@@ -64,7 +64,7 @@ def _element(tag: str, text: str | None) -> str:
     return f"<{tag}>{'<i>null</i>' if text is None else escape(text)}</{tag}>"
 
 
-def _summary(report: Report) -> list[str]:
+def _summary(report: MigrationReport) -> list[str]:
     engine = f", on the {report.engine} engine" if report.engine else ""
     times = f"Started {_time(report.started_at)}{engine}."
     if report.ended_at:
@@ -72,14 +72,14 @@ def _summary(report: Report) -> list[str]:
     return [times, *map(secrets.scrub, _details(report))]
 
 
-def _rows(report: Report) -> list[list[str]]:
+def _rows(report: MigrationReport) -> list[list[str]]:
     return [
         [str(number), *map(secrets.scrub, _cells(result))]
         for number, result in enumerate(report.migrations, 1)
     ]
 
 
-def _cells(result: Result) -> list[str]:
+def _cells(result: MigrationResult) -> list[str]:
     retried = [f"It took {result.attempts} attempts."] * (result.attempts > 1)
     return [
         result.status,

@@ -17,8 +17,8 @@ from graph_core import secrets
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.reports import html_report
-from graphferry.migrations.reports.model import Report
-from graphferry.migrations.syntax import job_variables, placeholders
+from graphferry.migrations.reports.model import MigrationReport
+from graphferry.migrations.syntax import placeholders
 
 URL_VARIABLE, SENDER_VARIABLE = "GRAPHFERRY_SMTP_URL", "GRAPHFERRY_MAIL_FROM"
 TIMEOUT_SECONDS = 30
@@ -147,12 +147,12 @@ class Recipients:
             given = document.get(key) or []
             for text in split(map(str, given if isinstance(given, list) else [given])):
                 with suppress(ConfigError):
-                    text = placeholders.fill(text, {"$": job_variables.value})
+                    text = placeholders.fill_variables(text)
                 yield text
 
         return cls(tuple(named("useremailaddress")), tuple(named("failureemailaddress")))
 
-    def tell(self, report: Report) -> list[str]:
+    def tell(self, report: MigrationReport) -> list[str]:
         """Gives a sentence for each thing that went wrong, and raises nothing."""
         to, faults = [], []
         is_failure = report.status != "succeeded" or report.is_outside_time_limits

@@ -1,11 +1,19 @@
-"""What a run did. It is filled in as the run goes, and holds no secret and no row."""
+"""The report of a migration job. It is filled in as the run goes, and holds no secret or row."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
+from msgspec.structs import replace
+
+from graph_core import secrets
 
 Status = Literal["waiting", "running", "succeeded", "failed", "skipped", "interrupted"]
+EXIT_CODES = {"succeeded": 0, "interrupted": 130}
+"""Any other status has 1."""
+UNFINISHED = "The run has not finished."
+"""The error in the file that a run writes as it starts, and that a killed run leaves behind."""
+_MOST_CAUSES = 3
 
 
 def now() -> datetime:
@@ -13,6 +21,8 @@ def now() -> datetime:
 
 
 class Timed(msgspec.Struct, kw_only=True):
+    """What a job and each of its migrations report alike."""
+
     status: Status = "waiting"
     started_at: datetime | None = None
     ended_at: datetime | None = None
@@ -25,9 +35,13 @@ class Timed(msgspec.Struct, kw_only=True):
             ((self.ended_at or now()) - self.started_at).total_seconds() if self.started_at else 0
         )
 
+    def snapshot(self) -> Self:
+        """Gives a copy that the run does not change any more."""
+        return replace(self, notes=list(map(secrets.scrub, self.notes)))
 
-class Result(Timed, kw_only=True):
-    """Of one migration."""
+
+class MigrationResult(Timed, kw_only=True):
+    """What one migration of a job has done."""
 
     sources: list[str]
     destination: str
@@ -36,22 +50,45 @@ class Result(Timed, kw_only=True):
     rows: int = 0
     """While it runs, the rows on their way. Afterwards, those that the destination holds."""
     rows_in_doubt: int | None = 0
-    """Sent and not confirmed. None if their number is unknown."""
+    """Rows that were sent and not confirmed. None if their number is unknown."""
     attempts: int = 0
     verification: Literal["passed", "failed"] | None = None
 
 
-class Report(Timed, kw_only=True):
+class MigrationReport(Timed, kw_only=True):
+    """What a job has done. Its members are those of the JSON that `--report` writes."""
+
+    status: Status | Literal["unfinished"] = "unfinished"  # type: ignore[assignment]
+    """`unfinished` while it runs, and then `succeeded`, `failed` or `interrupted`."""
     version: int = 1
     name: str = ""
     engine: str = "local"
-    migrations: list[Result] = []
+    migrations: list[MigrationResult] = []
     is_outside_time_limits: bool = False
     """It took less than the job's `minexecutiontime`, or more than its `maxexecutiontime`."""
+    exit_code: int = 1
+
+    def __post_init__(self) -> None:
+        """Derives the exit code, which the reports of earlier releases lack."""
+        self.exit_code = EXIT_CODES.get(self.status, 1)
+
+    def conclude(self, status: Status, error: str | None) -> None:
+        self.status, self.exit_code = status, EXIT_CODES.get(status, 1)
+        self.ended_at, self.error = now(), error and secrets.scrub(error)
+
+    @property
+    def cause(self) -> str:
+        """The job's error, which may only count the failures, and then the first few of them."""
+        results = enumerate(self.migrations, 1)
+        causes = [f"Migration {n}: {result.error}" for n, result in results if result.error]
+        return " ".join([self.error or "", *causes[:_MOST_CAUSES]]).strip()
+
+    def snapshot(self) -> Self:
+        return replace(super().snapshot(), migrations=[m.snapshot() for m in self.migrations])
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
     @classmethod
-    def from_json(cls, data: bytes) -> "Report":
+    def from_json(cls, data: bytes | str) -> Self:
         return msgspec.json.decode(data, type=cls)

@@ -12,7 +12,7 @@ from graphferry.migrations.engines.local import LocalEngine
 from graphferry.migrations.job.model import Job
 from graphferry.migrations.platform_api import Load, RetryableError, Scan
 from graphferry.migrations.platforms.sqlite import SOURCE as SQLITE_SOURCE
-from graphferry.migrations.reports.model import Report
+from graphferry.migrations.reports.model import MigrationReport
 from graphferry.migrations.run import run_job
 from tests.support.migrations import end, memory, migrate, run, table_of
 
@@ -120,7 +120,7 @@ def test_an_interrupt_does_not_wait_for_ever_for_a_silent_source(shop, monkeypat
     monkeypatch.setattr(SQLITE_SOURCE, "scan", silent)
     monkeypatch.setattr("graphferry.migrations.run.SECONDS_TO_STOP", 0)
     ends = {"source": table("people"), "destination": table("copy")}
-    job, report = Job.parse({"migrations": [ends], "parallelmigrations": True}), Report()
+    job, report = Job.parse({"migrations": [ends], "parallelmigrations": True}), MigrationReport()
     with pytest.raises(KeyboardInterrupt):
         run_job(job, report, LocalEngine())
     assert "left without cleaning up" in report.migrations[0].error

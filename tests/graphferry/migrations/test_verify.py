@@ -8,10 +8,11 @@ from random import Random
 import pyarrow as pa
 import pytest
 
+from graphferry.errors import VerificationError
 from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platform_api import Scan
 from graphferry.migrations.rows import LocalRows
-from graphferry.migrations.verify import MismatchError, verify
+from graphferry.migrations.verify import verify
 from tests.support.migrations import memory, migrate
 from tests.support.random_columns import LEAVES, random_array, random_type
 
@@ -19,7 +20,7 @@ from tests.support.random_columns import LEAVES, random_array, random_type
 def is_verified(written, found):
     tables = (pa.table({"v": column}) for column in (written, found))
     given, after = (LocalRows(Scan(table.schema, [table.to_batches])) for table in tables)
-    with suppress(MismatchError):
+    with suppress(VerificationError):
         verify(given, None, after, "replace", lambda _: None)
         return True
     return False

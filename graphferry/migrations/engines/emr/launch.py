@@ -3,8 +3,8 @@
 import logging
 import os
 import re
-import signal
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -17,13 +17,15 @@ from graphferry.migrations.engines.emr import clusters, software
 from graphferry.migrations.engines.emr.plan import Plan
 from graphferry.migrations.engines.emr.staging import Parcel, Staging
 from graphferry.migrations.platform_api import RetryableError
-from graphferry.migrations.reports.model import Report
+from graphferry.migrations.reports.model import MigrationReport
 
 log = logging.getLogger(__name__)
 
 STAGING_VARIABLE = "GRAPHFERRY_EMR_STAGING"
 POLL_SECONDS, STOP_SECONDS = 15.0, 2.0
 TRIES, POLL_TRIES, STOP_POLLS = 6, 240, 10  # The service gives a run 30 s to stop.
+_WAKE_SECONDS = 0.05
+"""A signal that went to another thread is handled only once the main thread wakes."""
 _ACTIVE = ["PENDING", "RUNNING", "CANCEL_PENDING"]
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ def staging_root() -> str:
 
 
 class Launch:
-    def __init__(self, plan: Plan, report: Report) -> None:
+    def __init__(self, plan: Plan, report: MigrationReport) -> None:
         root = staging_root()
         plan.check_variables()
         self._plan, self._report, self._emr = plan, report, aws.client("emr")
@@ -45,14 +47,27 @@ class Launch:
         self._cluster_id = self._step_id = ""
         self._log_root = f"{root}/logs/"
         self._ends_cluster = False
-        self._signals = SimpleQueue[int]()
+        self._interrupts = SimpleQueue[None]()
 
     def run(self) -> None:
-        """A signal takes effect only between calls, so none can leave a cluster with no owner."""
+        """Does the work in a thread of its own, and passes interrupts on to it.
+
+        They then take effect only between two calls to AWS, so none can orphan a cluster.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                work = pool.submit(self._run)
+                while not work.done():
+                    try:
+                        wait([work], _WAKE_SECONDS)
+                    except KeyboardInterrupt:
+                        self._interrupts.put(None)
+            finally:  # A signal handler of the host may raise something else.
+                self._interrupts.put(None)
+        work.result()
+
+    def _run(self) -> None:
         with ExitStack() as stack:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                before = signal.signal(number, lambda number, _: self._signals.put(number))
-                stack.callback(signal.signal, number, before)
             self._submit(stack)
             try:
                 step = self._follow()
@@ -236,5 +251,5 @@ class Launch:
 
     def _pause(self, seconds: float) -> None:
         with suppress(Empty):
-            self._signals.get(timeout=seconds)
+            self._interrupts.get(timeout=seconds)
             raise KeyboardInterrupt

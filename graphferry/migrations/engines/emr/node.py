@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from graph_core.errors import GraphferryError
 from graphferry.migrations.credentials import aws
 from graphferry.migrations.engines.emr.staging import Parcel, Staging
-from graphferry.migrations.reports.model import Report
+from graphferry.migrations.reports.model import MigrationReport
 
 START_SECONDS, STOP_SECONDS, CHECK_SECONDS = 900, 90, 3
 _SETTINGS = {
@@ -44,7 +44,7 @@ def main(root: str, run: str, region: str) -> int:
         with TemporaryDirectory() as folder:
             report = _migrate(parcel, Path(folder), region, _watch(staging))
     except GraphferryError as error:
-        report = Report(status="failed", error=str(error))
+        report = MigrationReport(status="failed", error=str(error))
     with suppress(GraphferryError):
         staging.delete_job()
     staging.send_report(report.to_json())
@@ -67,7 +67,9 @@ def _watch(staging: Staging) -> Callable[[], bool]:
     return is_stopped
 
 
-def _migrate(parcel: Parcel, folder: Path, region: str, is_stopped: Callable[[], bool]) -> Report:
+def _migrate(
+    parcel: Parcel, folder: Path, region: str, is_stopped: Callable[[], bool]
+) -> MigrationReport:
     job, report = folder / "job.json", folder / "report.json"
     job.write_text(parcel.job, "utf-8")
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -86,7 +88,7 @@ def _migrate(parcel: Parcel, folder: Path, region: str, is_stopped: Callable[[],
         with _running(command, variables, folder) as migrate:
             while not (_ends_soon(migrate) or is_stopped()):
                 pass
-    outcome = Report.from_json(report.read_bytes()) if report.exists() else None
+    outcome = MigrationReport.from_json(report.read_bytes()) if report.exists() else None
     if not (outcome and outcome.ended_at):  # A run writes a first report as it starts.
         raise GraphferryError(
             f"The job's process ended with code {migrate.returncode} and no report. "

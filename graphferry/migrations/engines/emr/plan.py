@@ -1,10 +1,9 @@
 """What a job needs of EMR. What cannot work is refused here, before a cluster costs anything."""
 
 import os
-import re
-from typing import NoReturn
 
 from graph_core import exact_json
+from graph_core.config import variables
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations import platforms
@@ -12,7 +11,7 @@ from graphferry.migrations.engines.emr import settings, software
 from graphferry.migrations.job import job_file
 from graphferry.migrations.job.model import Job
 from graphferry.migrations.reports import mail
-from graphferry.migrations.syntax import job_variables, placeholders
+from graphferry.migrations.syntax import placeholders
 
 _STAYS_HERE = ("cluster", "useremailaddress", "failureemailaddress")
 _STORE_VARIABLES = (
@@ -24,7 +23,6 @@ _STORE_VARIABLES = (
     "VAULT_NAMESPACE",
     "VAULT_PATH_PREFIX",
 )
-_VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)\}")
 _RENAMED = "GRAPHFERRY_JOB_"
 _ENDS = ("source", "destination")
 
@@ -37,13 +35,15 @@ class Plan:
         self.cluster = cluster = job.cluster
         if not (cluster.pipelinename and cluster.awsenv):
             raise ConfigError("--engine emr needs pipelinename and awsenv in the job's cluster.")
-        needed_here = [document.get(key) for key in _STAYS_HERE]
-        placeholders.fill_all(needed_here, dict.fromkeys(("inlineexpr", "inlinesecret"), _early))
+        placeholders.refuse_inline(
+            [document.get(key) for key in _STAYS_HERE],
+            f"Inline expressions are filled in on EMR, too late for {', '.join(_STAYS_HERE)}.",
+        )
         _refuse_local_files(job)
         self._platforms = {
             end.platform for each in job.migrations for end in (*each.all_sources, each.destination)
         }
-        if "email" in self._platforms and job_variables.is_confined():
+        if "email" in self._platforms and placeholders.is_restricted():
             raise ConfigError(
                 "The service gives its mail login to no cluster, so email cannot run."
             )
@@ -56,7 +56,7 @@ class Plan:
     def check_variables(self) -> None:
         """Also those of the `cluster` section, where the check has put stand-ins."""
         for name in sorted(self._variables):
-            job_variables.value(name)
+            placeholders.variable(name)
 
     def installer(self) -> str:
         extras = {"aws", "spark", "vault"} | {platforms.PLATFORMS[p].extra for p in self._platforms}
@@ -65,7 +65,7 @@ class Plan:
     def job_text(self) -> str:
         """Variables are renamed, so that one such as AWS_PROFILE or HOME reaches only the job."""
         text = exact_json.encode(self._document).decode()
-        return _VARIABLE.sub(lambda it: f"${{{_RENAMED}{it[1]}}}" if it[1] else it[0], text)
+        return variables.PATTERN.sub(lambda it: f"${{{_RENAMED}{it[1]}}}" if it[1] else it[0], text)
 
     def environment(self) -> dict[str, str]:
         """No login to Vault is passed on: the cluster has an AWS identity of its own."""
@@ -77,14 +77,8 @@ class Plan:
         return (
             {"VAULT_AWS_ROLE": self.cluster.ec2instanceprofile.rpartition("/")[2]}
             | {name: os.environ[name] for name in names if os.environ.get(name)}
-            | {_RENAMED + name: job_variables.value(name) for name in used}
+            | {_RENAMED + name: placeholders.variable(name) for name in used}
         )
-
-
-def _early(_: str) -> NoReturn:
-    raise ConfigError(
-        f"Inline expressions are filled in on EMR, too late for {', '.join(_STAYS_HERE)}."
-    )
 
 
 def _refuse_local_files(job: Job) -> None:
@@ -106,4 +100,4 @@ def _key_files(document: JsonObject) -> set[str]:
         for end in filter(None, [*(migration.get("sources") or ()), *map(migration.get, _ENDS)]):
             for listed in filter(None, map(end.get, ("jksfiles", "jksfilepath"))):
                 found.update(listed if isinstance(listed, list) else [str(listed)])
-    return {placeholders.fill(file, {"$": job_variables.value}) for file in found}
+    return {placeholders.fill_variables(file) for file in found}

@@ -8,7 +8,7 @@ import msgspec
 from cryptography.fernet import Fernet
 
 from graphferry.migrations.credentials import aws
-from graphferry.migrations.reports.model import Report
+from graphferry.migrations.reports.model import MigrationReport
 
 
 class Parcel(msgspec.Struct, kw_only=True):
@@ -52,9 +52,9 @@ class Staging:
     def send_report(self, report: bytes) -> None:
         self._put(self._report, report)
 
-    def report(self) -> Report | None:
+    def report(self) -> MigrationReport | None:
         try:
-            return Report.from_json(self._get(self._report))
+            return MigrationReport.from_json(self._get(self._report))
         except aws.NotFoundError:
             return None
 

@@ -6,15 +6,17 @@ import subprocess
 import sys
 import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import graphferry
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.engines.emr import clusters, launch, plan, software
 from graphferry.migrations.job import job_file
-from graphferry.migrations.reports.model import Report
-from graphferry.migrations.syntax import job_variables
+from graphferry.migrations.reports.model import MigrationReport
+from graphferry.migrations.syntax import placeholders
 from tests.support import programs
 from tests.support.aws import aws, aws_server, no_stores, refusal  # noqa: F401
 from tests.support.emr import DONE, ROOT, emr  # noqa: F401
@@ -33,7 +35,7 @@ def job(source=None, more=None, **cluster):
 
 
 def run(document, report=None):
-    report = report or Report()
+    report = report or MigrationReport()
     launch.Launch(plan.Plan(document, "job"), report).run()
     return report
 
@@ -171,7 +173,7 @@ def test_what_cannot_work_is_refused_before_any_call(emr, document, reason):
 
 
 def test_a_run_of_the_service_sends_only_what_its_jobs_may_see(emr, monkeypatch):
-    monkeypatch.setenv(job_variables.ALLOWED, "")
+    monkeypatch.setenv(placeholders.ALLOWED, "")
     with pytest.raises(ConfigError, match="--allow-variable HOME"):
         run(job({"table": "${HOME}"}))
     with pytest.raises(ConfigError, match="mail login"):
@@ -202,9 +204,9 @@ def test_a_cluster_stays_up_for_the_step_of_another_run(emr):
     assert emr.states != ["TERMINATED"]
 
 
-@pytest.mark.parametrize(("status", "error"), [("failed", "The job failed."), ("running", None)])
+@pytest.mark.parametrize(("status", "error"), [("failed", "The job failed."), ("unfinished", None)])
 def test_any_report_but_a_success_fails_the_run(emr, status, error):
-    emr.work = lambda: emr.finish(Report(status=status, error=error), "FAILED")
+    emr.work = lambda: emr.finish(MigrationReport(status=status, error=error), "FAILED")
     report = run(job())
     assert report.error == (error or "The job did not finish.")
     assert f"{ROOT}/logs/{emr.clusters[0].id}/, in steps/{emr.step.id}" in report.notes[0]
@@ -257,21 +259,49 @@ def test_a_cluster_that_cannot_be_ended_is_named(emr):
     assert emr.leftovers == []
 
 
-def test_a_signal_while_the_cluster_is_being_made_still_ends_it(emr):
-    emr.aws.before["RunJobFlow"] = lambda _: os.kill(os.getpid(), signal.SIGTERM)
+@pytest.fixture
+def signals(stack):
+    """The handlers that the command installs."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+
+
+def terminate(_=None):
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(0.2)  # The main thread handles it.
+
+
+def test_a_signal_while_the_cluster_is_being_made_still_ends_it(emr, signals):
+    emr.aws.before["RunJobFlow"] = terminate
     with pytest.raises(KeyboardInterrupt):
         run(job())
     assert (emr.states, emr.clusters[0].steps, emr.leftovers) == (["TERMINATED"], [], [])
 
 
-def test_a_signal_cancels_only_our_step_on_a_reused_cluster(emr):
+def test_a_host_that_exits_on_a_signal_still_ends_the_cluster(emr, signals):
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(9))
+    emr.aws.before["RunJobFlow"] = terminate
+    with pytest.raises(SystemExit):
+        graphferry.migrate(job(), engine="emr", report="r.json")
+    assert (emr.states, emr.leftovers) == (["TERMINATED"], [])
+    assert json.loads(Path("r.json").read_text())["status"] == "interrupted"
+
+
+def test_the_library_runs_a_job_from_another_thread(emr):
+    with ThreadPoolExecutor() as pool:
+        report = pool.submit(graphferry.migrate, job(), engine="emr").result()
+    assert (report.status, report.migrations) == ("succeeded", DONE.migrations)
+    assert (emr.states, emr.leftovers) == (["TERMINATED"], [])
+
+
+def test_a_signal_cancels_only_our_step_on_a_reused_cluster(emr, signals):
     run(job(terminateclusterafterexecution=False))
 
     def work():
         emr.work = emr.step.start
-        os.kill(os.getpid(), signal.SIGTERM)
+        terminate()
 
-    emr.work, report = work, Report()
+    emr.work, report = work, MigrationReport()
     with pytest.raises(KeyboardInterrupt):
         run(job(), report)
     assert [asked["StepIds"] for asked in emr.aws.asked("CancelSteps")] == [[emr.step.id]]
@@ -299,7 +329,7 @@ def test_ctrl_c_ends_the_cluster_and_writes_the_report(emr):
     said = process.communicate(timeout=120)[1]
     assert process.returncode == 130, said
     assert (emr.states, emr.leftovers) == (["TERMINATED"], [])
-    report = Report.from_json(Path("report.json").read_bytes())
+    report = MigrationReport.from_json(Path("report.json").read_bytes())
     assert (report.name, report.engine, report.status) == ("p", "emr", "interrupted")
 
 
@@ -345,10 +375,13 @@ def job_whose_spark_runs(script):
 
 
 @pytest.mark.outside
-def test_the_step_stops_though_no_cancellation_reaches_it(emr, monkeypatch):
+def test_the_step_stops_though_no_cancellation_reaches_it(emr, monkeypatch, signals):
     monkeypatch.setattr(launch, "STOP_SECONDS", 0.2)
     monkeypatch.setattr(launch, "STOP_POLLS", 500)
-    document, report = job_whose_spark_runs(f"kill -INT {os.getpid()}; exec sleep 200"), Report()
+    document, report = (
+        job_whose_spark_runs(f"kill -INT {os.getpid()}; exec sleep 200"),
+        MigrationReport(),
+    )
     with pytest.raises(KeyboardInterrupt):
         run_with_the_real_step(emr, document, report)
     assert report.error == "The step was stopped. No rows were written."

@@ -5,7 +5,7 @@ import pytest
 from graph_core import secrets
 from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.mail import Recipients
-from graphferry.migrations.reports.model import Report, Result
+from graphferry.migrations.reports.model import MigrationReport, MigrationResult
 from tests.support.mail_server import PASSWORD
 from tests.support.servers import free_port
 
@@ -17,10 +17,14 @@ def report(status="failed", name="nightly", error="It <b>broke</b>."):
     times = {"started_at": NOON, "ended_at": NOON.replace(minute=5)}
     good = {"status": "succeeded", "rows": 1234, "verification": "passed"}
     results = [
-        Result(sources=["sqlite a", "s3 <img src=x>"], destination="sqlite Zoë", **good, **times),
-        Result(sources=["sqlite c"], destination="sqlite d", status="failed", error=error, **times),
+        MigrationResult(
+            sources=["sqlite a", "s3 <img src=x>"], destination="sqlite Zoë", **good, **times
+        ),
+        MigrationResult(
+            sources=["sqlite c"], destination="sqlite d", status="failed", error=error, **times
+        ),
     ]
-    return Report(name=name, status=status, migrations=results, **times)
+    return MigrationReport(name=name, status=status, migrations=results, **times)
 
 
 @pytest.mark.parametrize("scheme", ["smtp", "smtps", "smtp+plain"])

@@ -1,0 +1,12 @@
+from .credentials.login import Login as Login
+from .platform_api import Batches as Batches
+from .platform_api import Destination as Destination
+from .platform_api import Load as Load
+from .platform_api import MissingError as MissingError
+from .platform_api import RetryableError as RetryableError
+from .platform_api import SaveMode as SaveMode
+from .platform_api import Scan as Scan
+from .platform_api import Source as Source
+from .reports.model import MigrationReport as MigrationReport
+from .reports.model import MigrationResult as MigrationResult
+from .syntax.section import Password as Password

@@ -1,0 +1,114 @@
+"""`graphferry.migrate`: loads a job, runs it on an engine, and delivers its report."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Literal
+
+from graph_core import extras
+from graph_core.errors import ConfigError, GraphferryError
+from graph_core.exact_json import JsonObject
+from graphferry import calls
+from graphferry.errors import VerificationError
+from graphferry.migrations.delivery import Delivery, JobGiven
+from graphferry.migrations.reports.mail import Recipients
+from graphferry.migrations.reports.model import MigrationReport, now
+
+
+def migrate(
+    job: JobGiven,
+    *,
+    check: bool = False,
+    engine: Literal["local", "spark", "emr"] = "local",
+    master: str | None = None,
+    report: str | os.PathLike[str] | None = None,
+    progress: Callable[[MigrationReport], object] | None = None,
+) -> MigrationReport:
+    """Runs a migration job, given as a file or as a dict, and returns once all of it has arrived.
+
+    `check` only validates the job: it connects to nothing, and writes and mails no report.
+    `master` is Spark Connect's address for the engine `spark`; by default, SPARK_REMOTE.
+    `report` is a file for the report, as JSON or, if its name ends in .html, as a page.
+    `progress` is given the report so far, about ten times a second and from another thread.
+    A failure raises a GraphferryError whose `report` says how far each migration came.
+    """
+    name = "job" if isinstance(job, Mapping) else os.fspath(job)
+    outcome = MigrationReport(name=Path(name).stem, engine=engine, started_at=now())
+    delivery = Delivery(outcome)
+    failure: GraphferryError | None = None
+    with calls.reporting(progress, outcome.snapshot):
+        try:
+            with calls.typed_errors():
+                extras.require("migrate", "pyarrow", "sqlglot", purpose="graphferry migrate")
+                if engine not in ("local", "spark", "emr"):
+                    raise ConfigError(f"There is no engine {engine}. Use local, spark or emr.")
+                if check:
+                    _check(job, name, outcome)
+                else:
+                    _run(delivery.begin(job, name, report), name, master, outcome, delivery)
+            outcome.conclude("failed" if outcome.error else "succeeded", outcome.error)
+        except GraphferryError as error:
+            failure = error
+            outcome.conclude("failed", str(error))
+        except BaseException:
+            outcome.conclude("interrupted", "Interrupted.")
+            raise
+        finally:
+            unsaved = delivery.finish()
+    if failure := failure or _failure_of(outcome) or unsaved:
+        failure.report = outcome
+        raise failure
+    return outcome
+
+
+def _failure_of(report: MigrationReport) -> GraphferryError | None:
+    verdicts = {result.verification for result in report.migrations if result.error}
+    kind = VerificationError if verdicts == {"failed"} else GraphferryError
+    return kind(report.cause) if report.error else None
+
+
+def _check(given: JobGiven, name: str, report: MigrationReport) -> None:
+    from graphferry.migrations.job import job_file  # It needs the extra, and `--help` does not.
+
+    document = job_file.read(given)
+    if not (job := job_file.check(document, name)):
+        report.notes.append(f"{name} points to a job in S3, which --check does not fetch.")
+        return
+    job.check_engine(report.engine)
+    if report.engine == "emr":
+        from graphferry.migrations.engines.emr.plan import Plan
+
+        Plan(document, name)
+    if unset := sorted(v for v in job_file.variables(document) if not os.environ.get(v)):
+        report.notes.append(f"A run will need these environment variables: {', '.join(unset)}.")
+    report.migrations = [migration.result("skipped") for migration in job.migrations]
+
+
+def _run(
+    document: JsonObject, name: str, master: str | None, report: MigrationReport, delivery: Delivery
+) -> None:
+    if report.engine == "spark":
+        master = master or os.environ.get("SPARK_REMOTE")
+    if (report.engine == "spark") != bool(master):
+        raise ConfigError("--engine spark and --master go together.")
+    if report.engine == "emr":
+        _run_on_emr(document, name, report)
+    else:
+        from graphferry.migrations.job import job_file
+        from graphferry.migrations.run import engine_for, run_job
+
+        with engine_for(master) as engine:
+            job = job_file.load(document, name, engine.evaluate)
+            delivery.recipients = Recipients(job.useremailaddress, job.failureemailaddress)
+            report.name = job.cluster.pipelinename or report.name
+            run_job(job, report, engine)
+
+
+def _run_on_emr(document: JsonObject, name: str, report: MigrationReport) -> None:
+    extras.require("aws", "boto3", "cryptography", purpose="--engine emr")
+    from graphferry.migrations.engines.emr.launch import Launch
+    from graphferry.migrations.engines.emr.plan import Plan
+
+    plan = Plan(document, name)
+    report.name = plan.cluster.pipelinename
+    Launch(plan, report).run()

@@ -23,7 +23,7 @@ DataFrame = Any
 
 TASK_ERROR = "<<{}: {}>>"
 """How our own error looks inside the traceback that Spark sends back."""
-_TASK_ERROR = re.compile(r"<<(Graphferry|Passing)Error: (.*?)>>", re.DOTALL)
+_TASK_ERROR = re.compile(r"<<(Graphferry|Retryable)Error: (.*?)>>", re.DOTALL)
 _FRAGMENT = re.compile(r"^== SQL \(line (\d+), position (\d+)\) ==", re.MULTILINE)
 _VALUE = re.compile(r"'.*'|(?<![\w(.])(?<!, )-?\d[\w.+-]*", re.DOTALL)
 """Quoted text, and numbers other than those of a type such as DECIMAL(12, 2)."""
@@ -160,7 +160,7 @@ def explained(*, is_running: bool = False) -> Iterator[None]:
     except PySparkException as error:
         text = str(error).strip()
         if ours := _TASK_ERROR.search(text):
-            told = (RetryableError if ours[1] == "Passing" else GraphferryError)(ours[2])
+            told = (RetryableError if ours[1] == "Retryable" else GraphferryError)(ours[2])
         elif "StatusCode.UNAVAILABLE" in text:
             told = GraphferryError(
                 "Spark stopped answering. If it ran out of memory, give its driver more: on this "

@@ -1,5 +1,6 @@
 """The destination's settings."""
 
+from collections import defaultdict
 from typing import Annotated, Any, Literal, Self
 
 import regex
@@ -12,11 +13,13 @@ from pydantic import (
     model_validator,
 )
 
-from destination_graph.transform.regex_limits import compiled
+from destination_graph.regex_limits import compiled
 from graph_core import exact_json
+from graph_core.airbyte.messages import OPERATIONS
 from graph_core.config.base import Config, Jobs, Name, Secret
 from graph_core.dialects.endpoint import LOCK_EXPIRATION, Endpoint
 from graph_core.dialects.interface import Graph
+from graph_core.model.schema import Schema
 
 MASK_KEY_VARIABLE = "GRAPHFERRY_MASK_KEY"
 _SHORTEST_MASK_KEY = 16
@@ -45,6 +48,18 @@ _AS_TEXT = (BeforeValidator(_object_or_its_text), WithJsonSchema({"type": "strin
 OriginMap = Annotated[dict[Name, Name], *_AS_TEXT]
 FieldsMap = Annotated[dict[Name, list[Name]], *_AS_TEXT]
 _NO_EFFECT = "Accepted for Faros's configs. It has no effect."
+
+
+def fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict[str, set[str]]:
+    """A rule on `M__Upsert` is a rule on `M`. One on `M` holds for the tables that inherit it."""
+    by_model = defaultdict[str, set[str]](set)
+    for name, fields in given.items():
+        model, _, operation = name.rpartition("__")
+        by_model[model if operation in OPERATIONS else name].update(fields)
+    for heir in schema.models.values():
+        for name in by_model.keys() & heir.inherits:
+            by_model[heir.name] |= by_model[name]
+    return by_model
 
 
 class Edition(Endpoint):
@@ -150,6 +165,12 @@ class DestinationConfig(Config):
         """Makes no request."""
         edition = self.edition_configs
         return edition.open(rows_per_request=edition.batch_size, fire_triggers=self.fire_triggers)
+
+    def excluded_fields(self, schema: Schema) -> defaultdict[str, set[str]]:
+        return fields_by_model(self.exclude_fields_map, schema)
+
+    def redacted_fields(self, schema: Schema) -> defaultdict[str, set[str]]:
+        return fields_by_model(self.redact_fields_map, schema)
 
     @property
     def hides_values(self) -> bool:

@@ -1,21 +1,23 @@
-"""The destination's three commands, as library functions."""
+"""The destination's commands, `spec`, `check` and `write`, as functions."""
 
+import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from destination_graph.config import DestinationConfig
+from destination_graph.dry_run import DryRun
 from destination_graph.pipeline import Pipeline
 from destination_graph.privacy.mask_rules import MaskFile
-from destination_graph.records.streams import is_graph_stream
+from destination_graph.records.reader import Lines
 from destination_graph.rejects import RejectedRowError
-from destination_graph.transform.converter import compile_expression
+from destination_graph.transform.transformer import compile_expression
+from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import configured_streams
+from graph_core.airbyte.progress import OnProgress
 from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import JsonObject
-
-Lines = Iterable[tuple[int, bytes]]
 
 
 def spec() -> JsonObject:
@@ -27,6 +29,7 @@ def spec() -> JsonObject:
 
 
 def check(config: DestinationConfig) -> None:
+    """Raises unless the settings are valid and the graph can be written."""
     compile_expression(config)
     graph = config.open()
     if config.edition_configs.check_connection:
@@ -37,32 +40,41 @@ def check(config: DestinationConfig) -> None:
 
 
 def write(config: DestinationConfig, catalog: Any, lines: Lines, output: messages.Output) -> int:
-    """Returns the exit code."""
+    """Writes Airbyte messages to the graph. Returns 0, or the exit code for skipped rows."""
     streams = configured_streams(catalog)
     graph = config.open()
     graph.check()
-    declared = {n for n, s in streams.items() if is_graph_stream(n) and s.fields is not None}
     try:
-        return Pipeline(config, streams, graph, output).run(_messages(lines, declared))
+        return (DryRun if config.dry_run else Pipeline)(config, streams, graph, output).run(lines)
     except RejectedRowError as error:
         raise RowError(str(error)) from error.__cause__
 
 
-def _messages(lines: Lines, declared: set[str]) -> Iterator[tuple[int, int, JsonObject]]:
-    """`declared` are the graph streams whose records a host may have cut to a list of fields."""
-    for number, line in lines:
+def write_records(
+    config: DestinationConfig, records: Iterable[JsonObject], on_progress: OnProgress | None = None
+) -> int:
+    """Writes records such as `{"vcs_User": row}` in this process. Returns what `write` does.
+
+    If `records` raises, the rows before that are stored and counted first, and a staged graph
+    commits none.
+    """
+    failures: list[Exception] = []
+
+    def input_messages() -> Iterator[JsonObject]:
         try:
-            message = messages.parse(line)
-        except ValueError as error:
-            # It may have been any number of rows, or a state, so not even SKIP passes over it.
-            raise GraphferryError(
-                f"Line {number} of the input is not an Airbyte message: {error}."
-            ) from None
-        record = message["record"] if message["type"] == "RECORD" else {}
-        # An expression would make nothing of it, which would pass for a filter.
-        if record.get("data") == {} and str(record.get("stream")) in declared:
-            raise GraphferryError(
-                f"The record on line {number} of the input is empty. Airbyte removes the fields "
-                "that a stream does not declare: refresh the source's schema."
-            )
-        yield number, len(line), message
+            yield from (messages.record(messages.GRAPH_STREAM, data, 0) for data in records)
+        except Exception as error:  # noqa: BLE001 (raised below)
+            failures.append(error)
+            yield messages.error_trace(GraphferryError("A row was not read."))
+
+    catalog = {"streams": [{"stream": {"name": messages.GRAPH_STREAM}}]}
+    # Nobody but `records` reports errors here, so the end of the input does mean success.
+    strict = {"skip_source_success_check": True, "fail_on_source_error": True}
+    lines = enumerate(map(exact_json.encode, input_messages()), 1)
+    output = messages.Output(io.BytesIO(), on_progress)
+    try:
+        return write(config.model_copy(update=strict), catalog, lines, output)
+    except GraphferryError as error:
+        if failures and type(error) is GraphferryError:
+            raise failures[0] from failures[0].__cause__
+        raise

@@ -1,11 +1,15 @@
-"""Shows what a run would write."""
+"""A dry run: converts and validates every record, and shows what would be written."""
 
 from collections import Counter
 
+from destination_graph.config import DestinationConfig
+from destination_graph.pipeline import Pipeline
 from destination_graph.records.entries import Entry, sole_entry
-from destination_graph.write.operations import Deletion, Operation
+from destination_graph.records.streams import Streams
+from destination_graph.write.operations import Deletion, Operation, deferred_until
 from graph_core.airbyte import messages
 from graph_core.airbyte.progress import Progress
+from graph_core.dialects.interface import Graph
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import ORIGIN
@@ -14,31 +18,40 @@ from graph_core.model.schema import ORIGIN
 _EXAMPLES = {"changed": 5, "left out": 2, "unchanged": 1}
 
 
-class DryRun:
-    def __init__(self, output: messages.Output, *, emit_records: bool) -> None:
-        self._output, self._emit_records = output, emit_records
+class DryRun(Pipeline):
+    """A pipeline that counts and shows each operation, and writes and confirms nothing."""
+
+    def __init__(
+        self, config: DestinationConfig, streams: Streams, graph: Graph, output: messages.Output
+    ) -> None:
+        super().__init__(config, streams, graph, output)
+        self._emits_records = config.log_records
         self._counts = {"checked": Counter[str](), "deletions": Counter[str]()}
-        self._wanted = Counter(_EXAMPLES)
+        self._wanted = Counter(_EXAMPLES if self._converter.transformer.streams else {})
 
-    @property
-    def wants_examples(self) -> bool:
-        return self._wanted.total() > 0
+    def _convert(self, message: JsonObject) -> list[Entry]:
+        entries = super()._convert(message)
+        if self._wanted.total():
+            before = self._converter.anonymizer.showable(message["record"]).get("data", {})
+            if self._wanted[outcome := _outcome(sole_entry(before), entries)]:
+                self._wanted[outcome] -= 1
+                after = [{entry.name: entry.body} for entry in entries]
+                self._output.report(Progress(example={"before": before, "after": after}))
+        return entries
 
-    def example(self, before: JsonObject, entries: list[Entry]) -> None:
-        outcome = _outcome(sole_entry(before), entries)
-        if self._wanted[outcome]:
-            self._wanted[outcome] -= 1
-            shown = {"before": before, "after": [{entry.name: entry.body} for entry in entries]}
-            self._output.report(Progress(example=shown))
-
-    def apply(self, operation: Operation, entry: Entry) -> None:
-        if isinstance(operation, Row | Deletion):
-            self._counts["checked" if isinstance(operation, Row) else "deletions"][entry.model] += 1
-        if self._emit_records:
+    def _write(self, operation: Operation, entry: Entry, size: int) -> None:
+        deferred_until(entry)  # It validates `at`.
+        if isinstance(operation, Row):
+            self._writer.commit.rehearse(operation)
+            self._counts["checked"][entry.model] += 1
+        elif isinstance(operation, Deletion):
+            self._counts["deletions"][entry.model] += 1
+        if self._emits_records:
             now = messages.now_millis()
             self._output.send(messages.record("dry_run", {entry.name: entry.body}, now))
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
+        self._writer.commit.reject_refusals(self._mask)
         self._output.report(Progress(self._counts))
 
 

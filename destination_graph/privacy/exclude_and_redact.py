@@ -6,8 +6,9 @@ from difflib import get_close_matches
 from typing import Any
 
 from destination_graph.config import DestinationConfig
+from destination_graph.config import fields_by_model as fields_by_model
 from destination_graph.privacy.pii_patterns import Redactor
-from destination_graph.records.entries import OPERATIONS, Entry
+from destination_graph.records.entries import Entry
 from graph_core import exact_json
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
@@ -15,23 +16,11 @@ from graph_core.model import literals
 from graph_core.model.schema import ORIGIN, Model, Schema, expanded_member
 
 
-def fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict[str, set[str]]:
-    """A rule on `M__Upsert` is a rule on `M`. One on `M` holds for the tables that inherit it."""
-    by_model = defaultdict[str, set[str]](set)
-    for name, fields in given.items():
-        model, _, operation = name.rpartition("__")
-        by_model[model if operation in OPERATIONS else name].update(fields)
-    for heir in schema.models.values():
-        for name in by_model.keys() & heir.inherits:
-            by_model[heir.name] |= by_model[name]
-    return by_model
-
-
 class FieldRules:
     def __init__(self, config: DestinationConfig, schema: Schema) -> None:
         self._models = schema.models
-        self._excluded = fields_by_model(config.exclude_fields_map, schema)
-        self._redacted = fields_by_model(config.redact_fields_map, schema)
+        self._excluded = config.excluded_fields(schema)
+        self._redacted = config.redacted_fields(schema)
         self._originals: dict[bytes, bytes] = {}
         self._near_misses = defaultdict[str, dict[str, str]](dict)
         for name, fields in self._excluded.items():

@@ -22,7 +22,7 @@ _BOOKKEEPING = ("id", "metadata", "__typename")
 
 class Masking:
     def __init__(self, file: MaskFile, schema: Schema) -> None:
-        self._file, self._models = file, schema.models
+        self.file, self._models = file, schema.models
         self.changed = Counter[str]()
         """How many values each rule has changed."""
         self.on_change: Callable[[Column, Any, Any], None] | None = None
@@ -49,7 +49,7 @@ class Masking:
         return Rule(rule.path, mask)
 
     def apply(self, entry: Entry) -> None:
-        entry.masked_by = self._file.fingerprint
+        entry.masked_by = self.file.fingerprint
         model, body = self._models.get(entry.model), entry.body
         if model and not entry.operation:
             entry.body = self._row(entry, model, body)
@@ -85,8 +85,8 @@ class Masking:
     def _value(self, entry: Entry, model: Model, name: str, value: Any) -> Any:
         if value is None:
             return None
-        if name in self._file.refused[model.name]:
-            raise self._file.strict_error([(model.name, name)])
+        if name in self.file.refused[model.name]:
+            raise self.file.strict_error([(model.name, name)])
         if not (rules := self._rules.get((model.name, name))):
             return value
         try:
@@ -101,7 +101,7 @@ class Masking:
         except ValueError as error:
             entry.fault = f"Field {model.name}.{name}: {error}."
             return WITHHELD
-        self._file.paths.meet((model.name, name), value)
+        self.file.paths.meet((model.name, name), value)
         return masked(value, rules)
 
     def _untestable(self, model: Model, name: str, value: Any) -> str | None:
@@ -109,7 +109,7 @@ class Masking:
         is_id = any(name == reference.column for reference in model.references.values())
         if (is_id and value is not None) or (field and field.generated and name != IS_PHANTOM):
             return f"Under a mask, a deletion cannot test {name}. Delete by the key instead."
-        if name in self._file.lossy[model.name]:
+        if name in self.file.lossy[model.name]:
             raise ConfigError(
                 f"A deletion tests {model.name}.{name}, whose mask could match another row. "
                 "Delete by the key instead."

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from destination_graph.config import DestinationConfig
-from destination_graph.privacy.exclude_and_redact import fields_by_model
 from destination_graph.privacy.mask_functions import (
     Every,
     Mask,
@@ -49,7 +48,7 @@ class MaskFile:
         contents = sorted((d.plain() for d in documents), key=exact_json.encode_sorted)
         self.fingerprint = self._pseudonyms.hash(contents)
         """Changes with the key and the rules, but not with comments or layout."""
-        redacted = fields_by_model(config.redact_fields_map, schema)
+        redacted = config.redacted_fields(schema)
         self._joined = {parent for _, parent in joins(schema)}
         self._folded = _folded_keys(schema)
         self.listing = listing_of(documents, schema)

@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from destination_graph.transform.regex_limits import compiled
+from destination_graph.regex_limits import compiled
 from graph_core.errors import GraphferryError
 
 _SECONDS_PER_TEXT = 5

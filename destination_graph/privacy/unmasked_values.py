@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from destination_graph.privacy.mask_functions import PSEUDONYM_FORMS, Rule, canonical_json, masked
+from destination_graph.privacy.mask_rows import Masking
 from destination_graph.privacy.mask_syntax import Column
 from destination_graph.records.row_parser import RowParser
-from destination_graph.transform.converter import Converter
 from graph_core import exact_json, scratch
 from graph_core.dialects.interface import Graph, Span, Staged
 from graph_core.errors import RowError
@@ -26,7 +26,7 @@ create table holders (key blob, field text, primary key (key, field)) without ro
 _NOTE = "insert into known values (?, ?) on conflict do update set is_original = is_original and ?2"
 
 
-def describe(rows: int, fields: Counter[str]) -> str:
+def describe_unmasked(rows: int, fields: Counter[str]) -> str:
     listed = ", ".join(f"{name} ({count:,})" for name, count in sorted(fields.items()))
     return (
         f"The destination still holds values that the mask did not make, in {rows:,} "
@@ -36,21 +36,23 @@ def describe(rows: int, fields: Counter[str]) -> str:
     )
 
 
-class Originals:
+describe = describe_unmasked
+
+
+class UnmaskedValues:
     """A value counts as an original if this run masked it, or if no mask could have made it.
 
     The second test finds what an earlier copy left, though the source has lost it since. Rows of a
     kept origin are the destination's own, so only the first applies to them.
     """
 
-    def __init__(self, converter: Converter, kept_origins: Collection[str]) -> None:
-        assert converter.mask
-        assert converter.masking
-        converter.masking.on_change = self._note
+    def __init__(
+        self, masking: Masking, kept_origins: Collection[str], written_origins: Collection[str]
+    ) -> None:
+        masking.on_change = self._note
         self.cleared = Counter[str]()
         """Rows, by model."""
-        self._file, self._kept, self._origins = converter.mask, kept_origins, converter.origins
-        # A database with no name is a private file that is gone however the process ends.
+        self._file, self._kept, self._written = masking.file, kept_origins, written_origins
         self._db = scratch.database(_TABLES)
 
     def sweep(self, graph: Graph, may_clear: Collection[str] = ()) -> tuple[int, Counter[str]]:
@@ -86,7 +88,7 @@ class Originals:
 
     def _replacements(self, model: Model, row: JsonObject) -> JsonObject:
         """For each field that holds an original, a value that holds none."""
-        is_own = self._is_kept(model, row) and row[ORIGIN] not in self._origins.written
+        is_own = self._is_kept(model, row) and row[ORIGIN] not in self._written
         found = {}
         for name, rules in self._file.rules[model.name].items():
             if (value := literals.shown(row.get(name))) is not None:

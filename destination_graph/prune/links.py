@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from destination_graph.prune.stale_index import Link
+from destination_graph.records.entries import is_phantom
 from destination_graph.records.references import ReferencedRows
 from destination_graph.records.row_parser import RowParser
-from destination_graph.transform.origins import is_phantom
 from graph_core import exact_json
 from graph_core.exact_json import JsonObject
 from graph_core.model.foreign_keys import Parents

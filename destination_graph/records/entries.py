@@ -9,10 +9,11 @@ from graph_core import exact_json
 from graph_core.airbyte.messages import OPERATIONS as OPERATIONS
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
-from graph_core.model.schema import Schema
+from graph_core.model.schema import IS_PHANTOM, ORIGIN, Schema
 from graph_core.model.values import kind_of
 
 WITHHELD = "(withheld by the mask)"
+COPY_AGAIN = "Copy the row from its source again."
 
 
 class Entry(msgspec.Struct):
@@ -49,6 +50,10 @@ class Entry(msgspec.Struct):
             known_by = self.body.get("where") or {}
         shown = exact_json.encode(known_by).decode()
         return f"{self.name} {shown[:300]}{'…' * (len(shown) > 300)}" if known_by else self.name
+
+
+def is_phantom(row: JsonObject) -> bool:
+    return row.get(IS_PHANTOM) is True and row.get(ORIGIN) is None
 
 
 def entries_in(data: Any, models: Container[str] = ()) -> list[Entry]:

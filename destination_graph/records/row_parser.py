@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from destination_graph.transform.foreign_ids import key_selection
-from destination_graph.transform.origins import is_phantom
+from destination_graph.records.entries import is_phantom
 from graph_core.errors import RowError, suggestion
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key, Row
@@ -42,7 +41,7 @@ class RowParser:
     def __init__(self, schema: Schema, *, drop_unknown: bool) -> None:
         self.dropped = Counter[str]()
         """Values that have no place in the destination, by `model.field`."""
-        self._schema, self._drop_unknown = schema, drop_unknown
+        self.schema, self._drop_unknown = schema, drop_unknown
         self._row_shapes: dict[str, _Shape] = {}
         self._key_shapes: dict[str, _Shape] = {}
 
@@ -91,7 +90,7 @@ class RowParser:
             raise _FieldError(
                 missing.args[0],
                 f"it is missing, and the key of {model.name} is "
-                f"{{ {key_selection(self._schema, model)} }}. Give it, as null if it has no value.",
+                f"{{ {key_selection(self.schema, model)} }}. Give it, as null if it has no value.",
             ) from None
 
     def _other(self, shape: _Shape, name: str, given: JsonObject) -> JsonObject:
@@ -103,7 +102,7 @@ class RowParser:
                     return {}
                 if value is None:
                     return {reference.name: None}
-                target = key_selection(self._schema, self._schema.models[reference.model])
+                target = key_selection(self.schema, self.schema.models[reference.model])
                 raise _FieldError(
                     name,
                     "an id means nothing in another graph. "
@@ -136,7 +135,7 @@ class RowParser:
         )
 
     def _new_shape(self, name: str, *, keys_only: bool) -> _Shape:
-        model = self._schema.model(name, RowError)
+        model = self.schema.model(name, RowError)
         if not model.key:
             raise RowError(
                 f"{name} has no natural key in the destination, so it cannot be written."
@@ -150,6 +149,16 @@ class RowParser:
         shapes = self._key_shapes if keys_only else self._row_shapes
         shapes[name] = _Shape(model, converters)
         return shapes[name]
+
+
+def key_selection(schema: Schema, model: Model, within: tuple[str, ...] = ()) -> str:
+    """The key as a query would select it."""
+    return " ".join(
+        f"{name} {{ {key_selection(schema, schema.models[target], (*within, target))} }}"
+        if name in model.references and (target := model.references[name].model) not in within
+        else name
+        for name in model.key
+    )
 
 
 def is_expansion(model: Model, name: str, given: JsonObject) -> bool:

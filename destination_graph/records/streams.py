@@ -3,10 +3,13 @@
 from collections.abc import Collection
 
 from destination_graph.config import DestinationConfig
+from graph_core.airbyte.catalog import ConfiguredStream
 from graph_core.airbyte.messages import GRAPH_STREAM
 from graph_core.errors import ConfigError
 
 DEFAULT_ORIGIN = "graphferry"
+
+Streams = dict[str, ConfiguredStream]
 
 
 def is_graph_stream(name: str) -> bool:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from jsonata.jexception import JException
-from jsonata.jsonata import Jsonata
-
 from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import FUNCTIONS, RefusedError
+from destination_graph.transform.jsonata_patches.engine import (
+    FUNCTIONS,
+    JException,
+    Jsonata,
+    RefusedError,
+)
 from destination_graph.transform.jsonata_patches.evaluation import result_of
 from destination_graph.transform.jsonata_patches.regexes import Regex
 from destination_graph.transform.jsonata_patches.values import to_engine
@@ -32,6 +34,8 @@ class Expression:
             raise ConfigError(
                 f"The JSONata expression is invalid{self._at(error)}: {error}"
             ) from None
+        finally:
+            limits.stop()
         for name, function in FUNCTIONS.items():
             self._engine.register_function(name, function)
         self._engine.set_validate_input(False)
@@ -47,6 +51,8 @@ class Expression:
             return result_of(self._engine, given)
         except Exception as error:  # noqa: BLE001 (the engine lets Python's own errors through)
             raise self._explained(error) from None
+        finally:
+            limits.stop()
 
     def _explained(self, error: BaseException) -> GraphferryError:
         at = self._at(error)

@@ -43,27 +43,6 @@ def replace_foreign_ids(schema: Schema, entry: Entry, source: Entry) -> None:
     entry.body["where"] = portable(model, entry.body["where"])
 
 
-def models_tested_by_id(schema: Schema, model: Model, where: JsonObject) -> Iterator[Model]:
-    if "id" in where and not model.is_plain:
-        yield model
-    for name, reference in model.references.items():
-        target = schema.models[reference.model]
-        if where.get(reference.column):
-            yield target
-        if where.get(name):
-            yield from models_tested_by_id(schema, target, where[name])
-
-
-def key_selection(schema: Schema, model: Model, within: tuple[str, ...] = ()) -> str:
-    """The key as a query would select it."""
-    return " ".join(
-        f"{name} {{ {key_selection(schema, schema.models[target], (*within, target))} }}"
-        if name in model.references and (target := model.references[name].model) not in within
-        else name
-        for name in model.key
-    )
-
-
 def _is_among(value: Any, texts: set[str]) -> bool:
     return type(value) is str and value in texts
 

@@ -74,7 +74,7 @@ class Batches:
         while self._calls:
             self._calls.popleft().result()
 
-    def settle(self) -> None:
+    def close(self) -> None:
         """After a failure, lets the calls that are still due be made."""
         wait(self._calls)
         self._writers.shutdown(wait=False, cancel_futures=True)

@@ -27,25 +27,27 @@ class Flush:
 Operation = Row | Deletion | Flush
 
 
-def parse(entry: Entry, schema: Schema, rows: RowParser) -> Operation:
+def parse(entry: Entry, rows: RowParser) -> Operation:
     if entry.fault:
         raise RowError(entry.fault)
     if not entry.operation:
         return rows.row(entry.model, entry.body)
-    model = schema.model(entry.model, RowError)
+    model = rows.schema.model(entry.model, RowError)
     match entry.operation:
         case "Upsert":
             return rows.row(model.name, _object(entry.body, "data"))
         case "Update":
             return _update(model, entry.body, rows)
         case "Deletion":
-            return Deletion(model, _condition(schema, model, entry.body.get("where"), "where"))
+            return Deletion(model, _condition(rows.schema, model, entry.body.get("where"), "where"))
     return Flush()
 
 
 def deferred_until(entry: Entry) -> float | None:
     """Its place among the operations that run after the input ends, or None to run it now."""
-    at = entry.body.get("at") if entry.operation else None
+    if not entry.operation:
+        return None
+    at = entry.body.get("at")
     if at is not None and type(at) not in (int, Decimal):
         raise RowError(f"`at` must be a number of milliseconds, not {kind_of(at)}.")
     if entry.operation in ("Upsert", "Update"):

@@ -9,8 +9,7 @@ from itertools import chain
 from destination_graph.rejects import Rejects
 from destination_graph.write.batches import Batch
 from destination_graph.write.orphans import OrphanRows
-from graph_core.airbyte import messages
-from graph_core.airbyte.progress import LastWrite, Progress
+from graph_core.airbyte.progress import LastWrite, OnProgress, Progress
 from graph_core.dialects.interface import Constrained, Graph, Ids, Relational
 from graph_core.errors import RowError, ServerError
 from graph_core.http.graphql_client import RefusalError
@@ -21,8 +20,8 @@ _ROWS_BLOCKED_TOGETHER = 32
 
 
 class PlainRows:
-    def __init__(self, graph: Graph, rejects: Rejects, output: messages.Output, size: int) -> None:
-        self._graph, self._rejects, self._output, self._size = graph, rejects, output, size
+    def __init__(self, graph: Graph, rejects: Rejects, report: OnProgress, size: int) -> None:
+        self._graph, self._rejects, self._report, self._size = graph, rejects, report, size
         self.waiting = OrphanRows(graph.schema)
         self._blocked_together = _ROWS_BLOCKED_TOGETHER
         self._failed_exchange = ""
@@ -102,7 +101,7 @@ class PlainRows:
     def _count(self, batch: Batch) -> None:
         written = Counter(row.model for row, _ in batch)
         # With neither origin nor time to go by, a later run can only see that a table is not empty.
-        self._output.report(Progress({"written": written}, dict.fromkeys(written, LastWrite())))
+        self._report(Progress({"written": written}, dict.fromkeys(written, LastWrite())))
 
     def _set_aside(self, batch: Batch, error: EarlyError, *, may_wait: bool) -> Batch:
         """Gives the rows that were written."""

@@ -2,41 +2,84 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, takewhile
 
 from destination_graph.config import DestinationConfig
 from destination_graph.records.entries import Entry
+from destination_graph.records.row_parser import RowParser, key_selection
+from destination_graph.records.source_status import SourceStatus
 from destination_graph.rejects import Rejects
-from destination_graph.transform.foreign_ids import key_selection, models_tested_by_id
+from destination_graph.write import operations
 from destination_graph.write.batches import Batch, Batches
+from destination_graph.write.commit import Commit
+from destination_graph.write.deferred import DeferredEntries, Sized
 from destination_graph.write.operations import Deletion, Operation
 from destination_graph.write.plain_tables import PlainRows
 from graph_core.airbyte import messages
 from graph_core.airbyte.progress import LastWrite, Progress
 from graph_core.dialects.interface import Graph
 from graph_core.errors import RowError, ServerError
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
-from graph_core.model.schema import ORIGIN
+from graph_core.model.schema import ORIGIN, Model, Schema
 
 log = logging.getLogger(__name__)
 
 
 class Writer:
+    """Writes rows in batches and runs deletions, with the same result as one at a time."""
+
     def __init__(
-        self, config: DestinationConfig, graph: Graph, rejects: Rejects, output: messages.Output
+        self, config: DestinationConfig, graph: Graph, source: SourceStatus, output: messages.Output
     ) -> None:
-        self._graph, self._rejects, self._output = graph, rejects, output
-        self._max_delete = 1 if config.max_delete is None else config.max_delete
         size = config.edition_configs.batch_size
+        self.rejects = Rejects(config, graph.schema, output)
+        self.commit = Commit(graph, source, self.rejects, output.report)
         self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
-        self.plain = PlainRows(graph, rejects, output, size)
+        self.plain = PlainRows(graph, self.rejects, self.commit.report, size)
+        self.is_dry_run, self._graph = config.dry_run, graph
+        self._max_delete = 1 if config.max_delete is None else config.max_delete
+        self._postponed, self._deferred = DeferredEntries(), DeferredEntries()
         self._met: set[str] = set()
 
     @property
-    def has_waiting_rows(self) -> bool:
-        """Rows of batches that count as stored, but whose parents have yet to come."""
+    def is_holding_back(self) -> bool:
+        """Whether something that has been added will not be stored before the input ends."""
+        return self.commit.is_staged or not (self._postponed.is_empty and self._deferred.is_empty)
+
+    @property
+    def has_orphans(self) -> bool:
+        """Whether finished batches have left rows that still wait, as for their parents."""
         return not self.plain.waiting.is_empty
 
-    def apply(self, operation: Operation, entry: Entry, size: int) -> None:
+    def add(self, operation: Operation, entry: Entry, size: int, *, postpone: bool) -> None:
+        """Takes the next operation. After one is postponed, all are, to keep their order."""
+        if (at := operations.deferred_until(entry)) is not None:
+            self._deferred.add(entry, at)
+        elif postpone or not self._postponed.is_empty:
+            self._postponed.add(entry)
+        else:
+            self._apply(operation, entry, size)
+
+    def write_deferred(self) -> None:
+        """Applies what has waited for the end of the input, up to the first deferred deletion."""
+        self._replay(self._postponed)
+        self._replay(takewhile(_is_no_deletion, self._deferred))
+
+    def write_remaining(self) -> None:
+        """Applies the first deferred deletion and all that follows it, and stores every row."""
+        self._replay(dropwhile(_is_no_deletion, self._deferred))
+        self.flush()
+
+    def _replay(self, entries: Iterable[Sized]) -> None:
+        # Unknown fields were refused, or counted, when the entries came.
+        rows = RowParser(self._graph.schema, drop_unknown=True)
+        for entry, size in entries:
+            self._apply(operations.parse(entry, rows), entry, size)
+        self.batches.finish()
+
+    def _apply(self, operation: Operation, entry: Entry, size: int) -> None:
         if isinstance(operation, Row):
             if operation.model not in self._met:
                 self._meet(operation.model)
@@ -44,22 +87,22 @@ class Writer:
             return
         self.batches.finish()
         if isinstance(operation, Deletion):
-            self.finish()
+            self.flush()
             try:
                 self._delete(operation, entry)
             except RowError as error:
-                self._rejects.entry(entry, error)
+                self.rejects.entry(entry, error)
             except ServerError as error:
                 raise ServerError(f"Could not delete from {entry.model}. {error}") from error
 
-    def finish(self) -> None:
+    def flush(self) -> None:
         """Stores all that has come. A row that is still blocked or orphaned is refused."""
         self.batches.finish()
         self.plain.finish()
 
     def _meet(self, model: str) -> None:
         """Models mostly come whole, so the start of one is the time to try waiting rows again."""
-        if self._graph.schema.models[model].foreign_keys or self.has_waiting_rows:
+        if self._graph.schema.models[model].foreign_keys or self.has_orphans:
             self.batches.finish()
             waiting = self.plain.waiting
             if waiting.awaited <= self._met and not waiting.has_blocked:
@@ -84,19 +127,19 @@ class Writer:
             stamp = self._graph.write(self._graph.schema.models[model], [row for row, _ in batch])
         except RowError as error:
             if len(batch) == 1:
-                self._rejects.entry(batch[0][1], error)
+                self.rejects.entry(batch[0][1], error)
             else:
                 self._write(model, batch[: len(batch) // 2])
                 self._write(model, batch[len(batch) // 2 :])
             return
         origin = next(filter(None, (row.values.get(ORIGIN) for row, _ in reversed(batch))), None)
         last_write = {model: LastWrite(origin, stamp)} if origin and stamp else {}
-        self._output.report(Progress({"written": {model: len(batch)}}, last_write))
+        self.commit.report(Progress({"written": {model: len(batch)}}, last_write))
 
     def _delete(self, deletion: Deletion, entry: Entry) -> None:
         model, schema = deletion.model, self._graph.schema
         deleted = self._graph.delete(model, deletion.where, most=self._max_delete)
-        by_id = list(models_tested_by_id(schema, model, entry.body["where"]))
+        by_id = list(_models_tested_by_id(schema, model, entry.body["where"]))
         if by_id and not deleted:
             needed = " and ".join(f"`id {key_selection(schema, m)}` of {m.name}" for m in by_id)
             no_match = (
@@ -108,4 +151,19 @@ class Writer:
             # This may be a second run over a row that the first has deleted.
             log.warning("%s deleted nothing. %s", entry.describe(schema), no_match)
         withdrawn = {model.name: None} if deleted else {}
-        self._output.report(Progress({"deleted": {model.name: deleted}}, withdrawn))
+        self.commit.report(Progress({"deleted": {model.name: deleted}}, withdrawn))
+
+
+def _is_no_deletion(item: Sized) -> bool:
+    return item[0].operation != "Deletion"
+
+
+def _models_tested_by_id(schema: Schema, model: Model, where: JsonObject) -> Iterator[Model]:
+    if "id" in where and not model.is_plain:
+        yield model
+    for name, reference in model.references.items():
+        target = schema.models[reference.model]
+        if where.get(reference.column):
+            yield target
+        if where.get(name):
+            yield from _models_tested_by_id(schema, target, where[name])

@@ -7,47 +7,38 @@ import subprocess
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext
-from datetime import timedelta
-from functools import partial
 from threading import Thread
 
-from destination_graph.config import DestinationConfig
-from destination_graph.records.references import ReferencedRows
-from destination_graph.records.row_parser import RowParser
+from destination_graph import DestinationConfig, ReferencedRows, RowParser
 from graph_core import secrets
 from graph_core.airbyte.executable import collect_garbage_seldom
 from graph_core.airbyte.messages import public_class
 from graph_core.dialects.interface import Graph
 from graph_core.errors import GraphferryError
-from graphferry.runner.compare.sorted_rows import Entry, entries_of_found
-from source_graphql.plan import Read, keyed_scan
-from source_graphql.reading.models import Reader
-from source_graphql.state.stored import State
+from graphferry.runner.compare.sorted_rows import OrderedFact, facts_of_found
+from source_graphql import Read, read_whole
 
 log = logging.getLogger(__name__)
 
 
 def reads_of(graph: Graph, names: Collection[str], *, keys_only: bool) -> list[Read]:
-    return [
-        Read(model, name, partial(keyed_scan, graph, model, keys_only=keys_only))
-        for name, model in graph.schema.models.items()
-        if name in names
-    ]
+    models = (model for name, model in graph.schema.models.items() if name in names)
+    return [Read.of_model(graph, model, keys_only=keys_only) for model in models]
 
 
-def found(
+def read_facts(
     graph: Graph, names: Collection[str], jobs: int, *, keys_only: bool = False
-) -> Iterator[list[Entry]]:
+) -> Iterator[list[OrderedFact]]:
     reads = reads_of(graph, names, keys_only=keys_only)
     parser, targets = RowParser(graph.schema, drop_unknown=True), ReferencedRows(graph.schema)
-    for read, rows in Reader(graph, State(), timedelta(), jobs).pages(reads):
+    for read, rows in read_whole(graph, reads, jobs):
         parsed = (parser.row(read.model.name, row) for row in rows)
-        yield [entry for row in parsed for entry in entries_of_found(row, targets)]
+        yield [fact for row in parsed for fact in facts_of_found(row, targets)]
 
 
-def found_by_a_child(
+def read_facts_in_a_child(
     config: DestinationConfig, names: Collection[str], page_size: int
-) -> Iterator[list[Entry]]:
+) -> Iterator[list[OrderedFact]]:
     """One Python process cannot parse both graphs' rows at once."""
     pipe = subprocess.PIPE
     command = [sys.executable, "-P", "-m", __name__]
@@ -59,13 +50,13 @@ def found_by_a_child(
         try:
             pickle.dump((secrets.hidden(), config, names, page_size), child.stdin)
             child.stdin.flush()
-            while (news := pickle.load(child.stdout)) is not None:
-                if isinstance(news, GraphferryError):
-                    raise news
-                if isinstance(news, str):
-                    log.warning("%s", news)
+            while (received := pickle.load(child.stdout)) is not None:
+                if isinstance(received, GraphferryError):
+                    raise received
+                if isinstance(received, str):
+                    log.warning("%s", received)
                 else:
-                    yield news
+                    yield received
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise GraphferryError("The process that was reading it has died.") from None
         finally:
@@ -86,8 +77,8 @@ def _read_for(parent: _Parent, config: DestinationConfig, names: set[str], page_
     try:
         graph = config.edition_configs.open(rows_per_request=page_size)
         graph.check()
-        for entries in found(graph, names, config.jobs):
-            parent.tell(entries)
+        for facts in read_facts(graph, names, config.jobs):
+            parent.tell(facts)
         parent.tell(None)
     except Exception as error:  # noqa: BLE001
         parent.tell(public_class(error)(secrets.scrub(str(error))))

@@ -9,7 +9,7 @@ from typing import Self
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Graph, Span
 from graph_core.exact_json import JsonObject
-from source_graphql.plan import Read
+from source_graphql import Read
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import groupby
 from math import inf
 from operator import itemgetter
 
-from destination_graph.records.references import ReferencedRows
+from destination_graph import ReferencedRows
 from graph_core import exact_json, scratch
 from graph_core.http.request_size import PAGE_BYTES
 from graph_core.model.rows import Key, Row, token
@@ -20,23 +20,23 @@ CHANGED = 6
 # Such a row leads to this one, which may therefore be new to a subset.
 DRAWN_IN = 7
 
-NOW = -inf
+_NOW = -inf
 _FACTS_PER_INSERT = 2000
 # SQLite holds a row of each sorted run in memory as it merges them, so long ones are left out.
 _LONGEST_SORTED_BODY = 4096
 
 Fact = tuple[str, bytes, int, bytes]
 """A model, a key's token, one of the roles above, and the row's values as JSON."""
-Entry = tuple[str, bytes, int, bytes, float]
+OrderedFact = tuple[str, bytes, int, bytes, float]
 """A fact, and its place in the order of a copy."""
 
 
-def entries_of_found(row: Row, targets: ReferencedRows) -> list[Entry]:
-    referred_to = [(model, key, FOUND_REFERRED_TO, b"", NOW) for model, key in targets.unseen(row)]
-    return [_entry(row, FOUND, NOW), *referred_to]
+def facts_of_found(row: Row, targets: ReferencedRows) -> list[OrderedFact]:
+    referred_to = [(model, key, FOUND_REFERRED_TO, b"", _NOW) for model, key in targets.unseen(row)]
+    return [_fact(row, FOUND, _NOW), *referred_to]
 
 
-def _entry(row: Row, role: int, at: float) -> Entry:
+def _fact(row: Row, role: int, at: float) -> OrderedFact:
     return row.model, token(row.model, row.key), role, exact_json.encode_sorted(row.values), at
 
 
@@ -46,30 +46,29 @@ class SortedRows:
         """The models in which a copy would write or delete."""
         self.referred_to: set[str] = set()
         self._expected_targets = ReferencedRows(schema)
-        self._unsaved: list[Entry] = []
+        self._unsaved: list[OrderedFact] = []
         self._unsaved_bytes = 0
-        # A database with no name is a private file that is gone however the process ends.
         self._db = scratch.database("create table facts (model, key, role, body, at)")
 
-    def expect(self, row: Row, at: float) -> None:
-        """`at` orders the operations that wait for the end of the input."""
+    def expect(self, row: Row, at: float | None) -> None:
+        at = _NOW if at is None else at
         self.written.add(row.model)
-        self._add(_entry(row, WRITTEN_AS_PHANTOM if row.phantom else WRITTEN, at))
+        self._add(_fact(row, WRITTEN_AS_PHANTOM if row.phantom else WRITTEN, at))
         for model, key in self._expected_targets.unseen(row):
             self.referred_to.add(model)
             self._unsaved.append((model, key, REFERRED_TO, b"", at))
 
-    def expect_gone(self, model: str, key: Key, at: float) -> None:
+    def expect_gone(self, model: str, key: Key, at: float | None) -> None:
         self.written.add(model)
         self._expected_targets.forget()  # A later reference would create the row again.
-        self._add((model, token(model, key), DELETED, b"", at))
+        self._add((model, token(model, key), DELETED, b"", _NOW if at is None else at))
 
-    def extend(self, entries: list[Entry]) -> None:
-        self._unsaved += entries
+    def extend(self, facts: list[OrderedFact]) -> None:
+        self._unsaved += facts
         self._save()
 
     def changed(self, row: Row, role: int) -> None:
-        self._add(_entry(row, role, NOW))
+        self._add(_fact(row, role, _NOW))
 
     def by_key(self) -> Iterator[list[Fact]]:
         """Each key's facts, in the order in which a copy would act."""
@@ -90,7 +89,7 @@ class SortedRows:
                 [fact] = self._db.execute(whole, (fact[3],))
             yield fact
 
-    def _add(self, fact: Entry) -> None:
+    def _add(self, fact: OrderedFact) -> None:
         self._unsaved.append(fact)
         self._unsaved_bytes += len(fact[1]) + len(fact[3])
         if len(self._unsaved) >= _FACTS_PER_INSERT or self._unsaved_bytes >= PAGE_BYTES:

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from destination_graph.transform.foreign_ids import key_selection
+from destination_graph.records.row_parser import key_selection
 from graph_core.errors import ConfigError, ServerError
 from source_graphql.subset import collect
 from tests.support.faults import ERRORS, PAGE, failed_read

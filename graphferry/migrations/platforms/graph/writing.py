@@ -1,6 +1,5 @@
 """Rows into a graph, through the destination connector's own writer. Nothing is ever deleted."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, Self
@@ -8,12 +7,8 @@ from typing import Literal, Self
 import pyarrow as pa
 from pydantic import model_validator
 
-from destination_graph import destination
-from destination_graph.config import DestinationConfig, Edition
-from destination_graph.records.row_parser import RowParser
-from destination_graph.records.streams import DEFAULT_ORIGIN
-from graph_core import exact_json
-from graph_core.airbyte import messages
+from destination_graph import DEFAULT_ORIGIN, DestinationConfig, RowParser, write_records
+from graph_core.airbyte.progress import Progress
 from graph_core.config.base import Name
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError, GraphferryError, RowError
@@ -29,7 +24,6 @@ from graphferry.migrations.platforms.graph.reading_back import Written
 from graphferry.migrations.platforms.graph.records import Records
 from graphferry.migrations.unique_keys import KeyedLoad
 
-_CATALOG = {"streams": [{"stream": {"name": messages.GRAPH_STREAM}}]}
 _QUOTED_KEY = re.compile(r' \{".*\}')
 
 
@@ -62,7 +56,7 @@ class GraphDestination(GraphEnd, Destination):
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
         with self.endpoint() as endpoint:
-            graph = Edition.parse(endpoint).open()
+            graph = DestinationConfig.parse({"edition_configs": endpoint}).open()
             graph.check()
             model = self.keyed_model(graph)
             if is_spread and (reason := self._why_not_spread(graph, model)):
@@ -89,27 +83,14 @@ class GraphDestination(GraphEnd, Destination):
         return self._written.scan(self)
 
 
-class _Confirmations(messages.Output):
-    """Counts the rows that the writer reports as stored."""
-
-    def __init__(self) -> None:
-        super().__init__(io.BytesIO())
-        self.written = 0
-
-    def send(self, *messages: JsonObject) -> None:
-        with self._lock:
-            for message in messages:
-                self.written += sum(message.get("counts", {}).get("written", {}).values())
-
-
 class _Upserts(KeyedLoad):
     repeat = "upsert"
 
-    def __init__(self, end: GraphDestination, graph: Graph, records: Records) -> None:
-        self._end, self._schema, self._records = end, graph.schema, records
+    def __init__(self, target: GraphDestination, graph: Graph, records: Records) -> None:
+        self._target, self._schema, self._records = target, graph.schema, records
         self._is_staged = isinstance(graph, Staged)
-        self.key = f"key ({', '.join(graph.schema.models[end.model].key)})"
-        self._sent = 0
+        self.key = f"key ({', '.join(graph.schema.models[target.model].key)})"
+        self._sent = self._written = 0
         self._input_error: Exception | None = None
 
     def keys(self, batch: pa.RecordBatch) -> Iterable[bytes]:
@@ -117,36 +98,35 @@ class _Upserts(KeyedLoad):
         return (token(row.model, row.key) for row in rows)
 
     def write(self, batches: Batches) -> None:
-        settings = {"origin": self._end.origin, "skip_source_success_check": True}
-        confirmed, is_settled = _Confirmations(), False
+        target, is_settled = self._target, False
         try:
-            with self._end.endpoint(Copy("a migration", models=(self._end.model,))) as endpoint:
-                config = DestinationConfig.parse({"edition_configs": endpoint} | settings)
-                destination.write(config, _CATALOG, enumerate(self._lines(batches), 1), confirmed)
-        except GraphferryError as error:
-            if isinstance(error.__cause__, RowError):  # Its own words would quote the row's key.
+            with target.endpoint(Copy("a migration", models=(target.model,))) as endpoint:
+                settings = {"edition_configs": endpoint, "origin": target.origin}
+                write_records(DestinationConfig.parse(settings), self._read(batches), self._count)
+        except Exception as error:
+            is_settled = error is self._input_error
+            if isinstance(error.__cause__, RowError) and not is_settled:
                 is_settled = self._is_staged
+                # The destination's own message would quote the row's key.
                 reason = _QUOTED_KEY.sub("", str(error.__cause__))
                 raise GraphferryError(f"The graph refuses a row. {reason}") from error
-            if self._input_error and type(error) is GraphferryError:
-                is_settled = True
-                raise self._input_error from self._input_error.__cause__
             raise
         finally:
-            self.stored = confirmed.written
+            self.stored = self._written
             self.in_doubt = 0 if is_settled else self._sent - self.stored
 
-    def _lines(self, batches: Batches) -> Iterator[bytes]:
-        """A fault ends the input in good order, so that no row is left in flight and uncounted."""
+    def _count(self, progress: Progress) -> None:
+        self._written += sum(progress.counts.get("written", {}).values())
+
+    def _read(self, batches: Batches) -> Iterator[JsonObject]:
         try:
             for records in bad_rows.converted(self.distinct(batches), self._checked):
                 for record in records:
                     self._sent += 1
-                    message = messages.record(messages.GRAPH_STREAM, {self._end.model: record}, 0)
-                    yield exact_json.encode(message)
-        except Exception as error:  # noqa: BLE001 (`write` raises it)
+                    yield {self._target.model: record}
+        except Exception as error:
             self._input_error = error
-            yield exact_json.encode(messages.error_trace(GraphferryError("A row was not read.")))
+            raise
 
     def _checked(self, batch: pa.RecordBatch) -> list[JsonObject]:
         self._parsed(records := self._records.of(batch))
@@ -155,6 +135,6 @@ class _Upserts(KeyedLoad):
     def _parsed(self, records: list[JsonObject]) -> list[Row]:
         parser = RowParser(self._schema, drop_unknown=False)
         try:
-            return [parser.row(self._end.model, record) for record in records]
+            return [parser.row(self._target.model, record) for record in records]
         except RowError as error:
             raise GraphferryError(str(error)) from None

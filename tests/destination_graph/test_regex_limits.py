@@ -1,7 +1,7 @@
 import pytest
 import regex
 
-from destination_graph.transform.regex_limits import compiled
+from destination_graph.regex_limits import compiled
 from graph_core.errors import ConfigError
 from tests.support.programs import write
 

@@ -1,0 +1,13 @@
+from .config import MASK_KEY_VARIABLE as MASK_KEY_VARIABLE
+from .config import DestinationConfig as DestinationConfig
+from .destination import spec as spec
+from .destination import write_records as write_records
+from .pipeline import Converter as Converter
+from .preview import Preview as Preview
+from .privacy.mask_rules import MaskFile as MaskFile
+from .privacy.unmasked_values import describe_unmasked as describe_unmasked
+from .records.references import ReferencedRows as ReferencedRows
+from .records.row_parser import RowParser as RowParser
+from .records.streams import DEFAULT_ORIGIN as DEFAULT_ORIGIN
+from .rejects import RejectsFile as RejectsFile
+from .transform.transformer import check_transform as check_transform

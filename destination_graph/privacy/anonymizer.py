@@ -1,0 +1,63 @@
+"""Applies all the privacy settings to an entry: excluded fields, redaction, and then the mask."""
+
+from contextlib import suppress
+from copy import deepcopy
+
+from destination_graph.config import DestinationConfig
+from destination_graph.privacy.exclude_and_redact import FieldRules
+from destination_graph.privacy.mask_rows import Masking
+from destination_graph.privacy.mask_rules import MaskFile
+from destination_graph.privacy.placeholders import refuse_placeholders, withheld
+from destination_graph.records.entries import Entry, entries_in
+from destination_graph.records.v1 import V1Records
+from graph_core.errors import ConfigError, RowError
+from graph_core.exact_json import JsonObject
+from graph_core.model.schema import Schema
+
+
+class Anonymizer:
+    """Removes personal data from entries, and from the records that errors and examples show."""
+
+    def __init__(self, config: DestinationConfig, schema: Schema) -> None:
+        has_rules = config.exclude_fields_map or config.redact_fields_map
+        self._rules = FieldRules(config, schema) if has_rules else None
+        self.mask = None if config.mask is None else MaskFile(config, schema)
+        self.masking = Masking(self.mask, schema) if self.mask else None
+        self._schema, self._v1 = schema, V1Records(schema)
+
+    @property
+    def has_redacted_keys(self) -> bool:
+        return bool(self._rules and self._rules.has_redacted_keys)
+
+    def apply(self, entry: Entry) -> None:
+        """Changes the entry in place. One from a rejects file is not masked a second time."""
+        if entry.masked_by and self.mask and entry.masked_by != self.mask.fingerprint:
+            raise ConfigError(
+                "This file has rows that another mask or key has masked, which would not join "
+                "with this one's. To write them as they are, replay it with no mask."
+            )
+        if self._rules:
+            self._rules.apply(entry)
+        if entry.masked_by:
+            refuse_placeholders(entry, self._schema)
+        elif self.masking:
+            self.masking.apply(entry)
+
+    def showable(self, record: JsonObject) -> JsonObject:
+        """An input record without what the field rules and the mask hide."""
+        if self.mask:
+            return withheld(record, self._schema)
+        if not self._rules or type(data := record.get("data")) is not dict:
+            return record
+        shown = deepcopy(data)
+        for name, held in self._v1.unnested(shown).items():
+            with suppress(RowError):
+                entries = entries_in({name: held}, self._schema.models)
+                for entry in entries:
+                    self._rules.apply(entry)
+                bodies = [entry.body for entry in entries]
+                if type(held) is list:
+                    held[:] = bodies
+                else:
+                    shown[name] = bodies[0] if bodies else []
+        return record | {"data": shown}

@@ -1,0 +1,67 @@
+"""Decides each row's origin."""
+
+import logging
+from collections.abc import Collection
+
+from destination_graph.config import DestinationConfig
+from destination_graph.records.entries import Entry, is_phantom
+from destination_graph.records.streams import connection_origin
+from graph_core.errors import RowError, suggestion
+from graph_core.exact_json import JsonObject
+from graph_core.model.schema import IS_PHANTOM, ORIGIN, Schema
+
+log = logging.getLogger(__name__)
+
+_MOST_LISTED = 20
+
+
+class Origins:
+    """Gives each row its origin: its own, a replacement for that, or the connection's."""
+
+    def __init__(self, config: DestinationConfig, streams: Collection[str], schema: Schema) -> None:
+        self.connection = connection_origin(config, streams)
+        self.written: set[str] = set()
+        """The origins that rows have been given."""
+        self._seen: set[str] = set()
+        """The origins that records have brought, before any replacement."""
+        self._accepts_input = config.accept_input_records_origin
+        self._has_one_origin = bool(config.origin) and not self._accepts_input
+        self._replacements, self._schema = config.replace_origin_map, schema
+
+    def warn_of_unused_replacements(self) -> None:
+        seen = sorted(self._seen)
+        listed = ", ".join(seen[:_MOST_LISTED]) + ", …" * (len(seen) > _MOST_LISTED)
+        for name in sorted(self._replacements.keys() - self._seen) if self.written else ():
+            log.warning(
+                "No row of this run had the origin %s, so nothing was mapped from it.%s "
+                "The origins that were seen: %s.",
+                name,
+                suggestion(name, seen),
+                listed or "none",
+            )
+
+    def assign(self, entry: Entry, *, is_replay: bool) -> None:
+        """Sets the origin. A replayed row has its own already, which must not be replaced twice."""
+        if self._schema.is_plain(entry.model) or (is_replay and not self._has_one_origin):
+            return
+        if (row := entry.row) is not None:
+            if not is_phantom(row):
+                given = row.get(ORIGIN)
+                row[ORIGIN] = self._for(entry.body.get(ORIGIN) if given is None else given, row)
+        elif entry.operation == "Update":
+            entry.body[ORIGIN] = self._for(entry.body.get(ORIGIN), {})
+            patch = entry.body.get("patch")
+            if type(patch) is dict and patch.get(ORIGIN) is not None:
+                patch[ORIGIN] = self._for(patch[ORIGIN], {})
+
+    def _for(self, given: object, row: JsonObject) -> str:
+        # An empty origin means none, except in a graph's own row, where it is a value to copy.
+        if not self._accepts_input or given is None or (given == "" and IS_PHANTOM not in row):
+            origin = self.connection
+        elif type(given) is str:
+            self._seen.add(given)
+            origin = self._replacements.get(given, given)
+        else:
+            raise RowError("Its origin must be text.")
+        self.written.add(origin)
+        return origin

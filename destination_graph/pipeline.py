@@ -65,8 +65,9 @@ class Converter:
     @cached_property
     def unmasked(self) -> UnmaskedValues | None:
         """Notes the values that are masked from now on, to look for them in the graph later."""
-        masking = self.anonymizer.masking
-        return masking and UnmaskedValues(masking, self._kept_origins, self.origins.written)
+        if masking := self.anonymizer.masking:
+            return UnmaskedValues(masking, self._kept_origins, self.origins.written)
+        return None
 
 
 class Pipeline:

@@ -1,1 +1,1 @@
-"""The `graphferry` command: flags, progress and tables."""
+"""The `graphferry` command: flags and display around the library."""

@@ -12,7 +12,7 @@ _FLAG = re.compile(r"--[a-z][\w.-]*(=|$)")
 
 
 class DottedCommand(click.Command):
-    """Passes its callback `src_values` and `dst_values`, as lists of keys with their text."""
+    """A command that passes its callback `src_values` and `dst_values`: keys with their text."""
 
     allow_extra_args = True
 

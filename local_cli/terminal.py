@@ -1,4 +1,4 @@
-"""Standard error: logs, and the sentence that a failed command ends with."""
+"""Writes logs, live views and errors to standard error, and turns failures into exit codes."""
 
 import gc
 import logging
@@ -39,7 +39,7 @@ debug_option = click.option("--debug", is_flag=True, help="Log more, and show tr
 
 
 def printable(text: str) -> str:
-    """A row's text or a server's must not drive the terminal."""
+    """Hides secrets and escapes control characters, so that no text can drive the terminal."""
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", hide_secrets(text))
 
 
@@ -49,7 +49,7 @@ def say(text: str, style: str = "") -> None:
 
 @contextmanager
 def watching(view: Callable[[], RenderableType], say_news: Callable[[], None]) -> Iterator[None]:
-    """A terminal gets a live view, and a log gets some lines now and then."""
+    """Shows a live view on a terminal. Elsewhere, calls `say_news` every few seconds."""
     if console.is_interactive:
         # The view would erase what is printed to the same terminal behind its back.
         options: dict[str, Any] = {"transient": True, "redirect_stdout": sys.stdout.isatty()}
@@ -82,6 +82,8 @@ class _RawHandler(logging.Handler):
 
 @dataclass
 class Outcome:
+    """The exit code and the error that a command ends with."""
+
     code: int = 0
     error: str | None = None
 
@@ -90,7 +92,7 @@ class Outcome:
 def guarded(
     *, debug: bool, failure_code: int = 1, log_level: str = "info", raw: bool = False
 ) -> Iterator[Outcome]:
-    """Turns whatever goes wrong inside into a sentence and an exit code."""
+    """Sets up logs and signals for a command, and turns any failure into the Outcome."""
     for package in PACKAGES:
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [_RawHandler() if raw else _Handler()], False

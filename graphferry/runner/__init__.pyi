@@ -1,6 +1,6 @@
 from .address import ConnectorSetup as ConnectorSetup
-from .catalogs import Choice as Choice
-from .catalogs import Override as Override
+from .catalogs import CatalogChoice as CatalogChoice
+from .catalogs import StreamOverride as StreamOverride
 from .catalogs import is_faros_destination as is_faros_destination
 from .catalogs import stream_prefix as stream_prefix
 from .connector_config import from_dotted as from_dotted

@@ -1,4 +1,4 @@
-"""One end of a run, and the addresses that name one."""
+"""Parses a graph's address, and sets a connector up for it with its key."""
 
 import os
 import secrets as random
@@ -29,6 +29,8 @@ _LOCATING_KEYS = ("api_url", "graph", "hasura_url")
 
 @dataclass(frozen=True)
 class ConnectorSetup:
+    """A source or a destination, with its config."""
+
     side: Side
     connector: Connector
     config: JsonObject = field(repr=False)
@@ -48,10 +50,11 @@ class ConnectorSetup:
         return replace(self, config=merge(self.config, nested))
 
     def with_keys_from_environment(self, key: SecretStr | None = None) -> "ConnectorSetup":
-        end, mask_key = self._with_api_key(key), os.environ.get(MASK_KEY_VARIABLE)
+        """Adds the API key and the mask's key from their variables, unless the config has them."""
+        setup, mask_key = self._with_api_key(key), os.environ.get(MASK_KEY_VARIABLE)
         if mask_key and self.side == "destination" and self.config.get("mask") is not None:
-            return replace(end, config={"mask_key": mask_key} | end.config)
-        return end
+            return replace(setup, config={"mask_key": mask_key} | setup.config)
+        return setup
 
     def _with_api_key(self, given: SecretStr | None) -> "ConnectorSetup":
         is_hasura = edition_of(self.endpoint) == "community"
@@ -70,7 +73,10 @@ class ConnectorSetup:
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
 
     def served(self, stack: ExitStack, copy: Copy | None = None) -> "ConnectorSetup":
-        """A local graph must be finished to be a source. `copy` goes on record in a destination."""
+        """Serves a local graph on loopback, and returns a setup that has its URL.
+
+        A source must be finished. In a destination, writes are recorded as those of `copy`.
+        """
         if self.file is None or "api_url" in self.endpoint:
             return self
         from graphferry.local_graph.server import serve  # A run between servers need not load one.
@@ -86,16 +92,16 @@ def end_at(
     address: str, side: Side, config: JsonObject | None = None, key: SecretStr | None = None
 ) -> ConnectorSetup:
     """Sets our connector up for the graph at `address`. `key` takes the place of a variable's."""
-    end = ConnectorSetup(side, OURS[side], config or {})
+    setup = ConnectorSetup(side, OURS[side], config or {})
     for name in _LOCATING_KEYS:
-        if name in end.endpoint:
+        if name in setup.endpoint:
             raise ConfigError(f"The {side}'s address already gives its {name}. Leave {name} out.")
     if "://" not in address:
         path = Path(address).expanduser()
         if path.suffix.lower() != ".db" and not path.exists():
             raise ConfigError(f"The {side} is not the address of a graph. Use {_FORMS}.")
-        return replace(end, file=path).with_keys_from_environment()
-    return end.with_endpoint(_located_by(address, side)).with_keys_from_environment(key)
+        return replace(setup, file=path).with_keys_from_environment()
+    return setup.with_endpoint(_located_by(address, side)).with_keys_from_environment(key)
 
 
 def _located_by(address: str, side: Side) -> JsonObject:

@@ -1,4 +1,4 @@
-"""The configured catalogs of a run, and the prefix on its stream names."""
+"""Builds the configured Airbyte catalogs of a run, and the prefix on its stream names."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,7 +16,9 @@ _FULL_REFRESH = {"sync_mode": "full_refresh", "destination_sync_mode": "overwrit
 _DEFAULTS = {"cursor_field": "default_cursor_field", "primary_key": "source_defined_primary_key"}
 
 
-class Override(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class StreamOverride(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A user's settings for one stream, in place of the defaults."""
+
     disabled: bool = False
     sync_mode: Literal["full_refresh", "incremental"] | None = None
     destination_sync_mode: Literal["append", "overwrite", "append_dedup"] | None = None
@@ -25,11 +27,11 @@ class Override(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
 
 
 @dataclass(frozen=True)
-class Choice:
-    """What a user has said of one end's catalog."""
+class CatalogChoice:
+    """A connector's catalog as the user gives it: whole, or as overrides of single streams."""
 
     whole: JsonObject | None = None
-    overrides: dict[str, Override] = field(default_factory=dict)
+    overrides: dict[str, StreamOverride] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.whole is not None:
@@ -51,16 +53,18 @@ def stream_prefix(source: str, destination: str, connection: str | None) -> tupl
     return connection, f"{connection}__source__" if connection and is_faros else ""
 
 
-def for_source(streams: list[JsonObject], choice: Choice, *, full_refresh: bool) -> JsonObject:
+def for_source(
+    streams: list[JsonObject], choice: CatalogChoice, *, full_refresh: bool
+) -> JsonObject:
     if choice.whole is None:
         return _configured(streams, choice.overrides, full_refresh=full_refresh)
     return _as_given(choice.whole, full_refresh=full_refresh)
 
 
 def for_destination(
-    source: JsonObject, choice: Choice, prefix: str, *, full_refresh: bool
+    source: JsonObject, choice: CatalogChoice, prefix: str, *, full_refresh: bool
 ) -> JsonObject:
-    """`source` is the source's configured catalog."""
+    """Derives the destination's catalog from `source`, the source's configured catalog."""
     if choice.whole is not None:
         return _as_given(choice.whole, full_refresh=full_refresh)
     if choice.overrides:
@@ -85,7 +89,7 @@ def _as_given(catalog: JsonObject, *, full_refresh: bool) -> JsonObject:
 
 
 def _configured(
-    streams: list[JsonObject], overrides: dict[str, Override], *, full_refresh: bool
+    streams: list[JsonObject], overrides: dict[str, StreamOverride], *, full_refresh: bool
 ) -> JsonObject:
     names = [stream["name"] for stream in streams]
     for name in overrides.keys() - names:
@@ -94,14 +98,14 @@ def _configured(
     entries = [
         _entry(stream, override, full_refresh=full_refresh)
         for stream in streams
-        if not (override := overrides.get(stream["name"], Override())).disabled
+        if not (override := overrides.get(stream["name"], StreamOverride())).disabled
     ]
     if not entries:
         raise ConfigError("There is no stream to read: the source has none, or all are disabled.")
     return {"streams": entries}
 
 
-def _entry(stream: JsonObject, override: Override, *, full_refresh: bool) -> JsonObject:
+def _entry(stream: JsonObject, override: StreamOverride, *, full_refresh: bool) -> JsonObject:
     modes = _FULL_REFRESH
     can_resume = "incremental" in (stream.get("supported_sync_modes") or ())
     if can_resume and not full_refresh and override.sync_mode != "full_refresh":

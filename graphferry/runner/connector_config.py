@@ -1,4 +1,4 @@
-"""Connector configs as people give them: dotted keys, `@FILE` values and `${ENV}` variables."""
+"""Builds connector configs from dotted keys, `@FILE` values and `${NAME}` variables."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,10 @@ _SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$
 
 
 def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObject:
-    """Objects and deeper keys merge in either order. Two values for one key are an error."""
+    """Makes a config of dotted keys and their texts.
+
+    Objects and deeper keys merge in either order. Two values for one key are an error.
+    """
     config: JsonObject = {}
     for key, text in values:
         path = key.split(".")
@@ -37,7 +40,7 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObje
 
 
 def with_files_read(values: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """Dotted values that can be used twice, though an `@FILE` may be a pipe."""
+    """Replaces each `@FILE` with its text, so that a pipe is read only once."""
     for key, given in values:
         try:
             text = _text_of(given, key, {})
@@ -75,7 +78,7 @@ def with_defaults(config: JsonObject, spec: JsonObject) -> JsonObject:
 
 
 def without_secrets(config: Any, spec: JsonObject) -> Any:
-    """What may be stored or shown. The secrets that it finds are hidden from all output."""
+    """Returns the config without its secrets, and hides those in all later output."""
     if type(config) is list:
         return [without_secrets(item, spec.get("items") or {}) for item in config]
     if type(config) is not dict:
@@ -124,7 +127,7 @@ def types_of(schema: JsonObject) -> set[str]:
 
 
 def typed(text: str, schema: JsonObject) -> Any:
-    """Reads JSON, unless the spec wants text: a graph named 123 is not a number."""
+    """Parses a value as JSON, unless the spec wants text: a graph named 123 is not a number."""
     with suppress(ValueError):
         value = exact_json.decode(text)
         if types_of(schema) != {"string"} or type(value) is str:

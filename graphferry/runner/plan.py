@@ -10,7 +10,7 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.errors import OptionError
 from graphferry.runner.address import ConnectorSetup, end_at
-from graphferry.runner.catalogs import Choice
+from graphferry.runner.catalogs import CatalogChoice
 from graphferry.runner.connector_config import merge
 from graphferry.runner.options import ConnectorConfig, CopyOptions
 
@@ -35,8 +35,8 @@ class Run:
     """Without one, the source's messages go to `capture`, or else to the caller."""
     connection_name: str | None = None
     stream_prefix: str = ""
-    source_catalog: Choice = field(default_factory=Choice)
-    destination_catalog: Choice = field(default_factory=Choice)
+    source_catalog: CatalogChoice = field(default_factory=CatalogChoice)
+    destination_catalog: CatalogChoice = field(default_factory=CatalogChoice)
     capture: Path | None = None
     """Gets a copy of the source's messages."""
     state: Path | None = None

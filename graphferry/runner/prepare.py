@@ -203,7 +203,7 @@ def _open_destination(
         elif backup and (needed := backup.new_schema()):
             _checked_mask(config, source, streams, needed)  # A fault should change nothing.
             backup.check_leaves_no_originals(workspace.folder)
-            setup = backup.rehearsed(workspace.folder) if config.dry_run else setup
+            setup = backup.for_dry_run(workspace.folder) if config.dry_run else setup
         backup = None if config.dry_run else backup
         setup = backup.begin(stack) if backup else setup.served(stack)
         graph = DestinationConfig.parse(setup.config).open()

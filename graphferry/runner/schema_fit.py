@@ -1,4 +1,4 @@
-"""Finds, before the first write, everything in the source that the destination has no place for."""
+"""Finds the source's data that the destination's schema, or a strict mask, has no place for."""
 
 import json
 import shlex
@@ -27,7 +27,10 @@ class MisfitError(ConfigError):
 def check_fit(
     source: Graph, models: list[Model], target: Schema, config: DestinationConfig
 ) -> None:
-    """Only what holds data counts, so schemas may differ in their empty parts."""
+    """Raises one MisfitError that lists every model and field that could not be copied.
+
+    Only what holds data counts, so schemas may differ in their empty parts.
+    """
     excluded = fields_by_model(config.exclude_fields_map, source.schema)
     _check_exclusions(excluded, source.schema, target)
     writable = {name: model for name, model in target.models.items() if model.key}
@@ -69,7 +72,7 @@ def check_fit(
 def check_strict(
     source: Graph, models: list[Model], mask: MaskFile, config: DestinationConfig
 ) -> None:
-    """Names at once all the fields that a strict mask would otherwise stop at one by one."""
+    """Raises one error that lists every populated field that a strict mask does not list."""
     excluded = fields_by_model(config.exclude_fields_map, source.schema)
     carried = {name: source.schema.models[name].key for name in _reached(source.schema, models)}
     carried |= {model.name: (*model.key, *model.data_names()) for model in models}
@@ -107,7 +110,10 @@ def _is_alike(source: Model, target: Model, name: str) -> bool:
 
 
 def _places(model: Model) -> list[str]:
-    """A backup of a plain table cannot always tell a generated column, but its database can."""
+    """The fields that take a value.
+
+    For a plain table that is all of them: a backup may not know which ones are generated.
+    """
     return list(model.fields) if model.is_plain else model.data_names()
 
 
@@ -136,7 +142,7 @@ def _rekeyed(schema: Schema, models: list[Model], target: Mapping[str, Model]) -
 
 
 def _check_exclusions(excluded: dict[str, set[str]], source: Schema, target: Schema) -> None:
-    """A misspelt name would let the field through."""
+    """Refuses an excluded field that neither graph has: a misspelt name would let it through."""
     for name, fields in excluded.items():
         models = [schema.models[name] for schema in (source, target) if name in schema.models]
         known = {field for model in models for field in (*model.fields, *model.references)}

@@ -47,7 +47,7 @@ def transfer(
         )
     if target.backup:
         is_continued = bool(saved) and not run.reads_everything
-        return target.backup.ended(target.setup, code, counts, is_continued=is_continued)
+        return target.backup.complete(target.setup, code, counts, is_continued=is_continued)
     return code
 
 

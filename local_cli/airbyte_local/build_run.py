@@ -2,24 +2,23 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 from graphferry import ConfigError, JsonObject
 from graphferry.runner import (
     FAROS_DESTINATION,
     FAROS_SOURCE,
-    Choice,
+    CatalogChoice,
     ConnectorSetup,
     Images,
-    Override,
     Run,
+    StreamOverride,
     Workspace,
     is_faros_destination,
     stream_prefix,
 )
 from local_cli.airbyte_local import config_file
 from local_cli.airbyte_local.config_file import ConfigFile, checked
-from local_cli.airbyte_local.connector_flags import EndFlags, parsed_json
+from local_cli.airbyte_local.connector_flags import ConnectorFlags, parsed_json
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,10 @@ def build_run(flags: JsonObject, workspace: Workspace) -> Run:
             one, other = (name.replace("_", "-") for name in pair)
             raise ConfigError(f"--{one} and --{other} exclude each other.")
     file = config_file.load(flags["config_file"]) if flags["config_file"] else ConfigFile()
-    src, dst = EndFlags(flags, "source", file.src), EndFlags(flags, "destination", file.dst)
+    src, dst = (
+        ConnectorFlags(flags, "source", file.src),
+        ConnectorFlags(flags, "destination", file.dst),
+    )
     if not (src.name or flags["dst_only"]):
         raise ConfigError(f"{src.name_flag} is required, except with --dst-only.")
     if not (dst.name or flags["src_only"] or flags["src_output_file"]):
@@ -52,8 +54,8 @@ def build_run(flags: JsonObject, workspace: Workspace) -> Run:
 
     images = Images(workspace, keep_containers=flags["keep_containers"])
     workspace.reserved = {*src.variables, *dst.variables}
-    source: ConnectorSetup | Path = flags["dst_only"] or src.end(images, workspace)
-    destination = dst.end(images, workspace) if dst.name and not flags["src_only"] else None
+    source: ConnectorSetup | Path = flags["dst_only"] or src.setup(images, workspace)
+    destination = dst.setup(images, workspace) if dst.name and not flags["src_only"] else None
 
     connection, prefix = connection or file.connection_name, flags["dst_stream_prefix"]
     if prefix is None:
@@ -77,8 +79,8 @@ def build_run(flags: JsonObject, workspace: Workspace) -> Run:
         destination=destination,
         connection_name=connection,
         stream_prefix=prefix,
-        source_catalog=Choice() if flags["dst_only"] else source_catalog,
-        destination_catalog=destination_catalog if destination else Choice(),
+        source_catalog=CatalogChoice() if flags["dst_only"] else source_catalog,
+        destination_catalog=destination_catalog if destination else CatalogChoice(),
         capture=flags["src_output_file"],
         state=flags["state"],
         is_incremental=True,
@@ -88,17 +90,17 @@ def build_run(flags: JsonObject, workspace: Workspace) -> Run:
     )
 
 
-def _is_ours(end: ConnectorSetup | Path | None) -> bool:
-    return isinstance(end, ConnectorSetup) and end.connector.is_ours
+def _is_ours(setup: ConnectorSetup | Path | None) -> bool:
+    return isinstance(setup, ConnectorSetup) and setup.connector.is_ours
 
 
-def _catalog(end: EndFlags) -> Choice:
-    overrides = end.in_file.choice.overrides
-    if end.side == "source" and (text := end.flags["src_catalog_overrides"]) is not None:
-        given: Any = parsed_json(text, "--src-catalog-overrides")
-        overrides |= checked(given, dict[str, Override], "--src-catalog-overrides")
-    if (whole := end.json_of("catalog")) is None:
-        return Choice(overrides=overrides)
+def _catalog(given: ConnectorFlags) -> CatalogChoice:
+    overrides = given.in_file.choice.overrides
+    if given.side == "source" and (text := given.flags["src_catalog_overrides"]) is not None:
+        parsed = parsed_json(text, "--src-catalog-overrides")
+        overrides |= checked(parsed, dict[str, StreamOverride], "--src-catalog-overrides")
+    if (whole := given.json_of("catalog")) is None:
+        return CatalogChoice(overrides=overrides)
     if overrides:
-        log.warning("The %s's catalog is given whole, so its overrides are ignored.", end.side)
-    return Choice(whole=whole)
+        log.warning("The %s's catalog is given whole, so its overrides are ignored.", given.side)
+    return CatalogChoice(whole=whole)

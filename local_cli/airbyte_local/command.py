@@ -21,7 +21,7 @@ _KUBERNETES = (
 
 
 def _for_both(flag: str, *, help: str, **settings: Any) -> Callable[[Any], Any]:
-    """Declares a flag for each end. `{}` stands for the end."""
+    """Declares a flag for the source and one for the destination. `{}` stands for the side."""
     source = click.option(flag.format("src"), help=help.format("source"), **settings)
     destination = click.option(flag.format("dst"), help=help.format("destination"), **settings)
     return lambda command: source(destination(command))
@@ -34,7 +34,7 @@ def _refuse_kubernetes(ctx: click.Context, _: click.Parameter, is_asked: bool) -
 
 @click.command(cls=DottedCommand, context_settings={"max_content_width": 100})
 @_for_both("--{}", metavar="NAME", help="The {}: an image's name, or exec:COMMAND.")
-@click.option("-c", "--config-file", type=FILE, help="Take both ends from this JSON file.")
+@click.option("-c", "--config-file", type=FILE, help="Take both connectors from this JSON file.")
 @_for_both("--{}-config-file", type=FILE, help="The {}'s whole config.")
 @_for_both("--{}-config-json", metavar="JSON", help="The {}'s whole config.")
 @_for_both("--{}-wizard", is_flag=True, help="Ask for the {}'s config.")

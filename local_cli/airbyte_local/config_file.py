@@ -1,4 +1,4 @@
-"""The file of `--config-file`, which holds a whole run in the format of airbyte-local."""
+"""Reads the file of `--config-file`, which holds a whole run in airbyte-local's format."""
 
 from decimal import Decimal
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from graphferry import ConfigError, JsonObject, read_json
-from graphferry.runner import Choice, Override
+from graphferry.runner import CatalogChoice, StreamOverride
 
 T = TypeVar("T")
 Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
@@ -18,6 +18,8 @@ class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="c
 
 
 class DockerOptions(_Strict, frozen=True):
+    """The limits and options of one connector's container."""
+
     max_memory: Decimal | None = None
     """In megabytes."""
     max_cpus: Decimal | None = None
@@ -29,7 +31,7 @@ class _Named(msgspec.Struct):
     name: str
 
 
-class _Entry(Override, frozen=True, forbid_unknown_fields=False, kw_only=True):
+class _Entry(StreamOverride, frozen=True, forbid_unknown_fields=False, kw_only=True):
     stream: _Named
 
 
@@ -37,18 +39,20 @@ class _Catalog(msgspec.Struct):
     streams: list[_Entry] = []
 
 
-class Side(_Strict, frozen=True):
+class ConnectorSection(_Strict, frozen=True):
+    """The file's `src` or `dst`."""
+
     image: Text | None = None
     config: JsonObject = {}
     catalog: _Catalog = msgspec.field(default_factory=_Catalog)
     docker_options: DockerOptions = msgspec.field(default_factory=DockerOptions)
 
     @property
-    def choice(self) -> Choice:
-        return Choice(
+    def choice(self) -> CatalogChoice:
+        return CatalogChoice(
             overrides={
-                entry.stream.name: Override(
-                    *(getattr(entry, f) for f in Override.__struct_fields__)
+                entry.stream.name: StreamOverride(
+                    *(getattr(entry, f) for f in StreamOverride.__struct_fields__)
                 )
                 for entry in self.catalog.streams
             }
@@ -56,8 +60,10 @@ class Side(_Strict, frozen=True):
 
 
 class ConfigFile(_Strict, frozen=True):
-    src: Side = msgspec.field(default_factory=Side)
-    dst: Side = msgspec.field(default_factory=Side)
+    """The whole file."""
+
+    src: ConnectorSection = msgspec.field(default_factory=ConnectorSection)
+    dst: ConnectorSection = msgspec.field(default_factory=ConnectorSection)
     connection_name: Text | None = None
 
 

@@ -1,4 +1,4 @@
-"""What airbyte-local's flags say of one end: its connector, its containers and its config."""
+"""Reads airbyte-local's flags for one connector: its name, its container and its config."""
 
 import logging
 import re
@@ -33,10 +33,12 @@ _SAFEGUARD = re.compile(r"--(dst\.(mask|redact_|exclude_fields_map|dry_run)|src\
 
 
 @dataclass(frozen=True, repr=False)
-class EndFlags:
+class ConnectorFlags:
+    """The flags and the section of the config file that describe the source or the destination."""
+
     flags: JsonObject
     side: Side
-    in_file: config_file.Side
+    in_file: config_file.ConnectorSection
 
     @property
     def _short(self) -> str:
@@ -53,10 +55,10 @@ class EndFlags:
 
     @cached_property
     def variables(self) -> frozenset[str]:
-        """Those that this end names. They must be known before the other end is asked its spec."""
+        """The environment variables that this connector names. The other must never get them."""
         given = [self.name, self._dotted, self.in_file.config]
         names = variables_in([*given, self.in_file.docker_options.additional_options])
-        with suppress(ConfigError):  # `end` raises it, if this end is used.
+        with suppress(ConfigError):  # `setup` raises it, if this connector is used.
             names |= variables_in(self._whole)
             names |= {pair.partition("=")[0] for pair in self._options.more.get("Env") or ()}
             configs = [self.in_file.config, self._whole]
@@ -71,7 +73,7 @@ class EndFlags:
     def _whole(self) -> JsonObject | None:
         return self.json_of("config")
 
-    def end(self, images: Images, workspace: Workspace) -> ConnectorSetup:
+    def setup(self, images: Images, workspace: Workspace) -> ConnectorSetup:
         connector = images.connector_named(
             self.name, self.side, self._options, contained=self.flags["containers"]
         )
@@ -79,9 +81,11 @@ class EndFlags:
             connector = replace(connector, variables=self.variables)
         spec = connector_spec(connector, workspace, self.side)
         config = self._config(spec)
-        without_secrets(config, spec)  # Hides them from here on, even from the other end's logs.
-        end = ConnectorSetup(self.side, connector, config)
-        return end.with_keys_from_environment() if connector.is_ours else end
+        without_secrets(
+            config, spec
+        )  # Hides them from here on, even from the other connector's logs.
+        setup = ConnectorSetup(self.side, connector, config)
+        return setup.with_keys_from_environment() if connector.is_ours else setup
 
     def json_of(self, what: str) -> JsonObject | None:
         """The object of `--SIDE-WHAT-file`, or else of `--SIDE-WHAT-json`."""

@@ -1,4 +1,4 @@
-"""`graphferry generate-config`."""
+"""`graphferry generate-config`, which writes a template for `--config-file`."""
 
 import re
 from pathlib import Path

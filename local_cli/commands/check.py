@@ -1,4 +1,4 @@
-"""`graphferry check`."""
+"""`graphferry check`, which checks that a graph answers and takes the key."""
 
 import click
 

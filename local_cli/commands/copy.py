@@ -1,4 +1,4 @@
-"""`graphferry copy`."""
+"""`graphferry copy`, which copies one graph to another."""
 
 import sys
 from typing import Any

@@ -1,4 +1,4 @@
-"""`graphferry demo`."""
+"""`graphferry demo`, which copies a sample graph, spoils the copy and repairs it."""
 
 import tempfile
 from contextlib import chdir

@@ -1,4 +1,4 @@
-"""`graphferry diff`."""
+"""`graphferry diff`, which compares a graph with what a copy would write there."""
 
 import sys
 from typing import Any

@@ -1,4 +1,4 @@
-"""`graphferry salvage`."""
+"""`graphferry salvage`, which saves the rows of an unfinished or damaged local graph."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`graphferry serve`."""
+"""`graphferry serve`, which serves a local graph over HTTP."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""A local graph as a run's destination: it follows the source, and knows when it is whole."""
+"""Prepares a local graph for a copy, and marks it as finished once the copy has arrived."""
 
 import logging
 from contextlib import ExitStack, closing
@@ -34,7 +34,7 @@ _CHANGING = {
 
 
 class Backup:
-    """One run's dealings with the file. A replay of messages has no `source` and no `graph`."""
+    """One copy into a local graph. A replay of messages has no `source` and no `graph`."""
 
     _outcome: tuple[int, bool] | None = None
     _wanted: schema_changes.Wanted | None = None
@@ -49,10 +49,10 @@ class Backup:
         self, target: ConnectorSetup, source: ConnectorSetup | None, graph: Graph | None
     ) -> None:
         assert target.file
-        self._end, self._path, self._source = target, target.file, graph
+        self._setup, self._path, self._source = target, target.file, graph
         self._is_transformed = bool(target.config.get("jsonata_expression"))
         if not (source and graph):
-            self.copy = _described("a file of messages", target.config)
+            self.copy = _copy_record("a file of messages", target.config)
             return
         self._is_own_source = graph.instance.endswith(f" {graph_file.file_id(self._path)}")
         config, settings = SourceConfig.parse(source.config), source.config | target.config
@@ -61,16 +61,16 @@ class Backup:
         adds_fields = settings.get("unknown_fields") != "drop"
         self._wanted = schema_changes.Wanted(graph.schema, _names(whole, graph), adds_fields)
         self.copy = replace(
-            _described(str(source.file.resolve()) if source.file else config.address, settings),
+            _copy_record(str(source.file.resolve()) if source.file else config.address, settings),
             identity=graph.identity,
             models=_names(config, graph),
             bucket=(config.bucket_id, config.bucket_total) if config.bucket_total > 1 else None,
             every_row=not any(map(settings.get, _CHOOSING)),
-            lacks=_lacks(source),
+            lacks=_missing_rows(source),
         )
 
     def new_schema(self) -> Schema | None:
-        """The schema that the file needs for this copy, if it has another."""
+        """Returns the schema that the file needs for this copy, or None if it has that already."""
         damage.check(self._path)
         header = graph_file.read_header(self._path)
         # A transform may be there to fit the rows to a file that came from elsewhere.
@@ -86,7 +86,7 @@ class Backup:
         if not self.copy.mask or masks == {self.copy.mask}:
             return
         with TemporaryDirectory(dir=folder) as scratch:
-            change = self._followed(Path(scratch, "trial.db"))
+            change = self._migrated_copy(Path(scratch, "trial.db"))
         if change.left_behind:
             raise ConfigError(
                 f"{self._path} holds rows that were not copied under this mask, and the source's "
@@ -94,17 +94,17 @@ class Backup:
                 "would keep them unmasked. Move or delete the file, and run the copy again."
             )
 
-    def rehearsed(self, folder: Path) -> ConnectorSetup:
-        """For a dry run: the file, or a duplicate that has the schema that it would be given."""
+    def for_dry_run(self, folder: Path) -> ConnectorSetup:
+        """Returns the file, or a temporary duplicate if the copy would change its schema."""
         stand_in = folder / "followed.db"
         if not self.new_schema():
-            return self._end
+            return self._setup
         if not stand_in.exists():
-            models = self._followed(stand_in).models
+            models = self._migrated_copy(stand_in).models
             log.info("%s would take the source's schema for %s.", self._path, _list(models))
-        return replace(self._end, file=stand_in)
+        return replace(self._setup, file=stand_in)
 
-    def _followed(self, stand_in: Path) -> schema_changes.Change:
+    def _migrated_copy(self, stand_in: Path) -> schema_changes.Change:
         """Makes a duplicate of the file, and gives that the new schema."""
         assert self._wanted
         with (
@@ -115,21 +115,24 @@ class Backup:
         return schema_changes.follow(stand_in, self._wanted, self.copy)
 
     def begin(self, stack: ExitStack) -> ConnectorSetup:
-        """Serves the file. The stack's end marks it finished, if `ended` has been called."""
+        """Updates the schema, and serves the file until the stack closes.
+
+        The file is then marked as finished, if `complete` has been called.
+        """
         self._file_id = graph_file.file_id(self._path)
         self.written_before = self.last_write()
         if self._wanted and self.new_schema():
-            self._tell(schema_changes.follow(self._path, self._wanted, self.copy))
+            self._log_change(schema_changes.follow(self._path, self._wanted, self.copy))
         header = graph_file.read_header(self._path)
         self.revision = header.revision
         if self._is_own_source:  # Or the file could not be the source of the run that finishes it.
-            return self._end.served(
+            return self._setup.served(
                 stack, copy_history.edit("the graph itself", header.schema.models)
             )
         if not self._wanted:
             self.copy = replace(self.copy, models=tuple(header.schema.models))
         stack.push(self._finish)
-        return self._end.served(stack, self.copy)
+        return self._setup.served(stack, self.copy)
 
     def last_write(self) -> float:
         try:
@@ -138,10 +141,10 @@ class Backup:
             with graph_file.explained(self._path, "write"):
                 graph_file.check_in_place(self._path, self._file_id)
 
-    def ended(
+    def complete(
         self, served: ConnectorSetup, code: int, report: RunCounts, *, is_continued: bool
     ) -> int:
-        """Call it when the connectors have ended well. Returns the run's exit code."""
+        """Fetches missing parents once the connectors have succeeded. Returns the exit code."""
         if self._source and self._wanted and self.copy.every_row and not code:
             models = self.copy.models, self._wanted.models
             code = fetch_missing_parents(self._source, served, *models, report)
@@ -160,7 +163,7 @@ class Backup:
                         "must be hash or email."
                     )
 
-    def _tell(self, change: schema_changes.Change) -> None:
+    def _log_change(self, change: schema_changes.Change) -> None:
         if change.models:
             log.info("%s takes the source's schema for %s.", self._path, _list(change.models))
         if change.former_file:
@@ -178,7 +181,7 @@ class Backup:
         (code, is_continued), copy = self._outcome, self.copy
         if code == messages.EXIT_SKIPPED:
             copy = replace(copy, lacks="those that --skip-invalid left out")
-        is_mirror = self._end.config.get("mirror") is True and not code
+        is_mirror = self._setup.config.get("mirror") is True and not code
         completeness.finish(
             self._path, self._file_id, copy, is_mirror=is_mirror, is_continued=is_continued
         )
@@ -199,7 +202,7 @@ def _copies_in(source: ConnectorSetup) -> tuple[Copy, ...]:
     return graph_file.read_header(source.file).copies if source.file else ()
 
 
-def _lacks(source: ConnectorSetup) -> str | None:
+def _missing_rows(source: ConnectorSetup) -> str | None:
     """The rows that a local graph is known not to have, although its copies have finished."""
     return next((copy.lacks for copy in _copies_in(source) if copy.lacks), None)
 
@@ -207,11 +210,11 @@ def _lacks(source: ConnectorSetup) -> str | None:
 def check_source(
     source: ConnectorSetup, target: ConnectorSetup | None, *, full_refresh: bool
 ) -> None:
-    """Tells of a file that is no whole graph. Rows that it has lost must not be deleted too."""
+    """Warns if a local source lacks rows, and refuses a run that would delete them too."""
     for copy in _copies_in(source):
         if copy.selection or copy.shaping:
             log.info("%s holds %s.", source.file, copy)
-    if missing := _lacks(source):
+    if missing := _missing_rows(source):
         settings = target.config if target else {}
         deletes = settings.get("mirror") or (full_refresh and settings.get("origin"))
         if deletes and settings.get("max_delete") is None:
@@ -222,8 +225,11 @@ def check_source(
         log.warning("%s lacks rows: %s.", source.file, missing)
 
 
-def _described(address: str, settings: JsonObject) -> Copy:
-    """Names a mask, query or transform, but holds none of its text, which may be private."""
+def _copy_record(address: str, settings: JsonObject) -> Copy:
+    """Describes a copy for the file's history.
+
+    It names a mask, query or transform, but holds none of its text, which may be private.
+    """
     selection, shaping = list[str](), list[str]()
     for key, flag in _SELECTING.items():
         selection += [flag, ",".join(settings[key])] if settings.get(key) else []

@@ -43,7 +43,10 @@ def fetch_missing_parents(
     parents: Collection[str],
     report: RunCounts,
 ) -> int:
-    """Returns 0, or the exit code for skipped rows. A source's own orphans are left as they are."""
+    """Copies the parent rows that the file lacks. Returns 0, or the exit code for skipped rows.
+
+    Rows that lack their parent in the source too are left as they are.
+    """
     assert target.file
     adding = {k: v for k, v in target.config.items() if k not in ("mirror", "keep_origins")}
     config = DestinationConfig.parse(adding)
@@ -99,7 +102,7 @@ class _Relay(messages.Output):
 
 
 def _check_source_has(source: Graph, remaining: list[Gap]) -> None:
-    """A row whose parent is nowhere belongs in the backup only if the source has it too."""
+    """Refuses a row without a parent, unless the source has that row too."""
     schema = source.schema
     probes = [
         (gap.child, matching_any(schema, schema.models[gap.child], [gap.under(gap.link.columns)]))

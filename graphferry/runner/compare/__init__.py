@@ -1,1 +1,1 @@
-"""Compares what a copy would have written with what the destination holds."""
+"""Compares what a copy would write with what the destination holds: diff, verify and plans."""

@@ -1,4 +1,4 @@
-"""What a comparison found."""
+"""Adds up what a comparison finds, and gives it as a report or a plan."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, fields
@@ -18,6 +18,8 @@ _EXAMPLES_PER_KIND = 3
 
 @dataclass
 class Comparison:
+    """The findings of one comparison, filled in while it runs."""
+
     models: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By model, the COUNTS, and `deletions`: how many of the extra rows a copy would delete."""
     fields: Counter[str] = field(default_factory=Counter)
@@ -39,14 +41,14 @@ class Comparison:
 
     @property
     def has_arrived(self) -> bool:
-        """A copy would have nothing left to do, though the destination may have more."""
+        """Whether a copy would have nothing left to do, though the destination may have more."""
         totals = self.totals()
         undone = totals["missing"] or totals["different"] or totals["deletions"]
         return not (undone or self.schema.loses_values or self.originals or self.emptiness)
 
     @property
     def objection(self) -> str | None:
-        """Why it is no proof, even where no row differs."""
+        """Says why the graphs do not count as equal even where no row differs."""
         if self.originals:
             return describe(self.rows_with_originals, self.originals)
         hint = "If an empty result is right, add --allow-empty."

@@ -1,4 +1,4 @@
-"""A running container, with the streams and the methods of a child process."""
+"""Attaches to a container's input and output."""
 
 import io
 import logging
@@ -19,6 +19,8 @@ _BUFFER_BYTES = 1 << 16
 
 
 class Container:
+    """A container with the streams and the methods of a child process."""
+
     def __init__(self, api: APIClient, container_id: str, *, with_input: bool) -> None:
         """Attaches to a container that has not started, so that none of its output is missed."""
         self._api, self._id = api, container_id
@@ -62,7 +64,7 @@ class Container:
 
     def kill(self) -> None:
         if not self._has_exited:
-            with suppress(OSError):  # It has just exited, or the janitor will see to it.
+            with suppress(OSError):  # It has just exited, or the clean-up process will see to it.
                 self._api.kill(self._id)
 
 

@@ -1,4 +1,4 @@
-"""Docker, or whatever speaks its API. Run as a program, this is the janitor of a run's containers.
+"""Starts containers through Docker's API. Run as a program, it removes them after a run.
 
 The `docker` package is slow to import, so this module is imported only by a run that needs it.
 """
@@ -30,16 +30,18 @@ _FILES = "/graphferry"
 
 
 class DockerEngine:
+    """A connection to Docker or Podman, for one run."""
+
     def __init__(self, workspace: Workspace, *, keep_containers: bool) -> None:
         self._api = _connect()
         self._keeps = keep_containers
-        self._janitor = workspace.add_janitor(
+        self._cleanup = workspace.add_cleanup(
             [sys.executable, "-P", "-m", __name__, "keep" if keep_containers else "remove"],
             failure="Containers named graphferry-… may be left, with keys in them. Remove them.",
         )
 
     def labels_of(self, image: str) -> dict[str, str] | None:
-        """None if the engine does not have the image."""
+        """Returns an image's labels, or None if the engine does not have it."""
         with _doing(f"inspect {image}"), suppress(NotFound):
             return dict(self._api.inspect_image(image)["Config"].get("Labels") or {})
         return None
@@ -53,7 +55,7 @@ class DockerEngine:
     def start(
         self, image: str, command: str, files: Mapping[str, Any], body: JsonObject
     ) -> Container:
-        """`body` is the rest of the API's request to create the container."""
+        """Starts a connector. `body` is the rest of the API's request to create its container."""
         with_input = command == "write"
         arguments = [word for name in files for word in (f"--{name}", f"{_FILES}/{name}.json")]
         body = body | {
@@ -70,7 +72,7 @@ class DockerEngine:
         }
         name = f"graphferry-{command}-{uuid.uuid4().hex[:10]}"
         with _doing(f"start {image}"):
-            os.write(self._janitor, f"{name}\n".encode())
+            os.write(self._cleanup, f"{name}\n".encode())
             self._api.create_container_from_config(body, name)
             _put(self._api, name, files)
             container = Container(self._api, name, with_input=with_input)
@@ -104,9 +106,9 @@ def _doing(what: str) -> Iterator[None]:
 
 
 def _put(api: docker.APIClient, container: str, files: Mapping[str, Any]) -> None:
-    """The files go over the API into a volume of the container's own.
+    """Uploads JSON files into a volume of the container's own.
 
-    So its user can read them whoever that is, while they are in no folder that others can enter.
+    Any user of the container can read them there, and no other user of this machine.
     """
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:

@@ -1,4 +1,4 @@
-"""Connectors that run as containers."""
+"""Finds and pulls the images of connectors that run as containers."""
 
 import logging
 import os
@@ -41,6 +41,8 @@ _UNPUBLISHED = "localhost/"  # Podman's prefix for an image that is in no regist
 
 @dataclass(frozen=True, eq=False)
 class Image:
+    """A connector that runs as a container."""
+
     name: str
     is_ours: bool
     engine: "DockerEngine"
@@ -64,7 +66,7 @@ class Image:
 
 
 class Images:
-    """Gets the images of one run, from an engine that is looked for only if there are any."""
+    """Finds the connectors of one run. It connects to an engine only when one needs an image."""
 
     def __init__(self, workspace: Workspace, *, keep_containers: bool = False) -> None:
         self._workspace, self._keeps = workspace, keep_containers
@@ -116,7 +118,7 @@ class Images:
         return image
 
     def named(self, name: str, ours: Program, options: ContainerOptions) -> Image:
-        """`ours` is our connector for this end, which the image may turn out to hold."""
+        """Finds or pulls an image, and tells from its labels if it holds the program `ours`."""
         if not _NAME.fullmatch(name):
             raise ConfigError(
                 f"{name} is not the name of an image. For a local connector, write exec:COMMAND."

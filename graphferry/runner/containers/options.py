@@ -1,4 +1,4 @@
-"""What a user may ask of a connector's containers."""
+"""The limits and other Docker options of a connector's containers."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ _CPUS = re.compile(r"(?P<number>\d*\.?\d+)(?P<thousandths>m)?")
 
 @dataclass(frozen=True, kw_only=True)
 class ContainerOptions:
+    """What the user has asked of one connector's containers."""
+
     pull: bool = True
     host_network: bool = False
     max_memory: str | None = None
@@ -34,7 +36,7 @@ class ContainerOptions:
 
 
 def combined(base: JsonObject, over: JsonObject) -> JsonObject:
-    """Lists, such as those of variables and mounts, add up."""
+    """Merges two requests to create a container. Lists, such as those of mounts, add up."""
 
     def both(name: str, old: Any, new: Any) -> Any:
         if type(old) is type(new) is dict and name != "LogConfig":

@@ -1,4 +1,4 @@
-"""A container's output, on its way from the engine to whoever reads it.
+"""Buffers a container's output on disk, between the engine and the runner.
 
 Docker discards what has not been fetched two seconds after a container exits, and reports
 success. So the writer is never stopped for a slow reader, as it would be by a pipe. It is slowed
@@ -28,7 +28,7 @@ class _Segment:
 
 
 class OutputBuffer(io.RawIOBase):
-    """One thread calls `put` and then `end`, while another reads."""
+    """A stream that one thread fills with `put` and closes with `end`, while another reads it."""
 
     def __init__(self) -> None:
         self._segments = deque([_Segment()])

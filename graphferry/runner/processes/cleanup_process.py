@@ -1,4 +1,4 @@
-"""Runs beside a copy and cleans up when the runner ends, even if that was by `kill -9`."""
+"""A process that removes a run's folder and connectors when the runner ends, even by `kill -9`."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""The programs at the two ends of a run."""
+"""The interface of a connector, and connectors that run as local processes."""
 
 import logging
 import shlex
@@ -32,6 +32,8 @@ class Child(Protocol):
 
 
 class Connector(Protocol):
+    """An Airbyte source or destination that can be started, as a process or in a container."""
+
     @property
     def name(self) -> str: ...
 
@@ -42,7 +44,7 @@ class Connector(Protocol):
     def __hash__(self) -> int: ...
 
     def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
-        """`files` are the values of options such as `config`, passed as private JSON files."""
+        """Runs a command. `files` has the values of options such as `config`, passed as files."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ OURS = {"source": SOURCE, "destination": DESTINATION}
 
 
 def local_program(name: str) -> Program:
-    """`name` is `exec:COMMAND`."""
+    """Parses a connector's name of the form `exec:COMMAND`."""
     try:
         argv = tuple(shlex.split(name.removeprefix("exec:")))
     except ValueError as error:
@@ -78,6 +80,8 @@ def local_program(name: str) -> Program:
 
 
 def show_stderr(child: Child, tag: str) -> Thread:
+    """Logs each line of a child's standard error, from a thread."""
+
     def relay(stream: IO[bytes]) -> None:
         with stream:
             while line := stream.readline(1 << 20):

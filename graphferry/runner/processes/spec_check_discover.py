@@ -1,4 +1,4 @@
-"""A connector's short commands: `spec`, `check` and `discover`."""
+"""Runs a connector's short commands: `spec`, `check` and `discover`."""
 
 import logging
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ def own_spec(side: Side) -> JsonObject:
 def discover(
     connector: Connector, workspace: Workspace, config: JsonObject, *, needs_fields: bool
 ) -> list[JsonObject]:
-    """The source's streams. Someone else's destination may keep only the declared fields."""
+    """Lists the source's streams. `needs_fields` is for destinations that drop other fields."""
     if connector.is_ours:
         parsed = source_graphql.SourceConfig.parse(config) if needs_fields else None
         return list(source_graphql.discover(parsed)["streams"])

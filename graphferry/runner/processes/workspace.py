@@ -1,4 +1,4 @@
-"""The private files and the child processes of one run. Neither outlives it."""
+"""The temporary folder and the child processes of one run. Neither outlives it."""
 
 import fcntl
 import logging
@@ -39,6 +39,8 @@ _PIPE_BYTES, _PIPE_BUFFER_BYTES = 1 << 20, 1 << 16
 
 
 class Workspace:
+    """Starts connectors with only their own secrets, and removes them and their files after."""
+
     def __init__(self, *, log_level: str = "info") -> None:
         self.variables = {"LOG_LEVEL": log_level, "GRAPHFERRY_RUNNER": "1"}
         """What every connector is told."""
@@ -49,31 +51,31 @@ class Workspace:
         self._env |= self.variables
         # Otherwise glibc keeps a heap for each thread, and the freed pages of rows in them all.
         self._env.setdefault("MALLOC_ARENA_MAX", "1")
-        self._other_janitors: list[tuple[subprocess.Popen[bytes], str]] = []
+        self._other_cleanups: list[tuple[subprocess.Popen[bytes], str]] = []
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="graphferry-"))
-        self._janitor = self._beside(
+        self._cleanup = self._start_cleanup(
             [sys.executable, "-IS", cleanup_process.__file__, str(self.folder)]
         )
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process, failure in self._other_janitors:
+        for process, failure in self._other_cleanups:
             process.communicate()
             if process.returncode:
                 log.warning("%s", failure)
-        self._janitor.communicate()
+        self._cleanup.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def add_janitor(self, command: Sequence[str], *, failure: str) -> int:
-        """Returns the descriptor of the command's input. It cleans up once that input ends."""
-        process = self._beside(command)
-        self._other_janitors.append((process, failure))
+    def add_cleanup(self, command: Sequence[str], *, failure: str) -> int:
+        """Starts a command that cleans up once its input closes, and returns that descriptor."""
+        process = self._start_cleanup(command)
+        self._other_cleanups.append((process, failure))
         assert process.stdin
         return process.stdin.fileno()
 
-    def _beside(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
+    def _start_cleanup(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -96,7 +98,7 @@ class Workspace:
     def start(
         self, command: Sequence[str], *, with_input: bool, own: Collection[str] = ()
     ) -> subprocess.Popen[bytes]:
-        """`own` has the reserved variables that are meant for this program."""
+        """Starts a connector. Of the reserved variables, it gets only those in `own`."""
         try:
             child = subprocess.Popen(
                 command,
@@ -105,7 +107,7 @@ class Workspace:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=self._environment(own),
-                process_group=self._janitor.pid,
+                process_group=self._cleanup.pid,
             )
         except OSError as error:
             raise ConfigError(f"Cannot run {command[0]}: {error.strerror}.") from None

@@ -1,1 +1,1 @@
-"""A copy whose models are shared among the tasks of a Spark cluster."""
+"""Runs a copy on a Spark cluster, with a bucket of models for each task."""

@@ -1,4 +1,4 @@
-"""A session on a Spark Connect server."""
+"""Opens a session on a Spark Connect server."""
 
 import logging
 import re
@@ -24,7 +24,7 @@ def require_client() -> None:
 
 @contextmanager
 def connected(url: str) -> Iterator[SparkSession]:
-    """Whatever still runs in the session is stopped when it ends."""
+    """Connects to Spark. Whatever still runs in the session is stopped when the block ends."""
     require_client()
     if not url.startswith(("sc://", _LOCAL)):
         raise ConfigError("--master takes the address of Spark Connect, such as sc://HOST:15002.")
@@ -42,7 +42,7 @@ def connected(url: str) -> Iterator[SparkSession]:
         except grpc.FutureTimeoutError:
             raise ServerError(f"Spark Connect does not answer at {builder.endpoint}.") from None
     session = SparkSession.builder.channelBuilder(builder).create()
-    session.client.set_retry_policies([_patience(url)])
+    session.client.set_retry_policies([_retry_policy(url)])
     # These print each error again, as JSON, through handlers of their own.
     echoes = [logging.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")]
     silence = logging.Filter("no such logger")
@@ -73,8 +73,8 @@ def _channel_builder(url: str) -> Any:
     return builder
 
 
-def _patience(url: str) -> Any:
-    """About a minute for a cluster. On this machine, a Spark that is gone does not come back."""
+def _retry_policy(url: str) -> Any:
+    """The retry policy: about a minute for a cluster, and less for a local Spark that is gone."""
     from pyspark.sql.connect.client.retries import DefaultPolicy
 
     return DefaultPolicy(max_retries=2 if url.startswith(_LOCAL) else 9, max_backoff=15_000)

@@ -1,4 +1,4 @@
-"""Takes a task to a Spark worker, and its outcome back."""
+"""Sends a task to a Spark worker, and brings its result back."""
 
 import pickle
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ _CHUNK_BYTES = 1 << 20
 
 @contextmanager
 def workers(master: str) -> Iterator[Callable[[Task], TaskResult]]:
-    """Tasks that still run at the end are stopped."""
+    """Gives a function that runs a task on the cluster. Tasks left at the end are stopped."""
     with connected(master) as session:
         # Spark logs the plan of a job that is stopped. So a task, with its keys, travels as data
         # that is uploaded beside the plan, which Spark does for all data over this size.
@@ -26,7 +26,7 @@ def workers(master: str) -> Iterator[Callable[[Task], TaskResult]]:
 
 
 def _submit(session: SparkSession, task: Task) -> TaskResult:
-    """Each is a job of its own: one job's results come in order, and a lost task loses them all."""
+    """Runs a task as a Spark job of its own, so that a lost task loses no other's result."""
     try:
         frame = session.createDataFrame([(pickle.dumps(task),)], "task binary")
         data = b"".join(row.chunk for row in frame.mapInArrow(_work, "chunk binary").collect())

@@ -1,4 +1,4 @@
-"""One bucket on a worker. All that it needs comes with it, and all that it leaves goes back."""
+"""Copies one bucket on a Spark worker, which needs no file of the driver's machine."""
 
 import logging
 from collections.abc import Iterator
@@ -29,6 +29,8 @@ _MOST_LOG_LINES = 1000
 
 
 class TaskResult(msgspec.Struct):
+    """All that a task brings back: its error, counts, state, rejected rows and logs."""
+
     error: str | None = None
     report: JsonObject = {}
     saved: Saved | None = None
@@ -39,6 +41,8 @@ class TaskResult(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Task:
+    """The settings and the state for copying one bucket."""
+
     source: JsonObject = field(repr=False)
     destination: JsonObject = field(repr=False)
     """Only configs travel, since a connector names the Python of the machine that it is on."""
@@ -49,7 +53,7 @@ class Task:
     """Where the driver will put the rejected rows."""
 
     def perform(self) -> TaskResult:
-        """A failure is an outcome too, so that its state comes back and Spark does not retry."""
+        """Copies the bucket. A failure is a result too, so that Spark does not retry it."""
         outcome, report = TaskResult(), RunCounts()
         with Workspace(log_level=self.log_level) as workspace:
             state, rejects = workspace.folder / "state.json", workspace.folder / "rejects.jsonl"

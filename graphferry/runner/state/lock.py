@@ -11,7 +11,7 @@ from graph_core.errors import ConfigError
 
 @contextmanager
 def locked(path: Path, *, flag: str = "--state") -> Iterator[None]:
-    """Raises OSError if the folder cannot be written. The lock ends with the process."""
+    """Locks a file against other runs. Raises OSError if its folder cannot be written."""
     lock = path.resolve().with_name(f"{path.resolve().name}.lock")
     while True:
         with lock.open("a") as file:

@@ -64,7 +64,7 @@ def open_state(prepared: Prepared, stack: ExitStack) -> StateFile | None:
 
 
 def _check_is_state(state: StateFile, source: Graph) -> None:
-    """A run that starts afresh never shows it to the source, and would replace any other file."""
+    """Rejects a `--state` file that holds no state, so that it is not overwritten."""
     try:
         load_state(state.saved.state, source.identity)
     except ConfigError as error:
@@ -72,7 +72,7 @@ def _check_is_state(state: StateFile, source: Graph) -> None:
 
 
 def _place(opened: OpenConnector) -> Place:
-    """Tenants share addresses, so a server's graph goes by its identity, which names both."""
+    """Identifies a graph in the state file. Tenants share addresses, so a server's goes by both."""
     identity = opened.graph.identity if opened.graph else opened.address
     return Place(identity if "://" in identity else opened.address, identity)
 
@@ -82,7 +82,7 @@ def _default_path(run: Run, source: OpenConnector, destination: OpenConnector) -
     if not run.is_incremental:
         selection += ["models_filter", "exclude_models"]
     chosen = [source.setup.config.get(name) for name in selection]
-    foreign = [end.shape for end in (source, destination) if not end.graph]
+    foreign = [side.shape for side in (source, destination) if not side.graph]
     name = _digest([_place(source).address, _place(destination).address, chosen, foreign])[:8]
     if not run.is_incremental:
         return Path(f".graphferry-{name}.state.json")
@@ -110,7 +110,7 @@ def _lock(run: Run, path: Path, stack: ExitStack) -> bool:
 def _doubt(
     run: Run, state: StateFile, source: OpenConnector, destination: OpenConnector | None
 ) -> str | None:
-    """Why state that is for these graphs and settings is still not to be trusted."""
+    """Returns the reason not to trust a state that matches these graphs and settings, if any."""
     if not state.saved.state:
         return None
     # So long after, the same command is a new copy, and what it wrote may have been changed.
@@ -135,6 +135,7 @@ def _doubt(
 
 
 def _still_holds(graph: Graph, witnesses: dict[str, LastWrite]) -> bool:
+    """Checks that the rows of the last run are still in the destination."""
     if not witnesses.keys() <= graph.schema.models.keys():
         return False
 

@@ -39,10 +39,11 @@ class _Lenient(GenerateJsonSchema):
 
 def schema() -> JsonObject:
     ends = {}
+    ours = [name for name, point in platforms.registered().items() if platforms.is_ours(point)]
     for role in ("source", "destination"):
-        for name in platforms.PLATFORMS:
+        for name in ours:
             with suppress(ValueError):
-                ends[role, name] = platforms.end_class(name, role)
+                ends[role, name] = platforms.config_class(name, role)
     models = [(model, "validation") for model in (Job, *ends.values())]
     references, found = models_json_schema(models, schema_generator=_Lenient)
     definitions = found["$defs"]

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import count
-from types import SimpleNamespace
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -115,8 +115,10 @@ class _Catch(Destination):
         return Keep()
 
 
-platforms.PLATFORMS["memory"] = platforms.Platform()
-sys.modules[f"{platforms.__name__}.memory"] = SimpleNamespace(SOURCE=_Memory, DESTINATION=_Catch)
+SOURCE, DESTINATION = _Memory, _Catch
+# The distribution in this folder registers this module as the platform `memory`.
+sys.path.append(str(Path(__file__).with_name("site")))
+platforms.registered.cache_clear()
 
 
 def memory(table=None, *, then_raise=None, **keys):
@@ -166,7 +168,7 @@ def table_of(source, **keys):
 
 
 def end(role, keys):
-    return platforms.end_class(keys["platform"], role).model_validate(as_role(role, keys))
+    return platforms.config_class(keys["platform"], role).model_validate(as_role(role, keys))
 
 
 def assert_holds(source, expected, *, keeps_types=()):

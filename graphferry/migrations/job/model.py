@@ -28,7 +28,7 @@ def _end(role: platforms.Role, given: Any) -> Any:
         raise ValueError(
             f"{key} belongs in the {other}, and would do nothing in a {role}. Move it or remove it"
         )
-    return platforms.end_class(name, role).model_validate(given | {"platform": name})
+    return platforms.config_class(name, role).model_validate(given | {"platform": name})
 
 
 def _set_keys(given: dict[str, Any]) -> Iterator[str]:

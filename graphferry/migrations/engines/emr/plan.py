@@ -43,6 +43,12 @@ class Plan:
         self._platforms = {
             end.platform for each in job.migrations for end in (*each.all_sources, each.destination)
         }
+        for platform in self._platforms:
+            if not platforms.is_ours(platforms.registered()[platform]):
+                raise ConfigError(
+                    f"EMR installs only graphferry's own platforms, and {platform} is not one. "
+                    "Run the job here, or on a Spark cluster whose workers have it."
+                )
         if "email" in self._platforms and placeholders.is_restricted():
             raise ConfigError(
                 "The service gives its mail login to no cluster, so email cannot run."
@@ -59,7 +65,7 @@ class Plan:
             placeholders.variable(name)
 
     def installer(self) -> str:
-        extras = {"aws", "spark", "vault"} | {platforms.PLATFORMS[p].extra for p in self._platforms}
+        extras = {"aws", "spark", "vault"} | set(map(platforms.extra_of, self._platforms))
         return software.installer(extras, sorted(_key_files(self._document)))
 
     def job_text(self) -> str:

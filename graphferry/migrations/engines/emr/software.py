@@ -14,13 +14,7 @@ HOME = "/mnt/graphferry"
 PYTHON = f"{HOME}/venv/bin/python"
 SPARK = "pyspark==4.2.1"
 """One version, since a node that joins later must have the same as the others."""
-PACKAGES = (
-    "destination_graph",
-    "graphferry",
-    "graph_core",
-    "local_cli",
-    "source_graphql",
-)
+PACKAGES = ("destination_graph", "graph_core", "graphferry", "local_cli", "source_graphql")
 _NAME = f"graphferry-{metadata.version('graphferry')}"
 WHEEL = f"{_NAME}-py3-none-any.whl"
 

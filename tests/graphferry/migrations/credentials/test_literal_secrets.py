@@ -100,7 +100,7 @@ def secret_fields(kind, key=None):
             yield from secret_fields(argument, key)
 
 
-@pytest.mark.parametrize("name", [name for name in platforms.PLATFORMS if name != "memory"])
+@pytest.mark.parametrize("name", [name for name in platforms.registered() if name != "memory"])
 def test_every_password_field_is_known(name):
     module = import_module(f"{platforms.__name__}.{name}")
     models = [Job, getattr(module, "SOURCE", None), getattr(module, "DESTINATION", None)]

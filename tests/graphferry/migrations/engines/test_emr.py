@@ -7,6 +7,7 @@ import sys
 import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from graphferry.migrations.syntax import placeholders
 from tests.support import programs
 from tests.support.aws import aws, aws_server, no_stores, refusal  # noqa: F401
 from tests.support.emr import DONE, ROOT, emr  # noqa: F401
+from tests.support.migrations import memory
 from tests.support.postgres_server import PASSWORD, postgres  # noqa: F401
 from tests.support.spark_server import install_java
 
@@ -164,6 +166,7 @@ def test_secrets_travel_only_in_the_sealed_job(emr, monkeypatch):
             "own disk",
         ),
         (job({"alias": "a"}, {"sql": {"inputfile": {"path": "q.sql"}}}), "Use s3path"),
+        (job(more={"destination": memory()}), "only graphferry's own platforms"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_call(emr, document, reason):
@@ -342,6 +345,8 @@ def test_the_wheel_holds_every_package_and_installs():
     Path(software.WHEEL).write_bytes(software.wheel())
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", "site", software.WHEEL], check=True)
+    (installed,) = metadata.distributions(path=["site"])
+    assert "postgres" in installed.entry_points.select(group="graphferry.platforms").names
     node = "graphferry/migrations/engines/emr/node.py"
     assert Path("site", node).read_bytes() == (programs.ROOT / node).read_bytes()
 

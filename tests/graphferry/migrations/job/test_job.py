@@ -1,14 +1,12 @@
 import json
-from importlib.util import find_spec
 from pathlib import Path
 
 import jsonschema
 import pytest
 
-from graph_core import extras
 from graph_core.errors import ConfigError
 from graphferry.migrations.job import job_file
-from graphferry.migrations.platforms import PLATFORMS
+from graphferry.migrations.platforms import registered
 from graphferry.migrations.syntax import placeholders
 from tests.support.programs import ROOT
 from tests.support.reference import shared_file
@@ -60,7 +58,7 @@ def test_a_fault_is_named_before_anything_connects(keys, message):
         checked(**keys)
 
 
-@pytest.mark.parametrize("platform", sorted(PLATFORMS.keys() - {"console", "email", "memory"}))
+@pytest.mark.parametrize("platform", sorted(registered().keys() - {"console", "email", "memory"}))
 def test_savemode_on_any_source_is_refused(platform):
     with pytest.raises(ConfigError, match="savemode belongs in the destination"):
         checked(source={"platform": platform, "savemode": "Overwrite"})
@@ -123,12 +121,6 @@ def test_the_schema_for_editors_takes_the_examples_and_notices_a_misspelt_key():
     misspelt = {"migrations": [{"source": CSV | {"delimeter": ";"}, "destination": OUT}]}
     with pytest.raises(jsonschema.ValidationError, match="delimeter"):
         jsonschema.validate(misspelt, SCHEMA.schema)
-
-
-def test_a_missing_driver_names_the_command_that_installs_it(monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: name != "pymongo" and find_spec(name))
-    with pytest.raises(ConfigError, match=r"needs pymongo.*pip install .*\[mongodb\]'"):
-        checked(source={"platform": "mongodb"})
 
 
 def test_a_job_may_point_to_another_but_not_in_a_circle():

@@ -10,16 +10,16 @@ from graph_core import secrets
 
 
 class GraphferryError(Exception):
-    """Stops the run. The message says what was found, where, and what to do."""
+    """The base of all our errors. Its message says what was found, where, and what to do."""
 
     report: Any = None
     """The report of the run so far, if a function of the library raised this."""
     is_placed = False
-    """The message already names the end of a migration that is at fault."""
+    """The message already says whether a migration's source or destination is at fault."""
 
 
 class ConfigError(GraphferryError):
-    """Only a change to the settings can help."""
+    """The settings are wrong, so trying again cannot help."""
 
 
 class MissingGraphError(ConfigError):
@@ -31,7 +31,7 @@ class ServerError(GraphferryError):
 
 
 class OverloadError(ServerError):
-    """A smaller request may succeed."""
+    """The server timed out or hit a limit. A smaller request may succeed."""
 
 
 class TooLargeError(OverloadError):
@@ -39,7 +39,7 @@ class TooLargeError(OverloadError):
 
 
 class LongReplyError(TooLargeError):
-    """The reply was given up, since a smaller request would take less memory."""
+    """We stopped reading a long reply, since a smaller request takes less memory."""
 
 
 class RowError(GraphferryError):
@@ -47,6 +47,8 @@ class RowError(GraphferryError):
 
 
 class TooManyMatchesError(RowError):
+    """A deletion matches more rows than `max_delete` allows."""
+
     def __init__(self, most: int) -> None:
         super().__init__(
             f"It matches more than {most} row{'s' * (most != 1)}. If that is meant, raise "
@@ -55,7 +57,7 @@ class TooManyMatchesError(RowError):
 
 
 def explain(error: Exception) -> GraphferryError:
-    """Gives any exception as one of ours, with a message that is fit to show."""
+    """Converts any exception to a GraphferryError, with a readable message and no secrets."""
     if isinstance(error, GraphferryError):
         error.args = (secrets.scrub(str(error)),)
         return error

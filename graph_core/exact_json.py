@@ -11,6 +11,8 @@ MAX_DEPTH = 200
 
 
 class TooDeepError(ValueError):
+    """A value is nested more than MAX_DEPTH levels deep."""
+
     def __init__(self) -> None:
         super().__init__(f"it is nested more than {MAX_DEPTH} levels deep")
 
@@ -22,7 +24,7 @@ encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").en
 
 
 def decode(data: bytes | bytearray | str) -> Any:
-    """Raises ValueError, with a reason that quotes none of the data."""
+    """Parses JSON. Raises ValueError, with a reason that quotes none of the data."""
     try:
         return _decode(data)
     except RecursionError:

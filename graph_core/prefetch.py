@@ -1,4 +1,4 @@
-"""Runs slow iterators in threads, a little ahead of whoever takes their items."""
+"""Prefetches the items of slow iterators in background threads."""
 
 from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
@@ -10,7 +10,10 @@ _END = object()
 
 
 class Prefetcher(Generic[Item]):
-    """Starts at once. Gives each source's items in order, with its place among the sources."""
+    """Reads each source in a thread of its own, starting at once.
+
+    Iterating yields `(source index, item)`, with each source's items in order.
+    """
 
     def __init__(
         self,
@@ -18,8 +21,7 @@ class Prefetcher(Generic[Item]):
         items: int = 1,
         is_large: Callable[[Item], bool] = lambda _: False,
     ) -> None:
-        """Each source is at most `items` ahead of the item that is in use, and waits while a
-        large one of its own is queued or in use."""
+        """Prefetches up to `items` from each source, and none after an unused large item."""
         self._ready = SimpleQueue[tuple[int, Any, bool]]()
         self._is_large = is_large
         self._used = [Semaphore(0) for _ in sources]

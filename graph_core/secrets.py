@@ -1,4 +1,4 @@
-"""Keeps keys out of everything that is printed, even when a server quotes them back."""
+"""Removes known secrets from text, even when a server quotes them back."""
 
 import json
 from urllib.parse import quote
@@ -9,6 +9,7 @@ _known: set[str] = set()
 
 
 def hide(secret: str) -> None:
+    """Registers a secret for `scrub`, along with its JSON-escaped and URL-encoded forms."""
     if len(secret) >= _SHORTEST:
         _known.update((secret, json.dumps(secret)[1:-1], quote(secret, safe="")))
 

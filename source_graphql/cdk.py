@@ -22,6 +22,8 @@ from source_graphql.config import SourceConfig
 
 
 class SourceGraphql(OwnConfig, Source):
+    """Adapts the functions of `source.py` to the CDK's `Source` interface."""
+
     def spec(self, logger: logging.Logger) -> ConnectorSpecification:
         return ConnectorSpecificationSerializer.load(source.spec())
 
@@ -43,7 +45,7 @@ class SourceGraphql(OwnConfig, Source):
     def read(
         self, logger: logging.Logger, config: Mapping[str, Any], catalog: Any, state: Any = None
     ) -> Iterator[AirbyteMessage]:
-        """For hosts that run a source in their own process."""
+        """Yields the messages as CDK objects, for hosts that run a source in their own process."""
         for messages in source.read(SourceConfig.parse(config), catalog, state):
             yield from map(AirbyteMessageSerializer.load, messages)
 
@@ -51,10 +53,11 @@ class SourceGraphql(OwnConfig, Source):
 class _Entrypoint(AirbyteEntrypoint):
     @staticmethod
     def validate_connection(source_spec: ConnectorSpecification, config: Any) -> None:
-        """`check` does it, and names the key at fault."""
+        """Skips the CDK's validation. `check` validates the config, and names the key at fault."""
 
 
 def launch(args: list[str]) -> int:
+    """Runs `spec`, `check` or `discover` through the CDK, and returns the exit code."""
     logging.disable(logging.INFO)  # It would announce a memory monitor that only `read` uses.
     entrypoint = _Entrypoint(SourceGraphql())
     logging.disable(logging.NOTSET)

@@ -11,6 +11,8 @@ _DEFAULT_PAGE_SIZE = 1000
 
 
 class SourceConfig(Endpoint):
+    """Which graph to read, and which of its models and rows."""
+
     model_config = ConfigDict(title="Source")
 
     query: str | None = Field(None, json_schema_extra={"multiline": True})
@@ -35,13 +37,14 @@ class SourceConfig(Endpoint):
     bucket_id: int = Field(1, ge=1, title="Bucket ID")
     """Read the models of this bucket."""
     bucket_total: int = Field(1, ge=1)
-    """The number of buckets that the models are shared among."""
+    """The number of buckets that the models are split into."""
     jobs: Jobs = 4
     """The most requests in flight."""
     lookback_seconds: int = Field(300, ge=0, le=10**9)
     """How long before the last run's start an incremental run looks for changes."""
     cursor_field: Name | None = None
-    """In plain Hasura tables, the timestamp of a row's last change. Without it, all is read."""
+    """In plain Hasura tables, the timestamp of a row's last change. Without it, every run
+    reads all rows."""
     backfill: bool = False
     """Read everything, and leave the state as it was."""
     compress_state: bool = True
@@ -71,7 +74,7 @@ class SourceConfig(Endpoint):
         if self.query is not None and not self.query.strip():
             raise ValueError("query is empty. Leave it out to read every model")
         if self.query and self.bucket_total > 1:
-            raise ValueError("buckets share out models, so they cannot be used with a query")
+            raise ValueError("buckets split the models, so they cannot be used with a query")
         if self.subset is not None and (self.query or self.bucket_total > 1):
             raise ValueError("a subset spans models, so it cannot be used with a query or buckets")
         if self.subset is None and self.subset_referrers:

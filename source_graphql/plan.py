@@ -13,14 +13,14 @@ from source_graphql.query_dependencies import reads_other_rows
 
 
 class Read:
-    """The rows of one model. Its scan is built on demand, since most models are empty."""
+    """A planned read of one model. Its scan is built on demand, since most models are empty."""
 
     def __init__(
         self, model: Model, state_key: str, build_scan: Callable[[], Scan], *, joins: bool = False
     ) -> None:
         self.model, self.state_key, self._build_scan = model, state_key, build_scan
         self.joins = joins
-        """It has values of other rows too, so the model's cursor does not show every change."""
+        """The query also reads other rows, whose changes do not move the model's cursor."""
 
     @classmethod
     def of_model(cls, graph: Graph, model: Model, *, keys_only: bool = False) -> "Read":
@@ -33,6 +33,7 @@ class Read:
 
 
 def plan_reads(config: SourceConfig, graph: Graph) -> list[Read]:
+    """Returns one read for each selected model, or a single read for the config's query."""
     models = selected_models(config, graph.schema)
     if config.query is None:
         return [Read.of_model(graph, model) for model in models]
@@ -47,7 +48,10 @@ def plan_reads(config: SourceConfig, graph: Graph) -> list[Read]:
 
 
 def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
-    """Referenced models come first, so that the destination meets few rows that it must invent."""
+    """Applies the model filters and the bucket.
+
+    Referenced models come first, so that the destination creates few rows from a key alone.
+    """
     excluded = set(config.exclude_models).difference(schema.views, schema.covered)
     for name in (*config.models_filter, *excluded):
         schema.model(name, ConfigError)
@@ -60,14 +64,14 @@ def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
     ]
 
 
-def views_passed_over(config: SourceConfig, schema: Schema) -> list[str]:
-    """Those that the user might expect to be read."""
+def skipped_views(config: SourceConfig, schema: Schema) -> list[str]:
+    """Lists the views that the user may expect to be read, for a warning that they are not."""
     is_chosen = config.query or config.models_filter
     return [] if is_chosen else sorted(set(schema.views) - set(config.exclude_models))
 
 
 def bucket_of(model: str, total: int) -> int:
-    """Faros's assignment, so that its buckets and ours can stand in for one another."""
+    """Returns a model's bucket, from 1. The hash is Faros's, so its buckets and ours match."""
     return int(_md5(model)[:8], 16) % total + 1
 
 
@@ -75,6 +79,7 @@ plan = plan_reads
 
 
 def keyed_scan(graph: Graph, model: Model, *, keys_only: bool = False) -> Scan:
+    """Builds the scan of a whole model. Raises ConfigError if the model has no key."""
     if not model.key:
         raise ConfigError(
             f"{model.name} has rows but no {'primary' if model.is_plain else 'natural'} key, so no "

@@ -10,7 +10,10 @@ from graph_core.model.schema import Model, Schema
 
 
 def reads_other_rows(graph: Graph, query: str) -> bool:
-    """The key of a reference does not count: if that changes, so does the row that holds it."""
+    """Whether the query selects or filters by values of rows other than its own model's.
+
+    A reference's key does not count: if that changes, so does the row that holds the reference.
+    """
     document, types = graph.typed_query(query)
     operation, seen = Operation(document), set[tuple[int, bool]]()
 

@@ -1,4 +1,4 @@
-"""The source's four commands, as library functions that give Airbyte messages."""
+"""The source's four commands (spec, check, discover and read) as functions."""
 
 import logging
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
-from source_graphql.plan import plan_reads, views_passed_over
+from source_graphql.plan import plan_reads, skipped_views
 from source_graphql.reading.models import Reader
 from source_graphql.state.stored import State, load_state
 from source_graphql.stream_fields import declared_fields, limited_to
@@ -26,10 +26,12 @@ log = logging.getLogger(__name__)
 
 
 def spec() -> JsonObject:
+    """Returns the connector specification, which holds the JSON Schema of `SourceConfig`."""
     return {"connectionSpecification": connection_specification(SourceConfig)}
 
 
 def check(config: SourceConfig) -> None:
+    """Raises unless the graph answers, and the config's models, query and subset fit it."""
     graph = config.open()
     if config.check_connection:
         graph.check()
@@ -37,7 +39,7 @@ def check(config: SourceConfig) -> None:
 
 
 def discover(config: SourceConfig | None = None) -> JsonObject:
-    """Without a config, no field is declared and no graph is asked."""
+    """Returns the catalog. Without a config, it declares no fields and makes no request."""
     fields = declared_fields(config, config.open()) if config else {}
     stream = {
         "name": GRAPH_STREAM,
@@ -49,7 +51,7 @@ def discover(config: SourceConfig | None = None) -> JsonObject:
 
 
 def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list[JsonObject]]:
-    """Gives messages a page at a time, each page with the state that follows it."""
+    """Yields Airbyte messages a page at a time, each page with the state that follows it."""
     streams = configured_streams(catalog)
     if list(streams) != [GRAPH_STREAM]:
         found = ", ".join(streams) or "none"
@@ -59,18 +61,18 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     config = limited_to(set(streams[GRAPH_STREAM].fields or ()), config, graph)
     reads = plan_reads(config, graph)
     subset = None if config.subset is None else plan_subset(config, graph)
-    if views := views_passed_over(config, graph.schema):
+    if views := skipped_views(config, graph.schema):
         log.warning("Views have no rows of their own, and are not copied: %s.", ", ".join(views))
 
     lookback = timedelta(seconds=config.lookback_seconds)
     is_incremental = streams[GRAPH_STREAM].sync_mode == "incremental"
     needs_state = (is_incremental and not subset) or config.backfill
-    shown = load_state(stored_state if needs_state else None, graph.identity, lookback)
-    reader = Reader(graph, State() if config.backfill else shown, lookback, config.jobs)
+    state = load_state(stored_state if needs_state else None, graph.identity, lookback)
+    reader = Reader(graph, State() if config.backfill else state, lookback, config.jobs)
 
     def checkpoint(summary: ReadSummary) -> JsonObject:
-        state = shown.dump(compress=config.compress_state)
-        return {"type": "STATE", "state": state, "read": msgspec.to_builtins(summary)}
+        dumped = state.dump(compress=config.compress_state)
+        return {"type": "STATE", "state": dumped, "read": msgspec.to_builtins(summary)}
 
     yield [_stream_status("STARTED"), checkpoint(ReadSummary(graph.instance))]
     emitted = estimate = 0
@@ -98,7 +100,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
 
 
 def _estimate(rows: int, sample: JsonObject) -> JsonObject:
-    """Airbyte's platform fails on an estimate that lacks either number."""
+    """Builds an ESTIMATE trace. Airbyte's platform fails on one without both rows and bytes."""
     sizes = {"row_estimate": rows, "byte_estimate": rows * len(exact_json.encode(sample))}
     return messages.trace("ESTIMATE", estimate={"name": GRAPH_STREAM, "type": "STREAM", **sizes})
 
@@ -109,6 +111,9 @@ def _stream_status(status: str) -> JsonObject:
 
 
 def _faros_success(records: int) -> JsonObject:
-    """Faros's destination resets every model once it hears of records, so a partial read has 0."""
+    """Builds the success status that Faros's destination expects.
+
+    That destination resets every model if the count is above 0, so a partial read reports 0.
+    """
     stream = {"name": GRAPH_STREAM, "status": "SUCCESS", "recordsEmitted": records}
     return {"sourceStatus": {"status": "SUCCESS"}, "streamStatus": stream}

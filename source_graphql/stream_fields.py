@@ -1,4 +1,4 @@
-"""The stream's top-level fields. Airbyte's platform removes any that the catalog lacks."""
+"""Declares the stream's top-level fields, since Airbyte's platform removes undeclared ones."""
 
 import logging
 
@@ -20,9 +20,9 @@ def declared_fields(config: SourceConfig, graph: Graph) -> JsonObject:
 
 
 def limited_to(selected: set[str], config: SourceConfig, graph: Graph) -> SourceConfig:
-    """The config without the models whose field is not selected.
+    """Returns the config without the models whose field the catalog does not select.
 
-    Their rows would be lost on the way, with a cursor that had moved past them.
+    Otherwise the platform would drop their rows, while their cursor moved past them.
     """
     if selected <= _PLACEHOLDER:
         return config

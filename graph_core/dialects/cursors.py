@@ -1,4 +1,4 @@
-"""The field that tells when a row last changed, by which a read is incremental."""
+"""Cursor fields, which say when a row last changed and so make reads incremental."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -26,7 +26,7 @@ def with_cursor(schema: Schema, name: str | None) -> Schema:
     for model in chosen:
         if not is_time(model.fields[name]):
             raise ConfigError(
-                f"cursor_field: {model.name}.{name} is no timestamp. Name a column that is set "
+                f"cursor_field: {model.name}.{name} is not a timestamp. Name a column that is set "
                 "to the present whenever its row changes."
             )
     models = {model.name: replace(model, cursor_field=name) for model in chosen}
@@ -34,7 +34,7 @@ def with_cursor(schema: Schema, name: str | None) -> Schema:
 
 
 def changed_since(model: Model, moment: datetime | None) -> Condition:
-    """The rows that may have changed at or after a time. Without a cursor, that is all of them."""
+    """Builds a condition for rows changed at or after a time. Without a cursor, all rows match."""
     if moment is None or model.cursor is None:
         return {}
     field, bound = model.fields[model.cursor], moment.isoformat()

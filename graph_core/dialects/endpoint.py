@@ -1,4 +1,4 @@
-"""Where a graph is and how to reach it: the one place that picks a dialect."""
+"""A graph's connection settings. This is the only module that picks a dialect."""
 
 from typing import Any, Literal, Self
 
@@ -15,6 +15,8 @@ LOCK_EXPIRATION = "5 seconds"
 
 
 class Endpoint(Config):
+    """Where a graph is, and how to connect to it."""
+
     edition: Literal["cloud", "community"] = "cloud"
     """`cloud` is a Faros API. `community` is Hasura: Faros Community Edition, or any other."""
     api_url: BaseUrl = Field("https://prod.api.faros.ai", title="API URL")
@@ -71,7 +73,7 @@ class Endpoint(Config):
         return LOCK_EXPIRATION
 
     def open(self, *, rows_per_request: int = 1000, fire_triggers: bool = False) -> Graph:
-        """Makes no request."""
+        """Returns the graph in its dialect, without making a request."""
         if self.edition == "community":
             from graph_core.dialects.hasura.graph import Hasura  # Most runs need not load it.
 
@@ -101,7 +103,7 @@ class Endpoint(Config):
         return FarosV2(http, self.graph, self.tenant_id, rows_per_request, self._cursor_field())
 
     def _cursor_field(self) -> str | None:
-        """Only a source has one."""
+        """The user's cursor field. Only the source's config has one."""
         return None
 
     def _http(self, url: str, headers: dict[str, str], *, compress: bool = False) -> Http:
@@ -124,11 +126,12 @@ def scan_v1_query(graph: Graph, query: str, packed_schema: str) -> tuple[Scan, s
 
 
 def edition_of(settings: JsonObject) -> Any:
-    """For settings that have yet to be checked. Hasura's own keys imply its edition."""
+    """Returns the edition of unvalidated settings. Hasura's own keys imply `community`."""
     names_hasura = settings.get("hasura_url") or settings.get("hasura_admin_secret")
     return settings.get("edition") or ("community" if names_hasura else "cloud")
 
 
 def url_of(settings: JsonObject) -> Any:
+    """Returns the server's URL from unvalidated settings."""
     key = "hasura_url" if edition_of(settings) == "community" else "api_url"
     return settings.get(key) or Endpoint.model_fields[key].default

@@ -1,4 +1,4 @@
-"""What Faros's two APIs share: tenants, and graphs that are checked and made alike."""
+"""What Faros V1 and V2 share: checking the tenant, and checking or creating a graph."""
 
 from datetime import datetime
 from functools import cached_property
@@ -14,6 +14,8 @@ def graph_path(name: str) -> str:
 
 
 class FarosGraph:
+    """The base of both Faros dialects: a named graph in the API key's tenant."""
+
     def __init__(self, http: Http, name: str, expected_tenant: str | None) -> None:
         self._http, self._name, self._path = http, name, graph_path(name)
         self._expected_tenant = expected_tenant

@@ -21,7 +21,7 @@ Ids = dict[str, list[str]]
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of a scan, between positions that only the server can order."""
+    """A range of a scan, between two opaque positions that only the server can order."""
 
     after: str | None = None
     through: str | None = None
@@ -35,6 +35,8 @@ class Stamp(NamedTuple):
 
 
 class Page(NamedTuple):
+    """One page of a scan: its rows, their versions, and the position to resume from."""
+
     rows: list[JsonObject]
     stamps: list[Stamp]
     position: str
@@ -59,7 +61,7 @@ class Scan(Protocol):
         """Stops after a number of rows, so it can neither resume nor keep a cursor."""
 
     def nested(self, row: JsonObject) -> JsonObject:
-        """The row where the query's own reply has it."""
+        """Wraps a row in the structure of the query's reply, for a Nested record."""
 
     def pages(
         self, span: Span, since: datetime | None = None, *, stamps_only: bool = False
@@ -72,13 +74,15 @@ def signature_of(description: str) -> str:
 
 
 class Graph(Protocol):
+    """A graph on a server: its schema, and how to read, write and delete its rows."""
+
     @property
     def identity(self) -> str:
-        """Tells this graph from every other. Holds no secret."""
+        """A name that no other graph has. It holds no secret."""
 
     @property
     def instance(self) -> str:
-        """Also tells a local graph from a duplicate of its file, but may not outlast the run."""
+        """Like `identity`, but differs between copies of a local file. Valid for one run only."""
 
     @property
     def schema(self) -> Schema: ...
@@ -97,13 +101,13 @@ class Graph(Protocol):
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:
-        """All that it takes to recreate the rows, phantoms included."""
+        """Plans a read of all that is needed to recreate the model's rows, phantoms included."""
 
     def scan_query(self, query: str) -> Scan:
-        """A user's query. Raises ConfigError if it is invalid or cannot be paginated."""
+        """Plans a user's query. Raises ConfigError if it is invalid or cannot be paginated."""
 
     def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
-        """A valid query, under the names that its rows have, and the types of its fields."""
+        """Returns a valid query, aliased as its rows are, and the GraphQL schema that types it."""
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
         """Raises ConfigError if these models could not be written exactly, as far as is known."""
@@ -121,10 +125,10 @@ class Graph(Protocol):
         """
 
     def delete_unreferenced(self, model: Model, ids: Sequence[str], where: Condition) -> list[str]:
-        """Deletes those that still meet `where` and that nothing refers to; returns the rest."""
+        """Deletes the rows that still meet `where` and are unreferenced. Returns the ids kept."""
 
     def commit(self) -> None:
-        """Called once, after a read that is known to have ended well."""
+        """Stores any staged changes. Called once, after a read that is known to have succeeded."""
 
 
 @runtime_checkable
@@ -132,17 +136,17 @@ class Relational(Protocol):
     """A graph that can have plain models."""
 
     def write_together(self, rows: Sequence[Row]) -> None:
-        """Like `write`, for rows of any plain models. They may refer to one another in circles.
+        """Like `write`, for rows of any plain models. They may refer to one another in cycles.
 
-        Parents are never made up: the rows that lack one are left out, and named in an EarlyError.
-        Raises BlockedError, and writes nothing, if a stored row is in the way of one.
+        Parents are never created: orphan rows are left out, and named in an EarlyError.
+        Raises BlockedError, and writes nothing, if one conflicts with a stored row.
         """
 
     def delete_together(self, rows: Ids) -> Ids:
         """Like `delete_unreferenced`, for rows of any plain models."""
 
     def has_written(self, key: bytes) -> bool:
-        """Whether a write has gone to the row with this key's token, under another spelling."""
+        """Whether this run wrote the row with this key token, under a key that is equal to it."""
 
 
 @runtime_checkable
@@ -157,6 +161,8 @@ class Constrained(Protocol):
 
 
 class Refusal(NamedTuple):
+    """A row that a staged graph cannot store, and the reason."""
+
     model: str
     row: JsonObject
     error: RowError
@@ -164,7 +170,7 @@ class Refusal(NamedTuple):
 
 @runtime_checkable
 class Staged(Protocol):
-    """A graph that only notes writes and deletions, and stores none of them before `commit`."""
+    """A graph that holds writes and deletions back until `commit`."""
 
     def refusals(self) -> Iterator[Refusal]:
-        """The rows that `write` took, but that turn out to have no place now that all are known."""
+        """Yields the rows that `write` accepted but that, with all rows known, cannot be stored."""

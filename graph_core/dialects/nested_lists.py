@@ -14,13 +14,13 @@ PROBE = "_ferryRest_"
 
 
 def probe_arguments(given: JsonObject, limit: str) -> dict[str, int]:
-    """The arguments that a probe has in place of its list's. `limit` is the dialect's word."""
+    """Returns the arguments that differ in a list's probe. `limit` is `limit` or `first`."""
     shorter = {limit: max(given[limit] - 1, 0)} if limit in given else {}
     return {"offset": given.get("offset", 0) + 1} | shorter
 
 
 def without_probes(model: str, value: Any) -> Any:
-    """Takes the probes out of a reply. Raises ConfigError if one shows that rows are missing."""
+    """Removes the probes from a reply, in place. Raises ConfigError if one shows missing rows."""
     if type(value) is dict:
         for alias in [name for name in value if name.startswith(PROBE)]:
             name = alias.removeprefix(PROBE)
@@ -30,12 +30,13 @@ def without_probes(model: str, value: Any) -> Any:
                     f"{model}. Query that list's model at the root, where all rows are read page "
                     "by page, or give the list a limit of its own."
                 )
-    for item in value.values() if type(value) is dict else value if type(value) is list else ():
-        without_probes(model, item)
+    if type(value) in (dict, list):
+        for item in value.values() if type(value) is dict else value:
+            without_probes(model, item)
     return value
 
 
 def _length(rows: Any) -> int:
-    """Of a list, or of the list in a connection."""
+    """Counts the rows of a list, or of the list in a connection."""
     lists = rows.values() if type(rows) is dict else [rows]
     return max((len(found) for found in lists if type(found) is list), default=0)

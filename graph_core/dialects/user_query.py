@@ -1,4 +1,4 @@
-"""A user's query: parsed, validated, and with its fragments and directives worked out."""
+"""Parses, validates, walks and rewrites a user's GraphQL query."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -49,7 +49,7 @@ def validate_query(document: DocumentNode, types: GraphQLSchema) -> None:
 
 
 def selected_fields(document: DocumentNode, types: GraphQLSchema) -> list[str]:
-    """Each as `Type.field`."""
+    """Lists every field that a query selects, as `Type.field`."""
     found: list[str] = []
     rewrite(document, "field", lambda node, of: found.append(f"{of}.{node.name.value}"), types)
     return found
@@ -86,7 +86,7 @@ def _invalid(error: GraphQLError) -> ConfigError:
 
 
 class Operation:
-    """The one query of a valid document."""
+    """A valid document's only query, with its fragments and its variables' defaults."""
 
     def __init__(self, document: DocumentNode) -> None:
         operations = [d for d in document.definitions if isinstance(d, OperationDefinitionNode)]
@@ -104,7 +104,7 @@ class Operation:
             self.variables[name] = value_from_ast_untyped(definition.default_value)
 
     def arguments(self, field: FieldNode) -> dict[str, Any]:
-        """The values of those that are not null."""
+        """Returns the values of a field's non-null arguments."""
         given = (
             (a.name, value_from_ast_untyped(a.value, self.variables)) for a in field.arguments or ()
         )
@@ -116,7 +116,7 @@ class Operation:
         is_of_type: Callable[[str], bool] = bool,
         spread: set[str] | None = None,
     ) -> Iterator[FieldNode]:
-        """What a server would collect at one level. A fragment counts once, however often named."""
+        """Yields the fields at one level, expanding each fragment once and applying directives."""
         spread = set() if spread is None else spread
         for selection in selections.selections:
             if self._is_skipped(selection):

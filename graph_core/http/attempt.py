@@ -1,4 +1,4 @@
-"""One request and its whole reply, within a limit of time and of size."""
+"""Sends one HTTP request and reads its whole reply, within limits of time and size."""
 
 from concurrent.futures import Future
 from io import BytesIO
@@ -17,7 +17,7 @@ _RETRIES_WHEN_SLOW_OR_ABSENT = 2
 
 
 class TransientError(ServerError):
-    """The same request may succeed later."""
+    """A retryable failure: the same request may succeed later."""
 
     def __init__(self, message: str, *, retry_after: float = 0, most_retries: int = 1000) -> None:
         super().__init__(message)
@@ -26,17 +26,19 @@ class TransientError(ServerError):
 
 
 class SlowError(TransientError):
-    """It took too long, so a smaller request has the better chance."""
+    """The request timed out, so a smaller one is more likely to succeed."""
 
 
 class UnsentError(TransientError):
-    """It surely did not run: no connection was made, or the server asked for fewer requests."""
+    """The request certainly did not run: no connection was made, or the server answered 429."""
 
 
 Reply = tuple[requests.Response, bytes]
 
 
-class Exchanger:
+class Sender:
+    """Sends single requests, with no retry, and turns network failures into our errors."""
+
     def __init__(self, session: requests.Session, server: str, timeout: float) -> None:
         self._session, self._server, self._timeout = session, server, timeout
         self._has_answered = False
@@ -47,7 +49,7 @@ class Exchanger:
 
         def work() -> None:
             try:
-                outcome.set_result(self._exchange(method, url, most_bytes, options))
+                outcome.set_result(self._request(method, url, most_bytes, options))
             except Exception as error:  # noqa: BLE001
                 outcome.set_exception(self._explained(error))
 
@@ -57,11 +59,11 @@ class Exchanger:
         except TimeoutError:
             raise self._too_slow() from None
 
-    def _exchange(
+    def _request(
         self, method: str, url: str, most_bytes: int | None, options: dict[str, Any]
     ) -> Reply:
         deadline = monotonic() + self._timeout
-        # Connecting gives up first, so that an absent server does not pass for a slow one.
+        # Connecting gives up first, so that an absent server is not mistaken for a slow one.
         timeouts = (self._timeout * 0.9, self._timeout)
         response = self._session.request(
             method, url, timeout=timeouts, allow_redirects=False, stream=True, **options
@@ -72,7 +74,7 @@ class Exchanger:
             while piece := response.raw.read1(1 << 20, decode_content=True):
                 content.write(piece)
                 if most_bytes and content.tell() > most_bytes:
-                    raise LongReplyError(f"A reply from {self._server} is long.")
+                    raise LongReplyError(f"A reply from {self._server} is too long for one page.")
                 if content.tell() > MAX_REPLY_BYTES:
                     limit = f"{MAX_REPLY_BYTES >> 20} MiB"
                     raise TooLargeError(f"A reply from {self._server} is over {limit}.")
@@ -91,14 +93,14 @@ class Exchanger:
         reason = getattr(cause, "strerror", None) or str(cause)
         kind = UnsentError if _never_connected(error, cause) else TransientError
         if self._has_answered:
-            return kind(f"Lost {self._server}: {reason}.")
+            return kind(f"Lost the connection to {self._server}: {reason}.")
         return kind(
             f"Cannot reach {self._server}: {reason}.", most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT
         )
 
     def _too_slow(self) -> SlowError:
         return SlowError(
-            f"{self._server} gave no whole answer in {self._timeout:g} s.",
+            f"{self._server} did not finish its reply in {self._timeout:g} s.",
             most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT,
         )
 

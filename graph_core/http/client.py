@@ -18,7 +18,7 @@ from requests.adapters import HTTPAdapter
 
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError, LongReplyError, OverloadError, ServerError, TooLargeError
-from graph_core.http.attempt import Exchanger, SlowError, TransientError, UnsentError
+from graph_core.http.attempt import Sender, SlowError, TransientError, UnsentError
 from graph_core.http.throttle import Throttle
 
 log = logging.getLogger(__name__)
@@ -26,27 +26,29 @@ log = logging.getLogger(__name__)
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 MAX_JOBS = 32
 MOST_BYTES_HEADER = "graphferry-most-bytes"
-"""Spares a local graph building a reply that would be given up. It answers 406 instead."""
+"""Tells a local graph our size limit, so that it answers 406 and builds no longer reply."""
 _GZIP_FROM_BYTES = 10_240
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_RETRY_AFTER = 0.5, 30, 300
 
 
 class StatusError(ServerError):
+    """The server answered with an HTTP status that is not retryable."""
+
     def __init__(self, message: str, status: int, content: bytes) -> None:
         super().__init__(message)
         self.status, self.content = status, content
 
 
 class ConflictError(TransientError):
-    """Another writer is in the way."""
+    """The server answered 409: the request conflicts with another writer."""
 
 
 class KeyRefusedError(ConfigError):
-    pass
+    """The server answered 401 or 403."""
 
 
 class RequestTooLargeError(TooLargeError):
-    """The server turned it away unread."""
+    """The server answered 413, without running the request."""
 
 
 def read_json(content: bytes) -> Any:
@@ -61,6 +63,8 @@ def read_json(content: bytes) -> Any:
 
 
 class Http:
+    """An HTTP client for one server, with retries, throttling and same-host redirects only."""
+
     def __init__(
         self,
         url: str,
@@ -82,7 +86,7 @@ class Http:
         session.auth = lambda request: request  # Or ~/.netrc would replace the key.
         session.trust_env = is_remote
         session.mount(url, HTTPAdapter(pool_maxsize=MAX_JOBS + 1))
-        self._exchanger = Exchanger(session, url, timeout)
+        self._sender = Sender(session, url, timeout)
         self._throttle = Throttle(MAX_JOBS)
 
     def server_time(self) -> datetime:
@@ -104,11 +108,11 @@ class Http:
         once: bool = False,
         repeatable: bool = True,
     ) -> Any:
-        """Returns what `read` makes of the reply; `read` may raise TransientError to try again.
+        """Sends a request and returns `read(reply)`. `read` may raise TransientError to retry.
 
         With `can_shrink`, a timeout is the caller's to handle, as an OverloadError.
-        A reply of over `most_bytes` is given up, with a LongReplyError.
-        With `once`, there is no retry; unless `repeatable`, only of what surely did not run.
+        A reply of over `most_bytes` is abandoned, with a LongReplyError.
+        With `once`, there is no retry; unless `repeatable`, only an UnsentError is retried.
         A body of `bytes` is sent as it is.
         """
         data = body if body is None or type(body) is bytes else exact_json.encode(body)
@@ -147,7 +151,7 @@ class Http:
         }
         most_bytes = int(headers.get(MOST_BYTES_HEADER, 0))
         for _ in range(5):
-            response, content = self._exchanger.send(method, url, most_bytes, **options)
+            response, content = self._sender.send(method, url, most_bytes, **options)
             # Any other redirect may come after the request has run.
             if not response.is_redirect or not (repeatable or response.status_code in (307, 308)):
                 break
@@ -160,7 +164,7 @@ class Http:
                 )
             url = target
         if most_bytes and response.status_code == 406:
-            raise LongReplyError(f"A reply from {self.url} would be long.")
+            raise LongReplyError(f"A reply from {self.url} is too long for one page.")
         if not 200 <= response.status_code < 300:
             raise self._failure(response, content)
         self._date = response.headers.get("date")

@@ -1,4 +1,4 @@
-"""GraphQL requests, and what their errors mean."""
+"""A GraphQL client that keeps every digit, and tells retryable errors from refusals."""
 
 from functools import lru_cache
 from typing import Any
@@ -29,7 +29,7 @@ class RefusalError(ServerError):
     def __init__(self, error: Any) -> None:
         self.code = _text_at(error, "extensions", "code")
         self.sql_state = _text_at(error, "extensions", "internal", "error", "status_code")
-        self.is_clash = self.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE)
+        self.is_conflict = self.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE)
         self.is_timeout = self.sql_state == _STATEMENT_TIMEOUT
         cause = _text_at(error, "extensions", "internal", "error", "message")
         message = _text_at(error, "message") or str(error)
@@ -41,7 +41,7 @@ def _read_data(content: bytes) -> JsonObject:
     match read_json(content):
         case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
             refusal = RefusalError(first)
-            if refusal.is_clash:
+            if refusal.is_conflict:
                 raise TransientError(str(refusal))
             if refusal.is_timeout:
                 raise SlowError(str(refusal))
@@ -52,7 +52,7 @@ def _read_data(content: bytes) -> JsonObject:
 
 
 class _ExactTransport(Transport):
-    """gql's own transport would round numbers, in both directions."""
+    """Sends through `Http`, since gql's own transport would round numbers in both directions."""
 
     def __init__(self, http: Http, path: str) -> None:
         self._http, self._path = http, path

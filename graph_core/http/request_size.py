@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 
 class RequestSize:
-    """Shrinks under overload, and grows back more warily each time that it has had to."""
+    """An adaptive batch size. It shrinks on overload, and regrows more slowly each time."""
 
     def __init__(self, most: int) -> None:
         self._most = self._size = most
@@ -51,7 +51,7 @@ class RequestSize:
     def _has_room_for_twice(self, result: object) -> bool:
         if self._size == self._most:
             self._has_long_replies = False
-        return not self._has_long_replies or _weight(result) * 2 < PAGE_BYTES
+        return not self._has_long_replies or _json_size(result) * 2 < PAGE_BYTES
 
     def each(
         self, items: Sequence[Item], send: Callable[[Sequence[Item]], Result]
@@ -69,21 +69,21 @@ class RequestSize:
 
 
 def is_oversize(rows: Sequence[object]) -> bool:
-    """Whether a page is one row that is past the bound on pages."""
-    return len(rows) == 1 and _weight(rows[0]) > PAGE_BYTES
+    """Whether a page is a single row that is larger than PAGE_BYTES."""
+    return len(rows) == 1 and _json_size(rows[0]) > PAGE_BYTES
 
 
-def _weight(value: object) -> int:
-    """About the length of its JSON, found without a copy of it."""
+def _json_size(value: object) -> int:
+    """Estimates the length of a value's JSON, without encoding it."""
     if isinstance(value, str | bytes):
         return len(value) * (1 if value.isascii() else 3) + 3
     if isinstance(value, dict):
-        return _weight(list(value)) + _weight(list(value.values()))
-    return sum(map(_weight, value)) + 2 if isinstance(value, list | tuple) else 8
+        return _json_size(list(value)) + _json_size(list(value.values()))
+    return sum(map(_json_size, value)) + 2 if isinstance(value, list | tuple) else 8
 
 
 def in_pages(items: Iterable[Item], most: int, size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Ends a page at `most` items, or once their sizes reach the bound on pages."""
+    """Groups items into pages, each ending at `most` items or once it reaches PAGE_BYTES."""
     page: list[Item] = []
     held = 0
     for item in items:

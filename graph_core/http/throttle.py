@@ -1,4 +1,4 @@
-"""Makes all of a client's threads give way when a server answers 429."""
+"""Limits a client's concurrent requests, and lowers the limit when the server answers 429."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Numbers that a server keeps in 32 bits."""
+"""Checks that a number survives being stored as a 32-bit float."""
 
 import math
 import struct
@@ -13,21 +13,21 @@ _number = values.converter(Field("", "Float"))
 
 
 def single(number: int | Decimal) -> float:
-    """The 32-bit float that is the number, or that prints as it. Raises ValueError if none does."""
+    """Converts to a 32-bit float. Raises ValueError unless that equals or prints as the number."""
     try:
         held: float = struct.unpack("f", struct.pack("f", float(number)))[0]
     except OverflowError:
         held = math.inf
-    spellings = [Decimal(f"{held:.{digits}g}") for digits in range(1, 10)]
-    if held != float(number) and number not in spellings:
+    printed = [Decimal(f"{held:.{digits}g}") for digits in range(1, 10)]
+    if held != float(number) and number not in printed:
         raise ValueError("the server keeps a 32-bit float, and would round the number")
     return held
 
 
 def with_single_floats(model: Model) -> Model:
-    """The model of a server whose Float is PostgreSQL's `real`, which rounds without a word."""
+    """Makes a model's Float fields refuse numbers that PostgreSQL's `real` would silently round."""
     floats = (field for field in model.fields.values() if field.type == "Float")
-    checked = {field.name: replace(field, respell=_unrounded) for field in floats}
+    checked = {field.name: replace(field, normalize=_unrounded) for field in floats}
     return model if model.is_plain else replace(model, fields=model.fields | checked)
 
 

@@ -1,4 +1,4 @@
-"""The rows that a plain row's foreign keys name. They must be stored no later than it is."""
+"""Finds the parent rows that a plain row refers to, which must be stored no later than it is."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,12 +14,14 @@ from graph_core.model.schema import Model, Schema
 from graph_core.model.values import key_value
 
 MAX_ROWS_TOGETHER = 100_000
-"""Rows that refer to one another in a circle must be stored by one statement."""
+"""Rows that refer to one another in a cycle must be stored by one statement."""
 
 RowName = tuple[str, Key]
 
 
 class Parent(NamedTuple):
+    """A row that a foreign key refers to, identified by the values of the referenced columns."""
+
     model: str
     columns: tuple[str, ...]
     values: Key
@@ -30,7 +32,7 @@ class Parent(NamedTuple):
 
 
 class EarlyError(GraphferryError):
-    """Some rows have come before their parents. All the others have been written."""
+    """Some rows are orphans: their parents are not stored yet. All other rows were written."""
 
     def __init__(self, missing: dict[RowName, Parent]) -> None:
         super().__init__(f"Rows refer to {next(iter(missing.values()))}, which is not there.")
@@ -38,15 +40,17 @@ class EarlyError(GraphferryError):
 
 
 class BlockedError(RowError):
-    """A stored row is in the way, as one with the same unique value is. It may yet change or go."""
+    """A row conflicts with a stored row, as on a unique value. That row may yet change or go."""
 
 
 def record(model: Model, row: Row) -> JsonObject:
-    """All that a plain row sets, its key included."""
+    """Returns all the columns that a plain row sets, its key included."""
     return dict(zip(model.key, map(key_value, row.key), strict=True)) | row.values
 
 
 class Parents:
+    """Lists the parents that a row needs, and the ones that it is for other rows."""
+
     def __init__(self, schema: Schema) -> None:
         self._models = schema.models
         self._referred_by = defaultdict[str, set[tuple[str, ...]]](set)

@@ -1,4 +1,4 @@
-"""Gives one spelling to the keys that a database takes for equal, such as `Bob` and `bob`."""
+"""Normalizes the keys that a database treats as equal, such as `Bob` and `bob`."""
 
 import re
 from collections.abc import Callable, Hashable
@@ -15,7 +15,7 @@ _INTERVAL = re.compile(
 
 
 def _in_seconds(interval: str) -> str:
-    """For an interval as PostgreSQL writes it, which takes a month to equal 30 days."""
+    """Converts PostgreSQL's text for an interval to seconds. As there, a month is 30 days."""
     if not (match := _INTERVAL.fullmatch(interval)):
         return interval
     years, months, days, sign, hours, minutes, seconds = match.groups("0")
@@ -35,7 +35,7 @@ FOLDS: dict[Folding, Callable[[str], str]] = {
 
 
 def fold(field: Field, value: Any) -> Any:
-    """Gives one spelling to the texts that the field's database takes for equal."""
+    """Normalizes a text, so that texts which the field's database treats as equal are equal."""
     return FOLDS[field.folding](value) if field.folding and type(value) is str else value
 
 

@@ -20,14 +20,14 @@ def is_literal(value: Any) -> bool:
 
 
 def shown(value: Any) -> Any:
-    """What GraphQL shows of a value. A literal that does not say stays as it is."""
+    """Returns a value as GraphQL shows it. A literal with no `value` member is left as it is."""
     if not is_literal(value):
         return value
     return None if value == JSON_NULL else value.get(VALUE, value)
 
 
 def of_json(text: str, *, keeps_spacing: bool) -> Any:
-    """The value of a `json` or `jsonb` column, as a record holds it."""
+    """Parses a `json` or `jsonb` column's text, or keeps a literal if parsing would lose some."""
     with suppress(ValueError):
         parsed = exact_json.decode(text)
         if parsed is not None and not is_literal(parsed) and "\\u0000" not in text:
@@ -37,7 +37,7 @@ def of_json(text: str, *, keeps_spacing: bool) -> Any:
 
 
 class Unwrapped:
-    """A record's data with objects and lists in place of their literals, for code to look into."""
+    """A record's data with its literals replaced by objects and lists, for a transform to read."""
 
     def __init__(self, data: Any) -> None:
         self._originals: dict[tuple[str | None, bytes], Any] = {}
@@ -56,7 +56,7 @@ class Unwrapped:
                 self._originals.setdefault((None, text), held)
 
     def restore(self, name: str, value: Any, *, may_be_renamed: bool) -> Any:
-        """The literal behind a value that has come through unchanged."""
+        """Returns the original literal if the value is unchanged, or else the value."""
         if type(value) not in (dict, list):
             return value
         text = exact_json.encode(value)

@@ -16,6 +16,8 @@ Key = tuple[Hashable, ...]
 
 @dataclass(slots=True)
 class Row:
+    """One row to write: its model, its natural key and its other values."""
+
     model: str
     key: Key
     values: JsonObject
@@ -27,18 +29,18 @@ class Row:
 
 
 def token(model: str, key: Key) -> bytes:
-    """A compact form of a key, which sorts the same way in every process."""
+    """Encodes a model and key as bytes, which sort the same way in every process."""
     return exact_json.encode((model, key))
 
 
 def key_in(schema: Schema, stored: bytes) -> Key:
-    """The key that a token was made from."""
+    """Decodes the key in a `token`."""
     model, parts = exact_json.decode(stored)
     return decoded_key(schema, schema.models[model], parts)
 
 
 def decoded_key(schema: Schema, model: Model, parts: list[Any]) -> Key:
-    """A key that has been through JSON, as it was before."""
+    """Restores the canonical form of a key that was encoded as JSON."""
 
     def restored(name: str, part: Any) -> Hashable:
         if name in model.references:
@@ -51,7 +53,7 @@ def decoded_key(schema: Schema, model: Model, parts: list[Any]) -> Key:
 
 
 def key_object(schema: Schema, model: Model, key: Key) -> JsonObject:
-    """A key as records spell it."""
+    """Converts a key to the nested object that records use."""
     return {
         name: key_object(schema, schema.models[model.references[name].model], part)
         if type(part) is tuple
@@ -61,7 +63,7 @@ def key_object(schema: Schema, model: Model, key: Key) -> JsonObject:
 
 
 def merged(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Lists with one row per key. Writing them in turn equals writing `rows` one by one."""
+    """Merges rows into lists with one row per key. Writing those in turn has the same effect."""
     by_key: dict[Key, Row] = {}
     for row in rows:
         earlier = by_key.get(row.key)

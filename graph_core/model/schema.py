@@ -18,6 +18,8 @@ or the units in which an interval is given."""
 
 @dataclass(frozen=True)
 class Field:
+    """A model's scalar or list field."""
+
     name: str
     type: str
     """A GraphQL scalar or enum; for a list, that of its items."""
@@ -30,12 +32,14 @@ class Field:
     choices: tuple[str, ...] = ()
     """An enum's values."""
     folding: Folding = ""
-    respell: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
-    """For JSON that the graph holds in types of its own: gives a value as it would read back."""
+    normalize: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
+    """Replaces the type's usual converter, to give a value as this graph would read it back."""
 
 
 @dataclass(frozen=True)
 class Reference:
+    """A to-one link to a row of another model, which records give as that row's natural key."""
+
     name: str
     model: str
     column: str
@@ -44,7 +48,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class ForeignKey:
-    """Fields whose values are those of a row in another model, and the same in every graph."""
+    """A plain link: columns that hold another row's values, which are the same in every graph."""
 
     columns: tuple[str, ...]
     model: str
@@ -53,6 +57,8 @@ class ForeignKey:
 
 @dataclass(frozen=True)
 class Model:
+    """A table or entity type: its key, its fields and its links to other models."""
+
     name: str
     key: tuple[str, ...]
     """The fields and references that identify a row in any graph."""
@@ -93,16 +99,19 @@ class Model:
 
 @dataclass(frozen=True)
 class Schema:
+    """All the models of a graph."""
+
     models: dict[str, Model]
     views: tuple[str, ...] = ()
-    """They hold no rows of their own, so they are not models."""
+    """The names of SQL views, which are not models because they have no rows of their own."""
     covered: dict[str, str] = field(default_factory=dict)
-    """Tables such as partitions, whose rows are copied as other models'. Each says as which."""
+    """Tables such as partitions, copied under other models, each with a note for errors."""
 
     def is_plain(self, name: str) -> bool:
         return name in self.models and self.models[name].is_plain
 
     def model(self, name: str, error: type[GraphferryError] = GraphferryError) -> Model:
+        """Looks up a model by a name that the user gave. Raises `error` if there is none."""
         if name in self.views:
             raise error(f"{name} is a view, with no rows of its own. Copy the tables behind it.")
         if name in self.covered:
@@ -120,7 +129,7 @@ class Schema:
         ]
 
     def foreign_keys_to(self, name: str) -> list[tuple[Model, ForeignKey]]:
-        """All that refers to a model. A reference counts as a foreign key to its `id`."""
+        """Lists all links to a model. A reference counts as a foreign key to its `id`."""
         models = self.models.values()
         return [
             *((m, ForeignKey((r.column,), name, ("id",))) for m, r in self.referrers(name)),

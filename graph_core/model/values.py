@@ -1,4 +1,4 @@
-"""Checks a value against its field's type and gives it one spelling, changing no digit.
+"""Validates a value against its field's type and normalizes it, changing no digit.
 
 Every function here raises ValueError with a reason that does not quote the value.
 """
@@ -99,7 +99,7 @@ def _float(value: Any) -> Any:
 
 
 def timestamp(value: Any) -> str:
-    """Takes ISO 8601 (UTC where it names no zone) or epoch milliseconds; gives ISO 8601 in UTC."""
+    """Converts ISO 8601 (UTC if it has no zone) or epoch milliseconds to ISO 8601 in UTC."""
     if type(value) is str and value.isdigit() and _COMPACT_TIME.fullmatch(value):
         raise ValueError(
             "the digits are ambiguous: they could be a date or epoch milliseconds. Write a date "
@@ -129,7 +129,7 @@ def timestamp(value: Any) -> str:
 
 
 def _far_time_in_utc(digits: str, rest: str, before_christ: str | None) -> str:
-    """Borrows a year with the same calendar, which `datetime` can hold."""
+    """Converts a time outside `datetime`'s years to UTC, using a year with the same calendar."""
     year = 1 - int(digits) if before_christ else int(digits)
     stand_in = 2000 + year % _CALENDAR_CYCLE
     text = timestamp(f"{stand_in}{rest}")
@@ -140,7 +140,7 @@ def _far_time_in_utc(digits: str, rest: str, before_christ: str | None) -> str:
 
 
 def items(field: Field, convert: Converter, value: Any) -> Any:
-    """A PostgreSQL array, which may hold nulls, may also have more dimensions or be a literal."""
+    """Converts a list's items. A PostgreSQL array may also be nested, or be a literal."""
     if field.null_items and literals.is_literal(value):
         return value
     if type(value) is not list:
@@ -153,7 +153,7 @@ def items(field: Field, convert: Converter, value: Any) -> Any:
 
 
 def _jsonb(value: Any) -> Any:
-    """jsonb keeps no spacing, so it needs no literal for a `json` value."""
+    """Unwraps a `json` literal that only preserved spacing, which jsonb does not keep."""
     if type(value) is not dict or literals.VALUE not in value or not literals.is_literal(value):
         return value
     try:
@@ -163,7 +163,7 @@ def _jsonb(value: Any) -> Any:
 
 
 def without_literals(value: Any) -> Any:
-    """For the JSON fields of a graph that is written through GraphQL alone."""
+    """Converts JSON for a graph that is written through GraphQL alone, refusing literals."""
     if literals.is_literal(converted := _jsonb(value)):
         raise ValueError("it holds a value, such as a JSON null, that GraphQL cannot write")
     return converted
@@ -187,16 +187,19 @@ _CONVERTERS: dict[str, Converter] = {
 
 
 def converter(field: Field) -> Converter:
-    """The function for a field's non-null values. The server judges types unknown here."""
+    """Returns the function that validates and normalizes a field's non-null values.
+
+    Types that are unknown here are left for the server to validate.
+    """
     other = _jsonb if field.type == "jsonb" else _unchanged
-    convert = field.respell or _CONVERTERS.get(field.type, other)
+    convert = field.normalize or _CONVERTERS.get(field.type, other)
     if field.choices:
         convert = partial(_choice, field.choices)
     return partial(items, field, convert) if field.is_list else convert
 
 
 def _by_value(value: Any) -> Any:
-    """Gives equal numbers one spelling, as 1.0 and 1 are one number to PostgreSQL."""
+    """Normalizes the numbers in a value, since 1.0 and 1 are equal in PostgreSQL."""
     if type(value) is dict:
         return {name: _by_value(member) for name, member in value.items()}
     if type(value) is list:
@@ -229,7 +232,7 @@ def key_converter(field: Field) -> Callable[[Any], Hashable]:
 
 
 def is_same(field: Field, one: Any, other: Any) -> bool:
-    """Whether two values, neither of them null, are one once stored in the field."""
+    """Whether two non-null values are equal once stored in the field."""
     canonical = key_converter(
         replace(field, type="timestamptz") if field.type == "timestamp" else field
     )
@@ -241,14 +244,14 @@ def key_value(part: Hashable) -> Any:
 
 
 def as_input(field: Field, value: Any) -> Any:
-    """A converted value as the field's input type takes it."""
+    """Formats a converted value for the field's GraphQL input type."""
     if value is None or not field.array_type:
         return value
     return array_text(field, value)
 
 
 def array_text(field: Field, value: Any) -> Any:
-    """A list as PostgreSQL writes an array."""
+    """Formats a list as a PostgreSQL array literal."""
     if literals.is_literal(value):
         return value[literals.TEXT]
     return "{" + ",".join(_array_item(field, item) for item in value) + "}"

@@ -1,4 +1,4 @@
-"""Reads what a plan asks for, keeping the state true to the pages handed out so far."""
+"""Reads all planned models in order, and keeps the state in step with the pages handed out."""
 
 import logging
 from collections import deque
@@ -12,7 +12,7 @@ from graph_core.dialects.interface import Graph
 from graph_core.exact_json import JsonObject
 from graph_core.prefetch import Prefetcher
 from source_graphql.plan import Read
-from source_graphql.reading.one_model import CatchUp, Step, is_large
+from source_graphql.reading.one_model import ModelReader, Step, is_large
 from source_graphql.state.position import Progress
 from source_graphql.state.stored import State
 
@@ -27,6 +27,8 @@ def read_whole(graph: Graph, reads: list[Read], jobs: int = 4) -> Pages:
 
 
 class Reader:
+    """Reads the planned models from their saved progress, and updates the state page by page."""
+
     def __init__(self, graph: Graph, state: State, lookback: timedelta, jobs: int = 4) -> None:
         self.whole: list[str] = []
         """The models read from their first row to their last, with no cursor."""
@@ -35,16 +37,16 @@ class Reader:
         self._graph, self._state, self._lookback, self._jobs = graph, state, lookback, jobs
 
     def pages(self, reads: list[Read]) -> Pages:
-        """Gives the models one after another, while the first pages of the next are fetched."""
+        """Yields each model's pages in turn, and prefetches the first pages of the next models."""
         # Taken before anything is looked at, so that no change falls between two runs.
         self._now = self._graph.now()
         saved = [(read, self._saved_progress(read)) for read in reads]
         from_scratch = [read.model.name for read, p in saved if not (p.cursor or p.ranges)]
         due = self._due(saved)
 
-        catch_up = CatchUp(self._now, self._lookback, self._jobs, Semaphore(self._jobs))
+        reader = ModelReader(self._now, self._lookback, self._jobs, Semaphore(self._jobs))
         waiting = (
-            (read, Prefetcher(catch_up.steps(read.scan, p), items=2, is_large=is_large))
+            (read, Prefetcher(reader.steps(read.scan, p), items=2, is_large=is_large))
             for read, p in due
         )
         begun = deque(islice(waiting, self._jobs))
@@ -58,11 +60,11 @@ class Reader:
         self.whole = from_scratch
 
     def _due(self, saved: list[tuple[Read, Progress]]) -> list[tuple[Read, Progress]]:
-        """Finds the models with nothing to read, which are most, in one request."""
-        news = [(read.model.name, changed_since(read.model, p.cursor)) for read, p in saved]
-        has_news = self._graph.exists(news)
+        """Returns the reads that have new rows. One request rules out the rest, which are most."""
+        probes = [(read.model.name, changed_since(read.model, p.cursor)) for read, p in saved]
+        has_changes = self._graph.exists(probes)
         due = []
-        for (read, progress), is_due in zip(saved, has_news, strict=True):
+        for (read, progress), is_due in zip(saved, has_changes, strict=True):
             if is_due or progress.ranges:
                 progress.signature = read.scan.signature  # Refuses a plan before the first row.
                 due.append((read, progress))
@@ -71,16 +73,17 @@ class Reader:
         return due
 
     def _emit(self, read: Read, steps: Prefetcher[Step]) -> Pages:
-        foreseen = 0
+        expected = 0
         for _, step in steps:
             if not read.scan.is_limited:
                 self._state.models[read.state_key] = step.progress
-            self.estimate += max(len(step.rows) - foreseen, 0) + step.forecast
-            foreseen = max(foreseen - len(step.rows), 0) + step.forecast
+            self.estimate += max(len(step.rows) - expected, 0) + step.forecast
+            expected = max(expected - len(step.rows), 0) + step.forecast
             if step.rows:
                 yield read, step.rows
 
     def _saved_progress(self, read: Read) -> Progress:
+        """Returns the model's saved progress if it can be resumed, or else a fresh one."""
         saved = self._state.models.get(read.state_key)
         if saved and read.joins and not saved.ranges:
             log.info("The query depends on other rows, so all of it is read again.")

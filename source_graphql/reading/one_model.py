@@ -1,4 +1,4 @@
-"""Brings one model from its saved progress up to the present."""
+"""Reads one model: first any interrupted scan, then the rows changed since its cursor."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -16,11 +16,13 @@ from source_graphql.state.position import Progress, digest
 
 
 class Step(NamedTuple):
+    """One page of rows, with the progress to save after it."""
+
     rows: list[JsonObject]
     progress: Progress
-    """What holds once these rows, and all before them, have been emitted."""
+    """Valid once these rows, and all before them, have been emitted."""
     forecast: int = 0
-    """Roughly how many rows follow, if this step is the first to tell."""
+    """Roughly how many rows follow, on the first step of a scan only."""
 
 
 def is_large(page: Page | Step) -> bool:
@@ -28,7 +30,9 @@ def is_large(page: Page | Step) -> bool:
 
 
 @dataclass(frozen=True)
-class CatchUp:
+class ModelReader:
+    """Reads a model from its saved progress up to the present, in up to `jobs` ranges at once."""
+
     now: datetime
     lookback: timedelta
     jobs: int
@@ -38,7 +42,7 @@ class CatchUp:
     def steps(self, scan: Scan, saved: Progress) -> Iterator[Step]:
         progress = deepcopy(saved)
         try:
-            # An earlier run's scan is finished first. What changed behind it is then ordinary news.
+            # Finish an earlier run's scan first. The next scan finds the rows changed meanwhile.
             yield from self._scan(scan, progress)
             if not (progress.recent and self._skip_if_unchanged(scan, progress)):
                 progress.begin(self.now)
@@ -59,7 +63,7 @@ class CatchUp:
             progress.finish(span, self.lookback)
 
     def _scan_until_split(self, scan: Scan, progress: Progress) -> Iterator[Step]:
-        """The first page shows whether the rest is worth reading in several ranges at once."""
+        """Reads the one range, and stops after its first page if the rest is worth splitting."""
         [span] = progress.ranges
         for number, page in enumerate(self._pages(scan, span, progress.cursor)):
             span = progress.advance(span, page, self.lookback)
@@ -70,6 +74,7 @@ class CatchUp:
         progress.finish(span, self.lookback)
 
     def _skip_if_unchanged(self, scan: Scan, progress: Progress) -> bool:
+        """Moves the cursor without sending rows, if all versions since it were already emitted."""
         assert progress.cursor
         next_cursor = self.now - self.lookback
         since_cursor = since_next = ""

@@ -16,10 +16,13 @@ Instant = Annotated[datetime, Meta(tz=True)]
 
 @dataclass
 class Progress:
-    """A scan's position and the time cursor are two things: ids say nothing about time."""
+    """One model's time cursor, and the position of its unfinished scan.
+
+    They are kept apart because a scan goes by id, and ids say nothing about time.
+    """
 
     signature: str | None = None
-    """Of the scan that this progress belongs to. Faros's state has none."""
+    """Identifies the scan that this progress belongs to. Faros's state has none."""
     cursor: Instant | None = None
     """Every change stamped before this time has been emitted."""
     started: Instant | None = None
@@ -33,7 +36,7 @@ class Progress:
     """
 
     def is_ahead_of(self, now: datetime, lookback: timedelta) -> bool:
-        """If so, a clock was wrong, and changes that are still to come would be passed over."""
+        """Whether the cursor is in the future, by a wrong clock, so changes would be missed."""
         cursors = (self.cursor, self.started and self.started - lookback)
         return any(cursor > now for cursor in cursors if cursor)
 
@@ -47,7 +50,7 @@ class Progress:
         return rest
 
     def split(self, cuts: Sequence[str], most: int) -> bool:
-        """Cuts the one range left into as many as `most`.
+        """Splits the one remaining range into up to `most`, and returns whether it did.
 
         However the server orders the cuts, every position is in one of the ranges.
         """
@@ -81,4 +84,4 @@ def _is_since(changed_at: str, since: datetime) -> bool:
     try:
         return datetime.fromisoformat(changed_at) >= since
     except (ValueError, TypeError):
-        return True  # Counting an odd time in can only cause a second look.
+        return True  # At worst, an unreadable time makes a row be read again.

@@ -1,4 +1,4 @@
-"""The source's state as it is stored, ours and that of Faros's source."""
+"""Loads and dumps the source's state. It also loads the state of Faros's source."""
 
 import base64
 import gzip
@@ -20,17 +20,19 @@ from source_graphql.state.position import Progress
 VERSION = 1
 MAX_STATE_BYTES = 16 << 20
 _COMPRESSED = "base64/gzip"
-_WAY_OUT = "Delete the state to read everything again."
+_ADVICE = "Delete the state to read everything again."
 
 
 @dataclass
 class State:
+    """The progress of every model, and the identity of the graph that it belongs to."""
+
     version: int = VERSION
     graph: str | None = None
     models: dict[str, Progress] = field(default_factory=dict)
 
     def dump(self, *, compress: bool) -> JsonObject:
-        """A STATE message's `state`: per stream for Airbyte, and as `data` for Faros's tools."""
+        """Builds a STATE message's `state`: per stream for Airbyte, and `data` for Faros."""
         data = msgspec.to_builtins(self)
         if compress:
             packed = gzip.compress(exact_json.encode(data), compresslevel=1, mtime=0)
@@ -40,12 +42,16 @@ class State:
 
 
 def load_state(stored: Any, graph: str, lookback: timedelta = timedelta()) -> State:
+    """Parses a stored state, or None. Raises ConfigError if it is invalid or another graph's.
+
+    `graph` is the graph's identity. `lookback` is subtracted from the cursors of Faros's source.
+    """
     try:
-        state = _parse(_expanded(_unwrapped(stored)), lookback)
+        state = _parse(_decompressed(_unwrapped(stored)), lookback)
     except (ValueError, TypeError, OverflowError, OSError, EOFError, zlib.error) as error:
-        raise ConfigError(f"The state cannot be read: {error}. {_WAY_OUT}") from None
+        raise ConfigError(f"The state cannot be read: {error}. {_ADVICE}") from None
     if state.graph not in (None, graph):
-        raise ConfigError(f"The state belongs to another graph, {state.graph}. {_WAY_OUT}")
+        raise ConfigError(f"The state belongs to another graph, {state.graph}. {_ADVICE}")
     state.graph = graph
     return state
 
@@ -54,7 +60,7 @@ load = load_state
 
 
 def _unwrapped(stored: Any) -> Any:
-    """Airbyte passes a list of state messages; older runners pass the state itself."""
+    """Takes the state out of Airbyte's list of state messages. Older runners pass it bare."""
     match stored:
         case [*_, {"stream": {"stream_state": state}}] | [*_, {"data": state}]:
             return state
@@ -63,7 +69,7 @@ def _unwrapped(stored: Any) -> Any:
     return stored
 
 
-def _expanded(state: Any) -> Any:
+def _decompressed(state: Any) -> Any:
     match state:
         case {"format": form, "data": data}:
             if form != _COMPRESSED:

@@ -1,4 +1,4 @@
-"""Gathers the chosen rows with all that they refer to, on disk, and then hands them out."""
+"""Collects a subset's rows, and all that they refer to, in a temporary database."""
 
 import logging
 import sqlite3
@@ -33,40 +33,42 @@ Follow = Callable[[Model, JsonObject], Iterator[Lookup]]
 def subset_pages(
     graph: Graph, subset: Subset, page_size: int
 ) -> Iterator[tuple[Read, list[JsonObject]]]:
-    """Each row comes once, and models come in the order of the plan."""
-    for model, _, place in subset.idle:
+    """Yields the subset's rows in pages: each row once, and the models in the plan's order."""
+    for model, _, place in subset.unmatched:
         log.warning("%s: no %s meets the condition.", place, model.name)
     with closing(scratch.database(_TABLES)) as db:
-        _Gatherer(graph, subset, db).gather()
+        _Collector(graph, subset, db).collect()
         for read in subset.reads:
             rows = db.execute("select row from member where model = ?", (read.model.name,))
             for page in in_pages(rows, page_size, lambda found: len(found[0])):
                 yield read, [exact_json.decode(row) for (row,) in page]
 
 
-class _Gatherer:
+class _Collector:
+    """Follows references from the chosen rows, with a queue of lookups on disk."""
+
     def __init__(self, graph: Graph, subset: Subset, db: sqlite3.Connection) -> None:
         self._graph, self._subset, self._db = graph, subset, db
         self._models = [read.model for read in subset.reads]
         self._lookups = Lookups(graph.schema, {model.name for model in self._models})
         self._size = RequestSize(_LOOKUPS_PER_REQUEST)
 
-    def gather(self) -> None:
+    def collect(self) -> None:
         up, down = self._lookups.targets, self._lookups.referrers
         for model, where, _ in self._subset.choices:
             self._take(model, where, down if self._subset.adds_referrers else up)
         if self._subset.adds_referrers:
             # First, since a row that is only referred to must not bring its other referrers.
-            self._work_off(self._models, self._take_referrers)
+            self._drain(self._models, self._take_referrers)
             self._db.execute("delete from lookup")
             for name, row in self._db.execute("select model, row from member"):
-                self._note(up(self._graph.schema.models[name], exact_json.decode(row)))
-        self._work_off(self._models[::-1], self._take_targets)
+                self._queue(up(self._graph.schema.models[name], exact_json.decode(row)))
+        self._drain(self._models[::-1], self._take_targets)
 
-    def _work_off(
+    def _drain(
         self, models: Sequence[Model], take: Callable[[Model, Sequence[bytes]], None]
     ) -> None:
-        """Passes each lookup to `take` once. The rows that it finds may make more of them due."""
+        """Passes each queued lookup to `take` once. The rows that it finds may queue more."""
         while self._db.execute("select 1 from lookup indexed by due where is_due").fetchone():
             for model in models:
                 while batch := self._next_batch(model):
@@ -74,7 +76,7 @@ class _Gatherer:
                         pass
 
     def _next_batch(self, model: Model) -> list[bytes]:
-        """Lookups by the same fields, so that one short condition stands for them all."""
+        """Dequeues lookups that use the same fields, so that one short condition covers them."""
         due = "from lookup indexed by due where model = :model and is_due"
         query = f"select wanted {due} and fields = (select fields {due} limit 1) limit :size"
         found = self._db.execute(query, {"model": model.name, "size": _LOOKUPS_PER_REQUEST})
@@ -86,17 +88,19 @@ class _Gatherer:
         return batch
 
     def _take_referrers(self, model: Model, batch: Sequence[bytes]) -> None:
-        self._take(model, self._among(model, batch), self._lookups.referrers)
+        self._take(model, self._condition(model, batch), self._lookups.referrers)
 
     def _take_targets(self, model: Model, batch: Sequence[bytes]) -> None:
         query = "select 1 from member where model = ? and key = ?"
         unread = [key for key in batch if not self._db.execute(query, (model.name, key)).fetchone()]
         if not unread:
             return
-        taken = self._take(model, self._among(model, unread), self._lookups.targets, len(unread))
-        # Two spellings may lead to one row, so a short count alone proves nothing.
+        taken = self._take(
+            model, self._condition(model, unread), self._lookups.targets, len(unread)
+        )
+        # Two keys may match one row (`Bob`, `bob`), so a low count alone proves nothing.
         if taken < len(unread) and not all(
-            self._graph.exists([(model.name, self._among(model, [key])) for key in unread])
+            self._graph.exists([(model.name, self._condition(model, [key])) for key in unread])
         ):
             raise ServerError(
                 f"A row of the subset refers to a {model.name} that the graph does not give. "
@@ -104,13 +108,14 @@ class _Gatherer:
             )
 
     def _take(self, model: Model, where: Condition, follow: Follow, most: int | None = None) -> int:
+        """Stores the matching rows, queues the lookups of the new ones, and returns the count."""
         insert, taken = "insert or ignore into member values (?, ?, ?)", 0
         try:
             for page in self._graph.scan(model, where=where).pages(Span()):
                 for row in page.rows:
                     key = exact_json.encode_sorted({name: row[name] for name in model.key})
                     if self._db.execute(insert, (model.name, key, exact_json.encode(row))).rowcount:
-                        self._note(follow(model, row))
+                        self._queue(follow(model, row))
                 taken += len(page.rows)
                 if taken == most:  # Every lookup has its row, so no empty page is needed as proof.
                     break
@@ -121,7 +126,7 @@ class _Gatherer:
         log.debug("Subset: read %d rows of %s.", taken, model.name)
         return taken
 
-    def _note(self, lookups: Iterator[Lookup]) -> None:
+    def _queue(self, lookups: Iterator[Lookup]) -> None:
         self._db.executemany(
             "insert or ignore into lookup values (?, ?, ?, 1)",
             (
@@ -130,7 +135,7 @@ class _Gatherer:
             ),
         )
 
-    def _among(self, model: Model, batch: Sequence[bytes]) -> Condition:
+    def _condition(self, model: Model, batch: Sequence[bytes]) -> Condition:
         return matching_any(
             self._graph.schema, model, [exact_json.decode(wanted) for wanted in batch]
         )

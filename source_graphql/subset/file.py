@@ -1,4 +1,4 @@
-"""Reads a subset's conditions, and refuses those that a server could take for something else."""
+"""Parses and validates a subset's YAML. Conditions that a server could misread are refused."""
 
 from typing import Any, NamedTuple
 
@@ -16,13 +16,15 @@ _PATTERNS = ("_like", "_nlike", "_ilike", "_nilike", "_regex", "_iregex", "_nreg
 
 
 class Choice(NamedTuple):
+    """One model's condition in a subset, with its file and line (`place`) for errors."""
+
     model: Model
     where: Condition
     place: str
 
 
 def choices_in(texts: dict[str, str], schema: Schema) -> list[Choice]:
-    """`texts` has the YAML of each subset, by name."""
+    """Parses the YAML of each named subset, and merges them into one choice for each model."""
     choices: dict[str, Choice] = {}
     for name, text in texts.items():
         document = yaml_text.parse(text, name)
@@ -64,7 +66,7 @@ def _term(schema: Schema, model: Model, name: str, node: Node) -> Any:
 
 
 def _conditions(name: str, node: Node) -> list[Node]:
-    """GraphQL would take a lone object as a list of one, and so turn `_or` into `_and`."""
+    """Requires a list: GraphQL takes a lone object as a list of one, turning `_or` into `_and`."""
     if type(node.value) is not list or not node.value:
         raise node.error(f"{name} takes a list of conditions, as in `{name}: [A, B]`.")
     return node.value
@@ -78,7 +80,7 @@ def _tests(field: Field, node: Node) -> JsonObject:
 def _operand(field: Field, operator: str, node: Node) -> Any:
     if not (operator.startswith("_") and operator.isidentifier() and operator.islower()):
         hint = _missing_space(operator) or suggestion(operator, (*_COMPARISONS, *_MEMBERSHIPS))
-        raise node.error(f"{operator} is no operator.{hint}")
+        raise node.error(f"{operator} is not an operator.{hint}")
     if operator in _MEMBERSHIPS:
         if type(node.value) is not list:
             raise node.error(f"{operator} takes a list, as in `{operator}: [A, B]`.")
@@ -90,10 +92,11 @@ def _operand(field: Field, operator: str, node: Node) -> Any:
         return node.as_value_of(Field(operator, "String"))
     if operator == "_is_null":
         return node.as_value_of(Field(operator, "Boolean"))
-    return node.plain()  # Servers differ in the rest, so each judges for itself.
+    return node.plain()  # Servers differ in the rest, so the server validates them.
 
 
 def _for_the_server(node: Node) -> Any:
+    """Converts a test that only the server can validate, checking just its nulls and `_or`s."""
     _refuse_null(node)
     if type(node.value) is dict:
         if "_or" in node.value:
@@ -103,7 +106,7 @@ def _for_the_server(node: Node) -> Any:
 
 
 def _refuse_null(node: Node) -> None:
-    """Some servers take a test against null to be true of every row."""
+    """Refuses a comparison with null, which some servers take to be true of every row."""
     if node.value is None:
         raise node.error("this tests against null. Write `{_is_null: true}`, or quote the text.")
 

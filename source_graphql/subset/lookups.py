@@ -1,4 +1,4 @@
-"""The rows that a row leads to, and conditions that find them. Free of I/O."""
+"""Works out which rows a row is linked to, and builds conditions that find them. Free of I/O."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -16,7 +16,7 @@ Lookup = tuple[str, JsonObject]
 
 
 class Lookups:
-    """Leads only to the given models."""
+    """Lists the rows that a row refers to, or that refer to it, within the given models."""
 
     def __init__(self, schema: Schema, names: Collection[str]) -> None:
         self._names = names
@@ -45,14 +45,17 @@ def _joined(name: str, theirs: Path, row: JsonObject, ours: Path) -> Iterator[Lo
 
 
 def matching_any(schema: Schema, model: Model, wanted: Sequence[JsonObject]) -> Condition:
-    """True of the rows that have any of these sets of values, spelt as the graph gave them."""
+    """Builds a condition for the rows that have any of these sets of values.
+
+    The values must be in the form in which the graph returned them.
+    """
     flat = [dict(_parts(schema, model, values, ())) for values in wanted]
-    spellings = defaultdict[Path, set[bytes]](set)
+    distinct = defaultdict[Path, set[bytes]](set)
     for parts in flat:
         for path, value in parts.items():
-            spellings[path].add(exact_json.encode(value))
+            distinct[path].add(exact_json.encode(value))
     # Keys mostly differ in one part, so one `_in` there stands for many branches.
-    varied = max(spellings, key=lambda path: len(spellings[path]))
+    varied = max(distinct, key=lambda path: len(distinct[path]))
     branches: dict[bytes, dict[Path, list[Any]]] = {}
     for parts in flat:
         value = parts.pop(varied) if parts.get(varied) is not None else None

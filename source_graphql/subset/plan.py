@@ -12,24 +12,27 @@ from source_graphql.subset.file import Choice, choices_in
 
 @dataclass(frozen=True)
 class Subset:
+    """A validated subset: its conditions, and the models to read for them."""
+
     choices: list[Choice]
-    """Those that some row meets."""
-    idle: list[Choice]
+    """The conditions that at least one row meets."""
+    unmatched: list[Choice]
     reads: list[Read]
     """The models that may have rows in it, referenced ones first."""
     adds_referrers: bool
 
 
 def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
+    """Validates the config's subset against the graph, and plans the reads that it needs."""
     assert config.subset is not None
     schema, selected = graph.schema, {read.model.name: read for read in plan_reads(config, graph)}
-    met, idle = list[Choice](), list[Choice]()
+    met, unmatched = list[Choice](), list[Choice]()
     for choice in choices_in({config.subset_name: config.subset} | config.more_subsets, schema):
         if choice.model.name not in selected:
             raise ConfigError(
                 f"{choice.place}: the choice of models leaves out {choice.model.name}."
             )
-        (met if _is_met(graph, choice) else idle).append(choice)
+        (met if _is_met(graph, choice) else unmatched).append(choice)
 
     names = {choice.model.name for choice in met}
     if config.subset_referrers:
@@ -42,7 +45,7 @@ def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
     reads = [read for name, read in selected.items() if name in names]
     for read in reads:
         read.scan  # noqa: B018 (refuses a model that cannot be read)
-    return Subset(met, idle, reads, config.subset_referrers)
+    return Subset(met, unmatched, reads, config.subset_referrers)
 
 
 def _is_met(graph: Graph, choice: Choice) -> bool:

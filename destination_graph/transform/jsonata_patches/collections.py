@@ -1,4 +1,4 @@
-"""The functions on lists and objects."""
+"""JSONata's functions on lists and objects."""
 
 from collections import deque
 from typing import Any
@@ -44,8 +44,7 @@ def _checked_rank(item: Any) -> Any:
 
 
 def _merge_sort(items: list[Any], comes_later: Any) -> list[Any]:
-    """With a function that is no strict order, such as `>=` or one that meets a missing field,
-    only the same kind of sort as jsonata-js's gives the same result."""
+    """Sorts as jsonata-js does, so that results match even for a comparator such as `>=`."""
     if len(items) <= 1:
         return items
     middle = len(items) // 2
@@ -109,7 +108,7 @@ builtin("spread")(lambda value: Functions.spread(value))
 
 @builtin("clone")
 def clone(value: Any) -> Any:
-    """As if through JSON text, so a function becomes empty text."""
+    """Copies a value as if through JSON text, so a function becomes empty text."""
     return rebuilt(unwrapped(value), _cloned)
 
 

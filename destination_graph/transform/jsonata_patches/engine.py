@@ -35,7 +35,7 @@ class RefusedError(JException):  # type: ignore[misc]
 
 
 class Builtin(Jsonata.JFunction):  # type: ignore[misc]
-    """A function of the language. The engine checks its arguments against the signature."""
+    """A built-in JSONata function. The engine checks its arguments against the signature."""
 
     def __init__(self, name: str, function: Callable[..., Any], signature: Any = None) -> None:
         super().__init__(function, None)
@@ -63,7 +63,7 @@ FUNCTIONS = {
 
 
 def builtin(name: str, *, takes_undefined: bool = False) -> Callable[[Function], Function]:
-    """Replaces `$name`. As most do, it gives undefined if its first argument is undefined."""
+    """Replaces `$name`. Unless `takes_undefined`, an undefined first argument gives undefined."""
 
     def replace(function: Function) -> Function:
         FUNCTIONS[name] = replacement = Builtin(name, function, FUNCTIONS[name].signature)
@@ -75,7 +75,7 @@ def builtin(name: str, *, takes_undefined: bool = False) -> Callable[[Function],
 
 
 def corrects(owner: Any, *names: str) -> Callable[[Function], Function]:
-    """Puts a function in the place of the engine's own, which it gets as its first argument."""
+    """Patches the named methods of `owner`. The patch gets the original as its first argument."""
 
     def patched(own: Any, correction: Function) -> Callable[..., Any]:
         return lambda *args: correction(own, *args) if this_thread.is_patched else own(*args)
@@ -95,6 +95,6 @@ def call(function: Any, *arguments: Any) -> Any:
 
 
 def sequence(items: Iterable[Any]) -> list[Any]:
-    """A list that stands for its item if it has one, and for undefined if it has none."""
+    """Makes a JSONata sequence, which collapses to its only item, or to undefined if empty."""
     made: list[Any] = Utils.create_sequence_from_iter(items)
     return made

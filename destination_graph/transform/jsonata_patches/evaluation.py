@@ -1,4 +1,4 @@
-"""Corrections to the operators, and to how functions are called."""
+"""Patches to JSONata's operators, and to how its functions are called."""
 
 import math
 import operator
@@ -30,7 +30,7 @@ from destination_graph.transform.jsonata_patches.values import (
     rank,
 )
 
-_SPARED = "empty lists that were grouped"  # No variable can have such a name.
+_GROUPED_EMPTY = "empty lists that were grouped"  # No variable can have such a name.
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TYPE_LETTERS = {str: "s", bool: "b", int: "n", float: "n", Exact: "n", dict: "o", type(NULL): "l"}
 
@@ -55,7 +55,7 @@ def _comparison(own: Any, engine: Any, left: Any, right: Any, sign: str) -> Any:
 
 @corrects(Jsonata, "evaluate_includes_expression")
 def _membership(_: Any, engine: Any, item: Any, held: Any) -> bool:
-    """An object or a list is only in a list that holds that very one, not an equal one."""
+    """Evaluates `in`. Objects and lists are compared by identity, not by value."""
     return item is not None and any(
         identity(item) == identity(choice) if _are_comparable(item, choice) else item is choice
         for choice in (held if isinstance(held, list) else [held])
@@ -64,7 +64,7 @@ def _membership(_: Any, engine: Any, item: Any, held: Any) -> bool:
 
 @corrects(Jsonata, "evaluate_range_expression")
 def _range(own: Any, engine: Any, first: Any, last: Any) -> Any:
-    """The engine's own list of a range looks empty to half of Python's list methods."""
+    """Evaluates `a..b` to a real list, since the engine's looks empty to many list methods."""
     numbers = own(engine, whole_if_so(first), whole_if_so(last))
     return numbers and sequence(range(numbers.a, numbers.b))
 
@@ -94,7 +94,7 @@ def _order(_: Any, order: Any, one: Any, other: Any) -> int:
 
 @corrects(Jsonata, "evaluate_filter")
 def _filter(_: Any, engine: Any, predicate: Any, items: Any, environment: Any) -> Any:
-    """An index is rounded down, and a group that did not match stays undefined."""
+    """Evaluates `[…]`. An index is rounded down, and an unmatched regex group stays undefined."""
     kept: Any = sequence(())
     kept.tuple_stream = getattr(items, "tuple_stream", False)
     items = items if isinstance(items, list) else [items]
@@ -120,12 +120,16 @@ def _filter(_: Any, engine: Any, predicate: Any, items: Any, environment: Any) -
 
 
 def result_of(engine: Any, record: Any) -> Any:
-    """Refuses a result that would change with the item that jsonata-js puts into an empty list."""
-    spared: list[list[Any]] = []
+    """Evaluates the expression for a record.
+
+    jsonata-js adds an item to an empty list that it groups. A result that depends on that is
+    refused.
+    """
+    grouped: list[list[Any]] = []
     # With bindings, variables live in a frame of their own and end with the record.
-    result = from_engine(engine.evaluate(record, bindings={_SPARED: spared}))
-    if spared:
-        for items in spared:
+    result = from_engine(engine.evaluate(record, bindings={_GROUPED_EMPTY: grouped}))
+    if grouped:
+        for items in grouped:
             items[:] = [None]
         frame = engine.create_frame(engine.environment)
         frame.bind("$", record)
@@ -140,12 +144,12 @@ def result_of(engine: Any, record: Any) -> Any:
 
 @corrects(Jsonata, "evaluate_group_expression")
 def _grouping(own: Any, engine: Any, node: Any, items: Any, environment: Any) -> Any:
-    """The engine, like jsonata-js, would put an undefined item into an empty list."""
+    """Evaluates `list{…}` without adding an item to an empty list, as the engine would."""
     if isinstance(items, list) and not items:
         if getattr(items, "tuple_stream", False):
             return {}
-        if (spared := environment.lookup(_SPARED)) is not None:
-            spared += [] if Utils.is_sequence(items) else [items]
+        if (grouped := environment.lookup(_GROUPED_EMPTY)) is not None:
+            grouped += [] if Utils.is_sequence(items) else [items]
             items = []
     return own(engine, node, items, environment)
 
@@ -167,14 +171,14 @@ def _descendants(own: Any, engine: Any, value: Any, found: list[Any]) -> None:
 @corrects(Jsonata, "flatten")
 @corrects(Functions, "lookup", "keys", "to_boolean")
 def _bounded(own: Any, *arguments: Any) -> Any:
-    """These walk nested lists, in which one list may occur a vast number of times."""
+    """Checks the limits in methods that walk nested lists, where one list may occur very often."""
     limits.check()
     return own(*arguments)
 
 
 @corrects(Jsonata, "evaluate_name")
 def _member(own: Any, engine: Any, node: Any, value: Any, environment: Any) -> Any:
-    """The commonest step, which needs no such check."""
+    """Looks up a name in an object directly. This commonest step needs no check of the limits."""
     return value.get(node.value) if type(value) is dict else own(engine, node, value, environment)
 
 
@@ -185,7 +189,7 @@ def _transformed_copy(_: Any, value: Any) -> Any:
 
 @corrects(Signature, "get_symbol")
 def _type_letter(_: Any, signature: Any, value: Any) -> str:
-    """The engine takes null for undefined, so that a function would accept it anywhere."""
+    """Gives a value's letter in a signature. The engine would accept null wherever undefined is."""
     if value is None:
         return "m"
     return _TYPE_LETTERS.get(type(value)) or ("a" if isinstance(value, list) else "f")
@@ -193,7 +197,7 @@ def _type_letter(_: Any, signature: Any, value: Any) -> str:
 
 @corrects(Utils, "is_function")
 def _is_function(_: Any, value: Any) -> bool:
-    """The same test, without the import that the engine makes on each call."""
+    """Tests for a function, without the import that the engine makes on each call."""
     return isinstance(value, Jsonata.JFunctionCallable)
 
 
@@ -210,7 +214,7 @@ def _callback(_: Any, function: Any, arguments: list[Any]) -> Any:
 
 @corrects(Jsonata, "evaluate_apply_expression")
 def _chain(own: Any, engine: Any, node: Any, context: Any, environment: Any) -> Any:
-    """`value ~> $f` has null for its context, so that a missing argument is an error."""
+    """Evaluates `value ~> $f` with a null context, so that a missing argument is an error."""
     if node.rhs.type == "function":
         return own(engine, node, context, environment)
     value, function = (engine.eval(side, context, environment) for side in (node.lhs, node.rhs))
@@ -223,13 +227,13 @@ def _chain(own: Any, engine: Any, node: Any, context: Any, environment: Any) -> 
 
 @corrects(Jsonata, "apply_procedure")
 def _procedure(own: Any, engine: Any, procedure: Any, arguments: list[Any]) -> Any:
-    """A parameter that gets no argument still hides an outer variable of its name."""
+    """Calls a lambda. A parameter with no argument still hides an outer variable of its name."""
     return own(engine, procedure, arguments + [None] * len(procedure.arguments))
 
 
 @corrects(Jsonata, "apply_native_function")
 def _partly_applied(_: Any, engine: Any, procedure: Any, frame: Any) -> Any:
-    """jsonata-js checks no types here, and what it makes of a wrong one is chance."""
+    """Calls a partly applied function, and checks its argument types, which jsonata-js does not."""
     function = procedure.body
     given = [frame.lookup(name) for name in procedure.native_args]
     while len(given) > 1 and given[-1] is None:

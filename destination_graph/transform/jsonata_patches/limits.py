@@ -40,6 +40,7 @@ def stop() -> None:
 
 
 def check(*_: Any) -> None:
+    """Raises if the record has run out of time, stack or memory. It measures every 10 ms."""
     now = time.monotonic()
     if now < _record.next_check:
         return
@@ -50,7 +51,7 @@ def check(*_: Any) -> None:
         sys._getframe(MAX_FRAMES)
         raise RecursionError
     if _memory_taken() > MAX_MEMORY_BYTES:
-        # Not one to skip: the peak never falls, so each such record could take that much more.
+        # This stops the run: the peak never falls, so each such record could add as much again.
         raise GraphferryError(
             f"The expression took over {MAX_MEMORY_BYTES >> 20} MiB of memory for one record. "
             "Make it build fewer or smaller values."
@@ -73,7 +74,7 @@ def check_size(value: Any) -> None:
 
 
 def _size(value: Any, depth: int, known: dict[int, int]) -> int:
-    """A part that occurs many times counts each time, but is measured once."""
+    """Estimates a value's JSON length. A repeated part counts each time, but is measured once."""
     if depth > exact_json.MAX_DEPTH:
         raise RefusedError(str(exact_json.TooDeepError()))
     check()

@@ -1,4 +1,4 @@
-"""`$formatNumber`, `$formatInteger` and `$parseInteger`, whose pictures are those of XPath."""
+"""`$formatNumber`, `$formatInteger` and `$parseInteger`, with XPath's format strings (pictures)."""
 
 import re
 import sys
@@ -61,7 +61,7 @@ class _Picture:
         shapes = {
             ord(sign): "0" if chr(usual).isdigit() else chr(usual) for usual, sign in own.items()
         }
-        self._spelling = own | {ord("-"): symbols["minus-sign"]}
+        self._symbols = own | {ord("-"): symbols["minus-sign"]}
         shape = _SHAPE.fullmatch("".join(shapes.get(ord(sign), "x") for sign in text))
         percents, per_milles = text.count(symbols["percent"]), text.count(symbols["per-mille"])
         if not shape or percents + per_milles + bool(shape["exponent"]) > 1:
@@ -82,7 +82,7 @@ class _Picture:
         else:
             mantissa, exponent = _scaled(float(number), self._shape["whole"].count("0"))
             text = f"{self._decimal(mantissa)}e{'-' * (exponent < 0)}{abs(exponent):0{width}}"
-        return self._prefix + text.translate(self._spelling) + self._suffix
+        return self._prefix + text.translate(self._symbols) + self._suffix
 
     def _decimal(self, number: Any) -> str:
         before, after = self._shape["whole"], self._shape["fraction"] or ""
@@ -151,7 +151,7 @@ def _integer_text(own: Any, number: int, form: Any) -> Any:
 
 @corrects(DateTimeUtils, "_lookup")
 def _words(own: Any, number: int, follows: bool, is_ordinal: bool) -> Any:
-    """The engine divides in floats, which adds digits to a long number."""
+    """Writes a number in words. The engine divides in floats, which corrupts a long number."""
     if number < 10**15:
         return own(number, follows, is_ordinal)
     trillions, rest = divmod(number, 10**12)

@@ -50,7 +50,7 @@ def negated(number: Any) -> Any:
 
 
 def shown(number: Any) -> Any:
-    """JSONata writes a computed fraction with 15 digits, so that 0.1 + 0.2 reads 0.3."""
+    """Rounds a computed fraction to 15 digits, as JSONata prints it, so 0.1 + 0.2 reads 0.3."""
     if type(number) is float and not number.is_integer():
         return from_digits(_AS_SHOWN.plus(Decimal.from_float(number)))
     return number

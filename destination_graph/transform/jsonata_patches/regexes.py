@@ -83,8 +83,11 @@ class _Piece(NamedTuple):
 
 
 class _Translation:
-    """Group N is `gN`, and has matched if `setN` is empty. To ignore case, texts are searched
-    in capitals: the package's own way would take a Turkish dotless i for one of a to z."""
+    """Translates a JavaScript pattern to the syntax of the `regex` package.
+
+    Group N becomes `gN`, and has matched if `setN` is empty. To ignore case, texts are searched in
+    capitals, since the package's own way would take a Turkish dotless i for one of a to z.
+    """
 
     def __init__(self, source: str, flags: Any) -> None:
         self.names: list[str] = []

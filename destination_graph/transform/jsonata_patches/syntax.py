@@ -1,4 +1,4 @@
-"""Corrections to how an expression's text is read."""
+"""Patches to JSONata's tokenizer and parser."""
 
 import re
 from decimal import Decimal
@@ -53,7 +53,7 @@ def _negative_literal(own: Any, parser: Any, node: Any) -> Any:
 
 @corrects(Parser, "process_ast")
 def _binding_in_a_member(own: Any, parser: Any, node: Any) -> Any:
-    """jsonata-js evaluates members side by side, so it is chance which of them see a variable."""
+    """Refuses `:=` in a list or object member. jsonata-js evaluates those in no fixed order."""
     is_in_member = getattr(parser, "is_in_member", False)
     form = (node.type, node.value) if node and node.type in ("unary", "binary") else None
     if is_in_member and form == ("binary", ":="):

@@ -1,4 +1,4 @@
-"""The functions on text."""
+"""JSONata's functions on text."""
 
 import base64
 import json
@@ -47,7 +47,7 @@ def string(value: Any, pretty: bool | None = None) -> str:
 
 
 def _json(value: Any, margin: str) -> Iterator[str]:
-    """`margin` is what starts a line at this depth, or empty for text on one line."""
+    """Yields a value's JSON in pieces. `margin` starts each line, or is empty for a single line."""
     if is_number(value):
         yield number_text(value)
     elif isinstance(value, dict | list):
@@ -150,12 +150,12 @@ def _decode_url_component(text: str) -> str:
 
 @builtin("decodeUrl")
 def _decode_url(text: str) -> str:
-    """Leaves the characters that give a URL its structure escaped: #$&+,/:;=?@."""
+    """Decodes a URL, but leaves the characters that structure it escaped: #$&+,/:;=?@."""
     return _decode_url_component(re.sub("(?i)%(?=2[346bcf]|3[abdf]|40)", "%25", text))
 
 
 def _matches(matcher: Any, text: str, limit: Any = None) -> Iterator[Match]:
-    """A matcher is a regular expression, or a function that answers as one does."""
+    """Yields the matches of a regular expression, or of a function that answers as one does."""
     if limit is not None and limit < 0:
         raise RefusedError("the limit on matches is negative")
     match, count = call(matcher, text) if limit != 0 else None, 0
@@ -235,7 +235,7 @@ def _replaced(text: str, matcher: Any, replacement: Any, limit: Any) -> Iterator
 
 
 def _expanded(template: str, match: Match) -> Iterator[str]:
-    """`$12` is group 12 if there is one, and otherwise group 1 and the digit 2."""
+    """Fills in a replacement's groups. `$12` is group 12 if there is one, or else `$1` and `2`."""
     groups = [match["match"], *match["groups"]]
     for place, piece in enumerate(re.split(r"\$(\$|0|[1-9][0-9]?)", template)):
         if place % 2 == 0 or piece == "$":

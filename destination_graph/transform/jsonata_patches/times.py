@@ -78,7 +78,7 @@ def _fraction(digits: str) -> int:
 
 
 def _read(text: str, picture: str) -> dict[str, int]:
-    """The components that a text gives, by their letters. Empty, if it does not fit the picture."""
+    """Parses a text into components, by their letters. Empty if it does not fit the picture."""
     pattern, readers = _reader(picture)
     match = pattern.fullmatch(text, timeout=limits.seconds_left())
     found = {}
@@ -113,7 +113,7 @@ def _reader(picture: str) -> tuple[regex.Pattern[str], list[Any]]:
 
 
 def _completed(found: dict[str, int]) -> dict[str, int]:
-    """Components before those that were found are today's, and later ones are the lowest."""
+    """Fills in missing components: larger ones from today, and smaller ones with their minimum."""
     is_12_hour = "h" in found or bool(found.get("P") and not found.get("H"))
     is_day_of_year = "d" in found and not found.keys() & "MD"
     order = ("YD" if is_day_of_year else "YMD") + ("Phmsf" if is_12_hour else "Hmsf")

@@ -1,4 +1,4 @@
-"""Values as the engine holds them, and as JavaScript orders and compares them."""
+"""Converts values to and from the engine, and orders and compares them as JavaScript does."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable
@@ -40,7 +40,7 @@ def to_engine(value: Any) -> Any:
 
 
 def from_engine(value: Any) -> Any:
-    """Refuses what JSON cannot hold, and what is past the limits on size."""
+    """Converts a result to JSON values. Refuses what JSON cannot hold, or what is too large."""
     return rebuilt(value, _plain)
 
 
@@ -77,12 +77,12 @@ def rebuilt(value: Any, convert: Callable[[Any], Any]) -> Any:
 
 
 def unwrapped(value: Any) -> Any:
-    """The engine puts an input that is a list into another list."""
+    """Removes the extra list that the engine puts around an input that is a list."""
     return value[0] if getattr(value, "outer_wrapper", False) else value
 
 
 def in_js_order(value: Any) -> Any:
-    """JavaScript lists an object's names that are whole numbers first, from the lowest."""
+    """Orders an object's members as JavaScript does: whole-number names first, ascending."""
     if not isinstance(value, dict):
         return value
     indexes = [name for name in value if _INDEX.fullmatch(name) and int(name) < 2**32 - 1]
@@ -90,14 +90,14 @@ def in_js_order(value: Any) -> Any:
 
 
 def rank(value: Any) -> Any:
-    """What orders a number among numbers, or a text among texts."""
+    """Returns the sort key of a number or a text."""
     if type(value) is str:
         return value.encode("utf-16-be", "surrogatepass")
     return value if type(value) is int else digits_of(value)
 
 
 def identity(value: Any) -> Hashable:
-    """Equal for two values exactly when `=` holds between them."""
+    """Returns a key that is equal for two values exactly when `=` holds between them."""
     if type(value) is str:
         return value
     if is_number(value):
@@ -109,12 +109,12 @@ def identity(value: Any) -> Hashable:
 
 
 def is_truthy(value: Any) -> bool:
-    """JavaScript's own test, which is not `$boolean`: an empty list or object passes."""
+    """Tests a value as JavaScript does. Unlike in `$boolean`, an empty list or object is true."""
     return isinstance(value, dict | list) or (value is not NULL and bool(value))
 
 
 def to_units(text: str) -> str:
-    """Text as JavaScript indexes it: a character past U+FFFF, such as an emoji, is two."""
+    """Converts text to UTF-16 units, by which JavaScript indexes it. An emoji becomes two."""
     return text if text.isascii() else re.sub("[\U00010000-\U0010ffff]", _halves, text)
 
 

@@ -1,4 +1,4 @@
-"""The Avro schema of a graph's entries, which alone tells the keys, and the ids made of them."""
+"""A V1 graph's Avro entry schema: the only source of its keys, and of how ids encode them."""
 
 import base64
 import io
@@ -19,10 +19,12 @@ _NODE_ID = fastavro.parse_schema(
 
 
 class EntrySchema:
+    """Looks up types and keys in the Avro schema, and converts between keys and node ids."""
+
     def __init__(self, schema: Any) -> None:
         self._named: dict[str, JsonObject] = {}
         self._note_names(schema)
-        self._key_schema = cache(lambda name: fastavro.parse_schema(self._alone(name, set())))
+        self._key_schema = cache(lambda name: fastavro.parse_schema(self._standalone(name, set())))
 
     def _note_names(self, kind: Any) -> None:
         if type(kind) is list:
@@ -51,7 +53,7 @@ class EntrySchema:
         return base64.b64encode(_packed(_NODE_ID, {"model": model, "key": packed})).decode()
 
     def key_in(self, model: str, node_id: Any) -> JsonObject:
-        """Raises ValueError unless it is the id of one of the model's rows."""
+        """Decodes the key in a node id. Raises ValueError if it is not an id of this model."""
         try:
             node = _unpacked(_NODE_ID, base64.b64decode(node_id, validate=True))
             if node["model"] == model and self.key(model):
@@ -60,20 +62,20 @@ class EntrySchema:
             pass
         raise ValueError(f"it is not the node id of a {model}")
 
-    def _alone(self, kind: Any, seen: set[str]) -> Any:
-        """A type with all that it names, and without logical types, so times stay numbers."""
+    def _standalone(self, kind: Any, seen: set[str]) -> Any:
+        """Inlines the types that a type names, and drops logical types so times stay numbers."""
         if type(kind) is list:
-            return [self._alone(branch, seen) for branch in kind]
+            return [self._standalone(branch, seen) for branch in kind]
         kind = self.defined(kind)
         if kind.get("name") in seen:
             return kind["name"]
         if "name" in kind:
             seen.add(kind["name"])
         if "fields" in kind:
-            fields = [f | {"type": self._alone(f["type"], seen)} for f in kind["fields"]]
+            fields = [f | {"type": self._standalone(f["type"], seen)} for f in kind["fields"]]
             return {"type": "record", "name": kind["name"], "fields": fields}
         if "items" in kind:
-            return {"type": "array", "items": self._alone(kind["items"], seen)}
+            return {"type": "array", "items": self._standalone(kind["items"], seen)}
         return kind if "name" in kind else kind["type"]
 
 

@@ -1,4 +1,4 @@
-"""Gives values the form that an entry holds, or raises ValueError if that would change them."""
+"""Converts values to the Avro types of V1 entries, and refuses any that would change."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -19,7 +19,7 @@ _decimal = values.converter(Field("", "float8"))
 
 
 def millis(time: Any) -> int:
-    """Takes what `values.timestamp` takes."""
+    """Converts a time, in any form that `values.timestamp` takes, to epoch milliseconds."""
     moment = values.timestamp(time)
     try:
         whole, rest = divmod(datetime.fromisoformat(moment) - EPOCH, MILLISECOND)
@@ -52,12 +52,14 @@ class _MemberError(ValueError):
 
 
 class EntryValues:
+    """Converts the fields of records to their Avro types."""
+
     def __init__(self, schema: EntrySchema) -> None:
         self._schema = schema
         self._records: dict[str, dict[str, Converter]] = {}
 
     def of(self, record: str, given: JsonObject) -> JsonObject:
-        """The fields that are given, and no others. Raises RowError."""
+        """Converts the given fields of a record, and adds none. Raises RowError."""
         try:
             return self._members(record, given)
         except _MemberError as error:
@@ -65,8 +67,8 @@ class EntryValues:
                 f"{error} Change it with --transform, or name it in exclude_fields_map."
             ) from None
 
-    def respelt(self, record: str, name: str, value: Any) -> Any:
-        """A value that does not fit is left as it is, for `of` to refuse."""
+    def normalized(self, record: str, name: str, value: Any) -> Any:
+        """Converts one field. A value that does not fit is left as it is, for `of` to refuse."""
         try:
             return self._members(record, {name: value})[name]
         except _MemberError:

@@ -1,11 +1,11 @@
-"""Conditions in Hasura's syntax, for a server that can filter by time and by nothing else."""
+"""Evaluates Hasura-style conditions on the client, since V1 can filter only by time."""
 
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from graph_core.dialects.faros_v1.avro_values import MILLISECOND
-from graph_core.dialects.faros_v1.schema import Layout
+from graph_core.dialects.faros_v1.schema import V1Schema
 from graph_core.dialects.interface import Condition
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
@@ -20,7 +20,7 @@ Path = tuple[str, ...]
 
 
 def changed_since(since: datetime, given: JsonObject) -> JsonObject:
-    """A V1 filter that also asks for a time."""
+    """Adds a lower bound on the time of change to a V1 filter."""
     bounds = given.get(REFRESHED_MILLIS) or {}
     least = (since - EPOCH) // MILLISECOND
     if bounds.get(_AT_LEAST) is not None:
@@ -28,11 +28,11 @@ def changed_since(since: datetime, given: JsonObject) -> JsonObject:
     return given | {REFRESHED_MILLIS: bounds | {_AT_LEAST: least}}
 
 
-class Pattern:
-    """A condition, as a filter for the server and the values that rows must have besides."""
+class Matcher:
+    """A condition, split into a time filter for the server and tests that are run here."""
 
-    def __init__(self, layout: Layout, model: Model, where: Condition) -> None:
-        self._layout, self._model = layout, model
+    def __init__(self, v1: V1Schema, model: Model, where: Condition) -> None:
+        self._v1, self._model = v1, model
         self.filter: JsonObject = {}
         self.is_impossible = False
         """It asks for an id that is not one of this graph's."""
@@ -44,7 +44,7 @@ class Pattern:
         return {path[0] for path, _ in self._tests}
 
     def key(self) -> JsonObject | None:
-        """The key of the one row that can match, if it gives all of one."""
+        """Returns the key of the only row that can match, if the condition gives a whole key."""
         given = {path: value for path, value in self._tests if value is not _NOT_NULL}
 
         def key_at(model: Model, path: Path) -> JsonObject:
@@ -61,7 +61,7 @@ class Pattern:
             return None
 
     def matches(self, row: JsonObject) -> bool:
-        """Takes a row as an entry holds it, with its origin."""
+        """Tests a row, which must be in entry form and have its origin."""
         for path, wanted in self._tests:
             found: Any = row
             for name in path[:-1]:
@@ -74,7 +74,7 @@ class Pattern:
         return not self.is_impossible
 
     def _target(self, model: Model, name: str) -> Model:
-        return self._layout.schema.models[model.references[name].model]
+        return self._v1.schema.models[model.references[name].model]
 
     def _tests_in(self, model: Model, where: Condition, path: Path) -> Iterator[tuple[Path, Any]]:
         by_column = {reference.column: name for name, reference in model.references.items()}
@@ -107,11 +107,11 @@ class Pattern:
             elif name == ORIGIN:
                 yield (ORIGIN,), value
             else:
-                yield (*path, name), self._layout.values.of(model.name, {name: value})[name]
+                yield (*path, name), self._v1.values.of(model.name, {name: value})[name]
 
     def _by_id(self, model: Model, node_id: str, path: Path) -> Iterator[tuple[Path, Any]]:
         try:
-            key = self._layout.entries.key_in(model.name, node_id)
+            key = self._v1.entries.key_in(model.name, node_id)
         except ValueError:
             self.is_impossible = True
             return

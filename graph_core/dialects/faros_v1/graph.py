@@ -13,7 +13,7 @@ from graph_core.dialects.faros_v1.paging import CursorScan
 from graph_core.dialects.faros_v1.query_tree import printed, user_query, with_probes
 from graph_core.dialects.faros_v1.reader import Reader
 from graph_core.dialects.faros_v1.revisions import Revisions
-from graph_core.dialects.faros_v1.schema import NOT_V1, Layout
+from graph_core.dialects.faros_v1.schema import NOT_V1, V1Schema
 from graph_core.dialects.faros_v1.writer import Writer
 from graph_core.dialects.interface import Condition, Refusal, Scan
 from graph_core.dialects.nested_lists import without_probes
@@ -27,7 +27,7 @@ from graph_core.model.schema import Model, Schema
 
 
 class FarosV1(FarosGraph):
-    """It is `Staged`: writes and deletions take effect at `commit`."""
+    """A Faros V1 graph. It is `Staged`: writes and deletions take effect at `commit`."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class FarosV1(FarosGraph):
 
     @property
     def identity(self) -> str:
-        """A V2 graph of the same name is another graph."""
+        """Starts with `v1+`, since a V2 graph of the same name is another graph."""
         return f"v1+{super().identity}"
 
     def create(self) -> None:
@@ -57,23 +57,23 @@ class FarosV1(FarosGraph):
         self._http.request("POST", path, headers=headers, read=bytes)
 
     @cached_property
-    def _layout(self) -> Layout:
+    def _v1(self) -> V1Schema:
         try:
             reply = self._http.request("GET", f"{self._path}/revisions/entries/schema")
         except StatusError as error:
             raise ConfigError(f"The graph has no entry schema. {NOT_V1} {error}") from None
         try:
-            return Layout(self._client.introspect(), EntrySchema(reply["schema"]))
+            return V1Schema(self._client.introspect(), EntrySchema(reply["schema"]))
         except (KeyError, TypeError, AttributeError) as error:
             raise ServerError("The server's schema is not that of a Faros V1 graph.") from error
 
     @property
     def schema(self) -> Schema:
-        return self._layout.schema
+        return self._v1.schema
 
     @cached_property
     def _reader(self) -> Reader:
-        return Reader(self._client, self._layout, self._rows_per_request)
+        return Reader(self._client, self._v1, self._rows_per_request)
 
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
         return self._reader.exists(probes)
@@ -81,11 +81,11 @@ class FarosV1(FarosGraph):
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:
-        """V1 lists no phantoms. They show only as the targets of references."""
+        """Plans a read of a model. V1 lists no phantoms: they show only in references."""
         return self._reader.scan(model, where or {}, keys_only=keys_only)
 
     def scan_query(self, query: str) -> Scan:
-        asked = user_query(parse_query(query), self._layout.types)
+        asked = user_query(parse_query(query), self._v1.types)
         return CursorScan(
             self._client,
             RequestSize(self._rows_per_request),
@@ -99,18 +99,18 @@ class FarosV1(FarosGraph):
         )
 
     def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
-        return parse_query(query), self._layout.types
+        return parse_query(query), self._v1.types
 
     @cached_property
     def _writer(self) -> Writer:
-        return Writer(self._layout, self._reader, self._revisions)
+        return Writer(self._v1, self._reader, self._revisions)
 
     @cached_property
     def _deleter(self) -> Deleter:
-        return Deleter(self._layout, self._reader, self._writer.draft)
+        return Deleter(self._v1, self._reader, self._writer.pending)
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
-        """What V1 cannot take depends on the rows."""
+        """Checks nothing, since what V1 refuses depends on the rows."""
 
     def write(self, model: Model, rows: Sequence[Row]) -> None:
         with self._starting:

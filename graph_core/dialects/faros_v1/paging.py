@@ -20,12 +20,12 @@ _ID, _METADATA = "_ferryId", "_ferryMetadata"
 
 
 def at_path(path: tuple[str, ...], rest: str) -> str:
-    """A query's text down to a connection, which `rest` follows."""
+    """Builds the query text that leads down to a connection, with `rest` after its name."""
     return " { ".join(path) + rest + " }" * (len(path) - 1)
 
 
 def edges_in(data: Any, path: tuple[str, ...]) -> list[JsonObject]:
-    """A missing list must not pass for an empty one."""
+    """Returns the edges of the connection at a path. A missing list is an error, not empty."""
     for name in path:
         data = data.get(name) if type(data) is dict else None
     match data:
@@ -38,6 +38,8 @@ def edges_in(data: Any, path: tuple[str, ...]) -> list[JsonObject]:
 
 @dataclass(frozen=True)
 class CursorScan:
+    """The `Scan` of one Relay connection."""
+
     client: GraphQLClient
     size: RequestSize
     model: str

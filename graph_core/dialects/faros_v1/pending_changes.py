@@ -1,4 +1,4 @@
-"""What a run will commit, on disk: for each row, the sum of all that was asked of it."""
+"""The changes that a run will commit to a V1 graph, kept on disk and merged by row."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -8,7 +8,7 @@ from threading import Lock
 import msgspec
 
 from graph_core import scratch
-from graph_core.dialects.faros_v1.schema import Layout
+from graph_core.dialects.faros_v1.schema import V1Schema
 from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import in_pages
 from graph_core.model.schema import ORIGIN, Model
@@ -17,6 +17,8 @@ _encode = msgspec.msgpack.Encoder(order="sorted").encode
 
 
 class Kind(IntEnum):
+    """What a change does to its row."""
+
     PARTIAL = 0
     """A row that leaves some fields, or its origin, as they are."""
     WHOLE = 1
@@ -25,10 +27,12 @@ class Kind(IntEnum):
 
 
 class Change(msgspec.Struct, array_like=True):
+    """The pending write or deletion of one row."""
+
     model: str
     key: JsonObject
     values: JsonObject = {}
-    """As an entry holds them, and the origin."""
+    """The fields in entry form, and the origin."""
     kind: Kind = Kind.PARTIAL
     origin_if_new: str | None = None
 
@@ -37,24 +41,26 @@ class Change(msgspec.Struct, array_like=True):
         return _encode((self.model, self.key))
 
     def over(self, stored: JsonObject) -> JsonObject:
-        """The row's values, given those that it had."""
+        """Returns the row's values after applying this change to the stored ones."""
         return stored | {ORIGIN: stored.get(ORIGIN) or self.origin_if_new} | self.values
 
 
 _decode = msgspec.msgpack.Decoder(Change).decode
 
 
-class Draft:
-    """Also knows which rows refer to which, so that no deletion leaves a reference dangling."""
+class PendingChanges:
+    """A temporary database with one change for each row.
 
-    def __init__(self, layout: Layout) -> None:
-        self._models = layout.schema.models
+    It also tracks which rows refer to which, so that no deletion leaves a reference dangling.
+    """
+
+    def __init__(self, v1: V1Schema) -> None:
+        self._models = v1.schema.models
         self.blanks = {
-            name: {field: None for field in layout.entries.fields(name) if field not in model.key}
+            name: {field: None for field in v1.entries.fields(name) if field not in model.key}
             for name, model in self._models.items()
         }
         self._lock = Lock()
-        # A database with no name is a private file that is gone however the process ends.
         self._db = scratch.database("""
             create table changes (token blob unique, kind int, batch text, change blob);
             create index by_batch on changes (kind, batch);
@@ -69,7 +75,7 @@ class Draft:
         return next((_decode(change) for (change,) in found), None)
 
     def add(self, changes: Iterable[Change]) -> None:
-        """Safe to call from several threads."""
+        """Merges each change into its row's earlier one. Safe to call from several threads."""
         with self._lock:
             for change in changes:
                 earlier = self.get(change)
@@ -81,7 +87,7 @@ class Draft:
         self._db.execute("delete from links where source = ?", (row.token,))
 
     def note_stored(self, row: Change) -> None:
-        """Takes in the references of a row in the graph, as they will be."""
+        """Records the references of a stored row, as they will be after its pending change."""
         change = self.get(row) or row
         if change.kind is not Kind.DELETION:
             self._link(row, row.values | change.values)
@@ -91,12 +97,12 @@ class Draft:
         return (_decode(source) for (source,) in self._db.execute(query, (row.token,)))
 
     def batches(self, kind: Kind) -> list[str]:
-        """Whole rows are kept by origin, and all else by model."""
+        """Lists the batches of a kind: origins for whole rows, and models for all other kinds."""
         query = "select batch from changes where kind = ? group by 1 order by min(rowid)"
         return [batch for (batch,) in self._db.execute(query, (kind,))]
 
     def pages(self, kind: Kind, batch: str | None = None) -> Iterator[list[Change]]:
-        """Of one batch, or of each in turn. The draft may be changed between pages."""
+        """Yields the changes of one batch, or of all. Changes may be added between pages."""
         query = (
             "select rowid, change from changes where kind = ? and batch = ? and rowid > ?"
             " order by rowid"
@@ -145,7 +151,7 @@ class Draft:
             )
 
     def _targets(self, model: Model, values: JsonObject, names: Iterable[str]) -> Iterator[bytes]:
-        """A reference also holds on to the rows inside its key."""
+        """Yields the tokens of the rows referred to, and of the rows inside their keys."""
         for name in names:
             if name in model.references and (key := values[name]) is not None:
                 target = self._models[model.references[name].model]

@@ -27,6 +27,8 @@ TYPE_NAME = "__typename"
 
 @dataclass(frozen=True)
 class Selected:
+    """One field of a query, with its arguments and the fields under it."""
+
     key: str
     """Its name in the reply: the alias, if it has one."""
     name: str
@@ -69,7 +71,7 @@ def is_model(kind: GraphQLNamedType) -> bool:
 
 
 def listed_model(kind: GraphQLNamedType) -> GraphQLNamedType | None:
-    """The model whose rows a connection has."""
+    """Returns the model that a connection type lists, or None for any other type."""
     if isinstance(kind, GraphQLObjectType) and {"nodes", "edges"} <= kind.fields.keys():
         listed: GraphQLNamedType = get_named_type(kind.fields["nodes"].type)
         return listed
@@ -93,6 +95,7 @@ def _literal(value: Any) -> str:
 
 
 def user_query(document: DocumentNode, types: GraphQLSchema) -> Query:
+    """Validates a user's query, and finds the one connection that it reads."""
     validate_query(document, types)
     operation = Operation(document)
     assert types.query_type
@@ -112,7 +115,7 @@ def user_query(document: DocumentNode, types: GraphQLSchema) -> Query:
 
 
 def with_probes(fields: Iterable[Selected]) -> Iterator[Selected]:
-    """The fields, and beside each connection its probe from `graph_core.dialects.nested_lists`."""
+    """Yields the fields, adding a probe (see `dialects.nested_lists`) after each connection."""
     for selected in fields:
         yield replace(selected, children=tuple(with_probes(selected.children)))
         if model := listed_model(selected.type):
@@ -136,7 +139,7 @@ def nodes_of(connection: Selected) -> Selected:
 
 
 def check_arguments(connection: Selected) -> None:
-    """Refuses those that would lose their meaning."""
+    """Refuses the arguments of a connection that pagination would override or break."""
     for name, value in connection.arguments.items():
         if name not in ("first", "filter") and (name, value) != ("offset", 0):
             raise ConfigError(
@@ -163,7 +166,7 @@ class _Collector:
         self._operation, self._count = operation, 0
 
     def fields(self, kind: Any, sets: list[SelectionSetNode], depth: int) -> tuple[Selected, ...]:
-        """GraphQL merges fields of one name, and validation has shown that they agree."""
+        """Builds one level of the tree. Validation has shown that fields of one name agree."""
         names = {kind.name, *(interface.name for interface in kind.interfaces)}
         by_key = self._operation.merged_fields(sets, names.__contains__)
         self._count += sum(map(len, by_key.values()))

@@ -1,4 +1,4 @@
-"""Commits entries as one revision, and believes in the commit only once the server confirms it."""
+"""Uploads entries as one V1 revision, and waits until the server confirms the commit."""
 
 import io
 import logging
@@ -28,6 +28,8 @@ _ONE_WRITER = "A V1 graph takes one writer at a time, so buckets must be written
 
 
 class Revisions:
+    """Opens, fills and activates the revisions of one graph."""
+
     def __init__(self, http: Http, graph_path: str, expiration: str) -> None:
         self._http, self._path, self._expiration = http, f"{graph_path}/revisions", expiration
 
@@ -100,7 +102,7 @@ def _containers(schema: Any, entries: Iterable[Entry], *, shrink: int) -> Iterat
     rest = iter(entries)
     for first in rest:
         buffer = io.BytesIO()
-        # Left to itself, fastavro would pass over a field that the schema does not have.
+        # Left to itself, fastavro would silently drop a field that the schema does not have.
         writer = Writer(buffer, schema, "deflate", options={"strict_allow_default": True})
         for entry in chain([first], islice(rest, UPLOAD_ENTRIES // shrink)):
             try:

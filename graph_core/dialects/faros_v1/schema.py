@@ -1,4 +1,4 @@
-"""What a V1 graph holds, in the terms of `graph_core.model.schema`, and where a query finds it."""
+"""Builds a V1 graph's `Schema` from its GraphQL types and its Avro entry schema."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -50,7 +50,9 @@ _SCALARS = {
 }
 
 
-class Layout:
+class V1Schema:
+    """A V1 graph's models, with the GraphQL and Avro types that it takes to read and write them."""
+
     def __init__(self, types: GraphQLSchema, entries: EntrySchema) -> None:
         self.types, self.entries, self.values = types, entries, EntryValues(entries)
         self.paths = dict(_connections(types.query_type, ()))
@@ -60,18 +62,18 @@ class Layout:
         self.schema = Schema({name: self._model(name) for name in self.paths})
 
     def selection(self, model: Model, name: str) -> str:
-        """All of one field; of a reference, the id, which holds its key."""
+        """Selects one whole field. For a reference, it selects the id, which holds the key."""
         if name in model.references:
             return f"{name} {{ id }}"
         return _whole(name, self._fields(model.name)[name])
 
     def with_iso_times(self, model: Model, row: JsonObject) -> JsonObject:
-        """The row with the times inside its embedded values as Faros writes them to V2.
+        """Formats the times inside a row's embedded objects as ISO 8601, as Faros does for V2.
 
         The destination converts the others, but cannot know that a number in JSON is a time.
         """
         kind: Any = self.types.type_map[model.name]
-        embedded = (name for name in row if name in model.fields and model.fields[name].respell)
+        embedded = (name for name in row if name in model.fields and model.fields[name].normalize)
         return row | {n: _iso_times(kind.fields[n], row[n]) for n in embedded if n not in model.key}
 
     def _fields(self, model: str) -> dict[str, GraphQLField]:
@@ -88,8 +90,8 @@ class Layout:
             elif not isinstance(kind, GraphQLObjectType):
                 fields[member] = _field(member, field.type)
             elif not is_model(kind):
-                respell = partial(self.values.respelt, name, member)
-                fields[member] = Field(member, "jsonb", respell=respell)
+                normalize = partial(self.values.normalized, name, member)
+                fields[member] = Field(member, "jsonb", normalize=normalize)
             elif (field.description or "").startswith("Backwards reference"):
                 reverse_fields.append(member)
             elif kind.name in self.paths:
@@ -142,6 +144,6 @@ def _whole(name: str, field: GraphQLField, within: tuple[str, ...] = ()) -> str:
     if not isinstance(kind, GraphQLObjectType):
         return name
     if kind.name in within:
-        raise ServerError(f"The type {kind.name} holds itself, so no query can read all of it.")
+        raise ServerError(f"The type {kind.name} contains itself, so no query can read all of it.")
     members = (_whole(n, f, (*within, kind.name)) for n, f in kind.fields.items())
     return f"{name} {{ {' '.join(members)} }}"

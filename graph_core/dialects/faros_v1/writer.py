@@ -1,14 +1,14 @@
-"""Gathers rows in a draft, and commits it as one revision for each origin."""
+"""Collects rows as pending changes, and commits them as one revision for each origin."""
 
 import hmac
 import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from graph_core.dialects.faros_v1.pending_changes import Change, Draft, Kind
+from graph_core.dialects.faros_v1.pending_changes import Change, Kind, PendingChanges
 from graph_core.dialects.faros_v1.reader import Reader
 from graph_core.dialects.faros_v1.revisions import Entry, Revisions
-from graph_core.dialects.faros_v1.schema import Layout
+from graph_core.dialects.faros_v1.schema import V1Schema
 from graph_core.dialects.interface import Refusal
 from graph_core.errors import GraphferryError, RowError, ServerError
 from graph_core.exact_json import JsonObject
@@ -25,21 +25,23 @@ _WITHOUT_PHANTOMS = (
 
 
 class Writer:
-    def __init__(self, layout: Layout, reader: Reader, revisions: Revisions) -> None:
-        self.draft, self._values = Draft(layout), layout.values
-        self._schema, self._reader, self._revisions = layout.schema, reader, revisions
+    """Stages the rows for a V1 graph, and commits them."""
+
+    def __init__(self, v1: V1Schema, reader: Reader, revisions: Revisions) -> None:
+        self.pending, self._values = PendingChanges(v1), v1.values
+        self._schema, self._reader, self._revisions = v1.schema, reader, revisions
 
     def write(self, model: Model, rows: Sequence[Row]) -> None:
-        self.draft.add([self._change(model, row) for row in rows])
+        self.pending.add([self._change(model, row) for row in rows])
 
     def refusals(self) -> Iterator[Refusal]:
-        """No entry makes a phantom: V1 makes one for a row that refers to it."""
+        """Yields the new phantoms that no row refers to. V1 makes one only for a reference."""
         error = RowError(
             "It is a phantom that no copied row refers to, and V1 has no way to write one. "
             + _WITHOUT_PHANTOMS
         )
-        for page in self.draft.pages(Kind.PHANTOM):
-            alone = [change for change in page if not any(self.draft.referrers(change))]
+        for page in self.pending.pages(Kind.PHANTOM):
+            alone = [change for change in page if not any(self.pending.referrers(change))]
             for change, stored in zip(alone, self._stored(alone), strict=True):
                 if stored is None:
                     yield Refusal(change.model, change.key | {IS_PHANTOM: True}, error)
@@ -47,7 +49,7 @@ class Writer:
     def commit(self) -> None:
         self._complete_partial_rows()
         deletion = self._checked_deletion()
-        origins = self.draft.batches(Kind.WHOLE)
+        origins = self.pending.batches(Kind.WHOLE)
         if deletion and not origins:
             origins = [deletion.origin_if_new or _FALLBACK_ORIGIN]
         for done, origin in enumerate(origins):
@@ -59,7 +61,7 @@ class Writer:
             except ServerError as error:
                 rest = f" {done} of {len(origins)} origins are committed." if done else ""
                 raise ServerError(f"Could not commit the origin {origin}. {error}{rest}") from error
-        for page in self.draft.pages(Kind.DELETION):
+        for page in self.pending.pages(Kind.DELETION):
             if any(stored and stored[ORIGIN] for stored in self._stored(page)):
                 raise ServerError(
                     f"The server kept rows of {page[0].model} that it was asked to delete."
@@ -85,41 +87,41 @@ class Writer:
         return Change(model.name, key, values, origin_if_new=if_new)
 
     def _stored(self, changes: list[Change]) -> list[JsonObject | None]:
-        """Takes changes to one model."""
+        """Fetches the stored row for each change. All must be changes to one model."""
         if not changes:
             return []
         model = self._schema.models[changes[0].model]
         return self._reader.find(model, [change.key for change in changes])
 
     def _complete_partial_rows(self) -> None:
-        """An entry cannot tell an absent field from a null, so it has to give every field."""
-        models = self.draft.batches(Kind.PARTIAL)
+        """Fills in absent fields from the stored rows, since an entry would set them to null."""
+        models = self.pending.batches(Kind.PARTIAL)
         has_rows = self._reader.exists([(name, {}) for name in models])
         for name, may_be_stored in zip(models, has_rows, strict=True):
-            blank = self.draft.blanks[name]
-            for page in self.draft.pages(Kind.PARTIAL, name):
+            blank = self.pending.blanks[name]
+            for page in self.pending.pages(Kind.PARTIAL, name):
                 found = self._stored(page) if may_be_stored else [None] * len(page)
                 for change, stored in zip(page, found, strict=True):
                     kept = {field: (stored or {}).get(field) for field in (*blank, ORIGIN)}
                     change.values = change.over(kept)
-                self.draft.add(page)
+                self.pending.add(page)
 
     def _checked_deletion(self) -> Change | None:
-        """Gives one of the deletions, if there are any."""
+        """Checks that no row refers to a deleted one. Returns any one deletion, or None."""
         change = None
-        for change in self.draft.each(Kind.DELETION):
-            for referrer in self.draft.referrers(change):
+        for change in self.pending.each(Kind.DELETION):
+            for referrer in self.pending.referrers(change):
                 raise GraphferryError(
                     f"A row of {referrer.model} refers to a row of {change.model} that this run "
-                    "deletes, so nothing was committed. Leave out one or the other."
+                    "deletes, so nothing was committed. Leave out that row or the deletion."
                 )
         return change
 
     def _entries(self, origin: str, *, with_deletions: bool) -> Iterator[Entry]:
-        for change in self.draft.each(Kind.WHOLE, origin):
+        for change in self.pending.each(Kind.WHOLE, origin):
             del change.values[ORIGIN]
             yield change.model, change.key | change.values
-        for change in self.draft.each(Kind.DELETION) if with_deletions else ():
+        for change in self.pending.each(Kind.DELETION) if with_deletions else ():
             yield f"{change.model}__Deletion", {"where": (f"{change.model}__Key", change.key)}
 
 

@@ -21,6 +21,8 @@ from graph_core.model.schema import Schema
 
 
 class FarosV2(FarosGraph, TableGraph):
+    """A Faros V2 graph, or a local graph, which serves the same API."""
+
     def __init__(
         self,
         http: Http,
@@ -50,7 +52,7 @@ class FarosV2(FarosGraph, TableGraph):
 
     def scan_query(self, query: str) -> Scan:
         scan = super().scan_query(query)
-        # Only a local graph has any. They read as null, which suits a copy of whole rows.
+        # Only a local graph has absent fields. They read as null, which would mislead a query.
         for name in selected_fields(parse_query(query), self._types):
             if name in self._document.get("absentFields", ()):
                 raise ConfigError(

@@ -30,6 +30,8 @@ _ENUMS_QUERY = "query enums { __schema { types { name enumValues { name } } } }"
 
 
 def fetch_bindings(client: GraphQLClient, document: JsonObject) -> list[Binding]:
+    """Introspects the server, and returns a binding for each Faros model."""
+
     @cache
     def enums() -> JsonObject:
         return {
@@ -49,7 +51,7 @@ def fetch_bindings(client: GraphQLClient, document: JsonObject) -> list[Binding]
 
 
 def _binding(model: Model, plain_tables: JsonObject) -> Binding:
-    """Only a local graph has plain tables. It keeps their ids in a column that is no data."""
+    """Binds a model. A local graph may list it as a plain table, whose id column is hidden."""
     if (plain := plain_tables.get(model.name)) is None:
         return Binding.standard(model, "id")
     fields = {
@@ -96,7 +98,7 @@ def _model(
             choices = (value["name"] for value in values)
             column = column_field(field["name"], kinds, named["name"], choices, generated=generated)
             if column.type in JSON_TYPES and not document.get("keepsLiterals"):
-                column = replace(column, respell=without_literals)
+                column = replace(column, normalize=without_literals)
             fields[field["name"]] = column
         elif named["name"] in models and "LIST" in kinds:
             back_references[field["name"]] = named["name"]

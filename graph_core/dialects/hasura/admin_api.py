@@ -35,11 +35,12 @@ class DatabaseError(RefusalError):
 
 
 def identifier(*parts: str) -> str:
+    """Quotes a name for SQL, joining its parts with dots."""
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
 def literal(text: str) -> str:
-    """`run_sql` takes no parameters. The E form reads alike under every server setting."""
+    """Quotes text for SQL, since `run_sql` has no parameters. No setting affects the E form."""
     return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
@@ -47,12 +48,14 @@ def json_literal(value: Any) -> str:
     return literal(exact_json.encode(value).decode())
 
 
-class Admin:
+class AdminApi:
+    """A client for Hasura's metadata API and its `run_sql`."""
+
     def __init__(self, http: Http) -> None:
         self._http = http
 
     def metadata(self) -> JsonObject | None:
-        """None if the server has these APIs turned off."""
+        """Exports Hasura's metadata. Returns None if the server has these APIs turned off."""
         request = {"type": "export_metadata", "version": 2, "args": {}}
         try:
             reply = self._http.request("POST", "/v1/metadata", request)
@@ -98,7 +101,7 @@ def _outcome(content: bytes) -> Any:
     if "result" in outcome:
         return outcome["result"]
     error = DatabaseError(outcome["state"], outcome["message"])
-    if error.is_clash:
+    if error.is_conflict:
         raise TransientError(str(error))
     raise SlowError(str(error)) if error.is_timeout else error
 
@@ -111,7 +114,7 @@ def _only_value(content: bytes) -> Any:
 
 
 def _refusal(error: StatusError) -> RefusalError:
-    """These APIs spell an error differently. It also quotes the SQL, with the rows in it."""
+    """Parses an error of these APIs, leaving out the SQL that it quotes, which holds rows."""
     with suppress(ValueError):
         match exact_json.decode(error.content):
             case {"error": str(message)} as details:

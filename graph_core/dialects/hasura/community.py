@@ -1,4 +1,4 @@
-"""The tables of Faros Community Edition, as the models that they are in the other editions.
+"""Maps the tables of Faros Community Edition to the models of the other editions.
 
 There, `vcs_Repository` has the reference `organization` and the column `organizationId`. Here it
 has the column `organization`, and a relationship called `vcs_Organization`.
@@ -21,11 +21,12 @@ from graph_core.model.schema import ORIGIN, Model, Reference
 _ID = "id"
 _TENANT_COLUMNS = ("tenant_id", "graph_name")
 _MAKES_ID = re.compile(r"(\w+\.)?pkey\(")
-# Only the two groups match a column: the rest passes over text, casts and functions.
+# Only the two groups match a column: the rest skips text, casts and functions.
 _NAMES = re.compile(r"""'[^']*'|::[a-z][\w ]*|\w+[(\[]|"((?:[^"]|"")+)"|(\w+)""")
 
 
 def is_faros_model(table: Table) -> bool:
+    """Whether a table has an origin, and an `id` that the database generates from a natural key."""
     if _ID not in table.shown or ORIGIN not in table.shown:
         return False
     if table.tracked is None and table.roots.row.fields[_ID].description == "generated":
@@ -37,6 +38,7 @@ def is_faros_model(table: Table) -> bool:
 
 
 def faros_binding(table: Table, tables: Tables, models: set[str]) -> Binding:
+    """Binds a Community Edition table to its Faros model. `models` names all such tables."""
     related = {
         name: (target, is_list(field.type))
         for name, field in table.roots.row.fields.items()

@@ -11,9 +11,9 @@ from typing import Any
 from graphql import DocumentNode, GraphQLSchema, SelectionSetNode, get_named_type
 
 from graph_core.dialects.hasura import without_sql
-from graph_core.dialects.hasura.admin_api import Admin
+from graph_core.dialects.hasura.admin_api import AdminApi
 from graph_core.dialects.hasura.sql import exact_values
-from graph_core.dialects.hasura.sql.input_rows import Given
+from graph_core.dialects.hasura.sql.input_rows import InputRows
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Graph, Page, Scan, Span
 from graph_core.dialects.tables.api import Api
@@ -43,18 +43,20 @@ class _AmendedScan:
 
 
 class ExactReads:
-    def __init__(self, graph: Graph, api: Api, admin: Admin, tables: dict[str, Table]) -> None:
+    """Wraps scans so that SQL re-reads each value that GraphQL may have changed."""
+
+    def __init__(self, graph: Graph, api: Api, admin: AdminApi, tables: dict[str, Table]) -> None:
         self._graph, self._api, self._admin, self._tables = graph, api, admin, tables
         self._size = RequestSize(_ROWS_PER_REQUEST)
 
     def scan(self, scan: Scan, columns: Columns) -> Scan:
-        """Raises ConfigError for what not even SQL can set right."""
+        """Wraps a scan of these columns. Raises ConfigError if not even SQL can make it exact."""
         table, binding = self._tables[scan.model], self._api.bindings[scan.model]
         if not table.tracked:
             without_sql.refuse_inexact(self._graph, table, columns.values())
             check = partial(without_sql.check_page, self._graph, table, binding, columns)
             return _AmendedScan(scan, check)
-        self._refuse_hidden_heirs(table)
+        self._refuse_untracked_children(table)
         key = [name for name in binding.model.key if name in binding.model.fields]
         key = [name for name in key if table.field(name).type not in ("Float", "float8")]
         if name := self._first_with_literals(table, key):
@@ -63,13 +65,16 @@ class ExactReads:
                 f"cannot find a row. Leave the table out with --exclude-models {table.name}."
             )
         # Rows of two tables may share a key, and GraphQL does not say which is whose.
-        if not table.has_heirs:
-            columns = {a: n for a, n in columns.items() if exact_values.is_doubtful(table, n)}
-        is_exact = not (columns or table.has_heirs)
+        if not table.has_children:
+            columns = {a: n for a, n in columns.items() if exact_values.may_be_inexact(table, n)}
+        is_exact = not (columns or table.has_children)
         return scan if is_exact else _AmendedScan(scan, partial(self._amend, table, columns))
 
     def query(self, scan: Scan, document: DocumentNode, types: GraphQLSchema) -> Scan:
-        """For a user's query. Only the rows at its root have ids, by which SQL could find them."""
+        """Wraps the scan of a user's query.
+
+        Only its root rows have ids for SQL to use, so inexact values in nested rows are refused.
+        """
         operation = Operation(document)
         own, nested = Columns(), defaultdict[str, set[str]](set)
 
@@ -111,7 +116,7 @@ class ExactReads:
                     else:
                         row.setdefault(alias, None)
                 rows[stamp.id], stamps[stamp.id] = row, stamp
-        is_doubled = not table.has_heirs and len(rows) + len(lost) < len(ids)
+        is_doubled = not table.has_children and len(rows) + len(lost) < len(ids)
         if is_doubled or (lost and not self._are_deleted(table, lost)):
             raise ServerError(
                 "SQL does not find a row under the key that GraphQL shows. If the row was just "
@@ -120,17 +125,17 @@ class ExactReads:
         return page._replace(rows=list(rows.values()), stamps=list(stamps.values()))
 
     def _are_deleted(self, table: Table, ids: list[str]) -> bool:
-        """Only an exact key can show that."""
+        """Whether these rows are certainly gone, which only a key with exact values can show."""
         names = self._api.bindings[table.name].ids
-        is_exact = not any(exact_values.is_doubtful(table, name) for name in names.columns)
+        is_exact = not any(exact_values.may_be_inexact(table, name) for name in names.columns)
         return is_exact and not self._graph.exists([(table.name, names.among(ids))])[0]
 
     def _read(self, table: Table, columns: Columns, ids: Sequence[str]) -> list[Any]:
-        """For each id: null if it has no row, false if that is an heir's, or else the columns."""
+        """Reads each id's columns: None if it has no row, False if the row is a child table's."""
         names = self._api.bindings[table.name].ids
-        given = Given(table, list(map(names.record, ids)), as_shown=True)
+        given = InputRows(table, list(map(names.record, ids)), as_shown=True)
         selected = ", ".join(
-            f"case when {'true' if table.has_heirs else exact_values.doubt(table, name)}"
+            f"case when {'true' if table.has_children else exact_values.inexact_test(table, name)}"
             f" then {exact_values.selection(table, name)} end"
             for name in columns.values()
         )
@@ -149,20 +154,20 @@ class ExactReads:
         self, table: Table, names: Collection[str], *, or_uppercased: bool = False
     ) -> str | None:
         """The first of the columns in which some row has a value that JSON cannot hold."""
-        for name in (name for name in names if exact_values.is_doubtful(table, name)):
+        for name in (name for name in names if exact_values.may_be_inexact(table, name)):
             test = exact_values.needs_literal(table, name)
             if or_uppercased and name in table.uppercased:
-                test = exact_values.doubt(table, name)
+                test = exact_values.inexact_test(table, name)
             query = f"select to_json(exists (select from {table.sql_name} stored where {test}))"
             if self._admin.read(table.source, query):
                 return name
         return None
 
-    def _refuse_hidden_heirs(self, table: Table) -> None:
-        for heir in table.facts.untracked_descendants if table.has_heirs else ():
-            query = f"select to_json(exists (select from only {heir}))"
+    def _refuse_untracked_children(self, table: Table) -> None:
+        for child in table.catalog.untracked_descendants if table.has_children else ():
+            query = f"select to_json(exists (select from only {child}))"
             if self._admin.read(table.source, query):
                 raise ConfigError(
-                    f"{table.name} shows rows of {heir}, which inherits from it and which Hasura "
+                    f"{table.name} shows rows of {child}, which inherits from it and which Hasura "
                     f"does not track. Track it, or add --exclude-models {table.name}."
                 )

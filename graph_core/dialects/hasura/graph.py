@@ -7,7 +7,7 @@ from functools import cached_property
 
 from graphql import GraphQLSchema
 
-from graph_core.dialects.hasura.admin_api import Admin
+from graph_core.dialects.hasura.admin_api import AdminApi
 from graph_core.dialects.hasura.community import faros_binding, is_faros_model
 from graph_core.dialects.hasura.exact_reads import ExactReads
 from graph_core.dialects.hasura.pg_catalog import (
@@ -38,6 +38,8 @@ from graph_core.model.schema import Model, Schema
 
 
 class Hasura(TableGraph):
+    """A Hasura server. It is read through GraphQL and written through SQL."""
+
     def __init__(
         self,
         http: Http,
@@ -48,7 +50,7 @@ class Hasura(TableGraph):
         fire_triggers: bool,
     ) -> None:
         super().__init__(GraphQLClient(http, "/v1/graphql"), rows_per_request, cursor_field)
-        self._http, self._admin, self._has_secret = http, Admin(http), has_secret
+        self._http, self._admin, self._has_secret = http, AdminApi(http), has_secret
         self._transactions = Transactions(self._admin, fire_triggers=fire_triggers)
 
     @property
@@ -88,7 +90,7 @@ class Hasura(TableGraph):
 
     @cached_property
     def _tables(self) -> Tables:
-        """Raises rather than let a copy pass over tables that it cannot see."""
+        """The tracked tables. Raises ConfigError if a copy would silently miss any of them."""
         sources = self._metadata["sources"] if self._metadata else None
         nested = namespaces(self._types) if sources is None else list(source_namespaces(sources))
         if nested:
@@ -109,7 +111,7 @@ class Hasura(TableGraph):
         tables = self._tables.by_name
         if not tables:
             raise ConfigError(f"{self._http.url} tracks no tables. Track them in Hasura first.")
-        views = tuple(name for name, t in tables.items() if t.tracked and t.tracked.facts.is_view)
+        views = tuple(name for name, t in tables.items() if t.tracked and t.tracked.catalog.is_view)
         models = {name for name, table in tables.items() if is_faros_model(table)}
         bindings = [
             faros_binding(table, self._tables, models)
@@ -144,7 +146,7 @@ class Hasura(TableGraph):
 
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
         for table in (self._tables.by_name[name] for name, _ in probes):
-            if table.tracked and table.facts.hides_rows:  # It may only look empty.
+            if table.tracked and table.catalog.hides_rows:  # It may only look empty.
                 raise ConfigError(HIDDEN_ROWS.format(table.name))
         return super().exists(probes)
 
@@ -181,7 +183,7 @@ class Hasura(TableGraph):
         return held
 
     def _by_database(self, models: Iterable[str]) -> Iterable[set[str]]:
-        """A statement reaches only one of Hasura's sources."""
+        """Groups models by Hasura source, since a statement reaches only one database."""
         sources = defaultdict[str, set[str]](set)
         for name in models:
             sources[self._tables.by_name[name].source].add(name)

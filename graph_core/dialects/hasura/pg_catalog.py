@@ -1,11 +1,11 @@
-"""What PostgreSQL knows of the tracked tables, and GraphQL does not show."""
+"""Reads what GraphQL does not show of the tracked tables from PostgreSQL's catalog."""
 
 from collections.abc import Iterator
 from importlib.resources import files
 
 import msgspec
 
-from graph_core.dialects.hasura.admin_api import Admin, json_literal
+from graph_core.dialects.hasura.admin_api import AdminApi, json_literal
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Folding
@@ -30,6 +30,8 @@ Hasura's event triggers are among them, as `notify_hasura_NAME_INSERT` and so on
 
 
 class Column(msgspec.Struct, frozen=True):
+    """A column, as PostgreSQL's catalog describes it."""
+
     name: str
     type: str
     base_type: str
@@ -57,7 +59,7 @@ class Link(msgspec.Struct, frozen=True):
     places: list[int]
     """The tracked tables that show the rows which it refers to."""
     is_untracked: bool
-    """No copy can bring those rows."""
+    """It refers to a table that Hasura does not track, so no copy can bring those rows."""
 
 
 class Referrer(msgspec.Struct, frozen=True):
@@ -86,9 +88,11 @@ class Trigger(msgspec.Struct, frozen=True):
     """Hasura's role owns the table, and so may turn it off."""
 
 
-class Facts(msgspec.Struct, frozen=True):
+class CatalogEntry(msgspec.Struct, frozen=True):
+    """A table, as PostgreSQL's catalog describes it. `pg_catalog.sql` gives these fields."""
+
     place: int
-    """Among the tracked tables of its source."""
+    """Its index among the tracked tables of its source."""
     oid: int
     kind: str
     """As in pg_class.relkind."""
@@ -119,11 +123,13 @@ class Facts(msgspec.Struct, frozen=True):
         return self.kind == "p"
 
 
-class Tracked(msgspec.Struct, frozen=True):
+class TrackedTable(msgspec.Struct, frozen=True):
+    """A table that Hasura tracks: its metadata, and its entry in the catalog."""
+
     source: JsonObject
     entry: JsonObject
     """The table's part of the source's metadata."""
-    facts: Facts
+    catalog: CatalogEntry
 
     @property
     def name(self) -> tuple[str, str]:
@@ -131,6 +137,7 @@ class Tracked(msgspec.Struct, frozen=True):
 
 
 def qualified(table: JsonObject | str) -> tuple[str, str]:
+    """Returns the schema and the name of a table in Hasura's metadata."""
     named = {"name": table} if isinstance(table, str) else table
     return named.get("schema", "public"), named["name"]
 
@@ -142,14 +149,16 @@ def source_namespaces(sources: list[JsonObject]) -> Iterator[str]:
                 yield name
 
 
-def tracked_tables(admin: Admin, sources: list[JsonObject]) -> Iterator[Tracked]:
+def tracked_tables(admin: AdminApi, sources: list[JsonObject]) -> Iterator[TrackedTable]:
     query = (files(__package__) / "pg_catalog.sql").read_text("utf-8").replace(":hooks", HOOKS)
     for source in sources:
         if source.get("kind", "postgres") in _POSTGRESQL and (entries := source.get("tables")):
             names = json_literal([qualified(entry["table"]) for entry in entries])
             found = admin.read(source["name"], query.replace(":tables", names))
             try:
-                described = msgspec.convert(found, list[Facts])
+                described = msgspec.convert(found, list[CatalogEntry])
             except msgspec.ValidationError as error:
                 raise ServerError(f"The database's catalog cannot be read: {error}.") from None
-            yield from (Tracked(source, entries[facts.place], facts) for facts in described)
+            yield from (
+                TrackedTable(source, entries[catalog.place], catalog) for catalog in described
+            )

@@ -27,14 +27,16 @@ _SCALARS = {
 
 
 @dataclass(frozen=True)
-class Roots:
+class RootFields:
+    """One table's row type and root fields."""
+
     row: GraphQLObjectType
     selects: dict[str, GraphQLField]
-    """The table's own, and any SQL function that returns its rows and takes no argument."""
+    """The table's list field, and any SQL function without arguments that returns its rows."""
     key: tuple[str, ...]
     """The arguments of `_by_pk`."""
     words: dict[str, str]
-    """The server's spelling of Hasura's own words, such as `orderBy`, by their folded names."""
+    """The server's names for Hasura's keywords, such as `orderBy`, by their folded names."""
 
     @property
     def is_camel_case(self) -> bool:
@@ -45,7 +47,7 @@ class Roots:
         return next(iter(self.selects.values())).args
 
     def columns(self) -> dict[str, Field]:
-        """No computed field is among them."""
+        """Returns the table's columns, without computed fields and relationships."""
         listed = self._arguments.get("distinct_on") or self._arguments["distinctOn"]
         names = {folded(name) for name in _named(listed).values}
         return {
@@ -68,8 +70,8 @@ class Roots:
         return max(self.selects, key=rank)
 
 
-def table_roots(types: GraphQLSchema) -> dict[str, Roots]:
-    """By the name of each table's type."""
+def table_roots(types: GraphQLSchema) -> dict[str, RootFields]:
+    """Returns each table's root fields, by the name of its row type."""
     selects = defaultdict[GraphQLObjectType, dict[str, GraphQLField]](dict)
     keys: dict[Any, tuple[str, ...]] = {}
     for name, field in _fields(types.query_type).items():
@@ -79,7 +81,7 @@ def table_roots(types: GraphQLSchema) -> dict[str, Roots]:
             keys.setdefault(_named(field), tuple(field.args))
 
     return {
-        row.name: Roots(row, found, keys.get(row, ()), _words(next(iter(found.values()))))
+        row.name: RootFields(row, found, keys.get(row, ()), _words(next(iter(found.values()))))
         for row, found in selects.items()
     }
 

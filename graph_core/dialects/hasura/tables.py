@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from graph_core.dialects.hasura.admin_api import identifier
-from graph_core.dialects.hasura.pg_catalog import Column, Facts, Tracked
-from graph_core.dialects.hasura.root_fields import Roots
+from graph_core.dialects.hasura.pg_catalog import CatalogEntry, Column, TrackedTable
+from graph_core.dialects.hasura.root_fields import RootFields
 from graph_core.dialects.tables.bindings import Binding, folded
 from graph_core.dialects.tables.column_types import scalar_of
 from graph_core.errors import ConfigError
@@ -21,8 +21,10 @@ HIDDEN_ROWS = (
 
 @dataclass(frozen=True)
 class Table:
-    roots: Roots
-    tracked: Tracked | None
+    """One table: its GraphQL fields and, if available, its metadata and catalog entry."""
+
+    roots: RootFields
+    tracked: TrackedTable | None
     """None without the metadata API, or where the database is not PostgreSQL."""
 
     @property
@@ -30,9 +32,9 @@ class Table:
         return self.roots.row.name
 
     @property
-    def facts(self) -> Facts:
+    def catalog(self) -> CatalogEntry:
         assert self.tracked
-        return self.tracked.facts
+        return self.tracked.catalog
 
     @property
     def source(self) -> str:
@@ -48,16 +50,18 @@ class Table:
     @property
     def own_rows(self) -> str:
         """The table in SQL, with its partitions but without the tables that inherit from it."""
-        return self.sql_name if self.facts.is_partitioned else f"only {self.sql_name}"
+        return self.sql_name if self.catalog.is_partitioned else f"only {self.sql_name}"
 
     @property
-    def has_heirs(self) -> bool:
+    def has_children(self) -> bool:
         """Other tables inherit from it, so GraphQL shows their rows among its own."""
-        return bool(self.tracked and self.facts.has_descendants and not self.facts.is_partitioned)
+        return bool(
+            self.tracked and self.catalog.has_descendants and not self.catalog.is_partitioned
+        )
 
     @cached_property
     def uppercased(self) -> frozenset[str]:
-        """Under `graphql-default`, a column that refers to an enum table is read in capitals."""
+        """The enum columns, if the naming convention `graphql-default` shows them in capitals."""
         enums = (name for name, field in self.shown.items() if field.choices)
         return frozenset(enums if self.roots.is_camel_case else ())
 
@@ -69,17 +73,17 @@ class Table:
     @cached_property
     def columns(self) -> dict[str, Column]:
         """The database's columns, by their names in GraphQL."""
-        columns = self.facts.columns if self.tracked else ()
+        columns = self.catalog.columns if self.tracked else ()
         return {name: column for column in columns if (name := self._field_name(column.name))}
 
     def field_names(self, columns: Iterable[str]) -> tuple[str, ...]:
-        """Nothing if GraphQL lacks one of them."""
+        """Maps column names to GraphQL names. Returns an empty tuple if GraphQL lacks any."""
         names = tuple(map(self._field_name, columns))
         return names if all(names) else ()
 
     def check_columns(self) -> None:
-        """Raises ConfigError if GraphQL lacks one."""
-        for column in self.facts.columns if self.tracked else ():
+        """Raises ConfigError if GraphQL does not show one of the database's columns."""
+        for column in self.catalog.columns if self.tracked else ():
             if not self._field_name(column.name):
                 raise ConfigError(
                     f"Hasura does not show the column {column.name} of {self.name}, so a copy "
@@ -89,7 +93,7 @@ class Table:
     def _field_name(self, column: str) -> str:
         custom = self._setting("column_config", column, "custom_name")
         name = custom or self._setting("custom_column_names", column) or column
-        return _spelling(name, self.shown) or ""
+        return _matching_name(name, self.shown) or ""
 
     def field(self, name: str) -> Field:
         field = self.shown[name]
@@ -109,7 +113,7 @@ class Table:
             folding="" if column.is_array else column.folding,
         )
 
-    def bind(self, model: Model, id_columns: Iterable[str], **facts: Any) -> Binding:
+    def bind(self, model: Model, id_columns: Iterable[str], **options: Any) -> Binding:
         select = self._setting("custom_root_fields", "select")
         return Binding(
             model=model,
@@ -120,7 +124,7 @@ class Table:
                 replace(self.field(name), choices=self.shown[name].choices) for name in id_columns
             ),
             uppercased=self.uppercased,
-            **facts,
+            **options,
         )
 
     def _setting(self, *path: str) -> Any:
@@ -131,17 +135,19 @@ class Table:
 
 
 class Tables:
-    def __init__(self, roots: dict[str, Roots], tracked: Iterable[Tracked]) -> None:
+    """All the tables of a server, with the foreign keys and inheritance between them."""
+
+    def __init__(self, roots: dict[str, RootFields], tracked: Iterable[TrackedTable]) -> None:
         by_type = {_type_name(table, roots): table for table in tracked}
         self.by_name = {name: Table(found, by_type.get(name)) for name, found in roots.items()}
         self._by_place = {
-            (table.source["name"], table.facts.place): self.by_name[name]
+            (table.source["name"], table.catalog.place): self.by_name[name]
             for name, table in by_type.items()
         }
         self.covered = {
             name: others for name, table in self.by_name.items() if (others := self._cover(table))
         }
-        """Each row belongs to one model, though a partition and its parent both show it."""
+        """The tables that are not models, since a partition and its parent show the same rows."""
 
     def fields(self, table: Table) -> dict[str, Field]:
         return {name: table.field(name) for name in table.shown}
@@ -149,17 +155,18 @@ class Tables:
     def foreign_keys(self, table: Table) -> list[ForeignKey]:
         links = (
             ForeignKey(table.field_names(link.columns), to.name, to.field_names(link.targets))
-            for link in (table.facts.links if table.tracked else ())
+            for link in (table.catalog.links if table.tracked else ())
             for to in self._models_at(table, link.places)
         )
         return list(dict.fromkeys(link for link in links if link.columns and link.target_columns))
 
     def plain(self, table: Table) -> Binding:
+        """Binds a table as a plain model."""
         key, ancestors, unique = table.roots.key, [], []
         if table.tracked:
-            key = table.field_names(table.facts.key)
-            unique = [table.field_names(columns) for columns in table.facts.unique]
-            ancestors = self._models_at(table, table.facts.ancestors)
+            key = table.field_names(table.catalog.key)
+            unique = [table.field_names(columns) for columns in table.catalog.unique]
+            ancestors = self._models_at(table, table.catalog.ancestors)
         model = Model(
             table.name,
             key,
@@ -176,20 +183,24 @@ class Tables:
         return [table for table in tables if table.name not in self.covered]
 
     def _cover(self, table: Table) -> str | None:
-        """Rows go by the topmost table that has a key, since the partitions may be named apart."""
+        """Says under which other tables this one's rows are copied, or None if under its own name.
+
+        The topmost table with a key is used, since the destination's partitions may have other
+        names.
+        """
         if not table.tracked:
             return None
-        facts = table.facts
-        above = (self._by_place[table.source, place] for place in facts.ancestors)
-        if facts.is_partition and (keyed := [other for other in above if other.facts.key]):
-            top = min(keyed, key=lambda other: len(other.facts.ancestors)).name
+        catalog = table.catalog
+        above = (self._by_place[table.source, place] for place in catalog.ancestors)
+        if catalog.is_partition and (keyed := [other for other in above if other.catalog.key]):
+            top = min(keyed, key=lambda other: len(other.catalog.ancestors)).name
             return f"those of {top}, of which it is a partition. Name {top} instead"
-        if facts.is_partitioned and not (facts.key or facts.untracked_descendants):
+        if catalog.is_partitioned and not (catalog.key or catalog.untracked_descendants):
             return "those of its partitions, since it has no key of its own. Name them instead"
         return None
 
 
-def _type_name(table: Tracked, roots: Collection[str]) -> str:
+def _type_name(table: TrackedTable, roots: Collection[str]) -> str:
     schema, name = table.name
     customization = table.source.get("customization") or {}
     affixes = customization.get("type_names") or {}
@@ -197,15 +208,15 @@ def _type_name(table: Tracked, roots: Collection[str]) -> str:
         name if schema == "public" else f"{schema}_{name}"
     )
     expected = f"{affixes.get('prefix') or ''}{stem}{affixes.get('suffix') or ''}"
-    if found := _spelling(expected, roots):
+    if found := _matching_name(expected, roots):
         return found
     raise ConfigError(
-        f"Hasura tracks {schema}.{name} but does not serve it, so a copy would lack it. Mend "
+        f"Hasura tracks {schema}.{name} but does not serve it, so a copy would lack it. Fix "
         "Hasura's inconsistent metadata, or untrack the table."
     )
 
 
-def _spelling(name: str, among: Collection[str]) -> str | None:
+def _matching_name(name: str, among: Collection[str]) -> str | None:
     if name in among:
         return name
     alike = [found for found in among if folded(found) == folded(name)]

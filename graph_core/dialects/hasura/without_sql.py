@@ -16,14 +16,17 @@ _SAMPLE = 100
 
 
 def refuse_inexact(graph: Graph, table: Table, names: Collection[str]) -> None:
-    """Looks before the first row is read."""
+    """Raises ConfigError, before any row is read, if GraphQL may change these columns' values."""
     probes = {name: where for name in names if (where := _inexact(table, name))}
     if found := list(compress(probes, graph.exists([(table.name, w) for w in probes.values()]))):
         raise _refusal(table, found)
 
 
 def refuse_partition(api: Api, table: Table, others: Iterable[Table]) -> None:
-    """Only the catalog names partitions and heirs, but their rows show in their parents too."""
+    """Raises ConfigError if the table seems to be a partition or child of another.
+
+    Without the catalog, the only sign is that a sample of its rows shows in that table too.
+    """
     for other in (other for other in others if not other.tracked and _may_be_parent(other, table)):
         columns, ids = list(other.shown), api.bindings[other.name].ids
         if own := [row for _, row in api.select(table.name, {}, columns, most=_SAMPLE)]:
@@ -34,13 +37,13 @@ def refuse_partition(api: Api, table: Table, others: Iterable[Table]) -> None:
             if all(row in shown for row in own):
                 raise ConfigError(
                     f"The rows of {table.name} show in {other.name} too, as those of a partition "
-                    "or an heir do, so they could be copied twice. Add `metadata` to the server's "
-                    f"HASURA_GRAPHQL_ENABLED_APIS, or add --exclude-models {table.name}."
+                    "or child table do, so they could be copied twice. Add `metadata` to the "
+                    f"server's HASURA_GRAPHQL_ENABLED_APIS, or add --exclude-models {table.name}."
                 )
 
 
 def _may_be_parent(parent: Table, child: Table) -> bool:
-    """A lone partition has the same rows as its parent, whose name is taken to be the shorter."""
+    """Compares the tables' columns. If they are equal, the shorter name is taken for the parent."""
     own, theirs = ({(f.name, f.type) for f in t.shown.values()} for t in (parent, child))
     return bool(parent.roots.key) and (
         own < theirs or (own == theirs and len(parent.name) < len(child.name))
@@ -50,7 +53,7 @@ def _may_be_parent(parent: Table, child: Table) -> bool:
 def check_page(
     graph: Graph, table: Table, binding: Binding, columns: dict[str, str], page: Page
 ) -> Page:
-    """Finds what only the values show: a composite type, or an array that does not start at 1."""
+    """Refuses a page that has a composite value, or an array that does not start at index 1."""
     for alias, name in columns.items():
         field = table.field(name)
         pairs = [(s.id, r[alias]) for s, r in zip(page.stamps, page.rows, strict=True) if r[alias]]

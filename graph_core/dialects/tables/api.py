@@ -16,11 +16,13 @@ Upsert = Callable[[str, list[JsonObject], list[str], Condition | None, Sequence[
 
 
 class Api:
+    """The queries and mutations that a Hasura-style server has for its tables."""
+
     def __init__(self, client: GraphQLClient, schema: Schema, bindings: dict[str, Binding]) -> None:
         self.client, self.schema, self.bindings = client, schema, bindings
 
     def where(self, model: str, condition: Condition) -> Condition:
-        """A condition in the server's own names, and in a form that it cannot misread."""
+        """Rewrites a condition in the server's own names, and in a form that it cannot misread."""
         return server_condition(self.bindings, self.bindings[model], condition)
 
     def upsert(
@@ -60,7 +62,7 @@ class Api:
     def select(
         self, model: str, where: Condition, columns: Sequence[str] = (), *, most: int | None = None
     ) -> Iterator[tuple[str, JsonObject]]:
-        """Ids with rows. Asks the primary, since a replica may not show what was just written."""
+        """Yields the matching ids and rows. It asks the primary, since a replica may lag."""
         binding = self.bindings[model]
         query = (
             f"query matching($where: {binding.where_type}!, $size: Int!) {{"

@@ -9,7 +9,7 @@ from graph_core.model.schema import Field, Model
 
 
 def folded(name: str) -> str:
-    """What is left of a name under any of Hasura's naming conventions."""
+    """Normalizes a name, so that it is the same under all of Hasura's naming conventions."""
     return name.replace("_", "").lower()
 
 
@@ -25,7 +25,7 @@ class Binding:
     renamed: dict[str, str] = dataclasses.field(default_factory=dict)
     """The server's names for references and their columns, where they are not the model's."""
     words: dict[str, str] = dataclasses.field(default_factory=dict)
-    """The server's spelling of Hasura's own words, by their folded names."""
+    """The server's names for Hasura's keywords, by their folded names."""
     uppercased: frozenset[str] = frozenset()
     """The enum columns that GraphQL shows in capitals, whatever the table holds."""
     has_ambiguous_ids: bool = False
@@ -44,7 +44,7 @@ class Binding:
         return self.renamed.get(of, of)
 
     def word(self, standard: str) -> str:
-        """One of Hasura's own words, in the server's naming convention."""
+        """Returns a Hasura keyword, such as `order_by`, in the server's naming convention."""
         return self.words.get(folded(standard), standard) if self.words else standard
 
     def aliased(self, ours: str) -> str:

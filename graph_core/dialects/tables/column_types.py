@@ -1,4 +1,4 @@
-"""The Field that a column's GraphQL type stands for."""
+"""Converts a column's GraphQL type to a `Field`."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ def scalar_of(postgres_type: str) -> str:
 def column_field(
     name: str, wrappers: list[str], scalar: str, choices: Iterable[str], *, generated: bool
 ) -> Field:
-    """`wrappers` are the kinds around the named type, outermost first: NON_NULL and LIST."""
+    """Builds a column's Field. `wrappers` lists its type's NON_NULL and LIST, outermost first."""
     is_array = scalar.startswith("_")
     return Field(
         name,

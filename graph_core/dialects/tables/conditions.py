@@ -17,6 +17,7 @@ _UNKNOWN = Field("", "json")
 def server_condition(
     bindings: Mapping[str, Binding], binding: Binding, where: Condition, *, is_known: bool = True
 ) -> Condition:
+    """Rewrites a condition on the binding's model. `is_known` is false inside an unknown table."""
     model, rewritten, more = binding.model, dict[str, Any](), list[Condition]()
     for name, test in where.items():
         own = name if is_known else ""
@@ -59,7 +60,7 @@ def _column_tests(
 
 
 def _can_be_listed(field: Field, values: list[Any]) -> bool:
-    """Hasura joins the values into an array literal (`buildArrayLiteral`), and quotes them badly.
+    """Whether `_in` is safe for these values, which Hasura's `buildArrayLiteral` quotes badly.
 
     It leaves JSON and arrays unquoted. It writes a tab as `\\t`, which PostgreSQL reads as `t`.
     """

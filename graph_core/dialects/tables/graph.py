@@ -32,6 +32,8 @@ _PROBES_PER_REQUEST = 200
 
 
 class TableGraph(ABC):
+    """The base of the Hasura-style dialects. It implements `Graph`, except for the connection."""
+
     def __init__(
         self, client: GraphQLClient, rows_per_request: int, cursor_field: str | None
     ) -> None:
@@ -42,7 +44,7 @@ class TableGraph(ABC):
 
     @abstractmethod
     def _describe(self) -> tuple[list[Binding], Schema]:
-        """Asks the server for its models. The schema has none yet, and names the other tables."""
+        """Fetches the models' bindings, and a schema that names only the views and partitions."""
 
     @cached_property
     def _api(self) -> Api:
@@ -74,18 +76,18 @@ class TableGraph(ABC):
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:
         is_hashed = not (model.is_plain or self._api.bindings[model.name].has_ambiguous_ids)
-        targets = self._targets if is_hashed else None
+        keys = self._reference_keys if is_hashed else None
         return KeysetScan(
             self._scan_client,
             self._api,
-            generated_query(self._api, model, targets, keys_only=keys_only),
+            generated_query(self._api, model, keys, keys_only=keys_only),
             page_size=self._rows_per_request,
             where=where,
-            targets=targets,
+            reference_keys=keys,
         )
 
     @cached_property
-    def _targets(self) -> ReferenceKeys:
+    def _reference_keys(self) -> ReferenceKeys:
         return ReferenceKeys(self._api)
 
     def scan_query(self, query: str) -> Scan:
@@ -112,7 +114,7 @@ class TableGraph(ABC):
         return Deleter(self._api)
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:  # noqa: B027
-        """Nothing stands in the way, unless a subclass knows of something."""
+        """Checks nothing. A subclass may know of limits."""
 
     def write(self, model: Model, rows: Sequence[Row]) -> str | None:
         if model.is_plain:
@@ -147,4 +149,4 @@ class TableGraph(ABC):
         return self._deleter.delete_together(rows)
 
     def commit(self) -> None:  # noqa: B027
-        """Each write has been committed by itself."""
+        """Does nothing, since each write commits by itself."""

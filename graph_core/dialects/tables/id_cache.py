@@ -15,7 +15,7 @@ _TABLE = "create table cache (key primary key, value) without rowid"
 
 
 class Cache(Generic[Key, Value]):
-    """Holds two generations in memory. A miss costs a server a search, so older ones are kept."""
+    """Keeps two generations of entries in memory, and older ones on disk, since a miss is slow."""
 
     def __init__(self, most_in_memory: int) -> None:
         self._half = most_in_memory // 2

@@ -1,4 +1,4 @@
-"""Names rows by the columns that identify them, and makes conditions of those names."""
+"""Gives each row a text id made of its identifying columns, and builds conditions on such ids."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -15,7 +15,7 @@ _ALIAS = "_ferryId"  # A user's query will not have it.
 
 
 class RowIds:
-    """An id is the text of a lone text column, or else a JSON list of the columns' values."""
+    """The ids of one table: the text of a single text column, or else a JSON list of values."""
 
     def __init__(self, fields: Sequence[Field]) -> None:
         # An enum can be sorted but has no `_gt`, so enums sort last, and only break ties.
@@ -82,7 +82,7 @@ class RowIds:
 
 
 def among(fields: Sequence[Field], keys: Sequence[Key]) -> Condition:
-    """The rows whose `fields` hold one of the keys."""
+    """Builds a condition for the rows whose `fields` hold one of the keys."""
     # Keys mostly differ in one column, so one `_in` there stands for many branches.
     varied = max(range(len(fields)), key=lambda i: len({key[i] for key in keys}))
     branches: defaultdict[Key, list[Hashable]] = defaultdict(list)

@@ -144,7 +144,7 @@ def test_a_server_that_hangs_or_trickles_cannot_hang_the_run(src, proxy_to, star
     proxy = proxy_to(src)
     proxy.on("/users/me", endless)
 
-    failed_read(proxy.graph, "no whole answer in 0.1 s. Gave up after 3", timeout_seconds=0.1)
+    failed_read(proxy.graph, "not finish its reply in 0.1 s. Gave up after 3", timeout_seconds=0.1)
 
 
 def test_a_batch_that_times_out_is_sent_in_smaller_parts(dst, proxy_to):

@@ -1,4 +1,4 @@
-"""A V1 connection's arguments in V2's terms. What has no translation is refused."""
+"""Translates a V1 connection's arguments to V2, and refuses those that have no equivalent."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The V2 scan behind a V1 query."""
+"""Scans a V2 graph with a V1 query."""
 
 import base64
 import gzip
@@ -21,6 +21,8 @@ MAX_SCHEMA_BYTES = 16 << 20
 
 
 class AdaptedScan:
+    """A `Scan` that sends the query's V2 translation, and converts each row to its V1 form."""
+
     def __init__(self, graph: Graph, query: str, packed_schema: str) -> None:
         self._query = user_query(parse_query(query), _unpacked(packed_schema))
         self.model = self._query.model
@@ -43,7 +45,7 @@ class AdaptedScan:
                 rows = page.rows if stamps_only else [self._v1_row(row) for row in page.rows]
             except ValueError as error:
                 raise GraphferryError(
-                    f"A row of {self.model} has no V1 form: {error}. "
+                    f"A row of {self.model} cannot be converted to V1: {error}. "
                     "Leave the field out, or write the query for V2."
                 ) from None
             yield page._replace(rows=rows)
@@ -51,7 +53,7 @@ class AdaptedScan:
 
 def _unpacked(packed: str) -> GraphQLSchema:
     try:
-        # Characters outside base64's alphabet, such as line breaks, are passed over.
+        # Characters outside base64's alphabet, such as line breaks, are ignored.
         with gzip.open(io.BytesIO(base64.b64decode(packed))) as file:
             text = file.read(MAX_SCHEMA_BYTES + 1)
     except (ValueError, OSError, EOFError, zlib.error):

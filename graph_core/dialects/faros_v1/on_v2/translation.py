@@ -24,12 +24,16 @@ _long, _double = (values.converter(Field("", kind)) for kind in ("bigint", "floa
 
 
 class TranslatedField(NamedTuple):
+    """A V1 field's selection in V2, and the function that gets its V1 value from the reply."""
+
     selection: str
     value: Callable[[JsonObject], Any]
     """Takes the V2 row. Raises ValueError for what V1 could not have held."""
 
 
 class Translator:
+    """Translates the fields of one V1 query."""
+
     def __init__(self, schema: Schema) -> None:
         self._schema, self._aliases = schema, 0
 
@@ -71,17 +75,17 @@ class Translator:
     def _column(self, model: Model, field: Selected, prefix: str = "") -> TranslatedField:
         name = prefix + field.name[0].upper() + field.name[1:] if prefix else field.name
         if name not in model.fields:
-            raise _lacking(model, prefix or name)
+            raise _missing_field(model, prefix or name)
         convert = _refreshed_at if name == REFRESHED_AT else _converter(field, in_list=False)
         return self._select(model, name, "", convert)
 
     def _target(self, model: Model, field: Selected, name: str) -> Model:
         if field.name not in (*model.references, *model.back_references, *model.reverse_fields):
-            raise _lacking(model, field.name)
+            raise _missing_field(model, field.name)
         return self._schema.model(name, ConfigError)
 
     def _select(self, model: Model, name: str, rest: str, convert: Converter) -> TranslatedField:
-        """Each use of a field has an alias of its own, so that no two can collide."""
+        """Selects a V2 field under a new alias, so that two uses of it cannot collide."""
         self._aliases += 1
         alias = f"f{self._aliases}"
 
@@ -98,13 +102,13 @@ def _constant(value: str) -> TranslatedField:
     return TranslatedField("", lambda _: value)
 
 
-def _lacking(model: Model, name: str) -> ConfigError:
+def _missing_field(model: Model, name: str) -> ConfigError:
     hint = suggestion(name, [*model.fields, *model.references, *model.back_references])
     return ConfigError(f"The query selects {model.name}.{name}, which the V2 graph lacks.{hint}")
 
 
 def _many(convert: Converter, rows: Any) -> list[Any]:
-    """A relation may be to-one in one version and to-many in the other."""
+    """Converts related rows to a list. A relation may be to-one in V2 and to-many in V1."""
     return [convert(row) for row in (rows if type(rows) is list else [rows]) if row is not None]
 
 
@@ -118,7 +122,7 @@ def _one(convert: Converter) -> Converter:
 
 
 def _refreshed_at(time: str) -> str:
-    """The server's own stamp, which V1 would have made in whole milliseconds."""
+    """Converts `refreshedAt` to whole milliseconds, as V1 would have stamped it."""
     return str((datetime.fromisoformat(time) - EPOCH) // MILLISECOND)
 
 

@@ -1,4 +1,4 @@
-"""Deletes rows through SQL, in the transaction that has seen that no other row refers to them."""
+"""Deletes rows through SQL, checking in the same transaction that no other row refers to them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,7 +21,7 @@ Held = list[tuple[str, str, str]]
 
 
 class SqlDeleter(Deleter):
-    """It sees the tables that Hasura does not track too, so no deletion cascades into them."""
+    """A `Deleter` that also checks untracked tables, so that no deletion cascades into them."""
 
     def __init__(self, api: Api, transactions: Transactions, tables: dict[str, Table]) -> None:
         super().__init__(api)
@@ -35,7 +35,7 @@ class SqlDeleter(Deleter):
 
     def delete_together(self, rows: Ids, where: Condition | None = None) -> Ids:
         kept = set[tuple[str, str]]()
-        # Each round spares some rows, which may then hold others back.
+        # Each round keeps some rows, whose references may then keep others.
         while free := _chosen(rows, kept, are_kept=False):
             if not (held := self._attempt(free, where or {})[1]):
                 break
@@ -82,14 +82,14 @@ class SqlDeleter(Deleter):
         """
         tables, given = [p.given.table for p in parts], [p.given.json for p in parts]
         if (outcome := self._transactions.run(tables, DELETE, given, sql)) is None:
-            raise ServerError(f"The database kept rows of {', '.join(rows)} that were to go.")
+            raise ServerError(f"The database did not delete all chosen rows of {', '.join(rows)}.")
         named = list(rows.items())
         held = [(named[part][0], named[part][1][n - 1], by) for part, n, by in outcome[1]]
         return (0 if held else outcome[0]), held
 
     def _referrers(self, table: Table) -> Iterator[tuple[str, Referrer]]:
         """The foreign keys to it, and the references that only Hasura's metadata knows of."""
-        for link in table.facts.referrers:
+        for link in table.catalog.referrers:
             yield link.name, link
         for model, reference in self._api.schema.referrers(table.name):
             other = self._tables[model.name]

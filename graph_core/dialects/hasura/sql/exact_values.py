@@ -18,13 +18,13 @@ _EXACT = {
 _FLOATS = ("float4", "float8")
 
 
-def is_doubtful(table: Table, name: str) -> bool:
+def may_be_inexact(table: Table, name: str) -> bool:
     """Whether GraphQL may show some value of the column inexactly."""
     column = table.columns[name]
     return column.is_array or not _has_exact_items(column) or name in table.uppercased
 
 
-def doubt(table: Table, name: str) -> str:
+def inexact_test(table: Table, name: str) -> str:
     """SQL that is true unless GraphQL is sure to show the value of `stored` exactly."""
     column = table.columns[name]
     is_rare = column.type_name == "jsonb" or (column.is_array and _has_exact_items(column))
@@ -53,6 +53,7 @@ def selection(table: Table, name: str) -> str:
 
 
 def value(column: Column, selected: list[Any]) -> Any:
+    """Converts what `selection` read to the value that a record holds."""
     shown, text = selected
     if text is None:
         return shown
@@ -75,7 +76,7 @@ def _json(column: Column, value: str) -> str:
 
 
 def _needs_literal(column: Column, value: str) -> str:
-    """For a value, or an array's item, that is not null."""
+    """Like `needs_literal`, for one non-null value or array item."""
     kind, gis = column.type_name, column.type_schema
     if _has_exact_items(column):
         return "false"
@@ -92,7 +93,7 @@ def _needs_literal(column: Column, value: str) -> str:
 
 
 def _geojson(column: Column, value: str) -> str:
-    """As Hasura makes it, with 15 decimals. Null for a shape that PostGIS could not read back."""
+    """SQL for GeoJSON as Hasura makes it, or null for a shape that PostGIS could not read back."""
     gis = column.type_schema
     shape = f"{value}::{gis}.geometry"
     return (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from graph_core.dialects.hasura.admin_api import identifier
 from graph_core.dialects.hasura.pg_catalog import INSERT, UPDATE
-from graph_core.dialects.hasura.sql.input_rows import Given, column_list, stored
+from graph_core.dialects.hasura.sql.input_rows import InputRows, column_list, stored
 from graph_core.dialects.hasura.sql.transaction import Transactions
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Condition
@@ -13,6 +13,8 @@ from graph_core.model.schema import ORIGIN
 
 
 class FarosUpserts:
+    """Does the work of `Api.upsert` through SQL."""
+
     def __init__(self, transactions: Transactions, tables: dict[str, Table]) -> None:
         self._transactions, self._tables = transactions, tables
 
@@ -24,10 +26,10 @@ class FarosUpserts:
         only: Condition | None,
         returning: Sequence[str],
     ) -> JsonObject:
-        """The one condition that is ever given is that the stored row is a phantom."""
+        """Upserts rows. Any `only` is taken to mean phantoms, the one condition that is used."""
         if not rows:
             return {"affected_rows": 0, "returning": []}
-        table, given = self._tables[model], Given(self._tables[model], rows)
+        table, given = self._tables[model], InputRows(self._tables[model], rows)
         action = "nothing"
         if update:
             new = ", ".join(identifier("excluded", table.columns[name].name) for name in update)

@@ -14,8 +14,8 @@ from graph_core.model.values import JSON_TYPES, array_text
 SPATIAL_TYPES = ("geometry", "geography")
 
 
-class Given:
-    """Records with the same fields. In SQL they are the rows of `given`, numbered from 1 by `n`."""
+class InputRows:
+    """Records to send to SQL, where they are the rows of `given`, numbered from 1 by `n`."""
 
     def __init__(
         self, table: Table, records: Sequence[JsonObject], *, as_shown: bool = False
@@ -35,7 +35,7 @@ class Given:
         ]
 
     def rows(self, json_sql: str | None = None) -> str:
-        """The subquery `given`. `json_sql` is where `self.json` is, unless it is to be inlined."""
+        """SQL for the subquery `given`, which reads `self.json` from `json_sql` or inlines it."""
         columns = [(alias, self.table.columns[name]) for name, alias in self._aliases.items()]
         sent = ", ".join(f"{alias} {_sent_as(column)}" for alias, column in columns)
         typed = ", ".join(f"{_typed(column, alias)} as {alias}" for alias, column in columns)
@@ -55,7 +55,7 @@ class Given:
         return ", ".join(map(self.value, names))
 
     def matches(self, names: Iterable[str]) -> str:
-        """True if the row `stored` has these of the given values, as the database compares them."""
+        """SQL that is true if the row `stored` equals the row `given` in these columns."""
         return " and ".join(
             ("upper({}) = upper({})" if name in self._uppercased else "{} = {}").format(
                 stored(self.table, name), self.value(name)
@@ -74,7 +74,7 @@ def column_list(table: Table, names: Iterable[str]) -> str:
 
 
 def _sent_as(column: Column) -> str:
-    """With no size, since a cast to one would cut or round a value where storing it does not."""
+    """The type to send a column as. It has no size, since a cast to one would cut or round."""
     if column.is_array:
         return "float8[]" if column.type_name == "float4" else column.base_type
     is_text = column.type_name in (*JSON_TYPES, *SPATIAL_TYPES, "float4")
@@ -91,7 +91,10 @@ def _typed(column: Column, alias: str) -> str:
 
 
 def _input(table: Table, name: str) -> Callable[[Any], Any]:
-    """`json_to_recordset` reads a JSON string as PostgreSQL's text for any type but JSON."""
+    """Returns the function that encodes a column's values for `json_to_recordset`.
+
+    That reads a JSON string as PostgreSQL's text for any type but JSON.
+    """
     column, field = table.columns[name], table.field(name)
 
     def convert(value: Any) -> Any:

@@ -13,8 +13,8 @@ from graph_core.model.values import UNROUNDED
 
 
 def _has_more_than_a_double(value: Any) -> bool:
-    spellings = (repr(number := float(value)), f"{number:.17g}")
-    return type(value) is not str and value not in map(Decimal, spellings)
+    formats = (repr(number := float(value)), f"{number:.17g}")
+    return type(value) is not str and value not in map(Decimal, formats)
 
 
 def _has_more_than_a_date(value: Any) -> bool:
@@ -36,10 +36,11 @@ _LOSES: dict[str, Callable[[Any], bool]] = {
 
 
 def check(model: Model, records: Sequence[JsonObject]) -> None:
+    """Raises RowError if PostgreSQL would round or cut a value of the records."""
     for field in map(model.fields.__getitem__, records[0]):
         if loses := _LOSES.get(field.type):
             for value in _items([record[field.name] for record in records]):
-                # Other spellings are for the database to read.
+                # A format that Python cannot parse is left to the database.
                 with suppress(ValueError, TypeError, ArithmeticError):
                     if loses(value):
                         raise refusal(model.name, field.name, field.type)

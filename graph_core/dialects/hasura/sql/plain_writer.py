@@ -10,13 +10,13 @@ from typing import Any
 from graph_core.dialects.hasura.admin_api import FIX_OUTPUT, DatabaseError
 from graph_core.dialects.hasura.pg_catalog import DELETE, INSERT, UPDATE
 from graph_core.dialects.hasura.sql import exact_values, lossy_casts, sequences, statements
-from graph_core.dialects.hasura.sql.input_rows import Given
+from graph_core.dialects.hasura.sql.input_rows import InputRows
 from graph_core.dialects.hasura.sql.statements import RowGroup
 from graph_core.dialects.hasura.sql.transaction import Transactions
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Ids
 from graph_core.dialects.tables.api import Api
-from graph_core.dialects.tables.write.classify_errors import DanglingError, blame
+from graph_core.dialects.tables.write.classify_errors import DanglingError, classify
 from graph_core.dialects.tables.write.plain_writer import Group, PlainWriter
 from graph_core.dialects.tables.write.written_keys import Stored
 from graph_core.errors import GraphferryError, RowError, TooLargeError
@@ -31,6 +31,8 @@ _STRICT_KEYS = ("smallint", "Int", "bigint", "Boolean", "String", "timestamptz",
 
 
 class SqlWriter(PlainWriter):
+    """Writes plain rows through SQL, and sets orphan rows and conflicts apart from other errors."""
+
     def __init__(self, api: Api, transactions: Transactions, tables: dict[str, Table]) -> None:
         super().__init__(api)
         self._transactions, self._tables = transactions, tables
@@ -41,38 +43,41 @@ class SqlWriter(PlainWriter):
         try:
             self._write(rows)
         except DanglingError:
-            early = self._early(rows)
+            orphans = self._orphans(rows)
             try:
-                self._write([row for row in rows if (row.model, row.key) not in early])
+                self._write([row for row in rows if (row.model, row.key) not in orphans])
             except DanglingError as error:
                 if any(self._may_be_blocked(name) for name in {row.model for row in rows}):
                     raise BlockedError(str(error)) from None
                 raise
-            if early:
-                raise EarlyError(early) from None
+            if orphans:
+                raise EarlyError(orphans) from None
 
     def replace(self, rows: Sequence[Row], stale: Ids) -> None:
+        """Deletes the stale rows and rewrites the others in one transaction."""
         for table in (self._tables[name] for name in {row.model for row in rows}):
             if self._transactions.fire_triggers and any(
-                t.events & DELETE for t in table.facts.triggers
+                t.events & DELETE for t in table.catalog.triggers
             ):
                 raise RowError(
                     f"Rows of {table.name} would be deleted and inserted again, which its triggers "
-                    "would take for real. Leave out --fire-triggers."
+                    "would act on. Leave out --fire-triggers."
                 )
         self._store(self._groups(rows), stale)
 
     def _may_be_blocked(self, name: str) -> bool:
-        """Whether a broken foreign key can be one that the rest of the copy will mend.
+        """Whether a broken foreign key may be repaired by the rest of the copy.
 
-        It can if other rows refer to a value that may change. It cannot if its parent is untracked.
+        It may if other rows refer to a value that can change. It cannot if its parent is untracked.
         """
-        facts, model = self._tables[name].facts, self._api.schema.models[name]
-        may_change = (_is_loose(model) or set(r.targets) - set(facts.key) for r in facts.referrers)
-        return any(may_change) or not any(link.is_untracked for link in facts.links)
+        catalog, model = self._tables[name].catalog, self._api.schema.models[name]
+        may_change = (
+            _key_may_change(model) or set(r.targets) - set(catalog.key) for r in catalog.referrers
+        )
+        return any(may_change) or not any(link.is_untracked for link in catalog.links)
 
     def _write(self, rows: Sequence[Row]) -> None:
-        """The rows may refer to one another, so only an overloaded server gets them in parts."""
+        """Writes the rows at once, as they may refer to one another. Only overload splits them."""
 
         def send(part: Sequence[Row]) -> None:
             self._store(self._groups(part), can_shrink=len(part) > 1)
@@ -92,19 +97,21 @@ class SqlWriter(PlainWriter):
         for model, records, _ in groups:
             lossy_casts.check(model, records)
         own = [
-            RowGroup(Given(self._tables[model.name], records), model.key, place)
+            RowGroup(InputRows(self._tables[model.name], records), model.key, place)
             for place, (model, records, _) in enumerate(groups)
         ]
-        doomed = [
+        stale_parts = [
             RowGroup.of_ids(self._tables[name], self._api.bindings[name], ids, place)
             for place, (name, ids) in enumerate((stale or {}).items(), len(own))
         ]
-        parts = [*own, *doomed]
-        loose = [part for part, group in zip(own, groups, strict=True) if _is_loose(group.model)]
+        parts = [*own, *stale_parts]
+        loose = [
+            part for part, group in zip(own, groups, strict=True) if _key_may_change(group.model)
+        ]
         keys = f"to_json(array[{', '.join(map(_stored_keys, loose))}]::json[])"
         sql = f"""
             _result := {keys};
-            {statements.upsert(own) if stale is None else statements.replace(own, doomed)}
+            {statements.upsert(own) if stale is None else statements.replace(own, stale_parts)}
             {"".join(map(statements.check, own))}
             {"".join(sequences.advance(part) for part in own)}
             {FIX_OUTPUT}
@@ -120,7 +127,7 @@ class SqlWriter(PlainWriter):
                 can_shrink=can_shrink,
             )
         except DatabaseError as error:
-            raise self._fault(error, parts, is_replacing=stale is not None) from None
+            raise self._explained(error, parts, is_replacing=stale is not None) from None
         for part, *reported in zip(loose, before, after, strict=True):
             model, _, given = groups[part.place]
             found = (self._keys(model, keys) for keys in reported)
@@ -133,23 +140,23 @@ class SqlWriter(PlainWriter):
             pairs = zip(readers, key or (), strict=False)
             yield tuple(make(exact_values.value(c, read)) for (c, make), read in pairs) or None
 
-    def _fault(
+    def _explained(
         self, error: DatabaseError, parts: list[RowGroup], *, is_replacing: bool
     ) -> Exception:
         if error.sql_state in (_UNIQUE, _EXCLUSION):
             return BlockedError(
-                f"Another row of the destination is in its way: {error.reason}. If the source no "
+                f"It conflicts with a row in the destination: {error.reason}. If the source no "
                 "longer has that row, add --mirror."
             )
         if error.sql_state != statements.CHANGED:
-            return blame(parts[0].given.table.name, error)
+            return classify(parts[0].given.table.name, error)
         place, field = map(int, error.reason.split())
         part, table = parts[place], parts[place].given.table
-        triggers = ", ".join(dict.fromkeys(trigger.name for trigger in table.facts.triggers))
+        triggers = ", ".join(dict.fromkeys(trigger.name for trigger in table.catalog.triggers))
         triggers *= self._transactions.fire_triggers
         if field < 0:
             cause = f"its triggers ({triggers})" if triggers else "the types of its key"
-            return RowError(f"The destination does not keep it under its key. Look at {cause}.")
+            return RowError(f"The destination changed its key or dropped it. Check {cause}.")
         name = part.checked[field]
         if name in part.pinned and not is_replacing:
             return BlockedError(f"Its {name} cannot change while other rows depend on it.")
@@ -160,7 +167,7 @@ class SqlWriter(PlainWriter):
             )
         return lossy_casts.refusal(table.name, name, table.columns[name].type)
 
-    def _early(self, rows: Sequence[Row]) -> dict[RowName, Parent]:
+    def _orphans(self, rows: Sequence[Row]) -> dict[RowName, Parent]:
         """The rows that need a parent which is neither stored nor can be stored with them."""
         children = defaultdict[Parent, list[Row]](list)
         for row in rows:
@@ -168,14 +175,14 @@ class SqlWriter(PlainWriter):
                 children[parent].append(row)
         absent = set(self._absent(list(children)))
         missing = list(absent.difference(*map(self._parents.provided_by, rows)))
-        early: dict[RowName, Parent] = {}
+        orphans: dict[RowName, Parent] = {}
         while missing:
             parent = missing.pop()
             for row in children[parent]:
-                if (row.model, row.key) not in early:
-                    early[row.model, row.key] = parent
+                if (row.model, row.key) not in orphans:
+                    orphans[row.model, row.key] = parent
                     missing += absent.intersection(self._parents.provided_by(row))
-        return early
+        return orphans
 
     def _absent(self, parents: list[Parent]) -> Iterator[Parent]:
         wanted = defaultdict[tuple[str, tuple[str, ...]], list[Parent]](list)
@@ -184,7 +191,7 @@ class SqlWriter(PlainWriter):
         for (model, columns), alike in wanted.items():
             table = self._tables[model]
             records = [dict(zip(columns, map(key_value, p.values), strict=True)) for p in alike]
-            given = Given(table, records)
+            given = InputRows(table, records)
             query = (
                 f"select json_agg(not exists (select from {table.own_rows} stored where "
                 f"{given.matches(columns)}) order by given.n) from {given.rows()}"
@@ -195,13 +202,14 @@ class SqlWriter(PlainWriter):
                 yield from compress(alike, found)
 
 
-def _is_loose(model: Model) -> bool:
+def _key_may_change(model: Model) -> bool:
+    """Whether the database may store a key in another form, or treat two keys as equal."""
     key = [model.fields[name] for name in model.key]
     return any(f.folding or f.is_list or f.type not in _STRICT_KEYS for f in key)
 
 
 def _stored_keys(part: RowGroup) -> str:
-    """For each record, the key of the row that the database takes it for."""
+    """SQL that gives, for each record, the key of the stored row that it matches."""
     table = part.given.table
     key = ", ".join(exact_values.selection(table, name) for name in part.key)
     return (

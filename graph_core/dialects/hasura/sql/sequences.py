@@ -17,7 +17,7 @@ where seqrelid = {name}::regclass and case when furthest = last_value then not i
 
 
 def advance(part: RowGroup) -> str:
-    """The statements for a transaction that has stored the part's rows."""
+    """Builds the SQL that moves each sequence past the group's values, once they are stored."""
     columns = ((name, part.given.table.columns[name]) for name in part.written)
     return "".join(
         _ADVANCE.format(

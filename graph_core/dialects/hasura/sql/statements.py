@@ -1,14 +1,14 @@
 """The SQL that stores plain rows. Free of I/O.
 
 All rows go in one statement. PostgreSQL checks foreign keys when a statement ends, so the rows may
-refer to one another in circles. ON CONFLICT is not used, since a deferrable key refuses it.
+refer to one another in cycles. ON CONFLICT is not used, since a deferrable key refuses it.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 from graph_core.dialects.hasura.admin_api import identifier
-from graph_core.dialects.hasura.sql.input_rows import Given, column_list, stored
+from graph_core.dialects.hasura.sql.input_rows import InputRows, column_list, stored
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.exact_json import JsonObject
@@ -18,10 +18,12 @@ CHANGED = "GF001"
 
 
 class RowGroup(NamedTuple):
-    given: Given
+    """The records of one table within a transaction, and the columns that identify them."""
+
+    given: InputRows
     key: Sequence[str]
     place: int
-    """In the transaction's list of JSON values."""
+    """Its index in the transaction's list of JSON values."""
 
     @classmethod
     def of_ids(
@@ -34,7 +36,7 @@ class RowGroup(NamedTuple):
     ) -> Self:
         """The rows that have these ids, and these further values."""
         records = [(more or {}) | binding.ids.record(row_id) for row_id in ids]
-        return cls(Given(table, records, as_shown=True), list(records[0]), place)
+        return cls(InputRows(table, records, as_shown=True), list(records[0]), place)
 
     @property
     def rows(self) -> str:
@@ -50,25 +52,25 @@ class RowGroup(NamedTuple):
 
     @property
     def pinned(self) -> list[str]:
-        """No update may change these: PostgreSQL refuses to, or would change other rows too."""
+        """Columns that no update may change: identities, and those whose change would cascade."""
         table = self.given.table
-        followed = {c for r in table.facts.referrers if r.follows_updates for c in r.targets}
+        followed = {c for r in table.catalog.referrers if r.follows_updates for c in r.targets}
         columns = ((name, table.columns[name]) for name in self.written)
         return [name for name, column in columns if column.is_identity or column.name in followed]
 
     @property
     def checked(self) -> list[str]:
-        """A row that differs in a pinned column is not updated at all, so those come first."""
+        """The columns to verify. Pinned ones come first, since they stop a row's whole update."""
         return list(dict.fromkeys([*self.pinned, *self.written]))
 
 
 def upsert(parts: Sequence[RowGroup]) -> str:
-    """Leaves alone a row that is equal already, or that differs in a pinned column."""
+    """Builds an upsert that skips rows which are already equal, or differ in a pinned column."""
     return in_order([*(step for part in parts for step in _update(part)), *map(_insert, parts)])
 
 
 def replace(parts: Sequence[RowGroup], stale: Sequence[RowGroup]) -> str:
-    """Deletes the rows first, so that none of their unique values is taken when they come back."""
+    """Builds a delete and re-insert, so that the rows can swap their unique values."""
     deletions = [*map(_take_out, parts), *(f"{deletion(part)} returning 1" for part in stale)]
     return in_order([*deletions, *map(_reinsert, parts), *map(_insert, parts)])
 
@@ -79,7 +81,7 @@ def deletion(part: RowGroup, guard: str = "true") -> str:
 
 
 def check(part: RowGroup) -> str:
-    """Fails if a value is not stored as it was given, since PostgreSQL rounds without a word."""
+    """Builds SQL that fails unless each value was stored as given. PostgreSQL rounds silently."""
     table = part.given.table
     tests = " ".join(f"when {_differs(part, n)} then {i}" for i, n in enumerate(part.checked))
     return f"""
@@ -92,7 +94,7 @@ def check(part: RowGroup) -> str:
 
 
 def in_order(steps: list[str]) -> str:
-    """A step runs when its rows are first read."""
+    """Joins steps into one statement. Counting their rows makes them run in order."""
     named = ", ".join(f"step{place} as ({step})" for place, step in enumerate(steps))
     counts = ", ".join(f"(select count(*) from step{place})" for place in range(len(steps)))
     return f"with {named} select {counts} into _found;"
@@ -123,15 +125,15 @@ def _insert(part: RowGroup) -> str:
 def _take_out(part: RowGroup) -> str:
     """Deletes the rows that differ, and gives their columns by number, as `c0` and so on."""
     changed = " or ".join(_differs(part, name) for name in part.written)
-    columns = enumerate(part.given.table.facts.columns)
+    columns = enumerate(part.given.table.catalog.columns)
     kept = ", ".join(f"{identifier('stored', column.name)} as c{n}" for n, column in columns)
     return f"{deletion(part, f'({changed})')} returning given.n, {kept}"
 
 
 def _reinsert(part: RowGroup) -> str:
-    """The columns that a record does not set keep the values of the deleted row."""
+    """Inserts the deleted rows again. Columns that a record does not set keep their values."""
     table = part.given.table
-    values = {c.name: f"gone.c{n}" for n, c in enumerate(table.facts.columns) if not c.expression}
+    values = {c.name: f"gone.c{n}" for n, c in enumerate(table.catalog.columns) if not c.expression}
     values |= {table.columns[name].name: part.given.value(name) for name in part.written}
     return (
         f"insert into {table.sql_name} ({', '.join(map(identifier, values))})"

@@ -7,7 +7,7 @@ No other session ever sees them off, and a crash rolls the change back with the 
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from graph_core.dialects.hasura.admin_api import Admin, json_literal
+from graph_core.dialects.hasura.admin_api import AdminApi, json_literal
 from graph_core.dialects.hasura.pg_catalog import DELETE, HOOKS, INSERT, ROW
 from graph_core.dialects.hasura.tables import HIDDEN_ROWS, Table
 from graph_core.errors import ConfigError
@@ -67,7 +67,9 @@ end loop;
 
 
 class Transactions:
-    def __init__(self, admin: Admin, *, fire_triggers: bool) -> None:
+    """Checks the rights for SQL writes, and runs each write as one transaction."""
+
+    def __init__(self, admin: AdminApi, *, fire_triggers: bool) -> None:
         self.admin, self.fire_triggers = admin, fire_triggers
 
     def check(self, tables: Iterable[Table], events: int) -> None:
@@ -75,7 +77,7 @@ class Transactions:
         stuck = []
         for table in tables:
             _check_rights(table, events)
-            firing = (t for t in table.facts.triggers if t.events & events and not t.is_ours)
+            firing = (t for t in table.catalog.triggers if t.events & events and not t.is_ours)
             if names := dict.fromkeys(trigger.name for trigger in firing):
                 stuck.append(f"{', '.join(names)} on {table.name}")
         if stuck and not self.fire_triggers:
@@ -95,7 +97,7 @@ class Transactions:
         replaces_rows: bool = False,
         can_shrink: bool = False,
     ) -> Any:
-        """The statements find `given` in `_given`, and may put JSON to return in `_result`.
+        """Runs the statements, which read `given` from `_given` and return JSON in `_result`.
 
         With `replaces_rows`, they may delete a row and insert it again, and nothing cascades.
         """
@@ -107,7 +109,7 @@ class Transactions:
         )
         block = _BLOCK.format(
             given=json_literal(given),
-            oids=", ".join(str(table.facts.oid) for table in tables),
+            oids=", ".join(str(table.catalog.oid) for table in tables),
             preparations=preparations + _DELETE_ACTIONS_OFF * replaces_rows,
             statements=statements,
         )
@@ -121,12 +123,12 @@ def _check_rights(table: Table, events: int) -> None:
             f"{table.name} can only be read. graphferry writes through SQL, which takes "
             "PostgreSQL, and `metadata` in HASURA_GRAPHQL_ENABLED_APIS."
         )
-    facts, deletes, writes = table.facts, bool(events & DELETE), bool(events & INSERT)
-    hiding = [link.name for link in facts.referrers if deletes and link.hides_rows]
-    if hiding or facts.hides_rows:
+    catalog, deletes, writes = table.catalog, bool(events & DELETE), bool(events & INSERT)
+    hiding = [link.name for link in catalog.referrers if deletes and link.hides_rows]
+    if hiding or catalog.hides_rows:
         raise ConfigError(HIDDEN_ROWS.format(", ".join(hiding) or table.name))
-    lacking = [f"INSERT and UPDATE on {table.name}"] * (writes and not facts.may_write)
-    lacking += [f"DELETE on {table.name}"] * (deletes and not facts.may_delete)
-    sequences = (c.sequence for c in facts.columns if writes and not c.may_move_sequence)
+    lacking = [f"INSERT and UPDATE on {table.name}"] * (writes and not catalog.may_write)
+    lacking += [f"DELETE on {table.name}"] * (deletes and not catalog.may_delete)
+    sequences = (c.sequence for c in catalog.columns if writes and not c.may_move_sequence)
     if lacking := lacking + [f"SELECT and UPDATE on the sequence {name}" for name in sequences]:
         raise ConfigError(f"Hasura's database role needs {'; '.join(lacking)}. Grant it that.")

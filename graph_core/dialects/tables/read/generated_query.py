@@ -1,4 +1,4 @@
-"""The query that reads all that it takes to recreate a model's rows."""
+"""Generates the query that reads all that is needed to recreate a model's rows."""
 
 from dataclasses import replace
 
@@ -12,13 +12,13 @@ from graph_core.model.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model
 
 
 def generated_query(
-    api: Api, model: Model, targets: ReferenceKeys | None, *, keys_only: bool
+    api: Api, model: Model, keys: ReferenceKeys | None, *, keys_only: bool
 ) -> Query:
-    """With `targets`, references are read as ids, for it to replace."""
+    """Builds a model's query. With `keys`, it selects references as ids, for `keys` to replace."""
     stamp = None if model.is_plain else REFRESHED_AT
     names = model.key if keys_only else [*model.fields, *model.references]
     joined = {name: _selection(api, model, name, ()) for name in names if name != stamp}
-    selection = " ".join(targets.selection(model, n) if targets else joined[n] for n in joined)
+    selection = " ".join(keys.selection(model, n) if keys else joined[n] for n in joined)
     root = api.bindings[model.name].select
     aliased = root if root == model.name else f"{model.name}: {root}"
     query = query_in(parse(f"query read {{ {aliased} {{ {selection} }} }}", no_location=True), api)

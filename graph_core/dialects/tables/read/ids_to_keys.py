@@ -24,7 +24,7 @@ class LostTargetError(ServerError):
 
 
 class ReferenceKeys:
-    """For graphs in which an id is a hash of the key, so that a cached key is never stale."""
+    """Looks up and caches the keys behind ids. Ids must be hashes of keys, so none goes stale."""
 
     def __init__(self, api: Api) -> None:
         self._api, self._models = api, api.schema.models
@@ -40,6 +40,7 @@ class ReferenceKeys:
         return f"{name}: {self._api.bindings[model.name].name(model.references[name].column)}"
 
     def fill_in(self, model: Model, ids: Sequence[str], rows: list[JsonObject]) -> None:
+        """Replaces the ids in the rows' references with keys, and caches the rows' own keys."""
         self._replace_ids(model, rows)
         if model.name in self._referenced:
             self._remember(model, ids, rows)

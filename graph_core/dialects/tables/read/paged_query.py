@@ -13,6 +13,7 @@ CHANGED, WHERE, SIZE = "_ferryAt", "_ferryWhere", "_ferrySize"
 
 
 def paged(query: Query, binding: Binding, *, stamps_only: bool) -> DocumentNode:
+    """Adds the condition, order, limit, id and cursor that reading one page needs."""
     cursor = binding.model.cursor
     changed = f"{CHANGED}: {cursor}" if cursor else ""
     template = parse(

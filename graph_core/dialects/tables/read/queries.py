@@ -1,4 +1,4 @@
-"""A query, generated or the user's, as one root field ready for paging."""
+"""Prepares a query, generated or the user's, as one root field that can be paginated."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,6 +26,8 @@ _ANYTHING = SelectionSetNode(selections=(FieldNode(name=NameNode(value="__typena
 
 @dataclass(frozen=True)
 class Query:
+    """A query that reads one model through one root field."""
+
     model: str
     operation: OperationDefinitionNode
     root: FieldNode
@@ -38,6 +40,7 @@ class Query:
 
 
 def user_query(document: DocumentNode, types: GraphQLSchema, api: Api) -> Query:
+    """Validates a user's query, and adds aliases and the probes for its nested lists."""
     validate_query(document, types)
     named = with_model_names(document, types, api)
     probed = _with_probes(named, types)
@@ -85,6 +88,7 @@ def _with_probes(document: DocumentNode, types: GraphQLSchema) -> Any:
 
 
 def query_in(document: DocumentNode, api: Api) -> Query:
+    """Finds a document's one root field. Raises ConfigError if it cannot be paginated."""
     operation = Operation(document)
     fields = operation.fields(operation.node.selection_set)
     roots = [root for root in fields if root.name.value != "__typename"]
@@ -115,7 +119,7 @@ def _binding_of(root: str, api: Api) -> Binding:
 
 
 def _limit(binding: Binding, given: dict[str, Any]) -> int | None:
-    """Refuses the arguments that pages in id order would silently change."""
+    """Returns the query's limit, and refuses arguments that paging by id would silently change."""
     by_id = [{column: binding.word("asc")} for column in binding.ids.columns]
     for name, value in given.items():
         is_harmless = not value or (name == binding.word("order_by") and by_id in (value, [value]))

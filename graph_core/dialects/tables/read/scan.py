@@ -31,6 +31,8 @@ _Read = tuple[list[JsonObject], list[Stamp]]
 
 
 class KeysetScan:
+    """The `Scan` of one table. Each page asks for the ids after the last page's."""
+
     def __init__(
         self,
         client: GraphQLClient,
@@ -39,7 +41,7 @@ class KeysetScan:
         *,
         page_size: int,
         where: Condition | None = None,
-        targets: ReferenceKeys | None = None,
+        reference_keys: ReferenceKeys | None = None,
     ) -> None:
         self.model = query.model
         self.is_limited = query.limit is not None
@@ -47,7 +49,7 @@ class KeysetScan:
         self._binding = api.bindings[query.model]
         self._ids = self._binding.ids
         self._root = (query.root.alias or query.root.name).value
-        self._size, self._targets = RequestSize(page_size), targets
+        self._size, self._reference_keys = RequestSize(page_size), reference_keys
 
     @cached_property
     def signature(self) -> str:
@@ -63,14 +65,14 @@ class KeysetScan:
         passed = {span.after}
         while remaining != 0:
             read = partial(self._read, self._condition(span, since), remaining, stamps_only)
-            rows, stamps = _with_its_targets(read)
+            rows, stamps = _with_rereads(read)
             # Only an empty page is the end: a server may cap pages below the size asked for.
             if not rows:
                 return
             if not passed.isdisjoint(stamp.id for stamp in stamps):
                 raise ServerError("The server sent the same page again instead of the next one.")
             is_open_ended = span.through is None and not self.is_limited
-            outlook = _outlook(stamps) if is_open_ended else ()
+            forecast = _forecast(stamps) if is_open_ended else ()
             position = self._ids.position(span.after, [stamp.id for stamp in stamps])
             span = replace(span, after=position)
             passed.add(stamps[-1].id)
@@ -79,7 +81,7 @@ class KeysetScan:
                     row[IS_PHANTOM] = row[ORIGIN] is None
             if remaining is not None:
                 remaining -= len(rows)
-            yield Page(rows, stamps, position, *outlook)
+            yield Page(rows, stamps, position, *forecast)
 
     def _condition(self, span: Span, since: datetime | None) -> Condition:
         tests = [
@@ -96,8 +98,8 @@ class KeysetScan:
         stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
         if self._query.has_probes:
             without_probes(self.model, rows)
-        if self._targets and not stamps_only:
-            self._targets.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
+        if self._reference_keys and not stamps_only:
+            self._reference_keys.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
         return rows, stamps
 
     def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[JsonObject]:
@@ -116,7 +118,7 @@ class KeysetScan:
         return paged(self._query, self._binding, stamps_only=True)
 
 
-def _with_its_targets(read: Callable[[], _Read]) -> _Read:
+def _with_rereads(read: Callable[[], _Read]) -> _Read:
     """Reads a page again if a row and its target may have been deleted as it was read."""
     for _ in range(_REREADS):
         with suppress(LostTargetError):
@@ -125,16 +127,16 @@ def _with_its_targets(read: Callable[[], _Read]) -> _Read:
 
 
 def _changed_at(row: JsonObject) -> str | None:
-    """A row whose cursor is null is news to every run, until it is known to have been sent."""
+    """Pops a row's cursor value. A null counts as a version too, so the row is sent only once."""
     return (row.pop(CHANGED) or "unknown") if CHANGED in row else None
 
 
-def _outlook(stamps: list[Stamp]) -> tuple[int, list[str]]:
-    """Ids that are hashes lie evenly, so one page shows how many follow, and where to cut them."""
-    ends = stamps[0].id, stamps[-1].id
-    if len(stamps) < _ROWS_TO_JUDGE_BY or not all(_HASH.fullmatch(str(end)) for end in ends):
+def _forecast(stamps: list[Stamp]) -> tuple[int, list[str]]:
+    """Estimates the rows left and where to split them, if ids are hashes and so evenly spread."""
+    bounds = stamps[0].id, stamps[-1].id
+    if len(stamps) < _ROWS_TO_JUDGE_BY or not all(_HASH.fullmatch(str(bound)) for bound in bounds):
         return 0, []
-    first, last = (int(end[:8], 16) for end in ends)
+    first, last = (int(bound[:8], 16) for bound in bounds)
     if last <= first:
         return 0, []
     left = _HASHES - last

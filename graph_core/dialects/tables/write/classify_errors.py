@@ -1,4 +1,4 @@
-"""Tells whose fault a refused write is."""
+"""Decides whether a refused write is the fault of a row or of the server."""
 
 from graph_core.errors import GraphferryError, RowError, TooLargeError
 from graph_core.http.graphql_client import RefusalError
@@ -13,8 +13,8 @@ class DanglingError(RowError):
     """A row refers to one that is not there."""
 
 
-def blame(model: str, error: RefusalError | TooLargeError) -> GraphferryError:
-    """A RowError if a row is at fault."""
+def classify(model: str, error: RefusalError | TooLargeError) -> GraphferryError:
+    """Converts a refusal to a RowError if a row is at fault. Any other error stops the run."""
     if isinstance(error, TooLargeError):
         return RowError(str(error))
     if error.sql_state == _ONE_ROW_TWICE or "row a second time" in error.reason:
@@ -29,6 +29,7 @@ def blame(model: str, error: RefusalError | TooLargeError) -> GraphferryError:
 
 
 def collision(model: str) -> GraphferryError:
+    """Builds the error for two different keys that the destination stores as one row."""
     return GraphferryError(
         f"The destination keeps a {model} row under another key than the one written: it "
         "gives two different keys one id, or it changed the key. Rows would overwrite one "

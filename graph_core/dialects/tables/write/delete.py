@@ -1,4 +1,4 @@
-"""Deletes rows by id, in pages, having first seen that no other row refers to them."""
+"""Deletes rows by id through GraphQL, after checking that no other row refers to them."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -16,7 +16,7 @@ _ROWS_PER_REQUEST = 500
 
 
 class Deleter:
-    """A server may cascade a deletion, so its foreign keys are not trusted to refuse one."""
+    """Deletes unreferenced rows. It looks for referrers itself, since a server may cascade."""
 
     def __init__(self, api: Api, preamble: str = "") -> None:
         """`preamble` is a field that each deleting mutation starts with."""
@@ -24,7 +24,7 @@ class Deleter:
         self._size = RequestSize(_ROWS_PER_REQUEST)
 
     def delete_all(self, model: Model, ids: Sequence[str], where: Condition) -> int:
-        """Raises RowError, and deletes nothing, if a row outside `ids` refers to one of them."""
+        """Deletes all the rows. Raises RowError, and deletes none, if another row refers to one."""
         # `_not: where` would miss the rows for which SQL finds `where` neither true nor false.
         going = self._api.bindings[model.name].ids.among(ids)
         pages = self._size.each(ids, partial(self._links, model, going))
@@ -42,7 +42,7 @@ class Deleter:
         return len(ids)
 
     def delete_together(self, rows: Ids) -> Ids:
-        """Only a local graph has plain models here, and it enforces no foreign keys on them."""
+        """Deletes plain rows unchecked. Only a local graph gets here, and it enforces no links."""
         for name, ids in rows.items():
             self._delete(self._api.schema.models[name], ids, {})
         return {}
@@ -53,7 +53,7 @@ class Deleter:
 
     def _delete_free(self, model: Model, where: Condition, ids: Sequence[str]) -> list[str]:
         free = set(ids)
-        # Each round spares some rows, which may then hold others back. Replies may be capped too.
+        # Each round keeps some rows, whose references may keep others. Replies may be capped too.
         while free:
             going = self._api.bindings[model.name].ids.among(sorted(free))
             if not (held := {target for _, target in self._links(model, going, sorted(free))}):
@@ -65,7 +65,7 @@ class Deleter:
         return [row_id for row_id in ids if row_id not in free]
 
     def _links(self, model: Model, going: Condition, ids: Sequence[str]) -> list[tuple[str, str]]:
-        """Some referring models, with the id that each refers to, from rows that are not going."""
+        """Finds some rows outside `going` that refer to `ids`, as (model, id referred to)."""
         referrers = self._api.schema.foreign_keys_to(model.name)
         known_by = {link.target_columns for _, link in referrers}
         owners = {columns: self._owners(model, columns, ids) for columns in known_by}

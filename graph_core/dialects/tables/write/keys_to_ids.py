@@ -20,6 +20,8 @@ MAX_CACHED_IDS = 100_000
 
 
 class Writer:
+    """Upserts the rows of Faros models, resolving their references through a cache of ids."""
+
     def __init__(self, api: Api, upsert: Upsert, rows_per_request: int) -> None:
         schema, self._bindings = api.schema, api.bindings
         self.ids = Cache[bytes, str](MAX_CACHED_IDS)
@@ -76,7 +78,7 @@ class Writer:
     def _turn(
         self, model: Model, group: list[tuple[Key, JsonObject]]
     ) -> AbstractContextManager[Any]:
-        """Two statements would deadlock if each referred to a row that the other had locked."""
+        """Locks the model if the rows refer to it, since two such writes can deadlock."""
         own = [
             self._column(model, r.name) for r in model.references.values() if r.model == model.name
         ]
@@ -105,6 +107,7 @@ class Writer:
                         given[name] = as_input(field, given[name])
 
     def _flattened(self, model: Model, keys: Sequence[Key]) -> list[Key]:
+        """Replaces each reference in the keys with its target's id."""
         columns: list[Sequence[Any]] = list(zip(*keys, strict=True))
         for place, name in enumerate(model.key):
             if reference := model.references.get(name):
@@ -113,7 +116,7 @@ class Writer:
         return list(zip(*columns, strict=True))
 
     def _resolve(self, name: str, keys: Iterable[Key | None]) -> dict[Key | None, str | None]:
-        """Creates the rows that are missing, with their keys alone, and touches no other."""
+        """Returns each key's id. It creates missing rows from their key, and changes no other."""
         tokens = {key: token(name, key) for key in set(keys) if key is not None}
         ids: dict[Key | None, str | None] = {key: self.ids.get(t) for key, t in tokens.items()}
         if unknown := sorted((key for key in tokens if ids[key] is None), key=tokens.__getitem__):

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from graph_core.dialects.tables.api import Api
-from graph_core.dialects.tables.write.classify_errors import blame
+from graph_core.dialects.tables.write.classify_errors import classify
 from graph_core.dialects.tables.write.written_keys import Stored, WrittenKeys
 from graph_core.errors import ServerError, TooLargeError
 from graph_core.exact_json import JsonObject
@@ -28,6 +28,8 @@ class Group(NamedTuple):
 
 
 class PlainWriter:
+    """Upserts plain rows through GraphQL."""
+
     def __init__(self, api: Api) -> None:
         self.written = WrittenKeys()
         self._api, self._size = api, RequestSize(MAX_ROWS_TOGETHER)
@@ -37,11 +39,11 @@ class PlainWriter:
             try:
                 list(self._size.each(group.records, partial(self._upsert, group.model)))
             except (RefusalError, TooLargeError) as error:
-                raise blame(group.model.name, error) from None
+                raise classify(group.model.name, error) from None
             self._note_folded_keys(group)
 
     def _groups(self, rows: Sequence[Row]) -> list[Group]:
-        """With one record for each key."""
+        """Merges the rows by key, and groups them by model and by the fields that they set."""
         by_model = defaultdict[str, list[Row]](list)
         for row in rows:
             by_model[row.model].append(row)
@@ -56,7 +58,7 @@ class PlainWriter:
     def _upsert(self, model: Model, records: Sequence[JsonObject]) -> None:
         fields = [model.fields[name] for name in records[0] if not model.fields[name].generated]
         rows = [{f.name: as_input(f, record[f.name]) for f in fields} for record in records]
-        # The key is set too, since it may be spelled anew.
+        # The key is set too, since its form may have changed, as from `Bob` to `bob`.
         reply = self._api.upsert(model.name, rows, [field.name for field in fields])
         if (stored := reply.get("affected_rows")) != len(rows):
             raise ServerError(f"The server stored {stored} of {len(rows)} rows.")

@@ -1,4 +1,4 @@
-"""One model's table, where references are ids: inserts, and look-ups by key."""
+"""Upserts one model's rows, and looks up their ids by key."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,7 +8,7 @@ from graph_core import exact_json
 from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.api import Api, Upsert
 from graph_core.dialects.tables.row_ids import among
-from graph_core.dialects.tables.write.classify_errors import blame, collision
+from graph_core.dialects.tables.write.classify_errors import classify, collision
 from graph_core.errors import GraphferryError, RowError, ServerError, TooLargeError
 from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_client import RefusalError, rows_at
@@ -20,13 +20,15 @@ from graph_core.model.values import as_input, has_control_character, key_convert
 _KEYS_PER_LOOKUP = 1000
 
 
-class Stored(NamedTuple):
+class Inserted(NamedTuple):
+    """The ids of the rows that one request wrote, and the time that the server stamped on them."""
+
     ids: dict[Key, str]
     stamp: str | None
 
 
 class Table:
-    """Keys here are flat: each reference in one is its target's id."""
+    """The table of one Faros model. Its keys are flat: each reference is its target's id."""
 
     def __init__(self, api: Api, upsert: Upsert, model: Model, rows_per_request: int) -> None:
         self._api, self._upsert, self._name = api, partial(upsert, model.name), model.name
@@ -65,7 +67,7 @@ class Table:
         rows: Sequence[tuple[Key, JsonObject]],
         update: list[str],
         only: Condition | None = None,
-    ) -> Iterator[Stored]:
+    ) -> Iterator[Inserted]:
         """Inserts rows; where one exists and meets `only`, sets its `update` columns instead."""
         if update and self._binding.has_ambiguous_ids:
             # An upsert would overwrite a row that has the same id, but another key.
@@ -80,13 +82,13 @@ class Table:
         try:
             yield from self._insert_size.each(rows, send)
         except (RefusalError, TooLargeError) as error:
-            if isinstance(fault := blame(self._name, error), RowError):
+            if isinstance(fault := classify(self._name, error), RowError):
                 send([])  # A server that would refuse any row is not the row's fault.
             raise fault from None
 
     def _insert_part(
         self, update: list[str], only: Condition | None, rows: Sequence[tuple[Key, JsonObject]]
-    ) -> Stored:
+    ) -> Inserted:
         at_risk = self._lists_at_risk(rows)
         reply = self._upsert([row for _, row in rows], update, only, [*self._returning, *at_risk])
         returned = rows_at(reply, "returning")
@@ -97,10 +99,10 @@ class Table:
             raise ServerError(f"The server stored {stored} of {len(rows)} {self._name} rows.")
         for name in at_risk:
             self._check_list(name, dict(rows), dict(zip(ids, returned, strict=True)))
-        return Stored(ids, returned[0].get(REFRESHED_AT) if returned else None)
+        return Inserted(ids, returned[0].get(REFRESHED_AT) if returned else None)
 
     def _lists_at_risk(self, rows: Sequence[tuple[Key, JsonObject]]) -> list[str]:
-        """Some versions of Hasura store a line break in a list's item as the letter n."""
+        """Names the lists to verify: some Hasura versions store an item's line break as `n`."""
         return [
             name
             for name in self._text_lists
@@ -120,7 +122,7 @@ class Table:
                 )
 
     def find(self, keys: Sequence[Key]) -> dict[Key, str]:
-        """The ids of those keys that have a row."""
+        """Looks up the ids of the keys that have a row."""
         found: dict[Key, str] = {}
         # A server may cap its replies, so ask until it has nothing to add.
         while keys:

@@ -1,4 +1,4 @@
-"""The keys under which a run's plain rows were stored, where the database has keys of its own."""
+"""Records the keys under which plain rows were stored, where a database changes or folds keys."""
 
 from collections.abc import Iterable
 from threading import Lock
@@ -10,6 +10,8 @@ from graph_core.model.rows import Key, token
 
 
 class Stored(NamedTuple):
+    """One row's key as it was given, and as stored before and after the write."""
+
     given: Key
     before: Key | None
     """The key of the row that the write replaced."""
@@ -17,17 +19,16 @@ class Stored(NamedTuple):
 
 
 class WrittenKeys:
-    """A database may take `Bob` and `bob` for one key, or store `ab` as `ab  `."""
+    """Detects two keys that land on one row, as when a database treats `Bob` and `bob` as equal."""
 
     def __init__(self) -> None:
         self._lock = Lock()
-        # A database with no name is a private file that is gone however the process ends.
         self._db = scratch.database(
             "create table written (stored blob primary key, given blob) without rowid"
         )
 
     def note(self, model: str, writes: Iterable[Stored]) -> None:
-        """Raises if a write has gone to the same row as one with another key."""
+        """Records the writes. Raises if one went to a row that was written under another key."""
         with self._lock:
             for write in writes:
                 given = token(model, write.given)

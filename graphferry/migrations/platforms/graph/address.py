@@ -1,4 +1,4 @@
-"""Where the graph is, and its key."""
+"""The settings that a graph has as a migration's source or destination."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,6 +33,8 @@ def _checked(address: str) -> str:
 
 
 class GraphEnd(PlatformConfig):
+    """A graph's address, key and model."""
+
     SIDE: ClassVar[Side]
 
     address: Annotated[Name, AfterValidator(_checked)]
@@ -57,8 +59,8 @@ class GraphEnd(PlatformConfig):
         return "://" not in self.address
 
     def with_secrets(self) -> Self:
-        """A worker does not have this machine's variables."""
-        endpoint = self._end().endpoint
+        """Copies the key from the environment into the settings, for a worker to use."""
+        endpoint = self._setup().endpoint
         for key in filter(None, map(endpoint.get, _KEYS)):
             secrets.hide(key.strip())
             return self.model_copy(update={"api_key": SecretStr(key.strip())})
@@ -66,21 +68,21 @@ class GraphEnd(PlatformConfig):
 
     @contextmanager
     def endpoint(self, copy: Copy | None = None) -> Iterator[JsonObject]:
-        """The connectors' settings for the graph. A local one is served while this lasts.
+        """Yields the connectors' settings for the graph, and serves a local graph meanwhile.
 
-        From its first write until this ends well, it holds `copy` as unfinished.
+        A local graph records `copy` as unfinished from its first write until the block succeeds.
         """
-        end = self._end()
-        file_id = graph_file.file_id(end.file) if end.file else None
-        if end.file and not end.file.exists():
+        setup = self._setup()
+        file_id = graph_file.file_id(setup.file) if setup.file else None
+        if setup.file and not setup.file.exists():
             raise ConfigError(
                 "There is no such file on this machine. `graphferry copy` makes a local graph, "
                 "with the schema of its source."
             )
         with ExitStack() as stack:
-            yield end.served(stack, copy).endpoint
-        if end.file and copy:
-            completeness.finish(end.file, file_id, copy)
+            yield setup.served(stack, copy).endpoint
+        if setup.file and copy:
+            completeness.finish(setup.file, file_id, copy)
 
     def keyed_model(self, graph: Graph) -> Model:
         model = graph.schema.model(self.model, ConfigError)
@@ -92,7 +94,7 @@ class GraphEnd(PlatformConfig):
         graph.scan(model)  # This refuses a reference that no key can describe.
         return model
 
-    def _end(self) -> ConnectorSetup:
+    def _setup(self) -> ConnectorSetup:
         given = self.model_dump(include={"tenant_id", "timeout_seconds", "max_retries"})
         key = _KEYS[self.address.lower().startswith("hasura+")]
         hidden = {key: self.api_key, "proxy_url": self.proxy_url}

@@ -1,4 +1,4 @@
-"""A graph's rows as Arrow batches, through the source connector's own reader."""
+"""Reads a graph's rows as Arrow batches, through the source connector's own reader."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +27,8 @@ from source_graphql import Read, SourceConfig, plan_reads, read_whole
 
 
 class GraphSource(GraphEnd, Source):
+    """Reads one model of a graph, or the rows of one query."""
+
     SIDE: ClassVar[Side] = "source"
 
     query: str = ""
@@ -57,7 +59,7 @@ class GraphSource(GraphEnd, Source):
 
         with self._opened() as (graph, read):
             if graph.identity != identity:
-                raise GraphferryError("On the machine that reads it, this is another graph.")
+                raise GraphferryError("On the worker, this address leads to a different graph.")
             yield from bad_rows.converted(_pages(graph, read), as_batch)
 
     @contextmanager
@@ -85,7 +87,7 @@ def _column(rows: list[JsonObject], column: pa.Field, shape: Shape) -> pa.Array:
 
 
 def _from_literal(literal: JsonObject, shape: Shape, name: str) -> Any:
-    """A shape stays a literal, since its GeoJSON is not all of it."""
+    """Converts a literal to a column's value. A geometry stays one, since GeoJSON loses detail."""
     if not isinstance(shape, Field):
         raise GraphferryError(f"The column {name} has an array that a list cannot hold exactly.")
     if shape.type in JSON_TYPES:
@@ -94,7 +96,7 @@ def _from_literal(literal: JsonObject, shape: Shape, name: str) -> Any:
 
 
 def _with_iso_times(shape: Shape, value: Any) -> Any:
-    """V1 gives milliseconds."""
+    """Converts the times in a value to ISO 8601, since V1 gives milliseconds."""
     if value is None:
         return None
     if isinstance(shape, Field):

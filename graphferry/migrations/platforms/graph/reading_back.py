@@ -1,4 +1,4 @@
-"""What a model holds, in the columns that were written to it."""
+"""Reads a model back in the columns that were written to it, for verification."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -20,13 +20,17 @@ class _Stored(GraphSource):
 
 @dataclass(frozen=True)
 class Written:
+    """How a migration's columns were written to a model, which is needed to read them back."""
+
     columns: dict[Path, str]
     key: tuple[str, ...]
     origin: str
-    """What a row got if it had none."""
+    """The origin that was given to rows without one."""
 
-    def scan(self, end: GraphEnd) -> Scan:
-        scan = _Stored.model_validate(end.model_dump(include=set(GraphEnd.model_fields))).scan()
+    def scan(self, destination: GraphEnd) -> Scan:
+        scan = _Stored.model_validate(
+            destination.model_dump(include=set(GraphEnd.model_fields))
+        ).scan()
         schema = self._picked(casting.from_documents([], scan.schema)).schema
         return Scan(schema, [partial(self._batches, partition) for partition in scan.partitions])
 
@@ -35,7 +39,10 @@ class Written:
             yield from map(self._picked, self._as_given(batch))
 
     def _as_given(self, stored: pa.RecordBatch) -> list[pa.RecordBatch]:
-        """A stored row also stands for one with nulls for its defaults, and for its own phantom."""
+        """Lists the forms in which the stored rows may have been given.
+
+        An input row may have had nulls for the defaults, or have been a phantom with the same key.
+        """
         forms, names = [stored], stored.schema.names
         if IS_PHANTOM not in names:
             return forms

@@ -23,10 +23,13 @@ _FAR_TIME = r"^-?infinity$|^\d{5,6}-\d\d-| BC$"
 
 
 class Records:
-    """A reference is one column that holds its key, or a column for each part, as `author_uid`."""
+    """Maps a migration's columns to a model's fields, and converts batches to records.
+
+    A reference is one column that holds its key, or a column for each part, such as `author_uid`.
+    """
 
     def __init__(self, schema: Schema, model: Model, columns: pa.Schema, *, rounds: bool) -> None:
-        """If the graph `rounds`, its Float has 32 bits."""
+        """Raises if the columns do not fit the model. `rounds` means that Float has 32 bits."""
         self._model, self._rounds = model, rounds
         self._shape = shapes.of_model(schema, model)
         places = {mark.join(path): path for mark in "._" for path in _paths(self._shape)}
@@ -64,18 +67,19 @@ class Records:
         return GraphferryError(f"{reason} Rename it or leave it out, with mappings or sql.")
 
     def _require(self, path: Path, shape: Shape) -> None:
-        """Taking a missing part of a key for null would merge rows."""
+        """Raises unless each part of a key has a column. Taking null for one would merge rows."""
         if path in self.columns:
             return
         if not isinstance(shape, dict):
             whose = self._model.name if path[0] in self._model.key else path[0]
             raise GraphferryError(
-                f"The key of {whose} needs a column {'_'.join(path)}. It may be null."
+                f"The key of {whose} needs a column {'_'.join(path)}. Its values may be null."
             )
         for name, member in shape.items():
             self._require((*path, name), member)
 
     def _refuse_lone_expansions(self) -> None:
+        """Refuses a generated field, such as `statusDetail`, without its JSON field."""
         fields = {} if self._model.is_plain else self._model.fields
         for name in (path[0] for path in self.columns if path[0] in fields):
             for whole in (f.name for f in fields.values() if f.type == "jsonb"):
@@ -99,7 +103,7 @@ class Records:
         return [key if any(part is not None for part in key.values()) else None for key in keys]
 
     def _values(self, array: pa.Array, shape: Shape, name: str) -> list[Any]:
-        """As JSON has them. The destination's parser checks the rest."""
+        """Converts a column to JSON values. The destination's parser validates them further."""
         if types.is_dictionary(array.type):
             array = array.dictionary_decode()
         if array.null_count == len(array):
@@ -136,7 +140,7 @@ class Records:
         if field.type == "Float" and self._rounds:
             kind = pa.float32()
         if values.is_bytes(array.type) and field.type != "String" and not values.is_json(kind):
-            raise GraphferryError(f"The column {name} is binary. Give it as the graph spells it.")
+            raise GraphferryError(f"The column {name} is binary. Convert it to text with sql.")
         if values.is_text(array.type) and types.is_temporal(kind):
             is_far = pc.match_substring_regex(text := array.cast(pa.string()), _FAR_TIME)
             near = casting.cast(pc.if_else(is_far, None, text), kind, name)

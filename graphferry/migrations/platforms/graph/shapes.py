@@ -19,7 +19,7 @@ Shape: TypeAlias = "Field | dict[str, Shape] | list[Shape]"
 Path = tuple[str, ...]
 
 OWN_FIELDS = ("id", REFRESHED_AT)
-"""Each graph makes its own, so they say nothing about a row in another."""
+"""The fields that each graph sets for itself, which mean nothing in another graph."""
 INSTANT = pa.timestamp("us", "UTC")
 _TYPES = {
     "Boolean": pa.bool_(),
@@ -34,7 +34,7 @@ _TYPES = {
     "time": pa.time64("us"),
     **dict.fromkeys(("json", "jsonb", "geometry", "geography"), values.JSON),
 }
-_SPELLINGS = {
+_ALIASES = {
     **dict.fromkeys(("Long", "int8"), "bigint"),
     "Double": "float8",
     "Timestamp": "timestamptz",
@@ -47,7 +47,7 @@ _SPELLINGS = {
 
 
 def of_model(schema: Schema, model: Model) -> dict[str, Shape]:
-    """The key comes first, and the origin last."""
+    """Returns the shape of a model's rows, with the key first and the origin last."""
     skipped = () if model.is_plain else (*OWN_FIELDS, ORIGIN, IS_PHANTOM)
     names = (n for n in (*model.key, *model.fields, *model.references) if n not in skipped)
     shape = {name: _of_member(schema, model, name) for name in names}
@@ -65,6 +65,7 @@ def _of_member(schema: Schema, model: Model, name: str) -> Shape:
 
 
 def of_query(graph: Graph, query: str, model: str) -> dict[str, Shape]:
+    """Returns the shape of the rows that a query gives for its model."""
     document, types = graph.typed_query(query)
     operation = Operation(document)
 
@@ -81,7 +82,7 @@ def of_query(graph: Graph, query: str, model: str) -> dict[str, Shape]:
         if sets:
             return {member[0]: shape(*member) for member in members(kind, sets)}
         scalar = kind.name.removeprefix("_")
-        field = Field(name, _SPELLINGS.get(scalar, scalar))
+        field = Field(name, _ALIASES.get(scalar, scalar))
         return field if scalar == kind.name else [field]
 
     kind, sets = types.query_type, [operation.node.selection_set]
@@ -105,7 +106,7 @@ def leaves(shape: Shape, found: list[Any], path: Path = ()) -> Iterator[tuple[Pa
 
 
 def number_types(shape: Shape, pages: Iterable[list[Any]]) -> dict[Path, pa.DataType]:
-    """A graph does not tell a numeric's size, so the pages are read if the shape has one."""
+    """Finds a decimal type for each numeric field by reading the pages: a graph gives no size."""
     sizes = {path: (0, 0) for path, field, _ in leaves(shape, []) if field.type == "numeric"}
     not_finite = set[Path]()
     for page in pages if sizes else ():
@@ -124,7 +125,7 @@ def number_types(shape: Shape, pages: Iterable[list[Any]]) -> dict[Path, pa.Data
 
 
 def arrow_type(shape: Shape, numbers: dict[Path, pa.DataType], path: Path = ()) -> pa.DataType:
-    """Enums, and types that Arrow lacks, are text."""
+    """Returns the Arrow type for a shape. Enums, and types that Arrow lacks, are text."""
     if isinstance(shape, Field):
         return numbers.get(path, _TYPES.get(shape.type, pa.string()))
     if isinstance(shape, list):

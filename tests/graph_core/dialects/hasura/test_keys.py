@@ -48,7 +48,7 @@ def test_two_keys_that_the_destination_takes_for_one_stop_the_run(hasura, new_gr
     source = hasura(PEOPLE.replace("citext", "text")).seed(person=[{"email": e} for e in "bB"])
     target = hasura(PEOPLE)
     for destination in target, new_graph(Endpoint.parse(target.endpoint).open().schema):
-        with pytest.raises(GraphferryError, match=r"two different keys one id|is in its way"):
+        with pytest.raises(GraphferryError, match=r"two different keys one id|conflicts with a"):
             copy(source, destination, batch=batch)
 
 

@@ -101,7 +101,7 @@ def test_a_cursor_with_no_zone_may_be_in_one_behind_utc(hasura):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("updatedAt", "Did you mean updated_at"), ("id", "item.id is no timestamp")],
+    [("updatedAt", "Did you mean updated_at"), ("id", "item.id is not a timestamp")],
 )
 def test_a_cursor_that_cannot_work_is_refused(hasura, name, message):
     with pytest.raises(ConfigError, match=message):

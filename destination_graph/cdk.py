@@ -27,6 +27,8 @@ from graph_core.exact_json import JsonObject
 
 
 class DestinationGraph(OwnConfig, Destination):
+    """Answers `spec` and `check`, and serves hosts that load a destination as a class."""
+
     def spec(self, logger: logging.Logger) -> ConnectorSpecification:
         return ConnectorSpecificationSerializer.load(destination.spec())
 
@@ -39,14 +41,14 @@ class DestinationGraph(OwnConfig, Destination):
         configured_catalog: ConfiguredAirbyteCatalog,
         input_messages: Iterable[AirbyteMessage],
     ) -> Iterator[AirbyteMessage]:
-        """For hosts that run a destination in their own process. They get its states at the end."""
+        """Writes the messages in the host's own process. Its states are given only at the end."""
         catalog = ConfiguredAirbyteCatalogSerializer.dump(configured_catalog)
         lines = (exact_json.encode(_as_object(message)) for message in input_messages)
-        said = io.BytesIO()
+        output = io.BytesIO()
         code = destination.write(
-            DestinationConfig.parse(config), catalog, enumerate(lines, 1), messages.Output(said)
+            DestinationConfig.parse(config), catalog, enumerate(lines, 1), messages.Output(output)
         )
-        for line in said.getvalue().splitlines():
+        for line in output.getvalue().splitlines():
             yield AirbyteMessageSerializer.load(messages.parse(line))
         if code:
             raise GraphferryError("Some rows were skipped. They are in the rejects file.")
@@ -60,6 +62,7 @@ def _as_object(message: AirbyteMessage) -> JsonObject:
 
 
 def launch(args: list[str]) -> int:
+    """Runs `spec` or `check` from the command line."""
     connector, logger = DestinationGraph(), logging.getLogger("airbyte")
     parsed = connector.parse_args(args or ["--help"])
     # The CDK's own `run` would check the config against the spec, and quote values in its errors.

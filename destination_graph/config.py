@@ -26,7 +26,7 @@ _SHORTEST_MASK_KEY = 16
 
 
 def _object_or_its_text(given: Any) -> Any:
-    """Takes an object, its JSON text, or that text quoted once more, as the Faros guide has it."""
+    """Parses an object given as JSON text, even if quoted once more, as in Faros's guide."""
     for _ in range(2):
         if isinstance(given, str):
             try:
@@ -51,7 +51,10 @@ _NO_EFFECT = "Accepted for Faros's configs. It has no effect."
 
 
 def fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict[str, set[str]]:
-    """A rule on `M__Upsert` is a rule on `M`. One on `M` holds for the tables that inherit it."""
+    """Lists a setting's fields by model.
+
+    A rule on `M__Upsert` is a rule on `M`. One on `M` holds for the tables that inherit it.
+    """
     by_model = defaultdict[str, set[str]](set)
     for name, fields in given.items():
         model, _, operation = name.rpartition("__")
@@ -68,7 +71,7 @@ class Edition(Endpoint):
     cloud_graphql_upsert_batch_size: int = Field(1000, ge=0, le=100_000, title="Batch size")
     """The most rows in one request. 0 sends them one at a time."""
     community_graphql_batch_size: int = Field(1000, ge=0, le=100_000, title="Hasura batch size")
-    """The same, for `community`."""
+    """The most rows in one request to Hasura (`community`)."""
     cloud_graphql_batch_size: int = Field(100, ge=0, description=_NO_EFFECT)
     expiration: Name = LOCK_EXPIRATION
     """V1: how long a revision stays locked after its writer has gone silent."""
@@ -107,13 +110,13 @@ class DestinationConfig(Config):
     jsonata_mode: Literal["FALLBACK", "OVERRIDE"] = Field("FALLBACK", title="JSONata mode")
     """OVERRIDE applies the expression to every stream, FALLBACK to all but the graph stream."""
     jsonata_destination_models: list[Name] = Field(default=[], title="JSONata destination models")
-    """The models that an overwrite or a mirror may clean up under an expression. `*` means all."""
+    """Under an expression, the models that an overwrite or a mirror may prune. `*` means all."""
     jsonata_timeout_seconds: float = Field(5, gt=0, le=3600, title="JSONata timeout seconds")
     """The longest that the expression may take over one record."""
     exclude_fields_map: FieldsMap = Field(default_factory=dict)
     """Fields to leave out, as in `{"vcs_User": ["email"]}`."""
     redact_fields_map: FieldsMap = Field(default_factory=dict)
-    """Fields in whose text personal data is replaced, in the same form."""
+    """Fields in whose text personal data is replaced, as in `{"tms_Task": ["description"]}`."""
     redact_custom_regex: list[Annotated[Name, AfterValidator(_compiles)]] = Field(default=[])
     """More patterns to redact, whatever their letter case."""
     redact_custom_replace: str | None = None
@@ -156,13 +159,13 @@ class DestinationConfig(Config):
     fail_on_source_error: bool = True
     """Fail at the end if the source reported an error or was cut short."""
     skip_source_success_check: bool = False
-    """Let a source that never reports success trigger an overwrite's clean-up."""
+    """Let a source that never reports success trigger an overwrite's deletions."""
     keep_alive: bool = Field(True, description=_NO_EFFECT)
     faros_source_id: str | None = Field(None, title="Faros source ID", description=_NO_EFFECT)
     source_specific_configs: dict[str, Any] = Field(default={}, description=_NO_EFFECT)
 
     def open(self) -> Graph:
-        """Makes no request."""
+        """Returns the graph to write to, without making a request."""
         edition = self.edition_configs
         return edition.open(rows_per_request=edition.batch_size, fire_triggers=self.fire_triggers)
 

@@ -6,7 +6,7 @@ data:
   connectorSubtype: api
   dockerRepository: localhost/graphferry/destination-graph
   dockerImageTag: 0.1.0
-  documentationUrl: docs/airbyte-local.md
+  documentationUrl: docs/deploy/airbyte.md
   githubIssueLabel: destination-graph
   license: Apache-2.0
   releaseStage: alpha

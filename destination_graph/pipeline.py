@@ -65,8 +65,8 @@ class Converter:
     @cached_property
     def unmasked(self) -> UnmaskedValues | None:
         """Notes the values that are masked from now on, to look for them in the graph later."""
-        if masking := self.anonymizer.masking:
-            return UnmaskedValues(masking, self._kept_origins, self.origins.written)
+        if masker := self.anonymizer.masker:
+            return UnmaskedValues(masker, self._kept_origins, self.origins.written)
         return None
 
 
@@ -162,8 +162,8 @@ class Pipeline:
         """Reports what was filtered out, dropped, masked or skipped."""
         dropped = self._rows.dropped
         self._output.report(Progress({"filtered": self._filtered}, dropped_fields=dropped))
-        if masking := self._converter.anonymizer.masking:
-            self._output.report(Progress(masked=masking.changed))
+        if masker := self._converter.anonymizer.masker:
+            self._output.report(Progress(masked=masker.changed))
         if reason := self._converter.transformer.made_nothing:
             log.warning("Nothing was copied, because %s.", reason)
         self._converter.origins.warn_of_unused_replacements()
@@ -180,6 +180,6 @@ def prune_policy(
     """Chooses how stale rows are deleted. None if the run only adds and updates."""
     if config.mirror:
         return Mirror(config, graph, source, None if config.dry_run else converter.unmasked)
-    if any(stream.destination_sync_mode == "overwrite" for stream in source.streams.values()):
+    if any(stream.is_overwritten for stream in source.streams.values()):
         return Overwrite(config, graph, source, converter.origins)
     return None

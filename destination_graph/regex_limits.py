@@ -14,7 +14,7 @@ _TOKEN = re.compile(
 
 
 def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
-    """Raises `regex.error`."""
+    """Compiles the pattern. Raises `regex.error` if it is invalid or too large."""
     if len(pattern) > 10 * MAX_PATTERN_PARTS or _is_too_large(pattern):
         raise regex.error(
             f"with its repeats written out, the pattern has over {MAX_PATTERN_PARTS:,} parts"
@@ -26,7 +26,10 @@ def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
 
 
 def _is_too_large(pattern: str) -> bool:
-    """The compiler copies what is repeated: once for each required round, and once for the rest."""
+    """Estimates whether the compiled pattern would have too many parts.
+
+    The compiler copies what is repeated: once for each required round, and once for the rest.
+    """
     starts: list[int] = []
     total = last = 0
     for token in _TOKEN.finditer(pattern):

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy.exclude_and_redact import FieldRules
-from destination_graph.privacy.mask_rows import Masking
+from destination_graph.privacy.mask_rows import RowMasker
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.privacy.placeholders import refuse_placeholders, withheld
 from destination_graph.records.entries import Entry, entries_in
@@ -22,7 +22,7 @@ class Anonymizer:
         has_rules = config.exclude_fields_map or config.redact_fields_map
         self._rules = FieldRules(config, schema) if has_rules else None
         self.mask = None if config.mask is None else MaskFile(config, schema)
-        self.masking = Masking(self.mask, schema) if self.mask else None
+        self.masker = RowMasker(self.mask, schema) if self.mask else None
         self._schema, self._v1 = schema, V1Records(schema)
 
     @property
@@ -40,11 +40,11 @@ class Anonymizer:
             self._rules.apply(entry)
         if entry.masked_by:
             refuse_placeholders(entry, self._schema)
-        elif self.masking:
-            self.masking.apply(entry)
+        elif self.masker:
+            self.masker.apply(entry)
 
     def showable(self, record: JsonObject) -> JsonObject:
-        """An input record without what the field rules and the mask hide."""
+        """A copy of an input record that is safe to show or save."""
         if self.mask:
             return withheld(record, self._schema)
         if not self._rules or type(data := record.get("data")) is not dict:

@@ -17,6 +17,8 @@ from graph_core.model.schema import ORIGIN, Model, Schema, expanded_member
 
 
 class FieldRules:
+    """Applies `exclude_fields_map` and `redact_fields_map` to entries."""
+
     def __init__(self, config: DestinationConfig, schema: Schema) -> None:
         self._models = schema.models
         self._excluded = config.excluded_fields(schema)
@@ -48,9 +50,8 @@ class FieldRules:
         else:
             body |= {k: self._row(model, body[k]) for k in ("data", "where", "patch") if k in body}
             if type(mask := body.get("mask")) is list:
-                body["mask"] = [
-                    name for name in mask if str(name) not in self._excluded[model.name]
-                ]
+                excluded = self._excluded[model.name]
+                body["mask"] = [name for name in mask if str(name) not in excluded]
 
     def _row(self, model: Model, row: Any) -> Any:
         if type(row) is list:
@@ -78,7 +79,7 @@ class FieldRules:
         return kept
 
     def _condition(self, model: Model, where: Any) -> Any:
-        """No condition is left out, since a deletion would then match more."""
+        """Redacts a deletion's condition. No test is left out, since it would then match more."""
         if type(where) is not dict:
             return where
         kept = dict(where)
@@ -136,7 +137,7 @@ def _check_exclusion(model: Model, fields: set[str]) -> None:
 
 
 def _near_misses(model: Model, fields: set[str]) -> dict[str, str]:
-    """A name that the graph lacks is a source's own field, or a typo that lets one through."""
+    """Pairs each excluded name that the graph lacks with a field that it may be a typo for."""
     written = {n.lower(): n for n in model.data_names() if n not in fields and n not in model.key}
     return {
         name: written[close]

@@ -1,4 +1,4 @@
-"""What each mask makes of a value, and how paths lead masks into JSON and lists. Free of I/O."""
+"""The mask functions (hash, email, name), and how a path applies one inside JSON and lists."""
 
 import hmac
 import re
@@ -26,7 +26,7 @@ canonical_json = cast(Callable[[Any], bytes], key_converter(Field("", "jsonb")))
 
 
 class Pseudonyms:
-    """They depend on the key and the value alone, so equal values match in any field and run."""
+    """Makes pseudonyms from a secret and a value, so equal values match in any field and run."""
 
     def __init__(self, key: str) -> None:
         self._key = key.encode()
@@ -38,7 +38,7 @@ class Pseudonyms:
         return f"{self.hash(value)}@{EMAIL_DOMAIN}"
 
     def name(self, value: Any) -> str:
-        """Made of syllables, since a name from a list would often be that of a real person."""
+        """Makes up a name from syllables, since one from a list would often be a real person's."""
         parts = [_SYLLABLES[byte % len(_SYLLABLES)] for byte in self._digest(value)[-7:]]
         return f"{''.join(parts[:3])} {''.join(parts[3:])}".title()
 
@@ -49,7 +49,7 @@ class Pseudonyms:
 
 
 def itemwise(mask: Mask) -> Mask:
-    """A list stays a list, with its nulls."""
+    """Applies a mask to each item of a list, and leaves nulls as they are."""
 
     def each(value: Any) -> Any:
         if type(value) is list:
@@ -64,6 +64,8 @@ def keep(value: Any) -> Any:
 
 
 class Every(Enum):
+    """A step of a path that matches every item of a list, or every member of an object."""
+
     ITEM = "[]"
     MEMBER = "*"
 
@@ -71,8 +73,8 @@ class Every(Enum):
 Path = tuple[str | Every, ...]
 
 
-def spelled(column: tuple[str, str], path: Path) -> str:
-    """As messages and reports name a rule: `vcs_PullRequest.state.by[].id`."""
+def rule_name(column: tuple[str, str], path: Path) -> str:
+    """Formats a rule's name for messages and reports: `vcs_PullRequest.state.by[].id`."""
 
     def text_of(step: str | Every) -> str:
         if isinstance(step, Every):
@@ -83,12 +85,14 @@ def spelled(column: tuple[str, str], path: Path) -> str:
 
 
 class Rule(NamedTuple):
+    """A mask, and the path within a field that it applies to."""
+
     path: Path
     mask: Mask
 
 
 def masked(value: Any, rules: Sequence[Rule], outer: Mask = keep) -> Any:
-    """A longer path wins over a shorter one, and of two that end together, the first."""
+    """Applies rules to a value. A longer path wins, and of two that end together, the first."""
     if value is None:
         return None
     if type(value) is not list:

@@ -1,16 +1,18 @@
-"""Finds the paths of a mask that lead nowhere. A misspelt one would let its value through."""
+"""Finds the paths of a mask that match no value. A misspelt one would let its value through."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from destination_graph.privacy.mask_functions import Every, Path, spelled
+from destination_graph.privacy.mask_functions import Every, Path, rule_name
 from destination_graph.privacy.mask_syntax import Column, Listing
 from graph_core.dialects.interface import Graph, Span
 from graph_core.model import literals
 
 
 class PathCheck:
+    """Tracks which of a mask's JSON paths have been seen in the data."""
+
     def __init__(self, listing: Listing, found: Collection[str]) -> None:
         self.found = set(found)
         """The paths that some value is known to have."""
@@ -20,21 +22,25 @@ class PathCheck:
         for column, paths in listing.items():
             for path, listed in paths.items():
                 names_a_member = set(path) - {Every.ITEM}
-                if names_a_member and not listed.is_optional and spelled(column, path) not in found:
+                if (
+                    names_a_member
+                    and not listed.is_optional
+                    and rule_name(column, path) not in found
+                ):
                     self._sought[column].add(path)
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether a path has met values, and none of them had it."""
+        """Whether some path has been missing from every value of its field so far."""
         return bool(self._missed)
 
-    def meet(self, column: Column, value: Any) -> None:
+    def observe(self, column: Column, value: Any) -> None:
         value = literals.shown(value)
         for path in tuple(self._sought.get(column, ())):
             if has_it := _has(value, tuple(step for step in path if step is not Every.ITEM)):
                 self._sought[column].remove(path)
                 self._missed.pop((column, path), None)
-                self.found.add(spelled(column, path))
+                self.found.add(rule_name(column, path))
             elif has_it is False:
                 self._missed[column, path] = None
 
@@ -46,23 +52,24 @@ class PathCheck:
                 continue
             for page in graph.scan(model, where={name: {"_is_null": False}}).pages(Span()):
                 for row in page.rows:
-                    self.meet(column, row.get(name))
+                    self.observe(column, row.get(name))
                 if not self._sought[column]:
                     break
 
     def settle(self, *graphs: Graph) -> None:
-        """Raises for a path in doubt, unless a stored row has it: a run may bring only a few."""
+        """Raises for a path that no value has had, unless a row stored in these graphs has it."""
         for graph in graphs:
             self.search(graph, {model for (model, _), _ in self._missed})
         for column, path in self._missed:
             raise self._listing[column][path].node.error(
-                f"no value of {'.'.join(column)} has the path {spelled(column, path)}, so its mask "
-                "would do nothing. Correct it, or if values may lack it, put a ? after the path."
+                f"no value of {'.'.join(column)} has the path {rule_name(column, path)}, so its "
+                "mask would do nothing. Correct it, or if values may lack it, put a ? after the "
+                "path."
             )
 
 
 def _has(value: Any, members: Path) -> bool | None:
-    """None if the way ends at something null or empty, which says nothing of the spelling."""
+    """Whether the value has the path. None if the path ends early, at something null or empty."""
     if not members:
         return True
     if value in (None, {}):

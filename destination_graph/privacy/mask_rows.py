@@ -1,10 +1,13 @@
-"""Masks entries. Only what the schema explains gets through: the rest could repeat a secret."""
+"""Applies a mask to entries.
+
+A value in a field that the schema lacks is withheld, since it could repeat a masked one.
+"""
 
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from destination_graph.privacy.mask_functions import Rule, keep, masked, spelled
+from destination_graph.privacy.mask_functions import Rule, keep, masked, rule_name
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.privacy.mask_syntax import Column
 from destination_graph.records.entries import WITHHELD, Entry
@@ -15,18 +18,20 @@ from graph_core.model import literals
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model, Schema
 from graph_core.model.values import converter
 
-_DIRECTIONS = ("at", "mask", "flushRequired", ORIGIN)
+_INSTRUCTIONS = ("at", "mask", "flushRequired", ORIGIN)
 """The members of an operation that hold none of a row's values."""
 _BOOKKEEPING = ("id", "metadata", "__typename")
 
 
-class Masking:
+class RowMasker:
+    """Masks the values in rows, references and conditions, and counts the changes."""
+
     def __init__(self, file: MaskFile, schema: Schema) -> None:
         self.file, self._models = file, schema.models
         self.changed = Counter[str]()
         """How many values each rule has changed."""
         self.on_change: Callable[[Column, Any, Any], None] | None = None
-        """Is told the field, the original and the result."""
+        """Called with the field, the original value and the masked one."""
         self._rules = {
             (model, name): [self._counted((model, name), rule) for rule in rules]
             for model, fields in file.rules.items()
@@ -36,7 +41,7 @@ class Masking:
     def _counted(self, column: Column, rule: Rule) -> Rule:
         if rule.mask is keep:
             return rule
-        name = spelled(column, rule.path)
+        name = rule_name(column, rule.path)
         self.changed[name] = 0
 
         def mask(value: Any) -> Any:
@@ -59,7 +64,7 @@ class Masking:
             if model and name in ("data", "where", "patch"):
                 entry.body[name] = self._row(entry, model, value)
             else:
-                entry.body[name] = value if model and name in _DIRECTIONS else WITHHELD
+                entry.body[name] = value if model and name in _INSTRUCTIONS else WITHHELD
 
     def _row(self, entry: Entry, model: Model, row: Any) -> Any:
         if type(row) is not dict:
@@ -101,10 +106,11 @@ class Masking:
         except ValueError as error:
             entry.fault = f"Field {model.name}.{name}: {error}."
             return WITHHELD
-        self.file.paths.meet((model.name, name), value)
+        self.file.paths.observe((model.name, name), value)
         return masked(value, rules)
 
     def _untestable(self, model: Model, name: str, value: Any) -> str | None:
+        """Why a deletion cannot test this field under the mask, or None if it can."""
         field = model.fields.get(name)
         is_id = any(name == reference.column for reference in model.references.values())
         if (is_id and value is not None) or (field and field.generated and name != IS_PHANTOM):
@@ -118,7 +124,7 @@ class Masking:
 
 
 def _is_derived(model: Model, name: str, row: JsonObject) -> bool:
-    """Such a field is never written, and may spell a key or repeat part of a masked field."""
+    """Whether the source generates the field. It is dropped, as it may reveal a masked value."""
     if field := model.fields.get(name):
         return field.generated and name != IS_PHANTOM and name not in model.key
     if model.is_plain or name in model.references:

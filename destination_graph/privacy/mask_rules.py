@@ -1,4 +1,4 @@
-"""Reads a mask, and refuses one that would leak a value, merge rows or not fit the graph."""
+"""Builds a mask's rules, and refuses any that would leak a value, merge rows or not fit."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,12 @@ from destination_graph.privacy.mask_functions import (
     keep,
 )
 from destination_graph.privacy.mask_paths import PathCheck
-from destination_graph.privacy.mask_syntax import Column, heirs, joins, listing_of
+from destination_graph.privacy.mask_syntax import (
+    Column,
+    foreign_key_columns,
+    inherited_columns,
+    listing_of,
+)
 from destination_graph.privacy.pii_patterns import Redactor
 from graph_core import exact_json
 from graph_core.config import yaml_text
@@ -33,6 +38,8 @@ _HOLDS_NO_TEXT = re.compile(r"Boolean|Int|Float|(small|big)int|float8|numeric|da
 
 
 class MaskFile:
+    """The user's mask files, merged and validated against the destination's schema."""
+
     def __init__(self, config: DestinationConfig, schema: Schema) -> None:
         assert config.mask is not None
         assert config.mask_key
@@ -49,7 +56,7 @@ class MaskFile:
         self.fingerprint = self._pseudonyms.hash(contents)
         """Changes with the key and the rules, but not with comments or layout."""
         redacted = config.redacted_fields(schema)
-        self._joined = {parent for _, parent in joins(schema)}
+        self._joined = {parent for _, parent in foreign_key_columns(schema)}
         self._folded = _folded_keys(schema)
         self.listing = listing_of(documents, schema)
         self.paths = PathCheck(self.listing, config.mask_paths_found)
@@ -66,7 +73,7 @@ class MaskFile:
             name: self._unlisted(model) - redacted[name] if config.mask_strict else set()
             for name, model in schema.models.items()
         }
-        """The fields that must hold no value."""
+        """The fields that a strict mask does not list, and that must therefore be null."""
 
     def strict_error(self, fields: Iterable[tuple[str, str]]) -> ConfigError:
         listed = ", ".join(f"{model}.{name}" for model, name in sorted(fields))
@@ -76,7 +83,7 @@ class MaskFile:
         )
 
     def is_key(self, model: Model, name: str) -> bool:
-        """Whether rows are known by this field, to the graph or to a foreign key."""
+        """Whether the field is part of the model's key, or a foreign key refers to it."""
         return name in model.key or (model.name, name) in self._joined
 
     def _unlisted(self, model: Model) -> set[str]:
@@ -132,10 +139,10 @@ class MaskFile:
 
 
 def _folded_keys(schema: Schema) -> dict[Column, Field]:
-    """The columns in which `Bob` may name the row `bob`, with the key that says which are equal."""
-    pairs = [*joins(schema), *heirs(schema)]
+    """The columns compared loosely (`Bob` names the row `bob`), each with the key that says how."""
+    pairs = [*foreign_key_columns(schema), *inherited_columns(schema)]
     keys = {(m.name, name) for m in schema.models.values() for name in m.key}
-    keys |= {parent for _, parent in joins(schema)}
+    keys |= {parent for _, parent in foreign_key_columns(schema)}
     fields = {(model, name): schema.models[model].fields.get(name) for model, name in keys}
     folded = {column: field for column, field in fields.items() if field and field.folding}
     while more := {own: folded[far] for own, far in pairs if far in folded and own not in folded}:
@@ -149,9 +156,7 @@ def _check_field(model: Model, name: str, node: Node) -> None:
     if name in model.data_names() or name in model.key:
         return
     if name in model.fields:
-        raise node.error(
-            f"the destination makes {model.name}.{name} itself. Mask the field that it comes from."
-        )
+        raise node.error(f"{model.name}.{name} is generated. Mask the field that it comes from.")
     hint = suggestion(name, model.data_names())
     raise node.error(f"the destination's {model.name} has no field {name}.{hint}")
 
@@ -163,5 +168,5 @@ def _field_at(field: Field, path: Path, node: Node) -> Field:
     if field.is_list and path == (Every.ITEM,):
         return replace(field, is_list=False, required=not field.null_items)
     if path:
-        raise node.error(f"{field.name} is not JSON, so this path leads nowhere.")
+        raise node.error(f"{field.name} is not JSON, so it has no paths. Mask the whole field.")
     return field

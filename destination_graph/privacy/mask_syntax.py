@@ -1,10 +1,10 @@
-"""What a mask's files list for each field, with what other tables take from it."""
+"""Parses and merges mask files, and extends their masks along foreign keys and inheritance."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from destination_graph.privacy.mask_functions import Every, Path, spelled
+from destination_graph.privacy.mask_functions import Every, Path, rule_name
 from graph_core.config.yaml_text import MAX_DEPTH, Node
 from graph_core.errors import suggestion
 from graph_core.model.schema import Schema
@@ -18,16 +18,19 @@ Column = tuple[str, str]
 
 
 class Listed(NamedTuple):
+    """The mask that a file gives one path, and where in the file it does."""
+
     kind: str
     node: Node
     is_optional: bool
-    """It is no fault if no value has the path."""
+    """Whether the path ends in `?`, so that values need not have it."""
 
 
 Listing = dict[Column, dict[Path, Listed]]
 
 
 def listing_of(documents: Iterable[Node], schema: Schema) -> Listing:
+    """Merges the files into one listing of masks, by column and path."""
     listing: Listing = {}
     for document in documents:
         for column, paths in _listed_in(document, schema).items():
@@ -35,7 +38,7 @@ def listing_of(documents: Iterable[Node], schema: Schema) -> Listing:
             _check_agreement(column, earlier, paths)
             _check_agreement(column, paths, earlier)
             listing[column] = earlier | paths
-    for own, inherited in heirs(schema):
+    for own, inherited in inherited_columns(schema):
         if own in listing and inherited in listing:
             listing[own] = listing[inherited] | listing[own]
     _follow_foreign_keys(listing, schema)
@@ -43,13 +46,13 @@ def listing_of(documents: Iterable[Node], schema: Schema) -> Listing:
 
 
 def _check_agreement(column: Column, one: dict[Path, Listed], other: dict[Path, Listed]) -> None:
-    """Two files may not give one path two masks, nor may one keep part of what the other masks."""
+    """Refuses two files that give one path two masks, or where one keeps what the other masks."""
     for path, (kind, node, _) in one.items():
         rivals = [p for p in other if _covers(p, path)] if kind == "keep" else other.keys() & {path}
         for rival in (other[p] for p in rivals):
             if rival.kind != kind or (kind == "constant" and rival.node.plain() != node.plain()):
                 raise node.error(
-                    f"{spelled(column, path)} has another mask in {rival.node.place}. "
+                    f"{rule_name(column, path)} has another mask in {rival.node.place}. "
                     "Make the two agree, or take one out."
                 )
 
@@ -68,12 +71,12 @@ def _listed_in(document: Node, schema: Schema) -> Listing:
             name, path = _path(text, node)
             paths = listing.setdefault((model.name, name), {})
             if path in paths:
-                raise node.error(f"{text} is given twice, in two spellings.")
+                raise node.error(f"{text} repeats a path that is already listed. Take one out.")
             paths[path] = Listed(_kind(node), node, text.endswith("?"))
     return listing
 
 
-def joins(schema: Schema) -> Iterator[tuple[Column, Column]]:
+def foreign_key_columns(schema: Schema) -> Iterator[tuple[Column, Column]]:
     """Each column of a foreign key, with the column whose value it repeats."""
     for model in schema.models.values():
         for link in model.foreign_keys:
@@ -81,7 +84,7 @@ def joins(schema: Schema) -> Iterator[tuple[Column, Column]]:
                 yield (model.name, own), (link.model, theirs)
 
 
-def heirs(schema: Schema) -> Iterator[tuple[Column, Column]]:
+def inherited_columns(schema: Schema) -> Iterator[tuple[Column, Column]]:
     """Each column that a table inherits, with the column in which GraphQL shows it too."""
     for model in schema.models.values():
         for ancestor in filter(None, map(schema.models.get, model.inherits)):
@@ -96,8 +99,8 @@ def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
     def changes(column: Column) -> dict[Path, str]:
         return {p: it.kind for p, it in listing.get(column, {}).items() if it.kind != "keep"}
 
-    pairs = list(joins(schema))
-    followed = [*heirs(schema), *pairs]
+    pairs = list(foreign_key_columns(schema))
+    followed = [*inherited_columns(schema), *pairs]
     while more := {
         own: listing[far] for own, far in followed if far in listing and own not in listing
     }:
@@ -107,7 +110,7 @@ def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
             continue
         for source in filter(changes, _made_from(schema, parent)):
             raise next(iter(listing[source].values())).node.error(
-                f"{'.'.join(child)} refers to {'.'.join(parent)}, which is generated and can spell "
+                f"{'.'.join(child)} refers to {'.'.join(parent)}, which is generated from "
                 f"{'.'.join(source)}. No mask can follow that, so give {'.'.join(child)} null or a "
                 "constant."
             )
@@ -153,7 +156,7 @@ def _kind(node: Node) -> str:
         found = "this" if node.text is None else f"`{node.text}`"
         hint = " A path has dots, as in `state.detail`." * (type(node.value) is dict)
         raise node.error(
-            f"{found} is no mask. The masks are {', '.join(_KINDS)} and {{constant: VALUE}}."
+            f"{found} is not a mask. The masks are {', '.join(_KINDS)} and {{constant: VALUE}}."
             + (hint or suggestion(kind, _KINDS))
         )
     return kind

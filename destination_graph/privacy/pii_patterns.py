@@ -39,6 +39,8 @@ _ADDRESS = regex.compile(_PATTERNS["EMAIL_ADDRESS"])
 
 
 class Redactor:
+    """Redacts email addresses, names, numbers and the like, and the user's own patterns."""
+
     def __init__(self, custom: Sequence[str], replacement: str | None) -> None:
         from faker.providers.person.en_US import Provider  # Slow to import, and seldom needed.
 
@@ -49,7 +51,7 @@ class Redactor:
         self._steps = [partial(p.sub, _GAP if replacement else kind) for kind, p in patterns]
 
     def redact(self, value: Any) -> Any:
-        """Reaches every text in a list or in JSON."""
+        """Redacts a text, or every text in a list or in JSON."""
         if type(value) is dict:
             redacted: dict[str, Any] = {}
             for name, member in value.items():
@@ -70,7 +72,10 @@ class Redactor:
         return value
 
     def _name(self, name: str, given: dict[str, Any], done: dict[str, Any]) -> str:
-        """JSON may be keyed by address. Other patterns would spoil names such as `Due Date`."""
+        """Replaces a JSON member's name if it holds an email address.
+
+        The other patterns would spoil names such as `Due Date`.
+        """
         if not _ADDRESS.search(name):
             return name
         numbered = (f"{self._replacement or 'EMAIL_ADDRESS'}_{n}" for n in count(len(done) + 1))

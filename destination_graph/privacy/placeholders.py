@@ -1,4 +1,4 @@
-"""Keeps what cannot be masked out of errors, previews and rejects, and its gap out of the graph."""
+"""Replaces values that cannot be masked with a placeholder, and never writes the placeholder."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,10 @@ from graph_core.model.schema import Model, Schema
 
 
 def withheld(record: JsonObject, schema: Schema) -> JsonObject:
-    """A mask names fields as they are written, which says nothing of where an input has them."""
+    """A record with a placeholder for its data, to show in errors, examples and rejects.
+
+    The mask cannot be applied to it: it names the fields that are written, not the input's.
+    """
     name = subject_of(record)
     data = {name: WITHHELD} if name in schema.models else WITHHELD
     kept = {key: record[key] for key in ("stream", "emitted_at") if key in record}
@@ -18,7 +21,7 @@ def withheld(record: JsonObject, schema: Schema) -> JsonObject:
 
 
 def refuse_placeholders(entry: Entry, schema: Schema) -> None:
-    """For a replayed entry, whose graph may have gained a field that it lacked."""
+    """Marks a replayed entry as invalid if it would write a placeholder to the graph."""
     if model := schema.models.get(entry.model):
         for row in entry.body.values() if entry.operation else [entry.body]:
             for name in _withheld_fields(schema, model, row):

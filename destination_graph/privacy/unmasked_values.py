@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from destination_graph.privacy.mask_functions import PSEUDONYM_FORMS, Rule, canonical_json, masked
-from destination_graph.privacy.mask_rows import Masking
+from destination_graph.privacy.mask_rows import RowMasker
 from destination_graph.privacy.mask_syntax import Column
 from destination_graph.records.row_parser import RowParser
 from graph_core import exact_json, scratch
@@ -27,6 +27,7 @@ _NOTE = "insert into known values (?, ?) on conflict do update set is_original =
 
 
 def describe_unmasked(rows: int, fields: Counter[str]) -> str:
+    """The error for a destination that still holds unmasked values."""
     listed = ", ".join(f"{name} ({count:,})" for name, count in sorted(fields.items()))
     return (
         f"The destination still holds values that the mask did not make, in {rows:,} "
@@ -40,23 +41,24 @@ describe = describe_unmasked
 
 
 class UnmaskedValues:
-    """A value counts as an original if this run masked it, or if no mask could have made it.
+    """Finds the original values that a masked graph still holds.
 
-    The second test finds what an earlier copy left, though the source has lost it since. Rows of a
-    kept origin are the destination's own, so only the first applies to them.
+    A value counts as an original if this run masked it, or if no mask could have made it. The
+    second test finds what an earlier copy left, though the source has lost it since. Rows of a kept
+    origin are the destination's own, so only the first applies to them.
     """
 
     def __init__(
-        self, masking: Masking, kept_origins: Collection[str], written_origins: Collection[str]
+        self, masker: RowMasker, kept_origins: Collection[str], written_origins: Collection[str]
     ) -> None:
-        masking.on_change = self._note
+        masker.on_change = self._note
         self.cleared = Counter[str]()
         """Rows, by model."""
-        self._file, self._kept, self._written = masking.file, kept_origins, written_origins
+        self._file, self._kept, self._written = masker.file, kept_origins, written_origins
         self._db = scratch.database(_TABLES)
 
     def sweep(self, graph: Graph, may_clear: Collection[str] = ()) -> tuple[int, Counter[str]]:
-        """Counts the rows that are left with an original, in all and by field."""
+        """Clears originals in the models `may_clear`. Counts the rows left, in all and by field."""
         schema, parser = graph.schema, RowParser(graph.schema, drop_unknown=True)
         names = {model for model, _ in self._file.listing}
         if isinstance(graph, Staged):  # It shows a phantom only inside the rows that refer to it.
@@ -92,13 +94,15 @@ class UnmaskedValues:
         found = {}
         for name, rules in self._file.rules[model.name].items():
             if (value := literals.shown(row.get(name))) is not None:
-                mend = partial(self._mended, model, name, is_own)
-                new = masked(value, [Rule(rule.path, partial(mend, rule)) for rule in rules])
+                clean = partial(self._without_originals, model, name, is_own)
+                new = masked(value, [Rule(rule.path, partial(clean, rule)) for rule in rules])
                 if new != value:
                     found[name] = new
         return found
 
-    def _mended(self, model: Model, name: str, is_own: bool, rule: Rule, value: Any) -> Any:
+    def _without_originals(
+        self, model: Model, name: str, is_own: bool, rule: Rule, value: Any
+    ) -> Any:
         column, field = (model.name, name), model.fields.get(name)
         kind = self._file.listing[column][rule.path].kind
         if kind == "keep":
@@ -124,7 +128,7 @@ class UnmaskedValues:
     def _clear(
         self, graph: Graph, parser: RowParser, model: Model, row: JsonObject, new: JsonObject
     ) -> JsonObject:
-        """Returns what is left. Other rows know this one by its keys, so those cannot change."""
+        """Overwrites a row's originals, and returns those left: its keys, which others refer to."""
         keys = {name: new[name] for name in new if self._file.is_key(model, name)}
         if keys == new:
             return keys

@@ -1,4 +1,4 @@
-"""What holds a row in place: references and foreign keys, in one form."""
+"""Lists a row's references and foreign keys in one form, as links that keep their targets."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ from graph_core.model.schema import ForeignKey, Model, Schema
 
 
 class Links:
-    """A link's name is its reference's, or lists its foreign key's columns."""
+    """Finds the links of rows. Each is named after its reference, or its foreign key's columns."""
 
     def __init__(self, schema: Schema) -> None:
         self.targets, self._parents = ReferencedRows(schema), Parents(schema)
@@ -26,6 +26,7 @@ class Links:
         return token(model.name, key)
 
     def set_by(self, row: Row) -> list[str]:
+        """The names of the links that writing this row sets."""
         model = self._models[row.model]
         return [name for name in model.references if name in row.values] + [
             _name(link)
@@ -43,6 +44,7 @@ class Links:
         return map(exact_json.encode, self._parents.provided_by(row))
 
     def from_row(self, model: Model, found: JsonObject) -> Iterator[Link]:
+        """The links of a row that was read from the graph."""
         referrer, phantom = self.token(model, found), is_phantom(found)
         for name, reference in model.references.items():
             if found.get(name) is not None:

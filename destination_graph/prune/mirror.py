@@ -62,24 +62,22 @@ class Mirror(Policy):
 
     def check_limit(self) -> None:
         """Raises CannotPrune if over `max_delete` rows would go, or else 10% (at least 100)."""
-        stale = self.pruner.stale
-        doomed = stale.counts(needed=False)
-        others = stale.count_written(self._models) + stale.counts(needed=True).total()
-        limit = self._config.max_delete
-        summary = self._source.summary
-        if limit is None and doomed and summary and summary.is_subset and not self._source.records:
+        stale, summary = self.pruner.stale, self._source.summary
+        by_model, limit = stale.counts(needed=False), self._config.max_delete
+        total = by_model.total()
+        if limit is None and total and summary and summary.is_subset and not self._source.records:
             # A slip in a condition is likelier than a wish to empty the destination.
             raise CannotPrune(
-                f"the subset has no rows. If all {doomed.total():,} should go, add --max-delete "
-                f"{doomed.total()}"
+                f"the subset has no rows. If all {total:,} should go, add --max-delete {total}"
             )
         if limit is None:
-            limit = max(_LEAST_LIMIT, (doomed.total() + others) * _LIMIT_PERCENT // 100)
-        if doomed.total() > limit:
-            most = ", ".join(f"{count:,} of {model}" for model, count in doomed.most_common(3))
+            staying = stale.count_written(self._models) + stale.counts(needed=True).total()
+            limit = max(_LEAST_LIMIT, (total + staying) * _LIMIT_PERCENT // 100)
+        if total > limit:
+            most = ", ".join(f"{count:,} of {model}" for model, count in by_model.most_common(3))
             raise CannotPrune(
-                f"{doomed.total():,} rows are stale ({most}{', …' * (len(doomed) > 3)}), and the "
-                f"limit is {limit:,}. If they should all go, add --max-delete {doomed.total()}"
+                f"{total:,} rows are stale ({most}{', …' * (len(by_model) > 3)}), and the "
+                f"limit is {limit:,}. If they should all go, add --max-delete {total}"
             )
 
     def finish(self, report: OnProgress) -> None:

@@ -74,7 +74,7 @@ class Overwrite(Policy):
             )
         with_origins = {m.name for m in self._graph.schema.models.values() if not m.is_plain}
         if not (models := self._allowed(with_origins)):
-            raise CannotPrune("no model both has origins and may be cleaned up")
+            raise CannotPrune("no model that it may delete from has an origin field")
         return models
 
     def _before_deleting(self) -> None:

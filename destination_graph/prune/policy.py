@@ -8,7 +8,7 @@ from destination_graph.config import DestinationConfig
 from destination_graph.prune.pruner import Pruner, Scope
 from destination_graph.records.source_status import UNDER_AIRBYTE, SourceStatus
 from destination_graph.records.streams import transformed_streams
-from destination_graph.write.plain_tables import PlainRows
+from destination_graph.write.plain_tables import PlainTableWriter
 from destination_graph.write.writer import Writer
 from graph_core.airbyte.progress import OnProgress, Progress
 from graph_core.dialects.interface import Graph
@@ -76,7 +76,7 @@ class Policy(ABC):
         for model, count in (stale.counts(needed=True) + stale.counts(needed=False)).items():
             log.warning("%d stale rows of %s stay, because others refer to them.", count, model)
 
-    def _prune(self, writer: Writer, blocked: PlainRows | None = None) -> bool:
+    def _prune(self, writer: Writer, blocked: PlainTableWriter | None = None) -> bool:
         """Deletes the stale rows. Returns False if it may not."""
         skipped = writer.rejects.count + sum(1 for _ in writer.commit.refusals())
         try:

@@ -1,4 +1,4 @@
-"""Deletes the rows that a complete run did not write."""
+"""Finds the rows that a run did not write, and deletes them, referring rows first."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -8,9 +8,9 @@ from itertools import compress, groupby, islice
 from operator import itemgetter
 
 from destination_graph.prune.links import Links
-from destination_graph.prune.stale_index import Doomed, StaleRows
-from destination_graph.write.cycles import circles
-from destination_graph.write.plain_tables import PlainRows
+from destination_graph.prune.stale_index import StaleRow, StaleRows
+from destination_graph.write.cycles import ordered_groups
+from destination_graph.write.plain_tables import PlainTableWriter
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition, Graph, Ids, Relational, Span
 from graph_core.errors import RowError
@@ -38,24 +38,30 @@ class Scope:
         return self.origin in (None, origin) and origin not in self.kept_origins
 
     def guard(self, model: Model, origin: str | None) -> Condition:
-        """Fails for a row that has been taken over since. Not every dialect can test `_nin`."""
+        """The condition that a row must still meet to be deleted: that its origin is unchanged.
+
+        Not every dialect can test `_nin`.
+        """
         if not (self.kept_origins and _has_origins(model)):
             return self.where
         return {ORIGIN: {"_is_null": True} if origin is None else {"_eq": origin}}
 
 
 class Pruner:
+    """Notes each row that is written, and then deletes the others that are in its scope."""
+
     def __init__(self, graph: Graph, scope: Scope, page_size: int) -> None:
         self.models: set[str] = set()
-        """Those in which the run has written a row."""
+        """The models in which the run has written a row."""
         self.origins: set[str | None] = set()
-        """Those met while looking for stale rows, if some are to be kept."""
+        """The origins met while looking for stale rows, if some are to be kept."""
         self.stale = StaleRows()
         self._graph, self._schema, self._scope, self._size = graph, graph.schema, scope, page_size
         self._links = Links(self._schema)
         self._knows_links = False
 
     def keep(self, row: Row) -> None:
+        """Notes a written row, and the rows that it refers to, as not stale."""
         self.models.add(row.model)
         key, links = token(row.model, row.key), self._links
         self.stale.note_written(row.model, key, links.set_by(row), is_phantom=row.phantom)
@@ -73,14 +79,13 @@ class Pruner:
         # No copy can have written a row that has no key.
         for model in self._populated([n for n in names if self._has_key(n)], scope.where):
             keys_only = not (scope.kept_origins or model.is_plain or model.name in named)
-            for page in self._graph.scan(model, where=scope.where, keys_only=keys_only).pages(
-                Span()
-            ):
+            scan = self._graph.scan(model, where=scope.where, keys_only=keys_only)
+            for page in scan.pages(Span()):
                 for row, stamp in zip(page.rows, page.stamps, strict=True):
                     self._note_if_stale(model, row, stamp.id)
 
     def spare_needed(self) -> None:
-        """Reads all that may refer to a stale row, so that the doomed ones are known beforehand."""
+        """Marks the stale rows that others need, by reading all that may refer to one."""
         self._knows_links = True
         self.stale.forget_links()
         stale, links = self.stale.counts(needed=False) + self.stale.counts(needed=True), self._links
@@ -91,8 +96,8 @@ class Pruner:
                 self.stale.note_links(k for row in page.rows for k in links.from_row(model, row))
         self.stale.mark_needed()
 
-    def delete(self, blocked: PlainRows | None = None) -> Iterator[tuple[str, int]]:
-        """Deletes the doomed rows that nothing else refers to, and tells of each page.
+    def delete(self, blocked: PlainTableWriter | None = None) -> Iterator[tuple[str, int]]:
+        """Deletes the deletable rows, and yields a model and a count for each page.
 
         `blocked` has writes that stale rows may be in the way of, and whose old rows may hold some.
         """
@@ -100,11 +105,11 @@ class Pruner:
         if blocked is None:
             return
         is_blocked = blocked.retry()
-        held = self._still_doomed()
+        held = self._still_deletable()
         if not is_blocked:
             yield from self._delete_free()
         elif blocked.exchange(_ids(held)):
-            yield from self._forget(self._still_doomed())
+            yield from self._forget(self._still_deletable())
 
     def _delete_free(self) -> Iterator[tuple[str, int]]:
         yield from self._rounds()
@@ -115,10 +120,10 @@ class Pruner:
             for page in self._pages_in_order():
                 yield from self._delete_page(page)
 
-    def _still_doomed(self) -> list[Doomed]:
-        """A plain row stops being stale when a late write turns out to have its key."""
+    def _still_deletable(self) -> list[StaleRow]:
+        """The deletable plain rows, less those whose key a late write turns out to have."""
         models = self._schema.models
-        plain = [row for row in self.stale.doomed() if models[row.model].is_plain]
+        plain = [row for row in self.stale.deletable() if models[row.model].is_plain]
         written = {row.key for row in plain if self._is_written(models[row.model], row.key)}
         self.stale.forget(written)
         return [row for row in plain if row.key not in written]
@@ -132,13 +137,14 @@ class Pruner:
             self.stale.note_stale(model.name, key, row_id, guard, aliases)
 
     def _is_written(self, model: Model, key: bytes) -> bool:
-        """The graph has the last word on which key a write was stored under."""
+        """Whether the run wrote this key. The graph may have stored it in another format."""
         if self.stale.is_written(key):
             return True
         graph = self._graph
         return model.is_plain and isinstance(graph, Relational) and graph.has_written(key)
 
     def _rounds(self) -> Iterator[tuple[str, int]]:
+        """Deletes the rows that nothing refers to, again and again as that frees others."""
         for _ in range(_ROUNDS):
             before = self.stale.counts(needed=False)
             for name in filter(before.get, reversed(self._schema.order)):
@@ -151,24 +157,24 @@ class Pruner:
             if self.stale.counts(needed=False) == before:
                 return
 
-    def _pages_in_order(self) -> Iterator[list[Doomed]]:
-        """Each row comes with or after those that refer to it, and no circle is parted."""
-        page: list[Doomed] = []
-        for circle in circles(self.stale.doomed(), self.stale.referrers):
-            if len(kinds := set(map(self._page_kind, circle))) > 1:
+    def _pages_in_order(self) -> Iterator[list[StaleRow]]:
+        """Pages of deletable rows, each row with or after its referrers, and each cycle whole."""
+        page: list[StaleRow] = []
+        for group in ordered_groups(self.stale.deletable(), self.stale.referrers):
+            if len(kinds := set(map(self._page_kind, group))) > 1:
                 continue
             if page and (len(page) >= self._size or self._page_kind(page[0]) not in kinds):
                 yield page
                 page = []
-            page += circle
+            page += group
         if page:
             yield page
 
-    def _page_kind(self, row: Doomed) -> tuple[str, bytes] | None:
-        """Rows of any plain models can go in one request."""
+    def _page_kind(self, row: StaleRow) -> tuple[str, bytes] | None:
+        """What the rows of one request must share. Rows of any plain models can go together."""
         return None if self._schema.is_plain(row.model) else (row.model, row.guard)
 
-    def _delete_page(self, page: list[Doomed]) -> Iterable[tuple[str, int]]:
+    def _delete_page(self, page: list[StaleRow]) -> Iterable[tuple[str, int]]:
         ids, model = _ids(page), self._schema.models[page[0].model]
         if model.is_plain:
             assert isinstance(self._graph, Relational)
@@ -179,13 +185,13 @@ class Pruner:
         kept = {(name, row_id) for name, row_ids in held.items() for row_id in row_ids}
         return self._forget([row for row in page if (row.model, row.id) not in kept])
 
-    def _forget(self, gone: list[Doomed]) -> Iterable[tuple[str, int]]:
+    def _forget(self, gone: list[StaleRow]) -> Iterable[tuple[str, int]]:
         self.stale.forget(row.key for row in gone)
         return Counter(row.model for row in gone).items()
 
     def _cut_links(self) -> None:
-        """Keys form no cycle, so with their other references cleared, doomed rows form none."""
-        for name, found in groupby(self.stale.links_among_doomed(), itemgetter(0)):
+        """Breaks cycles among deletable rows, by clearing their references outside their keys."""
+        for name, found in groupby(self.stale.links_among_deletable(), itemgetter(0)):
             model = self._schema.models[name]
             links = ((key, link) for _, key, link in found if _can_be_cut(model, link))
             while page := list(islice(links, self._size)):
@@ -206,7 +212,7 @@ class Pruner:
         return list(compress(models, self._graph.exists([(m.name, where) for m in models])))
 
 
-def _ids(rows: Iterable[Doomed]) -> Ids:
+def _ids(rows: Iterable[StaleRow]) -> Ids:
     ids: Ids = {}
     for row in rows:
         ids.setdefault(row.model, []).append(row.id)

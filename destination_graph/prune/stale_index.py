@@ -1,4 +1,4 @@
-"""Which rows a run wrote, which others the graph has, and what refers to those. Kept on disk."""
+"""Keeps on disk the keys that a run wrote, the stale rows, and the links that lead to those."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -54,7 +54,7 @@ where model = ? and guard = ? and id > ? and not needed and not exists (
 )
 order by id limit ?
 """
-_LINKS_AMONG_DOOMED = """
+_LINKS_AMONG_DELETABLE = """
 select distinct other.model, referrer, name
 from links join stale on stale.key = target join stale as other on other.key = referrer
 where not stale.needed order by 1, 2
@@ -62,7 +62,9 @@ where not stale.needed order by 1, 2
 _REFERRERS = "select model, guard, id, key from links join stale on key = referrer where target = ?"
 
 
-class Doomed(NamedTuple):
+class StaleRow(NamedTuple):
+    """A stored row that the run did not write. `guard` is its condition for deletion, as JSON."""
+
     model: str
     guard: bytes
     id: str
@@ -70,6 +72,8 @@ class Doomed(NamedTuple):
 
 
 class Link(NamedTuple):
+    """A reference or foreign key from one row to another."""
+
     referrer: bytes
     is_phantom: bool
     name: str
@@ -77,7 +81,7 @@ class Link(NamedTuple):
 
 
 class StaleRows:
-    """A stale row is doomed unless a row that stays needs it, directly or through others."""
+    """The stale rows. One is deletable unless a row that stays needs it, even indirectly."""
 
     def __init__(self) -> None:
         self._db = scratch.database(_TABLES)
@@ -98,7 +102,7 @@ class StaleRows:
         self._db.executemany(_NOTE_ALIAS, ({"alias": a, "key": key} for a in (key, *aliases)))
 
     def note_taken(self, aliases: Iterable[bytes]) -> None:
-        """These now name a written row, whichever stale row still has the same values."""
+        """Notes aliases that now name a written row, even if a stale row has the same values."""
         self._db.executemany("insert or ignore into taken values (?)", ((a,) for a in aliases))
 
     def note_links(self, links: Iterable[Link]) -> None:
@@ -125,12 +129,12 @@ class StaleRows:
         counts = self._db.execute("select model, count(*) from written group by model")
         return sum(count for model, count in counts if model in models)
 
-    def is_doomed(self, key: bytes) -> bool:
+    def is_deletable(self, key: bytes) -> bool:
         query = "select 1 from stale where key = ? and not needed"
         return self._db.execute(query, (key,)).fetchone() is not None
 
     def free_pages(self, model: str, size: int) -> Iterator[tuple[bytes, dict[str, bytes]]]:
-        """Doomed rows that no other is known to refer to: a guard, and tokens by id."""
+        """Pages of deletable rows that no other is known to refer to: a guard, and tokens by id."""
         guards = self._db.execute("select distinct guard from stale where model = ?", (model,))
         for (guard,) in guards.fetchall():
             after = ""
@@ -138,14 +142,14 @@ class StaleRows:
                 yield guard, {row_id: key for key, row_id in page}
                 after = page[-1][1]
 
-    def doomed(self) -> Iterator[Doomed]:
+    def deletable(self) -> Iterator[StaleRow]:
         query = "select model, guard, id, key from stale where not needed order by 1, 2, 3"
-        return map(Doomed._make, self._db.execute(query).fetchall())
+        return map(StaleRow._make, self._db.execute(query).fetchall())
 
-    def referrers(self, row: Doomed) -> Iterator[Doomed]:
-        """The doomed rows that refer to one."""
-        return map(Doomed._make, self._db.execute(_REFERRERS, (row.key,)).fetchall())
+    def referrers(self, row: StaleRow) -> Iterator[StaleRow]:
+        """The deletable rows that refer to one."""
+        return map(StaleRow._make, self._db.execute(_REFERRERS, (row.key,)).fetchall())
 
-    def links_among_doomed(self) -> Iterator[tuple[str, bytes, str]]:
+    def links_among_deletable(self) -> Iterator[tuple[str, bytes, str]]:
         """Each referrer's model and token, and the reference's name, model by model."""
-        return self._db.execute(_LINKS_AMONG_DOOMED)
+        return self._db.execute(_LINKS_AMONG_DELETABLE)

@@ -1,1 +1,1 @@
-"""Step 1: reads Airbyte records as rows and operations of the destination's schema."""
+"""Step 1: reads Airbyte records as rows and operations, and tracks the source's status."""

@@ -1,4 +1,4 @@
-"""What a record holds: rows, and operations on rows."""
+"""Splits a record's data into entries: rows, and operations on rows."""
 
 from collections.abc import Container
 from typing import Any
@@ -17,6 +17,8 @@ COPY_AGAIN = "Copy the row from its source again."
 
 
 class Entry(msgspec.Struct):
+    """One row or operation, as JSON that has not yet been validated against the schema."""
+
     model: str
     operation: str
     """One of OPERATIONS, or empty for a plain row."""
@@ -26,9 +28,9 @@ class Entry(msgspec.Struct):
     has_foreign_id: bool = False
     """Its `where` holds an id of the source graph, with no key to stand in for it."""
     masked_by: str = ""
-    """The fingerprint of the mask that its values have passed."""
+    """The fingerprint of the mask that has been applied to it."""
     fault: str = ""
-    """Why it must be refused, where its body no longer shows that."""
+    """Why it is invalid, if masking has hidden the reason."""
 
     @property
     def name(self) -> str:
@@ -43,6 +45,7 @@ class Entry(msgspec.Struct):
         return data if self.operation == "Upsert" and type(data) is dict else None
 
     def describe(self, schema: Schema) -> str:
+        """Names the entry for an error: its model, and its key or condition."""
         model, row = schema.models.get(self.model), self.row
         if model and row:
             known_by = {name: row[name] for name in model.key if name in row}
@@ -57,7 +60,7 @@ def is_phantom(row: JsonObject) -> bool:
 
 
 def entries_in(data: Any, models: Container[str] = ()) -> list[Entry]:
-    """Takes `{M: row}` (Flat), `{M: [row, …]}` (Nested) or `{id, record: {M: row}}`.
+    """Finds the entries in `{M: row}` (Flat), `{M: [row, …]}` (Nested) or `{id, record: {M: row}}`.
 
     `models` are the names that mean a model, even if they look like something else.
     """
@@ -77,7 +80,7 @@ def entries_in(data: Any, models: Container[str] = ()) -> list[Entry]:
     if not has_suffix or name in models:
         model, operation = name, ""
     elif operation not in OPERATIONS:
-        raise RowError(f"{name} is no operation. The operations are {', '.join(OPERATIONS)}.")
+        raise RowError(f"{name} is not an operation. The operations are {', '.join(OPERATIONS)}.")
     bodies = held if type(held) is list else [held]
     for body in bodies:
         if type(body) is not dict:
@@ -86,7 +89,7 @@ def entries_in(data: Any, models: Container[str] = ()) -> list[Entry]:
 
 
 def sole_entry(data: Any, models: Container[str] = ()) -> Entry | None:
-    """For data that may have any shape, such as an expression's input."""
+    """The entry in data of any shape, or None unless it holds exactly one."""
     try:
         entries = entries_in(data, models)
     except RowError:

@@ -1,4 +1,4 @@
-"""The rows that a row refers to, which exist wherever it does."""
+"""Finds the rows that a row refers to. Writing a row creates those that are missing."""
 
 from collections.abc import Iterable, Iterator
 from typing import cast
@@ -6,10 +6,12 @@ from typing import cast
 from graph_core.model.rows import Key, Row, token
 from graph_core.model.schema import Schema
 
-_MOST_REMEMBERED, _MOST_REMEMBERED_BYTES = 20_000, 8 << 20
+_MAX_SEEN, _MAX_SEEN_BYTES = 20_000, 8 << 20
 
 
 class ReferencedRows:
+    """Follows references, also those inside keys, and remembers the recent ones."""
+
     def __init__(self, schema: Schema) -> None:
         self._in_key = {
             model.name: [
@@ -45,17 +47,14 @@ class ReferencedRows:
             yield from self.behind(inner, part)
 
     def unseen(self, row: Row) -> list[tuple[str, bytes]]:
-        """The model and token of all that the row needs, less most of those given before."""
+        """The model and token of each row that this one refers to, except recently given ones."""
         found, pending = [], self._of_key(row.model, row.key)
         for name, model in self._references[row.model]:
             if (key := row.values.get(name)) is not None:
                 pending.append((model, key))
         for target in pending:
             if target not in self._seen:
-                if (
-                    len(self._seen) >= _MOST_REMEMBERED
-                    or self._seen_bytes >= _MOST_REMEMBERED_BYTES
-                ):
+                if len(self._seen) >= _MAX_SEEN or self._seen_bytes >= _MAX_SEEN_BYTES:
                     self.forget()
                 self._seen.add(target)
                 found.append((target[0], token(*target)))

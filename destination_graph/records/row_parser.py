@@ -1,4 +1,4 @@
-"""Checks a row against the destination's schema and puts it in canonical form."""
+"""Validates a row against the destination's schema and puts it in canonical form."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from graph_core.model.rows import Key, Row
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model, Schema, expanded_member
 from graph_core.model.values import converter, key_converter, kind_of
 
-_MANY_SPELLINGS = ("numeric", "Float", "float8", "jsonb")
+_TYPES_WITH_MANY_FORMATS = ("numeric", "Float", "float8", "jsonb")
 _BOOKKEEPING = ("id", ORIGIN, IS_PHANTOM, REFRESHED_AT, "metadata")
 
 
@@ -29,15 +29,17 @@ class _Shape:
         generated = (field.name for field in model.fields.values() if field.generated)
         bookkeeping = () if model.is_plain else _BOOKKEEPING
         # 1.50 and 1.5 are one key, but a plain table stores the digits that it is given.
-        self.spelled = {
+        self.exact_keys = {
             name: converter(field)
             for name in (model.key if model.is_plain else ())
-            if (field := model.fields[name]).is_list or field.type in _MANY_SPELLINGS
+            if (field := model.fields[name]).is_list or field.type in _TYPES_WITH_MANY_FORMATS
         }
         self.ignored = {"__typename", *bookkeeping, *generated, *model.reverse_fields}
 
 
 class RowParser:
+    """Parses JSON rows into `Row`s. A bad one raises a RowError that names the field."""
+
     def __init__(self, schema: Schema, *, drop_unknown: bool) -> None:
         self.dropped = Counter[str]()
         """Values that have no place in the destination, by `model.field`."""
@@ -52,14 +54,14 @@ class RowParser:
             key = self._take_key(shape.model, values)
         except _FieldError as error:
             raise RowError(f"Field {error.path}: {error.reason}") from None
-        for part, convert in shape.spelled.items():
+        for part, convert in shape.exact_keys.items():
             values[part] = None if given[part] is None else convert(given[part])
         if phantom := is_phantom(given) and not shape.model.is_plain:
             values.pop(ORIGIN, None)
         return Row(name, key, values, phantom)
 
     def key(self, name: str, given: Any) -> Key:
-        """For a row as a graph gave it, which cannot be at fault."""
+        """Parses the key of a row that was read from a graph, and so is known to be valid."""
         return self._reference(name, given)
 
     def _reference(self, name: str, given: Any) -> Key:
@@ -79,7 +81,7 @@ class RowParser:
                 except _FieldError as error:
                     raise _FieldError(f"{name}.{error.path}", error.reason) from None
             elif name not in shape.ignored:
-                values |= self._other(shape, name, given)
+                values |= self._implied_values(shape, name, given)
         return values
 
     def _take_key(self, model: Model, values: JsonObject) -> Key:
@@ -93,8 +95,8 @@ class RowParser:
                 f"{{ {key_selection(self.schema, model)} }}. Give it, as null if it has no value.",
             ) from None
 
-    def _other(self, shape: _Shape, name: str, given: JsonObject) -> JsonObject:
-        """Deals with a name that is not written as it is; returns any values that it implies."""
+    def _implied_values(self, shape: _Shape, name: str, given: JsonObject) -> JsonObject:
+        """Handles a name that is not a writable field. Returns any values that it implies."""
         model, value = shape.model, given[name]
         for reference in model.references.values():
             if name == reference.column:
@@ -112,10 +114,10 @@ class RowParser:
             return {}
         is_known = name in model.fields or name in model.references
         if is_known or model.is_plain or not is_expansion(model, name, given):
-            self._unknown(model, name)
+            self._drop_or_refuse(model, name)
         return {}
 
-    def _unknown(self, model: Model, name: str) -> None:
+    def _drop_or_refuse(self, model: Model, name: str) -> None:
         if self._drop_unknown:
             self.dropped[f"{model.name}.{name}"] += 1
             return
@@ -152,7 +154,7 @@ class RowParser:
 
 
 def key_selection(schema: Schema, model: Model, within: tuple[str, ...] = ()) -> str:
-    """The key as a query would select it."""
+    """A model's key as a query would select it, for error messages."""
     return " ".join(
         f"{name} {{ {key_selection(schema, schema.models[target], (*within, target))} }}"
         if name in model.references and (target := model.references[name].model) not in within

@@ -1,4 +1,4 @@
-"""What the catalog's streams mean for the rows: their origin, and who converts them."""
+"""Works out from the catalog's streams the connection's origin, and which are transformed."""
 
 from collections.abc import Collection
 
@@ -17,7 +17,7 @@ def is_graph_stream(name: str) -> bool:
 
 
 def connection_origin(config: DestinationConfig, streams: Collection[str]) -> str:
-    """Stream names are `<origin>__<source>__<stream>`, where a runner has prefixed them."""
+    """The `origin` setting, or else the prefix of names such as `<origin>__<source>__<stream>`."""
     if config.origin:
         return config.origin
     origins = {name.split("__")[0] if _has_origin(name) else "" for name in streams}
@@ -27,11 +27,12 @@ def connection_origin(config: DestinationConfig, streams: Collection[str]) -> st
 
 
 def _has_origin(stream: str) -> bool:
-    """Another source's own name for a stream may have two parts, as `Account__c` does."""
+    """Whether a name has a prefix. A source's own name may have two parts, as `Account__c` does."""
     return stream.count("__") >= (1 if is_graph_stream(stream) else 2)
 
 
 def transformed_streams(config: DestinationConfig, streams: Collection[str]) -> set[str]:
+    """The streams that the expression applies to. Raises if the settings do not fit them."""
     others = {name for name in streams if not is_graph_stream(name)}
     if config.jsonata_expression is None:
         if others:

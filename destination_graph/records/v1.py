@@ -10,6 +10,8 @@ _PLURALS = (("ies", "y"), ("s", ""), ("es", ""), ("", ""))
 
 
 class V1Records:
+    """Reshapes V1 records into the form that all others have."""
+
     def __init__(self, schema: Schema) -> None:
         self._models = schema.models
         self._model_at = cache(self._find_model)
@@ -28,6 +30,7 @@ class V1Records:
         return data
 
     def lift_metadata(self, entry: Entry) -> None:
+        """Copies the origin and `isPhantom` from `metadata` into the row itself."""
         metadata = entry.body.get("metadata")
         if type(metadata) is dict and not entry.operation:
             model = self._models.get(entry.model)
@@ -36,7 +39,7 @@ class V1Records:
                 entry.body = lifted | entry.body
 
     def _find_model(self, path: tuple[str, ...]) -> str:
-        """If the graph has none that fits, the likeliest name, for the error that will follow."""
+        """The model that a path lists. If the graph has none, the likeliest name, for the error."""
         *namespaces, listed = path
         plural = "_".join([*namespaces, listed[:1].upper() + listed[1:]])
         names = [plural.removesuffix(end) + one for end, one in _PLURALS if plural.endswith(end)]

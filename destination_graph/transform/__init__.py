@@ -1,1 +1,1 @@
-"""Step 2: applies the JSONata expression, and sets each row's origin."""
+"""Step 2: applies the JSONata expression."""

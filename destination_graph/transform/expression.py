@@ -1,4 +1,4 @@
-"""A JSONata expression, compiled once and bounded for each record."""
+"""Compiles and runs a JSONata expression, and explains its errors."""
 
 from typing import Any
 
@@ -21,6 +21,8 @@ _STAND_INS = ("D3120", "D3121", "Unexpected")
 
 
 class Expression:
+    """A JSONata expression, compiled once, with limits of time and memory for each record."""
+
     def __init__(self, text: str, *, seconds: float, may_quote_values: bool = True) -> None:
         self._text, self._seconds, self._may_quote_values = text, seconds, may_quote_values
         limits.start(_SECONDS_TO_COMPILE)
@@ -43,7 +45,7 @@ class Expression:
         self._engine.environment.set_evaluate_entry_callback(limits.check)
 
     def apply(self, record: JsonObject) -> Any:
-        """None stands for no result as well as for null."""
+        """Evaluates the expression on a record. None stands for no result as well as for null."""
         given = to_engine(record)
         Jsonata.CURRENT.jsonata = self._engine  # Or `$now` would ask the last one compiled.
         limits.start(self._seconds)

@@ -9,7 +9,7 @@ from graph_core.model.schema import Model, Schema
 
 
 def replace_foreign_ids(schema: Schema, entry: Entry, source: Entry) -> None:
-    """`source` is the input row from which an expression made `entry`."""
+    """Rewrites `entry`'s condition with keys from `source`, the input row that it was made from."""
     model = schema.models.get(entry.model)
     if model is None or source.row is None or "where" not in entry.body:
         return

@@ -1,9 +1,9 @@
-"""Stores batches side by side, yet with the result of storing them in order."""
+"""Stores batches of rows in parallel, with the same result as storing them in order."""
 
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from destination_graph.records.entries import Entry
 from graph_core.model.rows import Row
@@ -17,15 +17,20 @@ _MAX_WAITING_CALLS = 1000
 Batch = list[tuple[Row, Entry]]
 
 
-class _Reach:
+class _Footprint:
+    """The keys and models that a batch writes, and the models that it refers to."""
+
     def __init__(self, schema: Schema, batch: Batch) -> None:
         self.keys = {(row.model, row.key) for row, _ in batch}
         self.models = {model for model, _ in self.keys}
         self.targets = {t for m in self.models for t in schema.models[m].targets() if t != m}
 
-    def meets(self, other: "_Reach") -> bool:
-        """Writes to one key must stay in order. And a row that is written beside one that refers
-        to it would be written twice, or the two would deadlock."""
+    def conflicts_with(self, other: "_Footprint") -> bool:
+        """Whether the two batches must not be stored at the same time.
+
+        Writes to one key must stay in order. And a row that is written beside one that refers to it
+        would be written twice, or the two would deadlock.
+        """
         return not (
             self.keys.isdisjoint(other.keys)
             and self.models.isdisjoint(other.targets)
@@ -33,14 +38,15 @@ class _Reach:
         )
 
 
-@dataclass(frozen=True)
-class _Running:
-    reach: _Reach
+class _Running(NamedTuple):
+    footprint: _Footprint
     stored: Future[None]
     size: int
 
 
 class Batches:
+    """Collects rows into batches, and stores up to `jobs` of them at once."""
+
     def __init__(
         self, schema: Schema, store: Callable[[Batch], None], *, size: int, jobs: int
     ) -> None:
@@ -75,7 +81,7 @@ class Batches:
             self._calls.popleft().result()
 
     def close(self) -> None:
-        """After a failure, lets the calls that are still due be made."""
+        """Makes the callbacks that are still due, even after a failure, and stops the threads."""
         wait(self._calls)
         self._writers.shutdown(wait=False, cancel_futures=True)
         self._caller.shutdown(wait=False)
@@ -87,10 +93,14 @@ class Batches:
         while self._running and self._running_bytes() + self._open_bytes > MAX_RUNNING_BYTES:
             self._retire(keep=len(self._running) - 1)
         batch, size, self._open, self._open_bytes = self._open, self._open_bytes, [], 0
-        reach = _Reach(self._schema, batch)
-        earlier = [running.stored for running in self._running if running.reach.meets(reach)]
+        footprint = _Footprint(self._schema, batch)
+        earlier = [
+            running.stored
+            for running in self._running
+            if running.footprint.conflicts_with(footprint)
+        ]
         stored = self._writers.submit(_after, earlier, lambda: self._store(batch))
-        self._running.append(_Running(reach, stored, size))
+        self._running.append(_Running(footprint, stored, size))
 
     def _running_bytes(self) -> int:
         return sum(running.size for running in self._running)

@@ -13,7 +13,7 @@ from graph_core.model.rows import Row
 
 
 class Commit:
-    """All that depends on whether the graph is staged."""
+    """Ends a run's writes, and hides from the other steps whether the graph is staged."""
 
     def __init__(
         self, graph: Graph, source: SourceStatus, rejects: Rejects, report: OnProgress

@@ -1,4 +1,4 @@
-"""Entries that wait on disk for the end of the input."""
+"""Keeps on disk the entries that must wait for the end of the input."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,8 @@ Sized = tuple[Entry, int]
 
 
 class DeferredEntries:
+    """A queue of entries in a temporary database, ordered by their `at`."""
+
     def __init__(self) -> None:
         self._db = scratch.database("create table waiting (at real, entry blob)")
         self.is_empty = True

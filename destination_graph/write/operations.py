@@ -1,8 +1,7 @@
-"""What an entry asks of the graph, checked against the schema."""
+"""Parses an entry into an operation: a row to upsert, a deletion or a flush."""
 
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from destination_graph.records.entries import Entry
 from destination_graph.records.row_parser import RowParser
@@ -14,20 +13,22 @@ from graph_core.model.schema import ORIGIN, Field, Model, Schema
 from graph_core.model.values import as_input, converter, kind_of
 
 
-@dataclass(frozen=True)
-class Deletion:
+class Deletion(NamedTuple):
+    """Deletes the rows of a model that meet a condition."""
+
     model: Model
     where: Condition
 
 
 class Flush:
-    pass
+    """Waits until the rows before it are stored."""
 
 
 Operation = Row | Deletion | Flush
 
 
 def parse(entry: Entry, rows: RowParser) -> Operation:
+    """Validates the entry against the schema. Raises RowError."""
     if entry.fault:
         raise RowError(entry.fault)
     if not entry.operation:
@@ -74,10 +75,12 @@ def _update(model: Model, body: JsonObject, rows: RowParser) -> Row:
     fields = {*model.fields, *model.references}
     for name in (name for name in mask if name not in patch):
         if name not in fields:
-            raise RowError(f"`mask` names no field {name}.{suggestion(name, model.data_names())}")
+            raise RowError(
+                f"`mask` lists an unknown field, {name}.{suggestion(name, model.data_names())}"
+            )
         for stray in patch.keys() - fields - set(mask):
             if hint := suggestion(stray, [name]):
-                raise RowError(f"`patch` names no field {stray}.{hint}")
+                raise RowError(f"`patch` has an unknown field, {stray}.{hint}")
     row = rows.row(model.name, where | {name: patch[name] for name in mask if name in patch})
     if row.key != target.key:
         raise RowError("An update cannot change the key. Delete the row and write a new one.")
@@ -86,7 +89,7 @@ def _update(model: Model, body: JsonObject, rows: RowParser) -> Row:
 
 
 def _condition(schema: Schema, model: Model, where: Any, path: str) -> Condition:
-    """Keeps every condition, since each one left out makes a deletion match more."""
+    """Translates a deletion's `where`. No test is left out, since it would then match more."""
     if type(where) is not dict or not where:
         raise RowError(f"`{path}` must be an object with a condition, or every row would match.")
     columns = {r.column: Field(r.column, "String") for r in model.references.values()}

@@ -1,4 +1,4 @@
-"""Decides each row's origin."""
+"""Decides the origin with which each row is written."""
 
 import logging
 from collections.abc import Collection

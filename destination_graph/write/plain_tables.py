@@ -1,6 +1,7 @@
-"""Stores the rows of plain models. A row waits while it lacks a parent, or while it is blocked.
+"""Writes the rows of plain tables, where foreign keys and unique constraints impose an order.
 
-A stored row blocks it by holding one of its unique values. Later writes or a mirror may free that.
+A row waits while it lacks a parent, or while a stored row blocks it by holding one of its unique
+values. Later writes or a mirror may free that value.
 """
 
 from collections import Counter
@@ -19,10 +20,12 @@ from graph_core.model.foreign_keys import MAX_ROWS_TOGETHER, BlockedError, Early
 _ROWS_BLOCKED_TOGETHER = 32
 
 
-class PlainRows:
+class PlainTableWriter:
+    """Writes rows, sets aside those that must wait, and retries them."""
+
     def __init__(self, graph: Graph, rejects: Rejects, report: OnProgress, size: int) -> None:
         self._graph, self._rejects, self._report, self._size = graph, rejects, report, size
-        self.waiting = OrphanRows(graph.schema)
+        self.orphans = OrphanRows(graph.schema)
         self._blocked_together = _ROWS_BLOCKED_TOGETHER
         self._failed_exchange = ""
 
@@ -31,22 +34,22 @@ class PlainRows:
 
     def release(self, *, may_wait: bool) -> None:
         """Tries the waiting rows again. Call it only while no batch is being stored."""
-        for circles in self.waiting.release(self._size):
+        for groups in self.orphans.release(self._size):
             try:
-                self._write(circles, may_wait=may_wait)
+                self._write(groups, may_wait=may_wait)
             except ServerError as error:
-                raise ServerError(f"Could not write {circles[0][0][0].model}. {error}") from error
+                raise ServerError(f"Could not write {groups[0][0][0].model}. {error}") from error
 
     def retry(self) -> bool:
         """Stores the waiting rows that can be by now. True if stored rows still block some."""
-        while before := self.waiting.count:
+        while before := self.orphans.count:
             self.release(may_wait=True)
-            if self.waiting.has_blocked or self.waiting.count == before:
+            if self.orphans.has_blocked or self.orphans.count == before:
                 break
-        if self.waiting.count > MAX_ROWS_TOGETHER and self._blocked_together > 1:
+        if self.orphans.count > MAX_ROWS_TOGETHER and self._blocked_together > 1:
             self._blocked_together = 1
             self.release(may_wait=True)
-        return self.waiting.has_blocked
+        return self.orphans.has_blocked
 
     def finish(self) -> None:
         """Stores or refuses every waiting row."""
@@ -57,24 +60,24 @@ class PlainRows:
     def exchange(self, stale: Ids) -> bool:
         """Stores all the waiting rows at once, in place of the stale ones. False if that fails."""
         assert isinstance(self._graph, Constrained)
-        if self.waiting.count + sum(map(len, stale.values())) > MAX_ROWS_TOGETHER:
+        if self.orphans.count + sum(map(len, stale.values())) > MAX_ROWS_TOGETHER:
             self._failed_exchange = f"They are more than {MAX_ROWS_TOGETHER:,}."
             return False
-        batch = list(chain.from_iterable(chain.from_iterable(self.waiting.release(self._size))))
+        batch = list(chain.from_iterable(chain.from_iterable(self.orphans.release(self._size))))
         try:
             self._graph.replace_together([row for row, _ in batch], stale)
         except (RowError, RefusalError) as error:
             self._failed_exchange = str(error)
-            self.waiting.add(batch)
+            self.orphans.add(batch)
             return False
         self._count(batch)
         return True
 
-    def _write(self, circles: list[Batch], *, may_wait: bool) -> None:
-        """Narrows a refusal down to one circle: a row, or rows that cannot be parted."""
+    def _write(self, groups: list[Batch], *, may_wait: bool) -> None:
+        """Writes groups of rows. After a refusal, it halves them until the bad group is found."""
         assert isinstance(self._graph, Relational)
-        circles = self.waiting.take_in_successors(circles)
-        if not (batch := list(chain.from_iterable(circles))):
+        groups = self.orphans.hold_rows_of_waiting_keys(groups)
+        if not (batch := list(chain.from_iterable(groups))):
             return
         try:
             self._graph.write_together([row for row, _ in batch])
@@ -82,11 +85,11 @@ class PlainRows:
             self._count(self._set_aside(batch, error, may_wait=may_wait))
         except RowError as error:
             is_blocked = isinstance(error, BlockedError)
-            if is_blocked and may_wait and len(circles) <= self._blocked_together:
-                self.waiting.add(batch)
-            elif len(circles) > 1:
-                self._write(circles[: len(circles) // 2], may_wait=may_wait)
-                self._write(circles[len(circles) // 2 :], may_wait=may_wait)
+            if is_blocked and may_wait and len(groups) <= self._blocked_together:
+                self.orphans.add(batch)
+            elif len(groups) > 1:
+                self._write(groups[: len(groups) // 2], may_wait=may_wait)
+                self._write(groups[len(groups) // 2 :], may_wait=may_wait)
             else:
                 for _, entry in batch:
                     self._rejects.entry(entry, self._explained(error) if is_blocked else error)
@@ -104,10 +107,10 @@ class PlainRows:
         self._report(Progress({"written": written}, dict.fromkeys(written, LastWrite())))
 
     def _set_aside(self, batch: Batch, error: EarlyError, *, may_wait: bool) -> Batch:
-        """Gives the rows that were written."""
+        """Holds or rejects the rows that lack a parent. Returns the others, which were written."""
         early = [(row, entry) for row, entry in batch if (row.model, row.key) in error.missing]
         if may_wait:
-            self.waiting.add(early, {parent.model for parent in error.missing.values()})
+            self.orphans.add(early, {parent.model for parent in error.missing.values()})
         else:
             for row, entry in early:
                 orphan = RowError(

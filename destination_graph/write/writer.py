@@ -1,4 +1,4 @@
-"""Carries operations out on the graph, and finds the very row that it refuses."""
+"""Applies operations to the graph. When a batch is refused, it finds the row at fault."""
 
 import logging
 from collections import defaultdict
@@ -15,7 +15,7 @@ from destination_graph.write.batches import Batch, Batches
 from destination_graph.write.commit import Commit
 from destination_graph.write.deferred import DeferredEntries, Sized
 from destination_graph.write.operations import Deletion, Operation
-from destination_graph.write.plain_tables import PlainRows
+from destination_graph.write.plain_tables import PlainTableWriter
 from graph_core.airbyte import messages
 from graph_core.airbyte.progress import LastWrite, Progress
 from graph_core.dialects.interface import Graph
@@ -37,11 +37,11 @@ class Writer:
         self.rejects = Rejects(config, graph.schema, output)
         self.commit = Commit(graph, source, self.rejects, output.report)
         self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
-        self.plain = PlainRows(graph, self.rejects, self.commit.report, size)
+        self.plain = PlainTableWriter(graph, self.rejects, self.commit.report, size)
         self.is_dry_run, self._graph = config.dry_run, graph
         self._max_delete = 1 if config.max_delete is None else config.max_delete
         self._postponed, self._deferred = DeferredEntries(), DeferredEntries()
-        self._met: set[str] = set()
+        self._started_models: set[str] = set()
 
     @property
     def is_holding_back(self) -> bool:
@@ -51,7 +51,7 @@ class Writer:
     @property
     def has_orphans(self) -> bool:
         """Whether finished batches have left rows that still wait, as for their parents."""
-        return not self.plain.waiting.is_empty
+        return not self.plain.orphans.is_empty
 
     def add(self, operation: Operation, entry: Entry, size: int, *, postpone: bool) -> None:
         """Takes the next operation. After one is postponed, all are, to keep their order."""
@@ -81,8 +81,8 @@ class Writer:
 
     def _apply(self, operation: Operation, entry: Entry, size: int) -> None:
         if isinstance(operation, Row):
-            if operation.model not in self._met:
-                self._meet(operation.model)
+            if operation.model not in self._started_models:
+                self._start_model(operation.model)
             self.batches.add(operation, entry, size)
             return
         self.batches.finish()
@@ -96,18 +96,18 @@ class Writer:
                 raise ServerError(f"Could not delete from {entry.model}. {error}") from error
 
     def flush(self) -> None:
-        """Stores all that has come. A row that is still blocked or orphaned is refused."""
+        """Stores all the rows so far. One that is still blocked or an orphan is rejected."""
         self.batches.finish()
         self.plain.finish()
 
-    def _meet(self, model: str) -> None:
-        """Models mostly come whole, so the start of one is the time to try waiting rows again."""
+    def _start_model(self, model: str) -> None:
+        """When a new model starts, retries the rows that lacked a parent."""
         if self._graph.schema.models[model].foreign_keys or self.has_orphans:
             self.batches.finish()
-            waiting = self.plain.waiting
-            if waiting.awaited <= self._met and not waiting.has_blocked:
+            orphans = self.plain.orphans
+            if orphans.awaited <= self._started_models and not orphans.has_blocked:
                 self.plain.release(may_wait=True)
-        self._met.add(model)
+        self._started_models.add(model)
 
     def _store(self, batch: Batch) -> None:
         by_model = defaultdict[str, Batch](list)

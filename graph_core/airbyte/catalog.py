@@ -1,27 +1,30 @@
-"""The streams that a configured Airbyte catalog asks for."""
+"""Parses a configured Airbyte catalog into its streams."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from graph_core.errors import ConfigError
 
 
-@dataclass(frozen=True)
-class StreamSchema:
+class StreamSchema(msgspec.Struct, frozen=True):
+    """The part of a stream's JSON Schema that we read."""
+
     properties: dict[str, Any] | None = None
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(msgspec.Struct, frozen=True):
+    """A stream as its source describes it."""
+
     name: str
     json_schema: StreamSchema | None = None
 
 
-@dataclass(frozen=True)
-class ConfiguredStream:
+class ConfiguredStream(msgspec.Struct, frozen=True):
+    """A stream, and how this run is to read and write it."""
+
     stream: Stream
     sync_mode: str = "full_refresh"
     destination_sync_mode: str = "append"
@@ -34,6 +37,10 @@ class ConfiguredStream:
         return self.stream.json_schema.properties if self.stream.json_schema else None
 
     @property
+    def is_overwritten(self) -> bool:
+        return self.destination_sync_mode == "overwrite"
+
+    @property
     def truncates(self) -> bool:
         """Whether Airbyte's platform wants the rows of earlier syncs removed.
 
@@ -43,13 +50,12 @@ class ConfiguredStream:
         return bool(self.minimum_generation_id) and self.sync_id != 1
 
 
-@dataclass(frozen=True)
-class _Catalog:
+class _Catalog(msgspec.Struct, frozen=True):
     streams: list[ConfiguredStream]
 
 
 def configured_streams(catalog: Any) -> dict[str, ConfiguredStream]:
-    """By name. Streams of one name in several namespaces count as one."""
+    """The catalog's streams by name. Streams of one name in several namespaces count as one."""
     try:
         given = msgspec.convert(catalog, _Catalog).streams
     except msgspec.ValidationError as error:
@@ -58,13 +64,9 @@ def configured_streams(catalog: Any) -> dict[str, ConfiguredStream]:
     for entry in given:
         this = replace(entry, destination_sync_mode="overwrite") if entry.truncates else entry
         other = streams.setdefault(entry.stream.name, this)
-        if _is_overwritten(this) != _is_overwritten(other):
+        if this.is_overwritten != other.is_overwritten:
             raise ConfigError(
                 f"The catalog has two streams named {entry.stream.name}, and overwrites only one, "
                 "which would delete the other's rows. Give both the same sync mode."
             )
     return streams
-
-
-def _is_overwritten(stream: ConfiguredStream) -> bool:
-    return stream.destination_sync_mode == "overwrite"

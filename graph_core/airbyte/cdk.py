@@ -11,7 +11,7 @@ from graph_core.errors import GraphferryError
 
 
 class OwnConfig:
-    """Leaves a config to our models, whose errors suggest a key and never quote a value."""
+    """Turns off the CDK's config validation: our errors suggest a key and never quote a value."""
 
     check_config_against_spec = False
 
@@ -24,6 +24,7 @@ class OwnConfig:
 
 
 def connection_status(check: Callable[[], None]) -> AirbyteConnectionStatus:
+    """Runs a check, and gives its outcome as Airbyte's answer."""
     try:
         check()
     except GraphferryError as error:

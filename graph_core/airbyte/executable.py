@@ -1,4 +1,4 @@
-"""What both connector executables do around their work: logs, errors and the exit code."""
+"""Runs a connector as a program: sends its logs and errors as messages, and sets its exit code."""
 
 import gc
 import logging
@@ -32,12 +32,16 @@ def show_debug_logs() -> None:
 
 
 def collect_garbage_seldom() -> None:
-    """Rows are many small objects with no cycles, which Python would search again and again."""
+    """Makes garbage collection rare. Call it only in a process of our own.
+
+    Rows are many small objects with no cycles, which Python would search again and again.
+    """
     gc.freeze()
     gc.set_threshold(200_000)
 
 
 def run(work: Callable[[messages.Output], int]) -> NoReturn:
+    """Runs `work` with standard output as its `Output`, and ends the process."""
     collect_garbage_seldom()
     output = messages.Output(sys.stdout.buffer)
     for package in _PACKAGES:
@@ -64,7 +68,7 @@ def run(work: Callable[[messages.Output], int]) -> NoReturn:
 
 
 def _refuse_repeats(words: list[str]) -> None:
-    """argparse would keep only the last."""
+    """Refuses an option that is given twice, of which argparse would keep only the last."""
     flags = [word.partition("=")[0] for word in words]
     for flag in ("--config", "--catalog", "--state"):
         if flags.count(flag) > 1:

@@ -1,4 +1,4 @@
-"""Airbyte messages as lines of JSON.
+"""Reads, builds and writes Airbyte messages, as lines of JSON.
 
 The CDK's own serializer and parser are not used for these: they remove nulls, round long numbers
 and pass over a broken line.
@@ -69,7 +69,7 @@ def lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
 
 
 def parse(line: bytes) -> JsonObject:
-    """Raises ValueError unless the line is an Airbyte message."""
+    """Parses a line. Raises ValueError unless it is an Airbyte message."""
     message = exact_json.decode(line)
     if line.count(b"{") + line.count(b"[") > exact_json.MAX_DEPTH:
         exact_json.check_depth(message)
@@ -83,12 +83,15 @@ def parse(line: bytes) -> JsonObject:
 
 
 def is_checkpoint(message: JsonObject) -> bool:
-    """Faros's sources also send their config and logs as STATE, with a state that is not theirs."""
+    """Whether the message is a state to resume from.
+
+    Faros's sources also send their config and logs as STATE, with a state that is not theirs.
+    """
     return message["type"] == "STATE" and not message.keys() & {"redactedConfig", "logs"}
 
 
 def reported_error(message: JsonObject) -> str | None:
-    """The failure that a message tells of, in Airbyte's way or in Faros's."""
+    """The failure that a message reports, in Airbyte's format or in Faros's."""
     match message:
         case {"type": "TRACE", "trace": {"type": "ERROR", "error": dict(error)}}:
             return str(error.get("message") or error.get("internal_message") or _NO_REASON)

@@ -1,4 +1,4 @@
-"""What the destination holds, as facts for the ledger, read here or by a process of its own."""
+"""Reads the rows that the destination holds, in this process or in a child."""
 
 import logging
 import os
@@ -29,6 +29,7 @@ def reads_of(graph: Graph, names: Collection[str], *, keys_only: bool) -> list[R
 def read_facts(
     graph: Graph, names: Collection[str], jobs: int, *, keys_only: bool = False
 ) -> Iterator[list[OrderedFact]]:
+    """Reads these models, and gives each page as facts for `SortedRows`."""
     reads = reads_of(graph, names, keys_only=keys_only)
     parser, targets = RowParser(graph.schema, drop_unknown=True), ReferencedRows(graph.schema)
     for read, rows in read_whole(graph, reads, jobs):
@@ -39,7 +40,7 @@ def read_facts(
 def read_facts_in_a_child(
     config: DestinationConfig, names: Collection[str], page_size: int
 ) -> Iterator[list[OrderedFact]]:
-    """One Python process cannot parse both graphs' rows at once."""
+    """Like `read_facts`, in a child process: one cannot parse both graphs' rows at once."""
     pipe = subprocess.PIPE
     command = [sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(
@@ -58,30 +59,34 @@ def read_facts_in_a_child(
                 else:
                     yield received
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            raise GraphferryError("The process that was reading it has died.") from None
+            raise GraphferryError("The process that was reading its rows has died.") from None
         finally:
             child.kill()
 
 
-class _Parent(logging.Handler):
-    def tell(self, news: object) -> None:
+class _ToParent(logging.Handler):
+    """Sends the child's pages, warnings and error to its parent, as pickles."""
+
+    def send(self, item: object) -> None:
         with self.lock or nullcontext():
-            sys.stdout.buffer.write(pickle.dumps(news))
+            sys.stdout.buffer.write(pickle.dumps(item))
             sys.stdout.buffer.flush()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.tell(secrets.scrub(record.getMessage()))
+        self.send(secrets.scrub(record.getMessage()))
 
 
-def _read_for(parent: _Parent, config: DestinationConfig, names: set[str], page_size: int) -> None:
+def _read_for(
+    parent: _ToParent, config: DestinationConfig, names: set[str], page_size: int
+) -> None:
     try:
         graph = config.edition_configs.open(rows_per_request=page_size)
         graph.check()
         for facts in read_facts(graph, names, config.jobs):
-            parent.tell(facts)
-        parent.tell(None)
+            parent.send(facts)
+        parent.send(None)
     except Exception as error:  # noqa: BLE001
-        parent.tell(public_class(error)(secrets.scrub(str(error))))
+        parent.send(public_class(error)(secrets.scrub(str(error))))
 
 
 def _main() -> None:
@@ -89,7 +94,7 @@ def _main() -> None:
     hidden, *job = pickle.load(sys.stdin.buffer)
     for secret in hidden:
         secrets.hide(secret)
-    logging.getLogger().addHandler(parent := _Parent())
+    logging.getLogger().addHandler(parent := _ToParent())
     Thread(target=_read_for, args=(parent, *job), daemon=True).start()
     sys.stdin.buffer.read()  # Returns when the parent has gone, however it went.
     os._exit(0)

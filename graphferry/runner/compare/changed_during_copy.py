@@ -1,4 +1,4 @@
-"""The rows of a graph that change after a moment. A graph that stamps no rows shows none."""
+"""Finds the rows that have changed since a moment. A graph with no cursor field shows none."""
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from source_graphql import Read
 
 @dataclass(frozen=True)
 class Moment:
+    """A point in time on one graph's server."""
+
     time: datetime
     """By the server's clock."""
     earlier: Container[int] = ()

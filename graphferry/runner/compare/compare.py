@@ -1,4 +1,4 @@
-"""Reads both graphs at once, and sets what a copy would write beside what is there."""
+"""Reads both graphs at once, and compares what a copy would write with what is there."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -16,7 +16,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.prefetch import Prefetcher
 from graphferry.runner.compare.actual_rows import read_facts, read_facts_in_a_child
 from graphferry.runner.compare.changed_during_copy import Moment, Start
-from graphferry.runner.compare.extra_rows import Extras
+from graphferry.runner.compare.extra_rows import ExtraRows
 from graphferry.runner.compare.pair import Pair
 from graphferry.runner.compare.result import Comparison, Tally
 from graphferry.runner.compare.sorted_rows import CHANGED, DRAWN_IN, OrderedFact, SortedRows
@@ -25,14 +25,14 @@ from graphferry.runner.prepare import naming
 
 ROWS_WORTH_A_PROCESS = 5000
 
-OnRead = Callable[[Mapping[str, int]], None]
-"""Told, by model, of further rows that have been read from the source."""
+OnRead = Callable[[dict[str, int]], None]
+"""Called with the number of further rows that have been read from the source, by model."""
 
 
 def compare(
     pair: Pair, on_read: OnRead, copy_began: Start | None = None, *, is_plan: bool = False
 ) -> Comparison:
-    """With `copy_began`, what has changed in the source since is set apart."""
+    """Compares the pair. With `copy_began`, rows changed in the source since are counted apart."""
     with closing(SortedRows(pair.target.schema)) as rows:
         return _Comparer(pair, rows, on_read).run(copy_began, is_plan=is_plan)
 
@@ -48,7 +48,7 @@ class _Comparer:
     def run(self, copy_began: Start | None, *, is_plan: bool) -> Comparison:
         result, pair, mask = Comparison(), self._pair, self._converter.mask
         unmasked = None if is_plan else self._converter.unmasked
-        extras = Extras(pair, self._preview, copy_began)
+        extras = ExtraRows(pair, self._preview, copy_began)
         self._read()
         if mask:
             mask.paths.settle(pair.target, pair.source)
@@ -101,7 +101,7 @@ class _Comparer:
         for message in messages:
             self._preview.add(message)
             if message["type"] == "LOG":
-                self._on_read(Progress.from_message(message).counts.get("read", {}))
+                self._on_read(dict(Progress.from_message(message).counts.get("read", {})))
 
     def _note_changes(self, began: Moment) -> None:
         pair = self._pair
@@ -117,6 +117,7 @@ class _Comparer:
             self._note_drawn_in(changed)
 
     def _note_drawn_in(self, changed: dict[str, Condition]) -> None:
+        """Notes the rows that changed ones lead to, which may have joined the subset since."""
         reach = {"subset": exact_json.encode(changed).decode(), "subset_referrers": False}
         config = self._pair.source_config.model_copy(update=reach)
         for message in chain.from_iterable(self._messages(config)):
@@ -135,7 +136,7 @@ class _Comparer:
         for model, count in preview.unknown_models.items():
             result.models[model]["missing"] = result.schema.lacking[model] = count
 
-    def _judge(self, result: Comparison, extras: Extras) -> None:
+    def _judge(self, result: Comparison, extras: ExtraRows) -> None:
         summary = self._source.summary
         whole = self._selected | (self._rows.written if summary and summary.every_model else set())
         tally = Tally(result, self._schema, hides_found=self._pair.config.hides_values)

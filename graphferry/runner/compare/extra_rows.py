@@ -1,4 +1,4 @@
-"""Asks the copy's own clean-up what it would make of the destination's extra rows."""
+"""Classifies the rows that only the destination has, by whether pruning would delete them."""
 
 import time
 from datetime import timedelta
@@ -12,8 +12,8 @@ from graphferry.runner.compare.pair import Pair
 from graphferry.runner.compare.verdict import Kind
 
 
-class Extras:
-    """Made before the graphs are read, and asked afterwards."""
+class ExtraRows:
+    """Gives the verdict on each extra row. Make it before the graphs are read."""
 
     def __init__(self, pair: Pair, preview: Preview, copy_began: Start | None) -> None:
         self._pair, self._preview = pair, preview
@@ -29,21 +29,24 @@ class Extras:
     def kind_of(self, key: bytes) -> Kind:
         if not (stale := self._must_prune and self._preview.stale):
             return "extra"
-        if stale.is_doomed(key):
+        if stale.is_deletable(key):
             return "changed" if key in self._deleted_at_source else "undeleted"
         return "spared" if self._pair.config.mirror else "extra"
 
     @cached_property
     def _deleted_at_source(self) -> set[bytes]:
-        """A row that was stamped during a mirror and outlived it was in the source at the time."""
+        """The rows that the source has deleted since the mirror wrote them.
+
+        A row that was stamped during a mirror and outlived it was in the source at the time.
+        """
         if self._copy is None:
             return set()
         began, ended = self._copy
-        return self._doomed_since(began) - self._doomed_since(ended)
+        return self._deletable_since(began) - self._deletable_since(ended)
 
-    def _doomed_since(self, moment: Moment) -> set[bytes]:
+    def _deletable_since(self, moment: Moment) -> set[bytes]:
         assert self._preview.stale
         parser = RowParser(self._pair.target.schema, drop_unknown=True)
         rows = moment.rows_since(self._pair.target, self._keys)
         keys = (token(read.model.name, parser.key(read.model.name, row)) for read, row in rows)
-        return set(filter(self._preview.stale.is_doomed, keys))
+        return set(filter(self._preview.stale.is_deletable, keys))

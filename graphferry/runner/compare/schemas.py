@@ -1,4 +1,4 @@
-"""How two schemas differ in the models that are compared."""
+"""Finds how two schemas differ in the models that are compared."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -10,6 +10,8 @@ from graph_core.model.schema import Model, Schema
 
 @dataclass
 class SchemaDifferences:
+    """The models and fields that only one graph has, and the fields whose types differ."""
+
     lacking: Counter[str] = field(default_factory=Counter)
     """The models and `model.field`s that the destination lacks, with their rows or values."""
     is_dropping: bool = False

@@ -1,4 +1,4 @@
-"""All that both graphs say of each key, sorted on disk so that memory stays flat."""
+"""Sorts the expected and the actual rows by key, on disk so that memory stays flat."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -41,6 +41,8 @@ def _fact(row: Row, role: int, at: float) -> OrderedFact:
 
 
 class SortedRows:
+    """Collects facts about keys from both graphs, and gives them back grouped by key."""
+
     def __init__(self, schema: Schema) -> None:
         self.written: set[str] = set()
         """The models in which a copy would write or delete."""

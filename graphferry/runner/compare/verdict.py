@@ -1,4 +1,4 @@
-"""Judges one key by its facts. Free of I/O."""
+"""Decides from the facts about one key whether its row matches, is missing, extra or different."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +24,8 @@ Kind = Literal[
 
 
 class Verdict(NamedTuple):
+    """The outcome for one key."""
+
     kind: Kind
     fields: dict[str, tuple[Any, Any]] | None = None
     """The expected and the found value of each field that differs."""
@@ -33,7 +35,7 @@ _MATCHING = Verdict("matching")
 
 
 def judge(model: Model, facts: list[Fact]) -> Verdict | None:
-    """None for a key that neither side has, in the end."""
+    """Gives the verdict on a key. None if, in the end, neither side has it."""
     written: list[bytes] = []
     phantoms: list[bytes] = []
     found = None
@@ -89,4 +91,4 @@ def _is_same(model: Model, name: str, expected: Any, found: Any) -> bool:
     try:
         return is_same(model.fields[name], expected, found)
     except ValueError:
-        return False  # A spelling that only the database can read.
+        return False  # A format that only the database can read.

@@ -172,7 +172,7 @@ def test_a_mask_that_would_leak_merge_or_not_fit_is_refused_before_any_write(dst
         ("vcs_PullRequest: {author.uid: hash}", "mask the key of vcs_User"),
         ("vcs_User:\n  uid: hash\n  emial: email", "people.yaml, line 3: .*Did you mean email"),
         ("vcs_user: {uid: hash}", "Did you mean vcs_User"),
-        ("vcs_User: {uid: hsah}", "is no mask.*Did you mean hash"),
+        ("vcs_User: {uid: hsah}", "is not a mask.*Did you mean hash"),
         ("vcs_User: {uid:hash}", "space after the colon"),
         ("vcs_User:", "expected the fields of vcs_User"),
         ("vcs_User: {name.first: hash}", "name is not JSON"),

@@ -54,7 +54,7 @@ def test_a_result_that_is_no_row_stops_the_run(dst):
         "data.vcs_User": "its keys are source, uid, name",
         "data.vcs_User.name": "found text",
         "{'vcs_User': 1}": "must hold an object",
-        "{'vcs_User__Delete': {}}": "is no operation",
+        "{'vcs_User__Delete': {}}": "is not an operation",
         "{'vcs_Usr': data.vcs_User}": "Did you mean vcs_User",
         "$error('Not ' & data.vcs_User.name)": '"uid":"ann".* Not Ann',
     }.items():

@@ -86,7 +86,7 @@ def test_a_malformed_operation_is_refused(dst):
         (update({"title": "x"}, where=KEY | {"isPhantom": True}), "isPhantom is not part of it"),
         (update({"title": "x"}, mask="title"), "list of field names in `mask`"),
         (update({"title": "x"}, mask=["titel"]), "Did you mean title"),
-        (update({"titel": "x"}, mask=["title"]), "`patch` names no field titel"),
+        (update({"titel": "x"}, mask=["title"]), "`patch` has an unknown field, titel"),
         (update({"uid": "bob"}), "cannot change the key"),
         (upsert("x", at="soon"), "`at` must be a number"),
         ({"org_Employee__Upsert": KEY}, "needs an object in `data`"),

@@ -1,4 +1,4 @@
-"""Rows into a graph, through the destination connector's own writer. Nothing is ever deleted."""
+"""Writes a migration's rows to a graph, through the destination connector. It never deletes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -51,7 +51,7 @@ class GraphDestination(GraphEnd, Destination):
         return "upsert"
 
     def disturbs(self, source: Source) -> bool:
-        """A write also makes the rows that it refers to, in other models."""
+        """Whether the source is the same graph, as a write also creates rows in other models."""
         return isinstance(source, GraphSource) and source.address == self.address
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:

@@ -71,7 +71,7 @@ def _listed_in(document: Node, schema: Schema) -> Listing:
             name, path = _path(text, node)
             paths = listing.setdefault((model.name, name), {})
             if path in paths:
-                raise node.error(f"{text} repeats a path that is already listed. Take one out.")
+                raise node.error(f"{text} is given twice, in two forms. Take one out.")
             paths[path] = Listed(_kind(node), node, text.endswith("?"))
     return listing
 
@@ -110,7 +110,7 @@ def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
             continue
         for source in filter(changes, _made_from(schema, parent)):
             raise next(iter(listing[source].values())).node.error(
-                f"{'.'.join(child)} refers to {'.'.join(parent)}, which is generated from "
+                f"{'.'.join(child)} refers to {'.'.join(parent)}, which is generated and may show "
                 f"{'.'.join(source)}. No mask can follow that, so give {'.'.join(child)} null or a "
                 "constant."
             )

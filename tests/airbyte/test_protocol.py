@@ -5,15 +5,11 @@ import sys
 import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
-from typing import Literal
 
 import pytest
 import yaml
-from pydantic import Field
 
 from graph_core.airbyte.messages import trace
-from graph_core.airbyte.spec import connection_specification
-from graph_core.config.base import Config, Secret
 from tests.support.programs import ROOT, read, write
 from tests.support.toys import TOY
 
@@ -77,8 +73,6 @@ def test_an_estimate_is_harmless_and_an_error_trace_fails_a_source_that_exits_0(
 
 
 def members(schema):
-    for choice in schema.get("oneOf", ()):
-        yield from members(choice)
     for name, member in schema.get("properties", {}).items():
         yield name, member
         yield from members(member)
@@ -87,32 +81,10 @@ def members(schema):
 @pytest.mark.parametrize("name", ["source-graphql", "destination-graph"])
 def test_specs_have_what_airbytes_forms_need(name):
     text = (ROOT / "specs" / f"{name}.json").read_text()
-    assert not re.search(r'"(\$ref|anyOf|allOf)"', text)
+    assert not re.search(r'"(\$ref|anyOf|allOf|oneOf)"', text)
     found = list(members(json.loads(text)["connectionSpecification"]))
     assert [key for key, member in found if not {"title", "order", "type"} <= member.keys()] == []
     assert dict(found)["api_key"]["airbyte_secret"] is True
-
-
-class Open(Config):
-    kind: Literal["open"] = "open"
-
-
-class Locked(Config):
-    kind: Literal["locked"] = "locked"
-    key: Secret
-
-
-class Door(Config):
-    lock: Open | Locked = Field(discriminator="kind")
-
-
-def test_a_choice_of_models_becomes_the_one_of_that_airbyte_shows():
-    lock = connection_specification(Door)["properties"]["lock"]
-    assert lock["type"] == "object"
-    assert [
-        (choice["title"], choice["properties"]["kind"]["const"], choice["required"])
-        for choice in lock["oneOf"]
-    ] == [("Open", "open", ["kind"]), ("Locked", "locked", ["kind", "key"])]
 
 
 @pytest.mark.parametrize(("side", "package"), CONNECTORS)

@@ -1,6 +1,6 @@
 """Reads both graphs at once, and compares what a copy would write with what is there."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
 from typing import Any

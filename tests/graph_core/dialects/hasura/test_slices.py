@@ -94,7 +94,7 @@ def noted(hasura):
 
 def test_a_masked_key_does_not_survive_in_a_foreign_key_to_a_generated_id(noted, hasura):
     target, mask = hasura(NOTES), "vcs_Organization: {uid: hash}"
-    with pytest.raises(ConfigError, match=r"note\.about .* can spell vcs_Organization\.uid"):
+    with pytest.raises(ConfigError, match=r"note\.about .* may show vcs_Organization\.uid"):
         copy(noted, target, mask=mask, mask_key=MASK_KEY)
     copy(noted, target, mask=mask + "\nnote: {about: null}", mask_key=MASK_KEY)
     assert target.rows("note") == [{"id": 1, "about": None}]

@@ -1,4 +1,4 @@
-"""Avro's schemas and fastavro's records, to and from Arrow, for files and for Kafka."""
+"""Converts Avro schemas and fastavro's records to and from Arrow, for files and for Kafka."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, inference, values
 
 _TRUE_NAME = "columnName"
-"""The property of a field that keeps a name which Avro forbids."""
+"""The field property that keeps a column's real name, if Avro forbids that name."""
 _PRIMITIVES = {
     "null": pa.null(),
     "boolean": pa.bool_(),
@@ -62,19 +62,22 @@ def with_raw_durations(parsed: Any) -> Any:
 
 
 def avro_schema(schema: pa.Schema, name: str = "Row", namespace: str = "") -> dict[str, Any]:
-    """Every field may be null. What Avro has no type for is its `values.as_text` spelling."""
+    """Converts an Arrow schema to an Avro record.
+
+    Every field is nullable. A type that Avro lacks becomes the text from `values.as_text`.
+    """
     inner_names = (f"{name}_{number}" for number in count(1))
     record = _record(list(schema), name, inner_names)
     return record | {"namespace": namespace} if namespace else record
 
 
 def arrow_type(schema: Any) -> pa.DataType:
-    """A union of unlike types is JSON, and so is a record within itself."""
+    """Converts an Avro schema to an Arrow type. Mixed unions and recursive records become JSON."""
     return _Types("arrow").of(schema)
 
 
 class Converter:
-    """Between Arrow and what fastavro reads and writes with `parsed`, for any Avro schema."""
+    """Converts between Arrow and the values that fastavro reads and writes, for one Avro schema."""
 
     def __init__(self, schema: Any) -> None:
         self.parsed = with_raw_durations(fastavro.parse_schema(schema))
@@ -85,7 +88,10 @@ class Converter:
         return _viewed(casting.from_values(found, self._read, column), self.type)
 
     def to_batch(self, records: Sequence[Any]) -> pa.RecordBatch:
-        """The schema must be a record's. None is a row of nulls."""
+        """Converts records to a batch.
+
+        The schema must be a record's, and None is a row of nulls.
+        """
         columns = []
         for field, raw in zip(self.type, self._read, strict=True):
             found = [record and record[raw.name] for record in records]
@@ -93,7 +99,10 @@ class Converter:
         return pa.record_batch(columns, schema=pa.schema(self.type))
 
     def from_array(self, array: pa.Array, column: str) -> list[Any]:
-        """Refuses a value that the schema cannot hold. A null stays None, as for a tombstone."""
+        """Converts a column to Avro values, and raises if the schema cannot hold one.
+
+        A null stays None, as for a tombstone.
+        """
         if types.is_struct(array.type) and types.is_struct(self.type):
             records = iter(self.from_batch(pa.RecordBatch.from_struct_array(array.drop_null())))
             return [next(records) if valid else None for valid in array.is_valid().to_pylist()]
@@ -102,7 +111,7 @@ class Converter:
         return found
 
     def from_batch(self, batch: pa.RecordBatch) -> list[dict[str, Any]]:
-        """Columns go by name. A field that has none takes its default."""
+        """Converts a batch to records, by column name. A field with no column takes its default."""
         records: list[dict[str, Any]] = [{} for _ in range(len(batch))]
         for name, array in zip(batch.schema.names, batch.columns, strict=True):
             if name not in self.type.names:
@@ -118,7 +127,7 @@ class Converter:
     def _check(self, found: Sequence[Any], column: str) -> None:
         try:
             for value in found:
-                # When it may raise, it spells an error for each branch of a union that it passes.
+                # When it may raise, it formats an error for each branch of a union that it passes.
                 if not validate(value, self.parsed, raise_errors=False):
                     validate(value, self.parsed)
         except ValidationError as error:  # Its own words quote the value.
@@ -133,7 +142,7 @@ def _values(array: pa.Array, kind: pa.DataType, raw: pa.DataType, column: str) -
 
 
 def _viewed(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Arrow's own view gives nulls within another type the wrong length."""
+    """Reinterprets an array as another type. Arrow's `view` gives nested nulls the wrong length."""
     if array.type == kind:
         return array
     if types.is_struct(kind):
@@ -198,9 +207,11 @@ def _avro_type(kind: pa.DataType, names: Iterator[str]) -> Any:
 
 
 class _Types:
-    """The three forms of a type share one layout in memory, so each is a view of the others.
+    """Converts an Avro schema to an Arrow type, in one of three forms.
 
-    `read` and `written` have Avro's names, and the numbers that fastavro gives or takes for times.
+    `arrow` is the type that rows have. `read` and `written` have Avro's field names, and the
+    numbers that fastavro gives or takes for times. All three share one memory layout, so each is a
+    view of the others.
     """
 
     def __init__(self, form: Literal["arrow", "read", "written"]) -> None:

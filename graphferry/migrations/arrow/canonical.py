@@ -1,7 +1,7 @@
-"""What a value stands for, however a store spells it.
+"""Reduces values to a canonical form, so that verification can compare them across stores.
 
-Verification compares these. Nothing here uses `casting`, through which a load passes its values: a
-fault there would otherwise change both sides of the comparison alike.
+Nothing here uses `casting`, through which a load passes its values: a bug there would otherwise
+change both sides of the comparison alike.
 """
 
 import re
@@ -23,7 +23,7 @@ from graph_core import exact_json
 from graphferry.migrations.arrow import values
 
 Meaning = Callable[[Any], Any]
-"""Takes a value of JSON's. One that it cannot read stays as it is, and so equals only itself."""
+"""Gives a JSON value's canonical form. A value that it cannot parse stays as it is."""
 
 _EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 _FRACTION = re.compile(r"\.\d+")
@@ -32,16 +32,16 @@ _FLOAT_FORMATS = {16: "e", 32: "f", 64: "d"}
 
 
 def of_type(kind: pa.DataType, stored: pa.DataType, *, is_strict: bool = False) -> Meaning:
-    """Reads values of the type `stored` as values of `kind`.
+    """Returns a function that reads values of the type `stored` as canonical values of `kind`.
 
-    If strict, a time's offset counts, and so does a member of JSON that is null.
+    If strict, a time's offset matters, and so does a JSON member that is null.
     """
     read = _nested(kind, stored) if types.is_nested(kind) else _plain(kind, is_strict)
-    is_spelt = values.is_text(stored) and (values.is_json(kind) or types.is_nested(kind))
+    is_json_text = values.is_text(stored) and (values.is_json(kind) or types.is_nested(kind))
 
     def meaning(value: Any) -> Any:
         try:
-            found = exact_json.decode(value) if is_spelt else value
+            found = exact_json.decode(value) if is_json_text else value
             return None if found is None else read(found)
         except (ValueError, TypeError, ArithmeticError, LookupError, AttributeError):
             return value
@@ -68,7 +68,7 @@ def _plain(kind: pa.DataType, is_strict: bool) -> Meaning:
 
 
 def _nested(kind: pa.DataType, stored: pa.DataType) -> Meaning:
-    """In a struct, a member that is absent is null."""
+    """The canonical form of lists, maps and structs. An absent member equals a null one."""
     if values.is_list(kind):
         item = of_type(kind.value_type, stored.value_type if values.is_list(stored) else pa.null())
         return lambda items: [item(one) for one in items] if type(items) is list else items
@@ -82,7 +82,10 @@ def _nested(kind: pa.DataType, stored: pa.DataType) -> Meaning:
 
 
 def _json(value: Any, keeps_nulls: bool = False) -> Any:
-    """1.50 is 1.5. A store with no schema gives null for a member that is absent."""
+    """The canonical form of JSON.
+
+    1.50 equals 1.5, and by default a null member equals an absent one.
+    """
     if type(value) is dict:
         return {k: _json(v, keeps_nulls) for k, v in value.items() if keeps_nulls or v is not None}
     if type(value) is list:
@@ -91,12 +94,15 @@ def _json(value: Any, keeps_nulls: bool = False) -> Any:
 
 
 def _number(value: Any) -> Decimal:
-    """Without its last zeros."""
+    """The number as a decimal, without trailing zeros."""
     return _EXACT.normalize(Decimal(repr(value) if type(value) is float else value)) or Decimal(0)
 
 
 def _float(layout: str, value: Any) -> Any:
-    """Digits stand for the nearest float only if they are its own, as far as they go."""
+    """The nearest float, if the digits are that float's own as far as they go.
+
+    Otherwise the digits.
+    """
     (nearest,) = unpack(layout, pack(layout, float(value)))
     if isfinite(nearest) and value in (nearest, repr(nearest)):
         return nearest
@@ -107,7 +113,7 @@ def _float(layout: str, value: Any) -> Any:
 
 
 def _moment(text: str, keeps_offset: bool) -> list[Any]:
-    """A time with no zone is in UTC, and a day is its first moment."""
+    """The canonical form of a time. One with no zone is in UTC, and a date is its midnight."""
     fraction = found[0] if (found := _FRACTION.search(text)) else ""
     moment = datetime.fromisoformat(text.replace(fraction, ""))
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)

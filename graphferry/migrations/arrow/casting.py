@@ -1,4 +1,4 @@
-"""Gives values an Arrow type, or refuses if that would change one."""
+"""Casts values to an Arrow type exactly, and raises if that would change any."""
 
 import re
 from base64 import b64decode
@@ -39,17 +39,22 @@ _NATIVE = (
     (lambda kind: types.is_timestamp(kind) and kind.unit in ("us", "ns"), {datetime}),
     (lambda kind: types.is_duration(kind) and kind.unit in ("us", "ns"), {timedelta}),
 )
-"""Python's types that Arrow takes as they are. With others, it would round or guess."""
+"""The Python types that Arrow converts exactly. It would round or guess with others."""
 
 
 class InexactError(GraphferryError):
-    """Quotes no value, since rows may be personal."""
+    """A type cannot hold one of a column's values.
+
+    It quotes no value, since rows may be personal.
+    """
 
     def __init__(self, column: str, kind: pa.DataType) -> None:
         super().__init__(f"The column {column} has a value that {kind} cannot hold exactly.")
 
 
 class TooFineError(GraphferryError):
+    """A time has more than the milliseconds that the destination stores."""
+
     def __init__(self, column: str) -> None:
         super().__init__(
             f"The column {column} has a time that is finer than the milliseconds which are stored. "
@@ -59,7 +64,10 @@ class TooFineError(GraphferryError):
 
 
 def cast(array: pa.Array, kind: pa.DataType, column: str) -> pa.Array:
-    """Text is read as `values.as_text` spells it. A time with no zone counts as UTC."""
+    """Casts an array exactly, or raises InexactError.
+
+    Text is parsed as `values.as_text` formats it. A time with no zone counts as UTC.
+    """
     try:
         return _cast(array, kind)
     except (ValueError, TypeError, ArithmeticError, NotImplementedError) as error:
@@ -67,7 +75,7 @@ def cast(array: pa.Array, kind: pa.DataType, column: str) -> pa.Array:
 
 
 def from_values(found: Sequence[Any], kind: pa.DataType, column: str) -> pa.Array:
-    """Takes Python's values and JSON's."""
+    """Builds an array from Python or JSON values exactly, or raises InexactError."""
     try:
         return _build(found, kind)
     except (ValueError, TypeError, ArithmeticError, NotImplementedError) as error:
@@ -75,7 +83,7 @@ def from_values(found: Sequence[Any], kind: pa.DataType, column: str) -> pa.Arra
 
 
 def from_documents(documents: Sequence[JsonObject], schema: pa.Schema) -> pa.RecordBatch:
-    """A field that is absent is null. One that the schema lacks is an error."""
+    """Builds a batch from documents. An absent field is null, and an unknown one is an error."""
     if unknown := _unknown(documents, schema.names):
         raise GraphferryError(f"A row has the field {unknown}, which is not among the columns.")
     columns = [from_values([d.get(f.name) for d in documents], f.type, f.name) for f in schema]
@@ -83,14 +91,14 @@ def from_documents(documents: Sequence[JsonObject], schema: pa.Schema) -> pa.Rec
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """Takes the schema's columns by name. Those that the batch lacks are null."""
+    """Casts a batch to the schema, by column name. Columns that the batch lacks are null."""
     names, nothing = set(batch.schema.names), pa.nulls(len(batch))
     columns = [cast(batch[f.name] if f.name in names else nothing, f.type, f.name) for f in schema]
     return pa.record_batch(columns, schema=schema)
 
 
 def same_name(name: str, names: Collection[str]) -> str | None:
-    """The name itself, or else the only one that differs in letter case, which stores may fold."""
+    """Finds the name among `names`: exactly, or else as the only one that differs just in case."""
     if name in names:
         return name
     alike = [other for other in names if other.lower() == name.lower()]
@@ -98,7 +106,7 @@ def same_name(name: str, names: Collection[str]) -> str | None:
 
 
 def matched(names: Sequence[str], present: Collection[str]) -> list[str]:
-    """The column of a table that each of these goes to."""
+    """Matches each name to a column of a table. Raises if one has none, or two share one."""
     found: list[str] = []
     for name in names:
         if (own := same_name(name, present)) is None:
@@ -110,7 +118,7 @@ def matched(names: Sequence[str], present: Collection[str]) -> list[str]:
 
 
 def with_times_cut(array: pa.Array, unit: str) -> pa.Array:
-    """Drops the digits of timestamps that are finer than the unit, at any depth. Types stay."""
+    """Truncates timestamps to the unit, at any depth, without changing their types."""
     kind = array.type
     if types.is_timestamp(kind):
         step = values.UNITS_PER_SECOND[kind.unit] // values.UNITS_PER_SECOND[unit]
@@ -145,24 +153,24 @@ def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if is_text(given):
         return _parse(array.cast(pa.string()), kind)
     if any(is_json(one) or types.is_nested(one) for one in (given, kind)):
-        return _build(values.to_values(_with_json_spelt(array, kind)), kind)
+        return _build(values.to_values(_with_json_as_text(array, kind)), kind)
     return _convert(array, kind)
 
 
-def _with_json_spelt(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """JSON inside a struct or a list becomes text as a column of it does: "1" keeps its quotes."""
+def _with_json_as_text(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Turns nested JSON into text as a whole column of it would be: "1" keeps its quotes."""
     given = array.type
     if is_json(given) and is_text(kind):
         return as_text(array)
     if types.is_struct(given) and types.is_struct(kind) and given.num_fields:
         wanted = {field.name: field.type for field in kind}
         pairs = zip(given.names, array.flatten(), strict=True)
-        members = [_with_json_spelt(member, wanted.get(name, pa.null())) for name, member in pairs]
+        members = [_with_json_as_text(one, wanted.get(name, pa.null())) for name, one in pairs]
         return pa.StructArray.from_arrays(members, given.names, mask=array.is_null())
     if is_list(given) and is_list(kind):
         items, spans = values.list_items(array)
         offsets = pa.array([0, *(end for _, end in spans)], pa.int32())
-        items = _with_json_spelt(items, kind.value_type)
+        items = _with_json_as_text(items, kind.value_type)
         return pa.ListArray.from_arrays(offsets, items, mask=array.is_null())
     return array
 
@@ -182,7 +190,7 @@ def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _by_digits(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """A float stands for its shortest digits, so 0.1 fits a decimal."""
+    """Casts to or from a float through its shortest digits, so that 0.1 fits a decimal."""
     text = as_text(array)
     result = _parse(text, kind)
     columns = (column.to_pylist() for column in (array, result, text, as_text(result)))
@@ -218,7 +226,7 @@ def _parse(text: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _parse_decimals(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Arrow's parser wraps around where the digits overflow, so it gets only those that cannot."""
+    """Parses decimals. Arrow's parser overflows silently, so it gets only short ones."""
     longest = pc.max(pc.binary_length(text)).as_py() or 0
     if longest + kind.scale <= 76 and not pc.match_substring_regex(text, "[eE]").true_count:
         return text.cast(pa.decimal256(76, kind.scale)).cast(kind)
@@ -226,7 +234,7 @@ def _parse_decimals(text: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _parse_floats(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """The digits must be the float's own, to as many places as are given."""
+    """Parses floats, and raises unless the digits are the float's own, as far as they go."""
     result, safe_digits = text.cast(kind), {64: 15, 32: 6, 16: 3}[kind.bit_width]
     is_long = pc.match_substring_regex(text, rf"[eE]|[\d.]{{{safe_digits + 1}}}")
     given, found = text.filter(is_long), result.filter(is_long)
@@ -240,7 +248,7 @@ def _parse_floats(text: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _without_last_zeros(times: pa.Array) -> pa.Array:
-    """Arrow refuses more digits than the unit has, even zeros."""
+    """Strips trailing zeros from fractions. Arrow rejects more digits than the unit has."""
     times = pc.replace_substring_regex(times, r"(\.\d*?)0+($|[Z+-])", r"\1\2")
     return pc.replace_substring_regex(times, r"(:\d\d)\.($|[Z+-])", r"\1\2")
 
@@ -257,7 +265,7 @@ def _parse_one(text: str, kind: pa.DataType) -> Any:
             return (months, days, int(ticks))
         if ticks == int(ticks) and types.is_duration(kind) and not (months or days):
             return int(ticks)
-    raise ValueError("The text does not spell such a value.")
+    raise ValueError("The text is not a value of this type.")
 
 
 def _build(found: Sequence[Any], kind: pa.DataType) -> pa.Array:
@@ -272,21 +280,21 @@ def _build(found: Sequence[Any], kind: pa.DataType) -> pa.Array:
         return _nest(found, kind)
     if any(classes <= native and fits(kind) for fits, native in _NATIVE):
         return pa.array(found, kind)
-    text = pa.array([v if v is None or type(v) is str else _spell(v) for v in found], pa.string())
+    text = pa.array([v if v is None or type(v) is str else _to_text(v) for v in found], pa.string())
     return _cast(text, kind)
 
 
-def _spell(value: Any) -> str:
+def _to_text(value: Any) -> str:
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return str(value)
     if isinstance(value, timedelta):
         return f"PT{Decimal(value // timedelta(microseconds=1)).scaleb(-6):f}S"
-    spelt = _as_json(value)
-    return exact_json.decode(spelt) if spelt.startswith(b'"') else spelt.decode()
+    encoded = _as_json(value)
+    return exact_json.decode(encoded) if encoded.startswith(b'"') else encoded.decode()
 
 
 def _as_json(value: Any) -> bytes:
-    """The encoder would give null for NaN and Infinity."""
+    """Encodes JSON, with NaN and Infinity as strings. The encoder would turn them into null."""
     return exact_json.encode(_finite(value))
 
 

@@ -1,4 +1,4 @@
-"""Finds the columns of documents that have no schema. It looks at all of them, not at a sample."""
+"""Infers the columns of schemaless documents, from all of them and not from a sample."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from graphferry.migrations.arrow.values import DECODED, JSON, fits_double
 
 MAX_COLUMNS = 10_000
 _MOST_MEMBERS, _MOST_LEVELS = 1_000, 20
-"""Past these, an object is kept as JSON: its keys are data, or it is a tree."""
+"""Past these limits an object is kept as JSON, since its keys are data or it is a tree."""
 _PLAIN = {
     bool: pa.bool_(),
     str: pa.string(),
@@ -25,7 +25,7 @@ _PLAIN = {
 
 
 def schema_of(chunks: Iterable[Sequence[JsonObject]]) -> pa.Schema:
-    """`casting.from_documents` then holds every value of these documents exactly."""
+    """Infers a schema in which `casting.from_documents` holds every value exactly."""
     columns = defaultdict[str, Shape](Shape)
     for documents in chunks:
         for name, found in _by_name(documents).items():
@@ -38,11 +38,12 @@ def schema_of(chunks: Iterable[Sequence[JsonObject]]) -> pa.Schema:
 
 
 def with_whole_objects(schema: pa.Schema) -> pa.Schema:
-    """Objects as JSON. In a struct, each would gain as nulls the members that only others have."""
+    """Changes struct columns to JSON. In a struct, each object would gain the others' members."""
     return pa.schema(f.with_type(JSON) if "struct<" in str(f.type) else f for f in schema)
 
 
 def decimal_type(whole_digits: int, scale: int) -> pa.DataType | None:
+    """The decimal type with these digits before and after the point, or None if Arrow has none."""
     precision = max(whole_digits + scale, 1)
     if precision > 76:
         return None
@@ -58,7 +59,10 @@ def _by_name(objects: Iterable[JsonObject]) -> dict[str, list[Any]]:
 
 
 class Shape:
-    """The type of one field, so far. Fractions are doubles if a double spells each of them."""
+    """Infers one field's type from the values seen so far.
+
+    Fractions are doubles only if a double keeps the digits of each.
+    """
 
     def __init__(self, level: int = 0) -> None:
         self._level = level

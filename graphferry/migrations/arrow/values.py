@@ -1,4 +1,4 @@
-"""Arrow columns as Python values, JSON values and text, with nothing lost."""
+"""Converts Arrow columns to Python values, JSON values and text, without loss."""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -20,13 +20,13 @@ JSON = pa.json_()
 NAMELESS = {b"graphferry.nameless": b""}
 """The metadata of a column whose name is made up, since its file has no header."""
 DECODED = b"graphferry.decoded"
-"""Marks a column from documents: its text is no JSON to be parsed, and it has only one null."""
+"""Marks a column from documents: its text is not JSON to be parsed, and it has one kind of null."""
 NULL_FIELDS = b"graphferry.null_fields"
 """Marks a column in which a document's null field has become the same as a missing one."""
 ZONED = b"graphferry.zoned"
-"""Marks text that spells times with their own offsets."""
+"""Marks text that holds times with their own UTC offsets."""
 PADDED = b"graphferry.padded"
-"""Marks text that its column fills up with spaces."""
+"""Marks text that its column pads with spaces."""
 JAVA_TYPES = {
     pa.uint8(): pa.int16(),
     pa.uint16(): pa.int32(),
@@ -35,7 +35,7 @@ JAVA_TYPES = {
     pa.float16(): pa.float32(),
     pa.date64(): pa.date32(),
 }
-"""For Spark and ORC, which lack these types: others that hold all their values."""
+"""Wider replacements for the types that Spark, ORC and Avro lack."""
 UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 Leaf = Callable[[pa.Array], list[Any]]
@@ -69,14 +69,17 @@ def has_mark(field: pa.Field, mark: bytes) -> bool:
 
 
 def for_json_column(array: pa.Array, field: pa.Field) -> pa.Array:
-    """A document's string is a JSON string. Other text is taken to be JSON already."""
+    """Prepares text for a JSON column.
+
+    A document's string is quoted. Other text is taken to be JSON already.
+    """
     if not (is_text(array.type) and has_mark(field, DECODED)):
         return array
     return pa.ExtensionArray.from_storage(JSON, _each(array.to_pylist(), exact_json.encode))
 
 
 def refuse_json_nulls(batch: pa.RecordBatch) -> None:
-    """For a store of documents, from which JSON's null would come back as SQL's."""
+    """Raises for a JSON null, which a document store would return as SQL's NULL."""
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         texts = as_text(column) if is_json(column.type) else None
         if texts and pc.match_substring_regex(texts, r"^\s*null\s*$").true_count:
@@ -87,11 +90,12 @@ def refuse_json_nulls(batch: pa.RecordBatch) -> None:
 
 
 def fits_double(number: str | Decimal) -> bool:
-    """Whether the nearest double spells these digits."""
+    """Whether the nearest double has exactly these digits."""
     return Decimal(repr(float(number))) == Decimal(number)
 
 
 def python_leaf(array: pa.Array) -> list[Any]:
+    """Converts an array that is not nested to Python values, and parses JSON."""
     found: list[Any] = array.to_pylist()
     if is_json(array.type):
         return [None if text is None else exact_json.decode(text) for text in found]
@@ -99,7 +103,10 @@ def python_leaf(array: pa.Array) -> list[Any]:
 
 
 def json_leaf(array: pa.Array) -> list[Any]:
-    """What JSON has no type for is text: times in ISO 8601, bytes in Base64, NaN and Infinity."""
+    """Converts an array that is not nested to JSON values.
+
+    What JSON has no type for becomes text: times in ISO 8601, bytes in Base64, NaN and Infinity.
+    """
     kind = array.type
     if types.is_floating(kind):
         # The detour gives a 32-bit float its own shortest digits.
@@ -111,7 +118,7 @@ def json_leaf(array: pa.Array) -> list[Any]:
 
 
 def to_values(array: pa.Array, leaf: Leaf = json_leaf) -> list[Any]:
-    """Structs and maps become dicts, lists become lists, and `leaf` converts all else."""
+    """Converts structs and maps to dicts, lists to lists, and all else with `leaf`."""
     kind = array.type
     found: list[Any]
     if types.is_dictionary(kind):
@@ -146,7 +153,10 @@ def _objects(names: list[str], columns: list[pa.Array], count: int, leaf: Leaf) 
 
 
 def list_items(lists: pa.Array) -> tuple[pa.Array, list[tuple[int, int]]]:
-    """Also gives where each list lies. Arrow's `flatten` fails on empty lists of JSON."""
+    """Returns all items, and each list's start and end.
+
+    Arrow's `flatten` fails on empty JSON lists.
+    """
     if types.is_fixed_size_list(lists.type):
         edges = [(lists.offset + row) * lists.type.list_size for row in range(len(lists) + 1)]
     else:
@@ -155,7 +165,7 @@ def list_items(lists: pa.Array) -> tuple[pa.Array, list[tuple[int, int]]]:
 
 
 def as_text(array: pa.Array) -> pa.Array:
-    """The one spelling of each value, which `casting.cast` reads back. Nulls stay null."""
+    """Formats each value in the one form that `casting.cast` parses back. Nulls stay null."""
     kind = array.type
     if types.is_dictionary(kind):
         return as_text(array.dictionary_decode())
@@ -176,10 +186,10 @@ def as_text(array: pa.Array) -> pa.Array:
         return _each(array.to_pylist(), lambda v: f"P{v[0]}M{v[1]}DT{Decimal(v[2]) / 10**9:f}S")
     if isinstance(kind, pa.UuidType):
         return _each(array.to_pylist(), str)
-    return _respelt(array, array.cast(pa.string()))
+    return _normalized(array, array.cast(pa.string()))
 
 
-def _respelt(array: pa.Array, text: pa.Array) -> pa.Array:
+def _normalized(array: pa.Array, text: pa.Array) -> pa.Array:
     if types.is_floating(array.type):
         return pc.replace_substring(pc.replace_substring(text, "nan", "NaN"), "inf", "Infinity")
     if types.is_decimal(array.type) and pc.any(pc.match_substring(text, "E")).as_py():
@@ -188,11 +198,11 @@ def _respelt(array: pa.Array, text: pa.Array) -> pa.Array:
 
 
 def _in_range(times: pa.Array) -> pa.Array:
-    """Arrow gives a remark in place of the text."""
+    """Raises for a time that is out of range, which Arrow formats as a remark in angle brackets."""
     if pc.starts_with(times, "<").true_count:
         raise GraphferryError("A date or time is too far from 1970 to be written as text.")
     return times
 
 
-def _each(found: list[Any], spell: Callable[[Any], str | bytes]) -> pa.Array:
-    return pa.array([None if value is None else spell(value) for value in found], pa.string())
+def _each(found: list[Any], to_text: Callable[[Any], str | bytes]) -> pa.Array:
+    return pa.array([None if value is None else to_text(value) for value in found], pa.string())

@@ -1,4 +1,4 @@
-"""Avro's container files."""
+"""Reads and writes Avro container files."""
 
 import io
 import json
@@ -18,6 +18,8 @@ from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches
 
 
 class Avro(Format):
+    """The Avro format. A file of values that are not records has one column, `value`."""
+
     CODECS: ClassVar = {n: n for n in ("snappy", "deflate", "bzip2", "xz", "zstandard")} | {
         "none": "null"
     }
@@ -54,7 +56,7 @@ def _opened(file: File) -> Iterator[tuple[Any, Converter]]:
 
 
 def _size(block: Any) -> int:
-    """Short records end a batch by their number."""
+    """A block's size in bytes, raised for short records so that a batch has at most BATCH_ROWS."""
     return int(max(block.bytes_.getbuffer().nbytes, block.num_records * BATCH_BYTES // BATCH_ROWS))
 
 

@@ -1,4 +1,4 @@
-"""What a format is given, and what it offers."""
+"""The interface that each file format implements."""
 
 import io
 from abc import ABC, abstractmethod
@@ -29,7 +29,10 @@ class File(NamedTuple):
 
 
 class Sink(io.RawIOBase):
-    """What the libraries' writers ask of a file. Closing it leaves `out` open."""
+    """Wraps a stream for the libraries' writers, which need `tell`.
+
+    Closing it leaves `out` open.
+    """
 
     def __init__(self, out: BinaryIO) -> None:
         self._out, self._position = out, 0
@@ -47,13 +50,16 @@ class Sink(io.RawIOBase):
 
 
 class Format(ABC):
+    """Reads and writes files of one format. Each format's module names its class as `FORMAT`."""
+
     CODECS: ClassVar[dict[str, str]]
-    """Spark's names for `compression`, and the library's. The first is the default."""
+    """The library's codec for each of Spark's `compression` names. The first is the default."""
 
     def __init__(self, keys: FormatSettings) -> None:
         self.keys, self.options = keys, keys.sparkoptions
 
     def check_keys(self) -> None:
+        """Raises ValueError if the settings do not suit this format."""
         self.codec  # noqa: B018
 
     @property
@@ -70,6 +76,7 @@ class Format(ABC):
         return f".{self.keys.fileformat}"
 
     def schema_of(self, files: Sequence[File]) -> pa.Schema:
+        """Merges the columns of all the files."""
         return columns.merged(self._schemas(files))
 
     def _schemas(self, files: Sequence[File]) -> Iterator[tuple[str, pa.Schema]]:
@@ -78,11 +85,11 @@ class Format(ABC):
                 yield file.name, self.columns(file)
 
     def columns(self, file: File) -> pa.Schema:
-        """What the default `schema_of` merges."""
+        """The columns of one file."""
         raise NotImplementedError
 
     def names_in(self, file: File) -> Iterable[str]:
-        """Of its columns, perhaps with repeats. The file is read only as far as they are taken."""
+        """Yields the file's column names, perhaps with repeats. It reads only as far as needed."""
         return self.columns(file).names  # type: ignore[no-any-return]
 
     @abstractmethod
@@ -94,33 +101,34 @@ class Format(ABC):
             yield from self.read(file, schema)
 
     def check_writable(self, schema: pa.Schema) -> None:
+        """Raises if rows of this schema cannot be written with these settings."""
         options = self.options
         if options.date_format or options.timestamp_format or options.decimal_separator == ",":
             raise GraphferryError(
                 "dateFormat, timestampFormat and decimalSeparator are for reading. To write "
-                "another spelling, make text of the column in sql."
+                "another format, convert the column to text in sql."
             )
 
-    def check_beside(self, part: File, schema: pa.Schema) -> None:
-        """Refuses to append rows of this schema, if they could not be read with that old file."""
+    def check_appendable(self, part: File, schema: pa.Schema) -> None:
+        """Raises if rows of this schema could not be read together with an existing file."""
         with self.writing(Sink(out := io.BytesIO()), schema):
             pass
+        new = File("the new rows", out.tell(), partial(io.BytesIO, out.getvalue()))
         try:
-            self.schema_of(
-                [part, File("the new rows", out.tell(), partial(io.BytesIO, out.getvalue()))]
-            )
+            self.schema_of([part, new])
         except columns.ClashError as error:
             raise GraphferryError(
                 f"{error.clash}, so the folder could not be read. Cast it in sql."
             ) from None
 
     @abstractmethod
-    def writing(self, out: Sink, schema: pa.Schema) -> AbstractContextManager[Write]: ...
+    def writing(self, out: Sink, schema: pa.Schema) -> AbstractContextManager[Write]:
+        """Starts a file, and gives a function that writes a batch to it."""
 
 
 @contextmanager
 def naming(file: File) -> Iterator[None]:
-    """Puts the file's name before a fault in its content. A fault in getting at it passes."""
+    """Adds the file's name to an error about its content. Errors of access pass unchanged."""
     try:
         yield
     except Exception as error:

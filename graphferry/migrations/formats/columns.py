@@ -1,4 +1,4 @@
-"""The columns of a folder, and how the rows of one file are fitted to them."""
+"""Merges the columns of several files, and converts each file's rows to the merged columns."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -13,18 +13,21 @@ from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platform_api import Batches
 
 Convert = Callable[[Any, pa.DataType, str], pa.Array]
-"""Is like `casting.cast`."""
+"""Converts a column's values to a type, with the arguments of `casting.cast`."""
 Locate = Callable[[int], str]
 """Says where in the file a row of a batch is."""
 
 
 class ClashError(GraphferryError):
+    """Two files have incompatible types for one column."""
+
     def __init__(self, clash: str) -> None:
         super().__init__(f"{clash}. Give it one type in schema.")
         self.clash = clash
 
 
 def merged(schemas: Iterable[tuple[str, pa.Schema]]) -> pa.Schema:
+    """Merges the schemas of files, given with their names, and widens types where they differ."""
     fields: dict[str, tuple[str, pa.Field]] = {}
     for file, schema in schemas:
         if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
@@ -42,7 +45,7 @@ def merged(schemas: Iterable[tuple[str, pa.Schema]]) -> pa.Schema:
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
-    """A value that the result cannot hold, such as 2**53 + 1 among doubles, fails when read."""
+    """The type that holds both. A value that it cannot hold, such as 2**53 + 1, fails when read."""
     if one == other or types.is_null(other):
         return one
     if types.is_dictionary(one) or types.is_dictionary(other):
@@ -67,7 +70,10 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 def fitted(
     found: dict[str, Any], rows: int, schema: pa.Schema, convert: Convert, locate: Locate
 ) -> pa.RecordBatch:
-    """A column that the file lacks is null. As in Spark, a name may differ in its case."""
+    """Converts a file's columns to a batch of the schema.
+
+    A column that the file lacks is null. As in Spark, names may differ in letter case.
+    """
     names = set(schema.names)
     spare = {name.lower(): name for name in names - found.keys()}
     found = {n if n in names else spare.pop(n.lower(), n): column for n, column in found.items()}
@@ -95,7 +101,7 @@ def _converted(
 
 
 def conformed(batches: Batches, schema: pa.Schema) -> Batches:
-    """For a format that has types of its own, and no lines."""
+    """Casts the batches of a typed format, such as Parquet, to the schema. Errors name the row."""
     before = 0
 
     def locate(row: int) -> str:
@@ -108,7 +114,7 @@ def conformed(batches: Batches, schema: pa.Schema) -> Batches:
 
 
 def retyped(schema: pa.Schema, leaf: Callable[[pa.DataType], pa.DataType]) -> pa.Schema:
-    """`leaf` gives the type that a format stores for each type that holds no others."""
+    """Replaces each type that is not nested, at any depth, with what `leaf` returns for it."""
 
     def inner(kind: pa.DataType) -> pa.DataType:
         if types.is_dictionary(kind):

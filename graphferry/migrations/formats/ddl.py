@@ -1,4 +1,4 @@
-"""Columns in Spark's DDL, such as `id INT, tags ARRAY<STRING>`."""
+"""Parses a list of columns in Spark's DDL, such as `id INT, tags ARRAY<STRING>`."""
 
 import logging
 from typing import Any
@@ -29,7 +29,7 @@ _TYPES = {
 
 
 def parse_ddl(ddl: str) -> pa.Schema:
-    """Raises ValueError if the text is no list of supported columns."""
+    """Converts the DDL to an Arrow schema. Raises ValueError if it is malformed or unsupported."""
     import sqlglot  # It is slow to import, and most jobs have no `schema`.
 
     # As a STRUCT, sqlglot would drop a column that it cannot read, and all that follow it.
@@ -63,5 +63,5 @@ def _type(node: Any, column: str) -> pa.DataType:
     if (name, len(parts)) in (("ARRAY", 1), ("MAP", 2)):
         return (pa.map_ if name == "MAP" else pa.list_)(*(_type(p, column) for p in parts))
     if name not in _TYPES:
-        raise ValueError(f"schema gives {column} no type that is supported")
+        raise ValueError(f"in schema, the type of {column} is missing or not supported")
     return _TYPES[name]

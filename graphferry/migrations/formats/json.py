@@ -1,4 +1,4 @@
-"""JSON objects: one on each line, or laid out in any other way, or in an array."""
+"""Reads and writes JSON files. It reads objects one per line, pretty-printed, or in an array."""
 
 import json
 import re
@@ -24,13 +24,15 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 class Row(NamedTuple):
+    """A JSON object in a file: its line, its parsed value and its original text."""
+
     line: int
     document: JsonObject
     written: str
 
 
 class JsonRows(Format):
-    """A format whose rows are JSON objects."""
+    """The base of formats whose rows are JSON objects."""
 
     def rows(self, file: File) -> Iterator[Row]:
         raise NotImplementedError
@@ -49,8 +51,8 @@ class JsonRows(Format):
     def names_in(self, file: File) -> Iterator[str]:
         return (name for row in self.rows(file) for name in row.document)
 
-    def check_beside(self, part: File, schema: pa.Schema) -> None:
-        """Any objects can be read together."""
+    def check_appendable(self, part: File, schema: pa.Schema) -> None:
+        """Accepts any rows, since any JSON objects can be read together."""
 
     def read(self, file: File, schema: pa.Schema) -> Batches:
         return (self._batch(chunk, schema) for chunk in self._chunks(file))
@@ -65,7 +67,7 @@ class JsonRows(Format):
         )
 
     def _converted(self, found: list[Any], kind: pa.DataType, column: str) -> pa.Array:
-        if not (parse_text.is_spelt(kind) and str in map(type, found)):
+        if not (parse_text.is_parsed(kind) and str in map(type, found)):
             return casting.from_values(found, kind, column)
         texts = casting.from_values(
             [v if type(v) is str else None for v in found], pa.string(), column
@@ -98,6 +100,8 @@ class JsonRows(Format):
 
 
 class Json(text.TextFormat, JsonRows):
+    """The JSON format. It writes one object per line."""
+
     def rows(self, file: File) -> Iterator[Row]:
         with self.text_of(file) as stream:
             yield from Scanner(stream).rows()
@@ -128,7 +132,7 @@ _decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=str, object_pair
 
 
 class Scanner:
-    """Holds one piece of the text at a time."""
+    """Parses JSON objects from a text stream, and holds only a piece of it in memory."""
 
     def __init__(self, stream: TextIO, line: int = 1) -> None:
         self._stream, self._text = stream, stream.read(16)

@@ -1,4 +1,4 @@
-"""File formats, for every platform that keeps files. Each is a module with a `FORMAT` class."""
+"""Picks the reader and writer for a job's `fileformat`, and validates the keys against it."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,13 +12,12 @@ from graph_core.errors import GraphferryError, suggestion
 from graphferry.migrations.formats import parse_text
 from graphferry.migrations.formats.base import File, Format, naming
 from graphferry.migrations.formats.csv import detect
-from graphferry.migrations.formats.options import (
-    SEQUENCE_FILES,
-    FormatSettings,
-)
+from graphferry.migrations.formats.options import SEQUENCE_FILES, FormatSettings
 
 
 class FormatKeys(FormatSettings):
+    """The format keys of a file platform, with the format that they select."""
+
     @model_validator(mode="after")
     def _suit_the_format(self) -> Self:
         for pattern in (self.sparkoptions.date_format, self.sparkoptions.timestamp_format):
@@ -35,11 +34,14 @@ class FormatKeys(FormatSettings):
         return found
 
     def schema_of(self, files: Sequence[File]) -> pa.Schema:
-        """Holds every column of every file."""
+        """The columns to read: those that `schema` lists, or else all columns of all the files."""
         return self.listed_columns if self.ddl else self.format.schema_of(files)
 
     def check_ddl(self, files: Sequence[File], in_folders: Sequence[str]) -> bool:
-        """Refuses a column of `schema` that no file has. False if the files show no column."""
+        """Raises if `schema` lists a column that no file has.
+
+        Returns whether the files have any.
+        """
         listed, seen = self.listed_columns.names, set[str]()
         absent = {name.lower() for name in listed}.difference(map(str.lower, in_folders))
         is_lenient = self.mergeschema or (self.fileformat == "csv" and not self.sparkoptions.header)
@@ -60,10 +62,10 @@ class FormatKeys(FormatSettings):
             )
         return False
 
-    def beside(self, parts: Sequence[File], schema: pa.Schema) -> Self:
-        """Keys to write files that will be read together with these."""
+    def for_appending(self, parts: Sequence[File], schema: pa.Schema) -> Self:
+        """Returns the keys for writing files that can be read together with these parts."""
         if parts:
-            self.as_read_back().format.check_beside(parts[-1], schema)
+            self.as_read_back().format.check_appendable(parts[-1], schema)
         is_sparks = any(detect.has_backslashes(basename(part.name)) for part in parts)
         if is_sparks and not self.sparkoptions.escape:
             options = self.sparkoptions.model_copy(update={"escape": "\\"})

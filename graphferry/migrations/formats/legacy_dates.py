@@ -1,4 +1,4 @@
-"""Old times, which Java's libraries and Arrow store in different ways."""
+"""Rejects old dates and times that Java's libraries and Arrow would read differently."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,7 @@ _FIRST_GREGORIAN_DAY = -141_427
 
 
 def check_gregorian(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Raises for a date before 1582-10-15, and otherwise returns the batch."""
     for name, ticks, per_day in _times(batch):
         if pc.less(ticks, max(_FIRST_GREGORIAN_DAY * per_day, -(2**63))).true_count:
             raise GraphferryError(
@@ -24,18 +25,21 @@ def check_gregorian(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def check_fractions(batch: pa.RecordBatch) -> None:
-    """Arrow's ORC writer gives them negative nanoseconds, and Java then cannot read the file."""
+    """Raises for a time before 1970 that has a fraction of a second.
+
+    Arrow's ORC writer gives it negative nanoseconds, and Java then cannot read the file.
+    """
     for name, ticks, per_day in _times(batch):
         early, per_second = ticks.filter(pc.less(ticks, 0)), max(per_day // 86_400, 1)
         if not pc.multiply(pc.divide(early, per_second), per_second).equals(early):
             raise GraphferryError(
                 f"The column {name} has a time before 1970 with a fraction of a second, which "
-                "Spark and Hive could not read from our ORC. Make text of the column."
+                "Spark and Hive could not read from our ORC. Cast the column to text."
             )
 
 
 def _times(batch: pa.RecordBatch) -> Iterator[tuple[str, pa.Array, int]]:
-    """At any depth: the column, its ticks, and how many of them make a day."""
+    """Yields each date or time array, at any depth: its column, ticks, and ticks per day."""
     arrays = list(zip(batch.schema.names, batch.columns, strict=True))
     while arrays:
         name, array = arrays.pop()

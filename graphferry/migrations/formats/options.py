@@ -1,4 +1,4 @@
-"""The options of Spark's file readers and writers, and four of our own."""
+"""The settings of file formats: `fileformat`, `delimiter`, `schema`, `sparkoptions` and others."""
 
 import codecs
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -15,7 +15,7 @@ SEQUENCE_FILES = ("sequencefile", "sequencefiledeflate", "sequencefilesnappy")
 def _character(given: str) -> str:
     text = {"\\t": "\t", "\0": ""}.get(given, given)
     if len(text) > 1 or not text.isascii() or text.isalnum() or text in ("\r", "\n"):
-        raise ValueError("expected one ASCII character that is no letter, digit or line break")
+        raise ValueError("expected one ASCII character that is not a letter, digit or line break")
     return text
 
 
@@ -23,6 +23,8 @@ Character = Annotated[str, AfterValidator(_character)]
 
 
 class FormatOptions(Options):
+    """The options of Spark's file readers and writers, and a few of graphferry's own."""
+
     IGNORED = frozenset({"multiLine", "mergeSchema", "maxColumns", "maxCharsPerColumn"})
     ALIASES: ClassVar = {"delimiter": "sep", "charset": "encoding", "codec": "compression"}
     REFUSED: ClassVar = {
@@ -35,7 +37,7 @@ class FormatOptions(Options):
     compression: Annotated[str, AfterValidator(str.lower)] = ""
     """The codec to write with."""
     mode: Annotated[str, any_case("FAILFAST")] = "FAILFAST"
-    """A malformed row is always an error."""
+    """Must be FAILFAST: a malformed row is always an error."""
     time_zone: Annotated[str, any_case("UTC")] = Field("UTC", alias="timeZone")
     encoding: str = ""
     """The same as `charset`."""
@@ -43,53 +45,64 @@ class FormatOptions(Options):
     """The same as `delimiter`."""
     header: bool = True
     quote: Character = '"'
-    """Empty if no field is quoted."""
+    """The quote character. Empty if no field is quoted."""
     escape: Character = ""
-    """Goes before a quote in quotes. By default another quote, or in Spark's files a backslash."""
+    """The character before a quote inside quotes.
+
+    By default a quote; in Spark's files, a backslash.
+    """
     quote_all: bool = Field(False, alias="quoteAll")
     null_value: str = Field("", alias="nullValue")
-    """Stands for null, unless it is quoted. Two quotes make empty text null too."""
+    """The unquoted text that means null. Set it to two quotes to read empty text as null too."""
     line_sep: Literal["\n", "\r\n", "\r"] = Field("\n", alias="lineSep")
-    """Ends the CSV rows that are written. Any of the three is read."""
+    """The line ending of written CSV. All three kinds are read."""
     skips_spaces: bool | None = Field(None, alias="ignoreLeadingWhiteSpace")
-    """Whether spaces before a CSV field are left out. By default, if the header has them."""
+    """Whether to drop spaces before a CSV field. By default, only if the header has them."""
     infer_schema: bool = Field(False, alias="inferSchema")
-    """A CSV column gets a type if no value would change by it."""
+    """Give each CSV column a type, where that changes no value."""
     date_format: str = Field("", alias="dateFormat")
-    """How the dates of `schema` are spelt, such as dd/MM/yyyy."""
+    """The format of the dates in `schema`, such as dd/MM/yyyy."""
     timestamp_format: str = Field("", alias="timestampFormat")
     decimal_separator: Literal["", ".", ","] = Field("", alias="decimalSeparator")
-    """If it is given, the numbers of `schema` may also have their thousands apart."""
+    """The decimal point of the numbers in `schema`. Setting it also allows thousands separators."""
     skip_rows: int | None = Field(None, alias="skipRows", ge=0)
-    """How many lines are above the header. By default, those that are plainly a title."""
+    """How many lines to skip above the header. By default, those that are clearly a title."""
     skip_empty_rows: bool | None = Field(None, alias="skipEmptyRows")
     """Whether a CSV row with no values is left out, or is a row of nulls."""
     spreadsheet: bool = False
-    """CSV has a byte order mark, and an apostrophe before text that looks like a formula."""
+    """Write CSV for spreadsheets: with a byte order mark, and an apostrophe before any formula."""
 
     @model_validator(mode="before")
     @classmethod
     def _has_no_comment_mark(cls, given: Any) -> Any:
-        """A longer `comment` is a remark in the job, as anywhere else."""
+        """Rejects Spark's one-character `comment` option.
+
+        A longer one is just a comment in the job.
+        """
         if isinstance(given, dict) and len(str(given.get("comment"))) == 1:
             raise ValueError("comment is not supported. skipRows skips lines above the header")
         return given
 
 
 class FormatSettings(JobSection):
+    """The keys that say how files are formatted."""
+
     fileformat: Annotated[str, any_case("csv", "json", "parquet", "avro", "orc", *SEQUENCE_FILES)]
     """csv, json, parquet, avro, orc, sequencefile, sequencefiledeflate or sequencefilesnappy."""
     delimiter: Character = ""
-    """Between CSV fields. By default a comma is written, and the header shows which to read."""
+    """The character between CSV fields. By default it is detected, and a comma is written."""
     charset: str = ""
-    """Of CSV and JSON. The default is UTF-8, and a byte order mark wins."""
+    """The encoding of CSV and JSON. The default is UTF-8, and a byte order mark overrides it."""
     mergeschema: bool = False
-    """`schema` may list a column that no file has. The files' own columns are always merged."""
+    """Allow `schema` to list a column that no file has.
+
+    The files' own columns are always merged.
+    """
     ddl: str = Field("", alias="schema")
     """The columns to read, in Spark's DDL: `id INT, name STRING`."""
     sparkoptions: FormatOptions = Field(default_factory=FormatOptions)
     rowfromjsonstring: bool = False
-    """The rows have one column, which holds each line of JSON."""
+    """Treat each JSON row as one text column, without parsing it into fields."""
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -111,7 +124,7 @@ class FormatSettings(JobSection):
         return self.fileformat in ("json", *SEQUENCE_FILES) and not self.rowfromjsonstring
 
     def as_read_back(self) -> Self:
-        """Keys that read what these keys wrote."""
+        """The keys that read back exactly what these keys wrote."""
         literal = {"infer_schema": False, "skip_rows": 0, "skip_empty_rows": False}
         options = self.sparkoptions.model_copy(update=literal)
         delimiter = self.delimiter or options.sep or ","

@@ -1,4 +1,4 @@
-"""ORC."""
+"""Reads and writes ORC files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,11 +13,13 @@ from graphferry.migrations.formats.base import File, Format, Sink, Write
 from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches
 
 _SPARKS_LOCAL_TIME = {b"spark.sql.catalyst.type": b"timestamp_ntz"}
-"""Marks a column of microseconds."""
+"""Spark's mark on an integer column that holds zoneless timestamps, in microseconds."""
 _OWN = (pa.bool_(), pa.float32(), pa.float64(), pa.date32())
 
 
 class Orc(Format):
+    """The ORC format. Types that ORC lacks are written as wider types, or as text."""
+
     CODECS: ClassVar = {n: n for n in ("snappy", "zlib", "zstd", "lz4")} | {"none": "uncompressed"}
 
     def columns(self, file: File) -> pa.Schema:

@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Reads and writes Parquet files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +23,8 @@ _PLAINER = {
 
 
 class Parquet(Format):
+    """The Parquet format."""
+
     CODECS: ClassVar = {name: name for name in ("snappy", "none", "gzip", "zstd", "lz4", "brotli")}
 
     def columns(self, file: File) -> pa.Schema:
@@ -76,7 +78,10 @@ def _reader(source: pa.NativeFile, int96_unit: str) -> Any:
 
 
 def _int96_columns(reader: Any) -> list[str]:
-    """Spark's instants. In nanoseconds, Arrow's default, the year 9999 would wrap around."""
+    """Lists Spark's INT96 timestamps.
+
+    In Arrow's default nanoseconds, the year 9999 would overflow.
+    """
     return [column.path for column in reader.schema if column.physical_type == "INT96"]
 
 
@@ -86,6 +91,10 @@ def _schema(reader: Any) -> pa.Schema:
 
 
 def batches(source: pa.NativeFile) -> Batches:
+    """Reads a Parquet file.
+
+    Raises for a time that would be rounded, or read in the wrong calendar.
+    """
     reader = _reader(source, "us")
     instants, is_julian = _int96_columns(reader), _is_julian(reader.metadata.metadata or {})
     finer = _reader(source, "ns") if instants else reader

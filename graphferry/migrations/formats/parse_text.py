@@ -1,4 +1,4 @@
-"""Numbers, flags and times as people spell them, where `schema` says which is meant."""
+"""Parses numbers, booleans and times from text, in the formats that people write them in."""
 
 import re
 from datetime import datetime
@@ -13,7 +13,7 @@ from graphferry.migrations.platform_api import Batches
 
 _DIRECTIVES = {
     letters: directive
-    for directive, spellings in {
+    for directive, patterns in {
         "%Y": "yyyy uuuu y",
         "%y": "yy",
         "%m": "M MM",
@@ -30,7 +30,7 @@ _DIRECTIVES = {
         "%f": "S SS SSS SSSS SSSSS SSSSSS",
         "%z": "X XX XXX xx xxx Z",
     }.items()
-    for letters in spellings.split()
+    for letters in patterns.split()
 }
 _SHAPES = {
     pa.bool_(): "(?i:true|false)",
@@ -41,7 +41,7 @@ _SHAPES = {
 
 
 def directives(pattern: str) -> str:
-    """Spark's pattern for a time, as strptime's."""
+    """Translates Spark's date or time pattern to strptime's. Raises ValueError."""
 
     def translated(part: re.Match[str]) -> str:
         if part[0].startswith("'"):
@@ -57,19 +57,21 @@ def directives(pattern: str) -> str:
     return found
 
 
-def is_spelt(kind: pa.DataType) -> bool:
+def is_parsed(kind: pa.DataType) -> bool:
+    """Whether text has to be parsed to give this type: a number, a time or a boolean."""
     return bool(values.is_number(kind) or types.is_temporal(kind) or types.is_boolean(kind))
 
 
 def parse(options: FormatOptions, text: pa.Array, kind: pa.DataType, column: str) -> pa.Array:
+    """Converts text to the type, by the options' formats. An error hints at the option to set."""
     try:
-        if is_spelt(kind):
+        if is_parsed(kind):
             text = _standard(options, pc.utf8_trim_whitespace(text), kind)
             text = pc.if_else(pc.equal(text, ""), None, text)
         return casting.cast(text, kind, column)
     except casting.InexactError as error:
         if key := _key_for(kind):
-            error.add_note(f" If it is only spelt in another way, set sparkoptions.{key}.")
+            error.add_note(f" If it is only in another format, set sparkoptions.{key}.")
         raise
 
 
@@ -82,6 +84,7 @@ def _key_for(kind: pa.DataType) -> str:
 
 
 def _standard(options: FormatOptions, text: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Rewrites the text in the standard form that `casting.cast` reads."""
     if types.is_boolean(kind):
         text = pc.replace_substring_regex(text, "(?i)^(t|y|yes)$", "true")
         return pc.replace_substring_regex(text, "(?i)^(f|n|no)$", "false")
@@ -104,12 +107,12 @@ def _standard(options: FormatOptions, text: pa.Array, kind: pa.DataType) -> pa.A
 
 
 def _in_iso(text: pa.Array, pattern: str) -> pa.Array:
-    """Arrow's own strptime would take the 30th of February."""
+    """Rewrites dates and times as ISO 8601. Arrow's strptime would accept 30 February."""
     if not pattern:  # With the year first, the month is always next.
         return pc.replace_substring_regex(text, r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3")
     layout = directives(pattern)
 
-    def spelt(given: str) -> str:
+    def formatted(given: str) -> str:
         try:
             time = datetime.strptime(given, layout)  # noqa: DTZ007
         except ValueError:
@@ -117,11 +120,11 @@ def _in_iso(text: pa.Array, pattern: str) -> pa.Array:
         return (time.replace(2000 + time.year % 100) if "%y" in layout else time).isoformat()
 
     coded = text.dictionary_encode()
-    return pa.array(map(spelt, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    return pa.array(map(formatted, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
 def inferred(schema: pa.Schema, batches: Batches) -> pa.Schema:
-    """Gives a column of text the first type that spells each of its values as it is written."""
+    """Infers each text column's type: the first one that reproduces the text of all its values."""
     kinds: dict[int, list[pa.DataType]] = {}
     for batch in batches:
         for place, column in enumerate(batch.columns):
@@ -138,9 +141,9 @@ def _keeps(text: pa.Array, kind: pa.DataType) -> bool:
     if kind in _SHAPES and pc.match_substring_regex(text, f"^{_SHAPES[kind]}$").false_count:
         return False
     try:
-        spelt = values.as_text(casting.cast(text, kind, ""))
+        formatted = values.as_text(casting.cast(text, kind, ""))
     except casting.InexactError:
         return False
     if types.is_floating(kind):
         text = pc.replace_substring_regex(text, r"\.0$", "")
-    return kind in _SHAPES or bool(spelt.equals(text))
+    return kind in _SHAPES or bool(formatted.equals(text))

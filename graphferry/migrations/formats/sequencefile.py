@@ -1,4 +1,4 @@
-"""Hadoop's SequenceFile, version 6, in compressed blocks: a row number and a JSON row."""
+"""Reads and writes Hadoop SequenceFiles (version 6, block-compressed) of JSON rows."""
 
 import io
 import os
@@ -22,10 +22,12 @@ _CODECS = {
 }
 _SYNC_ESCAPE, _SYNC_BYTES = b"\xff" * 4, 16
 _SNAPPY_BYTES = 128 << 10
-"""Hadoop unpacks each piece into a buffer of twice this."""
+"""The size of each compressed piece. Hadoop decompresses into a buffer of twice this."""
 
 
 class SequenceFile(JsonRows):
+    """The SequenceFile format. Each key is a row number, and each value is a JSON object."""
+
     CODECS: ClassVar = {}
 
     def check_keys(self) -> None:
@@ -67,7 +69,7 @@ class SequenceFile(JsonRows):
         with file.open() as raw:
             stream = pa.input_stream(pa.PythonFile(raw, "r"), None, READ_BYTES)
             if stream.read(len(self._header)) != self._header:
-                raise GraphferryError(f"It is not a {self.keys.fileformat} of numbered JSON rows.")
+                raise GraphferryError(f"The file is not a {self.keys.fileformat} of JSON rows.")
             start, count = _SYNC_ESCAPE + _take(stream, _SYNC_BYTES), 0
             while found := stream.read(len(start)):
                 if found != start:
@@ -81,7 +83,7 @@ class SequenceFile(JsonRows):
 
 
 def _vint(number: int) -> bytes:
-    """Hadoop's own varying integer. Ours are never negative."""
+    """Encodes a number that is not negative as Hadoop's variable-length integer."""
     size = (number.bit_length() + 7) // 8
     return bytes([number]) if number < 128 else bytes([144 - size]) + number.to_bytes(size)
 

@@ -1,4 +1,4 @@
-"""The first rows, as a table on standard output."""
+"""Prints the first rows as a table on standard output."""
 
 import sys
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ MOST_ROWS, CUT_AT = 100_000, 20
 
 class _Print(PreviewLoad):
     def show(self, preview: Preview) -> None:
-        """In one write, since other migrations may print at the same time."""
+        """Prints the table in one write, since other migrations may print at the same time."""
         text, encoding = "\n".join(self._lines(preview)), sys.stdout.encoding or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
         sys.stdout.flush()
@@ -39,6 +39,8 @@ def _padded(text: str, width: int, is_number: bool) -> str:
 
 
 class Console(Destination):
+    """A table of the first rows, on standard output."""
+
     IS_READABLE = False
 
     numrows: Annotated[int, Field(ge=0, le=MOST_ROWS)] = 20

@@ -1,4 +1,4 @@
-"""The first rows, as a table in a mail."""
+"""Sends the first rows as a table in an email."""
 
 from typing import Annotated
 
@@ -23,6 +23,8 @@ def _addresses(given: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Email(Destination):
+    """An email with a table of the first rows."""
+
     IS_READABLE = False
 
     to: Annotated[Names, AfterValidator(_addresses)] = Field((), validate_default=True)

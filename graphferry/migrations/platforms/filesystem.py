@@ -1,4 +1,4 @@
-"""Files on this machine, or on a disk that it has mounted."""
+"""Reads and writes files on this machine, or on a disk that it has mounted."""
 
 import ctypes
 import glob
@@ -29,6 +29,8 @@ def _entry(path: str, facts: os.stat_result, is_linked: bool = False) -> Entry:
 
 
 class Disk(Tree):
+    """The local file system, as a store of files."""
+
     def find(self, path: str) -> Entry | None:
         is_linked = Path(path).is_symlink()
         try:
@@ -47,10 +49,10 @@ class Disk(Tree):
         path = Path(entry.path)
         try:
             if not stat.S_ISREG(path.stat().st_mode):
-                raise GraphferryError("It is a pipe or a device, and not a file.")
+                raise GraphferryError("The path is a pipe or a device, and not a file.")
             file = path.open("rb")
         except FileNotFoundError:
-            broken = GraphferryError("It is a link that leads nowhere.")
+            broken = GraphferryError("The path is a broken symbolic link.")
             raise broken if path.is_symlink() else ChangedError(entry) from None
         with file:
             self._check(entry)
@@ -87,11 +89,14 @@ class Disk(Tree):
     def resolve(self, path: str) -> str:
         return os.path.realpath(path)
 
-    def is_precious(self, folder: str) -> bool:
+    def is_protected(self, folder: str) -> bool:
         return any(is_within(str(place.resolve()), folder) for place in (Path.cwd(), Path.home()))
 
     def swap(self, folder: str, staged_by_name: Mapping[str, str]) -> bool:
-        """Needs Linux, a local file system, and a folder that is ours and no mount point."""
+        """Replaces the folder atomically, with `renameat2`.
+
+        That needs Linux, a local file system, and a folder that we own and that is no mount point.
+        """
         old = Path(folder)
         start = f".{old.name}{commit_log.PREFIX}{commit_log.VERSION}-"
         new = old.with_name(start + token_hex(6))
@@ -114,10 +119,12 @@ class Disk(Tree):
 
 
 class Filesystem(Files):
+    """A path on the local file system."""
+
     path: Name
     """A file, a folder or, to read, a pattern such as logs/2024-*/*.json."""
     fileprefix: str = ""
-    """Goes before the path. The only scheme is file://."""
+    """Text to put before the path. The only supported scheme is file://."""
 
     @property
     def _plain_path(self) -> str:
@@ -146,11 +153,11 @@ class Filesystem(Files):
 
 
 class FilesystemSource(Filesystem, FileSource):
-    pass
+    """Files on the local file system."""
 
 
 class FilesystemDestination(Filesystem, FileDestination):
-    pass
+    """A file or a folder on the local file system."""
 
 
 SOURCE, DESTINATION = FilesystemSource, FilesystemDestination

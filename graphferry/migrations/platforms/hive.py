@@ -1,4 +1,4 @@
-"""Hive tables, through the catalog of the Spark cluster that runs the job."""
+"""Reads and writes Hive tables, through the catalog of the Spark cluster that runs the job."""
 
 from typing import Any, Literal
 
@@ -7,14 +7,8 @@ from pydantic import Field
 
 from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
-from graphferry.migrations.platform_api import (
-    Destination,
-    PlatformConfig,
-    SaveMode,
-    Source,
-    SparkLoad,
-    SparkScan,
-)
+from graphferry.migrations.platform_api import PlatformConfig, Source, SparkLoad, SparkScan
+from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
 from graphferry.migrations.syntax.section import Settings
 
 _DYNAMIC = {
@@ -37,6 +31,8 @@ class _Hive(PlatformConfig):
 
 
 class HiveSource(_Hive, Source):
+    """A query on Hive tables."""
+
     query: Name
 
     @property
@@ -47,13 +43,14 @@ class HiveSource(_Hive, Source):
         return SparkScan(query=self.query, settings=self.properties)
 
 
-class HiveDestination(_Hive, Destination):
+class HiveDestination(_Hive, SaveModeDestination):
+    """An existing Hive table."""
+
     IS_POSITIONAL = True
 
     database: str = ""
     table: Name
-    """It must exist."""
-    savemode: SaveMode = "Append"
+    """The table's name. It must exist."""
     partitions: bool = False
     """The table is partitioned. Overwrite then replaces only the partitions that get rows."""
 
@@ -67,13 +64,13 @@ class HiveDestination(_Hive, Destination):
 
     @property
     def effect(self) -> Literal["append", "replace", "upsert"]:
-        if self.savemode != "Overwrite":
-            return "append"
-        return "upsert" if self.partitions else "replace"
+        return "upsert" if self.partitions and self.savemode == "Overwrite" else super().effect
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> SparkLoad:
         if self.savemode in ("ErrorIfExists", "Ignore"):
-            raise GraphferryError("The table has to exist, so savemode is Append or Overwrite.")
+            raise GraphferryError(
+                "savemode must be Append or Overwrite, since the table must exist."
+            )
         return _Insert(self)
 
     def read_back(self) -> SparkScan:
@@ -81,17 +78,19 @@ class HiveDestination(_Hive, Destination):
 
 
 class _Insert(SparkLoad):
-    def __init__(self, end: HiveDestination) -> None:
-        self._end = end
+    def __init__(self, config: HiveDestination) -> None:
+        self._config = config
 
     def insert(self, frame: Any) -> None:
-        end, session = self._end, frame.sparkSession
-        for key, value in ((_DYNAMIC if end.partitions else {}) | end.properties).items():
+        config, session = self._config, frame.sparkSession
+        for key, value in ((_DYNAMIC if config.partitions else {}) | config.properties).items():
             session.conf.set(key, value)
-        target = session.table(end.quoted).schema
-        partitions = [c.name for c in session.catalog.listColumns(end.quoted) if c.isPartition]
-        if bool(partitions) != end.partitions:
-            raise GraphferryError("Set partitions if the table is partitioned, and only then.")
+        target = session.table(config.quoted).schema
+        partitions = [c.name for c in session.catalog.listColumns(config.quoted) if c.isPartition]
+        if bool(partitions) != config.partitions:
+            raise GraphferryError(
+                "partitions must be true for a partitioned table, and else false."
+            )
         frame = frame.select(*map(_quoted, _in_order(frame.columns, target.names)))
         pairs = zip(frame.schema, target, strict=True)
         frame = frame.select(*(_exactly(frame, given, wanted) for given, wanted in pairs))
@@ -99,11 +98,14 @@ class _Insert(SparkLoad):
             if not frame.where(frame[_quoted(name)].cast("string") == "").isEmpty():
                 raise GraphferryError(f"Hive would store empty text in {name} as null.")
         self.in_doubt = None
-        frame.write.insertInto(end.quoted, overwrite=end.savemode == "Overwrite")
+        frame.write.insertInto(config.quoted, overwrite=config.savemode == "Overwrite")
 
 
 def _in_order(given: list[str], wanted: list[str]) -> list[str]:
-    """By name if the names are the table's, and by position unless that contradicts a name."""
+    """Orders the columns as the table's: by name if all names match, or else by position.
+
+    It raises if a position contradicts a name.
+    """
     by_lower, lowered = {name.lower(): name for name in given}, [name.lower() for name in wanted]
     if len(given) != len(wanted):
         raise GraphferryError(f"The table has {len(wanted)} columns, and the rows {len(given)}.")
@@ -118,7 +120,10 @@ def _in_order(given: list[str], wanted: list[str]) -> list[str]:
 
 
 def _exactly(frame: Any, given: Any, wanted: Any) -> Any:
-    """The column as the table has it. An insert would round numbers, and refuse all text."""
+    """Casts a column to the table's type, and raises if a value would change.
+
+    A plain insert would round numbers, and reject all text.
+    """
     column = frame[_quoted(given.name)]
     if given.dataType != wanted.dataType and given.dataType.typeName() != "void":
         back = column.try_cast(wanted.dataType).try_cast(given.dataType)

@@ -1,8 +1,7 @@
-"""A table in a SQLite file."""
+"""Reads and writes tables in a SQLite file."""
 
 import re
 import sqlite3
-from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 from math import isnan
@@ -18,7 +17,7 @@ from graph_core.config.base import Name
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.shared.sql import checks, overwrite, sql_types
-from graphferry.migrations.platforms.shared.sql.columns import Column
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
 from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection, Database
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table
@@ -31,7 +30,7 @@ _AFFINITIES = {
     "real|floa|doub": "real",
     "": "numeric",
 }
-"""What SQLite turns a value into, by the first of these that the column's type contains."""
+"""SQLite's type affinity, by the first of these patterns that the column's type contains."""
 _STORED = {"integer": pa.int64(), "text": pa.string(), "blob": pa.binary(), "real": pa.float64()}
 _MEANT = {
     "boolean": pa.bool_(),
@@ -43,7 +42,7 @@ _MEANT = {
     "timestamptz": sql_types.INSTANT,
 }
 _FLOAT_DIGITS = 15
-"""How many digits of a fraction SQLite keeps and shows."""
+"""How many significant digits of a float SQLite keeps and shows."""
 _WHOLE = ("bool", "int16", "int32", "int64")
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d{1,3})?", re.IGNORECASE)
@@ -54,7 +53,10 @@ where k."table" = ?1 collate nocase and m.name != ?1 collate nocase
 
 
 class _Connection(sqlite3.Connection):
-    """A cursor that an error's traceback holds would keep the file locked past `close`."""
+    """A connection that also closes its cursors.
+
+    A cursor that an error's traceback holds would otherwise keep the file locked.
+    """
 
     @cached_property
     def _cursors(self) -> WeakSet[sqlite3.Cursor]:
@@ -72,6 +74,8 @@ class _Connection(sqlite3.Connection):
 
 
 class Sqlite(Database):
+    """A SQLite database file."""
+
     TYPES = sql_types.NEW_COLUMNS | {
         **dict.fromkeys(("int16", "int64"), "integer"),
         "float64": "real",
@@ -91,16 +95,16 @@ class Sqlite(Database):
     _is_paired: bool = False
 
     @property
-    def home(self) -> str:
+    def address(self) -> str:
         return str(Path(self.path).resolve())
 
     def connect(self, *, autocommit: bool) -> Connection:
         if isinstance(self, Destination):
-            Path(self.home).parent.mkdir(parents=True, exist_ok=True)
+            Path(self.address).parent.mkdir(parents=True, exist_ok=True)
         elif not Path(self.path).exists():
             raise MissingError("There is no such file.")
-        wait = self.jdbcoptions.querytimeout or LOCK_SECONDS
-        return _Connection(self.home, timeout=wait, isolation_level=None, check_same_thread=False)
+        path, wait = self.address, self.jdbcoptions.querytimeout or LOCK_SECONDS
+        return _Connection(path, timeout=wait, isolation_level=None, check_same_thread=False)
 
     def begin(self, connection: Connection) -> None:
         connection.execute("pragma legacy_alter_table = on")  # A rename leaves views alone.
@@ -111,10 +115,14 @@ class Sqlite(Database):
 
     def exists(self, connection: Connection, table: Table) -> bool:
         found = "select 1 from pragma_table_info(?, ?)"
-        return any(self.listing(connection, found, table.name, table.schema or "main"))
+        return any(self.scalars(connection, found, table.name, table.schema or "main"))
 
     def check_overwrite(self, connection: Connection, table: Table) -> None:
-        """SQLite asks the authorizer about each step of a trigger while it plans a statement."""
+        """Rejects foreign keys to the table, and triggers that change other tables.
+
+        It finds the triggers' targets through the authorizer, which SQLite calls while it plans a
+        DELETE.
+        """
         changed: set[str] = set()
 
         def note(action: int, target: str, _column: str, _schema: str, trigger: str) -> int:
@@ -123,16 +131,16 @@ class Sqlite(Database):
             return sqlite3.SQLITE_OK
 
         connection.set_authorizer(note)
-        self.listing(connection, f"explain delete from {self.spelt(table)}")
+        self.scalars(connection, f"explain delete from {self.sql_name(table)}")
         connection.set_authorizer(None)
         overwrite.refuse_any(
-            (self.listing(connection, _REFERRING, table.name), overwrite.FOREIGN_KEY),
+            (self.scalars(connection, _REFERRING, table.name), overwrite.FOREIGN_KEY),
             (changed - {table.name.lower()}, overwrite.TRIGGER),
         )
 
     def generated(self, connection: Connection, table: Table) -> list[str]:
         query = "select name from pragma_table_xinfo(?) where hidden > 1"
-        return self.listing(connection, query, table.name)
+        return self.scalars(connection, query, table.name)
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
         connection.execute(f"create temp view graphferry as select * from {relation}")
@@ -142,7 +150,7 @@ class Sqlite(Database):
         return columns
 
     def _column(self, name: str, declared: str) -> Column:
-        base, sizes = sql_types.parts(declared)
+        base, sizes = sql_types.parse(declared)
         kind = _STORED.get(_affinity(declared), pa.null())
         if base == "decimal_blob" and sizes:
             kind = sql_types.exact_decimal(*sizes) or kind
@@ -157,12 +165,12 @@ class Sqlite(Database):
             declared = field.metadata[b"sqlite"].decode()
             return declared if re.fullmatch(r"[\w ]*(\([\d, ]+\))?", declared) else ""
         declared = super().declare(connection, field)
-        base, sizes = sql_types.parts(declared)
+        base, sizes = sql_types.parse(declared)
         # With `blob` in its type, a column leaves alone the text of a number that is too long.
         is_long = base == "decimal" and sizes[0] > _FLOAT_DIGITS
         return declared.replace("decimal", "decimal_blob") if is_long else declared
 
-    def insertion(self, table: Table, columns: Sequence[Column]) -> str:
+    def insertion(self, table: Table, columns: Columns) -> str:
         return super().insertion(table, columns).replace("insert", "insert or abort", 1)
 
     def send(self, connection: Connection, statement: str, rows: list[Any], before: int) -> None:
@@ -189,7 +197,7 @@ class Sqlite(Database):
             # SQLite would store NaN as null.
             return [v if v is None or not isnan(v) else "NaN" for v in wide.to_pylist()]
         elif affinity != "text" and kind in ("local", "instant"):
-            # As SQLite spells its own times, since it compares them as text.
+            # In the format of SQLite's own times, since it compares them as text.
             return list(pc.replace_substring(values.as_text(array), "T", " ").to_pylist())
         else:
             found = values.as_text(array).to_pylist()
@@ -218,7 +226,7 @@ def _number_if_exact(number: Decimal | None) -> int | float | str | None:
 
 
 def _unchanged(value: Any, affinity: str, column: Column) -> Any:
-    """Turns what looks like a number into one before SQLite does, and refuses if that alters it."""
+    """Converts what looks like a number as SQLite would, and raises if that changes it."""
     if type(value) is str:
         if affinity == "blob" or not _NUMBER.fullmatch(value):
             return value
@@ -230,9 +238,9 @@ def _unchanged(value: Any, affinity: str, column: Column) -> Any:
     is_whole = number == number.to_integral_value() and -(2**63) <= number < 2**63
     stored = int(number) if is_whole and affinity != "real" else float(number)
     is_for_numbers = re.search("int|real|floa|doub|num|dec|bool", column.declared.lower())
-    is_respelt = type(value) is str and not is_for_numbers and str(stored) != value
+    is_reformatted = type(value) is str and not is_for_numbers and str(stored) != value
     loses_sign = affinity == "real" and number.is_zero() and number.is_signed()
-    if is_respelt or loses_sign or Decimal(str(stored)) != number:
+    if is_reformatted or loses_sign or Decimal(str(stored)) != number:
         raise column.refusal()
     return stored
 
@@ -250,13 +258,13 @@ class SqliteDestination(SqlDestination, Sqlite):
         return super().read_back()
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
-        """Values pass as they are stored, so that dates keep their spelling."""
+        """Between SQLite files, copies values as stored, so that dates keep their format."""
         if not isinstance(source, SqliteSource):
             return source, self
-        ends = source.model_copy(), self.model_copy()
-        for end in ends:
-            end._is_paired = True
-        return ends
+        pair = source.model_copy(), self.model_copy()
+        for config in pair:
+            config._is_paired = True
+        return pair
 
 
 SOURCE, DESTINATION = SqliteSource, SqliteDestination

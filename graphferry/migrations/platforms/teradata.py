@@ -1,7 +1,7 @@
-"""A table in Teradata."""
+"""Reads and writes tables in Teradata."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -9,15 +9,18 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 import teradatasql
+import teradatasqlalchemy  # type: ignore[import-untyped]  # noqa: F401
+from sqlalchemy import NullPool, create_engine, inspect
+from sqlalchemy.exc import DBAPIError
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platform_api import Destination
 from graphferry.migrations.platforms.shared.sql import checks, overwrite, sql_types
-from graphferry.migrations.platforms.shared.sql.columns import Column, any_number
-from graphferry.migrations.platforms.shared.sql.database import CONNECT_SECONDS, Connection
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns, any_number
+from graphferry.migrations.platforms.shared.sql.database import Connection
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table
-from graphferry.migrations.platforms.shared.sql.server import Server
+from graphferry.migrations.platforms.shared.sql.server import CONNECT_SECONDS, Server
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
 from graphferry.migrations.platforms.shared.sql.times import ExactTime
 
@@ -35,12 +38,14 @@ _ALWAYS_GENERATED = """
 select ColumnName from DBC.ColumnsV where DatabaseName = coalesce(?, database) (not casespecific)
   and TableName = ? (not casespecific) and IdColType = 'GA'
 """
-_PASSING = r"\[Error (2631|2825|2828|3120|3598)\]|Failed to connect|broken pipe|reset by peer|\bEOF"
-"""A deadlock, a restart, a change by someone else, and a lost connection."""
+_RETRYABLE = (
+    r"\[Error (2631|2825|2828|3120|3598)\]|Failed to connect|broken pipe|reset by peer|\bEOF"
+)
+"""A deadlock, a restart, a concurrent change, and a lost connection."""
 
 
 def column(name: str, declared: str) -> Column:
-    base, sizes = sql_types.parts(declared)
+    base, sizes = sql_types.parse(declared)
     base = base.partition(" char set")[0]
     plain = Column(name, declared, _KINDS.get(base, pa.string()))
     if base == "number":
@@ -59,6 +64,8 @@ def column(name: str, declared: str) -> Column:
 
 
 class Teradata(Server):
+    """A Teradata database."""
+
     PORT = 1025
     URLS = (r"jdbc:teradata://(?P<server>[\w.-]+)(?:/(?P<properties>.*))?",)
     PROPERTIES: ClassVar = {"logmech": "logmech", "sslca": "sslcafile", "tmode": "tmode"}
@@ -75,9 +82,12 @@ class Teradata(Server):
     SESSION = ("set session character set unicode pass through on",)
 
     logmech: str = ""
-    """How to log on, such as TD2 or LDAP."""
+    """The logon mechanism, such as TD2 or LDAP."""
     tmode: str = "TERA"
-    """The mode of queries and commands. Rows are written in ANSI mode, which cuts off no text."""
+    """The transaction mode of queries and commands.
+
+    Rows are always written in ANSI mode, which never truncates text.
+    """
 
     @classmethod
     def properties(cls, text: str) -> list[tuple[str, str]]:
@@ -95,10 +105,10 @@ class Teradata(Server):
             "tmode": "ANSI" if isinstance(self, Destination) and not autocommit else self.tmode,
             "connect_timeout": str(CONNECT_SECONDS * 1000),
             "logon_timeout": str(CONNECT_SECONDS),
-            "request_timeout": str(self.patience),
+            "request_timeout": str(self.timeout),
         }
         if self.is_encrypted:
-            settings |= {"sslmode": "VERIFY-FULL", "sslca": self.authorities()}
+            settings |= {"sslmode": "VERIFY-FULL", "sslca": self.ca_file()}
             if self.port not in (None, self.PORT):  # TLS has a port of its own, by default 443.
                 settings["https_port"] = settings.pop("dbs_port")
         given = {key: value for key, value in settings.items() if value}
@@ -107,18 +117,16 @@ class Teradata(Server):
         return connection
 
     def execute(self, command: str) -> None:
-        """The driver forbids a commit of ours on top of its own."""
+        """Runs a command. The driver commits it, and forbids a second commit."""
         with self.connected(autocommit=True) as connection:
             self.run_script(connection, command)
 
     @contextmanager
     def inspector(self) -> Iterator[Any]:
-        """SQLAlchemy sets a connection up in its own way, so it gets one of its own."""
-        from sqlalchemy import NullPool, create_engine, inspect
-        from sqlalchemy.exc import DBAPIError
+        """Opens SQLAlchemy's inspector, on a connection of its own since SQLAlchemy changes it."""
 
         def connect() -> Connection:
-            return self.prepared(self.connect(autocommit=False))
+            return self.set_up(self.connect(autocommit=False))
 
         engine = create_engine("teradatasql://", creator=connect, poolclass=NullPool)
         try:
@@ -132,8 +140,8 @@ class Teradata(Server):
             return bool(inspector.has_table(table.name, table.schema))
 
     def check_overwrite(self, connection: Connection, table: Table) -> None:
-        """Its foreign keys never cascade."""
-        if self.listing(connection, _TRIGGERS, table.schema, table.name):
+        """Rejects delete triggers. Teradata's foreign keys never cascade."""
+        if self.scalars(connection, _TRIGGERS, table.schema, table.name):
             raise overwrite.OverwriteError(overwrite.TRIGGER)
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
@@ -146,7 +154,7 @@ class Teradata(Server):
         ]
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
-        """A result's description gives no sizes in characters."""
+        """Lists the columns from the catalog, since a result's description lacks text sizes."""
         columns = []
         with self.inspector() as inspector:
             for found in inspector.get_columns(table.name, table.schema):
@@ -156,9 +164,9 @@ class Teradata(Server):
                 columns.append(column(found["name"], declared))
         return columns
 
-    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        """Teradata puts its own numbers in place of those given, with only a warning."""
-        found = self.listing(connection, _ALWAYS_GENERATED, table.schema, table.name)
+    def before_insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        """Rejects GENERATED ALWAYS columns, whose values Teradata would silently replace."""
+        found = self.scalars(connection, _ALWAYS_GENERATED, table.schema, table.name)
         generated = {name.rstrip().lower() for name in found}
         if names := [column.name for column in columns if column.name.lower() in generated]:
             raise GraphferryError(
@@ -166,8 +174,8 @@ class Teradata(Server):
                 "replaced. Leave it out with mappings, or drop its IDENTITY."
             )
 
-    def insertion(self, table: Table, columns: Sequence[Column]) -> str:
-        """The driver sends nulls as text, which a binary column refuses."""
+    def insertion(self, table: Table, columns: Columns) -> str:
+        """Adds type hints for binary columns, which reject the text nulls that the driver sends."""
         hints = (
             f"{{fn teradata_parameter({place}, {column.declared})}}"
             for place, column in enumerate(columns, 1)
@@ -182,14 +190,14 @@ class Teradata(Server):
         return found
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
-        self.change(connection, f"rename table {self.spelt(table)} to {self.spelt(to)}")
+        self.run_ddl(connection, f"rename table {self.sql_name(table)} to {self.sql_name(to)}")
 
     def is_retryable(self, error: Exception) -> bool:
-        is_lost = re.search(_PASSING, str(error)) and "certificate" not in str(error)
+        is_lost = re.search(_RETRYABLE, str(error)) and "certificate" not in str(error)
         return bool(is_lost) or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
-        """The driver adds its version, the session's number and a stack trace."""
+        """Describes an error without the driver's version, session number and stack trace."""
         lines = [
             line for line in super().explain(error).splitlines() if not line.startswith(" at ")
         ]

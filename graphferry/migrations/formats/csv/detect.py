@@ -1,4 +1,4 @@
-"""What a CSV file's name and first lines settle, where the job does not say."""
+"""Detects a CSV file's delimiter, escape character and title lines, where the job does not say."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from graphferry.migrations.formats.csv.syntax import ABOVE_THE_HEADER, DELIMITER
 from graphferry.migrations.formats.options import FormatOptions
 
 BACKSLASH_MARK = ".c000"
-"""Spark's CSV files have it in their names, and so do ours if they have Spark's backslashes."""
+"""The part of a file's name that means backslash escapes: in Spark's files, and in ours."""
 _MARKED = regex.compile(r"part-.*[-.]c\d{3}\.csv")
 _SPARKS_OWN = regex.compile(r"-\w{8}(-\w{4}){3}-\w{12}")
 
@@ -19,7 +19,7 @@ def has_backslashes(name: str) -> bool:
 
 
 def options_for(name: str, options: FormatOptions) -> FormatOptions:
-    """In Spark's files, a backslash escapes a quote."""
+    """The options for reading this file. In Spark's files, a backslash escapes a quote."""
     if has_backslashes(name) and not options.escape:
         return options.model_copy(update={"escape": "\\"})
     return options
@@ -32,7 +32,11 @@ def has_doubtful_nulls(name: str, options: FormatOptions) -> bool:
 
 
 def title_of(start: str, delimiter: str, names: Sequence[str]) -> str:
-    """Lines of one cell each, which a blank row or a name in `schema` parts from a wider table."""
+    """Returns the title lines above the header, if there are any.
+
+    They have one cell each, and are followed by a blank row or by a header with a name from
+    `schema`.
+    """
     marks, end = regex.escape(delimiter or DELIMITERS), r"(?>\r\n?|\n)"
     cell, blank = rf'(?>"(?:[^"\r\n]|"")++"|[^{marks}"\r\n]++)', rf"[{marks} ]*+{end}"
     lines = rf"(?:{cell}?{blank}){{1,20}}"
@@ -44,12 +48,14 @@ def title_of(start: str, delimiter: str, names: Sequence[str]) -> str:
 
 
 def delimiter_of(start: str, options: FormatOptions) -> str:
-    """The one that splits the header, and each row after it alike."""
+    """Detects the delimiter that splits the header and each row into the same number of fields."""
     header, *rows = _outlines(start, options)
     found = sorted(filter(header.count, DELIMITERS), key=header.count, reverse=True)
     steady = [d for d in found if all(row.count(d) == header.count(d) for row in rows)]
     if len(steady) > 1:
-        raise GraphferryError(f"Both {steady[0]!r} and {steady[1]!r} fit. Set delimiter.")
+        raise GraphferryError(
+            f"Both {steady[0]!r} and {steady[1]!r} split the rows. Set delimiter."
+        )
     for other in () if found else DELIMITERS[1:]:
         if rows and 2 * sum(other in row for row in rows) > len(rows):
             raise GraphferryError(

@@ -1,4 +1,4 @@
-"""CSV. Null is an empty field, and empty text is two quotes."""
+"""Reads CSV files into batches, and writes batches as CSV files."""
 
 import logging
 from collections import Counter
@@ -45,6 +45,8 @@ class _Opened(NamedTuple):
 
 
 class Csv(text.TextFormat):
+    """The CSV format. Null is an empty field, and empty text is two quotes."""
+
     @property
     def _delimiter(self) -> str:
         return self.keys.delimiter or self.options.sep
@@ -87,6 +89,7 @@ class Csv(text.TextFormat):
                     yield self._without_empty_rows(file, table, batch, locate)
 
     def _opened(self, file: File, stream: TextIO) -> _Opened:
+        """Detects the file's syntax, and reads up to the end of its header."""
         options = detect.options_for(basename(file.name), self.options)
         delimiter = self._delimiter
         line = 1 + sum(1 for _ in islice(stream, options.skip_rows or 0))
@@ -143,7 +146,10 @@ class Csv(text.TextFormat):
     def _without_empty_rows(
         self, file: File, table: pa.Table, batch: pa.RecordBatch, locate: Locate
     ) -> pa.RecordBatch:
-        """A spreadsheet's padding looks just like a database's row of nulls, so the job decides."""
+        """Drops, keeps or rejects empty rows, as `skipEmptyRows` says.
+
+        A spreadsheet's padding looks just like a row of nulls, so the job has to decide.
+        """
         skips = self.options.skip_empty_rows
         is_filled = reduce(pc.or_, (c.is_valid() for c in table.columns)).combine_chunks()
         if skips:
@@ -158,8 +164,8 @@ class Csv(text.TextFormat):
     def _unguarded(self, array: pa.Array) -> pa.Array:
         return writing.unguarded(array) if self.options.spreadsheet else array
 
-    def check_beside(self, part: File, schema: pa.Schema) -> None:
-        """Spark and most other readers take the columns of all files by position."""
+    def check_appendable(self, part: File, schema: pa.Schema) -> None:
+        """Requires the same columns in the same order, since most readers go by position."""
         with naming(part):
             old = self.columns(part).names
         if not old or (old == schema.names if self.options.header else len(old) == len(schema)):
@@ -207,7 +213,7 @@ def _refuse_empty_text(batch: pa.RecordBatch, locate: Locate) -> None:
 
 
 def _is_part(file: File) -> bool:
-    """Programs write part files, and add no title and no empty rows for the look of it."""
+    """Whether it is a part file. Programs write those, so they have no title or padding rows."""
     return basename(file.name).startswith("part-")
 
 

@@ -1,4 +1,4 @@
-"""Finds the rows of CSV text, and its faults, which Arrow's reader would pass over."""
+"""Splits CSV text into rows and fields, and finds syntax errors that Arrow's reader would miss."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
@@ -20,27 +20,31 @@ _SPACES = "A space follows a delimiter. Set sparkoptions.ignoreLeadingWhiteSpace
 
 
 class Piece(NamedTuple):
-    """Whole rows."""
+    """Some whole rows of text, and the line on which they start."""
 
     line: int
     text: str
 
 
 class Record(NamedTuple):
+    """One row: its line, its fields, and the offset at which it ends in its piece."""
+
     line: int
     fields: list[str]
-    """As they are written, quotes and all."""
+    """The fields as they are written, with their quotes."""
     end: int
 
 
 def inside_quotes(options: FormatOptions) -> str:
-    """Matches what is between a field's quotes."""
+    """A regular expression for the text between a field's quotes."""
     quote, escape = regex.escape(options.quote), regex.escape(options.escape or options.quote)
     escaped = quote * 2 if escape == quote else f"{escape}[{quote}{escape}]?"
     return f"(?:[^{quote}{escape}]++|{escaped})*+"
 
 
 class Syntax:
+    """A CSV parser for one delimiter, quote and escape character."""
+
     def __init__(self, delimiter: str, options: FormatOptions) -> None:
         self._delimiter, self._options = delimiter, options
         self._quote, self._escape = options.quote, options.escape.replace(options.quote, "")
@@ -56,7 +60,7 @@ class Syntax:
         self._field = regex.compile(rf"{spaces}({opened}{quote}|[^{ends}]*+)(\r\n|[{ends}]|\Z)")
 
     def pieces(self, stream: TextIO, text: str, line: int) -> Iterator[Piece]:
-        """`text` is the whole lines that were read so far."""
+        """Splits the stream into pieces of whole rows. `text` is the lines already read from it."""
         while text:
             parts, opened = [text], self._open_line(text, line, line)
             after, size = line + line_breaks(text), 0
@@ -71,7 +75,10 @@ class Syntax:
             line, text = after, read_lines(stream, limits.PIECE_CHARACTERS)
 
     def _open_line(self, text: str, line: int, first: int) -> int:
-        """The line of a quote that the text leaves open, or 0. One at its start is on `first`."""
+        """The line of a quote that the text leaves unclosed, or 0.
+
+        A quote at the very start of the text was opened on the line `first`.
+        """
         if not self._quote or self._quote not in text:
             return 0
         # Arrow's matcher is many times as fast, and cannot say where a fault is.
@@ -94,7 +101,10 @@ class Syntax:
         )
 
     def records(self, piece: Piece) -> Iterator[Record]:
-        """Slow, and so only for the header and to find the line of a fault."""
+        """Splits a piece into records.
+
+        It is slow, so it serves only the header and error messages.
+        """
         line, start, fields = piece.line, 0, []
         for match in self._field.finditer(piece.text):
             if start == len(piece.text):
@@ -115,7 +125,10 @@ class Syntax:
         return self._doubled(field)[1:-1].replace(self._quote * 2, self._quote)
 
     def _doubled(self, text: str) -> str:
-        """Arrow would also drop the backslashes of C:\\new, within quotes and without."""
+        """Rewrites escaped quotes as doubled ones.
+
+        Arrow's unescaping would drop every backslash.
+        """
         quote, escape = self._quote, self._escape
         if not escape or escape not in text:
             return text
@@ -127,6 +140,7 @@ class Syntax:
         return self._quoted.sub(doubled, text)
 
     def table(self, piece: Piece, width: int) -> pa.Table:
+        """Parses a piece into `width` columns of text."""
         text = self._doubled(self._spaces.sub(r"\1", piece.text) if self._spaces else piece.text)
         # The line in front keeps Arrow from taking a row's first character for a byte order mark.
         data, names = b"-\n" + (text or "\n").encode(), list(map(str, range(width)))

@@ -1,4 +1,4 @@
-"""Spells rows as CSV, a column at a time. Arrow's writer knows only one way to quote."""
+"""Formats rows as CSV, a column at a time. Arrow's own writer has only one way to quote."""
 
 import re
 
@@ -12,12 +12,16 @@ from graphferry.migrations.formats.csv.syntax import DELIMITERS
 from graphferry.migrations.formats.options import FormatOptions
 
 _FORMULA = r"'*(?:[\t\r\n]|\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
-"""With the apostrophes before it, so that adding one can be undone."""
+"""The start of a spreadsheet formula, with any apostrophes so that adding one can be undone."""
 _NUMBER = r"^(-\d+|[-+](\d+[.,])*\d*[.,]\d+)([eE][-+]?\d+)?$"
-"""A spreadsheet takes these for numbers. Digits alone after a plus are more likely a phone's."""
+"""Text that a spreadsheet reads as a number.
+
+A plus with only digits is more likely a phone number.
+"""
 
 
 def unguarded(text: pa.Array) -> pa.Array:
+    """Removes the apostrophe that was put before text which looks like a formula."""
     return pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
 
 

@@ -1,4 +1,4 @@
-"""Cassandra: the token ring is read in ranges, and rows are upserted."""
+"""Reads and upserts rows of Cassandra tables."""
 
 from graphferry.migrations.platforms.cassandra.reading import CassandraSource
 from graphferry.migrations.platforms.cassandra.writing import CassandraDestination

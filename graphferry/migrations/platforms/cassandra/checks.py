@@ -1,4 +1,4 @@
-"""Finds the rows that an upsert would not leave as they are, before it is sent."""
+"""Rejects rows that an upsert would not store exactly, before they are sent."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -19,10 +19,13 @@ Row = tuple[Any, ...]
 
 
 class Checks:
-    """Rows hold the driver's values, in the order of `columns`. Close it after the last."""
+    """Finds conflicting static values, and nulls that would leave a stored value in place.
 
-    def __init__(self, end: Table, session: Any, columns: Sequence[Column]) -> None:
-        self._end, self._session, self._columns = end, session, columns
+    Rows hold the driver's values, in the order of `columns`. Close it after the last row.
+    """
+
+    def __init__(self, config: Table, session: Any, columns: Sequence[Column]) -> None:
+        self._config, self._session, self._columns = config, session, columns
         self._statics = scratch.database(
             "create table seen (place primary key, value not null) without rowid"
         )
@@ -32,12 +35,12 @@ class Checks:
 
     def check(self, rows: Sequence[Row]) -> None:
         self._refuse_two_statics(rows)
-        if self._end.sparkoptions.ignores_nulls is None:
+        if self._config.sparkoptions.ignores_nulls is None:
             self._refuse_nulls_over_values([r for r in rows if any(v is UNSET_VALUE for v in r)])
 
     def _refuse_two_statics(self, rows: Sequence[Row]) -> None:
         partition = [n for n, column in enumerate(self._columns) if column.kind == "partition_key"]
-        is_skipped = self._end.sparkoptions.ignores_nulls
+        is_skipped = self._config.sparkoptions.ignores_nulls
         for place, column in enumerate(self._columns):
             if column.kind != "static":
                 continue
@@ -62,9 +65,9 @@ class Checks:
         nulls = sorted({n for row in rows for n, value in enumerate(row) if value is UNSET_VALUE})
         if not nulls:
             return
-        options, names = self._end.sparkoptions, [quoted(c.name) for c in self._columns]
+        options, names = self._config.sparkoptions, [quoted(c.name) for c in self._columns]
         look_up = self._session.prepare(
-            f"select {', '.join(names[n] for n in nulls)} from {self._end.cql_name} "
+            f"select {', '.join(names[n] for n in nulls)} from {self._config.cql_name} "
             f"where {' and '.join(f'{names[n]} = ?' for n in key)}"
         )
         look_up.is_idempotent = True

@@ -1,4 +1,7 @@
-"""CQL's types as Arrow's, and the driver's values both ways. A type is a class of the driver."""
+"""Maps CQL types to Arrow's, and converts the driver's values both ways.
+
+A CQL type is given as one of the driver's classes.
+"""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
@@ -35,12 +38,12 @@ _ARROW = {
 _TICKS = {"date": pa.int32(), "time": pa.int64(), "timestamp": pa.int64()}
 
 
-def _spelt_duration(span: Any) -> str:
+def _format_duration(span: Any) -> str:
     parts = pa.array([(span.months, span.days, span.nanoseconds)], _INTERVAL)
     return str(values.as_text(parts)[0].as_py())
 
 
-def _provided(is_fine: bool, value: Any) -> Any:
+def _require(is_fine: bool, value: Any) -> Any:
     if not is_fine:
         raise ValueError
     return value
@@ -58,11 +61,11 @@ def _milliseconds(microseconds: int) -> int:
 
 def _varint(text: str) -> int:
     number = _decimal(text)
-    return int(_provided(number == number.to_integral_value() and number.adjusted() < 4000, number))
+    return int(_require(number == number.to_integral_value() and number.adjusted() < 4000, number))
 
 
 def _decimal(text: str) -> Decimal:
-    return Decimal(_provided(Decimal(text).is_finite(), text))
+    return Decimal(_require(Decimal(text).is_finite(), text))
 
 
 _READ: dict[str, Callable[[Any], Any]] = {
@@ -70,14 +73,14 @@ _READ: dict[str, Callable[[Any], Any]] = {
     "time": lambda time: time.nanosecond_time,
     # The driver goes through a float, which is some microseconds off in far years.
     "timestamp": lambda moment: (moment - _EPOCH + _MILLISECOND / 2) // _MILLISECOND * 1000,
-    "duration": _spelt_duration,
+    "duration": _format_duration,
     "varint": lambda number: str(Decimal(number)),
 } | dict.fromkeys(("uuid", "timeuuid", "decimal"), str)
 _WRITE: dict[str, Callable[[Any], Any]] = {
-    "ascii": lambda text: _provided(text.isascii(), text),
+    "ascii": lambda text: _require(text.isascii(), text),
     "inet": lambda text: str(ip_address(text)),
     "uuid": UUID,
-    "timeuuid": lambda text: _provided(UUID(text).version == 1, UUID(text)),
+    "timeuuid": lambda text: _require(UUID(text).version == 1, UUID(text)),
     "date": util.Date,
     "timestamp": _milliseconds,
     "duration": lambda text: util.Duration(*casting.from_values([text], _INTERVAL, "")[0].as_py()),
@@ -87,7 +90,11 @@ _WRITE: dict[str, Callable[[Any], Any]] = {
 
 
 def arrow_type(cql: Any, column: str, *, as_ticks: bool = False) -> pa.DataType:
-    """Both forms have one layout. Python's own dates and times would lose range and digits."""
+    """The Arrow type of a CQL type.
+
+    With `as_ticks`, dates and times are integers of the same layout, since Python's own would lose
+    range and digits.
+    """
     inner = [arrow_type(part, column, as_ticks=as_ticks) for part in parts_of(cql)]
     if issubclass(cql, cqltypes.TupleType):
         return pa.struct(zip(cql.fieldnames or map(str, range(len(inner))), inner, strict=True))
@@ -104,7 +111,10 @@ def to_array(found: Sequence[Any], cql: Any, column: str) -> pa.Array:
 
 
 def from_array(array: pa.Array, cql: Any, column: str) -> list[Any]:
-    """Refuses what Cassandra or its driver would round, merge or drop."""
+    """Converts a column to the driver's values.
+
+    Raises if any would be rounded, merged or dropped.
+    """
     is_sparse = pa.types.is_struct(array.type)
     try:
         typed = casting.cast(array, arrow_type(cql, column), column)
@@ -115,7 +125,7 @@ def from_array(array: pa.Array, cql: Any, column: str) -> list[Any]:
     except (casting.InexactError, ValueError, ArithmeticError):
         name = cql.cql_parameterized_type()
         hint = " Cassandra keeps only milliseconds." * ("timestamp" in name)
-        hint += " Spell a duration as P0M1DT2.5S." * ("duration" in name)
+        hint += " Write a duration as P0M1DT2.5S." * ("duration" in name)
         hint += " A collection holds no null, and a set nothing twice." * bool(parts_of(cql))
         raise GraphferryError(f"{casting.InexactError(column, name)}{hint}") from None
 
@@ -138,7 +148,7 @@ def _read(value: Any, cql: Any) -> Any:
 
 
 def _written(value: Any, cql: Any, is_sparse: bool) -> Any:
-    """In a struct that becomes a map, a null is a member that is absent."""
+    """Converts one value for the driver. If `is_sparse`, a struct's null is left out of its map."""
     if value is None:
         return None
     if not (parts := parts_of(cql)):
@@ -147,15 +157,15 @@ def _written(value: Any, cql: Any, is_sparse: bool) -> Any:
         return tuple(_written(m, p, is_sparse) for m, p in zip(value.values(), parts, strict=True))
 
     def member(item: Any, part: Any) -> Any:
-        return _written(_provided(item is not None, item), part, is_sparse)
+        return _written(_require(item is not None, item), part, is_sparse)
 
     if issubclass(cql, cqltypes.MapType):
         pairs = [tuple(map(member, p, parts)) for p in value if not is_sparse or p[1] is not None]
-        return util.OrderedMap(_provided(_are_distinct([key for key, _ in pairs]), pairs))
+        return util.OrderedMap(_require(_are_distinct([key for key, _ in pairs]), pairs))
     items = [member(item, parts[0]) for item in value]
     if issubclass(cql, cqltypes.VectorType):
-        return _provided(len(items) == cql.vector_size, items)
-    return _provided(cql.typename != "set" or _are_distinct(items), items)
+        return _require(len(items) == cql.vector_size, items)
+    return _require(cql.typename != "set" or _are_distinct(items), items)
 
 
 def _are_distinct(items: list[Any]) -> bool:
@@ -163,5 +173,5 @@ def _are_distinct(items: list[Any]) -> bool:
 
 
 def identity(value: Any) -> str:
-    """Equal for values that Cassandra takes for one."""
+    """A text that is equal for values which Cassandra treats as equal."""
     return repr(value.normalize(Context(MAX_PREC)) if isinstance(value, Decimal) else value)

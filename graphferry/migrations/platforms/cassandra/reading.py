@@ -1,4 +1,4 @@
-"""A table, as ranges of its token ring."""
+"""Reads a Cassandra table, in parallel ranges of its token ring."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,10 +19,12 @@ from graphferry.migrations.platforms.shared.sql.names import quoted
 
 RANGES_PER_NODE = 4
 _RINGS = {"bigint": (-(2**63), 2**63 - 1), "varint": (-1, 2**127)}
-"""By the type of a token. No row has the least token."""
+"""The least and greatest token, by the token's type. No row has the least one."""
 
 
 class CassandraSource(Table, Source):
+    """A table in Cassandra."""
+
     _numbers_are_text: bool = False
     _refuses_ttls: bool = False
 
@@ -30,24 +32,24 @@ class CassandraSource(Table, Source):
         return scan(self, numbers_are_text=self._numbers_are_text, refuses_ttls=self._refuses_ttls)
 
     def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
-        """In another Cassandra table, a value that was to expire would stay for good."""
+        """Rejects values with a TTL if they go to Cassandra, where they would never expire."""
         copy = self.model_copy()
         copy._refuses_ttls = isinstance(destination, Table) and destination.sparkoptions.ttl is None
         return copy
 
 
 def scan(
-    end: Table,
+    config: Table,
     *,
     numbers_are_text: bool = False,
     parses_uuids: bool = False,
     refuses_ttls: bool = False,
 ) -> Scan:
-    with end.session(end.sparkoptions.read_level) as session:
-        columns = end.columns(session)
+    with config.session(config.sparkoptions.read_level) as session:
+        columns = config.columns(session)
         token = f"token({', '.join(quoted(c.name) for c in columns if c.kind == 'partition_key')})"
-        timed = _timed(end, session, columns) if refuses_ttls else []
-        everything = _select(end, [column.name for column in columns], timed)
+        timed = _ttl_columns(config, session, columns) if refuses_ttls else []
+        everything = _select(config, [column.name for column in columns], timed)
         query = f"{everything} where {token} > ? and {token} <= ?"
         statement = session.prepare(query)
         found = {name: cql for _, _, name, cql in statement.result_metadata[: len(columns)]}
@@ -56,27 +58,30 @@ def scan(
             kinds |= {n: pa.uuid() for n, cql in found.items() if cql.typename.endswith("uuid")}
         numbers = [name for name, cql in found.items() if cql.typename in cql_types.UNBOUNDED]
         if numbers and not numbers_are_text:
-            kinds |= _measured(session, _select(end, numbers), numbers)
+            kinds |= _measured(session, _select(config, numbers), numbers)
         count = RANGES_PER_NODE * len(session.cluster.metadata.all_hosts())
     schema = pa.schema(kinds.items())
     if not (ring := _RINGS.get(statement.column_metadata[0].type.typename)):
-        return Scan(schema, [partial(_read, end, everything, (), schema, timed)])
+        return Scan(schema, [partial(_read, config, everything, (), schema, timed)])
     edges = (ring[0] + (ring[1] - ring[0]) * place // count for place in range(count + 1))
-    partitions = [partial(_read, end, query, bounds, schema, timed) for bounds in pairwise(edges)]
+    partitions = [partial(_read, config, query, span, schema, timed) for span in pairwise(edges)]
     return Scan(schema, partitions, is_ordered=False)
 
 
-def _select(end: Table, names: Sequence[str], timed: Sequence[str] = ()) -> str:
+def _select(config: Table, names: Sequence[str], timed: Sequence[str] = ()) -> str:
     picks = [*map(quoted, names), *(f"ttl({quoted(name)})" for name in timed)]
-    return f"select {', '.join(picks)} from {end.cql_name}"
+    return f"select {', '.join(picks)} from {config.cql_name}"
 
 
-def _timed(end: Table, session: Any, columns: list[Column]) -> list[str]:
-    """The columns whose TTL can be asked for. Only recent versions tell that of a collection."""
+def _ttl_columns(config: Table, session: Any, columns: list[Column]) -> list[str]:
+    """Lists the columns whose TTL can be selected.
+
+    Only recent versions allow it for collections.
+    """
     (default,) = session.execute(
         "select default_time_to_live from system_schema.tables "
         "where keyspace_name = %s and table_name = %s",
-        (end.keyspace, end.table),
+        (config.keyspace, config.table),
     ).one() or (0,)  # A materialized view is not listed there.
     if default:
         raise _expiring("The table has a default_time_to_live")
@@ -84,7 +89,7 @@ def _timed(end: Table, session: Any, columns: list[Column]) -> list[str]:
     for column in columns:
         if not column.is_key and column.cql != "counter":
             with suppress(InvalidRequest):
-                session.prepare(_select(end, (), [column.name]))
+                session.prepare(_select(config, (), [column.name]))
                 names.append(column.name)
     return names
 
@@ -98,7 +103,7 @@ def _expiring(found: str) -> GraphferryError:
 
 
 def _measured(session: Any, query: str, names: list[str]) -> dict[str, pa.DataType]:
-    """The narrowest decimal that holds each column. Past 76 digits, it stays text."""
+    """Finds the decimal type that holds each column's values. Past 76 digits, it stays text."""
     wholes, scales = dict.fromkeys(names, 1), dict.fromkeys(names, 0)
     for _, columns in _pages(session, query, ()):
         for name, column in zip(names, columns, strict=True):
@@ -113,7 +118,7 @@ def _measured(session: Any, query: str, names: list[str]) -> dict[str, pa.DataTy
 def _pages(
     session: Any, query: str, bounds: Sequence[int]
 ) -> Iterator[tuple[list[Any], list[Any]]]:
-    """Gives types and columns. A page may be empty without being the last."""
+    """Yields each page's types and columns. A page may be empty without being the last."""
     statement = session.prepare(query)
     statement.is_idempotent = True
     state = None
@@ -127,9 +132,9 @@ def _pages(
 
 
 def _read(
-    end: Table, query: str, bounds: Sequence[int], schema: pa.Schema, timed: list[str]
+    config: Table, query: str, bounds: Sequence[int], schema: pa.Schema, timed: list[str]
 ) -> Batches:
-    with end.session(end.sparkoptions.read_level) as session:
+    with config.session(config.sparkoptions.read_level) as session:
         for kinds, columns in _pages(session, query, bounds):
             for name, ttls in zip(timed, columns[len(schema) :], strict=True):
                 if any(any(ttl) if isinstance(ttl, list) else ttl for ttl in ttls):

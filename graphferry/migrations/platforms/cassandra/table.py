@@ -1,4 +1,4 @@
-"""The keys of a Cassandra end, its sessions, and what the cluster says of its table."""
+"""The settings of a Cassandra table, its sessions, and its columns."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ from graphferry.migrations.syntax.section import Names, Options, Password, Port,
 
 _CONNECTION, _INPUT, _OUTPUT = (f"spark.cassandra.{p}." for p in ("connection", "input", "output"))
 _TRUST, _KEY = f"{_CONNECTION}ssl.trustStore.", f"{_CONNECTION}ssl.keyStore."
-_CONNECT_SECONDS, _MOST_REPEATS = 30, 5
+_CONNECT_SECONDS, _MOST_RETRIES = 30, 5
 _Level = Literal[
     "LOCAL_QUORUM", "QUORUM", "EACH_QUORUM", "ALL", "LOCAL_ONE", "ONE", "TWO", "THREE", "ANY"
 ]
@@ -32,6 +32,8 @@ Level = Annotated[_Level, any_case(*get_args(_Level))]
 
 
 class CassandraOptions(Options):
+    """The options of Cassandra's Spark connector."""
+
     IGNORES_CASE = True
     IGNORED = frozenset(
         {f"{_OUTPUT}batch.{name}" for name in ("size.bytes", "size.rows", "grouping.key")}
@@ -50,7 +52,7 @@ class CassandraOptions(Options):
 
     port: Port = Field(9042, alias=f"{_CONNECTION}port")
     local_dc: str = Field("", alias=f"{_CONNECTION}localDC")
-    """It wins over `local_dc`."""
+    """The datacenter to use. It overrides the key `local_dc`."""
     read_level: Level = Field("LOCAL_QUORUM", alias=f"{_INPUT}consistency.level")
     write_level: Level = Field("LOCAL_QUORUM", alias=f"{_OUTPUT}consistency.level")
     page_rows: Positive = Field(1000, alias=f"{_INPUT}fetch.sizeInRows")
@@ -60,18 +62,23 @@ class CassandraOptions(Options):
     ttl: int | None = Field(None, ge=0, alias=f"{_OUTPUT}ttl")
     """Seconds until written values expire. With 0, the table's default applies."""
     ignores_nulls: bool | None = Field(None, alias=f"{_OUTPUT}ignoreNulls")
-    """If true, a null leaves a stored value alone, and if false deletes it. Unset, it fails."""
+    """If true, a null keeps a stored value. If false, it deletes it. If unset, it is an error."""
     uses_tls: bool | None = Field(None, alias=f"{_CONNECTION}ssl.enabled")
-    """By default, TLS is used if there is a store, or a password goes to another machine."""
+    """Use TLS.
+
+    By default it is used with a key or trust store, or if a password goes to another machine.
+    """
     trust_path: StorePath = Field("", alias=f"{_TRUST}path")
     """The authorities to trust, as PEM or PKCS#12."""
     trust_password: Password | None = Field(None, alias=f"{_TRUST}password")
     key_path: StorePath = Field("", alias=f"{_KEY}path")
-    """Our certificate and its key, as PEM or PKCS#12."""
+    """The client's certificate and its key, as PEM or PKCS#12."""
     key_password: Password | None = Field(None, alias=f"{_KEY}password")
 
 
 class Column(NamedTuple):
+    """A table's column, as `system_schema.columns` describes it."""
+
     name: str
     kind: str
     position: int
@@ -83,6 +90,8 @@ class Column(NamedTuple):
 
 
 class Table(Login, QueryCommands):
+    """A table in Cassandra, and how to connect to its cluster."""
+
     WRITING_KEYS = frozenset(f"sparkoptions.{_OUTPUT}{name}" for name in ("ttl", "ignoreNulls"))
 
     cluster: Names = ()
@@ -150,7 +159,7 @@ class Table(Login, QueryCommands):
             nearby = policies.HostFilterPolicy(nearby, lambda host: host.address in LOOPBACK)
         profile = ExecutionProfile(
             load_balancing_policy=nearby,
-            retry_policy=_RepeatIfHarmless(),
+            retry_policy=_RetryIfIdempotent(),
             consistency_level=cassandra.ConsistencyLevel.name_to_value[level],
             request_timeout=options.timeout_ms / 1000,
             row_factory=tuple_factory,
@@ -173,7 +182,7 @@ class Table(Login, QueryCommands):
             yield session
 
     def columns(self, session: Any) -> list[Column]:
-        """The key comes first, in its order."""
+        """Lists the table's columns, with those of the primary key first and in order."""
         found = session.execute(
             "select column_name, kind, position, type from system_schema.columns "
             "where keyspace_name = %s and table_name = %s",
@@ -184,7 +193,10 @@ class Table(Login, QueryCommands):
         return sorted(columns, key=lambda c: (c.kind != "partition_key", not c.is_key, c.position))
 
     def commands(self, stage: Literal["pre", "post"]) -> list[Callable[[], None]]:
-        """Each has a session of its own, so a USE is repeated for those that follow it."""
+        """Lists the commands.
+
+        Each has its own session, so a USE is repeated before those after it.
+        """
         commands: list[Callable[[], None]] = []
         uses: list[str] = []
         for command in super().commands(stage):
@@ -211,7 +223,7 @@ class Table(Login, QueryCommands):
     def explain(self, error: Exception) -> str:
         if isinstance(error, NoHostAvailable):
             causes = "; ".join(f"{host}: {cause}" for host, cause in _causes(error).items())
-            told = f"No node can be used. {causes or 'Check local_dc'}"
+            told = f"Cannot connect to any node. {causes or 'Check local_dc'}"
             if self.uses_tls and self.sparkoptions.uses_tls is None:
                 told += (
                     ". TLS was tried. To send the password in the clear, set "
@@ -219,22 +231,22 @@ class Table(Login, QueryCommands):
                 )
             return told
         if isinstance(error, cassandra.UnresolvableContactPoints):
-            return "DNS knows none of the hosts"
+            return "None of the host names can be resolved"
         return super().explain(error)
 
 
-class _RepeatIfHarmless(policies.RetryPolicy):  # type: ignore[misc]
-    """The driver's own would send a counter's update again after a lost connection."""
+class _RetryIfIdempotent(policies.RetryPolicy):  # type: ignore[misc]
+    """Retries only idempotent statements. The driver's default would resend a counter update."""
 
     def _decide(self, query: Any, *_: Any, retry_num: int, **__: Any) -> tuple[int, None]:
-        is_harmless = getattr(query, "is_idempotent", False) and retry_num < _MOST_REPEATS
+        is_harmless = getattr(query, "is_idempotent", False) and retry_num < _MOST_RETRIES
         return self.RETRY if is_harmless else self.RETHROW, None
 
     on_read_timeout = on_write_timeout = on_unavailable = on_request_error = _decide
 
 
 def _causes(error: Any) -> dict[Any, Exception]:
-    """By node. If none is in the datacenter, the driver lists only addresses."""
+    """The error of each node. If no node is in the datacenter, the driver lists only addresses."""
     return error.errors if isinstance(error.errors, dict) else {}
 
 

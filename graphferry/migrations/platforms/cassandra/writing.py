@@ -1,4 +1,4 @@
-"""Prepared upserts, a bounded number at a time."""
+"""Writes to Cassandra with prepared upserts, a bounded number at a time."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -28,12 +28,14 @@ from graphferry.migrations.unique_keys import KeyedLoad
 
 
 class CassandraDestination(Table, Destination):
+    """An existing table in Cassandra, into which rows are upserted."""
+
     @property
     def effect(self) -> Literal["upsert"]:
         return "upsert"
 
     def read_back(self) -> Scan:
-        """As UUIDs and not as text, they equal those that were written in upper case."""
+        """Reads the table, with UUIDs parsed so that they equal those written in upper case."""
         return reading.scan(self, parses_uuids=True)
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
@@ -55,7 +57,7 @@ class CassandraDestination(Table, Destination):
 
 
 def _places(names: list[str], present: dict[str, Column]) -> dict[Column, int]:
-    """Where each of the table's columns is in a batch. The key's come last."""
+    """Maps each of the table's columns to its position in a batch. Key columns come last."""
     places = {present[name]: place for place, name in enumerate(casting.matched(names, present))}
     if absent := [c.name for c in present.values() if c.is_key and c not in places]:
         raise GraphferryError(f"The rows lack {absent[0]}, which is in the primary key.")
@@ -63,8 +65,8 @@ def _places(names: list[str], present: dict[str, Column]) -> dict[Column, int]:
 
 
 class _Upserts(KeyedLoad):
-    def __init__(self, end: Table, places: dict[Column, int]) -> None:
-        self._end, self._places = end, places
+    def __init__(self, config: Table, places: dict[Column, int]) -> None:
+        self._config, self._places = config, places
         self._failure: Exception | None = None
         self._plain: dict[Column, Any] = {}
         self.repeat = "unsafe" if any(column.cql == "counter" for column in places) else "upsert"
@@ -91,7 +93,7 @@ class _Upserts(KeyedLoad):
         return (repr(key).encode() for key in zip(*parts, strict=True))
 
     def _statement(self) -> str:
-        table, ttl = self._end.cql_name, self._end.sparkoptions.ttl
+        table, ttl = self._config.cql_name, self._config.sparkoptions.ttl
         names = {column: quoted(column.name) for column in self._places}
         using = f" using ttl {ttl}" if ttl else ""
         if self.repeat == "upsert":
@@ -102,25 +104,26 @@ class _Upserts(KeyedLoad):
         return f"update {table}{using} set {sums} where {key}"
 
     def write(self, batches: Batches) -> None:
-        options, sent = self._end.sparkoptions, deque[Any]()
-        with self._end.session(options.write_level) as session:
+        options, sent = self._config.sparkoptions, deque[Any]()
+        with self._config.session(options.write_level) as session:
             statement, kinds = self.prepare(session)
             try:
                 for row in self._rows(session, self.distinct(batches), kinds):
                     if len(sent) >= options.writes_at_once:
-                        self._settle(sent.popleft())
+                        self._wait_for(sent.popleft())
                     if self._failure:
                         break
                     sent.append(session.execute_async(statement, row))
                     self.in_doubt += 1
             finally:
                 while sent:
-                    self._settle(sent.popleft())
+                    self._wait_for(sent.popleft())
         if self._failure:
             raise self._failure
 
     def _rows(self, session: Any, batches: Batches, kinds: list[Any]) -> Iterator[tuple[Any, ...]]:
-        skips_nulls = self._end.sparkoptions.ignores_nulls is not False or self.repeat == "unsafe"
+        options = self._config.sparkoptions
+        skips_nulls = options.ignores_nulls is not False or self.repeat == "unsafe"
 
         def bound(batch: pa.RecordBatch) -> list[list[Any]]:
             columns = []
@@ -130,14 +133,14 @@ class _Upserts(KeyedLoad):
                 columns.append([UNSET_VALUE if v is None and skips_nulls else v for v in found])
             return columns
 
-        with closing(Checks(self._end, session, list(self._places))) as checks:
+        with closing(Checks(self._config, session, list(self._places))) as checks:
             for columns in bad_rows.converted(batches, bound):
                 rows = list(zip(*columns, strict=True))
                 if self.repeat == "upsert":  # To a counter, a null rightly adds nothing.
                     checks.check(rows)
                 yield from rows
 
-    def _settle(self, answer: Any) -> None:
+    def _wait_for(self, answer: Any) -> None:
         try:
             answer.result()
         except Exception as error:  # noqa: BLE001

@@ -1,4 +1,7 @@
-"""A command that is written as a curl line. No shell and no curl run it."""
+"""Parses a pre or post command that is written as a curl line, and sends its request.
+
+Neither a shell nor curl is run.
+"""
 
 import re
 import shlex
@@ -62,6 +65,8 @@ def _parsed(line: str) -> Namespace:
 
 
 class Curl(JobSection):
+    """A command: one HTTP request, written as a curl line."""
+
     shell: Password
     """A curl line."""
 
@@ -77,6 +82,10 @@ class Curl(JobSection):
         return self
 
     def send(self, server: HttpServer) -> None:
+        """Sends the request.
+
+        It gets the index's login and HTTPS only if it goes to one of its hosts.
+        """
         call = _parsed(self.shell.get_secret_value())
         url, headers = call.url._replace(netloc=call.url.netloc.rpartition("@")[2]), call.header
         login = call.user and call.user.encode()
@@ -117,7 +126,10 @@ def _fault(content: bytes) -> str:
 
 
 def reason_of(error: Any) -> str:
-    """The reasons for a document quote its id and its values, so only its field is kept."""
+    """Describes a server's error.
+
+    One about a document quotes its values, so only the field is kept.
+    """
     if not isinstance(error, dict):
         return str(error)
     cause = (error.get("root_cause") or [error])[0]

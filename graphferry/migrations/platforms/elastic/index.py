@@ -1,4 +1,4 @@
-"""The keys of an index, and requests to its cluster."""
+"""The settings of an Elasticsearch index, and the client that sends requests to its cluster."""
 
 import logging
 import re
@@ -47,20 +47,23 @@ class _ExactJson(opensearchpy.JSONSerializer):
 
 
 class Node:
-    """Requests are spelt out, since the client's own methods know nothing of version 6's types."""
+    """A connection to one node of the cluster.
 
-    def __init__(self, end: "Elastic", url: str) -> None:
+    It builds requests itself, since the driver's methods do not know version 6's mapping types.
+    """
+
+    def __init__(self, config: "Elastic", url: str) -> None:
         self._transport = opensearchpy.OpenSearch(
             url,
-            http_auth=end.credentials and b":".join(end.credentials).decode("latin-1"),
-            ca_certs=end.sslcafile or None,
+            http_auth=config.credentials and b":".join(config.credentials).decode("latin-1"),
+            ca_certs=config.sslcafile or None,
             connection_class=_QuietConnection,
             serializer=_ExactJson(),
             timeout=Timeout(connect=CONNECT_SECONDS, read=REPLY_SECONDS),
             max_retries=0,  # It would write a row twice, or skip a page.
         ).transport
-        self.close, self.path = self._transport.close, "/" + quote(end.index, safe=",*")
-        version = {"number": end.version}
+        self.close, self.path = self._transport.close, "/" + quote(config.index, safe=",*")
+        version = {"number": config.version}
         with suppress(exceptions.AuthorizationException):
             version = self.call("GET", "/")["version"]
         release = [int(number) for number in re.findall(r"\d+", version["number"])]
@@ -88,6 +91,8 @@ class Node:
 
 
 class Elastic(HttpServer):
+    """An index in Elasticsearch or OpenSearch, and how to connect to its cluster."""
+
     PORT = 9200
     IGNORED = HttpServer.IGNORED | {"node"}
     REFUSED: ClassVar = {"overwriteflag": "delete the index in a command, or give mappingid"}
@@ -102,11 +107,11 @@ class Elastic(HttpServer):
     )
 
     index: Name
-    """To read, also an alias or a pattern."""
+    """The index's name. A source may also give an alias or a pattern."""
     type: str = ""
     """The mapping type. Only version 6 has one."""
     version: str = ""
-    """Used if the server does not let the login ask."""
+    """The server's version, in case the login is not allowed to ask for it."""
     esoptions: Annotated[EsOptions, Field(default_factory=EsOptions)]
     pre_migrate_commands: tuple[Curl, ...] = ()
     pre_migrate_command: Curl | None = None
@@ -129,12 +134,12 @@ class Elastic(HttpServer):
     @classmethod
     def _is_one_name(cls, index: str) -> str:
         if "{" in index or index in (".", ".."):
-            raise ValueError("a name cannot come from a column. Use a migration for each index")
+            raise ValueError("the name cannot come from a column. Use one migration for each index")
         return index
 
     @property
     def location(self) -> str:
-        return f"{self.home}/{self.index}"
+        return f"{self.address}/{self.index}"
 
     def commands(self, stage: Literal["pre", "post"]) -> list[Callable[[], None]]:
         listed, last = (getattr(self, f"{stage}_migrate_command{s}") for s in ("s", ""))
@@ -142,7 +147,7 @@ class Elastic(HttpServer):
 
     @contextmanager
     def connected(self) -> Iterator[Node]:
-        """To the first of the hosts that answers."""
+        """Connects to the first of the hosts that answers."""
         for url in self.urls[:-1]:
             with suppress(exceptions.ConnectionError):
                 node = Node(self, url)

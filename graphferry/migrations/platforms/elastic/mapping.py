@@ -1,4 +1,4 @@
-"""Readies an index for columns, where the server would guess each field from its first value."""
+"""Creates an index and maps its fields, so that the server does not have to guess their types."""
 
 from contextlib import suppress
 from urllib.parse import quote
@@ -17,18 +17,21 @@ _TEXT = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above
 _COPIED_SETTINGS = ("analysis", "mapping", "similarity", "knn", "max_ngram_diff")
 
 
-def prepare(node: Node, end: Elastic, schema: pa.Schema) -> str:
-    """Gives the type that version 6 needs. What an index or its template maps is left alone."""
+def prepare(node: Node, config: Elastic, schema: pa.Schema) -> str:
+    """Creates the index if needed, and maps the new columns. Returns version 6's mapping type.
+
+    Fields that the index or its template already maps are left alone.
+    """
     told = (schema[-1].metadata or {}).get(b"index") if schema.names[-1] == "_source" else None
     original = exact_json.decode(told) if told else None
     try:
         indices = node.indices()
     except MissingError:
-        if not end.esoptions.creates:
+        if not config.esoptions.creates:
             raise
         indices = _created(node, original["settings"]["index"] if original else {})
-    found = indices.get(end.index)
-    kind = end.type or next((one["type"] for one in indices.values() if one.get("type")), "_doc")
+    found = indices.get(config.index)
+    kind = config.type or next((one["type"] for one in indices.values() if one.get("type")), "_doc")
     if found and not found["mappings"].keys() & {"dynamic", "dynamic_templates", "enabled"}:
         known = found["mappings"].get("properties", {})
         if original:
@@ -61,7 +64,10 @@ def _object(fields: list[pa.Field]) -> JsonObject:
 
 
 def _field(kind: pa.DataType) -> JsonObject:
-    """A NaN or a far date cannot be searched for, but stays in `_source`."""
+    """The mapping for an Arrow type.
+
+    A NaN or a far date is not searchable, but stays in `_source`.
+    """
     if types.is_dictionary(kind) or values.is_list(kind):
         return _field(kind.value_type)
     if types.is_struct(kind):

@@ -22,12 +22,15 @@ AS_KEYS = {
     "es.mapping.id": "mappingid",
     "es.write.operation": "savemode",
 }
-"""Options that replace a key of the end."""
+"""The options that override a key of the source or destination."""
 
 
 class EsOptions(Options):
-    """They may also be es.nodes, es.port, es.resource, es.net.ssl, es.net.http.auth.user and .pass,
-    es.mapping.id and es.write.operation, each of which wins over its key."""
+    """The options of Elasticsearch's Spark connector.
+
+    es.nodes, es.port, es.resource, es.net.ssl, es.net.http.auth.user and .pass, es.mapping.id and
+    es.write.operation are accepted too, and each overrides the matching key.
+    """
 
     IGNORED = frozenset(
         {"es.nodes.wan.only", "es.nodes.discovery", "es.nodes.client.only", "es.nodes.data.only"}
@@ -45,9 +48,9 @@ class EsOptions(Options):
     }
 
     query: JsonText = Field("", alias="es.query")
-    """?q=…, or a query in JSON."""
+    """The documents to read: ?q=…, or a query in JSON."""
     included: Names = Field((), alias="es.read.field.include")
-    """Paths, which may have a *."""
+    """The paths of the fields to read. They may contain *."""
     excluded: Names = Field((), alias="es.read.field.exclude")
     arrays: Names = Field((), alias="es.read.field.as.array.include")
     """Paths at which a single value is read as a list of one."""
@@ -61,7 +64,10 @@ class EsOptions(Options):
     """The column that picks a document's shard."""
     pipeline: str = Field("", alias="es.ingest.pipeline")
     writes_nulls: bool | None = Field(None, alias="es.spark.dataframe.write.null")
-    """Unset, null columns are left out, and an update that would so keep an old value fails."""
+    """Whether to write nulls.
+
+    If unset they are left out, and an update that would then keep an old value fails.
+    """
     creates: bool = Field(True, alias="es.index.auto.create")
     bulk_size: Positive = Field(1_000, alias="es.batch.size.entries")
 
@@ -74,6 +80,7 @@ class EsOptions(Options):
 
 
 def clause(query: str) -> JsonObject:
+    """Converts `es.query` to a query clause. Raises ValueError."""
     if query.strip().startswith("?"):
         given = dict(parse_qsl(query.strip()[1:]))
         names = {"q": "query", "df": "default_field", "default_operator": "default_operator"}

@@ -1,4 +1,4 @@
-"""Reads an index by scrolling, and proves that no document was left out."""
+"""Reads an index by scrolling, and checks that no document was left out."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +14,7 @@ from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import casting, inference
 from graphferry.migrations.platform_api import Batches, Destination, RetryableError, Scan, Source
-from graphferry.migrations.platforms.elastic import kept
+from graphferry.migrations.platforms.elastic import source_fields
 from graphferry.migrations.platforms.elastic.curl import reason_of
 from graphferry.migrations.platforms.elastic.index import Elastic, Node
 from graphferry.migrations.platforms.elastic.options import EsOptions, clause
@@ -41,8 +41,9 @@ class ElasticSource(Source, Elastic):
     def scan(self) -> Scan:
         options = self.esoptions
         with self.connected() as node:
-            lost = kept.left_out(node.indices())
-        if lost := [p for p in lost if kept.is_picked(p, options.included, options.excluded)]:
+            lost = source_fields.left_out(node.indices())
+        patterns = options.included, options.excluded
+        if lost := [path for path in lost if source_fields.is_picked(path, *patterns)]:
             raise GraphferryError(
                 f"The mapping's _source does not keep {', '.join(dict.fromkeys(lost))}, so those "
                 "values cannot be read. To go on without them, list them in the esoptions key "
@@ -52,12 +53,14 @@ class ElasticSource(Source, Elastic):
 
 
 class Reader:
-    def __init__(self, end: Elastic, options: EsOptions, form: Form) -> None:
-        self._end, self._options, self._form = end, options, form
+    """Reads an index's documents, as columns or whole."""
+
+    def __init__(self, config: Elastic, options: EsOptions, form: Form) -> None:
+        self._config, self._options, self._form = config, options, form
         self._query = {"query": clause(options.query)}
 
     def scan(self, *, has_whole_objects: bool = False) -> Scan:
-        with self._end.connected() as node:
+        with self._config.connected() as node:
             indices = node.indices()
             latest = indices[max(indices)]
             count = partial(node.call, "POST", f"{self._path(node)}/_count", self._query)
@@ -66,7 +69,7 @@ class Reader:
             with suppress(exceptions.AuthorizationException):
                 node.call("POST", f"{node.path}/_refresh")  # Or the newest documents are unseen.
             counted = count()
-            if node.may_hide_vectors and kept.has_vectors(indices):
+            if node.may_hide_vectors and source_fields.has_vectors(indices):
                 self._query["_source"] = {"exclude_vectors": False}
             if self._form == "whole":
                 schema = _WHOLE.set(
@@ -81,11 +84,14 @@ class Reader:
         return Scan(schema, partitions, is_ordered=False)
 
     def _path(self, node: Node) -> str:
-        is_typed = node.has_types and self._end.type
-        return f"{node.path}/{quote(self._end.type, safe='')}" if is_typed else node.path
+        is_typed = node.has_types and self._config.type
+        return f"{node.path}/{quote(self._config.type, safe='')}" if is_typed else node.path
 
     def _columns(self, node: Node, mapped: JsonObject) -> pa.Schema:
-        """A mapping says little of what `_source` holds, so each value must bear its type out."""
+        """Infers the columns from all documents.
+
+        A mapped type is used only if every value fits it.
+        """
         kinds = {name: list(_RICHER.get(field.get("type"), ())) for name, field in mapped.items()}
         kinds = {n: k for n, k in kinds.items() if k and (self._options.has_dates or len(k) == 1)}
 
@@ -99,7 +105,7 @@ class Reader:
         return pa.schema(f.with_type((kinds.get(f.name) or [f.type])[0]) for f in found)
 
     def _batches(self, schema: pa.Schema, portion: JsonObject) -> Batches:
-        with self._end.connected() as node:
+        with self._config.connected() as node:
             for documents in self._pages(node, portion):
                 yield casting.from_documents(documents, schema)
 
@@ -134,7 +140,10 @@ class Reader:
         return row if self._form == "columns" else {"_id": hit["_id"]} | row
 
     def _shaped(self, value: Any, prefix: str, *, is_included: bool) -> Any:
-        """The server's own filter would round long numbers."""
+        """Applies the include, exclude and array options.
+
+        The server's filter would round long numbers.
+        """
         if isinstance(value, list):
             return [self._shaped(item, prefix, is_included=is_included) for item in value]
         if not isinstance(value, dict):
@@ -142,13 +151,13 @@ class Reader:
         options, shaped = self._options, {}
         for name, member in value.items():
             path = prefix + name
-            if kept.matches(path, options.excluded):
+            if source_fields.matches(path, options.excluded):
                 continue
-            is_whole = is_included or kept.matches(path, options.included)
+            is_whole = is_included or source_fields.matches(path, options.included)
             member = self._shaped(member, f"{path}.", is_included=is_whole)
             items = member if isinstance(member, list) else [member]
             if is_whole or any(item and isinstance(item, dict) for item in items):
-                is_array = member is not None and kept.matches(path, options.arrays)
+                is_array = member is not None and source_fields.matches(path, options.arrays)
                 shaped[name] = items if is_array else member
         return shaped
 

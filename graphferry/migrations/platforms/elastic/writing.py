@@ -1,4 +1,4 @@
-"""Writes an index in bulk, and looks at the result of every document."""
+"""Writes documents with the bulk API, and checks the result of each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -34,7 +34,7 @@ from graphferry.migrations.platforms.shared.http import REQUEST_BYTES
 from graphferry.migrations.unique_keys import KeyedLoad
 
 WAITS = (0.5, 1, 2, 4, 8, 16, 32, 60)
-"""Seconds, before each further offer of the documents that a busy server turned away."""
+"""The seconds to wait before each retry of the documents that a busy server rejected."""
 
 
 class ElasticDestination(Destination, Elastic):
@@ -50,7 +50,7 @@ class ElasticDestination(Destination, Elastic):
     @classmethod
     def _is_not_overwrite(cls, given: Any) -> Any:
         if str(given).lower() == "overwrite":
-            raise ValueError("an index cannot be swapped. Write a new one, then move an alias")
+            raise ValueError("Overwrite is not supported. Write a new index, then move an alias")
         return given
 
     @property
@@ -68,10 +68,10 @@ class ElasticDestination(Destination, Elastic):
     def paired(self, source: Source) -> tuple[Source, Destination]:
         if not isinstance(source, ElasticSource) or self.mappingid not in ("", "_id"):
             return source, self
-        ends = source.model_copy(), self.model_copy()
-        for end in ends:
-            end._form = "columns and ids" if self.merges or self.esoptions.routing else "whole"
-        return ends
+        pair = source.model_copy(), self.model_copy()
+        for config in pair:
+            config._form = "columns and ids" if self.merges or self.esoptions.routing else "whole"
+        return pair
 
     def read_back(self) -> Scan:
         options = EsOptions.model_validate({"es.mapping.date.rich": False})
@@ -115,10 +115,10 @@ def _texts(array: pa.Array) -> list[str | None]:
 
 
 class _Bulk(KeyedLoad):
-    def __init__(self, end: ElasticDestination, column: str, routing: str, kind: str) -> None:
-        self._end, self._routing, self._type = end, routing, kind
+    def __init__(self, config: ElasticDestination, column: str, routing: str, kind: str) -> None:
+        self._config, self._routing, self._type = config, routing, kind
         self.key = column
-        self.repeat = "upsert" if column and end.savemode != "create" else "unsafe"
+        self.repeat = "upsert" if column and config.savemode != "create" else "unsafe"
 
     def keys(self, batch: pa.RecordBatch) -> Iterable[bytes]:
         ids = _texts(batch[self.key])
@@ -129,17 +129,17 @@ class _Bulk(KeyedLoad):
         return (str(one).encode() for one in ids)
 
     def write(self, batches: Batches) -> None:
-        with self._end.connected() as node:
+        with self._config.connected() as node:
             checked = (self._checked(node, batch) for batch in self.distinct(batches))
             for found in bad_rows.converted(checked, lambda b: [*self._items(b)]):
-                for items in grouped(found, len, REQUEST_BYTES, self._end.esoptions.bulk_size):
+                for items in grouped(found, len, REQUEST_BYTES, self._config.esoptions.bulk_size):
                     self._send(node, items)
 
     def _checked(self, node: Node, batch: pa.RecordBatch) -> pa.RecordBatch:
-        size = self._end.esoptions.bulk_size
-        for start in range(0, len(batch), size) if self._end.merges else ():
+        size = self._config.esoptions.bulk_size
+        for start in range(0, len(batch), size) if self._config.merges else ():
             part = batch.slice(start, size)
-            updates.check_stored(node, self._end, self._places(part), values.to_documents(part))
+            updates.check_stored(node, self._config, self._places(part), values.to_documents(part))
         return batch
 
     def _places(self, batch: pa.RecordBatch) -> list[JsonObject]:
@@ -153,42 +153,43 @@ class _Bulk(KeyedLoad):
         return [{key: value for key, value in place.items() if value} for place in places]
 
     def _items(self, batch: pa.RecordBatch) -> Iterator[bytes]:
-        action = "update" if self._end.merges else self._end.savemode
+        action = "update" if self._config.merges else self._config.savemode
         for place, body in zip(self._places(batch), self._bodies(batch), strict=True):
             yield b"%s\n%s\n" % (exact_json.encode({action: place}), body)
 
     def _bodies(self, batch: pa.RecordBatch) -> Iterator[bytes]:
-        end = self._end
-        if end._form == "whole":
+        config = self._config
+        if config._form == "whole":
             yield from batch["_source"].cast(pa.binary()).to_pylist()
             return
-        if end.esoptions.writes_nulls is None:
+        if config.esoptions.writes_nulls is None:
             values.refuse_json_nulls(batch)
         columns = {
             name: values.to_values(
-                batch[name], partial(updates.short_leaf, name) if end.merges else values.json_leaf
+                batch[name],
+                partial(updates.short_leaf, name) if config.merges else values.json_leaf,
             )
             for name in batch.schema.names
             if name != "_id"
         }
-        keeps_nulls, is_upsert = end.esoptions.writes_nulls, end.savemode == "upsert"
+        keeps_nulls, is_upsert = config.esoptions.writes_nulls, config.savemode == "upsert"
         for row in range(len(batch)):
             document = {n: c[row] for n, c in columns.items() if keeps_nulls or c[row] is not None}
             yield exact_json.encode(
-                {"doc": document, "doc_as_upsert": is_upsert} if end.merges else document
+                {"doc": document, "doc_as_upsert": is_upsert} if config.merges else document
             )
 
     def _send(self, node: Node, items: list[bytes]) -> None:
         for wait in (*WAITS, None):
-            if not (items := self._offer(node, items)):
+            if not (items := self._attempt(node, items)):
                 return
             if wait is None:
                 raise RetryableError("The server is still too busy to take documents.")
             sleep(wait)
 
-    def _offer(self, node: Node, items: list[bytes]) -> list[bytes]:
-        """Gives those that the server was too busy for."""
-        pipeline = self._end.esoptions.pipeline
+    def _attempt(self, node: Node, items: list[bytes]) -> list[bytes]:
+        """Sends one bulk request, and returns the items that the server was too busy for."""
+        pipeline = self._config.esoptions.pipeline
         self.in_doubt, parameters = len(items), {"pipeline": pipeline} if pipeline else {}
         try:
             reply = node.call("POST", f"{node.path}/_bulk", b"".join(items), **parameters)
@@ -208,6 +209,6 @@ class _Bulk(KeyedLoad):
         return busy
 
     def commit(self, receipts: Sequence[Any]) -> None:
-        with self._end.connected() as node, suppress(exceptions.NotFoundError):
+        with self._config.connected() as node, suppress(exceptions.NotFoundError):
             if node.call("POST", f"{node.path}/_refresh")["_shards"]["failed"]:
                 raise RetryableError("A shard failed to refresh, so some rows do not show yet.")

@@ -1,4 +1,4 @@
-"""A measurement in InfluxDB 1.x."""
+"""Reads and writes measurements in InfluxDB 1.x."""
 
 from graphferry.migrations.platforms.influxdb.measurement import InfluxSource
 from graphferry.migrations.platforms.influxdb.writing import InfluxDestination

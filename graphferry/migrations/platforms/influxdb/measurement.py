@@ -1,4 +1,4 @@
-"""The keys of a measurement, its commands, and reading it."""
+"""Connects to InfluxDB, runs queries and commands, and reads a measurement."""
 
 import json
 import re
@@ -39,17 +39,19 @@ Point = tuple[int, frozenset[tuple[str, str]]]
 
 
 def point(time: int, tags: Sequence[str], found: Sequence[str | None]) -> Point:
-    """What identifies a point: its time, and those of its tags that have a value."""
+    """The identity of a point: its time, and those of its tags that have a value."""
     return time, frozenset((tag, text) for tag, text in zip(tags, found, strict=True) if text)
 
 
 class Influx(QueryCommands, HttpServer):
+    """A measurement in InfluxDB 1.x, and how to connect to its server."""
+
     PORT = 8086
     ALIASES: ClassVar = {"measurement": "measurementname", "cluster": "clustername"}
 
     database: Name
     retentionpolicy: str = ""
-    """Without it, the database's default."""
+    """The retention policy. Without it, the database's default is used."""
     measurementname: Name
 
     @model_validator(mode="after")
@@ -61,7 +63,7 @@ class Influx(QueryCommands, HttpServer):
     @property
     def location(self) -> str:
         names = filter(None, (self.database, self.retentionpolicy, self.measurementname))
-        return f"{self.home}/{'.'.join(names)}"
+        return f"{self.address}/{'.'.join(names)}"
 
     @contextmanager
     def connected(self) -> Iterator[InfluxDBClient]:
@@ -82,7 +84,10 @@ class Influx(QueryCommands, HttpServer):
             yield client
 
     def query(self, statement: str) -> Iterator[list[list[Any]]]:
-        """Gives rows in chunks, to which no row limit applies. Numbers stay text."""
+        """Runs a query and yields its rows in chunks, to which no row limit applies.
+
+        Numbers stay text, so that no digit is lost.
+        """
         given = {"db": self.database, "epoch": "ns", "chunked": "true", "chunk_size": CHUNK_ROWS}
         is_cut = True
         with self.connected() as client:
@@ -112,7 +117,7 @@ class Influx(QueryCommands, HttpServer):
         return f"FROM {'.'.join(map(_quoted, names))}"
 
     def field_types(self) -> dict[str, list[str]]:
-        """A field may have another type in each shard."""
+        """Lists each field's types. A field may have a different type in each shard."""
         found = defaultdict(set)
         for rows in self.query(f"SHOW FIELD KEYS {self._from}"):
             for name, kind in rows:
@@ -123,7 +128,7 @@ class Influx(QueryCommands, HttpServer):
         return [row[0] for rows in self.query(f"SHOW TAG KEYS {self._from}") for row in rows]
 
     def tags_and_times(self, field: str, first: int, last: int) -> Iterator[Point]:
-        """Of the points that have this field, from one nanosecond to another."""
+        """Yields each point that has this field, between two times in nanoseconds."""
         tags = self.tag_names()
         picks = ", ".join([f"{_quoted(field)}::field", *(f"{_quoted(tag)}::tag" for tag in tags)])
         for rows in self.query(
@@ -132,6 +137,7 @@ class Influx(QueryCommands, HttpServer):
             yield from (point(int(time), tags, found) for time, _, *found in rows)
 
     def points(self) -> Scan:
+        """Scans all points of the measurement."""
         if not (fields := self.field_types()):
             raise MissingError("There is no such measurement.")
         tags = self.tag_names()
@@ -181,11 +187,14 @@ def _column(readings: list[Sequence[Any]], kinds: list[str]) -> pa.Array:
     if len(arrays) == 1:
         return arrays[0]
     rows = zip(*(array.to_pylist() for array in arrays), strict=True)
-    return casting.from_values(list(map(_truest, rows)), values.JSON, "")
+    return casting.from_values(list(map(_stored_value, rows)), values.JSON, "")
 
 
-def _truest(readings: Sequence[Any]) -> Any:
-    """The server also gives a float as an integer, cut, and an integer as a float, rounded."""
+def _stored_value(readings: Sequence[Any]) -> Any:
+    """Picks the stored value among a field's readings as several types.
+
+    The server also returns a float as a truncated integer, and an integer as a rounded float.
+    """
     first, *others = [one for one in readings if one is not None] or [None]
     return next((other for other in others if float(other) == first), first)
 

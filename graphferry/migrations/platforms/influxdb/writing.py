@@ -1,4 +1,4 @@
-"""Writes points in the line protocol, and refuses those that it would drop or alter."""
+"""Writes points in InfluxDB's line protocol, and rejects those that it would drop or alter."""
 
 import re
 from collections.abc import Iterable
@@ -22,8 +22,8 @@ from graphferry.migrations.unique_keys import KeyedLoad
 
 REQUEST_POINTS = 5_000
 _DIGITS_OF_A_DOUBLE = 15
-_UNSPEAKABLE = r'^$|[\r\n]|\\([ ,="\\]|$)'
-"""In a name or a tag, the protocol has no escape for a line break or a backslash."""
+_UNESCAPABLE = r'^$|[\r\n]|\\([ ,="\\]|$)'
+"""What the protocol cannot escape in a name or a tag: a line break, and some backslashes."""
 
 
 class InfluxDestination(Destination, Influx):
@@ -35,7 +35,7 @@ class InfluxDestination(Destination, Influx):
     """The columns that are fields. By default, all the others."""
     savemode: Annotated[Literal["Append"], any_case("Append")] = "Append"
     ignorenulls: bool = False
-    """A null leaves the value that a stored point has in that field. Otherwise that is an error."""
+    """Let a null leave a stored point's value in place. Otherwise that is an error."""
 
     @property
     def effect(self) -> Literal["upsert"]:
@@ -48,7 +48,7 @@ class InfluxDestination(Destination, Influx):
         if not (time := casting.same_name("time", schema.names)):
             raise GraphferryError("There is no column named time. Name one in mappings or sql.")
         others = [name for name in schema.names if name != time]
-        self._check_spelling(others)
+        self._check_characters(others)
         stored: dict[str, list[str]] = {}
         known = {field.name for field in schema if field.metadata == TAG}
         with suppress(InfluxDBClientError):  # The login may be allowed only to write.
@@ -66,13 +66,13 @@ class InfluxDestination(Destination, Influx):
         measurement = self.measurementname
         if measurement in columns and measurement not in (*(self.tags or ()), *(self.fields or ())):
             raise GraphferryError(
-                f"measurement is a name, and is not taken from the column {measurement}. "
+                f"measurement is a fixed name, and is not read from the column {measurement}. "
                 "List that column in tags or fields, or leave it out."
             )
         for name in listed:
             if name not in columns:
                 hint = suggestion(name, columns)
-                raise GraphferryError(f"No column {name} can be a tag or a field.{hint}")
+                raise GraphferryError(f"tags or fields: there is no column {name}.{hint}")
         for name in columns:
             if listed.count(name) != 1:
                 raise GraphferryError(
@@ -80,15 +80,18 @@ class InfluxDestination(Destination, Influx):
                     "To leave it out, use mappings or sql."
                 )
 
-    def _check_spelling(self, columns: list[str]) -> None:
+    def _check_characters(self, columns: list[str]) -> None:
         measurement = self.measurementname
         for name in (measurement, *columns):
-            if re.search(rf"{_UNSPEAKABLE}|^\t|\0", name) or measurement.startswith("#"):
-                raise GraphferryError(f"The line protocol cannot spell the name {name!r}.")
+            if re.search(rf"{_UNESCAPABLE}|^\t|\0", name) or measurement.startswith("#"):
+                raise GraphferryError(f"The line protocol cannot escape the name {name!r}.")
 
 
 def _kind(given: pa.DataType, stored: list[str]) -> pa.DataType:
-    """A field keeps the type that it has, since another would be taken in a new shard only."""
+    """Chooses a field's type.
+
+    An existing field keeps its own, since its shards reject any other.
+    """
     if len(stored) == 1:
         return TYPES[stored[0]]
     if types.is_dictionary(given):
@@ -102,7 +105,7 @@ def _kind(given: pa.DataType, stored: list[str]) -> pa.DataType:
 
 
 def _joined(*pieces: Any) -> pa.Array:
-    """A row with a null piece is empty."""
+    """Concatenates the pieces of each row. A row with a null piece becomes empty text."""
     return pc.binary_join_element_wise(*pieces, "").fill_null("")
 
 
@@ -118,7 +121,7 @@ def _refuse_any(flags: pa.Array, column: str, what: str) -> None:
 def _tag(array: pa.Array, name: str) -> pa.Array:
     text = values.as_text(array)
     _refuse_any(
-        pc.match_substring_regex(text, _UNSPEAKABLE),
+        pc.match_substring_regex(text, _UNESCAPABLE),
         name,
         "empty text, a line break or a backslash that a tag cannot hold. Make it a field.",
     )
@@ -140,22 +143,22 @@ class _Points(KeyedLoad):
 
     def __init__(
         self,
-        end: InfluxDestination,
+        config: InfluxDestination,
         time: str,
         tags: list[str],
         fields: dict[str, pa.DataType],
         stored: list[str],
     ) -> None:
-        """`stored` names the fields in which a null may meet an old value."""
+        """`stored` lists the fields that already have values, which a null would not remove."""
         self._stored = [name for name in stored if name in fields]
-        self._end, self._time, self._tags, self._fields = end, time, tags, fields
+        self._config, self._time, self._tags, self._fields = config, time, tags, fields
 
     def _series_and_time(self, batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array]:
         times = casting.cast(batch[self._time], TIME, self._time)
         _refuse_any(
             times.is_null(), self._time, "a null, which the server would set to the present."
         )
-        start = pa.repeat(_escaped(self._end.measurementname, "[ ,]"), len(batch))
+        start = pa.repeat(_escaped(self._config.measurementname, "[ ,]"), len(batch))
         series = _joined(start, *(_tag(batch[name], name) for name in self._tags))
         return series, _joined(" ", times.cast(pa.int64()).cast(pa.string()))
 
@@ -175,7 +178,7 @@ class _Points(KeyedLoad):
         return lines.cast(pa.binary()).to_pylist()  # type: ignore[no-any-return]
 
     def _without_nulls_over_values(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """A write cannot take a field away from a point."""
+        """Raises for a null where the stored point has a value, which a write cannot remove."""
         for name in self._stored:
             if not len(rows := batch.filter(batch[name].is_null())):
                 continue
@@ -184,7 +187,7 @@ class _Points(KeyedLoad):
             nulled = {
                 point(time, self._tags, rest) for time, *rest in zip(times, *tags, strict=True)
             }
-            if not nulled.isdisjoint(self._end.tags_and_times(name, min(times), max(times))):
+            if not nulled.isdisjoint(self._config.tags_and_times(name, min(times), max(times))):
                 raise GraphferryError(
                     f"The column {name} has a null where the stored point has a value, which would "
                     "stay. Delete the old points in a pre command, or set ignorenulls to true."
@@ -192,14 +195,18 @@ class _Points(KeyedLoad):
         return batch
 
     def write(self, batches: Batches) -> None:
-        with self._end.connected() as client:
+        with self._config.connected() as client:
             checked = map(self._without_nulls_over_values, self.distinct(batches))
             for points in bad_rows.converted(checked, self._lines):
                 for lines in grouped(points, len, REQUEST_BYTES, REQUEST_POINTS):
                     self._send(client, lines)
 
     def _send(self, client: Any, lines: list[bytes]) -> None:
-        place = {"db": self._end.database, "rp": self._end.retentionpolicy, "consistency": "quorum"}
+        place = {
+            "db": self._config.database,
+            "rp": self._config.retentionpolicy,
+            "consistency": "quorum",
+        }
         self.in_doubt, headers = len(lines), {"Content-Type": "text/plain; charset=utf-8"}
         try:
             client.request("write", "POST", place, b"".join(lines), False, 204, headers)

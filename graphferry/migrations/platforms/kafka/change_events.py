@@ -1,4 +1,4 @@
-"""The change events that Kafka Connect's MongoDB source writes as JSON."""
+"""Turns the JSON change events of Kafka Connect's MongoDB source into rows."""
 
 from functools import partial
 from itertools import compress
@@ -18,6 +18,7 @@ _MOST_AWAITED = 100_000
 
 
 def unwrapped(messages: Scan, fields: str) -> Scan:
+    """Converts a scan of change events to one of documents with these fields, given as DDL."""
     document = parse_ddl(f"value struct<{fields}>").field(0).type
     key = document.field("_id").type if "_id" in document.names else pa.string()
     place = [field for field in messages.schema if field.name != "value"]
@@ -72,7 +73,7 @@ def _change(text: str | None, place: str, stamp: int | None) -> _Change:
 
 
 def _is_row(awaited: dict[bytes, str], change: _Change, place: str) -> bool:
-    """Only a deletion may have a key and no value.
+    """Whether the change gives a row. Only a deletion may have a key and no value.
 
     An update's document is looked up later, and is null if it has been deleted by then. Such an
     update gives no row, and waits in `awaited` for the deletion that explains it.

@@ -1,4 +1,4 @@
-"""A column of headers: a struct, a map, or Spark's list of `key` and `value`."""
+"""Converts message headers to and from a column: a struct, a map, or a list of keys and values."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from graphferry.migrations.arrow import casting, values
 
 
 def check(column: pa.Field) -> None:
+    """Raises unless the column's type can hold headers."""
     kinds = _value_types(column.type).values()
     if not kinds or any(map(pa.types.is_nested, kinds)):
         raise GraphferryError(
@@ -18,6 +19,8 @@ def check(column: pa.Field) -> None:
 
 
 def pairs(array: pa.Array) -> list[list[tuple[str, Any]]]:
+    """Converts the column to each message's list of (key, value)."""
+
     def leaf(found: pa.Array) -> list[Any]:
         return list((found if values.is_bytes(found.type) else values.as_text(found)).to_pylist())
 
@@ -28,7 +31,7 @@ def pairs(array: pa.Array) -> list[list[tuple[str, Any]]]:
 
 
 def as_column(found: pa.Array, column: pa.Field) -> pa.Array:
-    """Undoes `pairs`."""
+    """Converts messages' headers back to the column that `pairs` was given."""
     kinds, rows = _value_types(column.type), found.to_pylist()
     for header in (header for row in rows for header in row or ()):
         kind = kinds.get(header["key"], kinds.get(None, pa.binary()))
@@ -40,7 +43,7 @@ def as_column(found: pa.Array, column: pa.Field) -> pa.Array:
 
 
 def _value_types(kind: pa.DataType) -> dict[str | None, pa.DataType]:
-    """By key, where None is any key."""
+    """The type of each header's value, by key. None stands for any key."""
     if pa.types.is_struct(kind):
         return {field.name: field.type for field in kind}
     if pa.types.is_map(kind):

@@ -1,4 +1,4 @@
-"""The `sparkoptions` of a Kafka end."""
+"""The `sparkoptions` of a Kafka source or destination."""
 
 import re
 from typing import Annotated, Any, ClassVar, Literal
@@ -11,6 +11,7 @@ from graphferry.migrations.syntax.section import JsonText, Options, Password, Po
 
 
 def jaas_login(config: str) -> dict[str, str]:
+    """Extracts the username and password of a JAAS config, as librdkafka's settings."""
     found = re.findall(
         r"""\b(username|password)\s*=\s*(?:(["'])((?:\\.|(?!\2).)*)\2|([^\s;]+))""", config
     )
@@ -24,11 +25,13 @@ def _with_password_hidden(config: Any) -> Any:
 
 def _is_on(flag: bool) -> bool:
     if not flag:
-        raise ValueError("lost messages are always an error. Start from earliest, or from -2")
+        raise ValueError("lost messages are always an error. Set startingOffsets to earliest")
     return flag
 
 
 class KafkaOptions(Options):
+    """The options of Spark's Kafka connector."""
+
     IGNORES_CASE = True
     IGNORED = frozenset(
         {"minPartitions", "maxOffsetsPerTrigger", "checkpointLocation", "max.poll.records"}
@@ -43,12 +46,12 @@ class KafkaOptions(Options):
     )
 
     start: JsonText = Field("earliest", alias="startingOffsets")
-    """Or offsets by partition: `{"topic": {"0": 23, "1": -2}}`, where -2 is the earliest."""
+    """`earliest`, or offsets by partition: `{"topic": {"0": 23, "1": -2}}`. -2 is the earliest."""
     end: JsonText = Field("latest", alias="endingOffsets")
-    """Or offsets by partition, which are not read themselves. -1 is the latest."""
+    """`latest`, or the offsets to stop before, by partition. -1 is the latest."""
     has_headers: bool = Field(False, alias="includeHeaders")
     """Adds the column `headers`."""
-    minds_loss: Annotated[bool, AfterValidator(_is_on)] = Field(True, alias="failOnDataLoss")
+    fails_on_loss: Annotated[bool, AfterValidator(_is_on)] = Field(True, alias="failOnDataLoss")
     stall_ms: Positive = Field(120_000, alias="kafkaConsumer.pollTimeoutMs")
     """The longest wait for the next message."""
     request_ms: Positive = Field(30_000, alias="kafka.request.timeout.ms")
@@ -60,14 +63,17 @@ class KafkaOptions(Options):
     )
     client: str = Field("graphferry", alias="kafka.client.id")
     group: str = Field("graphferry", alias="kafka.group.id")
-    """Only for permissions: the group is never joined, and nothing is committed."""
+    """The consumer group, only for permissions: it is never joined, and nothing is committed."""
     protocol: str = Field("", alias="kafka.security.protocol")
-    """By default, TLS is used with a store or a SASL login."""
+    """The security protocol.
+
+    By default, TLS is used if there is a key store, a trust store or a SASL login.
+    """
     mechanism: str = Field("PLAIN", alias="kafka.sasl.mechanism")
     jaas: Annotated[Password, AfterValidator(_with_password_hidden)] | None = Field(
         None, alias="kafka.sasl.jaas.config"
     )
-    """Its username and password are the SASL login."""
+    """A JAAS config, whose username and password are the SASL login."""
     trust_path: StorePath = Field("", alias="kafka.ssl.truststore.location")
     trust_password: Password | None = Field(None, alias="kafka.ssl.truststore.password")
     key_path: StorePath = Field("", alias="kafka.ssl.keystore.location")

@@ -1,4 +1,4 @@
-"""A range of offsets in each partition, fixed before the first message is read."""
+"""Reads a Kafka topic, between offsets that are fixed before the first message is read."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +20,8 @@ from graphferry.migrations.platform_api import (
     Source,
 )
 from graphferry.migrations.platforms.kafka import change_events
+from graphferry.migrations.platforms.kafka.serialization import Decoder
 from graphferry.migrations.platforms.kafka.topic import Side, Topic
-from graphferry.migrations.platforms.kafka.wire import Decoder
 
 HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
 _PLACE = {
@@ -34,6 +34,8 @@ _EARLIEST, _LATEST = -2, -1
 
 
 class KafkaSource(Topic, Source):
+    """A range of offsets in a Kafka topic."""
+
     @property
     def sides(self) -> tuple[Side, ...]:
         return ("value",) if self.kafkaconnectmongodboptions.documentschema else ("key", "value")
@@ -71,28 +73,29 @@ class KafkaSource(Topic, Source):
         return {n: marks[n][o] if o in (_EARLIEST, _LATEST) else o for n, o in offsets.items()}
 
 
-def scan(end: Topic, ranges: Mapping[int, range], has_headers: bool) -> Scan:
-    decoders: dict[str, Decoder] = {side: Decoder(end, side) for side in end.sides}
+def scan(config: Topic, ranges: Mapping[int, range], has_headers: bool) -> Scan:
+    """Scans these ranges of offsets, by partition number."""
+    decoders: dict[str, Decoder] = {side: Decoder(config, side) for side in config.sides}
     columns = {side: decoder.type for side, decoder in decoders.items()} | _PLACE
     schema = pa.schema([*columns.items(), *[("headers", HEADERS)] * has_headers])
-    read = partial(_read, end, decoders, schema)
+    read = partial(_read, config, decoders, schema)
     parts = [partial(read, number, offsets) for number, offsets in ranges.items() if offsets]
     return Scan(schema, parts, is_ordered=False)
 
 
 def _read(
-    end: Topic, decoders: dict[str, Decoder], schema: pa.Schema, number: int, offsets: range
+    config: Topic, decoders: dict[str, Decoder], schema: pa.Schema, number: int, offsets: range
 ) -> Batches:
-    messages = _messages(end, number, offsets)
+    messages = _messages(config, number, offsets)
     for group in grouped(messages, lambda m: len(m) + len(m.key() or b""), BATCH_BYTES, BATCH_ROWS):
         yield _batch(group, decoders, schema)
 
 
-def _messages(end: Topic, number: int, offsets: range) -> Iterator[Any]:
-    with end.consumer() as consumer:
-        consumer.assign([TopicPartition(end.topic, number, offsets.start)])
+def _messages(config: Topic, number: int, offsets: range) -> Iterator[Any]:
+    with config.consumer() as consumer:
+        consumer.assign([TopicPartition(config.topic, number, offsets.start)])
         heard = monotonic()
-        while monotonic() - heard < end.sparkoptions.stall_ms / 1000:
+        while monotonic() - heard < config.sparkoptions.stall_ms / 1000:
             for message in consumer.consume(500, 0.05):
                 if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)

@@ -1,4 +1,8 @@
-"""The few calls that we make to Confluent's schema registry."""
+"""Fetches and registers Avro schemas in Confluent's schema registry.
+
+confluent-kafka has a client too, but that logs a URL's password, sends one login to all URLs, and
+takes TLS keys only from files.
+"""
 
 import json
 from base64 import b64encode
@@ -21,6 +25,7 @@ _TYPE = "application/vnd.schemaregistry.v1+json"
 
 
 def with_password_hidden(urls: Sequence[str]) -> Sequence[str]:
+    """Registers each URL's password as a secret, and rejects one that needs percent-encoding."""
     for url in urls:
         password = url.rpartition("@")[0].partition("//")[2].partition(":")[2]
         secrets.hide(password)
@@ -31,6 +36,8 @@ def with_password_hidden(urls: Sequence[str]) -> Sequence[str]:
 
 
 class Registry:
+    """A client of one schema registry. It tries the URLs in order until one answers."""
+
     def __init__(
         self, urls: Sequence[str], login: SecretStr | None, trusted: KeyStore, own: KeyStore
     ) -> None:
@@ -48,10 +55,12 @@ class Registry:
         return sorted(self._call(_versions(subject)))
 
     def version(self, subject: str, version: int | None) -> tuple[int, Any]:
+        """The id and the schema of a subject's version, or of its latest one."""
         found = self._call(f"{_versions(subject)}/{version or 'latest'}")
         return found["id"], _schema(found)
 
     def register(self, subject: str, schema: Any) -> int:
+        """Adds a schema to the subject, and returns its id."""
         return int(self._call(_versions(subject), {"schema": json.dumps(schema)})["id"])
 
     def _call(self, path: str, body: Any = None) -> Any:

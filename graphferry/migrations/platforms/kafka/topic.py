@@ -1,4 +1,4 @@
-"""The keys of a Kafka end, and its clients."""
+"""Kafka's settings, and the consumers and producers that are made from them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,17 +22,22 @@ Format = Annotated[_Format, any_case(*get_args(_Format))]
 Strategy = Annotated[_Strategy, any_case(*get_args(_Strategy))]
 Version = Annotated[Positive | None, BeforeValidator(lambda v: None if v == "latest" else v)]
 _IS_BOUNDED = (
-    "a run ends. Schedule it, with startingOffsets or an anti-join on partition and offset"
+    "a run reads a fixed range of offsets, and does not stream. Schedule it, with startingOffsets "
+    "or an anti-join on partition and offset"
 )
-_PASSING = {"_TRANSPORT", "_TIMED_OUT", "_MSG_TIMED_OUT", "_ALL_BROKERS_DOWN", "_RESOLVE"}
+_RETRYABLE = {"_TRANSPORT", "_TIMED_OUT", "_MSG_TIMED_OUT", "_ALL_BROKERS_DOWN", "_RESOLVE"}
 
 
 class MongoOptions(Options):
+    """How to unwrap the change events of Kafka Connect's MongoDB source."""
+
     documentschema: str = ""
     """The fields to take from each changed document: `_id:string,name:string`."""
 
 
 class Topic(PlatformConfig):
+    """A Kafka topic, the formats of its keys and values, and how to connect to it."""
+
     IGNORES_CASE = True
     IGNORED = PlatformConfig.IGNORED | {
         "streamwatermarkfield",
@@ -63,7 +68,10 @@ class Topic(PlatformConfig):
     keysubjectrecordnamespace: str = ""
     valueformat: Format = "avro"
     valueschemaversion: Version = None
-    """By default, a read has the fields of all versions, and a write uses the latest."""
+    """The schema's version.
+
+    By default, a read has the fields of all, and a write uses the latest.
+    """
     valuesubjectnamingstrategy: Strategy = "TopicNameStrategy"
     valuesubjectrecordname: str = ""
     valuesubjectrecordnamespace: str = ""
@@ -79,7 +87,7 @@ class Topic(PlatformConfig):
     """The authorities to trust, as PEM or PKCS#12."""
     truststorepassword: Password | None = None
     keystorepath: StorePath = ""
-    """Our certificate and its key, as PEM or PKCS#12."""
+    """The client's certificate and its key, as PEM or PKCS#12."""
     keystorepassword: Password | None = None
     keypassword: Password | None = None
     sparkoptions: KafkaOptions = KafkaOptions()
@@ -96,7 +104,7 @@ class Topic(PlatformConfig):
 
     @property
     def sides(self) -> tuple[Side, ...]:
-        """The parts of a message that this end decodes or encodes."""
+        """The parts of a message that are decoded or encoded."""
         return ("key", "value")
 
     @property
@@ -131,7 +139,7 @@ class Topic(PlatformConfig):
         )
 
     def security(self) -> dict[str, str]:
-        """In librdkafka's words."""
+        """The TLS and SASL settings, under librdkafka's names."""
         options, (trusted, own) = self.sparkoptions, self._stores()
         usual = "SASL_SSL" if options.jaas else "SSL" if trusted.path or own.path else "PLAINTEXT"
         settings = {
@@ -154,7 +162,10 @@ class Topic(PlatformConfig):
 
     @contextmanager
     def client(self, kind: type[Consumer | Producer], settings: dict[str, Any]) -> Iterator[Any]:
-        """librdkafka tells a failed login only to a callback, and its caller of a time-out."""
+        """Opens a consumer or a producer, and adds the real cause to its errors.
+
+        librdkafka reports a failed login only to a callback. Its caller sees just a timeout.
+        """
         causes: dict[str, str] = {}
         common = {
             "bootstrap.servers": ",".join(self.bootstrapservers),
@@ -169,7 +180,7 @@ class Topic(PlatformConfig):
         except KafkaException as failure:
             client.poll(0)
             error, refusal = failure.args[0], causes.get("_AUTHENTICATION") or causes.get("_SSL")
-            is_retryable = not refusal and (error.name() in _PASSING or error.retriable())
+            is_retryable = not refusal and (error.name() in _RETRYABLE or error.retriable())
             cause = refusal or causes.get("_RESOLVE") or causes.get("_TRANSPORT")
             reason = f"{error.str()}. {cause}" if cause else error.str()
             raise (RetryableError if is_retryable else GraphferryError)(reason) from failure

@@ -1,4 +1,4 @@
-"""Rows as messages, each confirmed by all of its replicas."""
+"""Writes rows as Kafka messages, and waits until all replicas have acknowledged each."""
 
 from contextlib import suppress
 from functools import partial
@@ -19,13 +19,15 @@ from graphferry.migrations.platform_api import (
     Scan,
 )
 from graphferry.migrations.platforms.kafka import headers, reading
+from graphferry.migrations.platforms.kafka.serialization import Encoder
 from graphferry.migrations.platforms.kafka.topic import Side, Topic
-from graphferry.migrations.platforms.kafka.wire import Encoder
 
 _NEVER_STORED = {"MSG_SIZE_TOO_LARGE", "TOPIC_AUTHORIZATION_FAILED", "UNKNOWN_TOPIC_OR_PART"}
 
 
 class KafkaDestination(Topic, Destination):
+    """A Kafka topic, to which messages are appended."""
+
     _written: "tuple[Layout, dict[int, tuple[int, int]]] | None" = None
 
     @property
@@ -40,7 +42,10 @@ class KafkaDestination(Topic, Destination):
         return _Messages(self, layout)
 
     def read_back(self) -> Scan:
-        """Only what came since the load began: older messages may be many, and of any form."""
+        """Reads the messages written since the load began.
+
+        Older ones may be many, and in any format.
+        """
         if not self._written:
             raise MissingError("Nothing has been written.")
         layout, before = self._written
@@ -59,24 +64,24 @@ def _rows(layout: "Layout", messages: Partition) -> Batches:
 
 
 class Layout:
-    """Which column is which part of a message."""
+    """Maps columns to the key, value and headers of a message, and back."""
 
-    def __init__(self, end: Topic, schema: pa.Schema) -> None:
-        has_value = casting.same_name("value", schema.names) or end.valueformat != "avro"
+    def __init__(self, config: Topic, schema: pa.Schema) -> None:
+        has_value = casting.same_name("value", schema.names) or config.valueformat != "avro"
         named = {
-            "key": end.keyfield,
-            "value": end.valuefield or ("value" if has_value else ""),
-            "headers": end.headerfield,
+            "key": config.keyfield,
+            "value": config.valuefield or ("value" if has_value else ""),
+            "headers": config.headerfield,
         }
         self.columns = {part: _column(name, schema) for part, name in named.items() if name}
         used = [column.name for column in self.columns.values()]
         self._record = None
         if "value" not in self.columns:
-            self._record = [f for f in schema if f.name.lower() != end.headerfield.lower()]
+            self._record = [f for f in schema if f.name.lower() != config.headerfield.lower()]
             self.columns["value"] = pa.field("value", pa.struct(self._record))
         elif left := [name for name in schema.names if name not in used]:
             raise GraphferryError(
-                f"No part of a message would hold {', '.join(left)}. Name a keyfield or a "
+                f"The messages have no place for {', '.join(left)}. Name a keyfield or a "
                 "headerfield, make a record with `select struct(*) as value`, or leave them out "
                 "with mappings."
             )
@@ -99,7 +104,7 @@ class Layout:
 
 
 def _as_written(found: pa.Array, written: pa.DataType) -> pa.Array:
-    """A record also has the fields that took their defaults."""
+    """Keeps only the written fields of a record, which also has those that took their defaults."""
     if not (pa.types.is_struct(found.type) and pa.types.is_struct(written)):
         return found
     members = [found.field(name) for name in written.names]
@@ -116,13 +121,15 @@ def _column(name: str, schema: pa.Schema) -> pa.Field:
 class _Messages(Load):
     repeat = "unsafe"
 
-    def __init__(self, end: Topic, layout: Layout) -> None:
-        self._end, self._layout = end, layout
-        self._encoders = {side: Encoder(end, side, layout.columns[side]) for side in end.sides}
+    def __init__(self, config: Topic, layout: Layout) -> None:
+        self._config, self._layout = config, layout
+        self._encoders = {
+            side: Encoder(config, side, layout.columns[side]) for side in config.sides
+        }
         self._failure: Any = None
 
     def write(self, batches: Batches) -> None:
-        options = self._end.sparkoptions
+        options = self._config.sparkoptions
         settings = {
             "enable.idempotence": True,
             "acks": "all",
@@ -133,7 +140,7 @@ class _Messages(Load):
             "delivery.timeout.ms": options.delivery_ms,
             "queue.buffering.max.kbytes": max(65_536, options.message_bytes // 512),
         }
-        with self._end.client(Producer, settings) as producer:
+        with self._config.client(Producer, settings) as producer:
             try:
                 for messages in bad_rows.converted(batches, self._messages):
                     for message in messages:
@@ -151,14 +158,14 @@ class _Messages(Load):
             side: encoder.encode(layout.part(side, batch))
             for side, encoder in self._encoders.items()
         }
-        if self._end.headerfield:
+        if self._config.headerfield:
             parts["headers"] = headers.pairs(layout.part("headers", batch))
         return [dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True)]
 
     def _send(self, producer: Any, message: dict[str, Any]) -> None:
         while not self._failure:
             try:
-                producer.produce(self._end.topic, on_delivery=self._count, **message)
+                producer.produce(self._config.topic, on_delivery=self._count, **message)
             except BufferError:
                 producer.poll(0.1)
             else:

@@ -1,4 +1,4 @@
-"""A collection in MongoDB."""
+"""Reads and writes collections in MongoDB."""
 
 from graphferry.migrations.platforms.mongodb.reading import MongoSource
 from graphferry.migrations.platforms.mongodb.writing import MongoDestination

@@ -1,4 +1,7 @@
-"""BSON's values as Arrow's, and back. Ids and binary subtypes are the Spark connector's structs."""
+"""Converts BSON values to and from Arrow.
+
+ObjectIds and binary subtypes become the same structs as in MongoDB's Spark connector.
+"""
 
 import re
 from collections import defaultdict
@@ -19,13 +22,13 @@ from graphferry.migrations.platforms.mongodb import extended_json
 
 DECODING = bson.CodecOptions[Any](**extended_json.DATES)
 EXACT = pa.struct([("mongoValue", pa.binary())])
-"""Any value on its way to another collection, as its own bytes."""
+"""The type of any value that is copied to another collection as its raw BSON."""
 MIXED = pa.struct([("json", pa.string()), *EXACT])
-"""The same, with a form that SQL can read."""
+"""Like EXACT, with a JSON form that SQL can read."""
 _OBJECT_ID = pa.struct([("oid", pa.string())])
 _BINARY = pa.struct([("subType", pa.int8()), ("data", pa.binary())])
 _EXTENDED = {b"mongodb": b"extended"}
-"""Marks a column in whose JSON an object such as {"$oid": …} stands for a type."""
+"""Marks a column whose JSON is Extended JSON, in which {"$oid": …} is an ObjectId."""
 _MOST_MEMBERS, _MOST_LEVELS = 1_000, 20
 _HOLDERS: list[tuple[set[type], pa.DataType]] = [
     (set(), pa.null()),
@@ -41,7 +44,7 @@ _HOLDERS: list[tuple[set[type], pa.DataType]] = [
 
 
 class _Shape:
-    """The type of one field, so far. Unlike JSON, BSON says what kind of number each one is."""
+    """Infers one field's type from the values seen so far. Unlike JSON, BSON has typed numbers."""
 
     def __init__(self, level: int = 0) -> None:
         self.inner = defaultdict[str, _Shape](lambda: _Shape(level + 1))
@@ -65,14 +68,14 @@ class _Shape:
                 self.inner[""].see(item)
 
     def has_null_field(self, *, is_item: bool = False) -> bool:
-        """At any depth. A list keeps its nulls, and so does a value that passes as its bytes."""
+        """Whether a field is null, at any depth. Nulls in lists and in raw BSON are safe."""
         if type(None) in self._classes and not is_item:
             return True
         inner = () if self.kind(MIXED) == MIXED else self.inner.values()
         return any(shape.has_null_field(is_item=list in self._classes) for shape in inner)
 
     def kind(self, mixed: pa.DataType) -> pa.DataType:
-        """`mixed` holds what no other type can."""
+        """The Arrow type. `mixed` is the type for values that fit no other."""
         classes = self._classes - {type(None)}
         for held, kind in _HOLDERS:
             if classes <= held:
@@ -111,7 +114,7 @@ def schema_of(documents: Iterable[JsonObject], mixed: pa.DataType) -> pa.Schema:
 
 
 def as_written(found: pa.DataType, written: pa.DataType) -> pa.DataType:
-    """The type to read a field back as: what was written as its own bytes is compared so."""
+    """The type to read a field back as. What was written as raw BSON is compared as raw BSON."""
     if _is_whole(written):
         return written
     if values.is_list(found) and values.is_list(written):
@@ -127,7 +130,7 @@ def _is_whole(kind: pa.DataType) -> bool:
 
 
 def to_batch(documents: Sequence[JsonObject], schema: pa.Schema) -> pa.RecordBatch:
-    """It uses the documents up."""
+    """Converts documents to a batch. It modifies the documents."""
     for field in schema:
         name, kind = field.name, field.type
         if types.is_nested(kind) or values.is_number(kind) or values.is_json(kind):
@@ -166,6 +169,7 @@ def _plain(value: Any, kind: pa.DataType) -> Any:
 
 
 def to_bson(array: pa.Array, field: pa.Field, *, keeps_nulls: bool) -> list[Any]:
+    """Converts a column to the driver's values, and raises for one that BSON cannot hold."""
     is_extended = _EXTENDED.items() <= (field.metadata or {}).items()
     try:
         found = values.to_values(array, lambda leaf: _leaf(leaf, field.name, is_extended))

@@ -1,4 +1,4 @@
-"""The keys of a collection, its connection and its commands."""
+"""The settings of a MongoDB collection, its connection and its commands."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ def _readable(text: str) -> str:
 
 
 class MongoOptions(Options):
-    """The Spark connector's options. They win over the keys beside them."""
+    """The options of MongoDB's Spark connector. They override the keys of the same meaning."""
 
     IGNORES_CASE = True
     IGNORED = frozenset(
@@ -59,7 +59,7 @@ class MongoOptions(Options):
     ordered: bool | None = None
     batch_size: Positive | None = Field(None, alias="maxBatchSize")
     only_inserts: bool = Field(False, alias="forceInsert")
-    """Fail if an `_id` is taken."""
+    """Only insert, and fail if an `_id` already exists."""
 
     @model_validator(mode="before")
     @classmethod
@@ -74,11 +74,13 @@ class MongoOptions(Options):
     @classmethod
     def _only_reads(cls, text: str) -> str:
         if re.search(r'\{\s*"\$(out|merge)"\s*:', extended_json.as_json(text or "[]")):
-            raise ValueError("it runs more than once, so it cannot write. Use a command")
+            raise ValueError("$out and $merge would write more than once. Put them in a command")
         return text
 
 
 class Mongo(QueryCommands, Login):
+    """A collection in MongoDB, and how to connect to its cluster."""
+
     IGNORED = Login.IGNORED | {"samplesize", "tmpfilelocation"}
 
     cluster: Annotated[Names, Field(min_length=1)]
@@ -168,5 +170,5 @@ class Mongo(QueryCommands, Login):
 
 
 def described(collection: Collection[Any]) -> Any:
-    """Its `type` and `options`, if it exists."""
+    """The collection's `type` and `options`, or None if it does not exist."""
     return next(collection.database.list_collections(filter={"name": collection.name}), None)

@@ -1,4 +1,7 @@
-"""Documents as text: Extended JSON, or the looser form that MongoDB's shell takes."""
+"""Parses and formats documents as Extended JSON.
+
+It also parses the looser syntax of MongoDB's shell.
+"""
 
 import json
 import re
@@ -33,13 +36,16 @@ _TOKEN = re.compile(
 
 
 def as_json(text: str) -> str:
-    """Raises ValueError, which quotes none of the text."""
-    strict = _TOKEN.sub(_respelt, text)
+    """Rewrites the shell's syntax as strict JSON.
+
+    Raises a ValueError that quotes none of the text.
+    """
+    strict = _TOKEN.sub(_as_strict, text)
     json.loads(strict)
     return strict
 
 
-def _respelt(token: re.Match[str]) -> str:
+def _as_strict(token: re.Match[str]) -> str:
     if (single := token["single"]) is not None:
         swaps = {'"': '\\"', "\\'": "'"}
         return '"' + re.sub(r'\\.|"', lambda found: swaps.get(found[0], found[0]), single) + '"'
@@ -52,7 +58,7 @@ def _respelt(token: re.Match[str]) -> str:
 
 
 def parse(text: str) -> Any:
-    """Raises ValueError, which quotes none of the text."""
+    """Parses text into BSON values. Raises a ValueError that quotes none of the text."""
     try:
         try:
             return _parse_extended(text)
@@ -65,14 +71,17 @@ def parse(text: str) -> Any:
 
 
 def _number(text: str) -> int | float | Decimal128:
-    """The plainest type that keeps its digits."""
+    """Parses a number as the simplest type that keeps its digits."""
     if text.lstrip("-").isdigit():
         return int(text) if -(2**63) <= int(text) < 2**63 else Decimal128(text)
     return float(text) if fits_double(text) else Decimal128(text)
 
 
 def _revived(members: JsonObject) -> Any:
-    """The driver would cut a date's microseconds, and drop the operators beside a $regex."""
+    """Converts an object such as {"$date": …} to its BSON type.
+
+    The driver alone would truncate a date's microseconds, and drop the operators beside a $regex.
+    """
     if members.keys() == {"$date"} and isinstance(text := members["$date"], str):
         if re.search(r"\.\d{3}0*[1-9]", text):
             raise ValueError
@@ -87,7 +96,7 @@ _parse_extended = partial(parse_plain, object_hook=_revived)
 
 
 def relaxed(value: Any) -> Any:
-    """As a JSON value, in which a number of any type is a number."""
+    """Converts a BSON value to relaxed Extended JSON, in which a number of any type is a number."""
     if isinstance(value, dict):
         return {name: relaxed(member) for name, member in value.items()}
     if isinstance(value, list):
@@ -104,5 +113,5 @@ def relaxed(value: Any) -> Any:
 
 
 def strict(document: JsonObject) -> str:
-    """The form that DataPull's Java driver gives. It keeps each type."""
+    """Formats a document as DataPull's Java driver does, which keeps each value's type."""
     return json_util.dumps(document, json_options=_STRICT, ensure_ascii=False)

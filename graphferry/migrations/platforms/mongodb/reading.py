@@ -1,4 +1,4 @@
-"""Reads a collection: as columns, as JSON text, or as its own bytes."""
+"""Reads a collection as columns, as JSON text, or as raw BSON."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -29,7 +29,7 @@ HAS_DISTINCT_IDS = {b"mongodb": b"distinct"}
 RAW = DECODING.with_options(document_class=RawBSONDocument)
 
 Form = Literal["columns", "columns for sql", "exact columns", "json", "bson"]
-"""The second and third are for another collection: some or all values pass as their own bytes."""
+"""How documents are read. The second and third keep some or all values as raw BSON."""
 Bound = list[tuple[str, Any]] | None
 
 
@@ -37,7 +37,7 @@ class MongoSource(Source, Mongo):
     """A collection or a view in MongoDB."""
 
     overrideconnector: bool = False
-    """Give each document whole, as Extended JSON in the column `jsonfield`."""
+    """Read each document whole, as Extended JSON in the column `jsonfield`."""
     _is_paired: bool = False
     _columns: Form = "columns"
 
@@ -52,8 +52,8 @@ class MongoSource(Source, Mongo):
         return scan(self, "bson" if self._is_paired else form, self.sparkoptions.pipeline)
 
 
-def scan(end: Mongo, form: Form, pipeline: str = "", written: pa.Schema | None = None) -> Scan:
-    with end.opened() as collection:
+def scan(config: Mongo, form: Form, pipeline: str = "", written: pa.Schema | None = None) -> Scan:
+    with config.opened() as collection:
         if not (found := described(collection)):
             raise MissingError("There is no such collection.")
         is_stored = found["type"] == "collection" and not pipeline
@@ -73,10 +73,11 @@ def scan(end: Mongo, form: Form, pipeline: str = "", written: pa.Schema | None =
     if written:
         schema = pa.schema(bson_types.as_written(pa.struct(schema), pa.struct(written)))
     spans = pairwise([None, *bounds, None])
-    return Scan(schema, [partial(_read, end, form, schema, pipeline, *span) for span in spans])
+    return Scan(schema, [partial(_read, config, form, schema, pipeline, *span) for span in spans])
 
 
 def _bounds(collection: Collection[Any]) -> list[Bound]:
+    """Samples the `_id` values that split a large collection into partitions."""
     count = min(collection.estimated_document_count() // PARTITION_ROWS, _MOST_PARTITIONS)
     if count < 2:
         return []
@@ -106,9 +107,9 @@ def _pages(
 
 
 def _read(
-    end: Mongo, form: Form, schema: pa.Schema, pipeline: str, start: Bound, stop: Bound
+    config: Mongo, form: Form, schema: pa.Schema, pipeline: str, start: Bound, stop: Bound
 ) -> Batches:
-    with end.opened() as collection:
+    with config.opened() as collection:
         for page in _pages(collection, pipeline, start, stop):
             if form == "bson":
                 yield pa.record_batch([list(_split(page))], schema=schema)
@@ -119,11 +120,11 @@ def _read(
             elif schema.names:
                 yield bson_types.to_batch(documents, schema)
             else:
-                raise GraphferryError("Its documents have no fields, or arrived during the run.")
+                raise GraphferryError("The documents have no fields, or arrived during the run.")
 
 
 def _split(page: bytes) -> Iterator[bytes]:
-    """A pipeline's result gets the `_id` in first place that the server would give it."""
+    """Splits a page into raw documents. Each gets an `_id` in first place, as on the server."""
     start = 0
     while start < len(page):
         data = page[start : start + int.from_bytes(page[start : start + 4], "little")]

@@ -1,4 +1,4 @@
-"""Writes a collection: in place by `_id`, or beside it and then in its stead."""
+"""Writes to a collection: upserts by `_id`, or fills a staging collection and renames it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -33,11 +33,11 @@ class MongoDestination(SaveModeDestination, Mongo):
     replacedocuments: bool = True
     """A row replaces the document with its `_id`. If false, it sets the fields that it has."""
     orderedrecords: bool = False
-    """Stop a request at its first refused document."""
+    """Stop a request at its first rejected document."""
     maxBatchSize: Positive = 5_000  # noqa: N815
     """Documents in one request."""
     documentfromjsonfield: bool = False
-    """Write only the documents that the column `jsonfield` spells, as Extended JSON."""
+    """Write only the documents that the column `jsonfield` holds, as Extended JSON."""
     jsonfield: str = "jsonfield"
     _is_paired: bool = False
     _written: pa.Schema | None = None
@@ -62,10 +62,10 @@ class MongoDestination(SaveModeDestination, Mongo):
         is_alike = isinstance(source, reading.MongoSource) and self.replaces
         if not is_alike or source.overrideconnector != self.documentfromjsonfield:  # type: ignore[attr-defined]
             return source, self
-        ends: Any = source.model_copy(), self.model_copy()
-        for end in ends:
-            end._is_paired = True
-        return ends[0], ends[1]
+        pair: Any = source.model_copy(), self.model_copy()
+        for config in pair:
+            config._is_paired = True
+        return pair[0], pair[1]
 
     def read_back(self) -> Scan:
         options = self.sparkoptions.model_copy(update={"preference": "primary"})
@@ -75,8 +75,8 @@ class MongoDestination(SaveModeDestination, Mongo):
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
         self._written = schema
-        is_spelt = self.documentfromjsonfield and not self._is_paired
-        if is_spelt and self.jsonfield not in schema.names:
+        is_json = self.documentfromjsonfield and not self._is_paired
+        if is_json and self.jsonfield not in schema.names:
             hint = suggestion(self.jsonfield, schema.names)
             raise GraphferryError(f"jsonfield: there is no column {self.jsonfield}.{hint}")
         unclear = [field.name for field in schema if values.has_mark(field, values.NULL_FIELDS)]
@@ -106,7 +106,10 @@ class MongoDestination(SaveModeDestination, Mongo):
         return _Staged(self, schema, found["options"] if found else {})
 
     def documents(self, batch: pa.RecordBatch) -> list[Document]:
-        """A null column is left out, as the Spark connector leaves it. JSON's null is a value."""
+        """Converts a batch to documents.
+
+        A null column is left out, as in the Spark connector. JSON's null is a value, and is kept.
+        """
         if self._is_paired:
             return [RawBSONDocument(data, reading.RAW) for data in batch.column(0).to_pylist()]
         if self.documentfromjsonfield:
@@ -130,7 +133,7 @@ class MongoDestination(SaveModeDestination, Mongo):
             raise ValueError("Expecting an object")
         except ValueError as error:
             raise GraphferryError(
-                f"The column {self.jsonfield} has a value that is no document. {error}."
+                f"The column {self.jsonfield} has a value that is not a document. {error}."
             ) from None
 
 
@@ -149,28 +152,30 @@ def _has_search_indexes(collection: Collection[Any]) -> bool:
 
 
 class _InPlace(KeyedLoad):
+    """A load that inserts, replaces or updates documents in the collection itself."""
+
     _replaced = 0
 
-    def __init__(self, end: MongoDestination, schema: pa.Schema, *, is_new: bool) -> None:
-        self._end, self._only_inserts = end, is_new or end.sparkoptions.only_inserts
-        self._is_whole = end._is_paired or end.documentfromjsonfield
-        is_distinct = end._is_paired and schema[0].metadata == reading.HAS_DISTINCT_IDS
+    def __init__(self, config: MongoDestination, schema: pa.Schema, *, is_new: bool) -> None:
+        self._config, self._only_inserts = config, is_new or config.sparkoptions.only_inserts
+        self._is_whole = config._is_paired or config.documentfromjsonfield
+        is_distinct = config._is_paired and schema[0].metadata == reading.HAS_DISTINCT_IDS
         has_ids = is_distinct if self._is_whole else "_id" in schema.names
         self.key = "_id" if (has_ids or self._is_whole) and not is_distinct else ""
-        self.repeat = "upsert" if has_ids and not end.sparkoptions.only_inserts else "unsafe"
+        self.repeat = "upsert" if has_ids and not config.sparkoptions.only_inserts else "unsafe"
 
     def keys(self, batch: pa.RecordBatch) -> Iterable[bytes]:
-        documents = self._end.documents(batch if self._is_whole else batch.select(["_id"]))
+        documents = self._config.documents(batch if self._is_whole else batch.select(["_id"]))
         return (bson.encode({"": _by_value(d["_id"])}) for d in documents if "_id" in d)
 
     def write(self, batches: Batches) -> Any:
-        with self._end.opened() as collection:
+        with self._config.opened() as collection:
             return self._send(collection, self.distinct(batches)), self._replaced
 
     def _send(self, collection: Collection[Any], batches: Batches) -> int:
-        end, sent = self._end, 0
-        size = end.sparkoptions.batch_size or end.maxBatchSize
-        for documents in bad_rows.converted(batches, lambda batch: list(end.documents(batch))):
+        config, sent = self._config, 0
+        size = config.sparkoptions.batch_size or config.maxBatchSize
+        for documents in bad_rows.converted(batches, lambda batch: list(config.documents(batch))):
             requests = list(map(self._request, documents))
             for start in range(0, len(requests), size):
                 sent += self._bulk(collection, requests[start : start + size])
@@ -180,7 +185,7 @@ class _InPlace(KeyedLoad):
         self._note(0, len(requests))
         try:
             self._replaced += collection.bulk_write(
-                requests, _either(self._end.sparkoptions.ordered, self._end.orderedrecords)
+                requests, _either(self._config.sparkoptions.ordered, self._config.orderedrecords)
             ).matched_count
         except errors.BulkWriteError as error:
             if not error.details["writeConcernErrors"]:
@@ -199,7 +204,7 @@ class _InPlace(KeyedLoad):
         # Without $eq, an id from a row could pass for a condition.
         is_tricky = isinstance(document["_id"], Mapping | bson.Regex)
         match = {"_id": {"$eq": document["_id"]} if is_tricky else document["_id"]}
-        if self._end.replaces:
+        if self._config.replaces:
             return ReplaceOne(match, document, upsert=True)
         if dotted := [name for name in document if "." in name]:
             raise GraphferryError(
@@ -211,8 +216,9 @@ class _InPlace(KeyedLoad):
 
 
 def _refuse_blank_timestamps(document: Document) -> None:
+    """Raises for Timestamp(0, 0), which the server would replace with the current time."""
     if isinstance(document, RawBSONDocument) and bytes(9) not in document.raw:
-        return  # Its name ends with a zero, and eight follow.
+        return  # Such a field has nine zero bytes: its name's terminator, and its value.
     for name, value in document.items():
         if type(value) is bson.Timestamp and value == bson.Timestamp(0, 0):
             raise GraphferryError(
@@ -222,7 +228,7 @@ def _refuse_blank_timestamps(document: Document) -> None:
 
 
 def _by_value(value: Any) -> Any:
-    """To MongoDB, 1 and 1.0 are one id."""
+    """Normalizes an id so that numbers compare by value. To MongoDB, 1 and 1.0 are one id."""
     if isinstance(value, Mapping):
         return {name: _by_value(member) for name, member in value.items()}
     number = value.to_decimal() if isinstance(value, bson.Decimal128) else value
@@ -233,14 +239,14 @@ def _by_value(value: Any) -> Any:
 
 
 class _Capped(_InPlace):
-    """The collection drops its oldest documents to make room, and those may be the run's own."""
+    """A load into a capped collection, which checks that none of its own documents was evicted."""
 
-    def __init__(self, end: MongoDestination, schema: pa.Schema, *, is_new: bool) -> None:
-        super().__init__(end, schema, is_new=is_new)
+    def __init__(self, config: MongoDestination, schema: pa.Schema, *, is_new: bool) -> None:
+        super().__init__(config, schema, is_new=is_new)
         self._before = self._count()
 
     def _count(self) -> int:
-        with self._end.opened() as collection:
+        with self._config.opened() as collection:
             primary = collection.with_options(read_preference=ReadPreference.PRIMARY)
             return primary.count_documents({})
 
@@ -249,21 +255,24 @@ class _Capped(_InPlace):
         # A replaced document keeps its age, so it may be the first to go.
         if self._count() < (self._before + sent - replaced if replaced else sent):
             raise GraphferryError(
-                "It is capped, and too small to be sure of holding all of these documents. "
+                "The collection is capped, and may have dropped some of these documents. "
                 "Enlarge it with collMod, and run again."
             )
 
 
 class _Staged(_InPlace):
-    """Each attempt fills a collection of its own, whose index finds a repeated `_id`."""
+    """A load that replaces the collection by a rename.
 
-    def __init__(self, end: MongoDestination, schema: pa.Schema, options: JsonObject) -> None:
-        super().__init__(end, schema, is_new=True)
+    Each attempt fills a collection of its own, whose index catches a repeated `_id`.
+    """
+
+    def __init__(self, config: MongoDestination, schema: pa.Schema, options: JsonObject) -> None:
+        super().__init__(config, schema, is_new=True)
         self.repeat, self.key = "staged", ""
         self._options, self._prefix = options, f"graphferry_{uuid4().hex}_"
 
     def write(self, batches: Batches) -> tuple[int, str]:
-        with self._end.opened() as collection:
+        with self._config.opened() as collection:
             stage = self._new_stage(collection)
             return self._send(stage, batches), stage.name
 
@@ -276,7 +285,7 @@ class _Staged(_InPlace):
 
     def commit(self, receipts: Sequence[tuple[int, str]]) -> None:
         total = sum(count for count, _ in receipts)
-        with self._end.opened() as opened:
+        with self._config.opened() as opened:
             collection = opened.with_options(read_preference=ReadPreference.PRIMARY)
             database = opened.database.with_options(read_preference=ReadPreference.PRIMARY)
             stage, *others = [database[name] for _, name in sorted(receipts, reverse=True)] or [
@@ -285,15 +294,18 @@ class _Staged(_InPlace):
             for other in others:
                 other.aggregate([{"$merge": {"into": stage.name, "whenMatched": "fail"}}])
             if (held := stage.count_documents({})) != total:
-                raise GraphferryError(f"It would hold {held:,} of the {total:,} documents.")
+                raise GraphferryError(f"Only {held:,} of the {total:,} documents were staged.")
             if indexes := self._indexes(collection):
                 database.command("createIndexes", stage.name, indexes=indexes)
             self.in_doubt = total
-            stage.rename(collection.name, dropTarget=self._end.savemode == "Overwrite")
+            stage.rename(collection.name, dropTarget=self._config.savemode == "Overwrite")
             self.stored, self.in_doubt = total, 0
 
     def _indexes(self, collection: Collection[Any]) -> list[JsonObject]:
-        """An index that lists no collation would take on the collection's."""
+        """The indexes to recreate.
+
+        One with no collation gets `simple`, or it would take the collection's.
+        """
         plain = {"collation": {"locale": "simple"}} if "collation" in self._options else {}
         return [
             plain | {name: value for name, value in index.items() if name != "ns"}
@@ -302,7 +314,7 @@ class _Staged(_InPlace):
         ]
 
     def close(self) -> None:
-        with self._end.opened() as collection:
+        with self._config.opened() as collection:
             staged = {"name": {"$regex": f"^{self._prefix}"}}
             for name in collection.database.list_collection_names(filter=staged):
                 collection.database.drop_collection(name)

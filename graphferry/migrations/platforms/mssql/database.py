@@ -1,8 +1,8 @@
-"""A table in SQL Server."""
+"""Connects to SQL Server, inspects its tables, and reads and writes their rows."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from tempfile import NamedTemporaryFile
@@ -15,15 +15,11 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.platforms.mssql.types import column, literal
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
-from graphferry.migrations.platforms.shared.sql.columns import Column
-from graphferry.migrations.platforms.shared.sql.database import (
-    CONNECT_SECONDS,
-    LOCK_SECONDS,
-    Connection,
-)
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
+from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table, table_named
-from graphferry.migrations.platforms.shared.sql.server import Server
+from graphferry.migrations.platforms.shared.sql.server import CONNECT_SECONDS, Server
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
 
 _DESCRIBE = """
@@ -48,20 +44,20 @@ select count(*) from {0}sys.security_predicates p join {0}sys.security_policies 
   on s.object_id = p.object_id
 where target_object_id = object_id(%s) and predicate_type = 0 and is_enabled = 1
 """
-"""Versions before 2016 lack these views."""
+"""Counts row-level security filters. Versions before 2016 lack these views."""
 _HIDDEN = """
 if object_id('sys.periods') is null select null else
 exec {}sys.sp_executesql N'select name from sys.columns where object_id = object_id(@table)
   and is_hidden = 1 and generated_always_type > 0 order by column_id', N'@table nvarchar(max)', %s
 """
-"""The columns of a period or a ledger that a star leaves out. They too came with 2016."""
+"""Lists the hidden period and ledger columns, which `select *` leaves out. They came with 2016."""
 _MASKED = """
 if object_id('sys.masked_columns') is null select null else
 select name from {}sys.masked_columns where object_id = object_id(%s) and is_masked = 1
   and isnull(has_perms_by_name(%s, 'OBJECT', 'UNMASK', name, 'COLUMN'), 0) = 0
   and isnull(has_perms_by_name(quotename(coalesce(%s, db_name())), 'DATABASE', 'UNMASK'), 0) = 0
 """
-"""Before 2022, UNMASK can be granted only on the whole database."""
+"""Lists the columns masked for this login. Before 2022, UNMASK covers a whole database."""
 _IGNORING = "select name from {}sys.indexes where object_id = object_id(%s) and ignore_dup_key = 1"
 _RETRYABLE = (1205, 1222, 40197, 40501, 40613)
 """A deadlock, a lock timeout, and Azure being busy."""
@@ -78,6 +74,8 @@ _CONFIGURING = Lock()
 
 
 class SqlServer(Server):
+    """A SQL Server database."""
+
     PORT = 1433
     URLS = (
         r"jdbc:(?:jtds:)?sqlserver://(?P<server>[\w.\\-]+)(?::(?P<port>\d+))?"
@@ -99,7 +97,7 @@ class SqlServer(Server):
     MOMENT = "cast('{}' as datetime2)"
 
     domain: str = ""
-    """Of a Windows login."""
+    """The domain of a Windows login."""
 
     @classmethod
     def properties(cls, text: str) -> list[tuple[str, str]]:
@@ -111,7 +109,9 @@ class SqlServer(Server):
     def connect(self, *, autocommit: bool) -> Connection:
         domain = f"{self.domain}\\" if self.iswindowsauthenticated and self.domain else ""
         if self.iswindowsauthenticated and "\\" not in domain + self.login:
-            raise GraphferryError("iswindowsauthenticated needs domain.")
+            raise GraphferryError(
+                "iswindowsauthenticated needs domain, or a login like DOMAIN\\name."
+            )
         with _CONFIGURING, self._checking_certificate() if self.is_encrypted else nullcontext():
             return pymssql.connect(
                 # As in JDBC, a port wins over an instance. pymssql would ignore the port.
@@ -124,7 +124,7 @@ class SqlServer(Server):
                 appname="graphferry",
                 tds_version="7.4",
                 login_timeout=CONNECT_SECONDS,
-                timeout=self.patience,
+                timeout=self.timeout,
                 autocommit=autocommit,
             )
 
@@ -136,7 +136,7 @@ class SqlServer(Server):
         reads another's file.
         """
         with NamedTemporaryFile("w") as file:
-            trusted = f"ca file = {self.authorities()}\ncheck certificate hostname = yes"
+            trusted = f"ca file = {self.ca_file()}\ncheck certificate hostname = yes"
             print("[global]", trusted, sep="\n", file=file, flush=True)
             before, os.environ["FREETDSCONF"] = os.environ.get("FREETDSCONF"), file.name
             try:
@@ -156,12 +156,16 @@ class SqlServer(Server):
         return "".join(f"{self.quote(name)}." for name in table.within[:-1])
 
     def exists(self, connection: Connection, table: Table) -> bool:
-        return any(self.listing(connection, "select object_id(%s)", self.spelt(table)))
+        return any(self.scalars(connection, "select object_id(%s)", self.sql_name(table)))
 
     def check_overwrite(self, connection: Connection, table: Table) -> None:
-        """A foreign key shows only to a login that sees its table, and needs a unique index."""
+        """Rejects views, cascading foreign keys, delete triggers, and keys with unseen referrers.
+
+        A login sees a foreign key only if it sees that key's table. Only a unique index can be
+        referred to.
+        """
         query = _OBSTACLES.format(self._catalog(table))
-        found = self.run(connection, query, _database(table), self.spelt(table)).fetchall()
+        found = self.run(connection, query, _database(table), self.sql_name(table)).fetchall()
         ((is_table, cascades, triggers, keys, sees_all),) = found
         overwrite.refuse_any(
             (not is_table, overwrite.NO_TABLE),
@@ -172,7 +176,7 @@ class SqlServer(Server):
 
     def hides_rows(self, connection: Connection, table: Table) -> bool:
         query = _FILTERS.format(self._catalog(table))
-        return any(self.listing(connection, query, self.spelt(table)))
+        return any(self.scalars(connection, query, self.sql_name(table)))
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
         columns = []
@@ -189,39 +193,39 @@ class SqlServer(Server):
         if relation.startswith("("):
             return []
         query = _HIDDEN.format(self._catalog(table_named(relation, str)))
-        return list(filter(None, self.listing(connection, query, relation)))
+        return list(filter(None, self.scalars(connection, query, relation)))
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
         query = _IGNORING.format(self._catalog(table))
-        if found := self.listing(connection, query, self.spelt(table)):
+        if found := self.scalars(connection, query, self.sql_name(table)):
             raise GraphferryError(
                 f"The index {found[0]} has IGNORE_DUP_KEY, so rows could be dropped unnoticed. "
                 "Write to another table, and merge from it in a post_migrate_command."
             )
         return super().columns(connection, table)
 
-    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        if table == self.named and any(column.metadata == _IDENTITY for column in columns):
-            self.run(connection, f"set identity_insert {self.spelt(table)} on")
+    def before_insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        if table == self.table_name and any(column.metadata == _IDENTITY for column in columns):
+            self.run(connection, f"set identity_insert {self.sql_name(table)} on")
 
     def insert(
-        self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
+        self, connection: Connection, table: Table, columns: Columns, batches: Batches
     ) -> None:
-        for before, rows in self.spelt_rows(columns, batches, lambda r: ", ".join(map(literal, r))):
+        statements = self.literal_rows(columns, batches, lambda row: ", ".join(map(literal, row)))
+        for before, rows in statements:
             with self.naming_rows(before, len(rows)):
                 self.run(connection, self.insert_into(table, columns) + ", ".join(rows))
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
         statement = f"exec {self._catalog(table)}sys.sp_rename %s, %s"
-        self.run(connection, statement, self.spelt(table), to.name)
+        self.run(connection, statement, self.sql_name(table), to.name)
 
     def is_retryable(self, error: Exception) -> bool:
         code, message = _details(error)
         if code == 18456 or "Login failed" in message:
             return False
-        return (
-            code in _RETRYABLE or bool(_DISCONNECTED.search(message)) or super().is_retryable(error)
-        )
+        is_lost = bool(_DISCONNECTED.search(message))
+        return is_lost or code in _RETRYABLE or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         message = re.sub(_QUOTED, r"\1 …\2", re.split(_TAIL, _details(error)[1])[0])
@@ -233,7 +237,7 @@ def _database(table: Table) -> str | None:
 
 
 def _details(error: Exception) -> tuple[Any, str]:
-    """pymssql gives the number and the text as two arguments, or as one pair."""
+    """The error's number and text, which pymssql gives as two arguments or as one pair."""
     given = error.args[0] if error.args and type(error.args[0]) is tuple else error.args
     if len(given) == 2 and type(given[1]) is bytes:
         return given[0], given[1].decode(errors="replace")
@@ -244,13 +248,13 @@ class SqlServerSource(SqlSource, SqlServer):
     """A table or a query in SQL Server."""
 
     def own_rows(self, connection: Connection, table: Table) -> str:
-        query, spelt = _MASKED.format(self._catalog(table)), self.spelt(table)
-        if any(masked := self.listing(connection, query, spelt, spelt, _database(table))):
+        query, name = _MASKED.format(self._catalog(table)), self.sql_name(table)
+        if any(masked := self.scalars(connection, query, name, name, _database(table))):
             raise GraphferryError(
                 f"The column {masked[0]} is masked for this login. Grant it UNMASK. To copy the "
-                f"values as it sees them, give table as (select * from {spelt}) x."
+                f"values as it sees them, give table as (select * from {name}) x."
             )
-        return spelt
+        return name
 
 
 class SqlServerDestination(SqlDestination, SqlServer):

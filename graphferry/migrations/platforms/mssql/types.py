@@ -1,4 +1,4 @@
-"""SQL Server's types, and how each is read and written."""
+"""Maps SQL Server's types to Arrow's, with the checks that writing each one needs."""
 
 import sys
 from dataclasses import replace
@@ -31,12 +31,12 @@ _IN_FULL = {
     "datetime2": "convert(varchar(27), {}, 126)",
     "datetimeoffset": "convert(varchar(34), switchoffset({}, 0), 127)",
 }
-"""The driver drops the seventh digit of a second."""
+"""Expressions that read times as text, since the driver drops the seventh fractional digit."""
 _WITH_OFFSET = "convert(varchar(34), {}, 126)"
 
 
 def column(name: str, declared: str, code_page: int | None = None) -> Column:
-    base, sizes = sql_types.parts(declared)
+    base, sizes = sql_types.parse(declared)
     base = base.split()[0]
     plain = Column(name, declared, _KINDS.get(base, pa.string()))
     if base == "sql_variant":
@@ -75,7 +75,7 @@ def column(name: str, declared: str, code_page: int | None = None) -> Column:
 
 
 def _is_tiny(array: pa.Array) -> pa.Array:
-    """SQL Server reads a subnormal number as zero, and has one zero."""
+    """A check for subnormal numbers and -0.0, which SQL Server stores as zero."""
     least = sys.float_info.min if array.type == pa.float64() else 2.0**-126
     return pc.and_(
         pc.less(pc.abs(array), least), pc.or_(pc.not_equal(array, 0), checks.negative_zero(array))
@@ -83,7 +83,10 @@ def _is_tiny(array: pa.Array) -> pa.Array:
 
 
 def literal(value: Any) -> str:
-    """Text is in hexadecimal, since between quotes a backslash would swallow a line break."""
+    """Formats a value as an SQL literal.
+
+    Text is in hexadecimal, since between quotes a backslash would swallow a line break.
+    """
     match value:
         case None:
             return "null"

@@ -1,8 +1,7 @@
-"""A table in MySQL or MariaDB."""
+"""Connects to MySQL or MariaDB, inspects its tables, and reads and writes their rows."""
 
 import re
 import ssl
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -17,15 +16,11 @@ from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.platforms.mysql import types
 from graphferry.migrations.platforms.mysql.types import column, declaration
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
-from graphferry.migrations.platforms.shared.sql.columns import Column
-from graphferry.migrations.platforms.shared.sql.database import (
-    CONNECT_SECONDS,
-    LOCK_SECONDS,
-    Connection,
-)
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
+from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table, table_named
-from graphferry.migrations.platforms.shared.sql.server import ADDRESS, Server
+from graphferry.migrations.platforms.shared.sql.server import ADDRESS, CONNECT_SECONDS, Server
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
 
 _OURS = "table_schema = coalesce(%s, database()) and table_name = %s"
@@ -64,14 +59,14 @@ _DISCONNECTED = "(?i)already closed|connection was killed|packet sequence number
 
 class _Stream(pymysql.cursors.SSCursor):  # type: ignore[misc]
     def __del__(self) -> None:
-        """PyMySQL would read all the remaining rows, from a connection that is closed."""
+        """Keeps PyMySQL from reading the remaining rows from a closed connection."""
         if self._result:
             self._result.unbuffered_active = False
 
 
 class _Connection(pymysql.Connection):  # type: ignore[misc]
     def _create_ssl_ctx(self, given: Any) -> Any:
-        """For TLS that is only offered, PyMySQL would load authorities that it never asks."""
+        """Skips loading CA certificates when TLS is optional, since PyMySQL then checks none."""
         if given:
             return given
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -80,6 +75,8 @@ class _Connection(pymysql.Connection):  # type: ignore[misc]
 
 
 class MySql(Server):
+    """A MySQL or MariaDB database."""
+
     PORT = 3306
     URLS = (
         rf"jdbc:(?:mysql|mariadb)://{ADDRESS}(?:/(?P<database>[^?]*))?(?:\?(?P<properties>.*))?",
@@ -105,8 +102,8 @@ class MySql(Server):
             ssl=self.tls() if self.is_encrypted else None,
             charset="utf8mb4",
             connect_timeout=CONNECT_SECONDS,
-            read_timeout=self.patience,
-            write_timeout=self.patience,
+            read_timeout=self.timeout,
+            write_timeout=self.timeout,
             autocommit=autocommit,
             client_flag=CLIENT.MULTI_STATEMENTS if autocommit else 0,
         )
@@ -118,22 +115,28 @@ class MySql(Server):
         return super().escape(text).replace("\\", "\\\\")
 
     def check_overwrite(self, connection: Connection, table: Table) -> None:
-        """Only a table with an index can be referred to."""
-        if self.listing(connection, _CASCADING, table.schema, table.name):
+        """Rejects cascading foreign keys, and an indexed table whose referrers may be hidden.
+
+        Only a table with an index can be referred to.
+        """
+        if self.scalars(connection, _CASCADING, table.schema, table.name):
             raise overwrite.OverwriteError(overwrite.FOREIGN_KEY)
-        is_indexed = self.listing(connection, _INDEXES, table.schema, table.name)
+        is_indexed = self.scalars(connection, _INDEXES, table.schema, table.name)
         if is_indexed and not self._sees_all_tables(connection, table):
             grant = f"REFERENCES on {self.quote(table.schema or self.database)}.*"
             raise overwrite.OverwriteError(overwrite.UNSEEN.format(grant))
 
     def _sees_all_tables(self, connection: Connection, table: Table) -> bool:
-        """Only a login with a right to the whole database is told that a table is not in it."""
-        probe = f"show create table {self.spelt(table._replace(name=' absent'))}"
+        """Whether the login has a privilege on the whole database.
+
+        Only such a login is told that a table does not exist.
+        """
+        probe = f"show create table {self.sql_name(table._replace(name=' absent'))}"
         return self._error_code(connection, probe, _DENIED, _NO_SUCH_TABLE) != _DENIED
 
     def exists(self, connection: Connection, table: Table) -> bool:
         missing = _NO_SUCH_DATABASE, _UNKNOWN_TABLE, _NO_SUCH_TABLE
-        return not self._error_code(connection, f"describe {self.spelt(table)}", *missing)
+        return not self._error_code(connection, f"describe {self.sql_name(table)}", *missing)
 
     def _error_code(self, connection: Connection, statement: str, *expected: int) -> int | None:
         """Runs the statement, and returns its error's code if that is an expected one."""
@@ -145,14 +148,15 @@ class MySql(Server):
             return int(error.args[0])
         return None
 
-    def empty(self, connection: Connection, table: Table) -> None:
-        """A login may not see triggers, or keys in other databases, so it tries the deletion.
+    def delete_rows(self, connection: Connection, table: Table) -> None:
+        """Deletes all rows, and fails if a foreign key or a trigger involves another table.
 
-        A plain foreign key makes the trial fail. A cascade does not show, so the deletion that
-        counts is made with foreign keys off.
+        A login may not see triggers, or foreign keys in other databases, so a trial DELETE runs
+        first. A plain foreign key makes it fail. A cascade would go unnoticed, so the real DELETE
+        runs with foreign keys off.
         """
-        delete = f"delete from {self.spelt(table)}"
-        if self.listing(connection, _INDEXES, table.schema, table.name):
+        delete = f"delete from {self.sql_name(table)}"
+        if self.scalars(connection, _INDEXES, table.schema, table.name):
             for statement in ("savepoint trial", delete, "rollback to savepoint trial"):
                 self.run(connection, statement)
         self.run(connection, "set @checks = @@foreign_key_checks, foreign_key_checks = 0")
@@ -167,45 +171,48 @@ class MySql(Server):
         return sum(int(count) for _, count in self.run(connection, _CHANGES).fetchall())
 
     def definition(self, connection: Connection, types: dict[str, str], key: str) -> str:
-        """The key is the one that MySQL generates. Rows that bring such a key keep its values."""
+        """Adds the invisible primary key that MySQL would generate, if the server demands one.
+
+        Rows that already have that column keep its values.
+        """
         has_key = any("primary key" in kind.lower() for kind in types.values())
-        if not has_key and self.listing(connection, _KEY_SETTINGS):
+        if not has_key and self.scalars(connection, _KEY_SETTINGS):
             types = {key: _KEY} | types | {key: _KEY}
         return super().definition(connection, types, key)
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
-        if engine := self.listing(connection, _ENGINE, table.schema, table.name):
+        if engine := self.scalars(connection, _ENGINE, table.schema, table.name):
             raise GraphferryError(
                 f"The table's engine, {engine[0]}, cannot undo a load that fails. Change it, with "
                 "ALTER TABLE … ENGINE = InnoDB."
             )
-        found = self.run(connection, f"show columns from {self.spelt(table)}").fetchall()
+        found = self.run(connection, f"show columns from {self.sql_name(table)}").fetchall()
         columns = [
             column(name, kind if type(kind) is str else kind.decode()) for name, kind, *_ in found
         ]
         return self._as_on_mariadb(connection, table, columns)
 
     def _as_on_mariadb(
-        self, connection: Connection, table: Table, columns: list[Column]
+        self, connection: Connection, table: Table, columns: Columns
     ) -> list[Column]:
         if "MariaDB" not in connection.server_version:
-            return columns
-        clauses = self.listing(connection, _CHECKS, table.schema, table.name)
+            return list(columns)
+        clauses = self.scalars(connection, _CHECKS, table.schema, table.name)
         return [types.on_mariadb(one, clauses) for one in columns]
 
     def generated(self, connection: Connection, table: Table) -> list[str]:
-        return self.listing(connection, _GENERATED, table.schema, table.name)
+        return self.scalars(connection, _GENERATED, table.schema, table.name)
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
         names = "*"
         if not relation.startswith("("):  # A star would leave out a table's invisible columns.
-            shown = self.listing(connection, f"show columns from {relation}")
+            shown = self.scalars(connection, f"show columns from {relation}")
             names = ", ".join(map(self.quote, shown))
         # The public description does not say which columns are binary or unsigned.
         fields = self.run(connection, f"select {names} from {relation} limit 0")._result.fields
         return [column(field.name, declaration(field)) for field in fields]
 
-    def read(self, select: str, columns: Sequence[Column]) -> Batches:
+    def read(self, select: str, columns: Columns) -> Batches:
         try:
             yield from super().read(select, columns)
         except GraphferryError as error:
@@ -222,11 +229,11 @@ class MySql(Server):
         return cursor
 
     def insert(
-        self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
+        self, connection: Connection, table: Table, columns: Columns, batches: Batches
     ) -> None:
-        spell = partial(connection.cursor().mogrify, ", ".join(["%s"] * len(columns)))
+        render = partial(connection.cursor().mogrify, ", ".join(["%s"] * len(columns)))
         start = self.insert_into(table, columns)
-        for before, rows in self.spelt_rows(columns, batches, spell):
+        for before, rows in self.literal_rows(columns, batches, render):
             find = partial(self._refused_row, connection, start, rows)
             with self.naming_rows(before, len(rows), find):
                 self.run(connection, start + ", ".join(rows))
@@ -234,7 +241,10 @@ class MySql(Server):
     def _refused_row(
         self, connection: Connection, start: str, rows: list[str], error: Exception
     ) -> int | None:
-        """Most errors name no row, so the rows are sent again singly. The load is rolled back."""
+        """Finds the rejected row by sending the rows again one by one, since most errors name none.
+
+        The load is rolled back afterwards.
+        """
         for place, row in enumerate(rows):
             try:
                 self.run(connection, start + row)
@@ -252,16 +262,19 @@ class MySql(Server):
         return [None if v is None else types.as_vector(v) for v in vectors.to_pylist()]
 
     def begin(self, connection: Connection) -> None:
-        """Outside strict mode, MySQL cuts and zeroes what does not fit."""
+        """Turns strict mode on. Without it, MySQL truncates or zeroes what does not fit."""
         self.run(connection, f"set sql_mode = '{_STRICT}'")
 
-    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        """Otherwise the server's zone stays, since defaults and triggers may count on it."""
+    def before_insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        """Sets the session to UTC if a TIMESTAMP is written.
+
+        Otherwise the server's zone stays, since defaults and triggers may rely on it.
+        """
         if any(column.kind == sql_types.INSTANT for column in columns):
             self.run(connection, "set time_zone = '+00:00'")
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
-        self.run(connection, f"rename table {self.spelt(table)} to {self.spelt(to)}")
+        self.run(connection, f"rename table {self.sql_name(table)} to {self.sql_name(to)}")
 
     def is_retryable(self, error: Exception) -> bool:
         if not isinstance(error, pymysql.Error) or "CERTIFICATE" in str(error):

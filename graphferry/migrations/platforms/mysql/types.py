@@ -1,4 +1,4 @@
-"""MySQL's types, and how each is read and written."""
+"""Maps MySQL's types to Arrow's, with the checks that writing each one needs."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from graphferry.migrations.platforms.shared.sql import checks, sql_types
 from graphferry.migrations.platforms.shared.sql.columns import Column
 
 _VECTOR = 242
-"""The code of a type that PyMySQL does not know, and would take for text."""
+"""The type code of VECTOR, which PyMySQL does not know and would take for text."""
 _NAMES = {
     FIELD_TYPE.TINY: "tinyint({length})",
     FIELD_TYPE.SHORT: "smallint",
@@ -62,15 +62,13 @@ _SELECTS = {
 def column(name: str, declared: str) -> Column:
     if declared.startswith(("enum", "set")):
         return Column(name, declared, pa.string(), (_not_among(declared),))
-    base, sizes = sql_types.parts(declared)
+    base, sizes = sql_types.parse(declared)
     base, *modifiers = base.split()
     plain = Column(name, declared, _KINDS.get(base, pa.string()), select=_SELECTS.get(base, "{}"))
     if base in ("datetime", "timestamp", "time"):
         timed = replace(plain, checks=(checks.finer_than(sizes[0] if sizes else 0),))
         # A TIME may also be a span, of up to 838 hours.
-        return (
-            replace(timed, kind=sql_types.TIME, fallback=pa.string()) if base == "time" else timed
-        )
+        return replace(timed, fallback=pa.string()) if base == "time" else timed
     if base in ("float", "double"):
         rounding = [checks.longer_number(None, sizes[1])] if sizes[1:] else []
         return replace(plain, checks=(checks.not_finite, *rounding))
@@ -111,7 +109,7 @@ def as_vector(floats: list[float]) -> bytes:
 
 
 def on_mariadb(column: Column, json_checks: list[str]) -> Column:
-    """MariaDB stores -0.0 as 0, and its JSON is text with a constraint."""
+    """Adjusts a column for MariaDB, which stores -0.0 as 0, and JSON as text with a constraint."""
     if pa.types.is_floating(column.kind):
         return replace(column, checks=(*column.checks, checks.negative_zero))
     name = column.name.replace("`", "``")
@@ -119,7 +117,10 @@ def on_mariadb(column: Column, json_checks: list[str]) -> Column:
 
 
 def _has_long_number(text: str) -> bool:
-    """MySQL's JSON keeps a number that is not a 64-bit integer as a double."""
+    """Whether MySQL would round a number in this JSON.
+
+    It keeps all but 64-bit integers as doubles.
+    """
     numbers = list[str]()
     json.loads(text, parse_float=numbers.append, parse_int=numbers.append)
     inexact = (n for n in numbers if Decimal(n) != Decimal(repr(float(n))))
@@ -127,7 +128,10 @@ def _has_long_number(text: str) -> bool:
 
 
 def _not_among(declared: str) -> checks.Check:
-    """MySQL takes a label in another case, or a label's number, as that label."""
+    """A check for values that are not exactly labels of the ENUM or SET.
+
+    MySQL would accept a label in another case, or a label's number, and store the label.
+    """
     labels = [label.replace("''", "'") for label in re.findall(r"'((?:[^']|'')*)'", declared)]
     if declared.startswith("enum"):
         return checks.unlike("|".join(map(re.escape, labels)))
@@ -135,6 +139,7 @@ def _not_among(declared: str) -> checks.Check:
 
 
 def declaration(field: Any) -> str:
+    """The SQL type of a result's column, from the driver's description of it."""
     other = "longblob" if field.charsetnr == _BINARY_CHARSET else "longtext"
     is_unsigned = bool(field.flags & FLAG.UNSIGNED)
     digits = field.length - (field.scale > 0) - (not is_unsigned)  # Less the point and the sign.

@@ -1,7 +1,6 @@
-"""A table in Oracle."""
+"""Connects to Oracle, inspects its tables, and reads and writes their rows."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,11 +10,11 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.platforms.oracle.types import as_stored, bind_type, column, placeholder
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
-from graphferry.migrations.platforms.shared.sql.columns import Column
-from graphferry.migrations.platforms.shared.sql.database import CONNECT_SECONDS, Connection
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
+from graphferry.migrations.platforms.shared.sql.database import Connection
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table, table_named
-from graphferry.migrations.platforms.shared.sql.server import ADDRESS, Server
+from graphferry.migrations.platforms.shared.sql.server import ADDRESS, CONNECT_SECONDS, Server
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
 
 _ENCODINGS = {"AL32UTF8": "utf-8", "UTF8": "utf-8", "WE8ISO8859P1": "latin-1"}
@@ -34,7 +33,7 @@ select (select count(*) from all_tables where owner = o and table_name = t),
           and privilege = 'REFERENCES') + decode(o, user, 0, 1)
 from {_NAMED}
 """
-"""The table, its triggers on delete, its keys, and whether another user can refer to those."""
+"""Counts the table, its delete triggers, its keys, and other users who can refer to those."""
 _CASCADING = f"""
 select 1 from {{0}}_constraints child, {{0}}_constraints parent, {_NAMED}
 where parent.owner = o and parent.table_name = t and child.r_owner = o
@@ -58,7 +57,7 @@ select i.column_name, c.default_on_null from all_tab_identity_cols i, all_tab_co
 where i.owner = o and i.table_name = t and i.generation_type != 'ALWAYS'
   and c.owner = o and c.table_name = t and c.column_name = i.column_name
 """
-"""The identity columns that take values. Oracle itself refuses one for the other kind."""
+"""Lists the identity columns that accept values. Oracle itself rejects values for the others."""
 _NO_SUCH_TABLE = "ORA-00942"
 _RETRYABLE = re.compile(
     "^(ORA-(00054|00060|08177|12516|12520)|DPY-(4024|6005)"
@@ -68,11 +67,13 @@ _RETRYABLE = re.compile(
 
 
 def _refused_row(cursor: Any, error: Exception) -> int | None:
-    """After the server's error, the cursor counts the rows that went in before it."""
+    """Finds the rejected row: after an error, the cursor counts the rows inserted before it."""
     return cursor.rowcount if str(error).startswith("ORA-") else None
 
 
 class Oracle(Server):
+    """An Oracle database."""
+
     PORT = 1521
     URLS = (
         rf"jdbc:oracle:thin:(?:(?P<login>[^/@]+)/\"?(?P<password>.*?)\"?)?@"
@@ -95,7 +96,7 @@ class Oracle(Server):
     }
 
     sid: str = ""
-    """In place of `database`, which is a service's name."""
+    """The instance's SID, in place of `database`, which is a service name."""
 
     def connect(self, *, autocommit: bool) -> Connection:
         connection = oracledb.connect(
@@ -111,12 +112,12 @@ class Oracle(Server):
             tcp_connect_timeout=CONNECT_SECONDS,
             expire_time=1,
         )
-        connection.call_timeout, connection.autocommit = self.patience * 1000, autocommit
+        connection.call_timeout, connection.autocommit = self.timeout * 1000, autocommit
         return connection
 
     @property
-    def home(self) -> str:
-        return super().home + self.sid
+    def address(self) -> str:
+        return super().address + self.sid
 
     def fold(self, name: str) -> str:
         return name.upper()
@@ -129,9 +130,9 @@ class Oracle(Server):
         return cursor
 
     def exists(self, connection: Connection, table: Table) -> bool:
-        """Parses a query on it, so that a synonym counts too."""
+        """Whether the table exists. It parses a query, so that a synonym counts too."""
         try:
-            connection.cursor().parse(f"select * from {self.spelt(table)}")
+            connection.cursor().parse(f"select * from {self.sql_name(table)}")
         except oracledb.DatabaseError as error:
             if str(error).startswith(_NO_SUCH_TABLE):
                 return False
@@ -139,15 +140,17 @@ class Oracle(Server):
         return True
 
     def check_overwrite(self, connection: Connection, table: Table) -> None:
-        """ALL_CONSTRAINTS leaves out the tables that the login has no right to."""
+        """Rejects views, delete triggers and cascading foreign keys.
+
+        ALL_CONSTRAINTS leaves out tables that the login has no privilege on, so a shared table
+        needs DBA_CONSTRAINTS.
+        """
         name = table.schema, table.name
-        ((is_table, triggers, keys, is_shared),) = self.run(
-            connection, _OBSTACLES, *name
-        ).fetchall()
+        is_table, triggers, keys, is_shared = self.run(connection, _OBSTACLES, *name).fetchall()[0]
         overwrite.refuse_any((not is_table, overwrite.NO_TABLE), (triggers, overwrite.TRIGGER))
         query = _CASCADING.format("dba" if keys and is_shared else "all")
         try:
-            cascades = self.listing(connection, query, *name)
+            cascades = self.scalars(connection, query, *name)
         except oracledb.DatabaseError as error:
             if not str(error).startswith(_NO_SUCH_TABLE):
                 raise
@@ -157,27 +160,30 @@ class Oracle(Server):
             raise overwrite.OverwriteError(overwrite.FOREIGN_KEY)
 
     def hides_rows(self, connection: Connection, table: Table) -> bool:
-        return any(self.listing(connection, _POLICIES, table.schema, table.name))
+        return any(self.scalars(connection, _POLICIES, table.schema, table.name))
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
-        encoding = _ENCODINGS.get(self.listing(connection, _CHARACTER_SET)[0], "ascii")
+        encoding = _ENCODINGS.get(self.scalars(connection, _CHARACTER_SET)[0], "ascii")
         if relation.startswith("("):
             select = f"select * from {relation}"
         else:  # A star leaves out a table's invisible columns.
             table = table_named(relation, str)
-            invisible = self.listing(connection, _INVISIBLE, table.schema, table.name)
+            invisible = self.scalars(connection, _INVISIBLE, table.schema, table.name)
             select = f"select {', '.join(['t.*', *map(self.quote, invisible)])} from {relation} t"
         cursor = connection.cursor()
         cursor.parse(select)
         return [column(found, encoding) for found in cursor.description]
 
-    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
+    def before_insert(self, connection: Connection, table: Table, columns: Columns) -> None:
         self._check_counter(connection, table, {column.name for column in columns})
         if any(column.kind == sql_types.INSTANT for column in columns):
             self.run(connection, "alter session set time_zone = '+00:00'")
 
     def _check_counter(self, connection: Connection, table: Table, names: set[str]) -> None:
-        """Only DDL moves an identity's counter, and that would commit the load half way."""
+        """Rejects values for an identity column, unless a post command restarts its counter.
+
+        Only DDL moves that counter, and DDL would commit the load half way.
+        """
         commands = [self.post_migrate_command, *(c.query for c in self.post_migrate_commands)]
         if re.search(r"(?i)start\s+with", " ".join(commands)):
             return
@@ -185,14 +191,14 @@ class Oracle(Server):
             if name in names:
                 kind = "by default" + " on null" * (on_null == "YES")
                 raise GraphferryError(
-                    f"The column {name} is an identity, whose counter would be left behind. Leave "
-                    "it out with mappings, or add the post_migrate_command: alter table "
-                    f"{self.spelt(table)} modify {self.quote(name)} generated {kind} as identity "
-                    "(start with limit value)"
+                    f"The column {name} is an identity, whose counter would stay below the loaded "
+                    "values. Leave it out with mappings, or add the post_migrate_command: alter "
+                    f"table {self.sql_name(table)} modify {self.quote(name)} generated {kind} as "
+                    "identity (start with limit value)"
                 )
 
     def insert(
-        self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
+        self, connection: Connection, table: Table, columns: Columns, batches: Batches
     ) -> None:
         marks = ", ".join(placeholder(*pair) for pair in enumerate(columns, 1))
         statement = f"{self.insert_into(table, columns)}({marks})"
@@ -205,11 +211,11 @@ class Oracle(Server):
     def is_retryable(self, error: Exception) -> bool:
         if not isinstance(error, oracledb.Error):
             return super().is_retryable(error)
-        is_lasting = re.search("CERTIFICATE|DPY-600[136]", str(error))
-        return not is_lasting and bool(_RETRYABLE.search(str(error)))
+        is_permanent = re.search("CERTIFICATE|DPY-600[136]", str(error))
+        return not is_permanent and bool(_RETRYABLE.search(str(error)))
 
     def explain(self, error: Exception) -> str:
-        """From 23ai, further lines and the ends of some messages quote the row."""
+        """Describes an error without its values. From 23ai on, some messages quote the row."""
         lines = super().explain(error).splitlines()
         if lines[0].startswith("DPY-6005"):
             return " ".join(lines)

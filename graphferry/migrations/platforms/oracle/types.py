@@ -1,4 +1,4 @@
-"""Oracle's types, and how each is read and written."""
+"""Maps Oracle's types to Arrow's, with the checks that writing each one needs."""
 
 from dataclasses import replace
 from math import ceil, log10
@@ -13,16 +13,16 @@ from graphferry.migrations.platforms.shared.sql import checks, sql_types
 from graphferry.migrations.platforms.shared.sql.columns import Column, any_number
 from graphferry.migrations.platforms.shared.sql.times import ExactTime
 
-_SPELT = """'SYYYY-MM-DD"T"HH24:MI:SS.FF9"""
-"""The driver drops zones, and digits past the sixth."""
-_IN_UTC = f"""ltrim(to_char(sys_extract_utc({{}}), {_SPELT}"Z"'))"""
-_WITH_ZONE = f"replace(ltrim(to_char({{}}, {_SPELT}TZR')), 'UTC', 'Z')"
+_ISO_FORMAT = """'SYYYY-MM-DD"T"HH24:MI:SS.FF9"""
+"""Times are read as text in this format, since the driver drops zones and digits past the sixth."""
+_IN_UTC = f"""ltrim(to_char(sys_extract_utc({{}}), {_ISO_FORMAT}"Z"'))"""
+_WITH_ZONE = f"replace(ltrim(to_char({{}}, {_ISO_FORMAT}TZR')), 'UTC', 'Z')"
 _TYPES = {
     "BOOLEAN": ("boolean", pa.bool_(), "{}"),
     "BINARY_FLOAT": ("binary_float", pa.float32(), "{}"),
     "BINARY_DOUBLE": ("binary_double", pa.float64(), "{}"),
     "DATE": ("date", sql_types.LOCAL, "{}"),
-    "TIMESTAMP": ("timestamp({scale})", sql_types.LOCAL, f"ltrim(to_char({{}}, {_SPELT}'))"),
+    "TIMESTAMP": ("timestamp({scale})", sql_types.LOCAL, f"ltrim(to_char({{}}, {_ISO_FORMAT}'))"),
     "TIMESTAMP_TZ": ("timestamp({scale}) with time zone", sql_types.INSTANT, _IN_UTC),
     "TIMESTAMP_LTZ": ("timestamp({scale}) with local time zone", sql_types.INSTANT, _IN_UTC),
     "INTERVAL_DS": ("interval day(9) to second({scale})", pa.string(), "to_char({})"),
@@ -38,7 +38,7 @@ _TYPES = {
     **dict.fromkeys(("ROWID", "UROWID"), ("urowid", pa.string(), "{}")),
     "NCLOB": ("nclob", pa.string(), "{}"),
 }
-"""By the driver's names: the declaration, the Arrow type, and how to read it."""
+"""For each of the driver's type names: the SQL type, the Arrow type, and the select expression."""
 _BINDS = {
     "binary_float": oracledb.DB_TYPE_BINARY_FLOAT,
     "binary_double": oracledb.DB_TYPE_BINARY_DOUBLE,
@@ -49,7 +49,7 @@ _BINDS = {
     "clob": oracledb.DB_TYPE_LONG,
     "blob": oracledb.DB_TYPE_LONG_RAW,
 }
-"""Left to itself, the driver would send floats as NUMBER, and times as DATE with no fraction."""
+"""The driver's types for parameters. By default it sends floats as NUMBER, and times as DATE."""
 
 
 def column(found: Any, encoding: str) -> Column:
@@ -86,7 +86,10 @@ def _time(plain: Column, code: str, scale: int) -> Column:
 
 
 def as_stored(cursor: Any, found: Any) -> Any:
-    """An output type handler. The driver would parse a column that IS JSON, and round numbers."""
+    """An output type handler that reads IS JSON columns as they are stored.
+
+    The driver would parse them, and round their numbers.
+    """
     if not (found.is_json or found.is_oson) or found.type_code is oracledb.DB_TYPE_JSON:
         return None
     name = found.type_code.name.removeprefix("DB_TYPE_").lower()
@@ -98,8 +101,8 @@ def placeholder(place: int, column: Column) -> str:
     if not isinstance(column, ExactTime):
         return f":{place}"
     if column.kind == sql_types.INSTANT:
-        return f"to_timestamp_tz(:{place}, {_SPELT}TZH:TZM')"
-    return f"to_timestamp(:{place}, {_SPELT}')"
+        return f"to_timestamp_tz(:{place}, {_ISO_FORMAT}TZH:TZM')"
+    return f"to_timestamp(:{place}, {_ISO_FORMAT}')"
 
 
 def _number(name: str, precision: int, scale: int) -> Column:

@@ -1,11 +1,11 @@
-"""COPY in both directions, parsed and formatted by Arrow.
+"""Reads and writes rows with COPY, parsed and formatted by Arrow.
 
 It uses the text format, which costs the server about a quarter less than CSV does.
 """
 
 import re
 from binascii import hexlify, unhexlify
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 from struct import pack
@@ -21,21 +21,23 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platforms.postgres import types
-from graphferry.migrations.platforms.shared.sql.columns import Column
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
 
 _CHUNK_BYTES = 4 << 20
 _PARSING = csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False)
 _NULL = r"\N"
 _ESCAPES = {"\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _UNESCAPES = {r"\\": "\0", r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\b": "\b", r"\f": "\f"}
+"""Applied in this order. NUL, which PostgreSQL's text never has, stands in for a backslash."""
 _UNESCAPES |= {r"\v": "\v", "\0": "\\"}
 """In this order. NUL, which PostgreSQL's text never has, stands in for a backslash meanwhile."""
 
 
 def chunks(connection: psycopg.Connection[Any], select: str, seconds: int) -> Iterator[bytearray]:
-    """Whole rows after a line to skip, without which Arrow would drop a leading U+FEFF.
+    """Runs COPY TO and yields chunks of whole rows.
 
-    It calls libpq itself, since psycopg's loop takes several times as long for each row.
+    Each chunk starts with a line to skip, without which Arrow would drop a leading U+FEFF. It calls
+    libpq directly, since psycopg's loop takes several times as long for each row.
     """
     libpq = connection.pgconn
 
@@ -69,7 +71,7 @@ def chunks(connection: psycopg.Connection[Any], select: str, seconds: int) -> It
 
 
 def flush(connection: psycopg.Connection[Any], seconds: int) -> None:
-    """Left alone, libpq would keep in memory all that a slow server has not yet taken."""
+    """Waits until the server has taken all that was sent, which libpq would otherwise buffer."""
     while connection.pgconn.flush():
         _wait(connection.pgconn, EVENT_READ | EVENT_WRITE, seconds)
 
@@ -82,7 +84,9 @@ def _wait(libpq: psycopg.pq.abc.PGconn, events: int, seconds: int) -> None:
     libpq.consume_input()
 
 
-def batches(chunks: Iterable[bytearray], columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+def batches(chunks: Iterable[bytearray], columns: Columns) -> Iterator[pa.RecordBatch]:
+    """Parses COPY's chunks into batches. An error names the row."""
+
     def parse(lines: list[bytearray]) -> list[pa.RecordBatch]:
         return list(_parsed(bytearray().join([b"-\n", *lines]), columns))
 
@@ -97,9 +101,9 @@ def batches(chunks: Iterable[bytearray], columns: Sequence[Column]) -> Iterator[
         before += sum(map(len, found))
 
 
-def _parsed(chunk: bytearray, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+def _parsed(chunk: bytearray, columns: Columns) -> Iterator[pa.RecordBatch]:
     schema = pa.schema(column.field for column in columns)
-    kinds = {c.name: pa.string() if _is_spelt(c.kind) else c.kind for c in columns}
+    kinds = {c.name: pa.string() if _is_read_as_text(c.kind) else c.kind for c in columns}
     reading = csv.ReadOptions(
         use_threads=False, block_size=len(chunk) + 1, skip_rows=1, column_names=schema.names
     )
@@ -121,7 +125,7 @@ def _parsed(chunk: bytearray, columns: Sequence[Column]) -> Iterator[pa.RecordBa
         yield pa.record_batch(list(map(_finished, columns, batch.columns)), schema=schema)
 
 
-def _is_spelt(kind: pa.DataType) -> bool:
+def _is_read_as_text(kind: pa.DataType) -> bool:
     is_wide = pa.types.is_decimal256(kind)
     return is_wide or values.is_bytes(kind) or values.is_json(kind) or values.is_list(kind)
 
@@ -165,7 +169,7 @@ def _joined(array: pa.Array) -> bytes:
 
 
 def _recoded(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """From bytes to hexadecimal digits or back, all values at once."""
+    """Converts bytes to hexadecimal digits or back, all values at once."""
     array = pa.concat_arrays([array])  # Its offsets now start at zero.
     offsets = _offsets(array)
     if kind == pa.binary():
@@ -176,7 +180,8 @@ def _recoded(array: pa.Array, kind: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(kind, len(array), buffers)
 
 
-def formatted(batch: pa.RecordBatch, columns: Sequence[Column], *, is_paired: bool) -> bytes:
+def formatted(batch: pa.RecordBatch, columns: Columns, *, is_paired: bool) -> bytes:
+    """Formats a batch as the lines of COPY FROM."""
     arrays = map(partial(_writable, is_paired), columns, batch.columns, batch.schema)
     join = partial(pc.binary_join_element_wise, null_handling="replace", null_replacement=_NULL)
     *others, last = map(_escaped, columns, arrays)
@@ -184,7 +189,7 @@ def formatted(batch: pa.RecordBatch, columns: Sequence[Column], *, is_paired: bo
 
 
 def _scalar(text: bytes) -> pa.Scalar:
-    """Given any value of Python's, Arrow would take a quarter of a second to import pandas."""
+    """Builds a string scalar from buffers. From a Python value, Arrow would first import pandas."""
     buffers = [None, pa.py_buffer(pack("=2i", 0, len(text))), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.string(), 1, buffers)[0]
 
@@ -218,10 +223,10 @@ def _writable(is_paired: bool, column: Column, array: pa.Array, field: pa.Field)
         )
     if values.is_json(kind):
         return array.storage
-    # The session is in UTC, and Arrow is slow to spell a zone.
+    # The session is in UTC, and Arrow is slow to format a zone.
     return array.cast(pa.timestamp("us")) if pa.types.is_timestamp(kind) else array
 
 
 def _literal(items: list[str | None]) -> str:
-    spelt = ("NULL" if v is None else '"' + re.sub(r'["\\]', r"\\\g<0>", v) + '"' for v in items)
-    return "{" + ",".join(spelt) + "}"
+    quoted = ("NULL" if v is None else '"' + re.sub(r'["\\]', r"\\\g<0>", v) + '"' for v in items)
+    return "{" + ",".join(quoted) + "}"

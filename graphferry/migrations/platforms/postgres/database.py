@@ -1,8 +1,7 @@
-"""Talks to PostgreSQL. It does without SQLAlchemy, whose import would be a tenth of a run."""
+"""Connects to PostgreSQL, inspects its tables, and moves rows with COPY."""
 
 import logging
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -18,14 +17,10 @@ from graphferry.migrations.arrow.inference import decimal_type
 from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.platforms.postgres import copy, sequences, types
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
-from graphferry.migrations.platforms.shared.sql.columns import Column
-from graphferry.migrations.platforms.shared.sql.database import (
-    CONNECT_SECONDS,
-    LOCK_SECONDS,
-    Connection,
-)
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
+from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
 from graphferry.migrations.platforms.shared.sql.names import Table
-from graphferry.migrations.platforms.shared.sql.server import ADDRESS, Server
+from graphferry.migrations.platforms.shared.sql.server import ADDRESS, CONNECT_SECONDS, Server
 
 # With no handler, Python would print its warnings about a connection that has already failed.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
@@ -34,13 +29,13 @@ _TYPE_NAMES = """
 select format_type(type, modifier)
 from unnest(%s::oid[], %s::int[]) with ordinality as t (type, modifier, place) order by place
 """
-_HAS_HEIRS = """
+_HAS_CHILDREN = """
 select relkind != 'p' and exists (
   select from pg_inherits join pg_class heir on heir.oid = inhrelid
   where inhparent = c.oid and heir.relnamespace::regnamespace::text != '_timescaledb_internal')
 from pg_class c where oid = %s::regclass
 """
-"""Partitions and TimescaleDB's chunks inherit too, but the rows in them are the table's own."""
+"""Leaves out partitions and TimescaleDB's chunks, whose rows are the table's own."""
 _FAMILY = """
 with recursive family (oid) as (
   select %s::regclass::oid union select inhrelid from pg_inherits, family
@@ -52,7 +47,7 @@ select exists (select from pg_constraint where confdeltype in ('c', 'n', 'd')
        exists (select from pg_trigger where tgrelid in (table family) and tgenabled != 'D'
                and tgtype & 7 = 7)
 """
-"""A foreign key that cascades, and a trigger that runs before each row is inserted."""
+"""Finds a foreign key that cascades, and a trigger that runs before each row is inserted."""
 _CHANGED_ELSEWHERE = f"""{_FAMILY}
 select coalesce(sum(n_tup_del + n_tup_upd), 0) from pg_stat_xact_user_tables
 where relid not in (table family)
@@ -61,11 +56,13 @@ _ROUTED = "would double the rows that its trigger may send to the tables which i
 _NAME_BYTES = 63
 _GENERATED = "select attname from pg_attribute where attrelid = %s::regclass and attgenerated != ''"
 _COPY_PLACE = r"^COPY .*?, line (\d+)(?:, column (.*?))?(?:: |$)"
-_PASSING_STATES = ("08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03")
-_LASTING = "password|certificate|SSL is not|not support SSL|pg_hba|does not exist|not permitted"
+_RETRYABLE_STATES = ("08", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03")
+_PERMANENT = "password|certificate|SSL is not|not support SSL|pg_hba|does not exist|not permitted"
 
 
 class Postgres(Server):
+    """A PostgreSQL database."""
+
     PORT = 5432
     URLS = (rf"jdbc:postgresql://{ADDRESS}(?:/(?P<database>[^?]*))?(?:\?(?P<properties>.*))?",)
     PROPERTIES: ClassVar = {"currentschema": "currentschema"}
@@ -80,9 +77,9 @@ class Postgres(Server):
     COPY_ROWS = "insert into {table} ({names}) overriding system value select {names} from {other}"
 
     currentschema: str = ""
-    """Where names without a schema are looked for."""
-    _twin: "Postgres | None" = None
-    """The other end, if rows pass straight between the two."""
+    """The search path: the schemas in which unqualified names are looked up."""
+    _peer: "Postgres | None" = None
+    """The other PostgreSQL table, if rows are copied directly between the two."""
 
     def connect(self, *, autocommit: bool) -> Connection:
         connection = psycopg.connect(
@@ -92,7 +89,7 @@ class Postgres(Server):
             user=self.login or None,
             password=self.plain_password,
             sslmode="verify-full" if self.is_encrypted else None,
-            sslrootcert=self.authorities() if self.is_encrypted else None,
+            sslrootcert=self.ca_file() if self.is_encrypted else None,
             client_encoding="utf8",
             application_name="graphferry",
             connect_timeout=CONNECT_SECONDS,
@@ -113,7 +110,7 @@ class Postgres(Server):
         return re.sub("[A-Z]+", lambda found: found[0].lower(), name)
 
     def exists(self, connection: Connection, table: Table) -> bool:
-        return any(self.listing(connection, "select to_regclass(%s)", self.spelt(table)))
+        return any(self.scalars(connection, "select to_regclass(%s)", self.sql_name(table)))
 
     def quote(self, name: str) -> str:
         if len(name.encode()) > _NAME_BYTES:
@@ -123,26 +120,26 @@ class Postgres(Server):
             )
         return super().quote(name)
 
-    def has_heirs(self, connection: Connection, table: Table) -> bool:
+    def has_children(self, connection: Connection, table: Table) -> bool:
         """Whether other tables inherit from it."""
-        return any(self.listing(connection, _HAS_HEIRS, self.spelt(table)))
+        return any(self.scalars(connection, _HAS_CHILDREN, self.sql_name(table)))
 
     def own_rows(self, connection: Connection, table: Table) -> str:
-        return "only " * self.has_heirs(connection, table) + self.spelt(table)
+        return "only " * self.has_children(connection, table) + self.sql_name(table)
 
     def check_overwrite(self, connection: Connection, table: Table) -> None:
-        has_heirs = self.has_heirs(connection, table)
-        cascades, routes = self.run(connection, _OBSTACLES, self.spelt(table), has_heirs).fetchone()
-        overwrite.refuse_any((cascades, overwrite.FOREIGN_KEY), (has_heirs and routes, _ROUTED))
+        name, has_children = self.sql_name(table), self.has_children(connection, table)
+        cascades, routes = self.run(connection, _OBSTACLES, name, has_children).fetchone()
+        overwrite.refuse_any((cascades, overwrite.FOREIGN_KEY), (has_children and routes, _ROUTED))
 
     def generated(self, connection: Connection, table: Table) -> list[str]:
-        return self.listing(connection, _GENERATED, self.spelt(table))
+        return self.scalars(connection, _GENERATED, self.sql_name(table))
 
     def hides_rows(self, connection: Connection, table: Table) -> bool:
-        return any(self.listing(connection, "select row_security_active(%s)", self.spelt(table)))
+        return any(self.scalars(connection, "select row_security_active(%s)", self.sql_name(table)))
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
-        """A statement that is only prepared needs no right to read, and sees through domains."""
+        """Lists the columns of a prepared query, which needs no privilege and resolves domains."""
         libpq = connection.pgconn
         self.run(connection, "select")  # Begins a transaction, which holds a pooler's connection.
         outcome = libpq.prepare(b"", f"select * from {relation}".encode())
@@ -155,10 +152,12 @@ class Postgres(Server):
         return [types.column(found.fname(place).decode(), declared[place][0]) for place in places]
 
     def peer_types(self) -> dict[str, str]:
-        """The types that the rows come from or must fit, by column."""
+        """The SQL types by column name, for the other side of a direct copy to compare."""
         raise NotImplementedError
 
-    def settled(self, connection: Connection, relation: str, columns: list[Column]) -> list[Column]:
+    def resolve_types(
+        self, connection: Connection, relation: str, columns: Columns
+    ) -> list[Column]:
         same = self._verbatim(columns)
         loose = [c for c in columns if c.declared == "numeric" and c.name not in same]
         kinds = self._number_types(connection, relation, loose) if loose else {}
@@ -169,18 +168,21 @@ class Postgres(Server):
             for c in columns
         ]
 
-    def _verbatim(self, columns: list[Column]) -> set[str]:
-        """Between columns of one type, the server's own text is exact, and the fastest."""
-        if not self._twin:
+    def _verbatim(self, columns: Columns) -> set[str]:
+        """The columns to copy as the server's own text, since both sides have the same type.
+
+        That is exact, and the fastest.
+        """
+        if not self._peer:
             return set()
-        with self._twin.explaining_errors():
-            theirs = {name.lower(): kind for name, kind in self._twin.peer_types().items()}
+        with self._peer.explaining_errors():
+            theirs = {name.lower(): kind for name, kind in self._peer.peer_types().items()}
         return {c.name for c in columns if theirs.get(c.name.lower(), c.declared) == c.declared}
 
     def _number_types(
-        self, connection: Connection, relation: str, columns: list[Column]
+        self, connection: Connection, relation: str, columns: Columns
     ) -> dict[str, pa.DataType]:
-        """A numeric with no size is the decimal that holds all its values, or else text."""
+        """For each unsized numeric, finds the decimal that holds all its values, or else text."""
         names = [self.quote(column.name) for column in columns]
         asked = ", ".join(f"max(abs({name})), max(scale({name}))" for name in names)
         found = self.run(connection, f"select {asked} from {relation}").fetchone()
@@ -191,54 +193,55 @@ class Postgres(Server):
                 kinds[column.name] = decimal_type(whole_digits, scale or 0) or pa.string()
         return kinds
 
-    def read(self, select: str, columns: Sequence[Column]) -> Batches:
+    def read(self, select: str, columns: Columns) -> Batches:
         with self.connected() as connection:
-            yield from copy.batches(copy.chunks(connection, select, self.patience), columns)
+            yield from copy.batches(copy.chunks(connection, select, self.timeout), columns)
 
     def declare(self, connection: Connection, field: pa.Field) -> str:
         if declared := types.mark(field):
             # A mark may come from a file, so it is used only if it is a type, and nothing more.
             is_plain = re.fullmatch(r'(?:[\w .]|"[^"]+"|\([\d,-]+\)|\[\])+', declared)
-            if is_plain and any(self.listing(connection, "select to_regtype(%s)", declared)):
+            if is_plain and any(self.scalars(connection, "select to_regtype(%s)", declared)):
                 return declared
-        if values.is_list(field.type) and sql_types.family(field.type.value_type) not in (
-            "json",
-            "bytes",
-        ):
-            return f"{super().declare(connection, field.type.value_field)}[]"
+        item = field.type.value_field if values.is_list(field.type) else None
+        if item is not None and sql_types.family(item.type) not in ("json", "bytes"):
+            return f"{super().declare(connection, item)}[]"
         return "uuid" if field.type == pa.uuid() else super().declare(connection, field)
 
     def insert(
-        self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
+        self, connection: Connection, table: Table, columns: Columns, batches: Batches
     ) -> None:
-        statement = f"copy {self.spelt(table)} ({self.listed(columns)}) from stdin"
-        formatted = partial(copy.formatted, columns=columns, is_paired=bool(self._twin))
+        statement = f"copy {self.sql_name(table)} ({self.name_list(columns)}) from stdin"
+        formatted = partial(copy.formatted, columns=columns, is_paired=bool(self._peer))
         with connection.cursor().copy(statement) as stream:
             for data in bad_rows.converted(batches, formatted):
                 stream.write(data)
-                copy.flush(connection, self.patience)
+                copy.flush(connection, self.timeout)
 
-    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        sequences.counted(connection, self.spelt(table), [column.name for column in columns])
+    def before_insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        sequences.find(connection, self.sql_name(table), [column.name for column in columns])
 
-    def catch_up(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        sequences.catch_up(connection, self.spelt(table), [column.name for column in columns])
+    def advance_sequences(self, connection: Connection, table: Table, columns: Columns) -> None:
+        sequences.advance(connection, self.sql_name(table), [column.name for column in columns])
 
-    def empty(self, connection: Connection, table: Table) -> None:
-        """The lock admits readers. Without it, two overwrites at once would both leave rows."""
+    def delete_rows(self, connection: Connection, table: Table) -> None:
+        """Deletes all rows, and fails if a trigger changed another table.
+
+        The lock admits readers. Without it, two overwrites at once would both leave their rows.
+        """
         self.run(connection, f"lock table {self.own_rows(connection, table)} in exclusive mode")
-        family = self.spelt(table), self.has_heirs(connection, table)
-        before = self.listing(connection, _CHANGED_ELSEWHERE, *family)
-        super().empty(connection, table)
-        if self.listing(connection, _CHANGED_ELSEWHERE, *family) != before:
+        family = self.sql_name(table), self.has_children(connection, table)
+        before = self.scalars(connection, _CHANGED_ELSEWHERE, *family)
+        super().delete_rows(connection, table)
+        if self.scalars(connection, _CHANGED_ELSEWHERE, *family) != before:
             raise overwrite.OverwriteError(overwrite.TRIGGER)
 
     def is_retryable(self, error: Exception) -> bool:
         if state := getattr(error, "sqlstate", None):
-            return bool(state.startswith(_PASSING_STATES))
+            return bool(state.startswith(_RETRYABLE_STATES))
         # A failure to connect has no code.
         is_lost = isinstance(error, psycopg.OperationalError | ConnectionError | TimeoutError)
-        return is_lost and not re.search(_LASTING, str(error))
+        return is_lost and not re.search(_PERMANENT, str(error))
 
     def explain(self, error: Exception) -> str:
         if not (isinstance(error, psycopg.Error) and (message := error.diag.message_primary)):

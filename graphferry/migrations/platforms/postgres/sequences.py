@@ -7,7 +7,7 @@ import psycopg
 
 from graph_core.errors import GraphferryError
 
-_COUNTED = r"""
+_SEQUENCES = r"""
 select attname, quote_ident(attname), seqrelid::regclass::text, seqincrement, seqmin, seqmax,
        has_sequence_privilege(seqrelid, 'select') and has_sequence_privilege(seqrelid, 'update')
        and has_column_privilege(attrelid, attnum, 'select')
@@ -26,25 +26,25 @@ from {sequence} counter,
       where {column} between {least} and {most}) loaded
 where (edge - last_value) * {step} >= 0
 """
-"""Only onwards, and by whole steps: servers that share a table may take odd and even numbers."""
+"""Moves only forwards and by whole steps, since two servers may take odd and even numbers."""
 
 
-def counted(connection: psycopg.Connection[Any], table: str, names: Collection[str]) -> list[Any]:
-    """The sequences of these columns. One that the login may not move is an error."""
-    found = connection.execute(_COUNTED, (table, list(names))).fetchall()
+def find(connection: psycopg.Connection[Any], table: str, names: Collection[str]) -> list[Any]:
+    """Finds the sequences of these columns. Raises if the login may not advance one."""
+    found = connection.execute(_SEQUENCES, (table, list(names))).fetchall()
     for name, _, sequence, *_, is_allowed in found:
         if not is_allowed:
             raise GraphferryError(
-                f"The column {name} takes its values from the sequence {sequence}, which would be "
-                "left behind. Grant the login SELECT on the column, and SELECT and UPDATE on the "
-                "sequence, or leave the column out with mappings."
+                f"The column {name} takes its values from the sequence {sequence}, which must move "
+                "past the loaded values. Grant the login SELECT on the column, and SELECT and "
+                "UPDATE on the sequence, or leave the column out with mappings."
             )
     return found
 
 
-def catch_up(connection: psycopg.Connection[Any], table: str, names: Collection[str]) -> None:
-    """Otherwise the next plain INSERT would be given a key that is taken."""
-    for _, column, sequence, step, least, most, _ in counted(connection, table, names):
+def advance(connection: psycopg.Connection[Any], table: str, names: Collection[str]) -> None:
+    """Advances the sequences, so that the next INSERT is not given a key that is taken."""
+    for _, column, sequence, step, least, most, _ in find(connection, table, names):
         limits = {"step": step, "least": least, "most": most}
         furthest = "max" if step > 0 else "min"
         connection.execute(

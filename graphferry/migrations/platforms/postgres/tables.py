@@ -1,4 +1,4 @@
-"""A table in PostgreSQL."""
+"""PostgreSQL's source and destination, with shared snapshots and direct table-to-table copies."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -25,30 +25,30 @@ class PostgresSource(SqlSource, Postgres):
 
     @contextmanager
     def snapshot(self) -> Iterator[Self]:
-        """Ranges share a snapshot, or a row that moved between two would be lost or doubled."""
+        """Makes all ranges read one snapshot, so that a row which moves is not lost or doubled."""
         if not self._split[0]:
             yield self
             return
         with self.connected() as holder:
             self.run(holder, f"{_ONE_MOMENT}; {_WAIT}")
             reader = self.model_copy()
-            (reader._snapshot,) = self.listing(holder, "select pg_export_snapshot()")
+            (reader._snapshot,) = self.scalars(holder, "select pg_export_snapshot()")
             yield reader
 
-    def prepared(self, connection: Connection, *, autocommit: bool = False) -> Connection:
-        super().prepared(connection, autocommit=autocommit)
+    def set_up(self, connection: Connection, *, autocommit: bool = False) -> Connection:
+        super().set_up(connection, autocommit=autocommit)
         if self._snapshot:
             self.run(connection, f"{_ONE_MOMENT}; set transaction snapshot '{self._snapshot}'")
         return connection
 
-    def scanned(self, relation: str, columns: list[Column], conditions: Sequence[str]) -> Scan:
+    def make_scan(self, relation: str, columns: list[Column], conditions: Sequence[str]) -> Scan:
         if relation.startswith("only "):
             log.warning(
                 "Rows of the tables that inherit from this one are not read. To read them too, "
                 "give table as (select * from %s) x.",
                 relation.removeprefix("only "),
             )
-        return super().scanned(relation, columns, conditions)
+        return super().make_scan(relation, columns, conditions)
 
     def peer_types(self) -> dict[str, str]:
         with self.connected() as connection:
@@ -61,13 +61,13 @@ class PostgresDestination(SqlDestination, Postgres):
 
     def peer_types(self) -> dict[str, str]:
         with self.connected() as connection:
-            exists = self.exists(connection, self.named)
-            columns = self.columns(connection, self.named) if exists else []
+            exists = self.exists(connection, self.table_name)
+            columns = self.columns(connection, self.table_name) if exists else []
         return {column.name: column.declared for column in columns} or self.jdbcoptions.chosen_types
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
         if not isinstance(source, PostgresSource):
             return source, self
         reader, writer = source.model_copy(), self.model_copy()
-        reader._twin, writer._twin = self, source
+        reader._peer, writer._peer = self, source
         return reader, writer

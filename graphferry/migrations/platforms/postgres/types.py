@@ -1,4 +1,4 @@
-"""PostgreSQL's types, and how each is read and written."""
+"""Maps PostgreSQL's types to Arrow's, with the checks that writing each one needs."""
 
 from dataclasses import replace
 
@@ -28,14 +28,14 @@ _SELECTS = {"bytea": "encode({}, 'hex')", "money": "{}::numeric"}
 
 
 def column(name: str, declared: str) -> Column:
-    """`declared` is as `format_type` spells it. Types that Arrow lacks are text."""
+    """Describes a column by the type that `format_type` gives. Types that Arrow lacks are text."""
     if declared.endswith("[]"):
         item = column(name, declared[:-2])
         is_plain = item.select == "{}" and not values.is_json(item.kind)
         kind = pa.list_(item.kind) if is_plain and item.declared != "numeric" else pa.string()
         select = "to_json({})" if values.is_list(kind) else "{}"
         return Column(name, declared, kind, item.checks * values.is_list(kind), select)
-    base, sizes = sql_types.parts(declared)
+    base, sizes = sql_types.parse(declared)
     kind, limits = _KINDS.get(base, pa.string()), []
     if base == "numeric" and sizes:
         kind = sql_types.exact_decimal(*sizes) or kind
@@ -53,12 +53,12 @@ def column(name: str, declared: str) -> Column:
 
 
 def verbatim(column: Column) -> Column:
-    """Passes it on as the server spells it."""
+    """The column, read as the server's own text."""
     return replace(column, kind=pa.string(), select="{}", checks=())
 
 
 def marked(column: Column) -> Column:
-    """Notes its type, so that PostgreSQL as a destination can make the same column."""
+    """Notes the column's SQL type in its metadata, so that a new table can have the same one."""
     noted = {"postgres": column.declared, "arrow": str(column.kind)}
     return replace(column, metadata=(column.metadata or {}) | noted)
 

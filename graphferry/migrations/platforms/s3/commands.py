@@ -1,4 +1,4 @@
-"""The commands that delete and copy objects."""
+"""The pre and post commands of S3, which delete or copy objects."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, model_validator
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.credentials.s3 import plain_path
-from graphferry.migrations.platforms.s3.bucket import Buckets
+from graphferry.migrations.platforms.s3.store import S3Store
 from graphferry.migrations.platforms.shared.files import commit_log, listing
 from graphferry.migrations.platforms.shared.files.store import below, is_hidden, is_within
 from graphferry.migrations.syntax.section import JobSection, any_case
@@ -18,6 +18,8 @@ S3Path = Annotated[str, AfterValidator(plain_path)]
 
 
 class Command(JobSection):
+    """A command that deletes or copies an object or a folder."""
+
     operation: Annotated[Literal["copy", "delete"], any_case("copy", "delete")]
     s3path: S3Path = ""
     """The object or folder to delete."""
@@ -26,7 +28,7 @@ class Command(JobSection):
     destinations3path: S3Path = ""
     """The folder to copy into."""
     overwrite: bool = False
-    """Without it, a copy that would replace anything fails before it starts."""
+    """Let a copy replace objects. Otherwise such a copy fails before it starts."""
     removesource: bool = False
     """Delete what was copied, once all of it has arrived."""
     partitioned: bool = False
@@ -42,10 +44,10 @@ class Command(JobSection):
             raise ValueError("copy takes sources3path and destinations3path, and no s3path")
         return self
 
-    def run(self, store: Buckets) -> None:
+    def run(self, store: S3Store) -> None:
         store = replace(store, region=self.s3region or store.region)
         is_removing = self.operation == "delete" or self.removesource
-        if is_removing and store.is_precious(path := self.s3path or self.sources3path):
+        if is_removing and store.is_protected(path := self.s3path or self.sources3path):
             raise GraphferryError(
                 f"{path} is a whole bucket, which is never emptied. Name a folder."
             )
@@ -59,12 +61,12 @@ class Command(JobSection):
         store.remove(path for path in paths if commit_log.PREFIX not in path)
         store.remove(path for path in paths if commit_log.PREFIX in path)
 
-    def _copy(self, store: Buckets, source: str, destination: str) -> None:
+    def _copy(self, store: S3Store, source: str, destination: str) -> None:
         if is_within(destination, source):
             raise GraphferryError(f"{source} cannot be copied onto itself, or into itself.")
-        commit_log.heal(store, destination)
+        commit_log.recover(store, destination)
         if self.removesource:
-            commit_log.heal(store, source)
+            commit_log.recover(store, source)
         entries = [e for e in listing.entries_in(store, source) if commit_log.PREFIX not in e.name]
         names = {entry.path: below(source, entry.path) for entry in entries}
         if not names and (entry := store.find(source)):

@@ -1,4 +1,4 @@
-"""Files in Amazon S3, or in a server that speaks its protocol."""
+"""The settings of the S3 source and destination."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, model_validator
 
 from graph_core.config.base import BaseUrl
 from graphferry.migrations.credentials.s3 import check_keys
-from graphferry.migrations.platforms.s3.bucket import Buckets, status_of
 from graphferry.migrations.platforms.s3.commands import Command, S3Path
+from graphferry.migrations.platforms.s3.store import S3Store, status_of
 from graphferry.migrations.platforms.shared.files.base import FileDestination, Files, FileSource
 from graphferry.migrations.syntax.section import Password, any_case
 
@@ -22,10 +22,12 @@ def _with_scheme(given: object) -> object:
 
 
 class S3(Files):
+    """A path in S3, with its credentials, encryption and commands."""
+
     s3path: S3Path
     """bucket/folder, bucket/file or, to read, a pattern. It may start with s3:// or s3a://."""
     awsaccesskeyid: str = ""
-    """Without it, credentials are found as the AWS command line finds them."""
+    """The access key. Without it, credentials are found as the AWS command line finds them."""
     awssecretaccesskey: Password | None = None
     s3_service_endpoint: Annotated[BaseUrl, BeforeValidator(_with_scheme)] | None = None
     """The address of a server other than Amazon's."""
@@ -39,7 +41,7 @@ class S3(Files):
     is_kms_enabled: bool = False
     """Have S3 encrypt objects with a KMS key."""
     kms_key_arn: str = ""
-    """That key, if it is not the account's default. It implies is_kms_enabled."""
+    """The KMS key, if it is not the account's default. It implies is_kms_enabled."""
     pre_migrate_commands: tuple[Command, ...] = ()
     pre_migrate_command: Command | None = None
     post_migrate_commands: tuple[Command, ...] = ()
@@ -55,7 +57,7 @@ class S3(Files):
         return self.awssecretaccesskey.get_secret_value() if self.awssecretaccesskey else ""
 
     @property
-    def store(self) -> Buckets:
+    def store(self) -> S3Store:
         settings = {}
         if self.enable_s3_bucket_owner_full_control is not False:
             settings["ACL"] = "bucket-owner-full-control"
@@ -67,7 +69,7 @@ class S3(Files):
             settings["SSEKMSKeyId"] = self.kms_key_arn
         needs_acl = self.enable_s3_bucket_owner_full_control is True
         account = self.awsaccesskeyid, self._secret, self.s3_service_endpoint or "", self.s3region
-        return Buckets(*account, settings, needs_acl)
+        return S3Store(*account, settings, needs_acl)
 
     @property
     def root(self) -> str:
@@ -75,7 +77,7 @@ class S3(Files):
 
     @property
     def server(self) -> str:
-        """Amazon's endpoints all lead to the same buckets."""
+        """The endpoint. It is empty for Amazon's, which all lead to the same buckets."""
         endpoint = self.s3_service_endpoint or ""
         return "" if endpoint.endswith(".amazonaws.com") else endpoint
 
@@ -103,8 +105,8 @@ class S3(Files):
 
 
 class S3Source(S3, FileSource):
-    pass
+    """Files in Amazon S3, or in an S3-compatible server."""
 
 
 class S3Destination(S3, FileDestination):
-    pass
+    """A file or a folder in Amazon S3, or in an S3-compatible server."""

@@ -1,4 +1,4 @@
-"""Files on an SFTP server."""
+"""The SFTP source and destination: their paths, save modes and error messages."""
 
 import posixpath
 from typing import Any, Self
@@ -9,17 +9,19 @@ from pydantic import model_validator
 
 from graph_core.config.base import Name
 from graphferry.migrations.platforms.sftp.connection import Account
-from graphferry.migrations.platforms.sftp.server import Server
+from graphferry.migrations.platforms.sftp.store import SftpStore
 from graphferry.migrations.platforms.shared.files.base import FileDestination, Files, FileSource
 
 
 class Sftp(Account, Files):
+    """A path on an SFTP server."""
+
     path: Name
     """A file, a folder or a pattern. It is written as one file unless it ends with a slash."""
 
     @property
-    def store(self) -> Server:
-        return Server(self)
+    def store(self) -> SftpStore:
+        return SftpStore(self)
 
     @property
     def root(self) -> str:
@@ -52,14 +54,16 @@ class Sftp(Account, Files):
 
 
 class SftpSource(Sftp, FileSource):
-    pass
+    """Files on an SFTP server."""
 
 
 class SftpDestination(Sftp, FileDestination):
+    """A file or a folder on an SFTP server."""
+
     @model_validator(mode="before")
     @classmethod
     def _replaces_a_file(cls, given: Any) -> Any:
-        """DataPull uploads one file, over whatever has its name."""
+        """Makes Overwrite the default for a single file, as it is in DataPull."""
         if isinstance(given, dict) and not given.get("savemode") and _is_one_file(given):
             return given | {"savemode": "Overwrite"}
         return given

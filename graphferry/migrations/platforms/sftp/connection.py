@@ -1,4 +1,4 @@
-"""Connections to an SFTP server whose key is known."""
+"""Opens and reuses SFTP connections, after verifying the server's host key."""
 
 import atexit
 import logging
@@ -37,20 +37,24 @@ def _hang_up() -> None:
 
 
 class SftpOptions(FormatOptions):
+    """The options of the file format, and those of Spark's SFTP connector."""
+
     passphrase: Password | None = Field(None, alias="pemPassphrase")
-    """Opens an encrypted pemfilepath."""
+    """The passphrase of an encrypted pemfilepath."""
     port: Port | None = None
-    """Stands in for the key `port`."""
+    """The same as the key `port`."""
 
 
 class Account(Login):
+    """An SFTP server, the login to it, and the host key that it must have."""
+
     host: Annotated[Name, AfterValidator(str.lower)]
     port: Port | None = None
     """The default is 22."""
     pemfilepath: str = ""
     """A private key, in place of a password."""
     hostkey: Annotated[str, AfterValidator(str.strip)] = ""
-    """The server's fingerprint (SHA256:...) or public key. It wins over known hosts."""
+    """The server's fingerprint (SHA256:...) or public key. It overrides the known hosts."""
     knownhosts: str = ""
     """A file to use in place of ~/.ssh/known_hosts."""
     sparkoptions: SftpOptions = Field(default_factory=SftpOptions)
@@ -60,9 +64,7 @@ class Account(Login):
         if not self.login:
             raise ValueError("login is required")
         if "://" in self.host or "@" in self.host:
-            raise ValueError(
-                "host is a name or an address alone. Use the keys login, port and path"
-            )
+            raise ValueError("host must be only a name or an address. Use login, port and path")
         return self
 
     @property
@@ -84,8 +86,11 @@ class Account(Login):
 
     @contextmanager
     def session(self) -> Iterator[Any]:
-        """A client for one thread. It is kept for the next, since a handshake is slow."""
-        ssh, sftp = self._kept() or self._connect()
+        """Lends an SFTP client to one thread.
+
+        It is reused afterwards, since a handshake is slow.
+        """
+        ssh, sftp = self._idle_connection() or self._connect()
         try:
             yield sftp
         except BaseException:
@@ -93,7 +98,7 @@ class Account(Login):
             raise
         self._pool.append((time.monotonic(), ssh, sftp))
 
-    def _kept(self) -> tuple[Any, Any] | None:
+    def _idle_connection(self) -> tuple[Any, Any] | None:
         with suppress(IndexError):
             while True:
                 since, ssh, sftp = self._pool.pop()
@@ -143,7 +148,10 @@ class Account(Login):
             ) from None
 
     def _trust(self, keys: Any) -> None:
-        """Paramiko's own loader fails on marker lines, and would trust a revoked key."""
+        """Loads the server's known keys.
+
+        Paramiko's loader fails on markers, and trusts revoked keys.
+        """
         name = self.host if self._port == 22 else f"[{self.host}]:{self._port}"
         path = Path(self.knownhosts or "~/.ssh/known_hosts").expanduser()
         if self.hostkey:
@@ -162,7 +170,7 @@ class Account(Login):
                         keys.add(name, entry.key.get_name(), entry.key)
 
     def missing_host_key(self, _ssh: Any, _name: str, key: Any) -> None:
-        """Paramiko asks this before it sends any credential."""
+        """Accepts an unknown key only by its fingerprint. Paramiko calls this before it logs in."""
         if self.hostkey.rstrip("=") == key.fingerprint:
             return
         if self.hostkey:

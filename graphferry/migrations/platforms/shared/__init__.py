@@ -1,1 +1,1 @@
-"""What several platforms have in common."""
+"""Code that several platforms share."""

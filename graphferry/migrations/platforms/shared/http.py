@@ -1,4 +1,4 @@
-"""The keys of a store that speaks HTTP, where a password is only as safe as the connection."""
+"""Settings and error messages for the platforms that connect over HTTP."""
 
 import re
 from typing import Annotated, ClassVar, Self
@@ -17,6 +17,11 @@ _ADDRESS = re.compile(r"(?i)(?:(https?)://)?(\[[\da-f:.]+\]|[\w.-]+)(?::(\d{1,5}
 
 
 class HttpServer(Login):
+    """The address, TLS settings and login of an HTTP server.
+
+    A login to another machine uses HTTPS by default, so that the password is not sent in the clear.
+    """
+
     PORT: ClassVar[int]
 
     clustername: Annotated[Names, Field(min_length=1)]
@@ -37,7 +42,7 @@ class HttpServer(Login):
 
     @property
     def urls(self) -> list[str]:
-        """Each is scheme://host:port."""
+        """The URL of each host, as scheme://host:port."""
         found = []
         for address in filter(None, map(_ADDRESS.fullmatch, self.clustername)):
             scheme, host, port = address.groups()
@@ -50,7 +55,8 @@ class HttpServer(Login):
         return found
 
     @property
-    def home(self) -> str:
+    def address(self) -> str:
+        """The hosts and ports, sorted and without the login."""
         return ",".join(sorted(urlsplit(url).netloc for url in self.urls))
 
     @property
@@ -62,7 +68,7 @@ class HttpServer(Login):
         return (self.login.encode(), (self.plain_password or "").encode()) if self.login else None
 
     def explain(self, error: Exception) -> str:
-        """For a fault of the connection, whose deepest cause says the most."""
+        """Describes a connection error by its deepest cause, which says the most."""
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
@@ -70,5 +76,5 @@ class HttpServer(Login):
         if "CERTIFICATE_VERIFY_FAILED" in reason:
             return f"{reason}. Name the server's authority in sslcafile"
         if re.search("WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE", reason):
-            return "It does not speak HTTPS. To log in without encryption, set sslenabled to false"
+            return "The server does not use HTTPS. To log in unencrypted, set sslenabled to false"
         return reason

@@ -1,4 +1,4 @@
-"""A load that counts all rows, and keeps the first few as text for a person to read."""
+"""Collects the first rows as text, for the console and email destinations."""
 
 import re
 from abc import abstractmethod
@@ -12,7 +12,7 @@ from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import Batches, Load
 
 Cells = tuple[str | None, ...]
-"""None is null."""
+"""The values of one row as text. None is null."""
 _Receipt = tuple[list[Cells], int]
 # Controls, line separators, and the marks that reorder the text around them.
 _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
@@ -20,7 +20,10 @@ _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-
 
 @dataclass(frozen=True)
 class Preview:
-    """Its text is on one line, and has no control character or known secret."""
+    """The first rows and the total count, safe to show.
+
+    Each cell is on one line, and has no control character or known secret.
+    """
 
     names: tuple[str, ...]
     rows: list[Cells]
@@ -34,14 +37,17 @@ class Preview:
 
 
 class PreviewLoad(Load):
-    """Keeps `limit` rows, and cuts each cell to `width` characters unless that is 0."""
+    """A load that counts all rows and shows the first few.
+
+    It keeps `limit` rows, and truncates each cell to `width` characters unless that is 0.
+    """
 
     def __init__(self, schema: pa.Schema, *, limit: int, width: int) -> None:
         self.schema, self._limit, self._width = schema, limit, width
 
     @abstractmethod
     def show(self, preview: Preview) -> None:
-        """Runs once, on the driver, after the last row."""
+        """Shows the preview. It runs once, on the driver, after the last row."""
 
     def write(self, batches: Batches) -> _Receipt:
         rows: list[Cells] = []
@@ -54,7 +60,11 @@ class PreviewLoad(Load):
         return rows, total
 
     def commit(self, receipts: Sequence[_Receipt]) -> None:
-        """Cells are cut only here, since half a secret would not be recognised."""
+        """Builds and shows the preview.
+
+        Cells are truncated only after secrets are hidden, since half a secret would not be
+        recognised.
+        """
         first = [row for rows, _ in receipts for row in rows][: self._limit]
         shown = [tuple(cell and self._cut(_visible(cell)) for cell in row) for row in first]
         total = sum(count for _, count in receipts)

@@ -1,4 +1,4 @@
-"""Snowflake: results come as Arrow chunks, and rows go in through a stage."""
+"""Reads and writes tables in Snowflake."""
 
 from graphferry.migrations.platforms.snowflake.reading import SnowflakeSource
 from graphferry.migrations.platforms.snowflake.writing import SnowflakeDestination

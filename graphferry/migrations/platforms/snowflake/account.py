@@ -1,4 +1,4 @@
-"""The keys of a Snowflake end, and its sessions."""
+"""Snowflake's connection settings, sessions and commands."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -34,23 +34,20 @@ def _by_name(given: Any) -> str:
 def _without_settings(actions: str) -> str:
     if re.search(r"(^|;)\s*(use|set|alter\s+session|begin)\b", actions, re.IGNORECASE):
         raise ValueError(
-            "they have a session of their own, so USE, SET, ALTER SESSION and BEGIN would not "
-            "reach the rows. Give sfRole, sfWarehouse or sfTimezone"
+            "preactions run in their own session, so USE, SET, ALTER SESSION and BEGIN would not "
+            "affect the rows. Give sfRole, sfWarehouse or sfTimezone"
         )
     return actions
 
 
 class SnowflakeOptions(Options):
+    """The options of Snowflake's Spark connector."""
+
     IGNORES_CASE = True
     IGNORED = frozenset(
         {"autopushdown", "parallelism", "partition_size_in_mb", "purge", "s3MaxFileSize"}
-        | {
-            "sfCompress",
-            "use_cached_result",
-            "use_copy_unload",
-            "usestagingtable",
-            "truncate_table",
-        }
+        | {"sfCompress", "use_cached_result", "use_copy_unload"}
+        | {"usestagingtable", "truncate_table"}
     )
     ALIASES: ClassVar = {"role": "sfRole", "warehouse": "sfWarehouse"}
     REFUSED: ClassVar = {
@@ -63,9 +60,9 @@ class SnowflakeOptions(Options):
     account: str = Field("", alias="sfAccount")
     """By default, the first part of `url`."""
     timezone: str = Field("UTC", alias="sfTimezone")
-    """The session's zone, for subqueries and commands."""
+    """The session's time zone, for subqueries and commands."""
     authenticator: str = Field("", alias="sfAuthenticator")
-    """Such as `oauth`, with `sfToken`."""
+    """How to log in, such as `oauth` with `sfToken`."""
     token: Password | None = Field(None, alias="sfToken")
     pem_private_key: Password | None = None
     """For key-pair login: an unencrypted PKCS#8 key, with or without its first and last lines."""
@@ -78,11 +75,13 @@ class SnowflakeOptions(Options):
     preactions: Annotated[str, AfterValidator(_without_settings)] = ""
     """Statements with `;` between them, run before the rows move. `%s` stands for the table."""
     postactions: str = ""
-    """The same, run after the rows have moved."""
+    """Like `preactions`, but run after the rows have moved."""
     column_mapping: Annotated[Literal["name"], BeforeValidator(_by_name)] = "name"
 
 
 class Account(Login, QueryCommands):
+    """A table in a Snowflake account, and how to log in to it."""
+
     ALIASES: ClassVar = {"login": "user"}
 
     url: Annotated[str, AfterValidator(_host)]
@@ -91,7 +90,7 @@ class Account(Login, QueryCommands):
     database: Name
     schema_name: Name = Field(alias="schema")
     table: Name
-    """As SQL spells it. A source may be `(select …) alias`."""
+    """The table's name, as in SQL. A source may also give a query, as `(select …) alias`."""
     savemode: SaveMode = "Append"
     options: SnowflakeOptions = SnowflakeOptions()
 
@@ -154,7 +153,10 @@ class Account(Login, QueryCommands):
         }
 
     def commands(self, stage: Literal["pre", "post"]) -> list[Callable[[], None]]:
-        """Actions are split and filled in as Spark's connector does, and run nearest the rows."""
+        """Adds `preactions` after the pre commands, and `postactions` before the post commands.
+
+        They are split and filled in as Spark's connector does.
+        """
         text = self.options.preactions if stage == "pre" else self.options.postactions
         actions = [one.replace("%s", self.table) for one in text.split(";") if one.strip()]
         own: list[Callable[[], None]] = [partial(self.execute, *actions)] if actions else []
@@ -176,11 +178,13 @@ class Account(Login, QueryCommands):
 
 
 class Session:
+    """An open Snowflake session."""
+
     def __init__(self, cursor: Any) -> None:
         self._cursor = cursor
 
     def run(self, statement: str) -> Any:
-        """Gives the cursor."""
+        """Executes a statement and returns the cursor."""
         return self._cursor.execute(statement, timeout=_STATEMENT_SECONDS)
 
     def columns(self, table: str) -> list[Any]:

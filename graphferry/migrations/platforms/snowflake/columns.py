@@ -1,4 +1,4 @@
-"""Snowflake's types, and the text from which it makes each value without rounding."""
+"""Maps Snowflake's types to Arrow's, and formats values as text that Snowflake casts exactly."""
 
 import re
 from typing import Any, NamedTuple
@@ -28,6 +28,8 @@ _NUMBER = re.compile(rf"{_STRING}|(-?\d[\d.eE+-]*)")
 
 
 class Column(NamedTuple):
+    """A Snowflake column: its name, type, precision and scale."""
+
     name: str
     kind: str
     precision: int = 0
@@ -35,11 +37,13 @@ class Column(NamedTuple):
 
     @classmethod
     def described(cls, found: Any) -> "Column":
+        """Makes a column from the connector's description of it."""
         kind = FIELD_ID_TO_NAME[found.type_code]
         return cls(found.name, _SQL_NAMES.get(kind, kind), found.precision or 0, found.scale or 0)
 
     @classmethod
-    def holding(cls, name: str, kind: pa.DataType) -> "Column":
+    def for_type(cls, name: str, kind: pa.DataType) -> "Column":
+        """Makes a new column that holds this Arrow type."""
         if types.is_dictionary(kind):
             kind = kind.value_type
         if types.is_integer(kind):
@@ -61,18 +65,18 @@ class Column(NamedTuple):
         return cls(name, next((sql for sql, does in fits.items() if does), "VARCHAR"))
 
     @property
-    def is_clock(self) -> bool:
+    def is_time(self) -> bool:
         return self.kind.startswith("TIME")
 
     @property
     def is_writable(self) -> bool:
-        return self.is_clock or self.kind in _PLAIN or bool(self.precision)
+        return self.is_time or self.kind in _PLAIN or bool(self.precision)
 
     @property
     def sql(self) -> str:
         if self.kind == "NUMBER":
             return f"NUMBER({self.precision}, {self.scale})"
-        return f"{self.kind}({self.scale})" if self.is_clock else self.kind
+        return f"{self.kind}({self.scale})" if self.is_time else self.kind
 
     def arrow(self, unit: str) -> pa.DataType:
         if self.kind == "NUMBER" and self.precision:
@@ -80,18 +84,18 @@ class Column(NamedTuple):
             return pa.int64() if is_small else pa.decimal128(self.precision, self.scale)
         if self.kind == "TIME":
             return pa.time64(unit)
-        if self.is_clock:
+        if self.is_time:
             return pa.timestamp(unit, None if self.kind == "TIMESTAMP_NTZ" else "UTC")
         return _PLAIN.get(self.kind, pa.string())
 
     def from_text(self, text: str) -> str:
-        """SQL that undoes `spelt`."""
+        """The SQL that casts the text from `to_text` to the column's type."""
         if self.kind == "BINARY":
             return f"base64_decode_binary({text})"
         return f"{f'parse_json({text})' if self.arrow('us') == values.JSON else text}::{self.sql}"
 
-    def spelt(self, array: pa.Array, field: pa.Field) -> pa.Array:
-        """Refuses a value that Snowflake would change as it casts."""
+    def to_text(self, array: pa.Array, field: pa.Field) -> pa.Array:
+        """Formats values as text. Raises for a value that Snowflake's cast would change."""
         if self.kind == "TIMESTAMP_TZ":
             limits = (checks.finer_than(self.scale),)
             return ExactTime(self.name, self.sql, self.arrow("us"), limits, with_offset="{}").fit(
@@ -103,12 +107,12 @@ class Column(NamedTuple):
         try:
             array = casting.cast(array, kind or self.arrow("us"), self.name)
         except casting.InexactError:
-            if not self.is_clock:
+            if not self.is_time:
                 raise casting.InexactError(self.name, self.sql) from None
             array = casting.cast(array, self.arrow("ns"), self.name)
         text = values.as_text(array)
         changes = {"ARRAY": r"^\s*[^\s\[]", "OBJECT": r"^\s*[^\s{]"}.get(self.kind)
-        changes = rf"\.\d{{{self.scale}}}\d*[1-9]" if self.is_clock else changes
+        changes = rf"\.\d{{{self.scale}}}\d*[1-9]" if self.is_time else changes
         if changes and pc.any(pc.match_substring_regex(text, changes)).as_py():
             raise casting.InexactError(self.name, self.sql)
         if values.is_json(array.type):
@@ -119,13 +123,13 @@ class Column(NamedTuple):
 
 
 def _is_kept(digits: str) -> bool:
-    """In a VARIANT, a number with an exponent or too many digits becomes a double."""
+    """Whether a VARIANT keeps this number. One with an exponent or many digits becomes a double."""
     is_fixed = "e" not in digits.lower() and sum(map(str.isdigit, digits)) <= _MOST_DIGITS
     return is_fixed or values.fits_double(digits)
 
 
 def as_json(text: str, column: str) -> str:
-    """A VARIANT comes indented, and may have words that JSON lacks."""
+    """Compacts a VARIANT's indented JSON. Raises for undefined, NaN and Infinity."""
     try:
         return msgspec.json.format(text, indent=-1)
     except msgspec.DecodeError:

@@ -1,4 +1,4 @@
-"""One query, whose result chunks are the partitions."""
+"""Reads a Snowflake table or query. Each chunk of the result is a partition."""
 
 from functools import partial
 from typing import Any, Self
@@ -22,10 +22,15 @@ from graphferry.migrations.platforms.snowflake.columns import Column, as_json
 
 
 class SnowflakeSource(Account, Source):
+    """A table or a query in Snowflake."""
+
     _refuses_offsets: bool = False
 
     def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
-        """The connector gives a TIMESTAMP_TZ in UTC, and another Snowflake could keep more."""
+        """Rejects UTC offsets if the destination is Snowflake too, which could have kept them.
+
+        The connector returns every TIMESTAMP_TZ in UTC.
+        """
         source = self.model_copy()
         source._refuses_offsets = destination.platform == self.platform
         return source
@@ -34,16 +39,16 @@ class SnowflakeSource(Account, Source):
         return scan(self, refuses_offsets=self._refuses_offsets)
 
 
-def scan(end: Account, *, refuses_offsets: bool = False) -> Scan:
-    with end.session() as session:
-        columns = list(map(Column.described, session.columns(end.table)))
+def scan(config: Account, *, refuses_offsets: bool = False) -> Scan:
+    with config.session() as session:
+        columns = list(map(Column.described, session.columns(config.table)))
         if refuses_offsets:
-            _refuse_offsets(session, end.table, columns)
-        fine = _with_nanoseconds(session, end.table, columns)
-        chunks = session.run(f"select * from {end.table}").get_result_batches()
+            _refuse_offsets(session, config.table, columns)
+        fine = _with_nanoseconds(session, config.table, columns)
+        chunks = session.run(f"select * from {config.table}").get_result_batches()
     schema = pa.schema((c.name, c.arrow("ns" if c in fine else "us")) for c in columns)
     partitions = [partial(_read, chunk, schema) for chunk in chunks if chunk.rowcount]
-    return Scan(schema, partitions, is_ordered=end.is_query)
+    return Scan(schema, partitions, is_ordered=config.is_query)
 
 
 def _refuse_offsets(session: Session, table: str, columns: list[Column]) -> None:
@@ -54,12 +59,15 @@ def _refuse_offsets(session: Session, table: str, columns: list[Column]) -> None
 
 
 def _with_nanoseconds(session: Session, table: str, columns: list[Column]) -> list[Column]:
-    """Nine digits are the default, but Arrow's nanoseconds end in 2262 and Spark has none."""
-    if not (clocks := [column for column in columns if column.is_clock and column.scale > 6]):
+    """Finds the time columns whose values really have nanoseconds.
+
+    Nine digits are Snowflake's default, but Arrow's nanoseconds end in 2262 and Spark has none.
+    """
+    if not (times := [column for column in columns if column.is_time and column.scale > 6]):
         return []
-    tests = (f"count_if({quoted(c.name)} <> {quoted(c.name)}::{c.kind}(6))" for c in clocks)
+    tests = (f"count_if({quoted(c.name)} <> {quoted(c.name)}::{c.kind}(6))" for c in times)
     found = session.run(f"select {', '.join(tests)} from {table}").fetchone()
-    return [column for column, has_some in zip(clocks, found, strict=True) if has_some]
+    return [column for column, has_some in zip(times, found, strict=True) if has_some]
 
 
 def _read(chunk: Any, schema: pa.Schema) -> Batches:
@@ -68,12 +76,12 @@ def _read(chunk: Any, schema: pa.Schema) -> Batches:
         raise RetryableError("A part of the result arrived incomplete.")
     return bad_rows.converted(
         table.to_batches(BATCH_ROWS),
-        lambda batch: pa.record_batch(list(map(_settled, batch.columns, schema)), schema=schema),
+        lambda batch: pa.record_batch(list(map(_conformed, batch.columns, schema)), schema=schema),
     )
 
 
-def _settled(array: pa.Array, field: pa.Field) -> pa.Array:
-    """Each chunk has the narrowest types that its own values need."""
+def _conformed(array: pa.Array, field: pa.Field) -> pa.Array:
+    """Casts a chunk's column to the scan's type. Each chunk has the narrowest types that fit it."""
     if values.is_json(field.type) and values.is_text(array.type):
         return pa.array(
             [text and as_json(text, field.name) for text in array.to_pylist()], values.JSON

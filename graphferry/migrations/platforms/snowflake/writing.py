@@ -1,4 +1,4 @@
-"""Parquet files of text fill a staging table, and one statement moves its rows to the table."""
+"""Writes to Snowflake: uploads Parquet files to a staging table, then inserts in one statement."""
 
 import re
 from collections.abc import Sequence
@@ -32,6 +32,8 @@ _PART = r'(?:[\w$]+|"(?:[^"]|"")+")'
 
 
 class SnowflakeDestination(Account, SaveModeDestination):
+    """A table in Snowflake."""
+
     NESTS_AS_JSON = True
 
     @model_validator(mode="after")
@@ -60,10 +62,14 @@ class SnowflakeDestination(Account, SaveModeDestination):
     def _new(self, field: pa.Field) -> Column:
         is_folded = re.fullmatch(r"[A-Za-z_][A-Za-z_0-9]*", field.name)
         name = field.name.upper() if is_folded and not self.options.keep_column_case else field.name
-        return Column.holding(name, field.type)
+        return Column.for_type(name, field.type)
 
     def _opening(self, columns: list[Column], *, exists: bool) -> str:
-        """`create or replace` would drop the table's masking and row access policies."""
+        """The start of the statement that fills the table.
+
+        It never uses `create or replace`, which would drop the table's masking and row access
+        policies.
+        """
         if exists:
             verb = "insert overwrite" if self.savemode == "Overwrite" else "insert"
             return f"{verb} into {self.table} ({', '.join(quoted(c.name) for c in columns)})"
@@ -81,11 +87,17 @@ def _writable(column: Column) -> Column:
 
 
 class _Staged(Load):
-    """Each staged row names its attempt, so that the commit can leave lost attempts out."""
+    """A load through a staging table.
 
-    def __init__(self, end: Account, given: pa.Schema, columns: list[Column], opening: str) -> None:
+    Each staged row is marked with its attempt, so that the commit can leave out the failed
+    attempts.
+    """
+
+    def __init__(
+        self, config: Account, given: pa.Schema, columns: list[Column], opening: str
+    ) -> None:
         self._given = given
-        self._end, self._columns, self._opening = end, columns, opening
+        self._config, self._columns, self._opening = config, columns, opening
         self.staging = f"GRAPHFERRY_STAGING_{uuid4().hex.upper()}"
         names = [f"C{place}" for place in range(len(columns))]
         self.schema = pa.schema((name, pa.string()) for name in (*names, "ATTEMPT"))
@@ -94,7 +106,7 @@ class _Staged(Load):
         attempt = uuid4().hex
         if not (sent := self._upload(batches, attempt)):
             return attempt, 0
-        with self._end.session() as session:
+        with self._config.session() as session:
             # By default, the text \N would become null.
             files = session.run(
                 f"copy into {self.staging} from @%{self.staging}/{attempt}/ "
@@ -106,18 +118,18 @@ class _Staged(Load):
         return attempt, sent
 
     def _upload(self, batches: Batches, attempt: str) -> int:
-        """A session for each file, since a slow source could outlast an idle one."""
-        sent, rest = 0, bad_rows.converted(batches, partial(self._spelt, attempt))
+        """Uploads the rows as files. Each gets a new session, since an idle one could time out."""
+        sent, rest = 0, bad_rows.converted(batches, partial(self._as_text, attempt))
         for number, first in zip(count(), rest):
             with TemporaryDirectory() as folder:
                 path = Path(folder, f"{number}.parquet")
                 sent += self._fill(path, chain([first], rest))
-                with self._end.session() as session:
+                with self._config.session() as session:
                     _put(session, path, f"@%{self.staging}/{attempt}/")
         return sent
 
-    def _spelt(self, attempt: str, batch: pa.RecordBatch) -> pa.RecordBatch:
-        texts = map(Column.spelt, self._columns, batch.columns, self._given)
+    def _as_text(self, attempt: str, batch: pa.RecordBatch) -> pa.RecordBatch:
+        texts = map(Column.to_text, self._columns, batch.columns, self._given)
         return pa.record_batch([*texts, pa.repeat(attempt, len(batch))], schema=self.schema)
 
     def _fill(self, path: Path, batches: Batches) -> int:
@@ -133,7 +145,7 @@ class _Staged(Load):
     def commit(self, receipts: Sequence[tuple[str, int]]) -> None:
         attempts = ", ".join(f"'{attempt}'" for attempt, _ in receipts) or "''"
         casts = ", ".join(map(Column.from_text, self._columns, self.schema.names))
-        with self._end.session(**_FORMATS) as session:
+        with self._config.session(**_FORMATS) as session:
             self.in_doubt = sum(rows for _, rows in receipts)
             try:
                 session.run(
@@ -146,7 +158,7 @@ class _Staged(Load):
             self.stored, self.in_doubt = self.in_doubt, 0
 
     def close(self) -> None:
-        with self._end.session() as session:
+        with self._config.session() as session:
             session.run(f"drop table if exists {self.staging}")
 
 

@@ -125,7 +125,7 @@ def test_a_file_that_is_cut_short_is_named(fileformat):
         ("csv", {"dateFormat": "YYYY-MM-dd"}, "YYYY is not supported"),
         ("csv", {"timestampFormat": "yyyy-MM-dd hh:mm"}, "both hh and a"),
         ("csv", {"schema": "a INT, b WORD, c INT"}, "schema"),
-        ("csv", {"schema": "a INT, b, c INT"}, "gives b no type"),
+        ("csv", {"schema": "a INT, b, c INT"}, "the type of b is missing"),
         ("csv", {"schema": "a STRUCT<x: INT, y: WORD, z: INT>"}, "schema"),
         ("csv", {"schema": "a INT, a INT"}, "has a twice"),
         ("csv", {"schema": "a INT) b (c INT"}, "schema"),

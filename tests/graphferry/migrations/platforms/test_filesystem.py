@@ -103,7 +103,7 @@ def test_links_are_followed_but_a_loop_or_a_pipe_is_refused(tmp_path):
     (tmp_path / "in/k=1").symlink_to(tmp_path / "other")
     assert ids(at(tmp_path / "in")) == [1, 2]
     os.mkfifo(tmp_path / "other/pipe.json")
-    assert "pipe.json: It is a pipe" in refusal(at(tmp_path / "other"))
+    assert "pipe.json: The path is a pipe" in refusal(at(tmp_path / "other"))
     (tmp_path / "in/k=2").symlink_to(tmp_path / "in")
     assert "k=2 is a link to a folder that holds it" in refusal(at(tmp_path / "in"))
 
@@ -359,7 +359,9 @@ def test_a_file_is_overwritten_as_a_file_and_never_appended_to(tmp_path):
     fill(tmp_path, "a.json", "a.docx")
     (tmp_path / "a.json").chmod(0o600)
     assert "need a folder" in refusal(memory(ROWS), at(tmp_path / "a.json"))
-    assert "not named like" in refusal(memory(ROWS), at(tmp_path / "a.docx", savemode="Overwrite"))
+    assert "no json extension" in refusal(
+        memory(ROWS), at(tmp_path / "a.docx", savemode="Overwrite")
+    )
     migrate(memory(ROWS), at(tmp_path / "a.json", savemode="Overwrite"))
     assert list(map(json.loads, (tmp_path / "a.json").read_text().splitlines())) == ROWS
     assert (tmp_path / "a.json").stat().st_mode & 0o777 == 0o600

@@ -90,7 +90,7 @@ def test_every_name_and_tag_is_kept_or_refused(influxdb):
             load = end("destination", keys).load(rows.schema, is_spread=False)
             load.write(rows.to_batches())
         except GraphferryError as error:
-            assert "cannot spell" in str(error) or "a tag cannot hold" in str(error)  # noqa: PT017
+            assert "cannot escape" in str(error) or "a tag cannot hold" in str(error)  # noqa: PT017
             continue
         assert table_of(keys).select(rows.schema.names).equals(rows), (name, tag, field, value)
         kept += 1
@@ -122,8 +122,8 @@ def test_any_text_fits_a_field(influxdb):
         (timed({"n": [1], "m": [2]}), {"fields": ["n"]}, "The column m must be in tags or"),
         (timed({"n": [1]}), {"tags": ["n"]}, "A point needs a field"),
         (timed({"load": [1]}), {"fields": ["laod"]}, "Did you mean load?"),
-        (timed({"n": [1]}), {"measurementname": "n"}, "is not taken from the column n"),
-        (timed({"n": [1]}), {"measurementname": "#m"}, "cannot spell the name '#m'"),
+        (timed({"n": [1]}), {"measurementname": "n"}, "is not read from the column n"),
+        (timed({"n": [1]}), {"measurementname": "#m"}, "cannot escape the name '#m'"),
         (timed({"n": [1]}), {"database": "absent"}, "database not found"),
         (timed({"n": [1]}), {"password": "not the password"}, "authorization failed"),
     ],

@@ -153,7 +153,7 @@ def test_strings_need_no_registry_and_a_read_commits_nothing(broker):
     assert consumer.committed([TopicPartition(keys["topic"], 2)], 10)[0].offset < 0
     consumer.close()
     copy = broker.keys(**TEXT, keyField="key", headerfield="headers")
-    assert "hold topic, partition, offset, timestamp" in migrate(keys, copy, fails=True).error
+    assert "place for topic, partition, offset, timestamp" in migrate(keys, copy, fails=True).error
     migrate(keys, copy, mappings=["key", "value", "headers"], verifymigration=True)
     assert [message.value() for message in broker.messages(copy)] == [b"", None]
 
@@ -241,7 +241,9 @@ def test_a_failed_write_counts_what_was_confirmed(broker):
 def test_an_unconfirmed_message_is_in_doubt(broker):
     keys = broker.keys(**TEXT, sparkoptions={"kafka.delivery.timeout.ms": 300})
     load = end("destination", keys).load(pa.schema([("value", pa.string())]), is_spread=False)
-    load._end = load._end.model_copy(update={"bootstrapservers": [f"127.0.0.1:{free_port()}"]})
+    load._config = load._config.model_copy(
+        update={"bootstrapservers": [f"127.0.0.1:{free_port()}"]}
+    )
     with pytest.raises(GraphferryError, match=r"timed out.*refused"):
         load.write([pa.record_batch({"value": ["a"]})])
     assert (load.stored, load.in_doubt) == (0, 1)
@@ -293,7 +295,7 @@ def test_a_jaas_line_becomes_a_hidden_login_over_tls(broker):
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [
-        ({"isstream": "true"}, "isstream is not supported: a run ends. Schedule it"),
+        ({"isstream": "true"}, "isstream is not supported: a run .* does not stream. Schedule it"),
         ({"truststorepath": "a.jks"}, "keytool -importkeystore -srckeystore a.jks"),
         ({"schemaregistries": ""}, "give schemaregistries, or set keyformat"),
         ({"keysubjectnamingstrategy": "RecordNameStrategy"}, "needs keysubjectrecordname"),

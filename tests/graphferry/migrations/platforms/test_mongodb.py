@@ -108,7 +108,7 @@ def test_json_that_bson_cannot_hold_is_refused_unquoted(text):
     [
         ({"cluster": "mongodb://me:secret@a"}, "not a URL"),
         ({"pre_migrate_command": "db.c.drop()"}, "in a command, expected JSON"),
-        ({"sparkoptions": {"pipeline": "[{$out: 'x'}]"}}, "cannot write"),
+        ({"sparkoptions": {"pipeline": "[{$out: 'x'}]"}}, "would write more than once"),
         ({"sparkoptions": {"spark.mongodb.input.uri": "x"}}, "give cluster"),
         ({"sparkoptions": {"writeConcern.w": 0}}, "writeConcern.w"),
         ({"sparkoptions": {"pipelin": "[]"}}, "Did you mean pipeline"),
@@ -264,7 +264,7 @@ def test_a_capped_collection_may_drop_only_older_documents(mongodb, ids, fails):
     migrate(memory([{"_id": 1}, {"_id": 2}]), keys)
     result = migrate(memory([{"_id": one} for one in ids]), keys, fails=fails)
     is_whole = set(ids) <= {document["_id"] for document in stored(mongodb, keys)}
-    assert (is_whole, "It is capped" in (result.error or "")) == (not fails, fails)
+    assert (is_whole, "collection is capped" in (result.error or "")) == (not fails, fails)
 
 
 @outside
@@ -326,7 +326,7 @@ def test_whole_documents_travel_as_text(mongodb):
 @pytest.mark.parametrize(
     ("texts", "reason"),
     [
-        (["[1]"], "The column j has a value that is no document"),
+        (["[1]"], "The column j has a value that is not a document"),
         (["{_id: 1}", "{_id: NumberDecimal('1.0')}"], "Two rows have the same _id"),
         (["{t: {$timestamp: {t: 0, i: 0}}}"], "The field t has an empty Timestamp"),
         (["{_id: {$gt: 0}}"], "$gt"),

@@ -16,7 +16,7 @@ from graph_core.config import files
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.platform_api import MissingError, RetryableError
-from graphferry.migrations.platforms.s3 import bucket
+from graphferry.migrations.platforms.s3 import store as s3_store
 from graphferry.migrations.platforms.shared.files import block_io
 from graphferry.migrations.rows import scan_of
 from tests.support.migrations import end, memory, migrate, table_of
@@ -62,7 +62,7 @@ def test_a_folder_is_not_a_prefix_of_its_neighbour(s3):
 
 def test_a_large_file_goes_up_is_copied_and_comes_down_in_parts(s3, monkeypatch):
     monkeypatch.setattr(block_io, "BLOCK_BYTES", 5 << 20)
-    monkeypatch.setattr(bucket, "COPY", TransferConfig(5 << 20, 2, 5 << 20))
+    monkeypatch.setattr(s3_store, "COPY", TransferConfig(5 << 20, 2, 5 << 20))
     random, keys = Random(1), s3.folder(enable_server_side_encryption="true")
     table = pa.table({"id": range(60), "data": [random.randbytes(100_000) for _ in range(60)]})
     migrate(memory(table), keys)
@@ -139,7 +139,7 @@ def test_a_login_needs_only_to_list_get_put_and_delete(mocked, monkeypatch):
         migrate(memory(ROWS), keys, verifymigration=True)
     assert table_of(mocked[1]).to_pylist() == ROWS
 
-    monkeypatch.setattr(bucket, "COPY", TransferConfig(multipart_threshold=1))
+    monkeypatch.setattr(s3_store, "COPY", TransferConfig(multipart_threshold=1))
     with end("destination", keys).store.create("bkt/staged") as file:
         file.write(bytes(block_io.BLOCK_BYTES + 1))
     end("destination", keys).store.publish("bkt/staged", "bkt/large")

@@ -159,7 +159,7 @@ def test_a_value_that_would_be_rounded_is_refused(sf, kind, value):
 def test_limits_that_fakesnow_does_not_model(sf, column, kept, changed):
     from graphferry.migrations.platforms.snowflake.columns import Column
 
-    spelt = partial(Column("V", *column).spelt, field=pa.field("v", pa.string()))
+    spelt = partial(Column("V", *column).to_text, field=pa.field("v", pa.string()))
     assert spelt(pa.array([kept]))[0].as_py().startswith(kept.replace(" ", "T"))
     with pytest.raises(Exception, match="The column V has a value"):
         spelt(pa.array([changed]))
@@ -256,7 +256,7 @@ def test_the_login_has_its_options_and_no_telemetry_or_probing(sf):
         ({"options": {"continue_on_error": "on"}}, "continue_on_error is not supported: it drops"),
         ({"options": {"column_mapping": "order"}}, "always go by name"),
         ({"options": {"sfWarehous": "W"}}, "Did you mean sfWarehouse"),
-        ({"options": {"preactions": "select 1; use role R"}}, "a session of their own"),
+        ({"options": {"preactions": "select 1; use role R"}}, "their own session"),
         ({"table": "(select 1) x"}, "table must be a name"),
         ({"url": "http://127.0.0.1"}, "expected a host"),
     ],

@@ -1,1 +1,1 @@
-"""Folders of files as sources and destinations, on a disk, in S3 or over SFTP."""
+"""Reads and writes folders of files: the code that the disk, S3 and SFTP share."""

@@ -1,4 +1,4 @@
-"""The keys and the behaviour that the platforms of files share."""
+"""The source and destination classes that all file platforms extend."""
 
 import posixpath
 import re
@@ -30,14 +30,16 @@ from graphferry.migrations.platforms.shared.save_modes import SaveModeDestinatio
 from graphferry.migrations.syntax.section import Names, Positive
 
 _PART = re.compile(r"part-|\d{6}_\d")
-"""How Spark, Hadoop, Hive and we name the files of a dataset."""
+"""The start of a part file's name, as Spark, Hadoop, Hive and graphferry write it."""
 
 
 class Files(PlatformConfig, FormatKeys):
+    """A path in a store of files, and the files' format."""
+
     READING_KEYS = frozenset({"schema", "sparkoptions.skipRows", "sparkoptions.skipEmptyRows"})
 
     isstream: bool = False
-    """Only false. Schedule the job to follow a folder."""
+    """Must be false. To pick up new files, schedule the job."""
 
     @field_validator("isstream")
     @classmethod
@@ -53,10 +55,11 @@ class Files(PlatformConfig, FormatKeys):
     @property
     @abstractmethod
     def root(self) -> str:
-        """The path as the store takes it, with no slash at its end."""
+        """The path in the store's own form, with no trailing slash."""
 
     @property
     def server(self) -> str:
+        """Identifies the server, if there is one."""
         return ""
 
     def _scan(self, keys: FormatKeys, *, has_whole_objects: bool = False) -> Scan:
@@ -89,6 +92,8 @@ def _read(
 
 
 class FileSource(Files, Source):
+    """A file, a folder or a pattern of files, as a source."""
+
     _has_whole_objects: bool = False
 
     def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
@@ -105,10 +110,12 @@ class FileSource(Files, Source):
 
 
 class FileDestination(Files, SaveModeDestination):
+    """A file or a folder of part files, as a destination."""
+
     groupbyfields: Names = ()
-    """Columns whose values name folders, as in a=1/b=2."""
+    """Columns to partition by. Their values become folder names, as in a=1/b=2."""
     coalescefilecount: Positive | None = None
-    """How many files each folder gets. Otherwise one, or on Spark one for each task but for CSV."""
+    """How many files each folder gets. By default one; on Spark, one per task, except for CSV."""
 
     @property
     def is_one_file(self) -> bool:
@@ -130,24 +137,27 @@ class FileDestination(Files, SaveModeDestination):
         return replace(scan, schema=pa.schema(fields))
 
     def disturbs(self, source: Source) -> bool:
-        """Never: files are listed first, and none is touched until the last row is staged."""
+        """Always false, since files are listed first and none changes until all rows are staged.
+
+        It raises if Overwrite would remove the source.
+        """
         if isinstance(source, Files) and self.savemode == "Overwrite":
             with self.explaining_errors():
-                self._spare(source)
+                self._check_keeps(source)
         return False
 
-    def _spare(self, source: Files) -> None:
+    def _check_keeps(self, source: Files) -> None:
         if (source.platform, source.server) != (self.platform, self.server):
             return
-        inner, outer = (self.store.resolve(end.root) for end in (source, self))
+        inner, outer = (self.store.resolve(config.root) for config in (source, self))
         if inner != outer and is_within(inner, outer):
             raise GraphferryError(
                 f"Overwrite would remove the source {source.location}, which is inside it. "
-                "Write to another folder, or give both ends the same path."
+                "Write to another folder, or give the source and the destination the same path."
             )
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
-        """JSON passes to JSON as it is written."""
+        """Copies JSON rows to JSON files as they are written, without parsing them into columns."""
         if not isinstance(source, FileSource) or self.groupbyfields or source.commands("pre"):
             return source, self
         is_json = all(e.fileformat == "json" and e.has_json_values for e in (source, self))
@@ -162,7 +172,7 @@ class FileDestination(Files, SaveModeDestination):
         layout, store, root = self._layout(schema), self.store, self.root
         own = store.find(root)
         if self.is_one_file and own and own.is_folder:
-            raise GraphferryError("It is a folder. To write part files, end the path with a slash.")
+            raise GraphferryError("The path is a folder. To write part files, end it with a slash.")
         is_file = self.is_one_file or bool(own and not own.is_folder)
         entries = [] if is_file and (not own or own.size) else listing.entries_in(store, root)
         is_file, old = is_file and not entries, listing.data_in(root, entries)
@@ -174,7 +184,7 @@ class FileDestination(Files, SaveModeDestination):
             return FileLoad(store, path, layout, is_spread=is_spread, may_exist=may_exist)
         listing.refuse_tables(root, entries)
         if self.savemode == "Append":
-            keys = self.beside(self._parts_among(old), layout.in_files)
+            keys = self.for_appending(self._parts_among(old), layout.in_files)
             layout = layout._replace(format=keys.format)
             return FolderLoad(store, root, layout, is_spread=is_spread, old=None)
         if self.savemode == "Overwrite":
@@ -194,15 +204,15 @@ class FileDestination(Files, SaveModeDestination):
         name = posixpath.basename(self.root)
         if self.savemode == "Append" or self.groupbyfields or (self.coalescefilecount or 1) > 1:
             raise GraphferryError(
-                "It is a file, and Append, groupbyfields and coalescefilecount need a folder."
+                "The path is a file, and Append, groupbyfields and coalescefilecount need a folder."
             )
         if not (self.is_one_file or listing.is_of_format(name, self.fileformat)):
-            raise GraphferryError(f"It is a file that is not named like {self.fileformat}.")
+            raise GraphferryError(f"The path is a file with no {self.fileformat} extension.")
         codec = listing.codec(self.format.suffix)
         if self.fileformat in ("csv", "json") and listing.codec(name) != codec:
             ending = f"in .{codec}" if codec else "with no codec"
             raise GraphferryError(
-                f"Its name must end {ending}, or sparkoptions.compression must match the name."
+                f"The file's name must end {ending}, or sparkoptions.compression must match it."
             )
 
     def _parts_among(self, old: list[Entry]) -> list[File]:
@@ -210,15 +220,15 @@ class FileDestination(Files, SaveModeDestination):
         for entry in parts:
             if not listing.is_of_format(entry.name, self.fileformat):
                 raise GraphferryError(
-                    f"It holds {entry.name}, and with {self.fileformat} files added, it could not "
-                    "be read. Write to another folder, or set savemode to Overwrite."
+                    f"The folder holds {entry.name}, and could not be read with {self.fileformat} "
+                    "files added. Write to another folder, or set savemode to Overwrite."
                 )
         store, alike = self.store, [e for e in old if listing.is_of_format(e.name, self.fileformat)]
         return [store.file(entry) for entry in parts or alike if entry.size]
 
     def _check_overwrite(self, old: list[Entry]) -> None:
         advice = "Give the rows a folder of their own."
-        if self.store.is_precious(self.root):
+        if self.store.is_protected(self.root):
             raise GraphferryError(
                 f"Overwrite does not empty a root, a home or the working directory. {advice}"
             )

@@ -1,4 +1,4 @@
-"""Files on a server, which are fetched and sent in blocks, so that memory stays flat."""
+"""Downloads and uploads remote files in blocks, so that memory use stays bounded."""
 
 import io
 from collections.abc import Callable
@@ -42,12 +42,12 @@ class _Download(io.RawIOBase):
 
 
 def download(size: int, fetch: Callable[[int, int], bytes]) -> BinaryIO:
-    """`fetch` takes an offset and a length."""
+    """Opens a remote file as a seekable stream. `fetch` takes an offset and a length."""
     return io.BufferedReader(_Download(size, fetch), 64 << 10)
 
 
 class Upload(io.RawIOBase):
-    """Passes full blocks to `send`. The last bytes always remain in `rest`."""
+    """A writable stream that passes each full block to `send`. The last bytes stay in `rest`."""
 
     def __init__(self, send: Callable[[bytes], None]) -> None:
         self._send, self.rest, self.blocks = send, bytearray(), 0

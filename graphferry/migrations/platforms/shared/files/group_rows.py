@@ -1,4 +1,4 @@
-"""Sorts rows into their folders on a temporary file, so that one part is open at a time."""
+"""Groups rows by partition folder in a temporary file, so that one part is open at a time."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,13 +17,13 @@ from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches
 from graphferry.migrations.platforms.shared.files import partitions
 
 PLACE = pa.field("graphferry_place", pa.int64())
-"""One more column, which says how many rows came before this one."""
+"""An extra column with each row's position, for error messages."""
 
 
 def parts(
     batches: Batches, columns: Sequence[str], count: int, schema: pa.Schema
 ) -> Iterator[tuple[str, Batches]]:
-    """Each folder's rows in `count` even parts. Read each before the next.
+    """Yields each folder's rows, in `count` even parts. Read each part before taking the next.
 
     The rows have the columns of `schema`, and then PLACE.
     """
@@ -54,7 +54,7 @@ def _tables(batches: Batches) -> Iterator[pa.Table]:
 
 
 def _flat(table: pa.Table) -> pa.Table:
-    """A slice of a view or of a dictionary would bring all of the column's text with it."""
+    """Converts views and dictionaries to plain arrays. A slice of one would carry all its text."""
     for place, field in enumerate(table.schema):
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
         if kind in (pa.string_view(), pa.binary_view()) or (
@@ -88,7 +88,7 @@ def _by_folder(table: pa.Table, columns: Sequence[str]) -> Iterator[tuple[str, p
 
 
 def _reread(file: IO[bytes], offsets: list[int]) -> Batches:
-    """Joins the scraps that many folders make of each batch."""
+    """Reads one folder's rows back, and joins the small pieces into full batches."""
 
     def scraps() -> Batches:
         for offset in offsets:

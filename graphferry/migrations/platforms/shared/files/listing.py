@@ -1,4 +1,4 @@
-"""Which files a path stands for."""
+"""Lists the data files that a path or a pattern refers to."""
 
 import posixpath
 import re
@@ -13,8 +13,8 @@ from graphferry.migrations.platform_api import MissingError, RetryableError
 from graphferry.migrations.platforms.shared.files import commit_log, partitions
 from graphferry.migrations.platforms.shared.files.store import (
     ChangedError,
-    Enters,
     Entry,
+    Filter,
     Store,
     below,
     is_hidden,
@@ -33,11 +33,15 @@ _OTHER_EXTENSIONS = {
 
 
 def codec(name: str) -> str:
+    """The file name's compression extension, if it has one."""
     return found[1] if (found := _CODEC.search(name.lower())) else ""
 
 
 def extension(name: str) -> str:
-    """Without that of its compression. The end of events.2024 or part-0.c000 is none."""
+    """The file name's format extension, before any compression extension.
+
+    Only letters count, so events.2024 and part-0.c000 have none.
+    """
     found = posixpath.splitext(_CODEC.sub("", name.lower()))[1][1:]
     return found if found.isalpha() else ""
 
@@ -49,9 +53,13 @@ def is_of_format(name: str, fileformat: str) -> bool:
 
 
 def entries_in(
-    store: Store, folder: str, start: str = "", enters: Enters | None = None
+    store: Store, folder: str, start: str = "", enters: Filter | None = None
 ) -> list[Entry]:
-    """The files that count, hidden ones too. A commit during a listing would tear it."""
+    """Lists a folder's committed files, hidden ones too.
+
+    It lists until two listings agree, since a commit in the middle of one would make it
+    inconsistent.
+    """
     places = [folder] if start else []
     above = folder
     while partitions.is_partition(posixpath.basename(above)):
@@ -61,7 +69,7 @@ def entries_in(
         plans = [entry for place in places for entry in store.walk(place, commit_log.PREFIX)]
         listed = list(store.walk(folder, start, enters))
         try:
-            found = set(commit_log.counting(store, plans + listed)).intersection(listed)
+            found = set(commit_log.committed(store, plans + listed)).intersection(listed)
         except ChangedError:
             continue
         ours = {e.path for e in found if commit_log.RUN.search(e.name) and not is_hidden(e.name)}
@@ -72,10 +80,12 @@ def entries_in(
 
 
 def data_in(folder: str, entries: Sequence[Entry]) -> list[Entry]:
+    """Filters out hidden files."""
     return [e for e in entries if not any(map(is_hidden, below(folder, e.path).split("/")))]
 
 
 def refuse_tables(folder: str, entries: Sequence[Entry]) -> None:
+    """Raises for a Delta, Hudi or streaming table, whose log decides which files are valid."""
     if logs := _TABLE_LOGS.intersection(below(folder, e.path).split("/")[0] for e in entries):
         raise GraphferryError(
             f"The folder is a table whose {logs.pop()} says which of its files count. "
@@ -84,7 +94,10 @@ def refuse_tables(folder: str, entries: Sequence[Entry]) -> None:
 
 
 def files_of(store: Store, path: str, fileformat: str) -> tuple[str, list[Entry]]:
-    """Gives them after the folder below which names like a=1 are columns."""
+    """Returns the base folder and the files to read.
+
+    Folders like a=1 below the base are columns.
+    """
     own = store.find(path)
     is_file = own is not None and not own.is_folder
     # In S3, an empty object may stand for the folder of the same name.
@@ -133,7 +146,7 @@ def _steps(path: str) -> list[str]:
 
 
 def _check(file: Entry, inner: str, path: str, fileformat: str) -> None:
-    """A file is read or refused, and never passed over."""
+    """Raises for a file that does not look like data, so that none is silently skipped."""
     if not all(map(partitions.is_partition, inner.split("/")[:-1])):
         raise GraphferryError(
             f"{file.path} is in a subfolder that is not named like column=value. End the path "
@@ -145,5 +158,5 @@ def _check(file: Entry, inner: str, path: str, fileformat: str) -> None:
     if not (is_vague or is_asked_for or is_of_format(file.name, fileformat)):
         raise GraphferryError(
             f"{file.path} is not named like a {fileformat} file. Move it, or choose the files "
-            f"with a pattern: end the path with /**/*.{fileformat}, say."
+            f"with a pattern, such as a path that ends with /**/*.{fileformat}."
         )

@@ -1,4 +1,4 @@
-"""Rows are staged in hidden files, which a commit turns into one file or a folder of parts."""
+"""Writes rows to hidden staged files, and commits them as one file or a folder of part files."""
 
 import posixpath
 import re
@@ -19,8 +19,8 @@ from graphferry.migrations.platforms.shared.files import commit_log, group_rows,
 from graphferry.migrations.platforms.shared.files.store import Entry, Store, Tree, below
 
 _SIDECAR = re.compile(r"\..*\.crc|_(common_)?metadata|_(committed|started)_.*|.*_\$folder\$")
-"""What other writers keep about the files of a folder. It goes with them."""
-_RIVAL = "Another run changed it at the same time."
+"""Other writers' metadata about a folder's files. Overwrite removes it with them."""
+_CONFLICT = "Another run wrote to this path at the same time."
 _GONE = (
     "Staged files have gone. Another run took over, or the workers of a cluster do not share "
     "this folder."
@@ -28,20 +28,25 @@ _GONE = (
 
 
 class Staged(NamedTuple):
+    """A staged file, with its partition folder and its number of rows."""
+
     path: str
     partition: str
     rows: int
 
 
 class Layout(NamedTuple):
+    """How rows are laid out in files: the format, the partition columns and the number of files."""
+
     format: Format
     schema: pa.Schema
     columns: Sequence[str]
     files: int | None
-    """Files in each folder. None gives one for each task."""
+    """The number of files in each folder. None gives one for each task."""
 
     @property
     def in_files(self) -> pa.Schema:
+        """The columns that are stored in the files, and not in folder names."""
         return pa.schema([field for field in self.schema if field.name not in self.columns])
 
 
@@ -66,11 +71,9 @@ class _Staging(Load):
         return [self._part(partition, rows) for partition, rows in parts]
 
     def _part(self, partition: str, batches: Batches, *, is_in_order: bool = False) -> Staged:
-        path, layout = self._own(token_hex(8)), self._layout
-        with (
-            self._store.create(path) as out,
-            layout.format.writing(Sink(out), layout.in_files) as write,
-        ):
+        path, schema = self._own(token_hex(8)), self._layout.in_files
+        writing = self._layout.format.writing
+        with self._store.create(path) as out, writing(Sink(out), schema) as write:
 
             def send(batch: pa.RecordBatch) -> None:
                 write(batch if is_in_order else batch.drop_columns(group_rows.PLACE.name))
@@ -92,7 +95,7 @@ class _Staging(Load):
         return Staged(path, partition, rows)
 
     def _relay(self, batches: Batches) -> Staged:
-        """Tasks cannot share a file, so they pass their rows on to the commit."""
+        """Stages a task's rows as Arrow for the commit to format, since tasks share no file."""
         path = self._own(token_hex(8))
         with self._store.create(path) as out, pa.ipc.new_stream(out, self._layout.schema) as writer:
             for batch in batches:
@@ -126,6 +129,8 @@ class _Staging(Load):
 
 
 class FileLoad(_Staging):
+    """A load that writes one file, and publishes it atomically."""
+
     def __init__(
         self, store: Store, path: str, layout: Layout, *, is_spread: bool, may_exist: bool
     ) -> None:
@@ -135,31 +140,33 @@ class FileLoad(_Staging):
     def commit(self, receipts: Sequence[list[Staged]]) -> None:
         (part,) = self._parts(receipts) or [self._empty_part()]
         if not self._may_exist and self._store.find(self._path):
-            raise RetryableError(_RIVAL)
+            raise RetryableError(_CONFLICT)
         self.in_doubt = part.rows
         self._publish(part.path, self._path)
         self.stored, self.in_doubt = part.rows, 0
 
     def close(self) -> None:
         with suppress(PermissionError):  # A drop box may take files and not list them.
-            commit_log.settle(self._store, self._folder, self._run)
-            commit_log.heal(self._store, self._folder)
+            commit_log.finish_or_undo(self._store, self._folder, self._run)
+            commit_log.recover(self._store, self._folder)
         if self._is_new:
             self._store.prune(self._folder)
 
 
 class FolderLoad(_Staging):
+    """A load that adds part files to a folder or replaces its files, through the commit log."""
+
     def __init__(
         self, store: Store, folder: str, layout: Layout, *, is_spread: bool, old: list[Entry] | None
     ) -> None:
-        """`old` is what the new files replace. None adds them to whatever is there."""
+        """`old` lists the files to replace. With None, the new files are appended."""
         super().__init__(store, folder, layout, is_spread)
         self._old, self._is_done = old, False
         self._adding: list[str] = []
 
     def commit(self, receipts: Sequence[list[Staged]]) -> None:
         store, folder, parts = self._store, self._folder, self._parts(receipts)
-        commit_log.heal(store, folder, sparing=self._run)
+        commit_log.recover(store, folder, sparing=self._run)
         if not parts and self._old is None and self._has_data():
             self._is_done = True
             return
@@ -196,7 +203,10 @@ class FolderLoad(_Staging):
         return bool(listing.data_in(self._folder, listing.entries_in(self._store, self._folder)))
 
     def _begin(self, staged: dict[str, str]) -> bool:
-        """Gives True if the store could replace the folder in one step."""
+        """Starts the commit.
+
+        Returns True if the store has already replaced the folder atomically.
+        """
         store, folder = self._store, self._folder
         if self._old is None:
             commit_log.begin(store, folder, self._run, list(staged), [])
@@ -208,7 +218,7 @@ class FolderLoad(_Staging):
         others = [own for run, own in commit_log.runs(store, folder).items() if run != self._run]
         entries = listing.entries_in(store, folder)
         if any("plan" in own for own in others) or listing.data_in(folder, entries) != self._old:
-            raise RetryableError(_RIVAL)
+            raise RetryableError(_CONFLICT)
         kept = {below(folder, e.path) for e in set(entries).difference(self._old, sidecars)}
         is_all_ours = all(name == listing.SUCCESS or self._run in name for name in kept)
         return bool(self._old) and is_all_ours and store.swap(folder, staged)
@@ -216,7 +226,7 @@ class FolderLoad(_Staging):
     def close(self) -> None:
         store, folder = self._store, self._folder
         commit_log.discard(store, folder, self._adding)  # A run that took over may have missed one.
-        commit_log.settle(store, folder, self._run)
+        commit_log.finish_or_undo(store, folder, self._run)
         if self._is_done:
             with store.create(posixpath.join(folder, listing.SUCCESS)):
                 pass

@@ -1,4 +1,4 @@
-"""Columns that are kept in the names of folders, as in year=2024/country=NZ."""
+"""Writes and parses Hive-style partition folders, such as year=2024/country=NZ."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -22,13 +22,16 @@ def is_partition(name: str) -> bool:
 
 
 def folder_of(columns: Sequence[str], texts: Iterable[str | None]) -> str:
-    """Ends with a slash, unless there are no columns."""
+    """The partition folder for these values. It ends with a slash, unless there are no columns."""
     return "".join(f"{_name(*pair)}/" for pair in zip(columns, texts, strict=True))
 
 
 def path_of(folder: str, stem: str) -> str:
-    """Spark fails on a folder `a=`, and files empty text under null. So do we, and the file's name
-    says how many folders up the null is really empty text."""
+    """Joins a partition folder and a file's stem.
+
+    Spark fails on a folder `a=`, and so stores empty text under null. We do too, and add to the
+    file's name how many folders up the null is really empty text.
+    """
     upwards = enumerate(reversed(folder.split("/")[:-1]), 1)
     marks = "".join(f".empty{level}" for level, name in upwards if name.endswith("="))
     return folder.replace("=/", f"={NULL}/") + stem + marks
@@ -50,7 +53,7 @@ def _escaped(text: str) -> str:
 
 
 def values_of(path: str) -> Values:
-    """From the path of a file, below the folder that is read."""
+    """Parses the partition values in a file's path, relative to the folder that is read."""
     *folders, file = path.split("/")
     found: Values = {}
     for place, name in enumerate(folders):
@@ -74,7 +77,7 @@ def schema_of(found: Sequence[Values]) -> pa.Schema:
 
 
 def _type_of(distinct: set[str | None]) -> pa.DataType:
-    """Only a type that spells every value as its folder does, so 007 stays text."""
+    """Infers a partition column's type. It must reproduce each value's text, so 007 stays text."""
     texts = pa.array(distinct - {None}, pa.string())
     for kind in (pa.int64(), pa.date32()):
         with suppress(casting.InexactError):
@@ -84,7 +87,7 @@ def _type_of(distinct: set[str | None]) -> pa.DataType:
 
 
 def filled(batch: pa.RecordBatch, found: Values, schema: pa.Schema) -> pa.RecordBatch:
-    """Some writers keep the column in the file as well, and then the file's value counts."""
+    """Adds the partition columns to a batch. If the file has such a column too, its values win."""
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     for field in schema:
         if field.name not in columns or columns[field.name].null_count == len(batch):

@@ -1,4 +1,4 @@
-"""The few things that a place which keeps files must do."""
+"""The interface of a place that stores files: a disk, S3 or an SFTP server."""
 
 import posixpath
 from abc import ABC, abstractmethod
@@ -11,17 +11,20 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.formats.base import File
 from graphferry.migrations.platform_api import RetryableError
 
-Enters = Callable[[str], bool]
+Filter = Callable[[str], bool]
+"""Says whether a listing should descend into a folder."""
 FOLDER_MARKER = "_$folder$"
-"""Ends the empty object with which EMR marks a folder in S3. A download brings it along."""
+"""The suffix of the empty object that marks a folder in EMR's S3. Downloads include it."""
 
 
 class Entry(NamedTuple):
+    """A file or a folder in a listing."""
+
     path: str
     size: int
     modified: float
     stamp: str
-    """Changes when the content does."""
+    """A version tag, which changes when the content does."""
     is_folder: bool = False
     is_linked: bool = False
     """It is a symbolic link, or lies behind one."""
@@ -32,66 +35,82 @@ class Entry(NamedTuple):
 
 
 class ChangedError(RetryableError):
+    """A file was changed or removed after it was listed."""
+
     def __init__(self, entry: Entry) -> None:
         super().__init__(f"{entry.path} was changed or removed while it was being read.")
 
 
 class Store(ABC):
-    """It can be pickled, and shared by threads. Folders are made as files need them."""
+    """A place that stores files.
+
+    It can be pickled, and shared by threads. It creates folders as files need them.
+    """
 
     AT_ONCE = 1
-    """How many files are worth publishing at once."""
+    """How many files to publish in parallel."""
 
     @abstractmethod
-    def find(self, path: str) -> Entry | None: ...
+    def find(self, path: str) -> Entry | None:
+        """Returns the entry at this path, if there is one."""
 
     @abstractmethod
-    def walk(self, folder: str, start: str = "", enters: Enters | None = None) -> Iterator[Entry]:
-        """The files under the names that have this start. A hidden folder may stand for its own."""
+    def walk(self, folder: str, start: str = "", enters: Filter | None = None) -> Iterator[Entry]:
+        """Lists, recursively, the files under the names in `folder` that begin with `start`.
+
+        A hidden folder may be listed in place of its files.
+        """
 
     @abstractmethod
     def open(self, entry: Entry) -> AbstractContextManager[BinaryIO]:
-        """Raises ChangedError, at the latest on leaving, unless the file is as it was listed."""
+        """Opens a file for reading.
+
+        Raises ChangedError, at the latest on exit, if it has changed.
+        """
 
     def file(self, entry: Entry) -> File:
         """The entry, as a format reads it."""
         return File(entry.path, entry.size, partial(self.open, entry))
 
     @abstractmethod
-    def create(self, path: str) -> AbstractContextManager[BinaryIO]: ...
+    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
+        """Opens a new file for writing."""
 
     @abstractmethod
     def publish(self, staged: str, path: str) -> None:
-        """In one step. The staged file may remain. Raises FileNotFoundError if it has gone."""
+        """Atomically puts a staged file at its final path.
+
+        The staged file may remain. Raises FileNotFoundError if it has gone.
+        """
 
     @abstractmethod
     def remove(self, paths: Iterable[str]) -> None:
-        """A file may have gone already."""
+        """Removes the files. One that is missing is no error."""
 
     def prune(self, folder: str) -> None:  # noqa: B027
         """Removes the folder if it is empty."""
 
     def resolve(self, path: str) -> str:
-        """Its one spelling."""
+        """Returns the canonical form of the path."""
         return path
 
     @abstractmethod
-    def is_precious(self, folder: str) -> bool:
-        """A root, a home or the like, which is no dataset whatever it holds."""
+    def is_protected(self, folder: str) -> bool:
+        """Whether the folder is a root, a home or the like, which must never be emptied."""
 
     def swap(self, folder: str, staged_by_name: Mapping[str, str]) -> bool:
-        """Replaces the whole folder in one step, or gives False and changes nothing."""
+        """Replaces the whole folder atomically, or returns False and changes nothing."""
         return False
 
 
 class Tree(Store):
-    """A store with real folders."""
+    """A store with real folders, which are listed one at a time."""
 
     @abstractmethod
     def children(self, folder: str) -> Iterable[Entry]:
-        """Links are followed. A folder that is missing has none."""
+        """Lists one folder, and follows links. A missing folder is empty."""
 
-    def walk(self, folder: str, start: str = "", enters: Enters | None = None) -> Iterator[Entry]:
+    def walk(self, folder: str, start: str = "", enters: Filter | None = None) -> Iterator[Entry]:
         for entry in self.children(folder):
             if not entry.name.startswith(start):
                 continue
@@ -105,7 +124,7 @@ class Tree(Store):
 
 
 def is_hidden(name: str) -> bool:
-    """As for Spark, to which _id=1 is a folder of rows."""
+    """Whether Spark would skip this name. A partition folder such as _id=1 is not hidden."""
     is_marker = name.endswith(FOLDER_MARKER)
     return is_marker or name.startswith(".") or (name.startswith("_") and "=" not in name)
 
@@ -115,4 +134,5 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def below(folder: str, path: str) -> str:
+    """The path, relative to the folder."""
     return path[len(folder) :].lstrip("/")

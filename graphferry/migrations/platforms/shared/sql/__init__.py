@@ -1,1 +1,1 @@
-"""What the relational platforms share."""
+"""Reads and writes tables: the code that all SQL databases share."""

@@ -1,4 +1,4 @@
-"""Tests for values that a database would change without a word."""
+"""Finds values that a database would silently round, truncate or alter."""
 
 import re
 from collections.abc import Callable
@@ -11,42 +11,55 @@ import pyarrow.compute as pc
 from graphferry.migrations.arrow import values
 
 Check = Callable[[pa.Array], pa.Array]
-"""Marks such values. It can be pickled."""
+"""Returns true for each value that the database would change. It can be pickled."""
 
 
 def each(is_changed: Callable[[str], bool]) -> Check:
+    """A check that calls a function on the text of each value."""
     return partial(_each, is_changed)
 
 
 def containing(pattern: str) -> Check:
+    """A check for values whose text contains the pattern."""
     return partial(_contains, pattern)
 
 
 def unlike(pattern: str) -> Check:
+    """A check for values whose whole text does not match the pattern."""
     return each(partial(_is_unlike, re.compile(pattern)))
 
 
 def finer_than(digits: int) -> Check:
-    """More digits of a second than the column keeps."""
+    """A check for times with more fractional digits than the column keeps."""
     return containing(rf"\.\d{{{digits}}}\d*[1-9]")
 
 
 def longer_number(digits: int | None, scale: int | None) -> Check:
-    """More digits in all, or after the point. A negative scale rounds whole digits."""
+    """A check for numbers with too many digits, in all or after the point.
+
+    A negative scale rounds whole digits.
+    """
     return each(partial(_is_rounded, digits, scale))
 
 
 def unencodable(encoding: str, most_bytes: int | None = None) -> Check:
+    """A check for text that the encoding lacks, or that needs more than `most_bytes`."""
     return each(partial(_is_unencodable, encoding, most_bytes))
 
 
 def longer_than(length: int) -> Check:
-    """Databases refuse long text themselves, unless all that they cut off is spaces."""
+    """A check for values over this length.
+
+    Databases reject long text themselves, but silently drop trailing spaces to make it fit.
+    """
     return partial(_is_longer, length)
 
 
 def padded_to(length: int) -> Check:
-    """Spaces at the end of a shorter value cannot be told from the padding."""
+    """A check for values that padding to a fixed length would change.
+
+    Trailing spaces of a shorter value cannot be told from the padding.
+    """
     return partial(_is_padded, length)
 
 

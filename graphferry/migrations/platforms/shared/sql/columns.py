@@ -1,4 +1,4 @@
-"""What a column of a database holds, and the refusal of values that it would change."""
+"""Converts values for one column of a database, and rejects those that it would change."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -20,20 +20,23 @@ from graphferry.migrations.platforms.shared.sql.checks import Check, longer_numb
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a table or query: its types, how to select it, and the checks on its values."""
+
     name: str
     declared: str
-    """The type, in the database's words."""
+    """The SQL type, as the database names it."""
     kind: pa.DataType
+    """The Arrow type."""
     checks: tuple[Check, ...] = ()
     select: str = "{}"
-    """The expression that reads it without loss."""
+    """The SQL expression that reads the column without loss. `{}` stands for its name."""
     fallback: pa.DataType | None = None
-    """The type if some value does not fit `kind`. With the null type, the values decide."""
+    """The Arrow type to use if some value does not fit `kind`. Null means: infer it."""
     metadata: dict[Any, str] | None = None
     decode: Callable[[bytes], Any] | None = None
-    """Makes a value of the bytes that `select` gives."""
+    """Converts the bytes that `select` returns to a value."""
     is_json_text: bool = False
-    """It is read as text, and takes only JSON."""
+    """The column is read as text, but accepts only valid JSON."""
 
     @property
     def field(self) -> pa.Field:
@@ -44,10 +47,11 @@ class Column:
         return self.is_json_text or values.is_json(self.kind)
 
     def zoned(self) -> "Column":
-        """As it is read for a store that keeps each time's own offset."""
+        """The column as it is read for a destination that keeps each time's UTC offset."""
         return self
 
     def fit(self, array: pa.Array) -> pa.Array:
+        """Casts values to the column's type for writing. Raises if any would change."""
         try:
             result = _cast(array, self.kind, self.name)
         except InexactError:
@@ -61,10 +65,11 @@ class Column:
         return result
 
     def refusal(self) -> GraphferryError:
+        """The error for a value that the column cannot hold exactly."""
         return InexactError(self.name, self.declared)
 
     def array(self, found: Sequence[Any]) -> pa.Array:
-        """Takes a driver's values. JSON comes from a driver as text."""
+        """Converts the driver's values to Arrow. JSON comes from a driver as text."""
         if self.decode:
             try:
                 found = [None if data is None else self.decode(data) for data in found]
@@ -81,8 +86,11 @@ class Column:
         return casting.from_values(found, self.kind, self.name)
 
 
-class Survey:
-    """Finds the type of a column whose declaration does not settle it."""
+Columns = Sequence[Column]
+
+
+class TypeSurvey:
+    """Infers a column's Arrow type from all its values, where its SQL type allows several."""
 
     def __init__(self, column: Column) -> None:
         self._column, self._shape, self._fits = column, Shape(), True
@@ -113,7 +121,10 @@ class Survey:
 
 
 def _cast(array: pa.Array, kind: pa.DataType, name: str) -> pa.Array:
-    """Text does not fit if it has more digits than a float keeps, or a key of JSON twice."""
+    """Casts exactly.
+
+    It also rejects text with more digits than a float keeps, or a repeated JSON key.
+    """
     if types.is_dictionary(array.type):
         array = array.dictionary_decode()
     result = casting.cast(array, kind, name)
@@ -135,6 +146,6 @@ def _refuse_repeats(name: str, members: list[tuple[str, Any]]) -> None:
 
 
 def any_number(name: str, declared: str, digits: int, scale: int | None = None) -> Column:
-    """A decimal whose point floats. Its usual Arrow type is the one that Spark gives it."""
+    """A decimal column with no fixed scale. It is read as Spark reads it, if the values fit."""
     check = longer_number(digits, scale)
     return Column(name, declared, pa.decimal128(38, 10), (check,), fallback=pa.null())

@@ -1,4 +1,4 @@
-"""A relational database: all that reading and writing need to know of one, with the usual ways."""
+"""The base class of SQL databases: what reading and writing need, with standard defaults."""
 
 import re
 from abc import abstractmethod
@@ -14,118 +14,129 @@ from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches, QueryCommands, Scan
 from graphferry.migrations.platforms.shared.sql import sql_types
-from graphferry.migrations.platforms.shared.sql.columns import Column, Survey
+from graphferry.migrations.platforms.shared.sql.columns import Column, Columns, TypeSurvey
 from graphferry.migrations.platforms.shared.sql.names import Table, quoted, table_named
 from graphferry.migrations.platforms.shared.sql.options import JdbcOptions
 
-CONNECT_SECONDS, LOCK_SECONDS, SILENT_SECONDS = 30, 600, 6 * 3600
+LOCK_SECONDS, SILENT_SECONDS = 600, 6 * 3600
 _STATEMENT_SIZE, _MOST_ROWS = 500_000, 1000
-"""Of one INSERT. MySQL limits the first, and SQL Server the second."""
+"""The most characters and rows in one INSERT. MySQL limits the first, SQL Server the second."""
 _NOTED_TYPE = re.compile(r"(time\w*|datetime\w+|vector)(\(\d+\))?( with (local )?time zone)?", re.I)
-"""The types that a source may note for a new table of its own kind. A note may come from a file."""
+"""The SQL types that a source may note in a field's metadata, for a new table.
+
+Only these are trusted, since the metadata may come from a file.
+"""
 _SHARED = {"domain", "typeforteradata"}
 
 Connection = Any
-"""Of Python's database API."""
+"""A DB-API connection."""
 
 
 class Database(QueryCommands):
+    """An SQL database. A subclass connects, and overrides what differs from standard SQL."""
+
     TYPES: ClassVar[dict[str, str]]
-    """For new tables, by `columns.family`. A family that is not here is stored as text."""
+    """The SQL types of new columns, by `sql_types.family`. Any other family is stored as text."""
     MOST_DIGITS: ClassVar[tuple[int, int]] = (38, 38)
-    """Of a decimal: in all, and after the point."""
+    """The greatest precision and scale of a decimal."""
     SESSION: ClassVar[tuple[str, ...]] = ()
+    """Statements that run first on each connection."""
     HAS_DDL_ROLLBACK: ClassVar[bool] = False
     WRITERS_BLOCK_READERS: ClassVar[bool] = False
     TABLE_OPTIONS: ClassVar[str] = ""
     MOMENT: ClassVar[str] = "timestamp '{}'"
+    """The form of a timestamp literal."""
     TO_UTC: ClassVar[str] = "{} at time zone 'UTC'"
     COPY_ROWS: ClassVar[str] = "insert into {table} ({names}) select {names} from {other}"
 
     table: str = ""
-    """A name, or schema.name. A source may have `(select …) x`."""
+    """The table's name, or schema.name. A source may also give a query, as `(select …) x`."""
     jdbcoptions: JdbcOptions = JdbcOptions()
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        """Each database puts up with the keys that DataPull's jobs give to all of them."""
+        """Ignores other databases' keys, which DataPull's jobs give to all of them."""
         super().__pydantic_init_subclass__(**options)
         cls.IGNORED = (cls.IGNORED | _SHARED) - {f.alias or n for n, f in cls.model_fields.items()}
 
     @property
     @abstractmethod
-    def home(self) -> str:
-        """Names the database, with no secret."""
+    def address(self) -> str:
+        """Identifies the database, without any secret."""
 
     @abstractmethod
-    def connect(self, *, autocommit: bool) -> Connection: ...
+    def connect(self, *, autocommit: bool) -> Connection:
+        """Opens a connection. `connected` also sets its session up."""
 
     @abstractmethod
     def exists(self, connection: Connection, table: Table) -> bool: ...
 
     @abstractmethod
     def describe(self, connection: Connection, relation: str) -> list[Column]:
-        """The columns of whatever may follow FROM."""
+        """Lists the columns of a table or subquery, given as it would follow FROM."""
 
     @abstractmethod
     def check_overwrite(self, connection: Connection, table: Table) -> None:
-        """Raises OverwriteError unless deleting its rows is known to leave other tables alone."""
+        """Raises OverwriteError unless deleting its rows is known to change no other table."""
 
     def own_rows(self, connection: Connection, table: Table) -> str:
-        """What follows FROM to reach the table's rows, and no other table's."""
-        return self.spelt(table)
+        """The FROM clause for this table's rows, without those of tables that inherit from it."""
+        return self.sql_name(table)
 
     def hides_rows(self, connection: Connection, table: Table) -> bool:
-        """Whether a security policy may keep some of its rows from this login."""
+        """Whether row-level security may hide some of the table's rows from this login."""
         return False
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
-        """For writing."""
-        return self.describe(connection, self.spelt(table))
+        """Lists the table's columns, with the checks that writing to them needs."""
+        return self.describe(connection, self.sql_name(table))
 
     def generated(self, connection: Connection, table: Table) -> list[str]:
-        """The columns that are computed from others, and take no values."""
+        """Lists the generated columns, which cannot be written."""
         return []
 
     def fold(self, name: str) -> str:
+        """Changes the case of an unquoted name as the database does."""
         return name
 
     def quote(self, name: str) -> str:
         return quoted(name)
 
     def escape(self, text: str) -> str:
-        """For a place between single quotes."""
+        """Escapes text for use between single quotes."""
         return text.replace("'", "''")
 
-    def spelt(self, table: Table) -> str:
+    def sql_name(self, table: Table) -> str:
+        """The table's full name, quoted for SQL."""
         return ".".join(map(self.quote, (*table.within, table.name)))
 
-    def listed(self, columns: Sequence[Column]) -> str:
+    def name_list(self, columns: Columns) -> str:
         return ", ".join(self.quote(column.name) for column in columns)
 
     @property
-    def named(self) -> Table:
+    def table_name(self) -> Table:
         return table_named(self.table, self.fold)
 
     @property
     def location(self) -> str:
         try:
-            return f"{self.home}/{self.named}"
+            return f"{self.address}/{self.table_name}"
         except ValueError:
-            return f"{self.home}/(query)"
+            return f"{self.address}/(query)"
 
     @property
-    def patience(self) -> int:
-        """Seconds to wait for a reply."""
+    def timeout(self) -> int:
+        """How many seconds to wait for a reply."""
         return self.jdbcoptions.querytimeout or SILENT_SECONDS
 
     @contextmanager
     def connected(self, *, autocommit: bool = False) -> Iterator[Connection]:
-        """What is not committed by the end is rolled back."""
+        """Opens a connection and closes it afterwards, which rolls back what is not committed."""
         with closing(self.connect(autocommit=autocommit)) as connection:
-            yield self.prepared(connection, autocommit=autocommit)
+            yield self.set_up(connection, autocommit=autocommit)
 
-    def prepared(self, connection: Connection, *, autocommit: bool = False) -> Connection:
+    def set_up(self, connection: Connection, *, autocommit: bool = False) -> Connection:
+        """Runs the job's and the database's session statements on a new connection."""
         for statement in filter(None, (self.jdbcoptions.sessioninitstatement, *self.SESSION)):
             self.run_script(connection, statement)
             if not autocommit:
@@ -133,17 +144,23 @@ class Database(QueryCommands):
         return connection
 
     def run(self, connection: Connection, statement: str, *parameters: Any) -> Any:
-        """Gives the cursor. With no parameters, drivers leave `%` and `:x` alone."""
+        """Executes a statement and returns its cursor.
+
+        Without parameters, drivers leave `%` and `:x` alone.
+        """
         cursor = connection.cursor()
         cursor.execute(statement, *([parameters] if parameters else []))
         return cursor
 
-    def listing(self, connection: Connection, query: str, *parameters: Any) -> list[Any]:
-        """The first value of each row."""
+    def scalars(self, connection: Connection, query: str, *parameters: Any) -> list[Any]:
+        """Runs a query and returns the first value of each row."""
         return [row[0] for row in self.run(connection, query, *parameters).fetchall()]
 
     def run_script(self, connection: Connection, script: str) -> None:
-        """A later statement's error shows only when its result is asked for."""
+        """Executes one or more statements.
+
+        It fetches every result, since only that raises a later statement's error.
+        """
         cursor = self.run(connection, script)
         while hasattr(cursor, "nextset") and cursor.nextset():
             pass
@@ -153,27 +170,29 @@ class Database(QueryCommands):
             self.run_script(connection, command)
             connection.commit()
 
-    def scanned(self, relation: str, columns: list[Column], conditions: Sequence[str]) -> Scan:
-        """Each condition makes a partition."""
+    def make_scan(self, relation: str, columns: list[Column], conditions: Sequence[str]) -> Scan:
+        """Makes a scan with one partition for each condition, or a single one if there are none."""
         select = self.select(columns, relation)
         selects = [f"{select} where {condition}" for condition in conditions] or [select]
         partitions = [partial(self.read, one, columns) for one in selects]
         return Scan(pa.schema(c.field for c in columns), partitions, is_ordered=not conditions)
 
-    def select(self, columns: Sequence[Column], relation: str) -> str:
+    def select(self, columns: Columns, relation: str) -> str:
         picked = ", ".join(column.select.format(self.quote(column.name)) for column in columns)
         return f"select {picked} from {relation}\n"
 
-    def settled(self, connection: Connection, relation: str, columns: list[Column]) -> list[Column]:
-        """For reading. Where a declared type does not settle Arrow's, all the values do."""
+    def resolve_types(
+        self, connection: Connection, relation: str, columns: Columns
+    ) -> list[Column]:
+        """Resolves the Arrow types that the SQL types leave open, by reading all those values."""
         unsure = [column for column in columns if column.fallback is not None]
-        surveys = {column.name: Survey(column) for column in unsure}
+        surveys = {column.name: TypeSurvey(column) for column in unsure}
         for found in self.fetch(connection, self.select(unsure, relation)) if unsure else ():
             for survey, some in zip(surveys.values(), found, strict=True):
                 survey.see(some)
         return [surveys[c.name].result() if c.name in surveys else c for c in columns]
 
-    def read(self, select: str, columns: Sequence[Column]) -> Batches:
+    def read(self, select: str, columns: Columns) -> Batches:
         schema = pa.schema(column.field for column in columns)
 
         def as_batch(rows: list[Any]) -> pa.RecordBatch:
@@ -184,11 +203,14 @@ class Database(QueryCommands):
             yield from bad_rows.converted(self._pages(connection, select), as_batch)
 
     def fetch(self, connection: Connection, select: str) -> Iterator[list[Sequence[Any]]]:
-        """Gives the values by column."""
+        """Runs a query and yields each page of rows as a list of columns."""
         return (list(zip(*rows, strict=True)) for rows in self._pages(connection, select))
 
     def _pages(self, connection: Connection, select: str) -> Iterator[list[Any]]:
-        """It takes few rows at first, since they may be large."""
+        """Yields pages of rows, sized by their bytes.
+
+        The first is small, since rows may be large.
+        """
         cursor, count = self.stream(connection, select), 16
         most = min(self.jdbcoptions.fetchsize or BATCH_ROWS, BATCH_ROWS)
         while rows := cursor.fetchmany(min(count, most)):
@@ -198,10 +220,11 @@ class Database(QueryCommands):
             yield rows
 
     def stream(self, connection: Connection, select: str) -> Any:
+        """Runs a query and returns a cursor that does not hold all rows in memory."""
         return self.run(connection, select)
 
     def declare(self, connection: Connection, field: pa.Field) -> str:
-        """The type of a new column."""
+        """Chooses the SQL type of a new column."""
         noted: str = (field.metadata or {}).get(f"{self.platform}.type".encode(), b"").decode()
         if _NOTED_TYPE.fullmatch(noted):
             return noted
@@ -216,20 +239,23 @@ class Database(QueryCommands):
         return self.TYPES["decimal"].format(digits, scale) if fits else self.TYPES["text"]
 
     def definition(self, connection: Connection, types: dict[str, str], key: str) -> str:
-        """The columns of a new table. `key` names one more, for a server that demands a key."""
+        """The column list of CREATE TABLE.
+
+        `key` names an extra column, if the server demands a key.
+        """
         return ", ".join(f"{self.quote(name)} {kind}" for name, kind in types.items())
 
     def begin(self, connection: Connection) -> None:
-        """Most drivers begin a transaction by themselves."""
+        """Begins the transaction of a load. Most drivers do that by themselves."""
 
-    def expect(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        """Runs before rows go into these columns."""
+    def before_insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        """Checks the table and prepares the session, before rows go into these columns."""
 
-    def catch_up(self, connection: Connection, table: Table, columns: Sequence[Column]) -> None:
-        """Moves the counters of these columns past their values, if the database does not."""
+    def advance_sequences(self, connection: Connection, table: Table, columns: Columns) -> None:
+        """Moves these columns' sequences past the inserted values, if the database does not."""
 
     def insert(
-        self, connection: Connection, table: Table, columns: Sequence[Column], batches: Batches
+        self, connection: Connection, table: Table, columns: Columns, batches: Batches
     ) -> None:
         statement = self.insertion(table, columns)
         for before, rows in self.bound_rows(columns, batches):
@@ -243,7 +269,7 @@ class Database(QueryCommands):
     def naming_rows(
         self, before: int, count: int, find: Callable[[Exception], int | None] = lambda _: None
     ) -> Iterator[None]:
-        """Says which rows the database refused. `find` may give the place of the one among them."""
+        """Adds row numbers to a database's error. `find` may say which of the rows was rejected."""
         try:
             yield
         except Exception as error:
@@ -252,13 +278,13 @@ class Database(QueryCommands):
             where = (before, count) if (place := find(error)) is None else (before + place, 1)
             raise bad_rows.at_rows(self.explain(error), *where) from error
 
-    def spelt_rows(
-        self, columns: Sequence[Column], batches: Batches, spell: Callable[[Sequence[Any]], str]
+    def literal_rows(
+        self, columns: Columns, batches: Batches, render: Callable[[Sequence[Any]], str]
     ) -> Iterator[tuple[int, list[str]]]:
-        """As `bound_rows`, for drivers that send no parameters. `spell` gives a row's literals."""
+        """Like `bound_rows`, but yields SQL literals, for drivers that send no parameters."""
         for before, rows in self.bound_rows(columns, batches):
             waiting, size = list[str](), 0
-            for place, row in enumerate(map(spell, rows)):
+            for place, row in enumerate(map(render, rows)):
                 if waiting and (size + len(row) > _STATEMENT_SIZE or len(waiting) == _MOST_ROWS):
                     yield before + place - len(waiting), waiting
                     waiting, size = [], 0
@@ -266,16 +292,14 @@ class Database(QueryCommands):
                 size += len(row)
             yield before + len(rows) - len(waiting), waiting
 
-    def insert_into(self, table: Table, columns: Sequence[Column]) -> str:
-        return f"insert into {self.spelt(table)} ({self.listed(columns)}) values "
+    def insert_into(self, table: Table, columns: Columns) -> str:
+        return f"insert into {self.sql_name(table)} ({self.name_list(columns)}) values "
 
-    def insertion(self, table: Table, columns: Sequence[Column]) -> str:
+    def insertion(self, table: Table, columns: Columns) -> str:
         return f"{self.insert_into(table, columns)}({', '.join('?' * len(columns))})"
 
-    def bound_rows(
-        self, columns: Sequence[Column], batches: Batches
-    ) -> Iterator[tuple[int, list[Any]]]:
-        """The rows of each statement, after the number of rows that went before them."""
+    def bound_rows(self, columns: Columns, batches: Batches) -> Iterator[tuple[int, list[Any]]]:
+        """Yields the number of rows so far and the parameter rows, for each INSERT."""
 
         def bound(batch: pa.RecordBatch) -> list[Any]:
             return list(zip(*map(self.bind, columns, batch.columns), strict=True))
@@ -287,7 +311,7 @@ class Database(QueryCommands):
             before += len(rows)
 
     def bind(self, column: Column, array: pa.Array) -> list[Any]:
-        """The values for the driver."""
+        """Converts a column's values to the driver's parameters."""
         array = column.fit(array)
         if pa.types.is_decimal(column.kind) and values.is_text(array.type):
             return [text and Decimal(text) for text in array.to_pylist()]
@@ -296,15 +320,16 @@ class Database(QueryCommands):
         except (OverflowError, ValueError):  # Python's years end at 1 and at 9999.
             raise column.refusal() from None
 
-    def empty(self, connection: Connection, table: Table) -> None:
-        """Unlike TRUNCATE, this can be rolled back everywhere."""
+    def delete_rows(self, connection: Connection, table: Table) -> None:
+        """Deletes all rows. Unlike TRUNCATE, DELETE can be rolled back in every database."""
         self.run(connection, f"delete from {self.own_rows(connection, table)}")
 
-    def change(self, connection: Connection, statement: str) -> None:
-        """Runs DDL."""
+    def run_ddl(self, connection: Connection, statement: str) -> None:
+        """Runs DDL, and commits it if the database cannot roll it back."""
         self.run(connection, statement)
         if not self.HAS_DDL_ROLLBACK:
             connection.commit()
 
     def rename(self, connection: Connection, table: Table, to: Table) -> None:
-        self.change(connection, f"alter table {self.spelt(table)} rename to {self.quote(to.name)}")
+        statement = f"alter table {self.sql_name(table)} rename to {self.quote(to.name)}"
+        self.run_ddl(connection, statement)

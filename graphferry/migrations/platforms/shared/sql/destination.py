@@ -1,4 +1,4 @@
-"""A table as a destination: its save modes, and how it is read back."""
+"""Writes to an SQL table: applies the save mode, starts the load, and reads the rows back."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -17,6 +17,8 @@ from graphferry.migrations.platforms.shared.sql.overwrite import HIDDEN_ROWS, Ov
 
 
 class SqlDestination(Database, SaveModeDestination):
+    """A table in an SQL database, as a destination."""
+
     NESTS_AS_JSON = True
 
     @model_validator(mode="after")
@@ -27,35 +29,39 @@ class SqlDestination(Database, SaveModeDestination):
         return self
 
     def disturbs(self, source: Source) -> bool:
-        """A query may read this table, and must not meet it half overwritten."""
-        if not isinstance(source, Database) or source.home != self.home:
+        """Whether all rows must be read before any is written.
+
+        That is so if writing blocks readers, or if the source may read the table that is
+        overwritten.
+        """
+        if not isinstance(source, Database) or source.address != self.address:
             return False
-        may_read_it = source.location in (self.location, f"{self.home}/(query)")
+        may_read_it = source.location in (self.location, f"{self.address}/(query)")
         return self.WRITERS_BLOCK_READERS or (may_read_it and self.savemode == "Overwrite")
 
     def read_back(self) -> Scan:
         with self.connected() as connection:
-            if not self.exists(connection, self.named):
-                raise MissingError(f"There is no table {self.named}.")
-            relation = self.own_rows(connection, self.named)
-            as_json = {c.name for c in self.columns(connection, self.named) if c.is_json_text}
+            if not self.exists(connection, self.table_name):
+                raise MissingError(f"There is no table {self.table_name}.")
+            relation = self.own_rows(connection, self.table_name)
+            as_json = {c.name for c in self.columns(connection, self.table_name) if c.is_json_text}
             columns = [
                 replace(column, kind=values.JSON) if column.name in as_json else column.zoned()
                 for column in self.describe(connection, relation)
             ]
-            return self.scanned(relation, self.settled(connection, relation, columns), [])
+            return self.make_scan(relation, self.resolve_types(connection, relation, columns), [])
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
         with ExitStack() as stack:
             connection = stack.enter_context(self.connected())
             self.begin(connection)
-            exists = self.exists(connection, self.named)
+            exists = self.exists(connection, self.table_name)
             if exists and self.skips_existing("table"):
                 return None
             if exists and self.savemode == "Overwrite":
-                if self.hides_rows(connection, self.named):
+                if self.hides_rows(connection, self.table_name):
                     raise OverwriteError(HIDDEN_ROWS)
-                self.check_overwrite(connection, self.named)
+                self.check_overwrite(connection, self.table_name)
             load = TableLoad(self, self.savemode, connection, stack.pop_all())
             stack.callback(load.close)
             load.prepare(schema, exists=exists, is_spread=is_spread)

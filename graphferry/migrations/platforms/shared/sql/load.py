@@ -1,4 +1,4 @@
-"""Writes rows so that all of them show at once, or none."""
+"""Loads rows into an SQL table atomically: all of them become visible at once, or none."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -16,24 +16,30 @@ from graphferry.migrations.platforms.shared.sql.names import Table
 
 _ATTEMPT = pa.field("graphferry_attempt", pa.int64())
 _LISTED = 500
-"""Attempts in one statement. Oracle's lists end at 1,000."""
+"""The most attempt ids in one IN list. Oracle allows 1,000."""
 _KEPT = " Overwrite keeps the table's columns. To change them, drop it in a pre_migrate_command."
 
 
 class TableLoad(Load):
-    """A new table is filled under another name. Spread rows wait, marked with their attempt."""
+    """One load into a table, in a single transaction.
+
+    A new table is filled under a temporary name and then renamed. Spark's tasks write to a staging
+    table, each row marked with its attempt, and the commit copies the rows of the attempts that
+    succeeded.
+    """
 
     def __init__(self, database: Database, mode: str, connection: Connection, stack: ExitStack):
         self._database, self._mode = database, mode
         self._connection, self._stack = connection, stack
-        self._table = self._target = database.named
-        self._inbox: Table | None = None
+        self._table = self._target = database.table_name
+        self._staging: Table | None = None
         self._staged: list[Table] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_connection": None, "_stack": None}
 
     def prepare(self, schema: pa.Schema, *, exists: bool, is_spread: bool) -> None:
+        """Matches the rows' columns to the table's, and creates the temporary tables."""
         database, connection = self._database, self._connection
         if not exists:
             options = database.jdbcoptions.createtableoptions or database.TABLE_OPTIONS
@@ -52,8 +58,8 @@ class TableLoad(Load):
         if is_spread:
             types = {column.name: column.declared for column in self._columns}
             types[_ATTEMPT.name] = database.declare(connection, _ATTEMPT)
-            self._inbox = self._create(types, database.TABLE_OPTIONS, "graphferry_row")
-            self._mark = database.columns(connection, self._inbox)[-1]
+            self._staging = self._create(types, database.TABLE_OPTIONS, "graphferry_row")
+            self._mark = database.columns(connection, self._staging)[-1]
             connection.commit()
             self._stack.close()  # It might be idle for hours.
 
@@ -70,8 +76,8 @@ class TableLoad(Load):
         table = self._table._replace(name=database.fold(f"graphferry_{token_hex(8)}"))
         self._staged.append(table)
         columns = database.definition(self._connection, types, key)
-        statement = f"create table {database.spelt(table)} ({columns}) {options}"
-        database.change(self._connection, statement.strip())
+        statement = f"create table {database.sql_name(table)} ({columns}) {options}"
+        database.run_ddl(self._connection, statement.strip())
         return table
 
     def write(self, batches: Batches) -> tuple[int, int]:
@@ -81,19 +87,19 @@ class TableLoad(Load):
             for batch in batches:
                 sizes.append(len(batch))
                 batch = self._with_json(batch.select(self._places))
-                if self._inbox:
+                if self._staging:
                     batch = batch.append_column(_ATTEMPT, pa.repeat(attempt, len(batch)))
                 yield batch
 
-        if self._inbox:
+        if self._staging:
             with database.connected() as connection:
                 database.begin(connection)
                 columns = [*self._columns, self._mark]
-                database.expect(connection, self._inbox, columns)
-                database.insert(connection, self._inbox, columns, counted())
+                database.before_insert(connection, self._staging, columns)
+                database.insert(connection, self._staging, columns, counted())
                 connection.commit()
         else:
-            self._make_room()
+            self._prepare_target()
             database.insert(self._connection, self._target, self._columns, counted())
         return attempt, sum(sizes)
 
@@ -104,47 +110,47 @@ class TableLoad(Load):
                 batch = batch.set_column(place, field.with_type(array.type), array)
         return batch
 
-    def _make_room(self) -> None:
-        self._database.expect(self._connection, self._target, self._columns)
+    def _prepare_target(self) -> None:
+        self._database.before_insert(self._connection, self._target, self._columns)
         if self._mode == "Overwrite" and self._target == self._table:
-            self._database.empty(self._connection, self._table)
+            self._database.delete_rows(self._connection, self._table)
 
     def commit(self, receipts: Sequence[tuple[int, int]]) -> None:
         rows = sum(count for _, count in receipts)
-        if self._inbox:
-            self._gather(self._inbox, [attempt for attempt, _ in receipts], rows)
-        self._database.catch_up(self._connection, self._target, self._columns)
+        if self._staging:
+            self._copy_staged(self._staging, [attempt for attempt, _ in receipts], rows)
+        self._database.advance_sequences(self._connection, self._target, self._columns)
         if self._target != self._table and self._database.exists(self._connection, self._table):
-            raise RetryableError("Someone else made the table while it was being filled.")
+            raise RetryableError("Another process created the table during this load.")
         self.in_doubt = rows
         try:
-            self._show()
+            self._publish()
         except Exception as error:
             # A server that refuses has stored nothing. One that is gone may have.
             self.in_doubt *= self._database.is_retryable(error)
             raise
         self.stored, self.in_doubt = rows, 0
 
-    def _gather(self, inbox: Table, attempts: list[int], rows: int) -> None:
+    def _copy_staged(self, staging: Table, attempts: list[int], rows: int) -> None:
         database = self._database
         self._connection = self._stack.enter_context(database.connected())
         database.begin(self._connection)
-        self._make_room()
+        self._prepare_target()
         copy = database.COPY_ROWS.format(
-            table=database.spelt(self._target),
-            names=database.listed(self._columns),
-            other=database.spelt(inbox),
+            table=database.sql_name(self._target),
+            names=database.name_list(self._columns),
+            other=database.sql_name(staging),
         )
         for start in range(0, len(attempts), _LISTED):
             listed = ", ".join(map(str, attempts[start : start + _LISTED]))
             chosen = f"where {database.quote(_ATTEMPT.name)} in ({listed})"
-            count = f"select count(*) from {database.spelt(inbox)} {chosen}"
-            rows -= database.listing(self._connection, count)[0]
+            count = f"select count(*) from {database.sql_name(staging)} {chosen}"
+            rows -= database.scalars(self._connection, count)[0]
             database.run(self._connection, f"{copy} {chosen}")
         if rows:
-            raise GraphferryError("The staged rows are not those that the tasks reported.")
+            raise GraphferryError("The staging table does not have the rows that the tasks wrote.")
 
-    def _show(self) -> None:
+    def _publish(self) -> None:
         database, connection = self._database, self._connection
         if self._target != self._table:
             if not database.HAS_DDL_ROLLBACK:
@@ -161,4 +167,4 @@ class TableLoad(Load):
             with database.connected(autocommit=True) as connection:
                 for table in self._staged:
                     if database.exists(connection, table):
-                        database.run(connection, f"drop table {database.spelt(table)}")
+                        database.run(connection, f"drop table {database.sql_name(table)}")

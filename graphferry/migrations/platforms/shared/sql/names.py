@@ -1,4 +1,4 @@
-"""Names of tables and columns, as a job spells them."""
+"""Parses and quotes the names of tables and columns."""
 
 import re
 from collections.abc import Callable
@@ -9,6 +9,8 @@ _NAME = re.compile(rf"\s*(?:{_PART})(?:\.(?:{_PART})){{0,2}}\s*")
 
 
 class Table(NamedTuple):
+    """A table's name, without quotes."""
+
     within: tuple[str, ...]
     """The schema, or the database and the schema, if they were given."""
     name: str
@@ -22,7 +24,10 @@ class Table(NamedTuple):
 
 
 def table_named(text: str, fold: Callable[[str], str]) -> Table:
-    """`fold` is what the database does to a name that has no quotes. Raises ValueError."""
+    """Parses a name such as `shop."Old orders"`. Raises ValueError.
+
+    `fold` is what the database does to the case of an unquoted name.
+    """
     if not _NAME.fullmatch(text):
         raise ValueError(
             'table must be a name, as in orders, shop.orders or "Old orders". A source may also '
@@ -42,7 +47,7 @@ def unquoted(name: str, fold: Callable[[str], str] = str) -> str:
 
 
 def column_types(text: str) -> dict[str, str]:
-    """Reads `name varchar(20), price decimal(9, 2)`. Raises ValueError."""
+    """Parses `name varchar(20), price decimal(9, 2)` into types by name. Raises ValueError."""
     items = re.split(r",(?![^(]*\))", text) if text.strip() else []
     found = [re.fullmatch(rf"\s*({_PART})\s+(\S.*?)\s*", item, re.DOTALL) for item in items]
     if not all(found):

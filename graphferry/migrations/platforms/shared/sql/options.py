@@ -17,7 +17,7 @@ TUNING = frozenset(
     tcpkeepalive tmode type usecursorfetch usentlmv2 useserverprepstmts useunicode autoreconnect
     allowmultiqueries allowpublickeyretrieval sendstringparametersasunicode""".split()  # noqa: SIM905
 )
-"""Settings of Java's drivers, here or in a URL, on which no row depends."""
+"""JDBC settings that are ignored, here and in a URL, since they affect no row."""
 _INSTEAD = {
     "cascadetruncate": "it would empty other tables. Do that in a pre_migrate_command",
     "customschema": "cast the columns in sql, or in a query in table",
@@ -30,7 +30,10 @@ _INSTEAD = {
 
 
 class JdbcOptions(Options):
-    """Keys may be in any case, as in Spark."""
+    """The options of Spark's JDBC connector.
+
+    As in Spark, the letter case of a key does not matter.
+    """
 
     IGNORED = TUNING | {"isolationlevel", "pushdownpredicate", "pushdownaggregate", "pushdownlimit"}
 
@@ -41,18 +44,21 @@ class JdbcOptions(Options):
     truncate: bool = False
     """Has no effect, since Overwrite always keeps the table's definition."""
     sessioninitstatement: str = ""
-    """Runs first on each connection."""
+    """A statement to run first on each connection."""
     querytimeout: Annotated[int, Field(ge=0, le=2_000_000)] = 0
     """Seconds to wait for a statement."""
     createtablecolumntypes: str = ""
     """Types for some columns of a new table, as in `name varchar(20), price decimal(9, 2)`."""
     createtableoptions: str = ""
-    """Goes at the end of CREATE TABLE."""
+    """Text to add at the end of CREATE TABLE."""
     partitioncolumn: str = ""
-    """The same as `primarykey`. The next three are also the same as the source's."""
+    """The same as the source's `primarykey`."""
     lowerbound: str = ""
+    """The same as the source's `lowerBound`."""
     upperbound: str = ""
+    """The same as the source's `upperBound`."""
     numpartitions: Partitions | None = None
+    """The same as the source's `numPartitions`."""
 
     @property
     def chosen_types(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The reasons to refuse an Overwrite, which may change the named table's rows and nothing else."""
+"""Errors for an Overwrite that could change more than the named table's rows."""
 
 from graph_core.errors import GraphferryError
 
@@ -13,15 +13,17 @@ UNSEEN = (
 
 
 class OverwriteError(GraphferryError):
+    """Overwrite is refused, since it could affect other tables or leave rows behind."""
+
     def __init__(self, reason: str) -> None:
         super().__init__(
-            f"Overwrite {reason}. To go ahead as it is, delete the rows in a pre_migrate_command, "
-            "and Append."
+            f"Overwrite {reason}. To replace the rows anyway, delete them in a "
+            "pre_migrate_command, and use savemode Append."
         )
 
 
 def refuse_any(*reasons: tuple[object, str]) -> None:
-    """Takes pairs of what was found and the reason, and raises for the first that is true."""
+    """Raises OverwriteError for the first (condition, reason) pair whose condition is true."""
     for found, reason in reasons:
         if found:
             raise OverwriteError(reason)

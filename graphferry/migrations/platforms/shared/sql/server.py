@@ -1,4 +1,4 @@
-"""A database on a server: the keys that say where it is, or a JDBC URL in their place."""
+"""The connection settings of a database server, given as keys or as a JDBC URL."""
 
 import re
 import ssl
@@ -14,6 +14,7 @@ from graphferry.migrations.platforms.shared.sql.database import Database
 from graphferry.migrations.platforms.shared.sql.options import TUNING
 from graphferry.migrations.syntax.section import Password, Port
 
+CONNECT_SECONDS = 30
 ADDRESS = r"(?P<server>\[[\da-f:.]+\]|[\w.-]+)(?::(?P<port>\d+))?"
 _KEYS = {"user": "login", "password": "password", "sslrootcert": "sslcafile", "dbs_port": "port"}
 _KEYS |= {"database": "database", "databasename": "database", "portnumber": "port"}
@@ -23,20 +24,22 @@ _UNCHECKED = (("trustservercertificate", "true"), ("verifyservercertificate", "f
 
 
 class Server(Database, Login):
+    """An SQL database that is reached over the network, with a login and optional TLS."""
+
     ALIASES: ClassVar = Login.ALIASES | {"isWindowsAuthenticated": "iswindowsauthenticated"}
 
     PORT: ClassVar[int]
     URLS: ClassVar[tuple[str, ...]]
-    """Patterns, whose groups are keys and `properties`."""
+    """Regular expressions for its JDBC URLs. Their named groups are keys, or `properties`."""
     PROPERTIES: ClassVar[dict[str, str]] = {}
-    """More keys that a URL's properties stand for."""
+    """This database's own URL properties, and the keys that they set."""
     HAS_WINDOWS_LOGIN: ClassVar[bool] = False
 
     server: str = ""
     port: Port | None = None
     database: str = ""
     url: Password | None = None
-    """A JDBC URL. What it says wins over the other keys."""
+    """A JDBC URL. Its parts override the other keys."""
     sslenabled: bool = False
     """Require TLS, and check the server's certificate and name."""
     sslcafile: str = ""
@@ -53,7 +56,7 @@ class Server(Database, Login):
             return given | {"server": url}
         matches = (re.fullmatch(form, str(url).strip(), re.IGNORECASE) for form in cls.URLS)
         if not (found := next(filter(None, matches), None)):
-            raise ValueError("url is not a JDBC URL of this platform with one host. Give server")
+            raise ValueError("url must be this platform's JDBC URL, with one host. Or give server")
         keys = {key: value for key, value in found.groupdict().items() if value}
         keys |= {"sslenabled": "true"} if "sslenabled" in keys else {}
         keys["server"] = keys["server"].strip("[]")
@@ -69,7 +72,7 @@ class Server(Database, Login):
             elif name.lower() in _TLS:
                 keys |= {} if value.lower() in _OPTIONAL_TLS else {"sslenabled": True}
             elif setting in _UNCHECKED:
-                raise ValueError(f"url: certificates are checked. Drop {name}, and give sslcafile")
+                raise ValueError(f"url: {name} cannot turn certificate checks off. Give sslcafile")
             elif name.lower() not in TUNING | dict(_UNCHECKED).keys():
                 raise ValueError(
                     f"url: the property {name} is not supported. Drop it; a setting of the "
@@ -79,6 +82,7 @@ class Server(Database, Login):
 
     @classmethod
     def properties(cls, text: str) -> list[tuple[str, str]]:
+        """Splits the properties of a URL into names and values."""
         pairs = (item.partition("=") for item in text.split("&") if item)
         return [(name, unquote(value.replace("+", " "))) for name, _, value in pairs]
 
@@ -91,7 +95,7 @@ class Server(Database, Login):
         return self
 
     @property
-    def home(self) -> str:
+    def address(self) -> str:
         return f"{self.server}:{self.port or self.PORT}/{self.database}"
 
     @property
@@ -103,20 +107,23 @@ class Server(Database, Login):
         return self.sslenabled or bool(self.sslcafile)
 
     def tls(self) -> ssl.SSLContext:
-        return _trusting(self.authorities())
+        return _tls_context(self.ca_file())
 
-    def authorities(self) -> str:
-        """Drivers that bring their own OpenSSL do not find the system's."""
+    def ca_file(self) -> str:
+        """The path of the trusted CA certificates.
+
+        Drivers that bring their own OpenSSL do not find the system's by themselves.
+        """
         import certifi
 
         path = self.sslcafile or ssl.get_default_verify_paths().cafile or certifi.where()
         try:
-            _trusting(path)
+            _tls_context(path)
         except OSError:
             raise GraphferryError(f"sslcafile: {path} is not a PEM file of certificates.") from None
         return path
 
 
 @cache
-def _trusting(path: str) -> ssl.SSLContext:
+def _tls_context(path: str) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=path)

@@ -1,4 +1,4 @@
-"""Reads a table or a query, whole or in ranges of a column."""
+"""Reads an SQL table or query, whole or in parallel ranges of a column."""
 
 import re
 from contextlib import suppress
@@ -31,6 +31,8 @@ _ColumnType = Literal["int", "long", "float", "date", "string"]
 
 
 class Expression(JobSection):
+    """An `inlineexprforjdbc` placeholder: a query whose one value is put into other SQL."""
+
     sql: Name
     coltype: Annotated[_ColumnType, any_case(*get_args(_ColumnType))] = "string"
 
@@ -40,12 +42,14 @@ class Expression(JobSection):
 
 
 class SqlSource(Database, Source):
+    """A table or a query in an SQL database, as a source."""
+
     querys3sqlfile: IncludedFile | None = None
-    """A file with a query. It wins over `table`."""
+    """A file that holds a query. It overrides `table`."""
     primarykey: str = ""
-    """A column of numbers or times, by whose ranges the rows are read in parallel."""
+    """A numeric or time column. Ranges of it are read in parallel."""
     lower_bound: str = Field("", alias="lowerBound")
-    """The bounds only place the splits: rows outside them are read too."""
+    """Where the ranges start. The bounds only place the splits: rows outside them are read too."""
     upper_bound: str = Field("", alias="upperBound")
     num_partitions: Partitions | None = Field(None, alias="numPartitions")
     _offsets: Literal["drop", "keep", "refuse"] = "drop"
@@ -81,7 +85,7 @@ class SqlSource(Database, Source):
 
     @property
     def location(self) -> str:
-        return f"{self.home}/(query)" if self.querys3sqlfile else super().location
+        return f"{self.address}/(query)" if self.querys3sqlfile else super().location
 
     def execute(self, command: str) -> None:
         if _INLINE in command:
@@ -99,11 +103,15 @@ class SqlSource(Database, Source):
                 columns = [column.zoned() for column in columns]
             elif self._offsets == "refuse":
                 self._refuse_offsets(connection, relation, columns)
-            columns = self.settled(connection, relation, columns)
-            return self.scanned(relation, columns, self._ranges(connection, columns))
+            columns = self.resolve_types(connection, relation, columns)
+            return self.make_scan(relation, columns, self._ranges(connection, columns))
 
     def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
-        """Times pass with their offsets as text, in which a query could not compare them."""
+        """Keeps UTC offsets for a database of the same kind, and parses JSON for a document store.
+
+        Offsets travel as text, which `sql` could not compare, so a transformed job rejects them
+        instead.
+        """
         source = self.model_copy()
         source._parses_json = destination.holds_documents
         if destination.platform == self.platform:
@@ -118,7 +126,7 @@ class SqlSource(Database, Source):
                     raise times.offset_error(column.name, self.TO_UTC.format(column.name))
 
     def relation(self, connection: Connection) -> str:
-        """What follows FROM."""
+        """The table or subquery to read, as it follows FROM."""
         given = self.querys3sqlfile.read() if self.querys3sqlfile else self.table
         text = self._filled(connection, given).strip().rstrip(";")
         if re.fullmatch(r"\(.*\)\s*(as\s+)?\S+(?<!\))", text, re.DOTALL | re.IGNORECASE):
@@ -129,12 +137,12 @@ class SqlSource(Database, Source):
         if not self.exists(connection, table):
             typed = table_named(text, str)
             is_folded = typed != table and self.exists(connection, typed)
-            hint = f" To keep the letter case, write {self.spelt(typed)}." * is_folded
+            hint = f" To keep the letter case, write {self.sql_name(typed)}." * is_folded
             raise MissingError(f"There is no table {table}.{hint}")
         if self.hides_rows(connection, table):
             raise GraphferryError(
                 "Row-level security may hide rows from this login. To copy just those that it "
-                f"sees, give table as (select * from {self.spelt(table)}) x."
+                f"sees, give table as (select * from {self.sql_name(table)}) x."
             )
         return self.own_rows(connection, table)
 
@@ -149,7 +157,11 @@ class SqlSource(Database, Source):
         return text[:10] if expression.coltype == "date" else text
 
     def _filled(self, connection: Connection, text: str) -> str:
-        """A value stays a value: it is escaped between quotes, and must be a word outside them."""
+        """Fills in the `inlineexprforjdbc` placeholders.
+
+        To prevent SQL injection, a value is escaped between quotes, and must be a plain word
+        outside them.
+        """
         bodies: list[str] = []
         marked = placeholders.fill(text, {_INLINE: lambda body: bodies.append(body) or "\0"})  # type: ignore[func-returns-value]
         filled, *rest = marked.split("\0")
@@ -168,6 +180,7 @@ class SqlSource(Database, Source):
         return filled
 
     def _ranges(self, connection: Connection, columns: list[Column]) -> list[str]:
+        """The WHERE condition of each partition."""
         key, *bounds, count = self._split
         if not key:
             return []
@@ -190,11 +203,11 @@ class SqlSource(Database, Source):
                 "lowerBound and upperBound must be two numbers or two times, the lesser first."
             )
         cuts = [start + (end - start) * step // count for step in range(1, count)]
-        spelt = (
+        literals = (
             str(cut) if type(cut) is int else self.MOMENT.format(cut.isoformat(" ", "seconds"))
             for cut in cuts
         )
-        return list(dict.fromkeys(spelt))
+        return list(dict.fromkeys(literals))
 
 
 def _bound(text: str) -> Any:

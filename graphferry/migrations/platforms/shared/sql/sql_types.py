@@ -41,8 +41,11 @@ NEW_COLUMNS = {
 """The SQL type of a new column, by the `family` of its Arrow type."""
 
 
-def parts(declared: str) -> tuple[str, list[int]]:
-    """`TIMESTAMP(3) with time zone` gives `timestamp with time zone` and [3]."""
+def parse(declared: str) -> tuple[str, list[int]]:
+    """Splits an SQL type into its name and sizes.
+
+    `TIMESTAMP(3) with time zone` gives `timestamp with time zone` and [3].
+    """
     sizes = re.search(r"\(([\d\s,-]+)\)", declared)
     words = re.sub(r"\(.*\)", " ", declared.lower(), flags=re.DOTALL).split()
     return " ".join(words), [int(size) for size in sizes[1].split(",")] if sizes else []
@@ -54,7 +57,7 @@ def exact_decimal(precision: int, scale: int = 0) -> pa.DataType | None:
 
 
 def family(kind: pa.DataType) -> str:
-    """The key of an Arrow type in a database's table of types."""
+    """Classifies an Arrow type as one of the keys of `NEW_COLUMNS`, or as `json` or `int128`."""
     if types.is_dictionary(kind):
         return family(kind.value_type)
     if types.is_integer(kind):

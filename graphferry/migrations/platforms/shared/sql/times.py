@@ -1,4 +1,4 @@
-"""Times that hold more than Arrow's do: an offset of their own, or digits past the sixth."""
+"""Handles times that hold more than Arrow's do: a UTC offset, or over six fractional digits."""
 
 import re
 from dataclasses import dataclass, replace
@@ -20,14 +20,17 @@ IN_UTC = r"(Z|[+-]00:?00)$"
 
 @dataclass(frozen=True)
 class ExactTime(Column):
-    """It is written as ISO 8601 text, which is checked first so that the server guesses nothing."""
+    """A time column that is written as ISO 8601 text, to keep offsets and extra digits.
+
+    The text is validated first, so that the server never has to guess its meaning.
+    """
 
     with_offset: str = ""
     """If the column keeps offsets, the expression that reads it with them."""
 
     @classmethod
     def of(cls, column: Column, platform: str, with_offset: str) -> Self:
-        """Notes the type, so that a new table of the same platform can have it too."""
+        """Converts a column, and notes its SQL type so that a new table can have the same one."""
         noted = replace(column, metadata={f"{platform}.type": column.declared})
         return cls(**vars(noted), with_offset=with_offset)
 
@@ -52,14 +55,14 @@ class ExactTime(Column):
             raise self.refusal()
         coarse = self._in_microseconds(pc.replace_substring_regex(text, _EXTRA_DIGITS, r"\1"))
         try:
-            return pa.array(map(self._spelt, text.to_pylist(), coarse.to_pylist()), pa.string())
+            return pa.array(map(self._formatted, text.to_pylist(), coarse.to_pylist()), pa.string())
         except (OverflowError, ValueError):  # Python's years end at 1 and at 9999.
             raise self.refusal() from None
 
     def _in_microseconds(self, array: pa.Array) -> pa.Array:
         return Column(self.name, self.declared, self.kind).fit(array)
 
-    def _spelt(self, given: str, moment: datetime | None) -> str | None:
+    def _formatted(self, given: str, moment: datetime | None) -> str | None:
         if moment is None:
             return None
         if self.with_offset and (offset := _OFFSET.search(given)):
@@ -69,6 +72,7 @@ class ExactTime(Column):
 
 
 def offset_error(column: str, to_utc: str) -> GraphferryError:
+    """The error for times whose UTC offsets the job would lose."""
     return GraphferryError(
         f"The column {column} has times with an offset from UTC, which this job would lose. In a "
         f"query in table, read it as text to keep the offsets, or as {to_utc} to drop them."

@@ -48,7 +48,7 @@ def disk(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _little_patience(monkeypatch):
-    monkeypatch.setattr(commit_log, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(commit_log, "STALLED_SECONDS", 0)
 
 
 def ids(keys):

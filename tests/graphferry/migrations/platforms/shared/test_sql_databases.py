@@ -352,7 +352,7 @@ def test_a_table_that_appears_meanwhile_is_not_replaced(db):
     with closing(load):
         receipt = load.write(rows.to_batches())
         migrate(numbered(1), keys)
-        with pytest.raises(RetryableError, match="Someone else"):
+        with pytest.raises(RetryableError, match="Another process created"):
             load.commit([receipt])
     assert ids(db, keys["table"]) == [1]
 

@@ -32,7 +32,7 @@ def checked(role="source", **keys):
 )
 def test_a_url_gives_the_keys_and_hides_its_password(platform, url, expected):
     found = checked(platform=platform, url=f"jdbc:{url}")
-    assert (found.home, found.login, found.plain_password) == (expected, "u", "p&ss w")
+    assert (found.address, found.login, found.plain_password) == (expected, "u", "p&ss w")
     assert found.sslenabled
     assert "p&ss" not in secrets.scrub("p&ss w") + repr(found)
 
@@ -46,7 +46,7 @@ def test_more_forms_of_url():
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [
-        ({"url": "jdbc:mysql://h/d?password=private"}, "not a JDBC URL of this platform"),
+        ({"url": "jdbc:mysql://h/d?password=private"}, "must be this platform's JDBC URL"),
         ({"url": "jdbc:postgresql://a,b/d"}, "one host"),
         ({"url": "jdbc:postgresql://h/d?options=private"}, "property options is not supported"),
         (

@@ -1,4 +1,4 @@
-"""An SFTP server as a store of files."""
+"""Lists, reads, writes and renames files over SFTP."""
 
 import posixpath
 import stat
@@ -44,7 +44,9 @@ def _aside(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Server(Tree):
+class SftpStore(Tree):
+    """An SFTP server as a store of files."""
+
     account: Account
 
     def find(self, path: str) -> Entry | None:
@@ -113,7 +115,10 @@ class Server(Tree):
 
     @staticmethod
     def _replace(sftp: Any, staged: str, path: str) -> None:
-        """Without OpenSSH's extension, the old file steps aside, and `find` can bring it back."""
+        """Replaces a file, atomically if the server has OpenSSH's extension.
+
+        Otherwise the old file is first renamed aside, and `find` restores it if the run is killed.
+        """
         with suppress(OSError):
             sftp.posix_rename(staged, path)
             return
@@ -144,5 +149,5 @@ class Server(Tree):
         folder, name = posixpath.split(path)
         return posixpath.join(self.resolve(folder), name) if folder and name else path
 
-    def is_precious(self, folder: str) -> bool:
+    def is_protected(self, folder: str) -> bool:
         return is_within(self.resolve("."), self.resolve(folder))

@@ -1,4 +1,4 @@
-"""Which of an index's fields its documents' `_source` holds, by its mapping."""
+"""Works out, from an index's mapping, which fields its documents' `_source` keeps."""
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -28,7 +28,7 @@ def has_vectors(indices: JsonObject) -> bool:
 
 
 def is_picked(path: str, includes: Sequence[str], excludes: Sequence[str]) -> bool:
-    """A pattern that matches an object stands for all that is in it."""
+    """Whether the patterns select this path. One that matches an object covers all its fields."""
     steps = list(accumulate(path.split("."), "{}.{}".format))
     is_included = not includes or any(matches(step, includes) for step in steps)
     return is_included and not any(matches(step, excludes) for step in steps)

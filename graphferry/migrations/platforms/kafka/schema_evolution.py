@@ -1,4 +1,4 @@
-"""One Avro schema that reads several versions of a record, and loses no field of any."""
+"""Merges the versions of an Avro schema into one that reads them all and loses no field."""
 
 from typing import Any
 
@@ -7,7 +7,10 @@ _INNER = {"array": "items", "map": "values"}
 
 
 def merged(new: Any, old: Any) -> Any:
-    """Both have full names, as `fastavro.parse_schema` gives them. The newer one's types win."""
+    """Merges two schemas. Where their types differ, the newer one wins.
+
+    Both must have full names, as `fastavro.parse_schema` gives them.
+    """
     return _defined_once(_merged(new, old), set())
 
 
@@ -46,7 +49,7 @@ def _optional(field: dict[str, Any]) -> dict[str, Any]:
 
 
 def _defined_once(node: Any, seen: set[str]) -> Any:
-    """A type that moved from one field to another is now in both."""
+    """Replaces a repeated definition by its name. A type that moved between fields is in both."""
     if isinstance(node, list):
         return [_defined_once(branch, seen) for branch in node]
     if not isinstance(node, dict):

@@ -1,4 +1,4 @@
-"""S3 as a store of files. A path is a bucket, a slash and a key."""
+"""Lists, reads, writes and deletes S3 objects."""
 
 from base64 import b64encode
 from collections import defaultdict
@@ -19,8 +19,8 @@ from graphferry.migrations.platforms.shared.files import block_io
 from graphferry.migrations.platforms.shared.files.store import (
     FOLDER_MARKER,
     ChangedError,
-    Enters,
     Entry,
+    Filter,
     Store,
 )
 
@@ -43,7 +43,9 @@ def _body(data: bytes) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Buckets(Store):
+class S3Store(Store):
+    """S3 as a store of files. A path is a bucket, a slash and a key."""
+
     AT_ONCE = 8
 
     key_id: str
@@ -53,14 +55,17 @@ class Buckets(Store):
     settings: dict[str, str] = field(default_factory=dict)
     """The ACL and the encryption of every object that is written."""
     needs_acl: bool = False
-    """If not, the ACL is left out once S3 has refused it."""
+    """Whether the ACL is required. If not, it is left out once S3 has rejected it."""
 
     @property
     def client(self) -> Any:
         return s3_client(self.key_id, self.secret, self.endpoint, self.region)
 
     def _write(self, request: Callable[[dict[str, str]], Any]) -> Any:
-        """Another account's bucket may demand the ACL, and a login may lack s3:PutObjectAcl."""
+        """Sends a write request with the ACL, and again without it if that is forbidden.
+
+        Another account's bucket may demand the ACL, while a login may lack s3:PutObjectAcl.
+        """
         settings = dict(self.settings)
         try:
             return request(dict(settings))
@@ -84,7 +89,7 @@ class Buckets(Store):
         return Entry(path, found["ContentLength"], found["LastModified"].timestamp(), found["ETag"])
 
     def objects(self, folder: str, start: str = "") -> Iterator[Entry]:
-        """Includes the empty objects that stand for folders."""
+        """Lists all objects under a prefix, including the empty ones that mark folders."""
         bucket, key = place(folder).values()
         pages = self.client.get_paginator("list_objects_v2")
         for page in pages.paginate(Bucket=bucket, Prefix=f"{key}/{start}" if key else start):
@@ -93,7 +98,7 @@ class Buckets(Store):
                 is_folder = not item["Size"] and path.endswith(("/", FOLDER_MARKER))
                 yield Entry(path, item["Size"], modified, item["ETag"], is_folder)
 
-    def walk(self, folder: str, start: str = "", enters: Enters | None = None) -> Iterator[Entry]:
+    def walk(self, folder: str, start: str = "", enters: Filter | None = None) -> Iterator[Entry]:
         return (entry for entry in self.objects(folder, start) if not entry.is_folder)
 
     @contextmanager
@@ -166,5 +171,5 @@ class Buckets(Store):
                     if kept["Code"] != "NoSuchKey":
                         raise GraphferryError(f"Cannot delete {kept['Key']}: {kept['Code']}.")
 
-    def is_precious(self, folder: str) -> bool:
+    def is_protected(self, folder: str) -> bool:
         return not place(folder)["Key"]

@@ -1,4 +1,7 @@
-"""Keys and values as bytes. Avro has Confluent's frame: a zero, the schema's id, the datum."""
+"""Serializes and deserializes the keys and values of messages: as Avro, text or bytes.
+
+Avro uses Confluent's wire format: a zero byte, the schema's id in four bytes, and the datum.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
@@ -11,31 +14,31 @@ import pyarrow as pa
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import avro, values
 from graphferry.migrations.platform_api import MissingError
-from graphferry.migrations.platforms.kafka.evolution import merged
+from graphferry.migrations.platforms.kafka.schema_evolution import merged
 from graphferry.migrations.platforms.kafka.topic import Side, Topic
 
 _FRAME_BYTES = 5
 _RAW = ("bytes", {"type": "bytes"})
-"""Confluent's serialisers write these without Avro's length."""
+"""The schemas that Confluent's serializers write without Avro's length prefix."""
 
 
 class Decoder:
-    """It is pickled before it decodes anything."""
+    """Decodes the keys or the values of a topic. It can be pickled until it is first used."""
 
-    def __init__(self, end: Topic, side: Side) -> None:
-        self._end, self._side, self._subject = end, side, end.subject(side)
-        self._version = getattr(end, f"{side}schemaversion")
+    def __init__(self, config: Topic, side: Side) -> None:
+        self._config, self._side, self._subject = config, side, config.subject(side)
+        self._version = getattr(config, f"{side}schemaversion")
         self._writers: dict[bytes, Any] = {}
         self._may_round: set[bytes] = set()
         self._schema: Any = None
-        self._is_binary = end.format(side) == "binary"
+        self._is_binary = config.format(side) == "binary"
         self.type = pa.binary() if self._is_binary else pa.string()
-        if end.format(side) == "avro":
+        if config.format(side) == "avro":
             self._schema = self._reader_schema()
             self.type = avro.arrow_type(self._schema)
 
     def _reader_schema(self) -> Any:
-        registry = self._end.registry()
+        registry = self._config.registry()
         try:
             versions = [self._version] if self._version else registry.versions(self._subject)
         except MissingError as error:
@@ -43,14 +46,14 @@ class Decoder:
                 return "null"
             raise MissingError(f"Check valueformat and the subject's strategy. {error}") from None
         schemas = (registry.version(self._subject, version)[1] for version in reversed(versions))
-        return reduce(merged, map(_in_full, schemas))
+        return reduce(merged, map(_with_full_names, schemas))
 
     @cached_property
     def _converter(self) -> avro.Converter:
         return avro.Converter(self._schema)
 
     def one(self, data: bytes | None) -> Any:
-        """Raises ValueError, with the end of a sentence."""
+        """Decodes one key or value. A ValueError's text completes "The value at offset N …"."""
         if data is None or self._is_binary:
             return data
         try:
@@ -83,7 +86,7 @@ class Decoder:
         return datum
 
     def _writer_schema(self, number: int) -> Any:
-        writer = _in_full(self._end.registry().by_id(number))
+        writer = _with_full_names(self._config.registry().by_id(number))
         if writer == self._schema:
             return self._converter.parsed
         adds_fields = avro.arrow_type(merged(self._schema, writer)) != self.type
@@ -101,7 +104,7 @@ class Decoder:
 
 
 def _check_longs(written: Any, read: Any) -> None:
-    """Avro lets a later version make a long a double, and rounds what no double can hold."""
+    """Raises if a long was rounded, which Avro allows when a later version makes it a double."""
     found = {number for _, number in _numbers(read)}
     for name, number in _numbers(written):
         if type(number) is int and number not in found and float(number) in found:
@@ -122,30 +125,33 @@ def _numbers(datum: Any, name: str = "") -> Iterator[tuple[str, int | float]]:
         yield name, datum
 
 
-def _in_full(schema: Any) -> Any:
+def _with_full_names(schema: Any) -> Any:
     parsed: Any = fastavro.parse_schema(schema)
     is_marked = isinstance(parsed, dict)
     return {k: v for k, v in parsed.items() if not k.startswith("__")} if is_marked else parsed
 
 
 class Encoder:
-    def __init__(self, end: Topic, side: Side, column: pa.Field) -> None:
-        """Registers the column's type, if the subject has no schema."""
-        self._format, self._column = end.format(side), column.name
+    """Encodes a column as the keys or the values of messages."""
+
+    def __init__(self, config: Topic, side: Side, column: pa.Field) -> None:
+        """Fetches the subject's schema, or registers one for the column if there is none."""
+        self._format, self._column = config.format(side), column.name
         if self._format != "avro":
             fitting = "binary" if values.is_bytes(column.type) else "string"
             if self._format != fitting and column.type != pa.null():
                 raise GraphferryError(f"The column {column.name} needs {side}format {fitting}.")
             return
-        registry, subject = end.registry(), end.subject(side)
-        version = getattr(end, f"{side}schemaversion")
+        registry, subject = config.registry(), config.subject(side)
+        version = getattr(config, f"{side}schemaversion")
         try:
             number, self._schema = registry.version(subject, version)
         except MissingError:
             if version:
                 raise
-            name = getattr(end, f"{side}subjectrecordname") or side.title()
-            self._schema = _schema_of(column, name, getattr(end, f"{side}subjectrecordnamespace"))
+            name = getattr(config, f"{side}subjectrecordname") or side.title()
+            namespace = getattr(config, f"{side}subjectrecordnamespace")
+            self._schema = _schema_of(column, name, namespace)
             number = registry.register(subject, self._schema)
         self._frame = number.to_bytes(_FRAME_BYTES)
 

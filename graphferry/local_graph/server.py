@@ -1,6 +1,7 @@
 """Serves a graph on loopback, from a thread of the calling process."""
 
 import asyncio
+import logging
 import os
 import socket
 import threading
@@ -9,9 +10,12 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.server import ServerState
 
 from graph_core.errors import ConfigError
 from graphferry.local_graph.graph import Graph
@@ -19,6 +23,8 @@ from graphferry.local_graph.routes import GRAPH_NAME, application
 from graphferry.local_graph.storage.copy_history import Copy
 
 _HOST = "127.0.0.1"
+_log = logging.getLogger(__name__)
+_log.setLevel(logging.CRITICAL)  # A failed request is explained in its reply.
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,14 @@ def serve(path: Path, *, key: str, port: int = 0, copy: Copy | None = None) -> I
         graph = Graph(path, copy)
         stack.enter_context(graph.database)
         listener = stack.enter_context(_listen(port))
-        server = _Server(application(graph, alias=path.stem, key=key))
+        config, stop = _Config(application(graph, alias=path.stem, key=key)), Future[None]()
         served = Served(f"http://{_HOST}:{listener.getsockname()[1]}")
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread = threading.Thread(
+            target=asyncio.run, args=[_run(config, listener, stop)], daemon=True
+        )
         thread.start()
         stack.callback(thread.join)
-        stack.callback(server.stop.set_result, None)
+        stack.callback(stop.set_result, None)
         stack.callback(graph.database.stop)
         yield served
 
@@ -59,33 +67,33 @@ def _listen(port: int) -> socket.socket:
     return listener
 
 
-class _Server(uvicorn.Server):
-    """Stops when told to, where uvicorn polls ten times a second."""
+async def _run(config: uvicorn.Config, listener: socket.socket, stop: Future[None]) -> None:
+    """Takes the place of uvicorn's server, which logs its start and polls to learn when to stop."""
+    state = ServerState()
+    server = await asyncio.get_running_loop().create_server(
+        lambda: _Protocol(config, state, {}), sock=listener, backlog=config.backlog
+    )
+    await asyncio.wrap_future(stop)
+    server.close()
+    for connection in list(state.connections):
+        connection.transport.abort()
+    await asyncio.gather(*state.tasks, return_exceptions=True)
 
+
+class _Config(uvicorn.Config):
     def __init__(self, app: Starlette) -> None:
-        config = uvicorn.Config(
-            app,
-            loop="asyncio",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            log_level="critical",
-            access_log=False,
-            date_header=False,
-            proxy_headers=False,
-            # Closing an idle connection would race with the client's next request on it.
-            timeout_keep_alive=3600,
-        )
-        super().__init__(config)
-        config.load()
-        self.stop: Future[None] = Future()
+        # Closing an idle connection would race with the client's next request on it.
+        super().__init__(app, http=_Protocol, ws="none", lifespan="off", timeout_keep_alive=3600)
+        self.load()
+        self.loaded_app = app  # Without the middleware that reads proxy headers or traces messages.
 
-    async def main_loop(self) -> None:
-        await asyncio.wrap_future(self.stop)
+    def configure_logging(self) -> None:
+        """Does nothing, since the host may run uvicorn too, and its loggers are global."""
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for server in self.servers:
-            server.close()
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
-        await asyncio.gather(*self.server_state.tasks, return_exceptions=True)
+
+class _Protocol(H11Protocol):
+    """One HTTP connection, which keeps out of uvicorn's loggers."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.logger, self.access_log = _log, False

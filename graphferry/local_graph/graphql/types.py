@@ -21,8 +21,7 @@ from graphql import (
 )
 
 from graph_core.model.schema import Field
-from graphferry.local_graph.sql.conditions import COMPARISONS, MEMBERSHIPS, PATTERNS
-from graphferry.local_graph.sql.reads import DIRECTIONS
+from graphferry.local_graph.graphql.operators import COMPARISONS, DIRECTIONS, MEMBERSHIPS, PATTERNS
 from graphferry.local_graph.storage.tables import Table
 
 Types = dict[str, Any]

@@ -7,12 +7,10 @@ from typing import Any
 
 from graph_core.exact_json import JsonObject
 from graphferry.local_graph.errors import DATA_EXCEPTION, QueryError
+from graphferry.local_graph.graphql.operators import COMPARISONS, MEMBERSHIPS, PATTERNS
 from graphferry.local_graph.sql.statement import Statement, joined
 from graphferry.local_graph.storage.tables import Column, Link, Table
 
-COMPARISONS = {"_eq": "=", "_neq": "<>", "_gt": ">", "_gte": ">=", "_lt": "<", "_lte": "<="}
-MEMBERSHIPS = {"_in": "IN", "_nin": "NOT IN"}
-PATTERNS = {"_like": "GLOB", "_nlike": "NOT GLOB", "_ilike": "GLOB", "_nilike": "NOT GLOB"}
 _LIKE_TOKEN = re.compile(r"\\?.", re.DOTALL)
 
 

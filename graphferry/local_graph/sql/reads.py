@@ -9,18 +9,11 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import IS_PHANTOM
 from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.graphql.operation import Selection
+from graphferry.local_graph.graphql.operators import DIRECTIONS
 from graphferry.local_graph.sql.conditions import Conditions
 from graphferry.local_graph.sql.statement import Statement, joined
 from graphferry.local_graph.storage.tables import Link, Table
 
-DIRECTIONS = {
-    "asc": ("ASC", "LAST"),
-    "asc_nulls_first": ("ASC", "FIRST"),
-    "asc_nulls_last": ("ASC", "LAST"),
-    "desc": ("DESC", "FIRST"),
-    "desc_nulls_first": ("DESC", "FIRST"),
-    "desc_nulls_last": ("DESC", "LAST"),
-}
 _JSON = '"#json"'
 # A function takes at most 127 arguments.
 _MEMBERS_PER_CALL = 100

@@ -1,5 +1,6 @@
 import gzip
 import json
+import logging
 import socket
 import sqlite3
 import subprocess
@@ -177,3 +178,18 @@ def test_the_log_stays_near_its_limit(path, open_graph, monkeypatch):
         api.insert("Org", [{"uid": str(i), "name": "x" * 50_000}])
     assert graph_file.sibling(path, "-wal").stat().st_size < 400_000
     assert len(api.rows("Org", "id")) == 20
+
+
+def test_a_host_that_runs_uvicorn_keeps_its_loggers_and_hears_nothing(path, caplog, capfd):
+    caplog.set_level(1, "uvicorn")
+    loggers = [logging.getLogger(f"uvicorn.{name}") for name in ("error", "access", "asgi")]
+    before = [(log.level, log.propagate, log.handlers[:]) for log in loggers]
+    with serve(path, key="k") as served:
+        reply = requests.post(served.url + GRAPHQL, QUERY, headers={"authorization": "k"})
+        assert reply.json() == {"data": {"Org": []}}
+        with socket.create_connection(("127.0.0.1", int(served.url.split(":")[2]))) as client:
+            client.sendall(b"not HTTP\r\n\r\n")
+            assert client.recv(12) == b"HTTP/1.1 400"
+    assert [(log.level, log.propagate, log.handlers) for log in loggers] == before
+    assert caplog.records == []
+    assert capfd.readouterr() == ("", "")

@@ -92,3 +92,9 @@ def test_every_page_is_listed():
     indexes = [ROOT / "README.md", DOCS / "README.md", DOCS / "migrate/jobs.md"]
     listed = {target for index in indexes for target, _ in links(index)}
     assert [page for page in DOCS.rglob("*.md") if page.resolve() not in listed] == []
+
+
+def test_the_files_that_the_development_page_names_exist():
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", prose(DOCS / "development.md"))
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []

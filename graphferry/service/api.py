@@ -15,7 +15,7 @@ from graph_core.exact_json import JsonObject
 from graphferry.migrations.reports.model import Status
 from graphferry.service import submissions
 from graphferry.service.auth import Gate, reply
-from graphferry.service.copy_request import Copy
+from graphferry.service.copy_request import CopyRequest
 from graphferry.service.runner import BusyError, Runner
 from graphferry.service.schedules import Schedules
 from graphferry.service.store import RUNS_OF_A_PIPELINE, Pipeline, Run
@@ -92,7 +92,9 @@ def submit_a_migration_job(body: Body, runner: TheRunner, schedules: TheSchedule
     return _submit(submissions.migration(body, runner.settings.engine), schedules)
 
 
-@router.post("/copies", status_code=202, openapi_extra=_takes(Copy.model_json_schema(), _COPY))
+@router.post(
+    "/copies", status_code=202, openapi_extra=_takes(CopyRequest.model_json_schema(), _COPY)
+)
 def submit_a_graph_copy(body: Body, schedules: TheSchedules) -> Response:
     return _submit(submissions.copy(body), schedules)
 

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from graph_core import exact_json
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.reports.model import UNFINISHED, MigrationReport, MigrationResult, now
+from graphferry.migrations.reports.model import (
+    EXIT_CODES,
+    UNFINISHED,
+    MigrationReport,
+    MigrationResult,
+    now,
+)
 from graphferry.service.store import Run
-
-_EXIT_INTERRUPTED = 130
-_MOST_CAUSES = 3
 
 
 def read(path: Path) -> str | None:
@@ -38,8 +41,10 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
     elif is_stopped and report.get("status") != "failed":
         run.status, run.error = "interrupted", why_stopped
     else:
-        run.status = "interrupted" if run.exit_code == _EXIT_INTERRUPTED else "failed"
-        run.error = _cause(report) or _ending(run, report)
+        run.status = "interrupted" if run.exit_code == EXIT_CODES["interrupted"] else "failed"
+        is_job = "migrations" in report
+        cause = MigrationReport.from_json(text or "").cause if is_job else report.get("error")
+        run.error = cause or _ending(run, report)
     run.notes += report.get("notes", [])
     for number, result in enumerate(report.get("migrations", ()), 1):
         run.notes += [f"Migration {number}: {note}" for note in result["notes"]]
@@ -51,13 +56,6 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
 def _is_unfinished(report: JsonObject) -> bool:
     """Earlier releases wrote `running` for a migration, and `failed` with this error for a copy."""
     return report.get("status") in ("unfinished", "running") or report.get("error") == UNFINISHED
-
-
-def _cause(report: JsonObject) -> str:
-    """A job's own error may only count the migrations that failed."""
-    results = enumerate(report.get("migrations", ()), 1)
-    causes = [f"Migration {n}: {result['error']}" for n, result in results if result["error"]]
-    return " ".join([report.get("error") or "", *causes[:_MOST_CAUSES]]).strip()
 
 
 def _ending(run: Run, report: JsonObject) -> str:

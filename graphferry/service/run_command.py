@@ -1,71 +1,34 @@
-"""The command and the environment of a run."""
+"""What a run's worker process is given: its call of the library, and its environment."""
 
 import os
 import re
-import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from graph_core import exact_json, extras
-from graph_core.errors import ConfigError
+from graph_core import exact_json
+from graphferry import worker
 from graphferry.migrations.reports import mail
 from graphferry.migrations.syntax import placeholders
 from graphferry.runner.processes.workspace import BASIC_VARIABLES, NETWORK_VARIABLES
-from graphferry.service.copy_request import Copy
+from graphferry.service.copy_request import CopyRequest
+from graphferry.service.settings import Settings
 from graphferry.service.store import Pipeline
 
-TOKEN_VARIABLE = "GRAPHFERRY_SERVICE_TOKEN"
 _FOR_MIGRATIONS = re.compile(
     rf"{mail.URL_VARIABLE}|{mail.SENDER_VARIABLE}|JAVA_HOME|SPARK_DRIVER_MEMORY"
     r"|(AWS|SECRETS_MANAGER|VAULT|GRAPHFERRY_EMR)_\w+"
 )
-_NEVER_ALLOWED = re.compile(
-    rf"{TOKEN_VARIABLE}|{mail.URL_VARIABLE}|VAULT_(TOKEN|ROLE_ID|SECRET_ID)"
-)
 
 
-@dataclass(frozen=True)
-class Settings:
-    folder: Path
-    program: Sequence[str] = (sys.executable, "-Pm", "local_cli.commands.service_worker")
-    allowed: Sequence[str] = ()
-    """The variables that jobs can see."""
-    engine: str = "local"
-    master: str | None = None
-    most_at_once: int = 2
-    grace_seconds: float = 30
-    """From asking a run to stop until killing it."""
-
-    def __post_init__(self) -> None:
-        for name in self.allowed:
-            if not name.isidentifier():  # It is not shown, since it may be NAME=VALUE.
-                raise ConfigError("--allow-variable takes the name of a variable, and no value.")
-            if _NEVER_ALLOWED.fullmatch(name):
-                raise ConfigError(f"{name} is the service's own credential, and not for jobs.")
-        if (self.engine == "spark") != bool(self.master):
-            raise ConfigError("--engine spark and --master go together.")
-        if self.master and not self.master.startswith("sc://"):
-            raise ConfigError("--master takes the address of Spark Connect: sc://HOST:PORT.")
-        if self.engine == "emr":
-            extras.require("aws", "boto3", "cryptography", purpose="--engine emr")
-            from graphferry.migrations.engines.emr.launch import staging_root
-
-            staging_root()
-
-
-def basics() -> dict[str, str]:
-    """The environment that a run starts with."""
+def starting_environment() -> dict[str, str]:
+    """Gives the variables that a run starts with. /proc shows them, so none is a secret."""
     return {name: value for name, value in os.environ.items() if BASIC_VARIABLES.fullmatch(name)}
 
 
-def prepare(
-    pipeline: Pipeline, folder: Path, settings: Settings
-) -> tuple[list[str], dict[str, str]]:
-    """Gives the command, and the variables that it reads from its input."""
+def request(pipeline: Pipeline, folder: Path, settings: Settings) -> bytes:
+    """Gives the line for the worker's standard input. The run keeps its files in `folder`."""
     is_copy = pipeline.kind == "copy"
-    environment = {
+    variables = {
         name: value
         for name, value in os.environ.items()
         if name in (*settings.allowed, placeholders.ALLOWED)
@@ -73,15 +36,16 @@ def prepare(
         or (not is_copy and _FOR_MIGRATIONS.fullmatch(name))
     }
     if is_copy:
-        copy = Copy.parse(exact_json.decode(pipeline.job))
+        copy = CopyRequest.parse(exact_json.decode(pipeline.job))
         identity = sha256(exact_json.encode([pipeline.name, copy.src, copy.dst])).hexdigest()[:32]
-        arguments = ["copy", *copy.arguments(settings.folder / "state" / f"{identity}.json")]
-        environment |= copy.keys()
+        arguments = copy.arguments(settings.folder / "state" / f"{identity}.json")
+        variables |= copy.keys()
     else:
         # A run that fails early goes by its file's name, which has room for 255 bytes.
         job = folder / f"{pipeline.name.encode()[:250].decode(errors='ignore')}.json"
         job.write_bytes(pipeline.job.encode())
-        arguments = ["migrate", str(job), f"--engine={settings.engine}"]
-        if settings.master:  # It may hold a token, so it is no argument.
-            environment["SPARK_REMOTE"] = settings.master
-    return [*settings.program, *arguments, f"--report={folder / 'report'}"], environment
+        arguments = {"job": str(job), "engine": settings.engine}
+    if settings.master and arguments.get("engine") == "spark":
+        variables["SPARK_REMOTE"] = settings.master
+    arguments["report"] = str(folder / "report")
+    return worker.request("copy" if is_copy else "migrate", arguments, variables)

@@ -1,7 +1,6 @@
 """Runs pipelines, each in a process of its own: a few at once, and never one beside itself."""
 
 import fcntl
-import json
 import logging
 import os
 import shutil
@@ -19,6 +18,7 @@ from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.reports.model import now
 from graphferry.migrations.syntax import placeholders
 from graphferry.service import outcome, run_command, supervisor
+from graphferry.service.settings import Settings
 from graphferry.service.store import Pipeline, Run, Store
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class _Active:
 
 
 class Runner:
-    def __init__(self, settings: run_command.Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._active: dict[str, _Active] = {}
         self._lock = RLock()
@@ -142,18 +142,25 @@ class Runner:
         self.store.update(run)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        command, variables = run_command.prepare(pipeline, folder, self.settings)
+        request = run_command.request(pipeline, folder, self.settings)
         grace = str(self.settings.grace_seconds)
         active.process = subprocess.Popen(
-            [sys.executable, "-IS", supervisor.__file__, str(folder), grace, *command],
+            [
+                sys.executable,
+                "-IS",
+                supervisor.__file__,
+                str(folder),
+                grace,
+                *self.settings.program,
+            ],
             bufsize=0,
             stdin=subprocess.PIPE,
-            env=run_command.basics(),
+            env=run_command.starting_environment(),
             pass_fds=[self._runs_lock],
             start_new_session=True,
         )
         assert active.process.stdin
-        active.process.stdin.write(f"{json.dumps(variables)}\n".encode())
+        active.process.stdin.write(request)
         log.info("Run %s of %s started.", run.id, run.pipelinename)
 
     def _conclude(self, active: _Active) -> None:

@@ -5,21 +5,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Thread
 
-import uvicorn
-
-from graph_core import secrets
+from graph_core import extras, secrets
 from graph_core.errors import ConfigError
-from graphferry.service.api import application
-from graphferry.service.run_command import TOKEN_VARIABLE, Settings
-from graphferry.service.runner import Runner
-from graphferry.service.schedules import Schedules
+from graphferry.service.settings import TOKEN_VARIABLE, Settings
 
 SHORTEST_TOKEN = 16
 
 
 @contextmanager
 def serving(settings: Settings, token: str, host: str, port: int) -> Iterator[str]:
-    """Gives the service's URL."""
+    """Runs the service in threads of this process until the block ends, and gives its URL."""
+    needed = ("apscheduler", "fastapi", "fastapi_swagger", "pyarrow")
+    extras.require("service", *needed, purpose="graphferry service")
+    import uvicorn
+
+    from graphferry.service.api import application
+    from graphferry.service.runner import Runner
+    from graphferry.service.schedules import Schedules
+
     secrets.hide(token)
     if len(token) < SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
         raise ConfigError(

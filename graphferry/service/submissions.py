@@ -11,7 +11,7 @@ from graphferry.migrations.engines.emr.plan import Plan
 from graphferry.migrations.job import cron, job_file
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.syntax import placeholders
-from graphferry.service.copy_request import Copy
+from graphferry.service.copy_request import CopyRequest
 from graphferry.service.store import Kind, Pipeline
 
 _JOB, _COPY = "The job", "The copy"
@@ -51,7 +51,7 @@ def copy(body: bytes) -> Pipeline:
     except ValueError as error:
         raise ConfigError(f"{_COPY}: {error}.") from None
     find_literals.refuse(document, _COPY)
-    given = Copy.parse(document, _COPY)
+    given = CopyRequest.parse(document, _COPY)
     given.check()
     _check_name(given.pipelinename, "pipelinename")
     recipients = Recipients.of(document)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from graph_core import extras
+from graphferry import service
 from local_cli import terminal
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -49,16 +49,12 @@ def command(host: str, port: int, debug: bool, **settings: Any) -> None:
     Requests need the token in GRAPHFERRY_SERVICE_TOKEN. Prints the service's address.
     """
     with terminal.guarded(debug=debug) as outcome:
-        needed = ("apscheduler", "fastapi", "fastapi_swagger", "pyarrow")
-        extras.require("service", *needed, purpose="graphferry service")
-        from graphferry.service.run_command import TOKEN_VARIABLE, Settings
-        from graphferry.service.server import serving
-
         if settings["engine"] == "spark":
             settings["master"] = settings["master"] or os.environ.get("SPARK_REMOTE")
-        token = os.environ.pop(TOKEN_VARIABLE, "").strip()
+        token = os.environ.pop(service.TOKEN_VARIABLE, "").strip()
         _blank_environment_in_proc()
-        with serving(Settings(**settings), token, host, port) as url, suppress(KeyboardInterrupt):
+        serving = service.serving(service.Settings(**settings), token, host, port)
+        with serving as url, suppress(KeyboardInterrupt):
             if host not in _LOOPBACK:
                 terminal.say("The token travels in the clear. Put a TLS proxy in front.", "yellow")
             print(url, flush=True)

@@ -12,7 +12,7 @@ _FILLED = "\0"
 _FILLERS = dict.fromkeys(("$", "inlinesecret"), lambda _: _FILLED)
 _NAME = (
     r"(?:password|passwd|pwd|passphrase|passcode|auth[._-]?pass|secret|token|authorization"
-    r"|(?:secret|secret[._-]?access|api|private)[._-]?key|key[._-]pem|user[._-]?info)"
+    r"|(?:secret|secret[._-]?access|api|private|mask)[._-]?key|key[._-]pem|user[._-]?info)"
 )
 _SECRET_KEY = re.compile(rf"(?i){_NAME}$")
 _SCHEME = re.compile(r"(?i)^(?:basic|bearer|apikey|token) +")

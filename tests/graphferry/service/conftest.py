@@ -4,18 +4,20 @@ from pathlib import Path
 
 import pytest
 
-from graphferry.service.run_command import Settings
-from graphferry.service.server import serving
+from graphferry.service import Settings, serving
 from tests.support.service import TOKEN, Client
 
 # It stands in for graphferry where a test needs a run that lasts, until there is a file `go`.
 WAITER = """
 import json, os, signal, sys, time
-os.environ.update(json.load(sys.stdin))
+function, arguments, variables = json.load(sys.stdin)
+started_with = sys.argv[1:] + list(os.environ.values())
+os.environ.update(variables)
 if os.path.exists("stubborn"):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 print("x" * 200_000)
-print(json.dumps({"pid": os.getpid(), "argv": sys.argv[1:], "env": dict(os.environ)}), flush=True)
+said = {"pid": os.getpid(), "call": [function, json.loads(arguments)], "env": dict(os.environ)}
+print(json.dumps(said | {"started_with": started_with}), flush=True)
 while not os.path.exists("go"):
     time.sleep(0.02)
 """

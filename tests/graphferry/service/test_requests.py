@@ -6,11 +6,26 @@ import pytest
 import requests
 
 from graph_core.errors import ConfigError
-from graphferry.service.server import serving
+from graphferry.runner.options import CopyOptions
+from graphferry.service import serving
 from tests.support.service import NAME, TOKEN, job
 
 NEVER = "0 0 29 2 *"
 COPY = {"pipelinename": "staging", "src": "a.db", "dst": "b.db"}
+LITERAL_SECRETS = [
+    {"mask_key": "hunter22"},
+    {"src_config": {"api_key": "hunter22"}},
+    {"src_config": {"proxy_url": "http://a:hunter22@127.0.0.1:1"}},
+    {"dst_config": {"mask_key": "hunter22"}},
+    {"dst_config": {"edition_configs": {"hasura_admin_secret": "hunter22"}}},
+    {"engine": "spark", "buckets": 1, "master": "sc://127.0.0.1:1/;token=hunter22"},
+]
+
+
+def test_a_copy_has_every_option_but_those_that_the_service_owns(start):
+    paths = requests.get(f"{start().url}/openapi.json", timeout=60).json()["paths"]
+    schema = paths["/api/v1/copies"]["post"]["requestBody"]["content"]["application/json"]["schema"]
+    assert CopyOptions.model_fields.keys() - schema["properties"].keys() == {"report", "state"}
 
 
 def test_every_endpoint_but_health_needs_the_token(start):
@@ -54,6 +69,7 @@ def test_a_secret_is_neither_echoed_nor_stored(start, caplog):
         service.submit(COPY | {"src_api_key": "hunter22"}, "copies", 400),
         service.submit(COPY | {"src": "https://a:hunter22@127.0.0.1/graphs/a"}, "copies", 400),
         service.submit(COPY | {"dst": "https://127.0.0.1/graphs/a?k=hunter22"}, "copies", 400),
+        *(service.submit(COPY | keys, "copies", 400) for keys in LITERAL_SECRETS),
         service.get("runs", limit="hunter22", expect=400),
     ]
     assert "hunter22" not in f"{message} {replies} {caplog.text}"
@@ -67,6 +83,7 @@ def test_only_allowed_variables_can_be_named(start, monkeypatch):
         (job(source={"fileformat": "${OTHER}"}), "DataPullPipeline"),
         ({"jsoninputfile": {"path": "${OTHER}"}}, "DataPullPipeline"),
         (COPY | {"src_api_key": "${OTHER}"}, "copies"),
+        (COPY | {"src_config": {"api_key": "${OTHER}"}}, "copies"),
     ):
         assert service.submit(body, path, 400)["message"].endswith("--allow-variable OTHER.")
     assert "not set" in service.submit(job(source={"path": "${UNSET_ONE}"}), expect=400)["message"]
@@ -94,7 +111,10 @@ def test_bad_submissions_are_explained(start):
     ):
         assert reason in service.submit(body, expect=400)["message"]
     for keys, reason in (
-        ({"containers": True}, "no key containers"),
+        ({"contianers": True}, "Did you mean containers?"),
+        ({"report": "r.json"}, "report is not supported"),
+        ({"state": "s.json"}, "set incremental"),
+        ({"buckets": 2}, "needs --engine spark"),
         ({"src": "--src.x=1.db"}, "cannot start with -"),
         ({"dst": "exec:true"}, "not the address of a graph"),
         ({"origin": "a\0"}, "NUL"),

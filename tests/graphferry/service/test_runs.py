@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import signal
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -62,6 +64,18 @@ def test_a_copy_keeps_state_of_its_own_and_is_mailed(start, start_mail, src, dst
     assert KEY.encode() not in Path("data/service.db").read_bytes()
 
 
+def test_a_copy_takes_any_option_and_fills_its_configs_in(start, src, dst, monkeypatch):
+    monkeypatch.setenv("GRAPH_KEY", KEY)
+    src.insert("vcs_User", {"source": "Git", "uid": "ann"})
+    service, key = start(is_real=True, allowed=["GRAPH_KEY"]), {"api_key": "${GRAPH_KEY}"}
+    copy = {"pipelinename": "c", "src": src.address, "dst": dst.address, "dry_run": True}
+    copy |= {"src_config": key, "dst_config": {"edition_configs": key}, "models": "vcs_User,"}
+    run = service.run(copy, "copies")
+    assert (run["status"], run["report"]["plan"]["insert"]) == ("succeeded", 1), run["log"]
+    assert dst.dump() != src.dump()
+    assert KEY.encode() not in Path("data/service.db").read_bytes()
+
+
 def test_a_run_gets_only_the_environment_that_it_needs(start, monkeypatch):
     names = {"MINE", "OTHER", "VAULT_TOKEN", "FAROS_API_KEY", "SRC_API_KEY"}
     for name in names:
@@ -73,12 +87,14 @@ def test_a_run_gets_only_the_environment_that_it_needs(start, monkeypatch):
     service.submit(copy | {"origin": "--containers", "models": "a,b", "max_delete": 0}, "copies")
     migration, copy = waiter(service, 1), waiter(service, 2)
     assert names & migration["env"].keys() == {"MINE", "VAULT_TOKEN"}
-    assert migration["argv"][2:-1] == ["--engine=spark"]
+    assert (migration["call"][0], migration["call"][1]["engine"]) == ("migrate", "spark")
     assert migration["env"]["SPARK_REMOTE"].endswith("token=t")
     assert names & copy["env"].keys() == {"MINE", "SRC_API_KEY"}
     assert copy["env"]["SRC_API_KEY"] == "of MINE"
-    flags = ["--models=a", "--models=b", "--origin=--containers", "--max-delete=0"]
-    assert copy["argv"][:-1] == ["copy", "a.db", "b.db", *flags]
+    assert "SPARK_REMOTE" not in copy["env"]
+    options = {"models": ["a,b"], "origin": "--containers", "max_delete": 0, "report": ANY}
+    assert copy["call"] == ["copy", {"src": "a.db", "dst": "b.db"} | options]
+    assert not re.search("of MINE|token=t", str(migration["started_with"] + copy["started_with"]))
     assert TOKEN not in f"{migration} {copy}"
 
 

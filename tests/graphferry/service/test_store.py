@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +9,7 @@ from graph_core.errors import ConfigError
 from graphferry.migrations.job import job_file
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import now
-from graphferry.service import run_command, store
+from graphferry.service import outcome, run_command, store
 from graphferry.service.runner import Runner
 from graphferry.service.store import Run, Store
 from tests.support.service import NAME
@@ -48,11 +49,35 @@ def test_the_schedules_of_a_version_1_file_can_run_and_find_their_state(version_
     with closing(Store(FILE)) as kept:
         (migration, _), (copy, _) = kept.schedules()
     assert migration.recipients == Recipients(always=("ada@example.com",))
-    command, _ = run_command.prepare(migration, Path(), settings(program=[]))
-    assert job_file.check(job_file.read(command[1]), "job").cluster.full_name == NAME
+
+    def arguments(pipeline):
+        return json.loads(json.loads(run_command.request(pipeline, Path(), settings()))[1])
+
+    assert (
+        job_file.check(job_file.read(arguments(migration)["job"]), "job").cluster.full_name == NAME
+    )
     state = FILE.resolve().with_name("state") / "de2c86e7ff23bc401fe949d5f5e3fce8.json"
-    command, _ = run_command.prepare(copy, Path(), settings(program=[]))
-    assert command[:-1] == ["copy", "a.db", "b.db", f"--state={state}"]
+    assert arguments(copy) == {
+        "src": "a.db",
+        "dst": "b.db",
+        "state": str(state),
+        "report": "report",
+    }
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        {"status": "unfinished", "error": "The run has not finished."},
+        {"status": "running", "error": None},
+        {"status": "failed", "error": "The run has not finished."},
+    ],
+)
+def test_an_unfinished_report_of_any_release_is_not_taken_for_the_outcome(report):
+    Path("report").write_text(json.dumps(report | {"version": 1}))
+    run = Run(pipelinename="c", kind="copy", due_at=now())
+    assert outcome.conclude(run, Path(), "It was stopped.") is None
+    assert (run.status, run.error) == ("interrupted", "It was stopped.")
 
 
 def test_the_file_is_private_and_has_one_service(settings):

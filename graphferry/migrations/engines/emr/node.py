@@ -7,13 +7,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graph_core.errors import GraphferryError
+from graphferry import worker
 from graphferry.migrations.credentials import aws
 from graphferry.migrations.engines.emr.staging import Parcel, Staging
 from graphferry.migrations.reports.model import MigrationReport
@@ -82,10 +83,11 @@ def _migrate(
                 raise GraphferryError("The step was stopped. No rows were written.")
             if _ends_soon(spark) or time.monotonic() > deadline:
                 raise GraphferryError("Spark did not start on the cluster. No rows were written.")
-        command = [sys.executable, "-m", "local_cli", "migrate", job.name, "--engine", "spark"]
-        command += ["--master", f"sc://127.0.0.1:{port}", "--report", report.name]
-        variables = regions | parcel.spark_environment | parcel.environment
-        with _running(command, variables, folder) as migrate:
+        master = f"sc://127.0.0.1:{port}"
+        arguments = {"job": job.name, "engine": "spark", "master": master, "report": report.name}
+        request = worker.request("migrate", arguments, parcel.environment)
+        variables = regions | parcel.spark_environment
+        with _running(worker.COMMAND, variables, folder, request) as migrate:
             while not (_ends_soon(migrate) or is_stopped()):
                 pass
     outcome = MigrationReport.from_json(report.read_bytes()) if report.exists() else None
@@ -120,10 +122,14 @@ def _spark(
 
 @contextmanager
 def _running(
-    command: list[str], variables: dict[str, str], folder: Path
+    command: Sequence[str], variables: dict[str, str], folder: Path, request: bytes = b""
 ) -> Iterator[subprocess.Popen[bytes]]:
-    process = subprocess.Popen(command, cwd=folder, env=os.environ | variables)
+    env = os.environ | variables
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=folder, env=env)
     try:
+        assert process.stdin
+        with suppress(OSError), process.stdin:  # If it has died, its exit code says so.
+            process.stdin.write(request)
         yield process
     finally:
         process.terminate()

@@ -1,0 +1,3 @@
+from .server import serving as serving
+from .settings import TOKEN_VARIABLE as TOKEN_VARIABLE
+from .settings import Settings as Settings

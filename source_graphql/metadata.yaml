@@ -6,7 +6,7 @@ data:
   connectorSubtype: api
   dockerRepository: localhost/graphferry/source-graphql
   dockerImageTag: 0.1.0
-  documentationUrl: docs/airbyte-local.md
+  documentationUrl: docs/deploy/airbyte.md
   githubIssueLabel: source-graphql
   license: Apache-2.0
   releaseStage: alpha

@@ -25,7 +25,7 @@ class Read:
     @classmethod
     def of_model(cls, graph: Graph, model: Model, *, keys_only: bool = False) -> "Read":
         """Plans a read of all the model's rows, with a generated query."""
-        return cls(model, model.name, partial(keyed_scan, graph, model, keys_only=keys_only))
+        return cls(model, model.name, partial(_keyed_scan, graph, model, keys_only=keys_only))
 
     @cached_property
     def scan(self) -> Scan:
@@ -75,10 +75,7 @@ def bucket_of(model: str, total: int) -> int:
     return int(_md5(model)[:8], 16) % total + 1
 
 
-plan = plan_reads
-
-
-def keyed_scan(graph: Graph, model: Model, *, keys_only: bool = False) -> Scan:
+def _keyed_scan(graph: Graph, model: Model, *, keys_only: bool = False) -> Scan:
     """Builds the scan of a whole model. Raises ConfigError if the model has no key."""
     if not model.key:
         raise ConfigError(

@@ -56,9 +56,6 @@ def load_state(stored: Any, graph: str, lookback: timedelta = timedelta()) -> St
     return state
 
 
-load = load_state
-
-
 def _unwrapped(stored: Any) -> Any:
     """Takes the state out of Airbyte's list of state messages. Older runners pass it bare."""
     match stored:

@@ -67,9 +67,6 @@ def matching_any(schema: Schema, model: Model, wanted: Sequence[JsonObject]) -> 
     return {"_or": [_nested(branch) for branch in branches.values()]}
 
 
-among = matching_any
-
-
 def _parts(
     schema: Schema, model: Model, values: JsonObject, path: Path
 ) -> Iterator[tuple[Path, Any]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from destination_graph.transform import regex_limits
+from destination_graph import regex_limits
 from destination_graph.transform.jsonata_patches import limits
 from destination_graph.transform.jsonata_patches.engine import NULL, Builtin, RefusedError
 from destination_graph.transform.jsonata_patches.text import string

@@ -13,8 +13,8 @@ from destination_graph.transform.expression import Expression
 PRELUDE = """if True:
     import mmap, sys, threading, time
     sys.setrecursionlimit(1_000_000)
-    from destination_graph.transform.jsonata_patches import limits
     from destination_graph.transform.expression import Expression
+    from destination_graph.transform.jsonata_patches import limits
     limits.MAX_MEMORY_BYTES = 32 << 20
 
     def fill():
@@ -54,9 +54,12 @@ def test_a_high_recursion_limit_is_kept_and_endless_recursion_is_still_refused()
 
 
 def test_the_hosts_own_expressions_run_unpatched():
+    def theirs():
+        return Jsonata("[$a := 1, n + 1]").evaluate({"n": 1})
+
+    Expression("1", seconds=60).apply({})
     with ThreadPoolExecutor() as other:
-        result = other.submit(lambda: Jsonata("[$a := 1, n + 1]").evaluate({"n": 1})).result()
-    assert result == [1, 2]
+        assert theirs() == other.submit(theirs).result() == [1, 2]
 
 
 def test_the_hosts_decimal_context_changes_no_result():

@@ -107,7 +107,7 @@ def test_a_trigger_that_fires_does_so_for_changed_rows_only_and_must_not_alter_t
 
 def test_a_row_that_a_trigger_swallows_is_missed(hasura):
     target = hasura(STAMPED.replace("return new", "return null").replace("update on", "insert on"))
-    with pytest.raises(GraphferryError, match=r"does not keep it.*set_updated_at"):
+    with pytest.raises(GraphferryError, match=r"dropped it.*set_updated_at"):
         write(target, {"post": {"id": 1, "title": "a"}}, fire_triggers=True)
 
 

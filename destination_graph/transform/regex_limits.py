@@ -1,1 +1,0 @@
-from destination_graph.regex_limits import compiled as compiled

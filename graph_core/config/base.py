@@ -1,4 +1,4 @@
-"""What the connectors' configs share: frozen models, secrets, and errors that name the key."""
+"""The base class and field types of configs: frozen models whose errors name the key."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -67,6 +67,8 @@ Jobs = Annotated[int, Field(ge=1, le=MAX_JOBS)]
 
 
 class Config(BaseModel):
+    """A frozen config that refuses unknown keys, and never quotes a value in an error."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True
     )
@@ -92,6 +94,7 @@ class Config(BaseModel):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], name: str = "") -> Self:
+        """Validates a mapping. Raises one ConfigError that lists every fault, under `name`."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:

@@ -11,6 +11,7 @@ PATTERN = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
 def value(name: str) -> str:
+    """Reads an environment variable. Raises ConfigError if it is not set or is empty."""
     if found := os.environ.get(name):
         return found
     raise ConfigError(f"${{{name}}} is used, but that environment variable is not set.")

@@ -1,4 +1,4 @@
-"""The job file."""
+"""The format of an import job file, and its loader."""
 
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,13 +14,16 @@ from graph_core.errors import ConfigError, suggestion
 Count = Annotated[int, Field(ge=0)]
 
 
-class _Part(Config):
+class _Section(Config):
     model_config = ConfigDict(extra="allow", alias_generator=to_camel, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        """Other keys ride along on events, but a misspelt `filter` would send every file."""
+        """Refuses a key that looks misspelt, since a job without its `filter` sends every file.
+
+        Other unknown keys are kept, for a listener to read.
+        """
         if not isinstance(given, dict):
             return given
         known = {to_camel(name).lower(): to_camel(name) for name in cls.model_fields}
@@ -31,7 +34,9 @@ class _Part(Config):
         return {key: value for key, value in given.items() if value is not None}
 
 
-class Options(_Part):
+class Options(_Section):
+    """Settings for the whole job."""
+
     concurrency: Annotated[int, Field(ge=1)] = 1
     """How many files are sent at once, across all tasks."""
     status_types: tuple[Name, ...] = (
@@ -44,11 +49,13 @@ class Options(_Part):
     mean it if they are false."""
 
 
-class Task(_Part):
+class Task(_Section):
+    """A set of files, and the mutation that sends their records."""
+
     name: str = ""
     """What messages and `after` call the task."""
     operation: Literal["sync"] = "sync"
-    """There is no other."""
+    """Always `sync`. It is accepted because gql-bot's jobs have it."""
     src: str = ""
     """The folder of the files, from the working directory and `base`."""
     filter: Name | tuple[Name, ...] = ()
@@ -75,7 +82,7 @@ class Task(_Part):
         return (self.after,) if isinstance(self.after, str) else self.after
 
 
-class Job(_Part):
+class Job(_Section):
     """Files of records, and the mutations that send them to a GraphQL service."""
 
     model_config = ConfigDict(title="Import job")
@@ -88,7 +95,7 @@ class Job(_Part):
     @model_validator(mode="after")
     def _tasks_can_run(self) -> Self:
         if not self.tasks:
-            raise ValueError("tasks is empty")
+            raise ValueError("tasks is empty. Add at least one task")
         for number, task in enumerate(self.tasks):
             earlier = [other.name for other in self.tasks[:number]]
             for name in task.awaited:
@@ -100,6 +107,7 @@ class Job(_Part):
         return self
 
     def awaited_by(self, number: int) -> list[int]:
+        """The numbers of the tasks that this one must wait for."""
         names = self.tasks[number].awaited
         return [n for n, task in enumerate(self.tasks[:number]) if task.name in names]
 
@@ -108,6 +116,7 @@ class Job(_Part):
 
 
 def load_job(path: Path | str) -> Job:
+    """Reads and validates a job file: JSON if its name ends in .json, and otherwise YAML."""
     if Path(path).suffix.lower() == ".json":
         given = files.read_json(path)
     else:

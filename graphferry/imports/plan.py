@@ -22,6 +22,7 @@ class TaskFile:
     """One file of one task. Its batches are sent in order."""
 
     number: int
+    """The task's place in the job, from 0."""
     label: str
     task: Task
     path: Path | None
@@ -34,6 +35,8 @@ class TaskFile:
 
 
 class Planner:
+    """Finds each task's files, validates their records, and stores them as batches."""
+
     def __init__(
         self, job: Job, schema: GraphQLSchema | None, store: BatchStore, listener: Listener
     ) -> None:
@@ -95,8 +98,11 @@ class Planner:
             yield Batch(f"the rest of {path}" if file.batches else str(path), fault=str(error))
 
     def _leave_records_out(self, file: TaskFile, mutation: Mutation) -> None:
-        """gql-bot runs a task only on a file, so a reset's delete names one that it never uses."""
-        fault = f"The mutation has no place for the records of {file.path}."
+        """Refuses records that the mutation cannot take, or only warns if it is a delete.
+
+        gql-bot runs a task only on a file, so a reset's delete names one that it never uses.
+        """
+        fault = f"The mutation has no variable for the records of {file.path}."
         if not mutation.removes:
             raise ConfigError(
                 f"{fault} Give it a variable or ${{resource_list}}. To send it with no records, "

@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, get_args
 
-from graph_core.errors import ConfigError, GraphferryError
+from graph_core.errors import GraphferryError
+from graphferry.errors import OptionError
 from graphferry.imports.events import Failure, Fate, ImportReport, Listener, Progress
 from graphferry.imports.job import Job, load_job
 from graphferry.imports.mutations.syntax_tree import API_KEY
@@ -45,7 +46,7 @@ def run_job(
 ) -> ImportReport:
     """Runs a job, telling `listener` of each event. Raises ImportFailedError if a batch failed."""
     if unknown not in get_args(IfUnknown):
-        raise ConfigError(f"unknown is {unknown!r}. Choose one of stop, resend and skip.")
+        raise OptionError(f"unknown is {unknown!r}. Choose one of stop, resend and skip.")
     listener = listener or Listener()
     own_files = [resume, resume.with_name(f"{resume.name}.lock")] if resume else []
     if not isinstance(job, Job):
@@ -98,7 +99,7 @@ class _Run:
         warn, schema = self._listener.warn, service.schema() if check else None
         self.update(is_checked=schema is not None)
         if check and not schema:
-            warn(f"{service.url} does not tell its schema, so only the syntax is checked.")
+            warn(f"{service.url} does not allow introspection, so only the syntax is checked.")
         if "base" in (job.options.model_extra or {}):
             warn("options.base is ignored, as in gql-bot. To use it, move it to the top level.")
         planner = Planner(job, schema, store, self._listener)

@@ -1,4 +1,4 @@
-"""The two ways in which the API says no."""
+"""The errors that a local graph answers with: GraphQL errors, and HTTP statuses."""
 
 VALIDATION_FAILED = "validation-failed"
 PARSE_FAILED = "parse-failed"
@@ -8,7 +8,7 @@ NOT_SUPPORTED = "not-supported"
 
 
 class QueryError(Exception):
-    """The request's content is at fault. As in Hasura, it is answered with status 200."""
+    """An invalid query or row. As in Hasura, the reply has status 200 and lists it in `errors`."""
 
     def __init__(self, message: str, code: str = VALIDATION_FAILED, path: str = "") -> None:
         super().__init__(message)
@@ -17,7 +17,7 @@ class QueryError(Exception):
 
 
 class StatusError(Exception):
-    """Answered with an HTTP status, so that no client takes it for the fault of a row."""
+    """A failure with an HTTP error status, so that no client takes it for an invalid row."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""An open graph, which answers each GraphQL request in one transaction."""
+"""Executes GraphQL requests on a local graph."""
 
 import sqlite3
 from collections.abc import Callable
@@ -28,6 +28,8 @@ _INTROSPECTION = ("__schema", "__type")
 
 
 class Graph:
+    """An open local graph, which answers each request in one transaction."""
+
     def __init__(self, path: Path, copy: Copy | None) -> None:
         damage.check(path)
         header = graph_file.read_header(path)
@@ -37,7 +39,7 @@ class Graph:
         except (TypeError, GraphQLError) as error:
             raise ConfigError(f"The models of {path} make no GraphQL schema. {error}") from None
         self.uuid, self.file_id = header.uuid, graph_file.file_id(path)
-        self._models, self._layout = header.schema, None
+        self._models, self._schema_version = header.schema, None
         self.document = exact_json.encode(schema_document(header.schema, tables))
         self._validated = lru_cache(maxsize=512)(partial(validated, self._schema))
         self._last_introspection: tuple[list[Selection], bytes] = ([], b"{}")
@@ -51,7 +53,7 @@ class Graph:
         phantoms: Phantoms,
         most_bytes: float,
     ) -> bytes:
-        """Gives the JSON of the reply's `data`."""
+        """Runs a query or a mutation, and returns the JSON of the reply's `data`."""
         is_short = len(query) <= _CACHED_QUERY_LENGTH
         document = self._validated(query) if is_short else validated(self._schema, query)
         operation = operation_of(self._schema, document, name, variables)
@@ -93,10 +95,14 @@ class Graph:
         return _object(operation.roots, answer_root)
 
     def _check_schema(self, connection: sqlite3.Connection) -> None:
-        [layout] = connection.execute("PRAGMA schema_version").fetchone()
-        if layout != self._layout and graph_file.header_in(connection).schema != self._models:
+        """Refuses a request if a copy has changed the models since the file was opened."""
+        [version] = connection.execute("PRAGMA schema_version").fetchone()
+        if (
+            version != self._schema_version
+            and graph_file.header_in(connection).schema != self._models
+        ):
             raise StatusError(410, "A copy has changed this local graph's schema. Open it again.")
-        self._layout = layout
+        self._schema_version = version
 
 
 def _object(selections: list[Selection], answer: Callable[[Selection], bytes]) -> bytes:

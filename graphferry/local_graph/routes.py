@@ -1,4 +1,4 @@
-"""The Faros V2 routes, behind a key."""
+"""The HTTP routes of the Faros V2 API, each of which requires the key."""
 
 import asyncio
 import gzip
@@ -55,7 +55,7 @@ def application(graph: Graph, *, alias: str, key: str) -> Starlette:
             route("GET", "/graphs/{graph}/graphql/schema", _always(graph.document)),
             route("POST", "/graphs/{graph}/graphql", graphql),
         ],
-        exception_handlers=dict.fromkeys([StatusError, HTTPException, Exception], _refusal),
+        exception_handlers=dict.fromkeys([StatusError, HTTPException, Exception], _error_reply),
     )
 
 
@@ -71,7 +71,7 @@ def _reply(status: int, body: bytes) -> Response:
     return Response(body, status, {"date": formatdate(usegmt=True)}, "application/json")
 
 
-async def _refusal(request: Request, error: Exception) -> Response:
+async def _error_reply(request: Request, error: Exception) -> Response:
     if isinstance(error, StatusError):
         status, message = error.status, str(error)
     elif isinstance(error, HTTPException):
@@ -108,20 +108,20 @@ async def _body(request: Request) -> bytearray:
     return body
 
 
-def _inflated(body: bytearray, encoding: str) -> bytes | bytearray:
+def _decompressed(body: bytearray, encoding: str) -> bytes | bytearray:
     if encoding == "identity":
         return body
     if encoding != "gzip":
         raise StatusError(415, "The only content-encoding that this server reads is gzip.")
     try:
-        inflated = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
+        content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
     except (OSError, EOFError, zlib.error):
         raise StatusError(400, "The body is not valid gzip.") from None
-    _check_size(len(inflated))
-    return inflated
+    _check_size(len(content))
+    return content
 
 
-def _parts(body: bytes | bytearray) -> tuple[str, str | None, JsonObject]:
+def _parse_request(body: bytes | bytearray) -> tuple[str, str | None, JsonObject]:
     try:
         request = exact_json.decode(body)
     except ValueError as reason:
@@ -138,7 +138,7 @@ def _answer(
 ) -> bytes:
     try:
         return b'{"data":%b}' % graph.execute(
-            *_parts(_inflated(body, encoding)), phantoms, most_bytes
+            *_parse_request(_decompressed(body, encoding)), phantoms, most_bytes
         )
     except QueryError as error:
         extensions = {"code": error.code, "path": error.path or "$"}

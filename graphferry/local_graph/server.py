@@ -29,13 +29,18 @@ _log.setLevel(logging.CRITICAL)  # A failed request is explained in its reply.
 
 @dataclass(frozen=True)
 class Served:
+    """Where a running server listens, and the name of its one graph."""
+
     url: str
     graph: str = GRAPH_NAME
 
 
 @contextmanager
 def serve(path: Path, *, key: str, port: int = 0, copy: Copy | None = None) -> Iterator[Served]:
-    """Listens from entry to exit. Port 0 takes any free one. Writes are recorded as `copy`'s."""
+    """Serves the file until the context ends.
+
+    Port 0 takes any free one. The file records each write as part of `copy`.
+    """
     if not key:
         raise ConfigError("A local graph cannot be served with an empty key.")
     with ExitStack() as stack:
@@ -56,7 +61,7 @@ def serve(path: Path, *, key: str, port: int = 0, copy: Copy | None = None) -> I
 
 def _listen(port: int) -> socket.socket:
     if not 0 <= port < 2**16:
-        raise ConfigError(f"{port} is no port. Choose one from 1 to 65535.")
+        raise ConfigError(f"{port} is not a valid port. Choose one from 1 to 65535.")
     try:
         listener = socket.create_server((_HOST, port))
     except OSError as error:

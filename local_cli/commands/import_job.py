@@ -1,7 +1,8 @@
-"""`graphferry import`."""
+"""`graphferry import`: the flags and the display around `graphferry.run_import`."""
 
 import os
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -21,30 +22,26 @@ class _Display:
     """Shows progress as a bar on a terminal, and as a line now and then in a log."""
 
     def __init__(self) -> None:
-        self.bar = bars.Progress(
+        self._bar = bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.TaskProgressColumn(),
             bars.TimeRemainingColumn(),
-            console=terminal.console,
-            transient=True,
-            disable=not terminal.console.is_interactive,
         )
-        self._row = self.bar.add_task("Connecting", total=None)
-        self.began = self._last_line = monotonic()
+        self._row = self._bar.add_task("Connecting", total=None)
+
+    def watching(self) -> AbstractContextManager[None]:
+        [row] = self._bar.tasks
+        return terminal.watching(self._bar.get_renderable, lambda: terminal.say(row.description))
 
     def show(self, report: ImportReport) -> None:
-        if handled := report.sent_batches + report.skipped_batches + report.failure_count:
-            text = f"{report.path or 'Sending'}: {handled:,} of {report.batches:,} requests"
-            self.bar.update(self._row, completed=handled, total=report.batches)
+        handled = report.sent_batches + report.skipped_batches + report.failure_count
+        path = terminal.printable(str(report.path or "Sending"))
+        if handled:
+            text = f"{path}: {handled:,} of {report.batches:,} requests"
+            self._bar.update(self._row, description=text, completed=handled, total=report.batches)
         elif report.path:
-            text = f"Checking {report.path}: {report.records:,} records"
-        else:
-            return
-        self.bar.update(self._row, description=terminal.printable(text))
-        if self.bar.disable and monotonic() - self._last_line > terminal.SECONDS_BETWEEN_LINES:
-            self._last_line = monotonic()
-            terminal.say(text)
+            self._bar.update(self._row, description=f"Checking {path}: {report.records:,} records")
 
 
 @click.command("import")
@@ -90,8 +87,8 @@ class _Display:
 @terminal.debug_option
 def command(headers: tuple[str, ...], api_key: str | None, debug: bool, **options: Any) -> None:
     """Load, seed or reset a GraphQL service from YAML files. JOB is in gql-bot's format."""
-    display = _Display()
-    with terminal.guarded(debug=debug) as outcome, display.bar:
+    display, began = _Display(), monotonic()
+    with terminal.guarded(debug=debug) as outcome, display.watching():
         header = _parse_headers(os.environ.get(_HEADERS_VARIABLE, "").splitlines())
         options["header"] = header | _parse_headers(headers)
         options["api_key"] = (api_key or "").strip() or None
@@ -100,7 +97,7 @@ def command(headers: tuple[str, ...], api_key: str | None, debug: bool, **option
         except ImportFailedError as error:
             outcome.code, outcome.error = 1, error.overview  # Each failure has been logged.
         else:
-            terminal.say(_conclusion(report, options["dry_run"], display.began), "bold green")
+            terminal.say(_conclusion(report, options["dry_run"], began), "bold green")
     terminal.finish(outcome)
 
 

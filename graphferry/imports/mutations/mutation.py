@@ -1,4 +1,4 @@
-"""A task's mutation, checked, and the request that it makes of a batch."""
+"""Validates a task's mutation, and builds the request for a batch."""
 
 import re
 from dataclasses import replace
@@ -25,7 +25,10 @@ _REMOVAL = re.compile(
 
 
 class Mutation:
-    """Where the schema gives a placeholder's type, it becomes a variable; elsewhere, a literal."""
+    """A parsed mutation, and the variable or placeholder in it that takes the records.
+
+    A placeholder becomes a variable where the schema gives its type, and a literal elsewhere.
+    """
 
     def __init__(
         self,
@@ -44,8 +47,8 @@ class Mutation:
         own = {d.variable.name.value: d for d in operation.variable_definitions or ()}
         self.text = text
         self.removes = any(_REMOVAL.search(call.name.value) for call in tree.calls_in(document))
-        """A guess, from its names."""
-        self.variable = self._carrier(own, is_upload=is_upload)
+        """Whether it seems to delete, judging by the names of its fields."""
+        self.variable = self._data_variable(own, is_upload=is_upload)
         self._wrapper = "" if self.variable == RECORDS and RECORDS not in own else wrapper
 
         places = tree.variable_types(document, schema) if schema else {}
@@ -62,7 +65,7 @@ class Mutation:
             validate_query(tree.with_literals(document, dict.fromkeys(self._inline)), schema)
             types = typed | {n: graphql.type_from_ast(schema, d.type) for n, d in own.items()}
             if self.variable and not is_upload:
-                self.record_type = self._item_of(types.get(self.variable))
+                self.record_type = self._record_type_in(types.get(self.variable))
         self.reply_check = ReplyCheck(document, schema, options)
         self._document = self.reply_check.document
         self._query = graphql.print_ast(self._document)
@@ -76,7 +79,7 @@ class Mutation:
         return self.removes or not self.variable
 
     def request(self, records: bytes | None, api_key: str | None) -> JsonObject:
-        """`records` is a JSON list, or None where an upload takes its place."""
+        """Builds the body of a request. `records` is a JSON list, or None for an upload."""
         values: JsonObject = {API_KEY: api_key} if API_KEY in self.placeholders else {}
         if self.variable:
             listed = records and (exact_json.decode if self.inlines_records else msgspec.Raw)(
@@ -89,19 +92,22 @@ class Mutation:
         query = graphql.print_ast(tree.with_literals(self._document, literals))
         return {"query": query, "variables": values}
 
-    def _carrier(self, own: dict[str, VariableDefinitionNode], *, is_upload: bool) -> str | None:
+    def _data_variable(
+        self, own: dict[str, VariableDefinitionNode], *, is_upload: bool
+    ) -> str | None:
         """The variable that takes the records, or the file."""
         if is_upload and (not own or RECORDS in self.placeholders):
             raise ConfigError("An upload needs a variable, as in `mutation ($file: Upload!)`.")
-        carrier = "file" if is_upload and "file" in own else next(iter(own), None)
-        carrier = RECORDS if RECORDS in self.placeholders else carrier
+        chosen = "file" if is_upload and "file" in own else next(iter(own), None)
+        chosen = RECORDS if RECORDS in self.placeholders else chosen
         for name, definition in own.items():
             is_required = isinstance(definition.type, graphql.NonNullTypeNode)
-            if name != carrier and is_required and not definition.default_value:
-                raise ConfigError(f"Only ${carrier} is filled, so ${name} needs a default value.")
-        return carrier
+            if name != chosen and is_required and not definition.default_value:
+                raise ConfigError(f"Only ${chosen} is filled, so ${name} needs a default value.")
+        return chosen
 
-    def _item_of(self, given: Any) -> Any:
+    def _record_type_in(self, given: Any) -> Any:
+        """The type of one record, given the variable's type. None if any value is allowed."""
         name, holder = f"${self.variable}", graphql.get_nullable_type(given)
         fields = holder.fields if isinstance(holder, graphql.GraphQLInputObjectType) else {}
         if self._wrapper and not _takes_anything(holder):

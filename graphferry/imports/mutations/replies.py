@@ -1,4 +1,4 @@
-"""Failures that a service reports inside `data`: how to ask for them, and how to find them."""
+"""Finds the failures that a service reports inside `data`, not under `errors`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +18,8 @@ _DETAILS = ("code", "message")
 
 
 class ReplyCheck:
+    """Adds status and error fields to a mutation, and then looks at them in each reply."""
+
     def __init__(
         self, document: DocumentNode, schema: GraphQLSchema | None, options: Options
     ) -> None:
@@ -30,21 +32,23 @@ class ReplyCheck:
 
         class Adder(Visitor):
             def leave_selection_set(self, node: Any, _key: Any, parent: Any, *_: Any) -> Any:
-                return check._completed(node, parent)
+                return check._with_failure_fields(node, parent)
 
         visitor = graphql.TypeInfoVisitor(self._info, Adder())
         self.document: DocumentNode = graphql.visit(document, visitor)
         """The mutation, which also asks for all that could show a failure."""
 
     def failures(self, data: Any, records: bytes) -> list[str]:
-        """`records` are those that were sent: a value of theirs that comes back is no failure."""
+        """Describes each failure in `data`. A value echoed from the sent `records` is not one."""
         found = list(self._suspects(data, ""))
         names = {member[0] for member, _ in found if member}
         sent = _members(exact_json.decode(records)) if names else ()
         echoes = {exact_json.encode_sorted(member) for member in sent if member[0] in names}
-        return [told for member, told in found if exact_json.encode_sorted(member) not in echoes]
+        return [text for member, text in found if exact_json.encode_sorted(member) not in echoes]
 
-    def _completed(self, node: graphql.SelectionSetNode, parent: Any) -> graphql.SelectionSetNode:
+    def _with_failure_fields(
+        self, node: graphql.SelectionSetNode, parent: Any
+    ) -> graphql.SelectionSetNode:
         owner: Any = self._info.get_parent_type()
         fields = [s for s in node.selections if isinstance(s, FieldNode)]
         self._names |= {field.alias.value: field.name.value for field in fields if field.alias}
@@ -55,12 +59,12 @@ class ReplyCheck:
         if owner and owner.name in self._options.status_types:
             wanted += _details(owner)
         elif any(parent is call for call in self._calls) and _is_payload(owner):
-            wanted += self._reports(owner)
+            wanted += self._failure_fields_of(owner)
         present = {(field.alias or field.name).value for field in fields}
         added = (field for field in wanted if field.name.value not in present)
         return replace(node, selections=(*node.selections, *added))
 
-    def _reports(self, payload: graphql.GraphQLObjectType) -> Iterator[FieldNode]:
+    def _failure_fields_of(self, payload: graphql.GraphQLObjectType) -> Iterator[FieldNode]:
         for name, field in payload.fields.items():
             kind: Any = graphql.get_named_type(field.type)
             if field.args or kind.name == "Int":  # Such as maxErrors.
@@ -76,7 +80,7 @@ class ReplyCheck:
         return any(fnmatchcase(name, pattern) for pattern in self._options.failure_fields)
 
     def _suspects(self, value: Any, at: str) -> Iterator[tuple[Any, str]]:
-        """Each failure, as the member that shows it and in words."""
+        """Yields each apparent failure: the member that shows it, and a description."""
         if type(value) is list:
             for index, item in enumerate(value):
                 yield from self._suspects(item, f"{at}.{index}")
@@ -98,7 +102,7 @@ class ReplyCheck:
 
 
 def _is_payload(kind: Any) -> bool:
-    """A result with an id is rather the stored record, whose fields are data."""
+    """Whether a type reports an outcome. One with an id is the stored record, which is data."""
     return graphql.is_object_type(kind) and "id" not in kind.fields
 
 
@@ -122,8 +126,8 @@ def _is_failure(name: str, value: Any) -> bool:
         return any(item is not None for item in value)
     if type(value) is dict:
         # Some services always send the object, with nothing in it or with the code for success.
-        told = [member for key, member in value.items() if key != "__typename"]
-        return value.get("code") not in _GOOD_CODES and (any(told) if told else bool(value))
+        details = [member for key, member in value.items() if key != "__typename"]
+        return value.get("code") not in _GOOD_CODES and (any(details) if details else bool(value))
     return bool(value)
 
 

@@ -1,4 +1,4 @@
-"""Edits to a mutation's syntax tree. Records and keys are never pasted into its text."""
+"""Parses and edits a mutation's syntax tree, so that no value is ever pasted into its text."""
 
 import re
 from decimal import Decimal
@@ -16,7 +16,7 @@ _NAME = re.compile(r"[_A-Za-z][_0-9A-Za-z]*")
 
 
 def parse_mutation(text: str) -> tuple[DocumentNode, set[str]]:
-    """`${name}` is not GraphQL, so it is read as a variable. Also returns the names found."""
+    """Parses a mutation, reading each `${name}` as a variable. Also returns those names."""
     lexer, names, characters = graphql.Lexer(graphql.Source(text)), set(), list(text)
     try:
         while (token := lexer.advance()).kind != TokenKind.EOF:
@@ -71,7 +71,7 @@ def with_literals(document: DocumentNode, values: dict[str, Any]) -> DocumentNod
 
 
 def literal(value: Any) -> ValueNode:
-    """Raises ValueError for a key that GraphQL cannot spell."""
+    """Converts a value to a GraphQL literal. Raises ValueError for a key that is no valid name."""
     match value:
         case None:
             return graphql.NullValueNode()

@@ -1,4 +1,7 @@
-"""Batches, made once and kept on disk: what is sent is what was checked, in flat memory."""
+"""Groups records into batches, and keeps them in a temporary file until they are sent.
+
+So memory stays flat, and what is sent is exactly what was validated.
+"""
 
 import hashlib
 import os
@@ -19,11 +22,13 @@ from graphferry.imports.read.descriptors import Records
 from graphferry.imports.read.typed_values import RecordReader
 
 MAX_REQUEST_BYTES = 256 << 20
-_OVER = f"over the limit of {MAX_REQUEST_BYTES >> 20} MiB for a request"
-_MOST_FAULTS = 5
+_OVER_LIMIT = f"over the limit of {MAX_REQUEST_BYTES >> 20} MiB for a request"
+_MAX_FAULTS = 5
 
 
 class Batch(msgspec.Struct, frozen=True):
+    """One request: a JSON list of records, or the path of a file to upload."""
+
     place: str
     count: int = 0
     records: bytes = b"[]"
@@ -33,7 +38,7 @@ class Batch(msgspec.Struct, frozen=True):
     """Why it cannot be sent."""
 
 
-class _Draft:
+class _BatchBuilder:
     def __init__(self, source: Records, first: int) -> None:
         self._source, self._first = source, first
         self.count, self._lines = 0, (0, 0)
@@ -48,11 +53,11 @@ class _Draft:
                 literal(record)
             self._json += b"," + exact_json.encode(record)
         except (FileError, ValueError) as error:
-            if len(self._faults) < _MOST_FAULTS:
-                is_placed = isinstance(error, FileError)
-                self._faults.append(str(error if is_placed else reader.error(node, str(error))))
+            if len(self._faults) < _MAX_FAULTS:
+                has_line = isinstance(error, FileError)
+                self._faults.append(str(error if has_line else reader.error(node, str(error))))
         if len(self._json) > MAX_REQUEST_BYTES:
-            raise FileError(f"{self._source.path} is {_OVER}. Set batchSize, or lower it.")
+            raise FileError(f"{self._source.path} is {_OVER_LIMIT}. Set batchSize, or lower it.")
 
     def batch(self, mutation: Mutation) -> Batch:
         path, _, noun = self._source
@@ -73,20 +78,21 @@ class _Draft:
 
 
 def record_batches(source: Records, mutation: Mutation, size: int) -> Iterator[Batch]:
-    reader, draft, count = RecordReader(source.path), _Draft(source, 1), 0
+    """Yields batches of `size` records, or one of them all if `size` is 0."""
+    reader, builder, count = RecordReader(source.path), _BatchBuilder(source, 1), 0
     for count, node in enumerate(source.nodes, 1):
-        draft.add(node, reader, mutation)
-        if draft.count == size:
-            yield draft.batch(mutation)
-            draft = _Draft(source, count + 1)
-    if draft.count or not count:
-        yield draft.batch(mutation)
+        builder.add(node, reader, mutation)
+        if builder.count == size:
+            yield builder.batch(mutation)
+            builder = _BatchBuilder(source, count + 1)
+    if builder.count or not count:
+        yield builder.batch(mutation)
 
 
 def upload_batch(path: Path) -> Batch:
     try:
         if path.stat().st_size > MAX_REQUEST_BYTES:
-            return Batch(str(path), fault=f"It is {_OVER}.")
+            return Batch(str(path), fault=f"It is {_OVER_LIMIT}.")
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError as error:
@@ -95,7 +101,7 @@ def upload_batch(path: Path) -> Batch:
 
 
 class BatchStore:
-    """Written by one thread, then read by several."""
+    """A temporary file of batches. One thread writes it, and then several read it."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.end = file, 0
@@ -107,7 +113,8 @@ class BatchStore:
             self._file.flush()
         except OSError as error:
             raise GraphferryError(
-                f"Cannot keep the batches in {gettempdir()}: {error.strerror}. Set TMPDIR."
+                f"Cannot keep the batches in {gettempdir()}: {error.strerror}. Set TMPDIR to a "
+                "larger disk."
             ) from None
 
     def read(self, start: int, count: int) -> Iterator[Batch]:

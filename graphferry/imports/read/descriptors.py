@@ -1,4 +1,4 @@
-"""What a task's file holds: records, or a descriptor that says where they are."""
+"""Tells a file of records from a descriptor: gql-bot's file that lists records or other files."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ _SOURCES = ("resource_list", "yaml_file_paths", "upload_file_paths")
 
 
 class Records(NamedTuple):
+    """The YAML nodes of some records, their file, and what messages call one of them."""
+
     path: Path
     nodes: Iterator[Node]
     noun: str = "record"
@@ -22,6 +24,8 @@ class Records(NamedTuple):
 
 @dataclass(frozen=True)
 class Contents:
+    """What one file gives to send, with a descriptor's own mutation if it has one."""
+
     records: tuple[Records, ...] = ()
     uploads: tuple[Path, ...] = ()
     mutation: str = ""
@@ -75,6 +79,7 @@ def _descriptor(path: Path, members: dict[str, Node], source: str | None) -> Con
 
 
 def _under_first_key(path: Path) -> Iterator[Node]:
+    """Yields the records of a file that `yaml_file_paths` names: the list under its first key."""
     reader, is_empty = RecordReader(path), True
     for document in reader.nodes():
         if type(document) is not MappingNode or not document.value:

@@ -14,7 +14,7 @@ _GLOB = fnmatch.BRACE | fnmatch.EXTMATCH | fnmatch.NEGATE | fnmatch.NEGATEALL
 
 
 def find_files(task: Task, base: str, *, leave_out: Collection[Path]) -> list[Path]:
-    """In the order of their names, a folder's own files first."""
+    """Lists the files that match the task's filter, in order of name, a folder's own first."""
     folder, patterns = _folder(base, task.src), task.patterns or ("*",)
     every, found = list(_walk(folder, task.depth)), []
     for path in every:

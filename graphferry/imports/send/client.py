@@ -1,4 +1,4 @@
-"""The GraphQL service: its schema, and what became of a request."""
+"""The HTTP client of an import: fetches the schema, sends a batch, and classifies a failure."""
 
 import hashlib
 import mimetypes
@@ -18,6 +18,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.http.attempt import UnsentError
 from graph_core.http.client import Http, KeyRefusedError, RequestTooLargeError, StatusError
 from graph_core.http.graphql_client import RefusalError
+from graphferry.errors import OptionError
 from graphferry.imports.events import Fate
 from graphferry.imports.mutations.mutation import Mutation
 
@@ -25,16 +26,20 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CREDENTIAL = re.compile(
     "auth|key|token|secret|password|cookie|session|sig|jwt|csrf", re.IGNORECASE
 )
-_MOST_QUOTED, _MAX_TIMEOUT = 5, 86_400
+_MAX_QUOTED, _MAX_TIMEOUT = 5, 86_400
 
 
 class BatchError(GraphferryError):
+    """A batch was not confirmed. `fate` says whether it may have run."""
+
     def __init__(self, fate: Fate, reason: str) -> None:
         super().__init__(secrets.scrub(reason))
         self.fate = fate
 
 
 class Service:
+    """The GraphQL endpoint that a job is sent to, with its headers and timeout."""
+
     def __init__(
         self,
         url: str,
@@ -52,9 +57,9 @@ class Service:
                 "The URL must start with https:// or http://, and hold no user or password."
             )
         if not 0 < timeout <= _MAX_TIMEOUT:
-            raise ConfigError(f"timeout must be over 0 seconds, and at most {_MAX_TIMEOUT:,}.")
+            raise OptionError(f"timeout must be over 0 seconds, and at most {_MAX_TIMEOUT:,}.")
         if (trusted := Path(ca_file) if ca_file else None) and not trusted.exists():
-            raise ConfigError(f"ca_file is {ca_file}, which does not exist.")
+            raise OptionError(f"ca_file is {ca_file}, which does not exist.")
         self.url, self.api_key = parts._replace(query="", fragment="").geturl(), api_key
         self._query = f"?{parts.query}" if parts.query else ""
         for secret in (api_key or "", *(value for _, value in parse_qsl(parts.query))):
@@ -78,7 +83,7 @@ class Service:
         )
 
     def schema(self) -> graphql.GraphQLSchema | None:
-        """None if the service does not tell."""
+        """Fetches the schema by introspection. None if the service does not allow that."""
         for is_recent in (True, False):  # Older servers refuse to be asked for deprecated inputs.
             query = graphql.get_introspection_query(False, input_value_deprecation=is_recent)
             try:
@@ -108,11 +113,11 @@ class Service:
             )
         except GraphferryError as error:
             raise BatchError(_fate(error), str(error)) from None
-        _judge(reply, mutation, b"[]" if isinstance(content, Path) else content)
+        _check_reply(reply, mutation, b"[]" if isinstance(content, Path) else content)
 
 
 def _multipart(request: JsonObject, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
-    """As the GraphQL multipart request specification has it."""
+    """Builds an upload, by the GraphQL multipart request specification."""
     kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
     try:
         file = (path.name, path.read_bytes(), kind)
@@ -137,7 +142,7 @@ def _fate(error: GraphferryError) -> Fate:
 
 
 def _has_data(reply: bytes) -> bool:
-    """Some services answer 4xx when one field has failed, though others have run."""
+    """Whether a reply has `data`: some services answer 4xx though some fields have run."""
     with suppress(ValueError):
         match exact_json.decode(reply):
             case {"data": dict()}:
@@ -145,22 +150,23 @@ def _has_data(reply: bytes) -> bool:
     return False
 
 
-def _judge(reply: Any, mutation: Mutation, records: bytes) -> None:
+def _check_reply(reply: Any, mutation: Mutation, records: bytes) -> None:
+    """Raises BatchError unless the reply confirms the whole batch."""
     reply = reply if isinstance(reply, dict) else {}
     data, errors = reply.get("data"), reply.get("errors")
     if errors:
         reasons = [RefusalError(e).reason for e in (errors if type(errors) is list else [errors])]
         # GraphQL leaves `data` out when it refuses a request. Even null means that it began.
         fate = Fate.UNKNOWN if "data" in reply else Fate.REFUSED
-        raise BatchError(fate, f"The service answered: {_some(reasons)}.")
+        raise BatchError(fate, f"The service answered: {_first_few(reasons)}.")
     if not isinstance(data, dict):
         raise BatchError(Fate.UNKNOWN, "The service answered with neither data nor errors.")
     if failed := mutation.reply_check.failures(data, records):
-        raise BatchError(Fate.UNKNOWN, f"The reply reports a failure: {_some(failed)}.")
+        raise BatchError(Fate.UNKNOWN, f"The reply reports a failure: {_first_few(failed)}.")
 
 
-def _some(reasons: list[str]) -> str:
+def _first_few(reasons: list[str]) -> str:
     # Scrubbed first, since half a key would no longer be recognised.
-    quoted = (secrets.scrub(reason)[:500].rstrip(".") for reason in reasons[:_MOST_QUOTED])
-    more = len(reasons) - _MOST_QUOTED
+    quoted = (secrets.scrub(reason)[:500].rstrip(".") for reason in reasons[:_MAX_QUOTED])
+    more = len(reasons) - _MAX_QUOTED
     return "; ".join(quoted) + f"; and {more:,} more" * (more > 0)

@@ -1,4 +1,4 @@
-"""Decides what an earlier run has left to send."""
+"""Decides which batches a resumed import skips, and which it sends."""
 
 import hashlib
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from graphferry.imports.read.batches import Batch, BatchStore
 from graphferry.imports.send.resume_file import START_OVER, Entry, Key, ResumeFile, State
 
 IfUnknown = Literal["stop", "resend", "skip"]
-_MOST_NAMED = 50
+_MAX_LISTED = 50
 
 
 def entry_for(file: TaskFile, index: int, batch: Batch, state: State) -> Entry:
@@ -23,9 +23,11 @@ def entry_for(file: TaskFile, index: int, batch: Batch, state: State) -> Entry:
 
 
 class ResumePlan(NamedTuple):
+    """The batches to skip, and the entries to record before sending the others."""
+
     skipped: set[Key]
     answers: list[Entry]
-    """The user's word on batches that may have run. Noted, it outlasts a later, different one."""
+    """What the user chose for batches that may have run. Once recorded, a choice is final."""
 
 
 def plan_resume(
@@ -37,53 +39,54 @@ def plan_resume(
 ) -> ResumePlan:
     """Compares the job's batches with the file's. Raises ConfigError if resuming is not safe."""
     path = resume_file.path
-    earlier, left, doubtful = dict(resume_file.earlier), ResumePlan(set(), []), []
+    earlier, plan, in_doubt = dict(resume_file.earlier), ResumePlan(set(), []), []
     unfinished: list[TaskFile] = []
     for file in files:
-        # An idempotent task's batches are never put to the user, so no answer is about them.
+        # If the task is idempotent, a batch that may have run is always sent again.
         answer = "resend" if file.task.idempotent else unknown
         for index, batch in enumerate(store.read(file.start, file.batches)):
             now, place = entry_for(file, index, batch, "refused"), f"[{file.label}] {batch.place}"
             was = earlier.pop(now.key, now)
             if was.state == "sent" and answer == "stop":
-                doubtful.append(place)
+                in_doubt.append(place)
             elif was.state == "confirmed" or (was.state == "sent" and answer == "skip"):
                 if was.digest != now.digest:
                     raise ConfigError(
-                        f"{place} has changed since {path} noted it as sent. Undo that, and put "
+                        f"{place} has changed since {path} recorded it as sent. Undo that, and put "
                         f"new records in a new file. {START_OVER}"
                     )
-                left.skipped.add(now.key)
+                plan.skipped.add(now.key)
                 _refuse_late_removal(unfinished, file, path)
             elif file not in unfinished[-1:] and file.mutation and file.mutation.may_remove:
                 unfinished.append(file)
             if was.state == "sent" and answer != "stop":
                 is_skipped = answer == "skip"
-                left.answers.append(replace(now, state="confirmed") if is_skipped else now)
+                plan.answers.append(replace(now, state="confirmed") if is_skipped else now)
                 action = "skipped" if is_skipped else "sent again"
                 warn(f"{place} may have run before, and is {action}.")
     for (number, name, _), entry in earlier.items():
         if entry.state != "refused":
             raise ConfigError(
-                f"{path} notes a batch of {name or 'no file'} in task {number + 1}, which the job "
+                f"{path} lists a batch of {name or 'no file'} in task {number + 1}, which the job "
                 f"no longer has. {START_OVER}"
             )
-    if doubtful:
-        more = len(doubtful) - _MOST_NAMED
+    if in_doubt:
+        more = len(in_doubt) - _MAX_LISTED
         raise ConfigError(
             "These may have run, whole or in part:\n"
-            + "".join(f"  {place}\n" for place in doubtful[:_MOST_NAMED])
+            + "".join(f"  {place}\n" for place in in_doubt[:_MAX_LISTED])
             + f"  and {more:,} more\n" * (more > 0)
             + "Look at the service, then run again with --unknown resend or --unknown skip."
         )
-    return left
+    return plan
 
 
 def _refuse_late_removal(
     unfinished: list[TaskFile], confirmed: TaskFile, path: Path | None
 ) -> None:
+    """Refuses to resume a task that may delete, once a later task has sent something."""
     if unfinished and unfinished[0].number < confirmed.number:
         raise ConfigError(
             f"{unfinished[0].label} is unfinished, and could now remove what {confirmed.label} "
-            f"has sent since, as {path} notes. {START_OVER}"
+            f"has sent since, according to {path}. {START_OVER}"
         )

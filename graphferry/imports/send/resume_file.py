@@ -1,4 +1,7 @@
-"""The `--resume` file: a line before each request and one after it, so a kill hides nothing."""
+"""Reads and writes the `--resume` file.
+
+It gets a line before each request and one after it, so even a killed run shows what was in flight.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -13,12 +16,12 @@ from graphferry.imports.send.client import Service
 from graphferry.runner.state.lock import locked
 
 FORMAT, VERSION = "graphferry-import", 1
-START_OVER = "Delete it to send everything again."
+START_OVER = "Delete the --resume file to send everything again."
 
 State = Literal["sent", "confirmed", "refused"]
 """A batch that may have run is "sent". The user's answer makes it one of the other two."""
 Key = tuple[int, str, int]
-"""The task's number, its file, and the batch's number in that."""
+"""The task's number, its file, and the batch's number in that file."""
 
 
 class _Header(msgspec.Struct):
@@ -26,10 +29,12 @@ class _Header(msgspec.Struct):
     version: int
     url: str = ""
     settings: Mapping[str, str] | None = None
-    """The service's, where the file has them."""
+    """`Service.settings`. Older files have none."""
 
 
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """One line of the file: the state of a batch, and a digest of its records and mutation."""
+
     key: Key
     state: State
     digest: str
@@ -47,7 +52,7 @@ class ResumeFile:
         if self._file:
             self._file.write(msgspec.json.encode(entry) + b"\n")
             self._file.flush()
-            if entry.state == "sent":  # Losing any other line only makes a fate unknown.
+            if entry.state == "sent":  # Losing any other line only leaves a batch in doubt.
                 os.fsync(self._file.fileno())
 
     def _load(self, file: IO[bytes], path: Path, header: _Header) -> None:
@@ -58,7 +63,7 @@ class ResumeFile:
             if any(entry.state != "refused" for entry in self.earlier.values()):
                 _check_settings(found, header, path)
                 return
-        file.truncate(0)  # Nothing has arrived, so the settings may have been the fault.
+        file.truncate(0)  # Nothing has arrived, so the user may have corrected the settings.
         file.write(msgspec.json.encode(header) + b"\n")
 
     def _read_entries(self, file: IO[bytes], path: Path, end: int) -> None:
@@ -96,7 +101,7 @@ def _check_settings(was: _Header, now: _Header, path: Path) -> None:
         return
     if changed := {name for name, _ in was.settings.items() ^ now.settings.items()}:
         raise ConfigError(
-            f"{path} notes batches that were sent with another value for the header or URL "
+            f"{path} lists batches that were sent with another value for the header or URL "
             f"parameter {min(changed)}, so they may have gone elsewhere. Give the same value as "
             "before, or name another file."
         )
@@ -104,6 +109,7 @@ def _check_settings(was: _Header, now: _Header, path: Path) -> None:
 
 @contextmanager
 def open_resume_file(path: Path | None, service: Service) -> Iterator[ResumeFile]:
+    """Locks and loads the file. Refuses one that belongs to another URL or other headers."""
     if path is None:
         yield ResumeFile()
         return

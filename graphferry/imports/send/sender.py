@@ -8,6 +8,8 @@ from queue import Queue
 from threading import Event, Thread
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from graph_core.http.client import MAX_JOBS
 from graphferry.imports.events import Failure, Fate
 from graphferry.imports.job import Job
@@ -15,10 +17,12 @@ from graphferry.imports.plan import TaskFile
 from graphferry.imports.read.batches import Batch, BatchStore
 from graphferry.imports.send.client import BatchError, Service
 from graphferry.imports.send.resume import entry_for
-from graphferry.imports.send.resume_file import Key, ResumeFile
+from graphferry.imports.send.resume_file import Entry, Key, ResumeFile
 
 
 class Result(NamedTuple):
+    """The outcome of one batch. `handled` counts its file's batches so far."""
+
     file: TaskFile
     handled: int
     records: int = 0
@@ -27,6 +31,8 @@ class Result(NamedTuple):
 
 
 class Sender:
+    """Sends batches from a thread for each file, and records them in the resume file."""
+
     def __init__(
         self,
         service: Service,
@@ -39,10 +45,11 @@ class Sender:
         self._service, self._job, self._store, self._resume_file = service, job, store, resume_file
         self._skipped, self._ignore_errors = skipped, ignore_errors
         self._stop = Event()
-        self._news: Queue[Result | TaskFile | Exception] = Queue()
+        self._events: Queue[Result | TaskFile | Exception] = Queue()
         self.in_flight: dict[TaskFile, Batch] = {}
 
     def results(self, files: list[TaskFile]) -> Generator[Result]:
+        """Sends the files, and yields each outcome on the caller's thread."""
         waiting = {number: deque(group) for number, group in groupby(files, lambda f: f.number)}
         left = {number: len(group) for number, group in waiting.items()}
         awaited = {number: self._job.awaited_by(number) for number in left}
@@ -60,7 +67,7 @@ class Sender:
                     continue
                 if not running:
                     return
-                match self._news.get():
+                match self._events.get():
                     case Result() as result:
                         if result.failure:
                             failed.add(result.file.number)
@@ -78,42 +85,42 @@ class Sender:
             if blockers:
                 reason = f"It comes after {blockers[0]}, which failed."
                 failure = Failure(file.label, str(file.path or "its mutation"), Fate.UNSENT, reason)
-                self._news.put(Result(file, file.batches, failure=failure))
+                self._events.put(Result(file, file.batches, failure=failure))
             else:
                 self._send_all(file)
-            self._news.put(file)
+            self._events.put(file)
         except Exception as error:  # noqa: BLE001
-            self._news.put(error)
+            self._events.put(error)
 
     def _send_all(self, file: TaskFile) -> None:
         for index, batch in enumerate(self._store.read(file.start, file.batches)):
             if self._stop.is_set():
                 return
-            if entry_for(file, index, batch, "sent").key in self._skipped:
-                self._news.put(Result(file, index + 1, is_skipped=True))
+            entry = entry_for(file, index, batch, "sent")
+            if entry.key in self._skipped:
+                self._events.put(Result(file, index + 1, is_skipped=True))
                 continue
             try:
-                self._send(file, index, batch)
-                self._news.put(Result(file, index + 1, batch.count))
+                self._send(file, batch, entry)
+                self._events.put(Result(file, index + 1, batch.count))
             except BatchError as error:
                 if not self._ignore_errors:
                     self._stop.set()
                 failure = Failure(file.label, batch.place, error.fate, str(error))
-                self._news.put(Result(file, index + 1, failure=failure))
+                self._events.put(Result(file, index + 1, failure=failure))
 
-    def _send(self, file: TaskFile, index: int, batch: Batch) -> None:
+    def _send(self, file: TaskFile, batch: Batch, entry: Entry) -> None:
         if batch.fault or not file.mutation:
             raise BatchError(Fate.UNSENT, batch.fault or "")
-        sent = entry_for(file, index, batch, "sent")
-        self._resume_file.append(sent)
+        self._resume_file.append(entry)
         self.in_flight[file] = batch
         try:
             content = Path(batch.upload) if batch.upload else batch.records
             self._service.send(file.mutation, content, idempotent=file.task.idempotent)
-            self._resume_file.append(entry_for(file, index, batch, "confirmed"))
+            self._resume_file.append(replace(entry, state="confirmed"))
         except BatchError as error:
             if error.fate != Fate.UNKNOWN:
-                self._resume_file.append(entry_for(file, index, batch, "refused"))
+                self._resume_file.append(replace(entry, state="refused"))
             raise
         finally:
             del self.in_flight[file]

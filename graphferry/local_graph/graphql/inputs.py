@@ -1,4 +1,4 @@
-"""Arguments and variables as plain values, in the shape that their types demand.
+"""Converts arguments and variables to plain values, and validates their structure.
 
 graphql-core's coercion rounds numbers and is slow on rows. This checks objects, lists and enums,
 and leaves each scalar to the column that it is meant for.
@@ -26,6 +26,7 @@ MAX_DEPTH = 50
 
 
 def literal(node: graphql.ValueNode, type_: Any, variables: JsonObject) -> Any:
+    """The value of a literal in a query, with its variables filled in."""
     named = graphql.get_named_type(type_)
     match node:
         case graphql.VariableNode():
@@ -45,7 +46,7 @@ def literal(node: graphql.ValueNode, type_: Any, variables: JsonObject) -> Any:
 
 
 def literals(nodes: Any, definitions: dict[str, Any], variables: JsonObject) -> JsonObject:
-    """Arguments, or an object's fields. One whose variable was not sent is left out."""
+    """The values of arguments or object fields, less those whose variable was not sent."""
     members = {}
     for node in nodes or ():
         name, value = node.name.value, node.value
@@ -62,7 +63,8 @@ def _number(text: str) -> int | Decimal:
         raise QueryError("a number is out of range") from None
 
 
-def shaped(value: Any, type_: Any, path: str, depth: int = 0) -> Any:
+def coerce(value: Any, type_: Any, path: str, depth: int = 0) -> Any:
+    """Validates a value against an input type, and wraps a lone item where a list is expected."""
     if type(type_) is GraphQLNonNull:
         if value is None:
             raise QueryError(f"expected a value of type {type_}, found null", path=path)
@@ -73,16 +75,16 @@ def shaped(value: Any, type_: Any, path: str, depth: int = 0) -> Any:
         if is_literal(value) and graphql.is_scalar_type(type_.of_type):
             return value  # A whole array, as PostgreSQL writes it.
         items = enumerate(value if type(value) is list else [value])
-        return [shaped(item, type_.of_type, f"{path}[{i}]", depth) for i, item in items]
+        return [coerce(item, type_.of_type, f"{path}[{i}]", depth) for i, item in items]
     if type(type_) is GraphQLInputObjectType:
-        return _shaped_object(value, type_, path, depth + 1)
+        return _coerce_object(value, type_, path, depth + 1)
     if type(value) is not str or value not in type_.values:
         choices = ", ".join(type_.values)
         raise QueryError(f"expected a value of the enum {type_.name}: {choices}", path=path)
     return value
 
 
-def _shaped_object(value: Any, type_: GraphQLInputObjectType, path: str, depth: int) -> JsonObject:
+def _coerce_object(value: Any, type_: GraphQLInputObjectType, path: str, depth: int) -> JsonObject:
     if depth > MAX_DEPTH:
         raise StatusError(413, f"An argument is nested more than {MAX_DEPTH} levels deep.")
     if type(value) is not dict:
@@ -95,12 +97,12 @@ def _shaped_object(value: Any, type_: GraphQLInputObjectType, path: str, depth: 
     result = dict(value)
     for name, field_type, is_required in _structured_fields(type_):
         if is_required or name in value:
-            result[name] = shaped(value.get(name), field_type, f"{path}.{name}", depth)
+            result[name] = coerce(value.get(name), field_type, f"{path}.{name}", depth)
     return result
 
 
 def _structured_fields(type_: GraphQLInputObjectType) -> list[tuple[str, Any, bool]]:
-    """The fields that need a look. A row has few, so they are worked out once for its type."""
+    """The fields that are not optional scalars, and so need checking. Cached on the type."""
     if "structured" not in type_.extensions:
         type_.extensions["structured"] = [
             (name, field.type, type(field.type) is GraphQLNonNull)

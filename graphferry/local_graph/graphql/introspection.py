@@ -14,6 +14,8 @@ MAX_OBJECTS = 1_000_000
 
 
 class Introspection:
+    """Answers the introspection fields of one request, up to a limit on the size of the reply."""
+
     def __init__(self, schema: GraphQLSchema) -> None:
         self._info: Any = SimpleNamespace(schema=schema)
         self._budget = MAX_OBJECTS

@@ -1,4 +1,4 @@
-"""From the text of a request to the fields that it selects, with their arguments."""
+"""Parses and validates a request, and lists the fields that it selects with their arguments."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ _RULES = [rule for rule in graphql.specified_rules if rule is not graphql.Values
 
 @dataclass(frozen=True)
 class Selection:
+    """One selected field, with its arguments and the fields selected inside it."""
+
     alias: str
     name: str
     definition: GraphQLField
@@ -32,6 +34,8 @@ class Selection:
 
 @dataclass(frozen=True)
 class Operation:
+    """A query or a mutation, with its fragments, directives and variables applied."""
+
     writes: bool
     roots: list[Selection]
 
@@ -134,6 +138,6 @@ class _Selector:
     def _arguments(self, field: GraphQLField, node: FieldNode, path: str) -> JsonObject:
         given = inputs.literals(node.arguments, field.args, self._variables)
         return {
-            name: inputs.shaped(value, field.args[name].type, f"{path}.{name}")
+            name: inputs.coerce(value, field.args[name].type, f"{path}.{name}")
             for name, value in given.items()
         }

@@ -1,4 +1,4 @@
-"""The Faros V2 schema document: the keys and references that introspection does not show."""
+"""Builds the Faros V2 schema document, with the keys and references introspection lacks."""
 
 from typing import Any
 

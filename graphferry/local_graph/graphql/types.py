@@ -1,4 +1,4 @@
-"""The GraphQL schema that Hasura would generate for the tables."""
+"""Builds the GraphQL schema that Hasura would generate for the tables."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -29,7 +29,7 @@ Types = dict[str, Any]
 
 
 def graphql_schema(tables: dict[str, Table]) -> GraphQLSchema:
-    """Each root field's `extensions` name its table and its action."""
+    """Builds the schema. Each root field's `extensions` name its table and its action."""
     scalars = _Scalars()
     models: dict[str, _ModelTypes] = {}
     for name, table in tables.items():
@@ -95,7 +95,7 @@ class _Scalars:
 
 
 class _ModelTypes:
-    """Fields are given as functions, because the types of all models refer to each other."""
+    """One model's GraphQL types. Fields are built lazily, since models refer to each other."""
 
     def __init__(self, table: Table, scalars: _Scalars, models: dict[str, "_ModelTypes"]) -> None:
         self._table, self._scalars, self._models = table, scalars, models

@@ -1,1 +1,1 @@
-"""Tells whether a file is complete and undamaged, and salvages one that is not."""
+"""Checks that a file is complete and keeps its constraints, and salvages a damaged one."""

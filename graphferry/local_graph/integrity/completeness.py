@@ -1,4 +1,4 @@
-"""Marks a copy as finished, and refuses a file in which one is not."""
+"""Marks a copy into a file as finished, and refuses to read a file with an unfinished one."""
 
 import sqlite3
 from dataclasses import replace
@@ -13,6 +13,7 @@ from graphferry.local_graph.storage.transactions import Database
 
 
 def check_finished(path: Path) -> None:
+    """Raises ConfigError if a copy into the file has begun and not ended."""
     for copy in copy_history.unfinished(list(graph_file.read_header(path).copies)):
         raise ConfigError(
             f"{path} is unfinished, so it may lack rows: {copy}, begun at {copy.started}, has not "
@@ -29,7 +30,7 @@ def finish(
     is_mirror: bool = False,
     is_continued: bool = False,
 ) -> None:
-    """Call it once the copy's server has closed, and so has merged its rows into the file.
+    """Records that `copy` has finished. Call it after the server has closed and merged its log.
 
     A copy that `is_continued` from saved state does not bring the rows that earlier ones skipped.
     """

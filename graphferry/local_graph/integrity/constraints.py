@@ -28,6 +28,7 @@ class Gap(NamedTuple):
 
 
 def gaps(path: Path, children: Collection[str], parents: Collection[str]) -> Iterator[Gap]:
+    """Yields the foreign key values in `children` that match no row of `parents`."""
     with _reading(path) as (connection, schema, tables):
         for name in tables.keys() & children:
             for link in schema.models[name].foreign_keys:
@@ -72,7 +73,7 @@ def _are_set(columns: list[Column]) -> str:
 def _json(columns: list[Column], like: list[Column] | None = None) -> str:
     """SQL for the values as a JSON list, which is one form for columns of different types.
 
-    Texts that the columns of `like` take for equal get one spelling.
+    Texts that the columns of `like` take for equal get one form.
     """
     parts = [column.encoding.json_sql.format(column.sql("t")) for column in columns]
     for place, column in enumerate(like or ()):

@@ -1,4 +1,4 @@
-"""Takes what can be read of an unfinished or damaged file into a new one."""
+"""Copies the readable rows of an unfinished or damaged file into a new one."""
 
 import sqlite3
 from collections import Counter
@@ -18,16 +18,18 @@ from graphferry.local_graph.storage.rebuild import SETTINGS, Stored, rebuild
 from graphferry.local_graph.storage.tables import Table
 from graphferry.local_graph.storage.transactions import Database
 
-# More rows than a page holds are tried one by one. Past that, the steps grow until they leave it.
-_PATIENCE = 1000
+# Past a damaged row, this many are tried one by one (more than a page holds). Then the steps grow.
+_SINGLE_STEPS = 1000
 
 
 @dataclass
 class Salvaged:
+    """What a salvage recovered, by model."""
+
     rows: Counter[str] = field(default_factory=Counter)
-    """Those that could be read."""
+    """The rows that could be read."""
     broken: Counter[str] = field(default_factory=Counter)
-    """Those of them that refer to a row that could not."""
+    """The readable rows that refer to an unreadable one."""
     damaged: set[str] = field(default_factory=set)
     """The models in which rows may be missing or changed."""
 
@@ -62,7 +64,7 @@ def _readable_rows(
     select = f"SELECT t._rowid_, {', '.join(columns.values())} FROM {table.sql_name} AS t"
     found.rows[table.name] = 0
     for row in _scan(connection, select):
-        if row and _is_sound(table, stored := dict(zip(columns, row[1:], strict=True))):
+        if row and _is_valid(table, stored := dict(zip(columns, row[1:], strict=True))):
             found.rows[table.name] += 1
             yield stored
         else:
@@ -70,7 +72,7 @@ def _readable_rows(
 
 
 def _scan(connection: sqlite3.Connection, select: str) -> Iterator[tuple[Any, ...] | None]:
-    """Reads a table without its indexes. Gives None where it is damaged, and goes on behind."""
+    """Reads a table without its indexes. Yields None at the first damage, and skips past it."""
     position, failures = 0, 0
     with suppress(sqlite3.DatabaseError):
         for row in connection.execute(f"{select} NOT INDEXED"):
@@ -85,7 +87,7 @@ def _scan(connection: sqlite3.Connection, select: str) -> Iterator[tuple[Any, ..
             row = connection.execute(next_row, [position]).fetchone()
         except sqlite3.DatabaseError:
             failures += 1
-            position += max(1, failures - _PATIENCE) ** 4
+            position += max(1, failures - _SINGLE_STEPS) ** 4
             continue
         if row is None:
             return
@@ -93,7 +95,7 @@ def _scan(connection: sqlite3.Connection, select: str) -> Iterator[tuple[Any, ..
         position, failures = max(row[0], position) + 1, 0
 
 
-def _is_sound(table: Table, row: Stored) -> bool:
+def _is_valid(table: Table, row: Stored) -> bool:
     """Whether each value has its column's form, and the row's id is that of its key."""
     for name, column in table.writable.items():
         if row[name] is None and not column.never_null:

@@ -1,4 +1,4 @@
-"""A `where` argument as SQL, with the three-valued logic that it has in Hasura."""
+"""Translates a `where` argument into SQL, with Hasura's three-valued logic."""
 
 import re
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class Conditions:
         return joined("AND", terms) if terms else "1"
 
     def _any_of(self, branches: list[JsonObject]) -> str:
-        """Branches that each spell out a key, as those of a look-up do, become one list of ids."""
+        """SQL for `_or`. Branches that each give a whole key become one list of ids, for speed."""
         ids, terms = [], []
         for branch in branches:
             # Comparing ids gives false where comparing keys gives null, which NOT can tell apart.
@@ -121,7 +121,7 @@ def _named_id(table: Table, where: JsonObject) -> str | None:
 
 
 def _glob(pattern: str) -> str:
-    """SQLite's LIKE ignores case, and for ASCII only. Its GLOB never does."""
+    """Converts a LIKE pattern to GLOB, because SQLite's LIKE ignores the case of ASCII letters."""
     pieces = []
     for token in _LIKE_TOKEN.findall(pattern):
         if token == "\\":

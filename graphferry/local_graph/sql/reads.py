@@ -1,4 +1,4 @@
-"""Selections as SQL that yields the reply's JSON text, so that Python builds no row."""
+"""Translates a query into SQL that returns the reply's JSON, so that Python builds no row."""
 
 import sqlite3
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _MEMBERS_PER_CALL = 100
 
 
 class Phantoms(StrEnum):
+    """Whether a query sees phantoms: rows that are referred to, but were never written."""
+
     ONLY = "only"
     EXCLUDE = "exclude"
     INCLUDE = "include"
@@ -32,7 +34,7 @@ class Phantoms(StrEnum):
 
 
 class Read:
-    """One statement, for one field of a reply."""
+    """Builds and runs the SQL statement for one top-level field of a reply."""
 
     def __init__(self, connection: sqlite3.Connection, phantoms: Phantoms) -> None:
         self._connection = connection
@@ -107,7 +109,7 @@ class Read:
         return f"SELECT {selected} FROM {rows} WHERE {condition} {ordering} {limits}"
 
     def _object(self, table: Table, row: str, selection: Selection) -> str:
-        """Not json_object, which would quote the columns that hold JSON text, or parse them."""
+        """SQL for a row's JSON. json_object would quote or parse columns that hold JSON text."""
         calls, children = [], selection.children
         for start in range(0, len(children), _MEMBERS_PER_CALL):
             members = children[start : start + _MEMBERS_PER_CALL]

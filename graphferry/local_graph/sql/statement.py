@@ -1,4 +1,4 @@
-"""One SQL statement in the making."""
+"""Collects the parameters and subqueries of an SQL statement while it is built."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ _CHAIN = 32
 
 
 class Statement:
+    """The parameters, aliases and named subqueries of one SQL statement."""
+
     def __init__(self) -> None:
         self._parameters: list[Any] = []
         self._views: list[str] = []
@@ -21,7 +23,7 @@ class Statement:
         return f"?{len(self._parameters)}"
 
     def bind_list(self, values: Sequence[Any]) -> str:
-        """A table with the column `value`, which takes one parameter however long the list is."""
+        """Binds a list as a table with the column `value`, in one parameter however long it is."""
         return f"json_each({self.bind(exact_json.encode(values).decode())})"
 
     def alias(self) -> str:

@@ -1,4 +1,4 @@
-"""Inserts, updates and deletions, with the outcomes that they have in PostgreSQL."""
+"""Runs inserts, updates and deletes, with the outcomes that they have in PostgreSQL."""
 
 import sqlite3
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ Row = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Outcome:
+    """The ids of the rows that a mutation wrote, and its `affected_rows`."""
+
     ids: list[str]
     affected_rows: int
     """Counts the rows of nested inserts too."""
@@ -69,10 +71,10 @@ class Writer:
         return Outcome(ids, len(ids))
 
     def delete(self, table: Table, ids: list[str]) -> None:
-        """One statement, so that rows which refer to each other can go together."""
+        """Deletes rows in one statement, so that those which refer to each other go together."""
         statement = Statement()
-        doomed = f"SELECT value FROM {statement.bind_list(ids)}"
-        statement.run(self._connection, f"DELETE FROM {table.sql_name} WHERE id IN ({doomed})")
+        listed = f"SELECT value FROM {statement.bind_list(ids)}"
+        statement.run(self._connection, f"DELETE FROM {table.sql_name} WHERE id IN ({listed})")
 
     def matching(self, table: Table, where: JsonObject) -> list[str]:
         statement = Statement()
@@ -156,6 +158,7 @@ class Writer:
 
 
 def violation(error: sqlite3.IntegrityError, root_field: str) -> Exception:
+    """Converts SQLite's constraint error to the one that Hasura would give."""
     match error.sqlite_errorname:
         case "SQLITE_CONSTRAINT_FOREIGNKEY":
             message = f"Foreign key violation. {root_field} would leave a reference to no row."
@@ -187,7 +190,7 @@ def _distinct(table: Table, rows: list[Row], *, first_wins: bool) -> list[Row]:
 
 
 def _conflict_clause(table: Table, updated: list[str]) -> str:
-    # Rows in conflict have equal keys. Only JSON text can differ, in spelling.
+    # Rows in conflict have equal keys. Only the format of JSON text can differ.
     names = [
         column.sql_name
         for column in map(table.columns.__getitem__, updated)

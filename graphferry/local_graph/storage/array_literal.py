@@ -1,4 +1,4 @@
-"""PostgreSQL's text form of a one-dimensional array: `{"a b",c,NULL}`."""
+"""Parses PostgreSQL's text form of a one-dimensional array: `{"a b",c,NULL}`."""
 
 import re
 

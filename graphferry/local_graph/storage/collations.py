@@ -1,4 +1,7 @@
-"""Orders JSON text by value. Only queries name these, so any SQLite tool can open the file."""
+"""SQLite collations that order JSON text by its value.
+
+Only queries use them, never a table or an index, so any SQLite tool can open the file.
+"""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -13,13 +16,13 @@ BY_JSON = "by_json"
 
 
 def _number_rank(text: str) -> tuple[bool, Decimal]:
-    """As in PostgreSQL, NaN equals itself and is greater than every number."""
+    """The sort key of a number. As in PostgreSQL, NaN equals itself and comes last."""
     number = Decimal(text.strip('"'))
     return (True, Decimal(0)) if number.is_nan() else (False, number)
 
 
 def _value_rank(value: Any) -> tuple[Any, ...]:
-    """The order of kinds is that of jsonb."""
+    """The sort key of a JSON value. Types are in the order that jsonb gives them."""
     match value:
         case None:
             return (0,)

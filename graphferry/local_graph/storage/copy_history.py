@@ -1,4 +1,4 @@
-"""The copies that a file's rows came from, and whether each of them finished."""
+"""Records in a file which copies wrote to it, and whether each of them finished."""
 
 import sqlite3
 import time
@@ -23,9 +23,9 @@ class Copy:
 
     source: str
     identity: str = ""
-    """The source's, which stays when it moves to another address."""
+    """Identifies the source, even after it moves to another address."""
     models: tuple[str, ...] = ()
-    """Those that it reads, or may write to if that is not known."""
+    """The models that it reads, or may write to if that is not known."""
     selection: tuple[str, ...] = ()
     """The flags that chose those models."""
     shaping: tuple[str, ...] = ()
@@ -33,7 +33,7 @@ class Copy:
     mask: str | None = None
     """A digest of its masks' text, which tells two masks of one name apart."""
     bucket: tuple[int, int] | None = None
-    """Its number, and how many there are."""
+    """The bucket's number, and how many there are."""
     every_row: bool = False
     """It takes all the rows of its models."""
     lacks: str | None = None
@@ -55,23 +55,24 @@ class Copy:
 
 
 def edit(source: str, models: Iterable[str]) -> Copy:
-    """Stands for writes that have no beginning or end, so that none of them can be missing."""
+    """A record for writes that are not a copy, such as a client's. It always counts as finished."""
     return Copy(source, models=tuple(models), finished=now(), run=source)
 
 
 def read(connection: sqlite3.Connection) -> list[Copy]:
-    """Raises ValueError if a record is damaged."""
+    """The file's records, oldest first. Raises ValueError if one is damaged."""
     rows = connection.execute(f"SELECT copy FROM {TABLE} ORDER BY rowid")
     return [msgspec.json.decode(text, type=Copy) for (text,) in rows]
 
 
 def note(connection: sqlite3.Connection, copy: Copy) -> None:
+    """Stores or updates a copy's record."""
     text = msgspec.json.encode(replace(copy, written=time.time())).decode()
     connection.execute(f"INSERT OR REPLACE INTO {TABLE} VALUES (?, ?)", (copy.run, text))
 
 
 def unfinished(copies: list[Copy]) -> list[Copy]:
-    """Those that began and did not end, and the buckets that others are waiting for."""
+    """The copies that began and did not end, and the buckets that have not begun."""
     found = [copy for copy in copies if not copy.finished]
     for copy in copies:
         total = copy.bucket[1] if copy.bucket else 0

@@ -23,7 +23,7 @@ def check(path: Path) -> None:
 
 @lru_cache
 def _check(path: Path, _version: tuple[int, ...]) -> None:
-    """Cached, since one run opens a file several times."""
+    """Checks one version of a file. Cached, since one run opens a file several times."""
     with graph_file.reading(path) as connection:
         [(finding,)] = connection.execute("PRAGMA integrity_check(1)")
         if finding != "ok":
@@ -46,11 +46,12 @@ def changed(connection: sqlite3.Connection) -> list[str]:
     return names
 
 
-def unseal(connection: sqlite3.Connection) -> None:
+def clear_checksums(connection: sqlite3.Connection) -> None:
+    """Removes the checksums, before a write makes them wrong."""
     connection.execute(f"DELETE FROM {CHECKSUMS_TABLE}")
 
 
-def seal(connection: sqlite3.Connection) -> None:
+def store_checksums(connection: sqlite3.Connection) -> None:
     """Stores the checksums, unless another process is writing: it will, when it closes."""
     try:
         connection.execute("BEGIN")
@@ -77,7 +78,7 @@ def _checksums(connection: sqlite3.Connection) -> Iterator[tuple[str, str | None
 
 
 def _checksum(connection: sqlite3.Connection, query: str) -> str | None:
-    """None if the rows cannot even be read."""
+    """The SHA-256 of a query's rows, or None if they cannot be read."""
     digest = sha256()
     try:
         for row in connection.execute(query):

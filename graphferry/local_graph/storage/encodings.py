@@ -25,6 +25,8 @@ _LITERAL_BOOLEANS = {"t": True, "true": True, "f": False, "false": False}
 
 @dataclass(frozen=True)
 class Encoding:
+    """How a column of one type is stored in SQLite, and given back as JSON."""
+
     store: Converter
     """From a non-null input to the stored value. Raises ValueError."""
     sql_type: str = "TEXT"
@@ -68,7 +70,7 @@ def _json_text(check: Converter, value: Any) -> str:
 
 
 def _checker(field: Field) -> Converter:
-    """The connectors' converters, less the leniency that Hasura does not have."""
+    """A function that validates a field's input: the connectors' converter, as strict as Hasura."""
     convert = values.converter(field)
     if field.is_list:
         check_item = _checker(replace(field, is_list=False, array_type=None))
@@ -105,7 +107,7 @@ def _list(field: Field, check_item: Converter, value: Any) -> Any:
 
 
 def _typed(field: Field, item: str) -> Any:
-    """The value that an item of an array literal spells."""
+    """Converts the text of an item in an array literal to its value."""
     if field.type == "Boolean":
         return _LITERAL_BOOLEANS.get(item.lower(), item)
     return exact_json.decode(item) if field.type in ("Int", "json", "jsonb") else item

@@ -1,4 +1,4 @@
-"""The file: making it, recognising it and opening it."""
+"""Creates, validates and opens a local graph's file, and explains SQLite's errors."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -30,11 +30,13 @@ _VERSION_1 = "a file of format version 1"
 
 
 class UnreadableError(Exception):
-    """Names a part of the file that makes no sense."""
+    """A part of the file cannot be parsed. The message names the part."""
 
 
 @dataclass(frozen=True)
 class Header:
+    """A file's identity, its schema, and the copies that wrote to it."""
+
     uuid: str
     schema: Schema
     revision: int = 0
@@ -43,7 +45,7 @@ class Header:
 
 
 def connect(path: Path, *, mode: str = "rw", wait: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
-    """Never makes a file. SQLite opens one that cannot be written for reading alone."""
+    """Opens an existing file, and never creates one. A read-only file is opened for reading."""
     return sqlite3.connect(
         f"{path.absolute().as_uri()}?mode={mode}",
         uri=True,
@@ -82,7 +84,7 @@ def create(path: Path, schema: Schema, first: Copy | None = None) -> None:
 
 @contextmanager
 def reading(path: Path, *, however_damaged: bool = False) -> Iterator[sqlite3.Connection]:
-    """One unchanging view of a file that has proved to be a graph."""
+    """Opens a read transaction, after checking that the file is a local graph."""
     with explained(path, "read"):
         if path.is_dir():
             raise ConfigError(f"{path} is a folder. A local graph is one file, such as graph.db.")
@@ -104,7 +106,7 @@ def read_header(path: Path) -> Header:
 
 
 def header_in(connection: sqlite3.Connection) -> Header:
-    """Without the copies."""
+    """Reads the header, leaving `copies` empty."""
     try:
         [(uuid, schema, *revision)] = connection.execute(f"SELECT * FROM {HEADER_TABLE}")
         return Header(uuid, stored_schema.loads(schema), *revision)
@@ -120,6 +122,7 @@ def copies_in(connection: sqlite3.Connection) -> tuple[Copy, ...]:
 
 
 def last_write(path: Path) -> float:
+    """When the file was last written, in seconds since 1970, or 0 if that is not recorded."""
     with reading(path) as connection:
         return max((copy.written for copy in copies_in(connection)), default=0)
 
@@ -138,7 +141,7 @@ def upgrade(connection: sqlite3.Connection) -> None:
 
 
 def file_id(path: Path) -> str | None:
-    """Tells a file from a duplicate, or from another that has taken its name."""
+    """The file's device and inode, which a duplicate or a replacement does not share."""
     with suppress(FileNotFoundError):
         file = path.stat()
         return f"{file.st_dev}:{file.st_ino}"
@@ -146,6 +149,7 @@ def file_id(path: Path) -> str | None:
 
 
 def check_in_place(path: Path, expected_id: str | None) -> None:
+    """Raises StatusError if the path no longer leads to the file that was opened."""
     if file_id(path) != expected_id:
         raise StatusError(
             410,
@@ -187,6 +191,7 @@ def sibling(path: Path, suffix: str) -> Path:
 
 @contextmanager
 def explained(path: Path, verb: str) -> Iterator[None]:
+    """Turns a failure to use the file into a ConfigError that names it."""
     try:
         yield
     except (QueryError, StatusError) as error:
@@ -197,7 +202,9 @@ def explained(path: Path, verb: str) -> Iterator[None]:
         raise ConfigError(f"Cannot {verb} the local graph {path}: {error.strerror}.") from None
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
-            raise ConfigError(f"{path} is not a local graph: it is no SQLite database.") from None
+            raise ConfigError(
+                f"{path} is not a local graph: it is not an SQLite database."
+            ) from None
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
             raise damaged(path, str(error)) from None
         raise ConfigError(f"Cannot {verb} the local graph {path}: {error}.") from None
@@ -208,4 +215,4 @@ def damaged(path: Path, finding: str) -> ConfigError:
 
 
 def how_to_salvage(path: Path) -> str:
-    return f"To take the rows that it holds, run: graphferry salvage {quote(str(path))} NEW.db"
+    return f"To recover the rows that it holds, run: graphferry salvage {quote(str(path))} NEW.db"

@@ -1,4 +1,4 @@
-"""Makes tables anew and fills them from their old selves, converting no value."""
+"""Recreates tables for a new schema, and moves their rows over without changing any value."""
 
 import sqlite3
 from collections import Counter
@@ -12,13 +12,13 @@ from graphferry.local_graph.storage.graph_file import Header
 from graphferry.local_graph.storage.tables import Column, Table, tables_of
 
 SETTINGS = "PRAGMA foreign_keys = OFF; PRAGMA temp_store = FILE"
-"""For the connection that is written."""
+"""The pragmas that the writing connection needs."""
 
 Stored = dict[str, Any]
 """The stored value of each column of a row."""
 Reader = Callable[[sqlite3.Connection, Table], Iterable[Stored]]
 
-_MISFIT = object()
+_UNFIT = object()
 
 
 def _every_row(connection: sqlite3.Connection, table: Table) -> Iterator[Stored]:
@@ -35,7 +35,7 @@ def rebuild(
     models: Collection[str],
     read: Reader = _every_row,
 ) -> Counter[str]:
-    """Counts the rows of each model that could not be carried over whole.
+    """Rebuilds the tables of `models`, and counts the rows that could not be moved whole.
 
     Such a row is left out. Where others may refer to it, it stays as a phantom if its key fits.
     `models` must include all that refer to any of them.
@@ -51,9 +51,9 @@ def rebuild(
     for name in (was.keys() - now.keys()) & set(models):
         left_behind[name] = sum(1 for _ in read(former, was[name]))
     carried = was.keys() & now.keys() & set(models)
-    mover = _Mover(connection, carried)
+    mover = _RowMover(connection, carried)
     referred = {link.target.name for name in carried for link in now[name].references.values()}
-    # Rows refer to one another in circles, so all the new ids are needed before the first row.
+    # References may form cycles, so all the new ids are needed before the first row.
     for table in _keys_first(now[name] for name in sorted(referred & carried)):
         if table.name in carried:
             mover.note_ids(was[table.name], table, read(former, was[table.name]))
@@ -64,7 +64,7 @@ def rebuild(
 
 
 def _keys_first(tables: Iterable[Table]) -> list[Table]:
-    """Each table comes after those that its key refers to."""
+    """Orders tables so that each comes after those that its key refers to."""
     ordered, entered = [], set()
 
     def visit(table: Table) -> None:
@@ -80,7 +80,9 @@ def _keys_first(tables: Iterable[Table]) -> list[Table]:
     return ordered
 
 
-class _Mover:
+class _RowMover:
+    """Moves rows from old tables to new ones, translating the ids in their references."""
+
     def __init__(self, connection: sqlite3.Connection, models: Collection[str]) -> None:
         self._connection, self._models = connection, models
         self._sources: dict[Table, dict[str, tuple[Column, str | None]]] = {}
@@ -93,9 +95,9 @@ class _Mover:
                 self._connection.execute('INSERT OR IGNORE INTO "#moved" VALUES (?, ?)', ids)
 
     def move(self, old: Table, new: Table, row: Stored, may_be_referred_to: bool) -> bool:
-        """Whether the new table has all that the row held."""
+        """Inserts a row into the new table. Returns whether all of its values fitted."""
         stored = self._carried(old, new, row, new.writable)
-        fits = _MISFIT not in stored.values()
+        fits = _UNFIT not in stored.values()
         if not ((row_id := _id(new, stored)) and (fits or may_be_referred_to)):
             return False
         if not fits:
@@ -118,15 +120,15 @@ class _Mover:
             value = row[column.field.name]
             if value is not None and target in self._models:
                 moved = self._connection.execute('SELECT new FROM "#moved" WHERE old = ?', [value])
-                [value] = moved.fetchone() or [_MISFIT]
+                [value] = moved.fetchone() or [_UNFIT]
             elif value is not None and not target and column.field != new.columns[name].field:
-                value = _refitted(value, column, new.columns[name])
+                value = _converted(value, column, new.columns[name])
             stored[name] = value
         return stored
 
 
 def _sources(old: Table, new: Table) -> dict[str, tuple[Column, str | None]]:
-    """For each column that the old table has too: its old self, and the model that it refers to."""
+    """Maps each new column to the old one that fills it, and to the model that it refers to."""
 
     def by_meaning(table: Table) -> dict[tuple[str, str | None], Column]:
         links = {(name, link.target.name): link.near for name, link in table.references.items()}
@@ -139,23 +141,23 @@ def _sources(old: Table, new: Table) -> dict[str, tuple[Column, str | None]]:
 
 
 def _id(table: Table, stored: Stored) -> str | None:
-    key = [stored.get(name, _MISFIT) for name in table.key]
-    return None if _MISFIT in key else table.ids([[part] for part in key])[0]
+    key = [stored.get(name, _UNFIT) for name in table.key]
+    return None if _UNFIT in key else table.ids([[part] for part in key])[0]
 
 
-def _refitted(stored: Any, old: Column, new: Column) -> Any:
-    """The stored form of the same value in a column of another type, which may have none."""
+def _converted(stored: Any, old: Column, new: Column) -> Any:
+    """The stored form of a value in a column of another type, or _UNFIT if it would change."""
     value = _value(stored, old)
     # The file cannot judge a type that it does not know, such as uuid, but most are sent as text.
     is_unknown = values.is_held_as_json(new.field) and not new.field.is_list
     takes_any = new.field.type in (old.field.type, "json", "jsonb")
     if is_unknown and not takes_any and type(value) is not str:
-        return _MISFIT
+        return _UNFIT
     try:
-        refitted = new.encoding.store(values.as_input(new.field, value))
+        converted = new.encoding.store(values.as_input(new.field, value))
     except (ValueError, TypeError):
-        return _MISFIT
-    return refitted if _value(refitted, new) == value else _MISFIT
+        return _UNFIT
+    return converted if _value(converted, new) == value else _UNFIT
 
 
 def _value(stored: Any, column: Column) -> Any:

@@ -1,4 +1,4 @@
-"""Makes a file follow its source's schema."""
+"""Changes a file's schema to match that of its source."""
 
 import sqlite3
 from collections import Counter
@@ -22,12 +22,14 @@ class Wanted:
 
     source: Schema
     models: Collection[str]
-    """Those that it reads. The file's other models stay as they are, as far as they can."""
+    """The models to copy. The file's other models stay as they are, as far as they can."""
     adds_fields: bool = True
 
 
 @dataclass(frozen=True)
 class Change:
+    """What a change of schema did: the models that changed, and the rows that did not fit."""
+
     models: list[str]
     left_behind: Counter[str]
     """For each model, the rows that the new schema could not take whole."""
@@ -65,6 +67,7 @@ def follow(path: Path, wanted: Wanted, copy: Copy) -> Change:
 
 
 def duplicate(connection: sqlite3.Connection, path: Path) -> None:
+    """Writes a copy of the open database to a new file, which only its owner can read."""
     path.touch(mode=0o600, exist_ok=False)
     try:
         connection.execute("VACUUM INTO ?", [str(path.absolute())])

@@ -1,4 +1,7 @@
-"""The schema as a file holds it. This JSON is a released format: change it with the version."""
+"""Converts a schema to and from the JSON that a file stores.
+
+That JSON is a released format: change it only with the format version.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -25,6 +28,18 @@ _BOOKKEEPING = (
     Field(REFRESHED_AT, "timestamptz", required=True),
     Field(IS_PHANTOM, "Boolean", generated=True),
 )
+_FIELD_MEMBERS = {
+    "name": "name",
+    "type": "type",
+    "list": "is_list",
+    "nullItems": "null_items",
+    "arrayType": "array_type",
+    "required": "required",
+    "generated": "generated",
+    "choices": "choices",
+    "folding": "folding",
+}
+"""The attribute of Field behind each stored member. One that is false or empty is left out."""
 
 
 def storable(schema: Schema) -> Schema:
@@ -70,7 +85,7 @@ def _completed(model: Model, kept: set[str]) -> Model:
 
 
 def _plain_field(field: Field, is_key: bool) -> Field:
-    """The database that the rows go back to has the defaults and formulas, and the last word."""
+    """Relaxes a plain table's field, since the source database owns its defaults and formulas."""
     generated = field.generated and not is_key
     return replace(field, required=is_key, generated=generated, array_type=None)
 
@@ -102,18 +117,7 @@ def dump_plain(model: Model) -> dict[str, Any]:
 
 
 def _dump_field(field: Field) -> dict[str, Any]:
-    members = {
-        "name": field.name,
-        "type": field.type,
-        "list": field.is_list,
-        "nullItems": field.null_items,
-        "arrayType": field.array_type,
-        "required": field.required,
-        "generated": field.generated,
-        "choices": field.choices,
-        "folding": field.folding,
-    }
-    return {name: value for name, value in members.items() if value}
+    return {key: value for key, name in _FIELD_MEMBERS.items() if (value := getattr(field, name))}
 
 
 def loads(text: str) -> Schema:
@@ -141,14 +145,5 @@ def _load_model(stored: dict[str, Any]) -> Model:
 
 
 def _load_field(stored: dict[str, Any]) -> Field:
-    return Field(
-        name=stored["name"],
-        type=stored["type"],
-        is_list=stored.get("list", False),
-        null_items=stored.get("nullItems", False),
-        array_type=stored.get("arrayType"),
-        required=stored.get("required", False),
-        generated=stored.get("generated", False),
-        choices=tuple(stored.get("choices", ())),
-        folding=stored.get("folding", ""),
-    )
+    field = Field(**{name: stored[key] for key, name in _FIELD_MEMBERS.items() if key in stored})
+    return replace(field, choices=tuple(field.choices))

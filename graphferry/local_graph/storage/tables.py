@@ -30,6 +30,8 @@ _canonical_json: values.Converter = values.key_converter(Field("", "jsonb"))
 
 @dataclass(frozen=True)
 class Column:
+    """A model's field as SQL: a stored column, or an expression over the stored ones."""
+
     model: str
     field: Field
     encoding: Encoding
@@ -40,7 +42,7 @@ class Column:
 
     @property
     def is_absent(self) -> bool:
-        """The source's server computes it, in a way that the file does not know."""
+        """Whether the source generates the value by a formula that the file does not know."""
         return self.expression == "NULL"
 
     def sql(self, row: str) -> str:
@@ -51,6 +53,7 @@ class Column:
         return f"{self.sql(row)} COLLATE {collation}" if collation else self.sql(row)
 
     def stored(self, inputs: Iterable[Any]) -> list[Any]:
+        """Validates inputs, and converts them to their stored form. Raises QueryError."""
         store, results = self.encoding.store, []
         try:
             for value in inputs:
@@ -76,6 +79,8 @@ class Link:
 
 
 class Table:
+    """The SQLite table of one model, with its columns, key and relationships."""
+
     def __init__(self, model: Model, sql_name: str, graph_uuid: str) -> None:
         self.name = model.name
         self.sql_name = sql_name
@@ -109,6 +114,7 @@ class Table:
         return {c.field.name: c.sql("t") for c in (self.id, *self.writable.values())}
 
     def definition(self) -> Iterator[str]:
+        """Yields the statements that create the table and its indexes."""
         targets = {link.near.sql_name: link.target.sql_name for link in self.references.values()}
         lines = [f"{ID} TEXT NOT NULL PRIMARY KEY"]
         for column in self.writable.values():
@@ -149,7 +155,10 @@ def _json_key(field: Field, stored: str | None) -> str | None:
 
 
 def _sql_names(names: Iterable[str]) -> dict[str, str]:
-    """SQLite ignores the case of names, reserves `sqlite_*`, and lets a table hide `json_each`."""
+    """Gives each name a distinct, quoted SQL name.
+
+    SQLite ignores the case of names, reserves `sqlite_*`, and lets a table hide `json_each`.
+    """
     seen: Counter[str] = Counter()
     quoted = {}
     for name in sorted(names, key=lambda name: (name != ID, name)):

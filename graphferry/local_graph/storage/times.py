@@ -1,4 +1,4 @@
-"""Timestamps as text that sorts by instant.
+"""Formats timestamps as text that sorts by instant.
 
 ISO 8601 in UTC does so for the years 1 to 9999, and so do `-infinity` and `infinity`. Any other
 year gets a prefix that sorts it into place, which ends at `|`.

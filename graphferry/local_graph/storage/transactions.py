@@ -1,4 +1,4 @@
-"""Transactions on the file, one at a time, with SQLite's failures put in the API's terms."""
+"""Runs transactions on a file, one at a time, and turns SQLite's failures into API errors."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.storage import copy_history, damage, graph_file
 from graphferry.local_graph.storage.collations import COLLATIONS
 from graphferry.local_graph.storage.copy_history import Copy
-from graphferry.local_graph.storage.write_ahead_log import Journal
+from graphferry.local_graph.storage.write_ahead_log import WriteAheadLog
 
 READ_SECONDS = 60
 _STEPS_BETWEEN_CHECKS = 1_000_000
@@ -38,18 +38,18 @@ Work = Callable[[sqlite3.Connection], Result]
 
 
 class Database:
-    """Every write goes on record as part of `copy`. Leaving the context closes the file."""
+    """An open file, which records every write as part of `copy`. Leaving the context closes it."""
 
     def __init__(self, path: Path, copy: Copy | None, settings: str = "") -> None:
         self._path, self._copy = path, copy
         self._has_written = False
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._stopping = False
         self._deadline = math.inf
         with graph_file.explained(path, "open"):
             self._connection = connection = graph_file.connect(path)
             connection.executescript(f"{_SETTINGS}; {settings}")
-            self._journal = Journal(path, connection)
+            self._log = WriteAheadLog(path, connection)
         connection.set_progress_handler(self._should_abort, _STEPS_BETWEEN_CHECKS)
         connection.create_function("unicode_lower", 1, _lower, deterministic=True)
         for name, compare in COLLATIONS.items():
@@ -59,25 +59,25 @@ class Database:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        with self._turn, closing(self._journal):
+        with self._lock, closing(self._log):
             self._connection.set_progress_handler(None, 0)
             if self._has_written and failure:
                 with suppress(sqlite3.Error):
-                    self._journal.merge(0)
+                    self._log.merge(0)
             elif self._has_written:
                 with graph_file.explained(self._path, "finish"):
-                    damage.seal(self._connection)
-                    self._journal.make_whole()
+                    damage.store_checksums(self._connection)
+                    self._log.merge_all()
 
     def transact(self, work: Work[Result], *, writes: bool) -> Result:
         """Runs `work`, again from the start for as long as another process holds the lock."""
-        patience = time.monotonic() + graph_file.LOCK_WAIT_SECONDS
+        deadline = time.monotonic() + graph_file.LOCK_WAIT_SECONDS
         while not self._stopping:
             try:
-                with self._turn:
+                with self._lock:
                     return self._attempt(work, writes)
             except sqlite3.Error as error:
-                if not _name(error).startswith("SQLITE_BUSY") or time.monotonic() > patience:
+                if not _name(error).startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                     raise _translated(error) from None
                 # SQLite does not wait by itself for every kind of lock.
                 time.sleep(0.002)
@@ -90,13 +90,13 @@ class Database:
     def _attempt(self, work: Work[Result], writes: bool) -> Result:
         self._deadline = math.inf if writes else time.monotonic() + READ_SECONDS
         if writes:
-            self._journal.prepare_to_write()
+            self._log.prepare_to_write()
         if writes and not self._has_written:
             self._connection.execute(_CACHE_FOR_WRITES)
             # The file itself must say that it is being written, as it may be parted from its log.
             self._commit(lambda _: None, writes)
             self._has_written = True
-            self._journal.merge(0)
+            self._log.merge(0)
         return self._commit(work, writes)
 
     def _commit(self, work: Work[Result], writes: bool) -> Result:
@@ -111,10 +111,10 @@ class Database:
             self._connection.rollback()
 
     def _record_write(self) -> None:
-        """Each time, since a copy that finishes meanwhile cannot tell that this one is running."""
+        """Updates the copy's record. Every write does, since another copy may have removed it."""
         graph_file.upgrade(self._connection)
         if copy := self._copy:
-            damage.unseal(self._connection)
+            damage.clear_checksums(self._connection)
             copy_history.note(
                 self._connection, replace(copy, finished=copy.finished and copy_history.now())
             )

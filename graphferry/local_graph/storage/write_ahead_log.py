@@ -1,4 +1,4 @@
-"""A write-ahead log while a graph is being written, and a plain file at rest.
+"""Uses a write-ahead log while a graph is being written, and leaves a plain file afterwards.
 
 The log nearly doubles the speed of a large copy. But a file that is left in that mode cannot be
 opened on read-only media, and merely reading it makes files beside it.
@@ -15,11 +15,13 @@ from graphferry.local_graph.storage import graph_file
 
 # Ids are random, so each batch touches pages all over the file. A long log merges those writes.
 MAX_LOG_BYTES = 256 * 2**20
-_SETTLE_ATTEMPTS = 3
+_CLOSE_ATTEMPTS = 3
 _MERGE_SECONDS = 600
 
 
-class Journal:
+class WriteAheadLog:
+    """Turns a connection's log on, limits its size, and merges it into the file."""
+
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path = path.resolve()
         self._log = graph_file.sibling(path, "-wal")
@@ -36,9 +38,9 @@ class Journal:
             if self._log.stat().st_size > MAX_LOG_BYTES:
                 self._connection.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
 
-    def merge(self, patience: float) -> bool:
+    def merge(self, seconds: float) -> bool:
         """Moves the log into the file. False if other processes were in the way for that long."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + seconds
         # SQLite merges on closing too, but does not tell when that fails.
         while self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
             if time.monotonic() > deadline:
@@ -46,8 +48,8 @@ class Journal:
             time.sleep(random.uniform(0, 0.02))
         return True
 
-    def make_whole(self) -> None:
-        """Raises unless the file alone, under its name, holds all that has been committed."""
+    def merge_all(self) -> None:
+        """Merges the whole log, or raises: the file alone must hold all that was committed."""
         try:
             reason = None if self.merge(_MERGE_SECONDS) else "another process keeps it busy"
         except sqlite3.Error as error:
@@ -62,10 +64,10 @@ class Journal:
             )
 
     def close(self) -> None:
-        """Only the last to close can leave the log's mode."""
+        """Closes the connection, and turns the log off unless another process has the file open."""
         was_logging = self._log.exists() and graph_file.file_id(self._path) == self.file_id
         self._connection.close()
-        for _ in range(_SETTLE_ATTEMPTS if was_logging else 0):
+        for _ in range(_CLOSE_ATTEMPTS if was_logging else 0):
             with (
                 suppress(sqlite3.Error),
                 closing(graph_file.connect(self._path, wait=0)) as connection,

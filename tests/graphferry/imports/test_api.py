@@ -58,7 +58,7 @@ def test_a_mistake_in_a_later_task_raises_with_what_was_checked(pets):
 )
 def test_an_invalid_option_is_named_before_any_request(pets, option):
     save_pets("data/a.yaml", "a")
-    with pytest.raises(graphferry.ConfigError, match=next(iter(option))):
+    with pytest.raises(graphferry.OptionError, match=next(iter(option))):
         graphferry.run_import(pets.job(), url=pets.url, **option)
     assert pets.sent("") == []
 

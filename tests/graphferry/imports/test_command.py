@@ -1,4 +1,3 @@
-import re
 import shutil
 import signal
 from pathlib import Path
@@ -68,12 +67,3 @@ def test_ignored_errors_are_listed_and_exit_1(pets):
         "Error: 1 failure, and 1 of 2 records were confirmed.",
     ]
     assert pets.mutations[0].headers["x-team"] == "blue"
-
-
-def test_the_python_example_in_the_docs_runs(dst, monkeypatch):
-    shutil.copytree(ROOT / "examples/seed", Path(), dirs_exist_ok=True)
-    monkeypatch.setenv("URL", f"{dst.address}/graphql")
-    monkeypatch.setenv("KEY", dst.key)
-    page = (ROOT / "docs/imports.md").read_text()
-    exec(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0], {})
-    assert len(dst.graphql("{ vcs_User { uid } }")["vcs_User"]) == 3

@@ -85,7 +85,7 @@ def test_a_descriptor_may_hold_notes_anchors_and_empty_keys(pets):
 @pytest.mark.parametrize("call", ["add(pets: [])", "addPresets", "addDropdown"])
 def test_a_mutation_with_no_place_for_the_records_is_refused(pets, call):
     save_pets("data/a.yaml", "a")
-    with pytest.raises(ConfigError, match=r"no place for the records of data/a\.yaml"):
+    with pytest.raises(ConfigError, match=r"no variable for the records of data/a\.yaml"):
         pets.load(task(mutation=f"mutation {{ {call} {{ count }} }}"), check=False)
     assert pets.mutations == []
 
@@ -120,7 +120,7 @@ def test_without_a_schema_the_inline_style_sends_literals(pets):
     assert pets.pets == [
         {"name": "Tom", "weight": 1.5, "tame": True, "tags": ["a"], "friend": None}
     ]
-    assert "does not tell its schema" in pets.events.warnings[0]
+    assert "does not allow introspection" in pets.events.warnings[0]
     save("data/a.yaml", "{name: Tom, notes: {'a: 1}) #': 1}}")
     with pytest.raises(ImportFailedError, match=r"line 1: the key .* cannot be written inline"):
         pets.load(task(mutation=INLINE))

@@ -50,7 +50,7 @@ FieldsMap = Annotated[dict[Name, list[Name]], *_AS_TEXT]
 _NO_EFFECT = "Accepted for Faros's configs. It has no effect."
 
 
-def fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict[str, set[str]]:
+def _fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict[str, set[str]]:
     """Lists a setting's fields by model.
 
     A rule on `M__Upsert` is a rule on `M`. One on `M` holds for the tables that inherit it.
@@ -170,10 +170,10 @@ class DestinationConfig(Config):
         return edition.open(rows_per_request=edition.batch_size, fire_triggers=self.fire_triggers)
 
     def excluded_fields(self, schema: Schema) -> defaultdict[str, set[str]]:
-        return fields_by_model(self.exclude_fields_map, schema)
+        return _fields_by_model(self.exclude_fields_map, schema)
 
     def redacted_fields(self, schema: Schema) -> defaultdict[str, set[str]]:
-        return fields_by_model(self.redact_fields_map, schema)
+        return _fields_by_model(self.redact_fields_map, schema)
 
     @property
     def hides_values(self) -> bool:

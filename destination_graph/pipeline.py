@@ -96,7 +96,7 @@ class Pipeline:
                 else:
                     self._take_status(message)
             if self._mask and not self._source.is_fatal:
-                self._mask.paths.settle(self._graph)
+                self._mask.paths.validate(self._graph)
             self._finish()
         self._report_omissions()
         if self._source.is_fatal:

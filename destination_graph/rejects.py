@@ -87,11 +87,11 @@ class Rejects:
             if self.file:
                 self.file.add(exact_json.encode(message | {"reason": reason}) + b"\n")
             self.count += 1
-            shown = reason if self.count <= MAX_REJECTIONS else None
+            shown = [reason] if self.count <= MAX_REJECTIONS else []
         if shown:
-            log.warning("%s", shown)
+            log.warning("%s", reason)
         path = str(self.file.path) if self.file else None
-        self._output.report(Progress({"rejected": {model: 1}}, rejects_file=path, rejection=shown))
+        self._output.report(Progress({"rejected": {model: 1}}, rejects_file=path, rejections=shown))
 
     def sync(self) -> None:
         """Forces the saved rows to disk, before a state that passes over them is confirmed."""

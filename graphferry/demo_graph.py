@@ -6,11 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from itertools import groupby
 from pathlib import Path
 
-from destination_graph.records.row_parser import RowParser
-from graph_core.dialects.endpoint import Endpoint
+from destination_graph import DestinationConfig, write_records
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Field, Model, Reference, Schema
 from graphferry import calls
@@ -77,25 +75,15 @@ def spoil_sample(path: str | os.PathLike[str]) -> str:
     """Changes a copy of the sample as people change a staging graph, and says how."""
     edited = {"source": "GitHub", "uid": "dev7", "email": "dev7@example.org"}
     added = {"source": "GitHub", "uid": "tester", "name": "Test User"}
-    lost = {"vcs_PullRequest": {"title": {"_eq": "Improve feature 3"}}}
-    _write(os.fspath(path), [{"vcs_User": edited}, {"vcs_User": added}], deleting=lost)
+    lost = {"vcs_PullRequest__Deletion": {"where": {"title": "Improve feature 3"}}}
+    _write(os.fspath(path), [{"vcs_User": edited}, {"vcs_User": added}, lost])
     return "someone edits an email, deletes a pull request and adds a test user"
 
 
-def _write(path: str, records: Iterable[JsonObject], deleting: JsonObject | None = None) -> None:
+def _write(path: str, records: Iterable[JsonObject]) -> None:
     with ExitStack() as stack:
-        graph = Endpoint.parse(end_at(path, "source").served(stack).endpoint).open()
-        parser = RowParser(graph.schema, drop_unknown=False)
-        rows = [
-            parser.row(model, row | {"origin": "github"})
-            for record in records
-            for model, row in record.items()
-        ]
-        rows.sort(key=lambda row: graph.schema.order[row.model])
-        for name, of_model in groupby(rows, lambda row: row.model):
-            graph.write(graph.schema.models[name], list(of_model))
-        for name, where in (deleting or {}).items():
-            graph.delete(graph.schema.models[name], where, most=1)
+        settings = {"edition_configs": end_at(path, "source").served(stack).endpoint}
+        write_records(DestinationConfig.parse(settings | {"origin": "github"}), records)
 
 
 def records() -> Iterator[JsonObject]:

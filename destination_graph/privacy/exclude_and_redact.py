@@ -6,7 +6,6 @@ from difflib import get_close_matches
 from typing import Any
 
 from destination_graph.config import DestinationConfig
-from destination_graph.config import fields_by_model as fields_by_model
 from destination_graph.privacy.pii_patterns import Redactor
 from destination_graph.records.entries import Entry
 from graph_core import exact_json

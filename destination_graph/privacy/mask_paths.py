@@ -56,7 +56,7 @@ class PathCheck:
                 if not self._sought[column]:
                     break
 
-    def settle(self, *graphs: Graph) -> None:
+    def validate(self, *graphs: Graph) -> None:
         """Raises for a path that no value has had, unless a row stored in these graphs has it."""
         for graph in graphs:
             self.search(graph, {model for (model, _), _ in self._missed})

@@ -37,9 +37,6 @@ def describe_unmasked(rows: int, fields: Counter[str]) -> str:
     )
 
 
-describe = describe_unmasked
-
-
 class UnmaskedValues:
     """Finds the original values that a masked graph still holds.
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from graph_core import exact_json
-from graph_core.airbyte.messages import OPERATIONS as OPERATIONS
+from graph_core.airbyte.messages import OPERATIONS
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, Schema

@@ -3,7 +3,7 @@
 A `Progress` travels as extra members of a DEBUG log message, which other Airbyte hosts ignore.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -40,9 +40,9 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     originals: Mapping[str, int] | None = None
     """How many stored rows still hold an unmasked value, by field. None if nobody looked."""
     rejects_file: str | None = None
-    """Where a rejected row has been saved."""
-    rejection: str | None = None
-    """Why that row was rejected."""
+    """Where rejected rows have been saved."""
+    rejections: Sequence[str] = ()
+    """Why rows were rejected, for the first few of a run."""
     example: JsonObject | None = None
     """In a dry run, a record `before` and `after` the transform."""
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr
 
-from destination_graph.config import MASK_KEY_VARIABLE
+from destination_graph import MASK_KEY_VARIABLE
 from graph_core.dialects.endpoint import edition_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject

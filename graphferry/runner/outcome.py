@@ -36,7 +36,7 @@ class Outcome:
 
     def report(self, exit_code: int | None = None, error: str | None = None) -> CopyReport:
         """Without an exit code, gives the report of an unfinished run."""
-        models, told = self.counts.models(), self.counts.as_json(0, None)
+        models = self.counts.models()
         verify = self.verified.report() if self.verified else None
         return CopyReport(
             status=_STATUSES.get(exit_code, "failed"),
@@ -49,11 +49,11 @@ class Outcome:
             seconds=round(self.counts.seconds, 2),
             totals=CopyCounts(**sum(models.values(), Counter())),
             models={model: CopyCounts(**counts) for model, counts in models.items()},
-            dropped_fields=told["dropped_fields"],
-            masked=told["masked"],
-            originals=verify.originals if verify else told["originals"],
-            rejections=told["rejections"],
-            rejects_file=told["rejects_file"],
+            dropped_fields=dict(self.counts.dropped_fields),
+            masked=dict(self.counts.masked),
+            originals=verify.originals if verify else self.counts.originals,
+            rejections=list(self.counts.rejections),
+            rejects_file=self.counts.rejects_file,
             buckets=self.buckets,
             plan=self.planned.plan() if self.planned else None,
             verify=verify,

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from destination_graph.config import DestinationConfig
-from destination_graph.privacy.exclude_and_redact import fields_by_model
-from destination_graph.records.entries import OPERATIONS
+from destination_graph import DestinationConfig
+from graph_core.airbyte.messages import OPERATIONS
 from graph_core.dialects.cursors import is_time
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError
@@ -143,7 +142,7 @@ def _check_spark_graphs(source: Graph, target: Graph, config: DestinationConfig)
         raise _not_on_spark(
             "one graph at both ends", "a bucket would read what another has written"
         )
-    for name, fields in fields_by_model(config.redact_fields_map, target.schema).items():
+    for name, fields in config.redacted_fields(target.schema).items():
         if not fields.isdisjoint(target.schema.model(name).key):
             raise _not_on_spark(
                 "a key in redact_fields_map", "no bucket could tell that two rows merge"

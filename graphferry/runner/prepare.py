@@ -8,10 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from destination_graph.config import DestinationConfig
-from destination_graph.privacy.mask_rules import MaskFile
-from destination_graph.records.streams import connection_origin, transformed_streams
-from destination_graph.transform.converter import Converter, compile_expression
+from destination_graph import Converter, DestinationConfig, check_transform
 from graph_core.airbyte.catalog import ConfiguredStream, configured_streams
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.dialects.interface import Graph
@@ -152,11 +149,11 @@ def open_pair(run: Run, source: OpenConnector, setup: ConnectorSetup, stack: Exi
     streams = configured_streams(catalog)
     with naming("Destination"):
         config = DestinationConfig.parse(setup.served(stack).config)
-        compile_expression(config)
+        is_transformed = check_transform(config, streams)
         target = config.edition_configs.open(rows_per_request=source_config.rows_per_page)
         target.check()
         schema = target.schema
-    if not (source_config.query or transformed_streams(config, streams)):
+    if not (source_config.query or is_transformed):
         # What the destination lacks is a difference to show. Rows that would merge are not.
         shared = [read.model for read in source.reads if read.model.name in schema.models]
         lenient = config.model_copy(update={"unknown_fields": "drop"})
@@ -191,8 +188,8 @@ def _open_destination(
 ) -> OpenConnector:
     unserved = setup.with_endpoint({"api_key": "-"}) if setup.file else setup
     config = DestinationConfig.parse(unserved.config)
-    compile_expression(config)
-    models = source.models if source and not transformed_streams(config, streams) else None
+    is_transformed = check_transform(config, streams)
+    models = source.models if source and not is_transformed else None
     address = _address(setup, config.edition_configs)
 
     with naming("Destination"):
@@ -201,7 +198,7 @@ def _open_destination(
         if (setup.file or run.create) and _is_missing(setup):
             setup = _created(setup, config, source, streams, workspace, backup)
         elif backup and (needed := backup.new_schema()):
-            _checked_mask(config, source, streams, needed)  # A fault should change nothing.
+            _check_settings(config, source, streams, needed)  # A fault should change nothing.
             backup.check_leaves_no_originals(workspace.folder)
             setup = backup.for_dry_run(workspace.folder) if config.dry_run else setup
         backup = None if config.dry_run else backup
@@ -215,8 +212,9 @@ def _open_destination(
         written = schema.models if models is None else [model.name for model in models]
         graph.check_writable(written, deletes=config.mirror)
 
-    shape = config.model_dump(include=_SHAPING) | {"origin": connection_origin(config, streams)}
-    if mask := _checked_mask(config, source, streams, schema):
+    converter = _check_settings(config, source, streams, schema)
+    shape = config.model_dump(include=_SHAPING) | {"origin": converter.origins.connection}
+    if mask := converter.mask:
         shape["mask"] = mask.fingerprint
         setup = replace(setup, config=setup.config | {"mask_paths_found": sorted(mask.paths.found)})
     if config.unknown_fields == "drop":
@@ -231,16 +229,17 @@ def _address(setup: ConnectorSetup, endpoint: Endpoint) -> str:
     return str(setup.file.resolve()) if setup.file else endpoint.address
 
 
-def _checked_mask(
+def _check_settings(
     config: DestinationConfig, source: OpenConnector | None, streams: list[str], schema: Schema
-) -> MaskFile | None:
-    """Validates the transform, redaction and mask against `schema`, and returns the mask."""
+) -> Converter:
+    """Validates the transform, redaction and mask against `schema`."""
     converter = Converter(config, streams, schema)
-    if converter.mask and not converter.transformed and source and source.graph and source.models:
-        check_strict(source.graph, source.models, converter.mask, config)
-        converter.mask.paths.search(source.graph, {model.name for model in source.models})
-        converter.mask.paths.settle()
-    return converter.mask
+    mask = None if converter.transformer.streams else converter.mask
+    if mask and source and source.graph and source.models:
+        check_strict(source.graph, source.models, mask, config)
+        mask.paths.search(source.graph, {model.name for model in source.models})
+        mask.paths.validate()
+    return converter
 
 
 def _is_missing(setup: ConnectorSetup) -> bool:
@@ -271,7 +270,7 @@ def _created(
             "The graph does not exist, and this source has no schema to give it. "
             "Copy a graph there first."
         )
-    _checked_mask(config, source, streams, source.graph.schema)  # A fault should leave no file.
+    _check_settings(config, source, streams, source.graph.schema)  # A fault should leave no file.
     if config.dry_run:
         stand_in = workspace.folder / "dry-run.db"
         setup = replace(setup, file=stand_in, config=setup.config | {"edition_configs": {}})

@@ -13,7 +13,7 @@ from graphferry import calls
 from graphferry.errors import OptionError, VerificationError
 from graphferry.runner import preflight
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.compare.changed_during_copy import Moment, Start
+from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.containers.images import Images
 from graphferry.runner.containers.options import ContainerOptions
@@ -138,10 +138,10 @@ def _plan(prepared: Prepared, stack: ExitStack, outcome: Outcome) -> str | None:
     return outcome.planned.refusal
 
 
-def _start_of(source: OpenConnector) -> Start:
+def _start_of(source: OpenConnector) -> CopyStart:
     assert source.graph
     with naming("Source"):
-        return Start(Moment.now(source.graph, source.reads), time.monotonic())
+        return CopyStart(Moment.now(source.graph, source.reads), time.monotonic())
 
 
 def _in_containers(run: Run, images: Images) -> Run:

@@ -5,9 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from itertools import compress
 
-from destination_graph.config import DestinationConfig
-from destination_graph.privacy.exclude_and_redact import fields_by_model
-from destination_graph.privacy.mask_rules import MaskFile
+from destination_graph import DestinationConfig, MaskFile
 from graph_core.dialects.interface import Condition, Graph
 from graph_core.errors import ConfigError, suggestion
 from graph_core.model.schema import Model, Schema
@@ -31,7 +29,7 @@ def check_fit(
 
     Only what holds data counts, so schemas may differ in their empty parts.
     """
-    excluded = fields_by_model(config.exclude_fields_map, source.schema)
+    excluded = config.excluded_fields(source.schema)
     _check_exclusions(excluded, source.schema, target)
     writable = {name: model for name, model in target.models.items() if model.key}
     absent = {m.name: (m.name, Condition()) for m in models if m.name not in writable}
@@ -73,7 +71,7 @@ def check_strict(
     source: Graph, models: list[Model], mask: MaskFile, config: DestinationConfig
 ) -> None:
     """Raises one error that lists every populated field that a strict mask does not list."""
-    excluded = fields_by_model(config.exclude_fields_map, source.schema)
+    excluded = config.excluded_fields(source.schema)
     carried = {name: source.schema.models[name].key for name in _reached(source.schema, models)}
     carried |= {model.name: (*model.key, *model.data_names()) for model in models}
     unlisted = [

@@ -4,14 +4,10 @@ Tables are read one after another, so a child can be read and its parent not. A 
 enforce foreign keys, but the database that it is restored to does.
 """
 
-import io
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from destination_graph import destination
-from destination_graph.config import DestinationConfig
-from graph_core import exact_json
-from graph_core.airbyte import messages
+from destination_graph import DestinationConfig, write_records
 from graph_core.dialects.interface import Condition, Graph, Span
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
@@ -24,14 +20,6 @@ from source_graphql import matching_any
 MAX_ROUNDS = 20
 """Each fetches one more generation: a parent may itself be new, and have a new parent."""
 _LOOKUPS_PER_REQUEST = 200
-_STREAM = {
-    "name": messages.GRAPH_STREAM,
-    "json_schema": {},
-    "supported_sync_modes": ["incremental"],
-}
-_CATALOG = {
-    "streams": [{"stream": _STREAM, "sync_mode": "incremental", "destination_sync_mode": "append"}]
-}
 
 Read = tuple[str, Condition | None]
 
@@ -62,8 +50,7 @@ def fetch_missing_parents(
         new, asked = found - asked, asked | found
         names = {gap.link.model for gap in new}
         reads = _lookups(source, new) if can_look_up else ((name, None) for name in sorted(names))
-        lines = enumerate(_records(source, reads, report), 1)
-        code = destination.write(config, _CATALOG, lines, _Relay(report)) or code
+        code = write_records(config, _records(source, reads, report), report.add_progress) or code
         children = {*children, *names}
     raise GraphferryError(
         f"After {MAX_ROUNDS} rounds of fetching parents, rows of the backup still lack theirs. "
@@ -81,24 +68,11 @@ def _lookups(source: Graph, wanted: set[Gap]) -> Iterator[Read]:
             yield link.model, matching_any(source.schema, source.schema.models[link.model], some)
 
 
-def _records(source: Graph, reads: Iterable[Read], report: RunCounts) -> Iterator[bytes]:
+def _records(source: Graph, reads: Iterable[Read], report: RunCounts) -> Iterator[JsonObject]:
     for name, where in reads:
         for page in source.scan(source.schema.models[name], where=where).pages(Span()):
             report.add({"read": {name: len(page.rows)}})
-            for row in page.rows:
-                yield exact_json.encode(messages.record(messages.GRAPH_STREAM, {name: row}, 0))
-
-
-class _Relay(messages.Output):
-    """Passes the destination's counts to the report."""
-
-    def __init__(self, report: RunCounts) -> None:
-        super().__init__(io.BytesIO())
-        self._report = report
-
-    def send(self, *messages: JsonObject) -> None:
-        for message in messages:
-            self._report.take(message)
+            yield from ({name: row} for row in page.rows)
 
 
 def _check_source_has(source: Graph, remaining: list[Gap]) -> None:

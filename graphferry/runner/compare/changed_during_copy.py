@@ -33,7 +33,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Start:
+class CopyStart:
     """When a copy began."""
 
     source: Moment

@@ -15,13 +15,12 @@ from graph_core.dialects.interface import Condition
 from graph_core.exact_json import JsonObject
 from graph_core.prefetch import Prefetcher
 from graphferry.runner.compare.actual_rows import read_facts, read_facts_in_a_child
-from graphferry.runner.compare.changed_during_copy import Moment, Start
+from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
 from graphferry.runner.compare.extra_rows import ExtraRows
-from graphferry.runner.compare.pair import Pair
 from graphferry.runner.compare.result import Comparison, Tally
 from graphferry.runner.compare.sorted_rows import CHANGED, DRAWN_IN, OrderedFact, SortedRows
 from graphferry.runner.compare.verdict import Verdict, judge
-from graphferry.runner.prepare import naming
+from graphferry.runner.prepare import Pair, naming
 
 ROWS_WORTH_A_PROCESS = 5000
 
@@ -30,7 +29,7 @@ OnRead = Callable[[dict[str, int]], None]
 
 
 def compare(
-    pair: Pair, on_read: OnRead, copy_began: Start | None = None, *, is_plan: bool = False
+    pair: Pair, on_read: OnRead, copy_began: CopyStart | None = None, *, is_plan: bool = False
 ) -> Comparison:
     """Compares the pair. With `copy_began`, rows changed in the source since are counted apart."""
     with closing(SortedRows(pair.target.schema)) as rows:
@@ -45,13 +44,13 @@ class _Comparer:
         self._preview = Preview(pair.config, pair.streams, pair.target, rows)
         self._source, self._converter = self._preview.source, self._preview.converter
 
-    def run(self, copy_began: Start | None, *, is_plan: bool) -> Comparison:
+    def run(self, copy_began: CopyStart | None, *, is_plan: bool) -> Comparison:
         result, pair, mask = Comparison(), self._pair, self._converter.mask
         unmasked = None if is_plan else self._converter.unmasked
         extras = ExtraRows(pair, self._preview, copy_began)
         self._read()
         if mask:
-            mask.paths.settle(pair.target, pair.source)
+            mask.paths.validate(pair.target, pair.source)
         if not (is_plan or pair.allow_empty):
             result.emptiness = self._emptiness()
         if copy_began:

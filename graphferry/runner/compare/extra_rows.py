@@ -7,15 +7,15 @@ from functools import cached_property
 from destination_graph import Preview, RowParser
 from graph_core.model.rows import token
 from graphferry.runner.compare.actual_rows import reads_of
-from graphferry.runner.compare.changed_during_copy import Moment, Start
-from graphferry.runner.compare.pair import Pair
+from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
 from graphferry.runner.compare.verdict import Kind
+from graphferry.runner.prepare import Pair
 
 
 class ExtraRows:
     """Gives the verdict on each extra row. Make it before the graphs are read."""
 
-    def __init__(self, pair: Pair, preview: Preview, copy_began: Start | None) -> None:
+    def __init__(self, pair: Pair, preview: Preview, copy_began: CopyStart | None) -> None:
         self._pair, self._preview = pair, preview
         # A verified overwrite need not have pruned, since it may decline to.
         self._must_prune = pair.config.mirror or not copy_began

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from destination_graph.privacy.unmasked_values import describe
+from destination_graph import describe_unmasked
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import decoded_key, key_in, key_object
 from graph_core.model.schema import Model, Schema
@@ -29,7 +29,7 @@ class Comparison:
     skipped: int = 0
     """Records that a copy would leave out as invalid."""
     refusal: str | None = None
-    """Why a copy's clean-up would delete nothing."""
+    """Why a copy's pruning would delete nothing."""
     rows_with_originals: int = 0
     originals: Counter[str] | None = None
     """How many rows hold an unmasked value in each masked field. None if nobody looked."""
@@ -50,19 +50,13 @@ class Comparison:
     def objection(self) -> str | None:
         """Says why the graphs do not count as equal even where no row differs."""
         if self.originals:
-            return describe(self.rows_with_originals, self.originals)
+            return describe_unmasked(self.rows_with_originals, self.originals)
         hint = "If an empty result is right, add --allow-empty."
         return self.emptiness and f"Nothing was compared, because {self.emptiness}. {hint}"
 
     @property
     def is_equal(self) -> bool:
         return self.has_arrived and not self.totals()["extra"]
-
-    def plan_as_json(self) -> JsonObject:
-        return vars(self.plan())
-
-    def as_json(self) -> JsonObject:
-        return vars(self.report())
 
     def plan(self) -> PlanReport:
         models = {model: _planned(counts) for model, counts in sorted(self.models.items())}

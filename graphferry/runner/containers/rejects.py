@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import IO
 
-from destination_graph import RejectsFile as RejectsFile
+from destination_graph import RejectsFile
 from graph_core import exact_json
 from graphferry.runner.capture import Chunks, Tapped, lines_of
 from graphferry.runner.processes.connector import Child

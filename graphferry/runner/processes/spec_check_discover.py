@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+import destination_graph
 import source_graphql
-from destination_graph import destination
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.errors import ConfigError, GraphferryError
@@ -34,7 +34,7 @@ def connector_spec(connector: Connector, workspace: Workspace, side: Side) -> Js
 
 def own_spec(side: Side) -> JsonObject:
     """The JSON Schema of the config of our source or our destination."""
-    whole = source_graphql.spec() if side == "source" else destination.spec()
+    whole = source_graphql.spec() if side == "source" else destination_graph.spec()
     return dict(whole["connectionSpecification"])
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from destination_graph.config import MASK_KEY_VARIABLE
+from destination_graph import MASK_KEY_VARIABLE
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError
 from graphferry.runner.processes import cleanup_process

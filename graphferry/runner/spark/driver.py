@@ -8,10 +8,11 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 
+from destination_graph import RejectsFile
 from graph_core.airbyte import messages
+from graph_core.airbyte.progress import Progress
 from graph_core.errors import GraphferryError
 from graph_core.prefetch import Prefetcher
-from graphferry.runner.containers.rejects import RejectsFile
 from graphferry.runner.outcome import Outcome
 from graphferry.runner.prepare import Prepared
 from graphferry.runner.spark import submit
@@ -76,14 +77,14 @@ class Driver:
     def _take(self, number: int, result: TaskResult) -> None:
         for level, text in result.logs:
             log.log(level, "Bucket %d: %s", number, text)
-        self._outcome.counts.absorb(result.report)
+        self._outcome.counts.add_progress(result.progress)
         if result.rejects:  # They must be safe before a state that passes over them.
             self._rejects.add(result.rejects, durably=True)
             self._outcome.counts.rejects_file = str(self._rejects.path)
         if not (self._state and result.saved):
             return
-        self._state.saved.witnesses |= result.saved.witnesses
-        self._state.take({"rejects_file": self._outcome.counts.rejects_file})
+        last_writes, rejects_file = result.saved.last_writes, self._outcome.counts.rejects_file
+        self._state.add_progress(Progress(last_writes=last_writes, rejects_file=rejects_file))
         theirs = load_state(result.saved.state, self._identity)
         others = {n: p for n, p in self._read.models.items() if bucket_of(n, self._total) != number}
         self._read.models = others | theirs.models

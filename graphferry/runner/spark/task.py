@@ -11,6 +11,7 @@ from queue import Queue
 import msgspec
 
 from graph_core import exact_json, secrets
+from graph_core.airbyte.progress import Progress
 from graph_core.config import files
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
@@ -32,7 +33,7 @@ class TaskResult(msgspec.Struct):
     """All that a task brings back: its error, counts, state, rejected rows and logs."""
 
     error: str | None = None
-    report: JsonObject = {}
+    progress: Progress = msgspec.field(default_factory=Progress)
     saved: Saved | None = None
     """None if the destination confirmed nothing."""
     rejects: bytes = b""
@@ -74,7 +75,7 @@ class Task:
         for record in list(records.queue)[-_MOST_LOG_LINES:]:
             text = record.getMessage().replace(str(rejects), self.rejects_name)
             outcome.logs.append((record.levelno, secrets.scrub(text)))
-        outcome.report = report.as_json(0, None) | {"rejects_file": None}
+        outcome.progress = report.as_progress()
         return outcome
 
     def _run(self, state: Path, rejects: Path) -> Run:

@@ -3,15 +3,15 @@
 import logging
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from graph_core import exact_json
-from graph_core.airbyte.progress import LastWrite as LastWrite
-from graph_core.airbyte.progress import Progress
+from graph_core.airbyte.progress import LastWrite, Progress
 from graph_core.config import files
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
@@ -32,17 +32,16 @@ class Place:
     """Differs when another graph has taken the address; stays when a file has moved."""
 
 
-@dataclass
-class Saved:
+class Saved(msgspec.Struct):
     """The content of a state file."""
 
     source: Place
     destination: Place | None
     shape: str | None
     """A digest of the settings that shape the rows."""
-    witnesses: dict[str, LastWrite] = field(default_factory=dict)
+    last_writes: dict[str, LastWrite] = msgspec.field(default={}, name="witnesses")
     """The last write to each model."""
-    rejects: list[str] = field(default_factory=list)
+    rejects: list[str] = []
     """The rejects files of unfinished runs, whose skipped rows no exit code has reported yet."""
     state: Any = None
     written: float = 0
@@ -101,13 +100,13 @@ class StateFile:
             return f"The {replaced[0][0]} is a new graph"
         if new.shape not in (None, old.shape):
             return "Settings that shape the rows have changed"
-        new.state, new.witnesses, new.rejects = old.state, old.witnesses, old.rejects
+        new.state, new.last_writes, new.rejects = old.state, old.last_writes, old.rejects
         new.written = old.written
         self._on_disk, self._earlier_rejects = self._encoded(), list(old.rejects)
         return None
 
     def forget(self) -> None:
-        self.saved.state, self.saved.witnesses = None, {}
+        self.saved.state, self.saved.last_writes = None, {}
         self.forget_rejects()
 
     def forget_rejects(self) -> None:
@@ -117,11 +116,8 @@ class StateFile:
         """Notes the destination's last writes and rejects file, to be saved with the next state."""
         if progress.rejects_file and progress.rejects_file not in self.saved.rejects:
             self.saved.rejects.append(progress.rejects_file)
-        merged = {**self.saved.witnesses, **progress.last_writes}
-        self.saved.witnesses = {model: write for model, write in merged.items() if write}
-
-    def take(self, message: JsonObject) -> None:
-        self.add_progress(Progress.from_message(message))
+        merged = {**self.saved.last_writes, **progress.last_writes}
+        self.saved.last_writes = {model: write for model, write in merged.items() if write}
 
     def confirm(self, state: JsonObject) -> None:
         """Saves the `state` of a message that the destination has acknowledged."""
@@ -147,7 +143,8 @@ class StateFile:
             self._on_disk = encoded
 
     def _encoded(self) -> bytes:
-        wrapped = {"format": FORMAT, "version": VERSION, **vars(self.saved)}
+        members = msgspec.to_builtins(self.saved, builtin_types=[Decimal])
+        wrapped = {"format": FORMAT, "version": VERSION, **members}
         if not self.saved.written:
             del wrapped["written"]
         return msgspec.json.format(exact_json.encode(wrapped)) + b"\n"

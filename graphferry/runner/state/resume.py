@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from graph_core import exact_json
+from graph_core.airbyte.progress import LastWrite
 from graph_core.dialects.interface import Condition, Graph
 from graph_core.errors import ConfigError
 from graph_core.model.schema import ORIGIN, REFRESHED_AT
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import OpenConnector, Prepared
-from graphferry.runner.state.file import IF_NO_STATE, LastWrite, Place, Saved, StateFile
+from graphferry.runner.state.file import IF_NO_STATE, Place, Saved, StateFile
 from graphferry.runner.state.lock import locked
 from source_graphql import load_state
 
@@ -125,24 +126,26 @@ def _doubt(
         and destination.backup.written_before < state.saved.written
     ):
         return "Rows that were copied are no longer there"
-    if witnesses := state.saved.witnesses:
+    if last_writes := state.saved.last_writes:
         return (
-            None if _still_holds(graph, witnesses) else "Rows that were copied are no longer there"
+            None
+            if _still_holds(graph, last_writes)
+            else "Rows that were copied are no longer there"
         )
     if source.graph and not any(graph.exists([(model, {}) for model in graph.schema.models])):
         return "The destination is empty"
     return None
 
 
-def _still_holds(graph: Graph, witnesses: dict[str, LastWrite]) -> bool:
+def _still_holds(graph: Graph, last_writes: dict[str, LastWrite]) -> bool:
     """Checks that the rows of the last run are still in the destination."""
-    if not witnesses.keys() <= graph.schema.models.keys():
+    if not last_writes.keys() <= graph.schema.models.keys():
         return False
 
     def probes(
         field: str, test: str, value: Callable[[LastWrite], str | None]
     ) -> list[tuple[str, Condition]]:
-        return [(m, {field: {test: value(w)}} if value(w) else {}) for m, w in witnesses.items()]
+        return [(m, {field: {test: value(w)}} if value(w) else {}) for m, w in last_writes.items()]
 
     ours = probes(ORIGIN, "_eq", attrgetter("origin"))
     since, until = (probes(REFRESHED_AT, test, attrgetter("stamp")) for test in ("_gte", "_lte"))

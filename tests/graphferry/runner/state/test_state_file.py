@@ -6,8 +6,9 @@ from string import Template
 
 import pytest
 
+from graph_core.airbyte.progress import LastWrite
 from graph_core.errors import ConfigError, GraphferryError
-from graphferry.runner.state.file import LastWrite, Place, Saved, StateFile
+from graphferry.runner.state.file import Place, Saved, StateFile
 from graphferry.runner.state.lock import locked
 from tests.support.faults import LONG_AGO, add_old_users, in_id_order, uids
 from tests.support.programs import graphferry, read
@@ -137,6 +138,6 @@ def test_a_version_1_file_is_read_and_written_back_unchanged(src, proxy_to):
     file.confirm(rest.states[0])
 
     assert uids(rest.records) == ["new", *sorted(in_id_order(src)[2:])]
-    assert file.saved.witnesses == {"vcs_User": LastWrite("feed", LONG_AGO)}
+    assert file.saved.last_writes == {"vcs_User": LastWrite("feed", LONG_AGO)}
     assert PATH.read_text() != literal  # It has been written again, in another layout.
     assert json.loads(PATH.read_text()) == json.loads(literal)

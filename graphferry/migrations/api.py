@@ -54,7 +54,8 @@ def migrate(
             outcome.conclude("interrupted", "Interrupted.")
             raise
         finally:
-            unsaved = delivery.finish()
+            with calls.typed_errors():
+                unsaved = delivery.finish()
     if failure := failure or _failure_of(outcome) or unsaved:
         failure.report = outcome
         raise failure
@@ -90,7 +91,7 @@ def _run(
     if report.engine == "spark":
         master = master or os.environ.get("SPARK_REMOTE")
     if (report.engine == "spark") != bool(master):
-        raise ConfigError("--engine spark and --master go together.")
+        raise ConfigError("--engine spark and --master go together: give both, or neither.")
     if report.engine == "emr":
         _run_on_emr(document, name, report)
     else:

@@ -1,4 +1,4 @@
-"""Says which row of a read or a load holds a value that is refused."""
+"""Finds which row of a read or a load holds a value that is refused, for the error."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -7,11 +7,11 @@ from graph_core.errors import GraphferryError
 
 T = TypeVar("T")
 Batch = Any
-"""Of Arrow's, or a list of rows."""
+"""An Arrow batch, or a list of rows."""
 
 
 def at_rows(reason: object, before: int, count: int = 1) -> GraphferryError:
-    """Rows count from 1, in the order in which they were read or written."""
+    """Makes an error that names rows. They count from 1, in the order of reading or writing."""
     where = f"One of rows {before + 1:,} to" if count > 1 else "Row"
     return GraphferryError(f"{where} {before + count:,}: {reason}")
 

@@ -14,6 +14,7 @@ from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import UNFINISHED, MigrationReport
 from graphferry.migrations.syntax import placeholders
+from graphferry.migrations.syntax.section import leaves
 
 JobGiven = str | os.PathLike[str] | Mapping[str, Any]
 """A job's file, or the job itself."""
@@ -38,10 +39,10 @@ class Delivery:
         documents: list[JsonObject] = []
         try:
             documents.append(job_file.read(job))
-            documents.append(job_file.followed(documents[0], name))
+            documents.append(job_file.with_input_file(documents[0], name))
         finally:
             self.recipients = Recipients.of(documents[-1] if documents else {})
-            if path and _mentions([job, documents], os.path.realpath(path)):
+            if path and _mentions([job, *documents], os.path.realpath(path)):
                 raise ConfigError("--report would overwrite the job, or a file that it names.")
             self._path = Path(path) if path else None
             # The file must not still tell of the last run's success.
@@ -53,7 +54,7 @@ class Delivery:
         """Writes and mails the final report. Gives the error if the file cannot be written."""
         error = self._write(self._report)
         try:
-            faults = self.recipients.tell(self._report)
+            faults = self.recipients.send_report(self._report)
         except KeyboardInterrupt:
             faults = ["Mailing the report was interrupted."]
         self._report.notes += faults
@@ -70,11 +71,11 @@ class Delivery:
         return None
 
 
-def _mentions(value: Any, file: str) -> bool:
-    if isinstance(value, dict):
-        value = [v for key, v in value.items() if key in _FILE_KEYS or isinstance(v, dict | list)]
-    if isinstance(value, list):
-        return any(_mentions(item, file) for item in value)
-    with suppress(ConfigError, ValueError):
-        return os.path.realpath(placeholders.fill_variables(str(value))) == file
+def _mentions(documents: list[Any], file: str) -> bool:
+    """Tells whether the file is named under a key for files, or in any list."""
+    for (*_, key), value in leaves(documents):
+        with suppress(ConfigError, ValueError):
+            may_be_file = key in _FILE_KEYS or key.isdigit()
+            if may_be_file and os.path.realpath(placeholders.fill_variables(str(value))) == file:
+                return True
     return False

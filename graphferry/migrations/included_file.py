@@ -1,4 +1,4 @@
-"""A job or a query that is kept in a file of its own, here or in S3."""
+"""Reads a job or a query that is kept in a file of its own, here or in S3."""
 
 from typing import Self
 
@@ -12,6 +12,8 @@ from graphferry.migrations.syntax.section import JobSection, Password
 
 
 class IncludedFile(JobSection):
+    """A text file that the job refers to: give `path` or `s3path`."""
+
     path: str = ""
     s3path: str = ""
     awsaccesskeyid: str = ""

@@ -1,4 +1,4 @@
-"""One migration: commands, rows, verification, commands."""
+"""Runs one migration: its pre commands, the rows, verification, and its post commands."""
 
 import logging
 from collections import Counter
@@ -29,10 +29,12 @@ log = logging.getLogger(__name__)
 
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 60.0
 _NOTHING = Scan(pa.schema([]), [])
-AnyEnd = TypeVar("AnyEnd", bound=PlatformConfig)
+AnyConfig = TypeVar("AnyConfig", bound=PlatformConfig)
 
 
 class MigrationRunner:
+    """Runs one migration, retries it where that is safe, and keeps its result up to date."""
+
     def __init__(
         self, job: Job, migration: Migration, result: MigrationResult, engine: Engine, stop: Event
     ) -> None:
@@ -52,7 +54,7 @@ class MigrationRunner:
         self._is_repeatable = True
 
     def run(self) -> None:
-        """Verification comes before the post commands, so that a watermark moves only after it."""
+        """Runs it. Post commands follow verification, so that a watermark moves only after it."""
         self._command("pre", self._sources)
         while not self._attempt():
             wait = FIRST_WAIT_SECONDS * 2 ** (self._result.attempts - 1)
@@ -86,14 +88,15 @@ class MigrationRunner:
         may_wipe = destination.effect == "replace" and (self._is_blank or not rows.schema.names)
         if any(map(destination.disturbs, self._sources)) or is_verified or may_wipe:
             self._step("reading")
-            rows = rows.held(stack, self._count)
+            rows = rows.cached(stack, self._count)
         if may_wipe and not (rows.schema.names and any(map(len, rows.batches()))):
             raise GraphferryError(
-                "The source has no rows and no columns, so it cannot replace the destination."
+                "The source has no rows and no columns, so it cannot replace the destination. "
+                "Check that the export which makes it has finished."
             )
         before = None
         if is_verified and destination.effect == "append":
-            before = self._read_back(rows, stack).held(stack, lambda _: self._count(0))
+            before = self._read_back(rows, stack).cached(stack, lambda _: self._count(0))
         self._write(rows)
         if is_verified and not self._is_ignored:
             self._result.step = "verifying"
@@ -108,8 +111,8 @@ class MigrationRunner:
         else:
             rows = self._engine.rows(scans.popitem()[1], stack)
         if (mappings := self._migration.mappings) and rows.schema.names:
-            columns = [_place(mapping.source, rows.schema.names) for mapping in mappings]
-            rows = rows.picked(columns, [m.destination or m.source for m in mappings])
+            columns = [_column_index(mapping.source, rows.schema.names) for mapping in mappings]
+            rows = rows.selected(columns, [m.destination or m.source for m in mappings])
         if repeated := [name for name, count in Counter(rows.schema.names).items() if count > 1]:
             raise GraphferryError(
                 f"The result has more than one column named {repeated[0]}. Give each its own name."
@@ -147,20 +150,20 @@ class MigrationRunner:
                     )
                 load.commit(rows.write(load, self._destination, self._count))
         except BaseException:
-            self._note_damage(load)
+            self._note_partial_write(load)
             raise
         finally:
             self._close(load)
         self._is_repeatable, self._result.rows_in_doubt = False, 0
 
-    def _note_damage(self, load: Load) -> None:
+    def _note_partial_write(self, load: Load) -> None:
         self._result.rows = load.stored
         if self._result.rows_in_doubt is not None:
             self._result.rows_in_doubt = load.in_doubt
         # A second read may give other rows: with new uuid() keys, or changed by the first write.
-        is_steady = not (self._sql or any(map(self._destination.disturbs, self._sources)))
+        is_deterministic = not (self._sql or any(map(self._destination.disturbs, self._sources)))
         is_untouched = (load.stored, load.in_doubt) == (0, 0)
-        self._is_repeatable = is_untouched or (load.repeat == "upsert" and is_steady)
+        self._is_repeatable = is_untouched or (load.repeat == "upsert" and is_deterministic)
 
     def _close(self, load: Load) -> None:
         try:
@@ -186,15 +189,15 @@ class MigrationRunner:
         if self._destination.IS_POSITIONAL and len(names) == len(found.schema):
             by_lower = {name.lower(): name for name in names}
             own = [by_lower.get(name.lower()) for name in found.schema.names]
-            return found.picked(range(len(names)), own if all(own) else names)  # type: ignore[arg-type]
+            return found.selected(range(len(names)), own if all(own) else names)  # type: ignore[arg-type]
         return found
 
-    def _command(self, stage: Literal["pre", "post"], ends: Iterable[PlatformConfig]) -> None:
-        for end in ends:
-            for number, command in enumerate(end.commands(stage), 1):
+    def _command(self, stage: Literal["pre", "post"], configs: Iterable[PlatformConfig]) -> None:
+        for config in configs:
+            for number, command in enumerate(config.commands(stage), 1):
                 self._count(0)
                 self._result.step = f"{stage} command {number}"
-                with end.explaining_errors():
+                with config.explaining_errors():
                     command()
 
     def _step(self, step: str) -> None:
@@ -207,12 +210,12 @@ class MigrationRunner:
         self._result.rows += rows
 
 
-def _with_secrets(end: AnyEnd) -> AnyEnd:
-    with end.explaining_errors():
-        return end.with_secrets()
+def _with_secrets(config: AnyConfig) -> AnyConfig:
+    with config.explaining_errors():
+        return config.with_secrets()
 
 
-def _place(name: str, columns: list[str]) -> int:
+def _column_index(name: str, columns: list[str]) -> int:
     if columns.count(name) != 1:
         how_many = "more than one" if name in columns else "no"
         raise GraphferryError(

@@ -1,4 +1,4 @@
-"""What a platform offers: a source that gives Arrow batches, and a destination that takes them."""
+"""The classes that a platform extends: a source gives Arrow batches, a destination takes them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.syntax.section import JobSection, any_case
 
 BATCH_ROWS, BATCH_BYTES = 32_768, 16 << 20
-"""A reader ends a batch at about either."""
+"""A reader ends a batch when it nears either size."""
 
 Batches = Iterable[pa.RecordBatch]
 Partition = Callable[[], Batches]
@@ -30,25 +30,25 @@ class MissingError(GraphferryError):
 
 
 class RetryableError(GraphferryError):
-    """The same attempt may work in a moment: a lost connection, a deadlock, a busy server."""
+    """An error that may not recur in a moment: a lost connection, a deadlock, a busy server."""
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Rows that are yet to be read. It holds no connection, and so needs no closing."""
+    """A source's columns, and functions that read its rows. It holds no connection to close."""
 
     schema: pa.Schema
     partitions: Sequence[Partition]
     """Each can be pickled, and run more than once, beside the others or on another machine."""
     is_ordered: bool = True
-    """If not, one machine reads several partitions at once, and their rows mingle."""
+    """If False, one machine reads several partitions at once, and their rows interleave."""
     is_blank: bool = False
-    """The files show not even a column, as after a failed export, whatever `schema` lists."""
+    """The files have not even a header, as after a failed export, whatever `schema` lists."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SparkScan(Scan):
-    """Rows that only Spark itself can read."""
+    """A scan that only Spark itself can run, as a query."""
 
     schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
     partitions: Sequence[Partition] = ()
@@ -57,33 +57,36 @@ class SparkScan(Scan):
 
 
 class Load(ABC):
-    """One write to a destination. If it is spread, pickled copies of it do the writing."""
+    """One write to a destination. On a cluster (`is_spread`), pickled copies do the writing."""
 
     repeat: Literal["staged", "upsert", "unsafe"] = "staged"
-    """What makes a second attempt harmless: rows show only on commit, or replace themselves."""
+    """Whether a retry is safe: yes if rows are staged until the commit, or replace themselves."""
     stored = 0
-    """Rows that the destination has confirmed and shows. They stay if the load fails."""
+    """Rows that the destination has confirmed and made visible. They stay if the load fails."""
     in_doubt: Any = 0
     """Rows that were sent and not confirmed, or None if nobody knows how many.
 
-    Set it before each request that makes rows show.
+    Set it before each request that makes rows visible.
     """
     computed: Sequence[str] = ()
     """Columns that the store works out itself. Only verification shows that they are the same."""
 
     @abstractmethod
     def write(self, batches: Batches) -> Any:
-        """Gives a small receipt that can be pickled. A failed or lost attempt has none."""
+        """Writes the batches, and gives a small receipt that can be pickled.
+
+        An attempt that failed or was lost has no receipt, so `commit` leaves its rows out.
+        """
 
     def commit(self, receipts: Sequence[Any]) -> None:  # noqa: B027
-        """Makes the rows of these receipts show, and no others."""
+        """Makes the rows of these receipts visible, and no others."""
 
     def close(self) -> None:  # noqa: B027
         """Removes whatever is still staged. It runs last, whatever happened."""
 
 
 class SparkLoad(Load):
-    """A write that Spark itself does."""
+    """A load that Spark itself carries out, from a DataFrame."""
 
     @abstractmethod
     def insert(self, frame: Any) -> None: ...
@@ -92,18 +95,20 @@ class SparkLoad(Load):
         raise NotImplementedError
 
 
-class Query(JobSection):
+class QueryCommand(JobSection):
+    """A statement to run before or after the migration."""
+
     query: Name
 
 
 class PlatformConfig(JobSection):
-    """Its keys are checked without connecting."""
+    """The keys of a source or a destination in a job. They are validated without connecting."""
 
     IGNORED = frozenset({"jksfiles", "jksfilepath", "awsenv", "vaultenv"})
 
     NEEDS_SPARK: ClassVar[bool] = False
     READING_KEYS: ClassVar[frozenset[str]] = frozenset()
-    """Keys that both ends declare and only a source uses. `a.b` is the option b of the key a."""
+    """Keys that both classes declare and only a source uses. `a.b` is option b of the key a."""
     WRITING_KEYS: ClassVar[frozenset[str]] = frozenset()
     """Likewise, those that only a destination uses."""
 
@@ -114,25 +119,33 @@ class PlatformConfig(JobSection):
     @property
     @abstractmethod
     def location(self) -> str:
-        """Names the place, with no secret. A source and a destination that are one agree on it."""
+        """Names the table or folder, with no secret.
+
+        A source and a destination that are the same place must give the same text.
+        """
 
     def with_secrets(self) -> Self:
-        """A copy that holds the credentials which the job leaves to a secret store."""
+        """Gives a copy with the credentials that the job leaves to a secret store."""
         return self
 
     def commands(self, stage: Literal["pre", "post"]) -> list[Callable[[], None]]:
+        """Gives the commands to run before or after the rows move."""
         return []
 
     def is_retryable(self, error: Exception) -> bool:
+        """Tells whether another attempt may succeed after this error of the driver."""
         return isinstance(error, ConnectionError | TimeoutError)
 
     def explain(self, error: Exception) -> str:
-        """A driver's error as a sentence, without the rows or statements that it may quote."""
+        """Formats a driver's error, without the rows or statements that it may quote."""
         return str(error).strip() or type(error).__name__
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
-        """Every call to a platform runs in this, so it need catch only what it can say better."""
+        """Turns any error into one of ours that names this source or destination.
+
+        Every call to a platform runs in this, so it need catch only what it can say better.
+        """
         try:
             yield
         except Exception as error:
@@ -155,11 +168,11 @@ class PlatformConfig(JobSection):
 
 
 class QueryCommands(PlatformConfig):
-    """An end whose commands are text in its own language."""
+    """A source or destination whose commands are statements in its own query language."""
 
-    pre_migrate_commands: tuple[Query, ...] = ()
+    pre_migrate_commands: tuple[QueryCommand, ...] = ()
     pre_migrate_command: str = ""
-    post_migrate_commands: tuple[Query, ...] = ()
+    post_migrate_commands: tuple[QueryCommand, ...] = ()
     post_migrate_command: str = ""
 
     @abstractmethod
@@ -172,6 +185,8 @@ class QueryCommands(PlatformConfig):
 
 
 class Source(PlatformConfig):
+    """The keys of a place to read, and the code that reads it."""
+
     timeprecision: Annotated[Literal["s", "ms", "us"], any_case("s", "ms", "us")] | None = None
     """Cut timestamps to this unit, for a destination that would refuse finer ones."""
 
@@ -189,15 +204,20 @@ class Source(PlatformConfig):
         return self
 
     def snapshot(self) -> AbstractContextManager[Self]:
-        """Gives a source whose partitions all see one moment, where the store can arrange that."""
+        """Gives a source whose partitions all read one snapshot, if the store has snapshots."""
         return nullcontext(self)
 
     @abstractmethod
     def scan(self) -> Scan:
-        """Finds the columns, of all the rows. Raises MissingError if the place does not exist."""
+        """Finds the columns of all the rows, and how to read them.
+
+        Raises MissingError if the table or folder does not exist.
+        """
 
 
 class Destination(PlatformConfig):
+    """The keys of a place to write, and the code that writes it."""
+
     IS_READABLE: ClassVar[bool] = True
     IS_POSITIONAL: ClassVar[bool] = False
     """Columns whose names are not the table's are matched by position."""
@@ -206,9 +226,10 @@ class Destination(PlatformConfig):
 
     @abstractmethod
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
-        """Refuses columns that cannot be stored exactly. None means that savemode Ignore applies.
+        """Starts a write. Gives None if the destination exists and savemode is Ignore.
 
-        Unless the load is spread, its `write` runs once, here, and may keep a transaction open.
+        It refuses columns that cannot be stored exactly. `is_spread` says that the tasks of a
+        cluster will write; otherwise `write` runs once, here, and may keep a transaction open.
         """
 
     @property
@@ -218,17 +239,26 @@ class Destination(PlatformConfig):
 
     @property
     def holds_documents(self) -> bool:
-        """If so, text is a string there, even if it spells JSON."""
+        """Whether it is a document store, where text stays a string even if it is valid JSON."""
         return False
 
     def read_back(self) -> Scan:
-        """All that is stored, in the columns that were written. Raises MissingError if nothing."""
+        """Scans all that is stored, in the columns that were written, for verification.
+
+        Raises MissingError if the destination does not exist.
+        """
         raise NotImplementedError
 
     def paired(self, source: Source) -> tuple[Source, "Destination"]:
-        """With no SQL or mappings, two ends of a kind can pass rows in a form of their own."""
+        """Lets a source and a destination of one platform pass rows in a format of their own.
+
+        It is called only for a migration with no SQL, mappings or timeprecision.
+        """
         return source, self
 
     def disturbs(self, source: Source) -> bool:
-        """If so, all rows are read before the first is written. Raises if it would be lost."""
+        """Tells whether writing here changes what the source reads.
+
+        If so, all rows are read before the first is written. Raises if the source would be lost.
+        """
         return (source.platform, source.location) == (self.platform, self.location)

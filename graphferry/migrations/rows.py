@@ -1,4 +1,4 @@
-"""The rows of a migration on their way to a load, and how one machine moves them."""
+"""The rows of a migration between their source and their load, and how one machine moves them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from operator import call
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -18,43 +19,48 @@ from graphferry.migrations.platform_api import Batches, Destination, Load, Parti
 READERS = 4
 """How many partitions one machine reads at once."""
 
-Counter = Callable[[int], None]
-"""Is told of rows as they pass. It raises to stop the run."""
+CountRows = Callable[[int], None]
+"""Takes the number of rows in each batch. It raises to stop the run."""
 
 
 class Rows(ABC):
+    """Rows that can be read, cached, narrowed to some columns, or written, on any engine."""
+
     is_spread = False
     schema: pa.Schema
 
     @abstractmethod
     def batches(self) -> Batches:
-        """Brings them to this process."""
+        """Gives the rows to this process."""
 
     @abstractmethod
-    def held(self, stack: ExitStack, count: Counter) -> "Rows":
-        """Reads them all now. The result gives the same rows each time, while the stack lasts."""
+    def cached(self, stack: ExitStack, count: CountRows) -> "Rows":
+        """Reads all rows now. The result gives the same rows each time, while the stack lasts."""
 
     @abstractmethod
-    def picked(self, columns: Sequence[int], names: Sequence[str]) -> "Rows": ...
+    def selected(self, columns: Sequence[int], names: Sequence[str]) -> "Rows":
+        """Keeps the columns at these indexes, under these names."""
 
     @abstractmethod
-    def write(self, load: Load, destination: Destination, count: Counter) -> list[Any]:
-        """Gives the receipts."""
+    def write(self, load: Load, destination: Destination, count: CountRows) -> list[Any]:
+        """Writes the rows through `load`, and gives its receipts."""
 
 
 class LocalRows(Rows):
+    """Rows that this process reads, a few batches ahead."""
+
     def __init__(self, scan: Scan) -> None:
         self.schema, self._scan = scan.schema, scan
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         partitions = iter(self._scan.partitions)
         readers = 1 if self._scan.is_ordered else min(READERS, len(self._scan.partitions))
-        lanes = [chain.from_iterable(map(_run, partitions)) for _ in range(readers)]
-        for _, batch in Prefetcher(*lanes, items=2):
+        streams = [chain.from_iterable(map(call, partitions)) for _ in range(readers)]
+        for _, batch in Prefetcher(*streams, items=2):
             if len(batch):
                 yield batch
 
-    def held(self, stack: ExitStack, count: Counter) -> "LocalRows":
+    def cached(self, stack: ExitStack, count: CountRows) -> "LocalRows":
         file = stack.enter_context(TemporaryFile())  # noqa: SIM115
         options = pa.ipc.IpcWriteOptions(compression="lz4")
         with pa.ipc.new_stream(file, self.schema, options=options) as writer:
@@ -62,33 +68,37 @@ class LocalRows(Rows):
                 writer.write_batch(batch)
         return LocalRows(Scan(self.schema, [partial(_reread, file)]))
 
-    def picked(self, columns: Sequence[int], names: Sequence[str]) -> "LocalRows":
-        schema = picked_schema(self.schema, columns, names)
-        return LocalRows(Scan(schema, [lambda: (pick(b, columns, schema) for b in self.batches())]))
+    def selected(self, columns: Sequence[int], names: Sequence[str]) -> "LocalRows":
+        schema = selected_schema(self.schema, columns, names)
+        return LocalRows(
+            Scan(schema, [lambda: (select(b, columns, schema) for b in self.batches())])
+        )
 
-    def write(self, load: Load, destination: Destination, count: Counter) -> list[Any]:
+    def write(self, load: Load, destination: Destination, count: CountRows) -> list[Any]:
         return [load.write(_counted(self.batches(), count))]
 
 
-def picked_schema(schema: pa.Schema, columns: Sequence[int], names: Sequence[str]) -> pa.Schema:
+def selected_schema(schema: pa.Schema, columns: Sequence[int], names: Sequence[str]) -> pa.Schema:
     return pa.schema([schema[c].with_name(name) for c, name in zip(columns, names, strict=True)])
 
 
-def pick(batch: pa.RecordBatch, columns: Sequence[int], schema: pa.Schema) -> pa.RecordBatch:
+def select(batch: pa.RecordBatch, columns: Sequence[int], schema: pa.Schema) -> pa.RecordBatch:
     return pa.record_batch([batch.column(column) for column in columns], schema=schema)
 
 
-def scan_of(end: Source | Destination) -> Scan:
-    """Its errors name the end, wherever the partitions run."""
-    with end.explaining_errors():
-        scan = end.scan() if isinstance(end, Source) else end.read_back()
-    partitions = [partial(_blamed, end, scan.schema, partition) for partition in scan.partitions]
+def scan_of(config: Source | Destination) -> Scan:
+    """Scans a source, or reads a destination back. Errors name it, wherever partitions run."""
+    with config.explaining_errors():
+        scan = config.scan() if isinstance(config, Source) else config.read_back()
+    partitions = [
+        partial(_checked, config, scan.schema, partition) for partition in scan.partitions
+    ]
     return replace(scan, partitions=partitions)
 
 
-def _blamed(end: Source | Destination, schema: pa.Schema, partition: Partition) -> Batches:
-    unit = end.timeprecision if isinstance(end, Source) else None
-    with end.explaining_errors():
+def _checked(config: Source | Destination, schema: pa.Schema, partition: Partition) -> Batches:
+    unit = config.timeprecision if isinstance(config, Source) else None
+    with config.explaining_errors():
         for batch in partition():
             assert batch.schema.equals(schema), "a batch does not have the scan's columns"
             if unit:
@@ -96,11 +106,7 @@ def _blamed(end: Source | Destination, schema: pa.Schema, partition: Partition) 
             yield batch
 
 
-def _run(partition: Partition) -> Batches:
-    return partition()
-
-
-def _counted(batches: Batches, count: Counter) -> Batches:
+def _counted(batches: Batches, count: CountRows) -> Batches:
     for batch in batches:
         count(len(batch))
         yield batch

@@ -31,7 +31,7 @@ def engine_for(master: str | None) -> Engine:
 
 
 def run_job(job: Job, report: MigrationReport, engine: Engine) -> None:
-    """A migration's failure goes into the report. Only an interrupt is raised."""
+    """Runs the migrations. A failure goes into the report, and only an interrupt is raised."""
     job.check_engine(engine.name)
     if any(migration.sql for migration in job.migrations):
         engine.prepare_for_sql()
@@ -46,17 +46,17 @@ def run_job(job: Job, report: MigrationReport, engine: Engine) -> None:
     runs = map(run, job.migrations, report.migrations)
     try:
         if job.parallelmigrations:
-            _at_once(runs, engine, stop)
+            _run_in_parallel(runs, engine, stop)
         else:
             list(runs)
     finally:
         _conclude(job, report)
 
 
-def _at_once(runs: Iterator[None], engine: Engine, stop: Event) -> None:
-    """In daemon threads, since one that waits for a silent server cannot be interrupted."""
+def _run_in_parallel(runs: Iterator[None], engine: Engine, stop: Event) -> None:
+    """Uses daemon threads, since one that waits for a silent server cannot be interrupted."""
 
-    def lane(done: Future[None]) -> None:
+    def work(done: Future[None]) -> None:
         done.set_running_or_notify_cancel()
         try:
             list(runs)
@@ -64,16 +64,16 @@ def _at_once(runs: Iterator[None], engine: Engine, stop: Event) -> None:
         except BaseException as error:  # noqa: BLE001 (raised again below)
             done.set_exception(error)
 
-    lanes = [Future[None]() for _ in range(MOST_AT_ONCE)]
+    workers = [Future[None]() for _ in range(MOST_AT_ONCE)]
     try:
-        for done in lanes:
-            Thread(target=lane, args=(done,), daemon=True).start()
-        for done in as_completed(lanes):
+        for done in workers:
+            Thread(target=work, args=(done,), daemon=True).start()
+        for done in as_completed(workers):
             done.result()
     finally:
         stop.set()
         engine.interrupt()
-        wait(filter(Future.running, lanes), SECONDS_TO_STOP)
+        wait(filter(Future.running, workers), SECONDS_TO_STOP)
 
 
 def _run_one(
@@ -85,16 +85,17 @@ def _run_one(
         result.status, result.step = "succeeded", ""
     except (Exception, KeyboardInterrupt) as error:
         if stop.is_set() or isinstance(error, KeyboardInterrupt):
-            result.status, result.error = "interrupted", f"Interrupted. {_damage(result)}"
+            result.status, result.error = "interrupted", f"Interrupted. {_rows_written(result)}"
             raise KeyboardInterrupt from None
         log.debug("The migration failed.", exc_info=True)
         where = f"In {result.step}: " * ("command" in result.step)
-        result.status, result.error = "failed", f"{where}{explain(error)} {_damage(result)}"
+        result.status, result.error = "failed", f"{where}{explain(error)} {_rows_written(result)}"
     finally:
         result.ended_at, result.notes = now(), list(map(secrets.scrub, result.notes))
 
 
-def _damage(result: MigrationResult) -> str:
+def _rows_written(result: MigrationResult) -> str:
+    """Says what a migration that did not finish has left in the destination."""
     if result.step == "reading":
         result.rows = 0
     if result.rows_in_doubt is None:
@@ -112,18 +113,14 @@ def _conclude(job: Job, report: MigrationReport) -> None:
         elif result.status == "running":
             result.status, result.ended_at = "interrupted", now()
             result.rows, result.rows_in_doubt = 0, None
-            result.error = f"Interrupted, and left without cleaning up. {_damage(result)}"
+            result.error = f"Interrupted, and left without cleaning up. {_rows_written(result)}"
     if failed := sum(result.status == "failed" for result in report.migrations):
         total = len(report.migrations)
         report.error = f"{failed} of {total} migrations failed." if total > 1 else "The job failed."
-    minutes = report.seconds / 60
-    if job.minexecutiontime and minutes < job.minexecutiontime:
+    minutes, least, most = report.seconds / 60, job.minexecutiontime, job.maxexecutiontime
+    if least and minutes < least:
         report.is_outside_time_limits = True
-        report.notes.append(
-            f"The run took less than minexecutiontime, {job.minexecutiontime:g} min."
-        )
-    if job.maxexecutiontime and minutes > job.maxexecutiontime:
+        report.notes.append(f"The run took less than minexecutiontime, {least:g} min.")
+    if most and minutes > most:
         report.is_outside_time_limits = True
-        report.notes.append(
-            f"The run took more than maxexecutiontime, {job.maxexecutiontime:g} min."
-        )
+        report.notes.append(f"The run took more than maxexecutiontime, {most:g} min.")

@@ -1,4 +1,4 @@
-"""Where a row replaces another by its key, two rows of one run with one key would lose one."""
+"""Refuses two rows with one key in a load that upserts, since one of them would be lost."""
 
 import sqlite3
 from abc import abstractmethod
@@ -17,18 +17,20 @@ _TABLES = "pragma cache_size = -32768; create table seen (digest blob primary ke
 
 
 class KeyedLoad(Load):
+    """A load in which a row replaces the stored row that has the same key."""
+
     key = ""
     """What identifies a row, in words. Empty if no two rows can share it."""
 
     @abstractmethod
     def keys(self, batch: pa.RecordBatch) -> Iterable[bytes]:
-        """Equal for rows that the store takes for one. A row with no key is left out."""
+        """Gives each row's key, equal where the store sees one row. Skips rows with no key."""
 
     def digests(self, batch: pa.RecordBatch) -> list[bytes]:
         return [blake2b(key, digest_size=16).digest() for key in self.keys(batch)]
 
     def distinct(self, batches: Batches) -> Batches:
-        """Raises in place of the batch that repeats a key. The keys are kept on disk."""
+        """Passes the batches on, and raises at one that repeats a key. Keys are kept on disk."""
         if not self.key:
             yield from batches
             return

@@ -13,11 +13,14 @@ from graphferry.errors import VerificationError
 from graphferry.migrations.arrow import canonical, values
 from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.arrow.values import DECODED, PADDED, ZONED, has_mark, is_json, is_text
-from graphferry.migrations.rows import Counter, Rows
+from graphferry.migrations.rows import CountRows, Rows
 
 
-def verify(written: Rows, before: Rows | None, after: Rows, effect: str, count: Counter) -> None:
-    """Order does not count, and duplicates do. Only `replace` minds rows that we did not write."""
+def verify(written: Rows, before: Rows | None, after: Rows, effect: str, count: CountRows) -> None:
+    """Raises VerificationError unless `after` holds the rows that were written.
+
+    Order does not count, and duplicates do. Other rows are an error only if `effect` is `replace`.
+    """
     before, after = before and _named(before, written.schema), _named(after, written.schema)
     names = written.schema.names
     schemas = [(rows or after).schema for rows in (written, before, after)]
@@ -51,16 +54,16 @@ def verify(written: Rows, before: Rows | None, after: Rows, effect: str, count: 
 
 
 def _named(rows: Rows, written: pa.Schema) -> Rows:
-    """Columns with no header take, in order, the names that the others leave."""
+    """Names the columns that have no header, in order, with the names that the others leave."""
     given = [None if field.metadata == values.NAMELESS else field.name for field in rows.schema]
     if None not in given:
         return rows
     left = (name for name in written.names if name not in given)
-    return rows.picked(range(len(given)), [next(left, "") if n is None else n for n in given])
+    return rows.selected(range(len(given)), [next(left, "") if n is None else n for n in given])
 
 
 def _field(schema: pa.Schema, name: str) -> pa.Field:
-    """A column that is absent is all null."""
+    """Gives the field of that name. A column that is absent counts as all null."""
     own = same_name(name, schema.names)
     field = pa.field(name, pa.null()) if own is None else schema.field(own)
     return field.with_type(field.type.value_type) if types.is_dictionary(field.type) else field
@@ -80,7 +83,7 @@ def _digests(
 
 
 class _Comparison:
-    """Brings a column as it was read, and as the destination holds it, to one form."""
+    """Normalizes one column's values, as they were read and as they are stored, to compare them."""
 
     def __init__(self, written: pa.Field, before: pa.Field, found: pa.Field) -> None:
         self.name, self._is_padded = written.name, has_mark(found, PADDED)
@@ -112,7 +115,7 @@ class _Comparison:
 
 
 def _common(written: pa.DataType, found: pa.DataType) -> pa.DataType:
-    """Text that a store parsed is compared as what it became, and so is a number in a float."""
+    """Gives the type to compare in: that of the store, if it parsed text or made a float."""
     if types.is_struct(written) and types.is_struct(found):
         own = {field.name: field.type for field in found}
         return pa.struct({f.name: _common(f.type, own.get(f.name, f.type)) for f in written})

@@ -1,4 +1,4 @@
-"""DataPull's REST endpoints, and ours for copies, schedules and history."""
+"""The REST endpoints: DataPull's, and ours for copies, schedules and history."""
 
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.reports.model import Status
 from graphferry.service import submissions
-from graphferry.service.auth import Gate, reply
+from graphferry.service.auth import TokenGuard, reply
 from graphferry.service.copy_request import CopyRequest
 from graphferry.service.runner import BusyError, Runner
 from graphferry.service.schedules import Schedules
@@ -36,7 +36,7 @@ _EMR_STATES = {
 
 
 async def _body(request: Request) -> bytes:
-    """FastAPI would round decimals, and quote a faulty body back."""
+    """Reads the body, up to a limit. FastAPI would round decimals, and quote a faulty body back."""
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -46,7 +46,7 @@ async def _body(request: Request) -> bytes:
 
 
 def _check_query(request: Request) -> None:
-    """FastAPI would pass over an unknown parameter, and keep the last of a repeated one."""
+    """Refuses an unknown or repeated parameter, which FastAPI would pass over."""
     known = [field.alias for field in request.scope["route"].dependant.query_params]
     for name in request.query_params:
         if name not in known:
@@ -74,7 +74,7 @@ TheRunner = Annotated[Runner, Depends(_runner)]
 TheSchedules = Annotated[Schedules, Depends(_schedules)]
 Name = Annotated[str, Query(description="For a migration job, AWSENV-emr-PIPELINENAME-pipeline.")]
 
-# The gate checks the token. This only tells the API page to ask for it.
+# TokenGuard checks the token. This only tells the API page to ask for it.
 router = APIRouter(
     prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_check_query)]
 )
@@ -88,7 +88,7 @@ _COPY = {"pipelinename": "staging", "src": "production.db", "dst": "staging.db"}
 
 @router.post("/DataPullPipeline", status_code=202, openapi_extra=_takes({"type": "object"}, _JOB))
 def submit_a_migration_job(body: Body, runner: TheRunner, schedules: TheSchedules) -> Response:
-    """It runs now, or by its `cronexpression`. Either replaces the schedule of that name."""
+    """Runs a job now, or by its `cronexpression`. Either replaces the schedule of that name."""
     return _submit(submissions.migration(body, runner.settings.engine), schedules)
 
 
@@ -96,12 +96,13 @@ def submit_a_migration_job(body: Body, runner: TheRunner, schedules: TheSchedule
     "/copies", status_code=202, openapi_extra=_takes(CopyRequest.model_json_schema(), _COPY)
 )
 def submit_a_graph_copy(body: Body, schedules: TheSchedules) -> Response:
+    """Runs a copy now, or by its `cronexpression`. Either replaces the schedule of that name."""
     return _submit(submissions.copy(body), schedules)
 
 
 @router.get("/DataPullPipelineStatus")
 def show_status(pipelinename: Name, runner: TheRunner) -> Response:
-    """The state of each run by its id, in EMR's words."""
+    """Gives the state of each run by its id, in EMR's words."""
     runs = [run for run in _history(pipelinename, runner) if run.status != "skipped"]
     cluster, job = ({run.id: _EMR_STATES[run.status][part] for run in runs} for part in (0, 1))
     return _json({"clusterStatus": cluster, "jobStatus": job})
@@ -109,7 +110,7 @@ def show_status(pipelinename: Name, runner: TheRunner) -> Response:
 
 @router.post("/TerminateCluster")
 def terminate_a_run(pipelinename: Name, runner: TheRunner) -> Response:
-    """On EMR, it also ends a cluster that was kept. The schedule stays."""
+    """Stops the pipeline's run, and on EMR ends a cluster that was kept. The schedule stays."""
     _history(pipelinename, runner)
     run = runner.terminate(pipelinename)
     said = [f"Run {run.id} was told to stop." if run else f"{pipelinename} is not running."]
@@ -122,18 +123,19 @@ def terminate_a_run(pipelinename: Name, runner: TheRunner) -> Response:
 
 
 async def check_health() -> Response:
-    """It needs no token."""
+    """Answers 200 while the service is up. It needs no token."""
     return reply(200, "The service is up.")
 
 
 @router.get("/schedules")
 def list_schedules(runner: TheRunner) -> Response:
+    """Gives each schedule, with its job and its next tick."""
     return _json([_schedule(*stored) for stored in runner.store.schedules()])
 
 
 @router.delete("/schedules")
 def remove_a_schedule(pipelinename: Name, schedules: TheSchedules) -> Response:
-    """A run that has started goes on."""
+    """Removes a pipeline's schedule. A run that has started goes on."""
     if not schedules.remove(pipelinename):
         raise HTTPException(404, f"{pipelinename} has no schedule.")
     return reply(200, f"The schedule of {pipelinename} was removed.")
@@ -141,7 +143,7 @@ def remove_a_schedule(pipelinename: Name, schedules: TheSchedules) -> Response:
 
 @router.post("/schedules/run", status_code=202)
 def run_a_schedule_now(pipelinename: Name, runner: TheRunner) -> Response:
-    """The schedule stays as it is."""
+    """Runs a scheduled pipeline now. Its schedule stays as it is."""
     for pipeline, _ in runner.store.schedules(pipelinename):
         return _started(runner.start(pipeline))
     raise HTTPException(404, f"{pipelinename} has no schedule.")
@@ -154,14 +156,14 @@ def list_runs(
     status: Status | None = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
 ) -> Response:
-    """The newest first, with skipped ticks. A migration job's own `pipelinename` will do."""
+    """Gives runs and skipped ticks, newest first. A job's own `pipelinename` will do."""
     name = None if pipelinename is None else _full_name(pipelinename, runner)
     return _json([_public(run) for run in runner.store.runs(name, limit, status)])
 
 
 @router.get("/runs/{number}")
 def show_a_run(number: Annotated[int, Path(ge=0, lt=2**63)], runner: TheRunner) -> Response:
-    """With its report, and the end of its log."""
+    """Gives one run, with its report and the end of its log."""
     if not (details := runner.store.details(number)):
         raise HTTPException(404, f"The history has no run {number}.")
     run, report, log = details
@@ -228,7 +230,7 @@ async def _refusal(_: Request, error: Exception) -> Response:
     return reply(409 if isinstance(error, BusyError) else 400, str(error))
 
 
-def application(runner: Runner, schedules: Schedules, token: str) -> Gate:
+def application(runner: Runner, schedules: Schedules, token: str) -> TokenGuard:
     app = FastAPI(
         title="graphferry",
         version=version("graphferry"),
@@ -244,4 +246,4 @@ def application(runner: Runner, schedules: Schedules, token: str) -> Gate:
     app.get("/api/v1/healthCheck")(check_health)  # A probe may add parameters of its own.
     # By default the page would keep the token in the browser, and call Swagger's validator.
     patch_fastapi(app, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})
-    return Gate(app, token, _PUBLIC)
+    return TokenGuard(app, token, _PUBLIC)

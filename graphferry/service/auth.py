@@ -1,4 +1,4 @@
-"""Turns a request without the token away before any handler sees it."""
+"""Checks the token of each request."""
 
 from hmac import compare_digest
 
@@ -10,12 +10,14 @@ from graph_core import secrets
 
 
 def reply(code: int, message: str, **more: object) -> JSONResponse:
-    """In DataPull's shape."""
+    """Makes a reply in DataPull's shape, with secrets hidden."""
     text = secrets.scrub(message).encode(errors="replace").decode()
     return JSONResponse({"statusCode": code, "message": text} | more, code)
 
 
-class Gate:
+class TokenGuard:
+    """Answers 401 to a request without the token, before any handler sees it."""
+
     def __init__(self, app: ASGIApp, token: str, public: frozenset[str]) -> None:
         self._app, self._token, self._public = app, token.encode(), public
 

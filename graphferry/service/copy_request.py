@@ -1,7 +1,7 @@
 """The body of a request for a graph copy: the options of `graphferry.copy`, and a schedule."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, ConfigDict, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -10,7 +10,7 @@ from destination_graph.config import MASK_KEY_VARIABLE
 from graph_core.config import variables
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.syntax import placeholders
-from graphferry.migrations.syntax.section import JobSection, Names
+from graphferry.migrations.syntax.section import JobSection, Names, leaves
 from graphferry.runner.address import end_at
 from graphferry.runner.options import CopyOptions
 
@@ -54,7 +54,7 @@ class CopyRequest(JobSection, CopyOptions):
     def _is_plain_text(self) -> Self:
         if self.src.startswith("-") or self.dst.startswith("-"):
             raise ValueError("src and dst are addresses of graphs, and cannot start with -")
-        if _has_nul(self.model_dump()):
+        if any("\0" in f"{''.join(path)}{value}" for path, value in leaves(self.model_dump())):
             raise ValueError("a value has a NUL character")
         return self
 
@@ -77,9 +77,3 @@ class CopyRequest(JobSection, CopyOptions):
         for name in given.keys() & _MAY_HOLD_SECRETS:
             given[name] = placeholders.fill_all(getattr(self, name), {"$": placeholders.variable})
         return given | {"state": str(state)} if self.incremental else given
-
-
-def _has_nul(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return any(map(_has_nul, value.items() if isinstance(value, dict) else value))
-    return "\0" in str(value)

@@ -1,4 +1,4 @@
-"""What became of a run, from the files that it left. It may have left none."""
+"""Works out how a run ended, from the files that it left. It may have left none."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -49,12 +49,15 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
     for number, result in enumerate(report.get("migrations", ()), 1):
         run.notes += [f"Migration {number}: {note}" for note in result["notes"]]
     if run.kind == "copy" or not report:
-        run.notes += run.recipients.tell(_as_report(run, report))
+        run.notes += run.recipients.send_report(_as_report(run, report))
     return text if report else None
 
 
 def _is_unfinished(report: JsonObject) -> bool:
-    """Earlier releases wrote `running` for a migration, and `failed` with this error for a copy."""
+    """Tells whether the run wrote only its first report.
+
+    Earlier releases marked it as `running` for a migration, and only by its error for a copy.
+    """
     return report.get("status") in ("unfinished", "running") or report.get("error") == UNFINISHED
 
 
@@ -67,15 +70,15 @@ def _ending(run: Run, report: JsonObject) -> str:
 
 
 def _as_report(run: Run, copied: JsonObject) -> MigrationReport:
-    times: JsonObject = {"started_at": run.started_at or run.due_at, "ended_at": run.ended_at}
-    report = MigrationReport(
-        name=run.pipelinename, status=run.status, error=run.error, engine="", **times
-    )
+    """Gives the run, and a copy's report if there is one, in the shape that is mailed."""
+    started_at = run.started_at or run.due_at
+    shared: JsonObject = {"status": run.status, "started_at": started_at, "ended_at": run.ended_at}
+    report = MigrationReport(name=run.pipelinename, error=run.error, engine="", **shared)
     if copied.get("source") and copied.get("destination"):
-        ends: JsonObject = {"sources": [copied["source"]], "destination": copied["destination"]}
         result = MigrationResult(
-            status=run.status, rows=copied["totals"]["written"], **ends, **times
+            sources=[copied["source"]], destination=copied["destination"], **shared
         )
+        result.rows = copied["totals"]["written"]
         if copied["verify"]:
             result.verification = "failed" if copied["error"] else "passed"
         report.migrations = [result]

@@ -1,4 +1,4 @@
-"""Runs pipelines, each in a process of its own: a few at once, and never one beside itself."""
+"""Runs pipelines, each in a process of its own: a few at once, and never two runs of one."""
 
 import fcntl
 import logging
@@ -17,7 +17,7 @@ from typing import Self
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.reports.model import now
 from graphferry.migrations.syntax import placeholders
-from graphferry.service import outcome, run_command, supervisor
+from graphferry.service import outcome, supervisor, worker_input
 from graphferry.service.settings import Settings
 from graphferry.service.store import Pipeline, Run, Store
 
@@ -30,7 +30,7 @@ _TERMINATED = "It was terminated on request."
 
 
 class BusyError(GraphferryError):
-    """It can be asked for again later."""
+    """The service cannot take the request now. It can be sent again later."""
 
 
 @dataclass
@@ -41,6 +41,8 @@ class _Active:
 
 
 class Runner:
+    """Starts and stops runs, and records them. While it is open, it has the data folder locked."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._active: dict[str, _Active] = {}
@@ -50,13 +52,13 @@ class Runner:
         folder = self.settings.folder
         os.environ[placeholders.ALLOWED] = ",".join(self.settings.allowed)
         with ExitStack() as stack:
-            if not _is_locked(_opened(folder, stack)):
+            if not _try_lock(_open_folder(folder, stack)):
                 raise ConfigError(f"Another service is using {folder}. Give this its own --data.")
             self.store = stack.enter_context(closing(Store(folder / "service.db")))
             (folder / "state").mkdir(0o700, exist_ok=True)
             # Each run inherits this lock, so it is free only when the last service's have ended.
-            self._runs_lock = _opened(folder / "runs", stack)
-            if not _is_locked(self._runs_lock):
+            self._runs_lock = _open_folder(folder / "runs", stack)
+            if not _try_lock(self._runs_lock):
                 log.warning("Waiting for the runs of the last service to end.")
                 fcntl.flock(self._runs_lock, fcntl.LOCK_EX)
             for run in self.store.unfinished():
@@ -80,11 +82,11 @@ class Runner:
             run = Run(pipelinename=name, kind=pipeline.kind, due_at=now(), recipients=to)
             self.store.add(run)
             self._active[name] = active = _Active(run)
-            self._pool.submit(self._see_through, pipeline, active)
+            self._pool.submit(self._execute, pipeline, active)
         return run
 
     def terminate(self, name: str) -> Run | None:
-        """Does not wait for a process to end."""
+        """Tells the pipeline's run to stop, if it has one, and does not wait for it."""
         with self._lock:
             if not (active := self._active.get(name)):
                 return None
@@ -98,7 +100,7 @@ class Runner:
             return active.run
 
     def end_clusters(self, name: str) -> list[str]:
-        """On EMR, a job can keep its cluster up for the next run. Gives a sentence for each."""
+        """Ends the EMR clusters that a job kept for its next run. Gives a sentence for each."""
         if self.settings.engine != "emr":
             return []
         from graphferry.migrations.engines.emr import clusters
@@ -114,7 +116,7 @@ class Runner:
         if active.process and active.process.stdin:
             active.process.stdin.close()
 
-    def _see_through(self, pipeline: Pipeline, active: _Active) -> None:
+    def _execute(self, pipeline: Pipeline, active: _Active) -> None:
         try:
             with self._lock:
                 if active.run.ended_at:
@@ -124,7 +126,7 @@ class Runner:
                     self._launch(pipeline, active)
             if active.process:
                 active.process.wait()
-                with suppress(OSError):  # In case the keeper alone was killed.
+                with suppress(OSError):  # In case the supervisor alone was killed.
                     os.killpg(active.process.pid, signal.SIGKILL)
                 with self._lock:
                     self._tell_to_stop(pipeline.name, "The run was killed from outside.")
@@ -142,7 +144,7 @@ class Runner:
         self.store.update(run)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        request = run_command.request(pipeline, folder, self.settings)
+        request = worker_input.request(pipeline, folder, self.settings)
         grace = str(self.settings.grace_seconds)
         active.process = subprocess.Popen(
             [
@@ -155,7 +157,7 @@ class Runner:
             ],
             bufsize=0,
             stdin=subprocess.PIPE,
-            env=run_command.starting_environment(),
+            env=worker_input.starting_environment(),
             pass_fds=[self._runs_lock],
             start_new_session=True,
         )
@@ -181,15 +183,15 @@ class Runner:
         return self.settings.folder / "runs" / str(run.id)
 
 
-def _opened(folder: Path, stack: ExitStack) -> int:
+def _open_folder(folder: Path, stack: ExitStack) -> int:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     handle = os.open(folder, os.O_RDONLY)
     stack.callback(os.close, handle)
     return handle
 
 
-def _is_locked(handle: int) -> bool:
-    """Takes the lock if it is free."""
+def _try_lock(handle: int) -> bool:
+    """Takes the lock if it is free, and tells whether it was."""
     try:
         fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,4 +1,4 @@
-"""Starts pipelines when they are due. A tick that cannot be kept goes into the history."""
+"""Starts pipelines when they are due. A tick that starts no run is recorded as skipped."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -18,7 +18,7 @@ _LATEST = timedelta(minutes=1)
 
 
 class _Cron(BaseTrigger):  # type: ignore[misc]
-    """APScheduler's own counts weekdays from Monday."""
+    """A trigger for our cron expressions. APScheduler's own counts weekdays from Monday."""
 
     def __init__(self, expression: str, first: datetime) -> None:
         self._expression, self._first = expression, first
@@ -28,6 +28,8 @@ class _Cron(BaseTrigger):  # type: ignore[misc]
 
 
 class Schedules:
+    """Keeps the stored schedules, and starts their runs from a background thread."""
+
     def __init__(self, runner: Runner) -> None:
         self._runner, self._store, self._lock = runner, runner.store, Lock()
         defaults = {"coalesce": True, "misfire_grace_time": None}
@@ -46,7 +48,10 @@ class Schedules:
         self._scheduler.shutdown()
 
     def submit(self, pipeline: Pipeline) -> tuple[Run | datetime, Pipeline | None]:
-        """Gives the first tick, or without one the run; and the schedule that it has replaced."""
+        """Schedules the pipeline, or runs it now if it has no `cronexpression`.
+
+        Gives its first tick or its run, and the schedule that it has replaced.
+        """
         with self._lock:
             replaced = next((old for old, _ in self._store.schedules(pipeline.name)), None)
             if not pipeline.cronexpression:

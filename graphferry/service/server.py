@@ -1,4 +1,4 @@
-"""Puts the parts of the service together, behind a socket."""
+"""Starts the service: its runner, its schedules and its HTTP server."""
 
 import socket
 from collections.abc import Iterator

@@ -37,7 +37,7 @@ class Settings:
             if _NEVER_ALLOWED.fullmatch(name):
                 raise ConfigError(f"{name} is the service's own credential, and not for jobs.")
         if (self.engine == "spark") != bool(self.master):
-            raise ConfigError("--engine spark and --master go together.")
+            raise ConfigError("--engine spark and --master go together: give both, or neither.")
         if self.master and not self.master.startswith("sc://"):
             raise ConfigError("--master takes the address of Spark Connect: sc://HOST:PORT.")
         if self.engine == "emr":

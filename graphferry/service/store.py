@@ -37,6 +37,8 @@ Kind = Literal["migration", "copy"]
 
 
 class Pipeline(msgspec.Struct, frozen=True):
+    """A migration job or a copy as it was submitted, under its name."""
+
     name: str
     kind: Kind
     cronexpression: str
@@ -46,6 +48,8 @@ class Pipeline(msgspec.Struct, frozen=True):
 
 
 class Run(msgspec.Struct, kw_only=True):
+    """One run of a pipeline, or a tick that was skipped."""
+
     id: int = 0
     pipelinename: str
     kind: Kind
@@ -60,6 +64,8 @@ class Run(msgspec.Struct, kw_only=True):
 
 
 class Store:
+    """Reads and writes the service's SQLite file, from any thread."""
+
     def __init__(self, path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
         self._lock = Lock()
@@ -91,7 +97,7 @@ class Store:
         self._db.close()
 
     def schedules(self, name: str | None = None) -> list[tuple[Pipeline, datetime]]:
-        """Each with its first tick that has been neither run nor skipped."""
+        """Gives each schedule, with its first tick that has been neither run nor skipped."""
         query = "SELECT pipeline, next_at FROM schedules WHERE name = ifnull(?, name) ORDER BY name"
         return [
             (msgspec.json.decode(pipeline, type=Pipeline), datetime.fromisoformat(next_at))
@@ -106,7 +112,7 @@ class Store:
         return bool(self._all("DELETE FROM schedules WHERE name = ? RETURNING 1", name))
 
     def add(self, run: Run) -> None:
-        """Gives it its id. Skipped ticks are counted apart, so that they push no real run out."""
+        """Stores a run and sets its id. Skipped ticks have their own limit, to push no run out."""
         name, is_skipped = run.pipelinename, run.status == "skipped"
         insert = "INSERT INTO runs (name, status, run) VALUES (?, ?, ?) RETURNING id"
         ((run.id,),) = self._all(insert, name, run.status, _json(run))
@@ -118,13 +124,13 @@ class Store:
         self._all(statement, run.status, _json(run), report, log, run.id)
 
     def runs(self, name: str | None, limit: int, status: Status | None = None) -> list[Run]:
-        """The newest first."""
+        """Gives runs, the newest first."""
         chosen = "name = ifnull(?, name) AND status = ifnull(?, status)"
         query = f"SELECT id, run FROM runs WHERE {chosen} ORDER BY id DESC LIMIT ?"
         return [_run(*row) for row in self._all(query, name, status, limit)]
 
     def names(self) -> set[str]:
-        """The pipelines that have a schedule or a history."""
+        """Gives the pipelines that have a schedule or a history."""
         query = "SELECT name FROM schedules UNION SELECT name FROM runs"
         return {name for (name,) in self._all(query)}
 
@@ -132,7 +138,7 @@ class Store:
         return [_run(*row) for row in self._all(f"SELECT id, run FROM runs WHERE NOT {_ENDED}")]
 
     def details(self, number: int) -> tuple[Run, str | None, str | None] | None:
-        """With its report and its log."""
+        """Gives a run with its report and its log."""
         for run, report, log in self._all("SELECT run, report, log FROM runs WHERE id = ?", number):
             return _run(number, run), report, log
         return None

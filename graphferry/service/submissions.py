@@ -1,4 +1,4 @@
-"""From the body of a request to a pipeline that is fit to be stored and run."""
+"""Validates the body of a request, and makes a pipeline of it to store and run."""
 
 import re
 
@@ -19,10 +19,10 @@ _NAME = re.compile(r"[\w .-]{1,100}")
 
 
 def migration(body: bytes, engine: str) -> Pipeline:
-    """A `jsoninputfile` is read now, to be checked, and again by each run."""
+    """Makes a job's pipeline. A `jsoninputfile` is read now, to check it, and again by each run."""
     document = job_file.as_document(files.parse_json(files.decode(body, _JOB), _JOB), _JOB)
     try:
-        whole = job_file.followed(document, _JOB)
+        whole = job_file.with_input_file(document, _JOB)
     finally:
         stores.forget()
     for name in sorted(job_file.variables(whole)):
@@ -76,4 +76,6 @@ def _pipeline(
     try:
         return Pipeline(name, kind, expression, exact_json.encode(document).decode(), to)
     except UnicodeError:
-        raise ConfigError("The body has a \\u escape for half of a character.") from None
+        raise ConfigError(
+            "The body has a \\u escape for half of a character: a lone surrogate."
+        ) from None

@@ -1,4 +1,4 @@
-"""Stands between the service and a run, so that even `kill -9` of the service ends the run.
+"""Supervises one run's process, so that even `kill -9` of the service ends the run.
 
 Its arguments are the run's folder, the seconds of grace and the command. The command gets the first
 line of its input, and the end of that input means stop. It leads a process group, and leaves `log`
@@ -18,7 +18,7 @@ from threading import Event, Thread
 LOG_BYTES = 64 << 10
 
 
-def keep(folder: Path, grace: float, command: list[str]) -> None:
+def supervise(folder: Path, grace: float, command: list[str]) -> None:
     is_stopped = Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
@@ -61,6 +61,6 @@ def keep(folder: Path, grace: float, command: list[str]) -> None:
 
 if __name__ == "__main__":
     try:
-        keep(Path(sys.argv[1]), float(sys.argv[2]), sys.argv[3:])
+        supervise(Path(sys.argv[1]), float(sys.argv[2]), sys.argv[3:])
     finally:
         os.killpg(os.getpid(), signal.SIGKILL)  # Whatever the run left behind, and this process.

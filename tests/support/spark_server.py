@@ -33,11 +33,11 @@ class SharedEngine(local.LocalEngine):
 def _start_local(folder):
     install_java()
     spark = LocalSpark()
-    # Spark lives while its keeper's input is open, which this holds for as long as the tests run.
+    # Spark lives while its supervisor's input is open, which this holds until the tests end.
     holder = f'tail --pid {servers.OWNER} -f /dev/null; rm -r "$0"'
     quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
-    subprocess.Popen(["sh", "-c", holder, folder], stdout=spark._keeper.stdin, **quiet)
-    return {"address": spark.address, "folder": str(spark.folder), "pid": spark._keeper.pid}
+    subprocess.Popen(["sh", "-c", holder, folder], stdout=spark._supervisor.stdin, **quiet)
+    return {"address": spark.address, "folder": str(spark.folder), "pid": spark._supervisor.pid}
 
 
 def _start(folder):

@@ -1,4 +1,4 @@
-"""Clients for Secrets Manager, EMR and its staging, with the credentials that boto3 finds."""
+"""Makes clients for Secrets Manager, EMR and S3 with the credentials that boto3 finds."""
 
 import os
 from collections.abc import Iterator

@@ -1,12 +1,11 @@
-"""Finds the secrets that a job spells out. The service would have to store them."""
+"""Finds secrets that a job holds in plain text. The service would have to store them."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from graph_core.errors import ConfigError
 from graphferry.migrations.syntax import placeholders
-from graphferry.migrations.syntax.section import is_comment
+from graphferry.migrations.syntax.section import is_comment, last_key, leaves
 
 _FILLED = "\0"
 _FILLERS = dict.fromkeys(("$", "inlinesecret"), lambda _: _FILLED)
@@ -34,33 +33,27 @@ _IN_STATEMENTS = (r"(?i)\b(?:identified +by|(?<!where )password) +'([^']+)'",)
 
 
 def refuse(document: Any, name: str) -> None:
-    if places := list(_places(document, ())):
+    """Raises ConfigError if the document holds a secret in plain text."""
+    if places := [".".join(path) for path, value in leaves(document) if _has_secret(path, value)]:
         raise ConfigError(
-            f"{name} spells out a secret, in {', '.join(places[:5])}. The service takes none. "
-            "Write ${NAME}, for a variable that it allows, or inlinesecret{{…}}, or leave the "
-            "password to a secretstore."
+            f"{name} has a secret in plain text, in {', '.join(places[:5])}. The service stores "
+            "no secret. Write ${NAME}, for a variable that it allows, or inlinesecret{{…}}, or "
+            "leave the password to a secretstore."
         )
 
 
 def is_secret_key(key: str) -> bool:
-    """EMR takes the value of a property with its mark as the ARN of a secret."""
+    """Tells whether a key's value is a secret. After `EMR.secret@`, it is only a secret's ARN."""
     return bool(_SECRET_KEY.search(key)) and not key.startswith("EMR.secret@")
 
 
-def _places(value: Any, path: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _places(member, (*path, str(key)))
-    elif value is not None and not isinstance(value, bool) and _has_secret(path, str(value)):
-        yield ".".join(path)
-
-
-def _has_secret(path: tuple[str, ...], given: str) -> bool:
-    key = next((part for part in reversed(path) if not part.isdigit()), "")
+def _has_secret(path: tuple[str, ...], value: object) -> bool:
+    if value is None or isinstance(value, bool):
+        return False
+    key, text = last_key(path), str(value)
     patterns: tuple[str, ...] = _IN_URL
-    text = given
     if not any(map(is_comment, path)):
-        text = placeholders.fill(given, _FILLERS)
+        text = placeholders.fill(text, _FILLERS)
         if is_secret_key(key):
             return bool(_SCHEME.sub("", text).strip(_FILLED + ":"))
         is_statement = _STATEMENT_KEY.search(key) and not text.lstrip().startswith("curl")

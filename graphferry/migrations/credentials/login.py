@@ -1,4 +1,4 @@
-"""The keys that say who connects, and where the password is kept."""
+"""The keys for a user and a password, which may be kept in a secret store."""
 
 import re
 from abc import abstractmethod
@@ -12,6 +12,8 @@ from graphferry.migrations.syntax.section import Password
 
 
 class Login(PlatformConfig):
+    """A source or destination that logs in with a user and a password."""
+
     login: str = ""
     password: Password | None = None
     """Without it, the password comes from a secret store, if one is named or configured."""
@@ -28,7 +30,7 @@ class Login(PlatformConfig):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        """A platform has these keys, whichever parent's lists it extends."""
+        """Makes these keys count for a platform, whichever parent's lists it extends."""
         cls.IGNORED -= {"awsenv", "vaultenv"}
         cls.ALIASES = cls.ALIASES | {"secret_store": "secretstore"}
 

@@ -1,4 +1,4 @@
-"""Secrets from Vault and AWS Secrets Manager. They are hidden, and kept only in memory."""
+"""Reads secrets from Vault and AWS Secrets Manager. They are kept only in memory."""
 
 import json
 import os
@@ -20,6 +20,8 @@ _lock = Lock()
 
 
 class Inline(JobSection):
+    """The members of an `inlinesecret{{…}}`."""
+
     ALIASES: ClassVar[dict[str, str]] = {"awsenv": "vaultenv"}
 
     secretstore: Store = "vault"
@@ -45,7 +47,10 @@ def inline_secret(body: str) -> str:
 
 
 def named(store: str, name: str, key: str, env: str) -> str:
-    """With no key: the whole text in Secrets Manager, or the only field in Vault."""
+    """Gives a field of a secret.
+
+    With no key, that is the whole text in Secrets Manager, or the only field in Vault.
+    """
     if store == "vault":
         prefix = os.environ.get(_PREFIXES[store], "").strip().strip("/")
         # DataPull's jobs give the whole path.
@@ -64,7 +69,7 @@ def named(store: str, name: str, key: str, env: str) -> str:
 
 
 def credentials(store: str, host: str, login: str, env: str) -> tuple[str, str]:
-    """The user, which is `login` unless the secret has a `username`, and the password."""
+    """Gives the user and password for a host. A `username` in the secret wins over `login`."""
     name = _under_prefix(store, f"{host}/{login}")
     content = _fetched(store, name, env)
     secrets.hide(password := _field(content, "password", name))
@@ -74,11 +79,12 @@ def credentials(store: str, host: str, login: str, env: str) -> tuple[str, str]:
 
 
 def has_default() -> bool:
+    """Tells whether the environment sets Vault up, for logins that name no store."""
     return all(os.environ.get(name) for name in ("VAULT_ADDR", _PREFIXES["vault"]))
 
 
 def forget() -> None:
-    """A run starts with this, so that it sees a secret that has changed."""
+    """Clears the cache. Each run starts with this, so that it sees a secret that has changed."""
     _fetch.cache_clear()
     _vault.cache_clear()
 
@@ -92,7 +98,9 @@ def _under_prefix(store: str, name: str) -> str:
         )
     parts = list(filter(None, name.split("/")))
     if not parts or {".", ".."} & set(parts):
-        raise ConfigError(f"The secret {name} would lie outside {_PREFIXES[store]}.")
+        raise ConfigError(
+            f"The secret's name, {name}, is empty or leads outside {_PREFIXES[store]}."
+        )
     prefix = os.environ[_PREFIXES[store]].strip().rstrip("/")
     return "/".join([prefix.lstrip("/") if store == "vault" else prefix, *parts])
 

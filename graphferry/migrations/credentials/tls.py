@@ -1,4 +1,4 @@
-"""The trust stores and key stores that Java's clients name, as PEM or PKCS#12."""
+"""Reads the trust stores and key stores that a job names, as PEM or PKCS#12."""
 
 import os
 import ssl
@@ -32,11 +32,13 @@ StorePath = Annotated[str, AfterValidator(_not_java)]
 
 
 class KeyStore(NamedTuple):
+    """A file of certificates, perhaps with a private key, and its password."""
+
     path: str
     password: SecretStr | None
 
     def certificates(self) -> str:
-        """In PEM. A key's own certificate comes first."""
+        """Gives the certificates as PEM. That of the store's own key comes first."""
         with self._opened() as (data, password):
             if b"-----BEGIN" in data:
                 found: list[Any] = x509.load_pem_x509_certificates(data)
@@ -48,6 +50,7 @@ class KeyStore(NamedTuple):
         return "".join(one.public_bytes(forms.Encoding.PEM).decode() for one in found)
 
     def key(self, new_password: bytes) -> str:
+        """Gives the private key as PEM, encrypted with `new_password`."""
         with self._opened() as (data, password):
             if b"-----BEGIN" in data:
                 key: Any = forms.load_pem_private_key(
@@ -75,12 +78,12 @@ class KeyStore(NamedTuple):
 
 
 def passphrase() -> str:
-    """For a key on its way to a library."""
+    """Makes a random password, to encrypt a key on its way to a library."""
     return os.urandom(16).hex()
 
 
 def tls_context(trusted: KeyStore, own: KeyStore) -> ssl.SSLContext:
-    """With no trust store, the system's authorities count."""
+    """Makes a client's TLS context. With no trust store, it trusts the system's authorities."""
     context = ssl.create_default_context(cadata=trusted.certificates() if trusted.path else None)
     if own.path:
         with TemporaryDirectory() as folder:  # Python takes a key only from a file.

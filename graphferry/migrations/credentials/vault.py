@@ -1,4 +1,4 @@
-"""HashiCorp Vault. The environment says where it is and who logs in, and a job never does."""
+"""A client for HashiCorp Vault. Only the environment, never a job, says where it is."""
 
 import math
 import os
@@ -18,10 +18,12 @@ from graph_core.errors import ConfigError, GraphferryError
 
 TIMEOUT_SECONDS, BACKOFF_SECONDS = 20, 0.5
 _USED_OF_A_LEASE = 0.9
-_PASSING = (412, 429, 500, 502, 503, 504)
+_RETRYABLE = (412, 429, 500, 502, 503, 504)
 
 
 class Vault:
+    """Reads secrets from one Vault, and logs in again before a login expires."""
+
     def __init__(self, env: str) -> None:
         self._address = _address(env)
         self._client = hvac.Client(
@@ -33,12 +35,12 @@ class Vault:
         self._log_in_at = -math.inf
 
     def read(self, path: str) -> dict[str, Any]:
-        """The fields of the latest version. `path` starts with the mount, and has no `data/`."""
+        """Gives the fields of a secret. `path` starts with the mount, and has no `data/`."""
         if (moment := time.monotonic()) >= self._log_in_at:  # A job can outlast a login.
-            with self._asking("log in to"):
+            with self._explaining_errors("log in to"):
                 self._log_in_at = moment + (self._log_in() or math.inf) * _USED_OF_A_LEASE
             secrets.hide(self._client.token)
-        with self._asking(f"read {path} from"):
+        with self._explaining_errors(f"read {path} from"):
             mount = self._get(f"sys/internal/ui/mounts/{path}")
             if (mount.get("options") or {}).get("version") != "2":
                 return self._get(path)
@@ -50,7 +52,10 @@ class Vault:
         return dict(self._client.adapter.get(f"/v1/{quote(path)}")["data"])
 
     def _log_in(self) -> int:
-        """Gives the seconds that the login lasts, or 0 if no other could take its place."""
+        """Logs in.
+
+        Gives the seconds that the login lasts, or 0 for a token, which is not renewed.
+        """
         auth, mount, reply = self._client.auth, _setting("AUTH_PATH"), None
         if token := _setting("TOKEN"):
             secrets.hide(token)
@@ -69,7 +74,7 @@ class Vault:
         return int(reply["auth"]["lease_duration"]) if reply else 0
 
     @contextmanager
-    def _asking(self, action: str) -> Iterator[None]:
+    def _explaining_errors(self, action: str) -> Iterator[None]:
         try:
             yield
         except hvac.exceptions.InvalidPath:
@@ -94,7 +99,7 @@ def _setting(name: str) -> str:
 
 
 def _address(env: str) -> str:
-    """Only a listed name goes in, since any other could make it someone else's host."""
+    """Gives VAULT_ADDR with `env` in it. Only a listed name goes in, or a job could pick a host."""
     address = _setting("ADDR")
     listed = (_setting("ENVS") or "dev,test,stage,prod").replace(",", " ").split()
     if "VAULTENV" in address and env not in listed:
@@ -114,7 +119,7 @@ def _session() -> requests.Session:
         3,
         other=0,
         allowed_methods=None,
-        status_forcelist=_PASSING,
+        status_forcelist=_RETRYABLE,
         backoff_factor=BACKOFF_SECONDS,
         raise_on_status=False,
         respect_retry_after_header=False,

@@ -1,1 +1,1 @@
-"""Where a migration's rows are moved and its SQL runs."""
+"""The engines that move a migration's rows and run its SQL: this machine, Spark and EMR."""

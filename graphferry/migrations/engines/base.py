@@ -1,10 +1,10 @@
-"""What a migration asks of an engine."""
+"""The base class of the engines, which also opens their Spark sessions."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 
@@ -21,37 +21,35 @@ _SETTINGS = {
 }
 
 
-class Engine(ABC):
+class Engine(ExitStack):
+    """Moves a job's rows and runs its SQL. Closing it stops what it has started."""
+
     name: str
 
     def __init__(self) -> None:
+        super().__init__()
         self._sessions: list[SparkSession] = []
-        self._lock, self._owned = Lock(), ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._owned.close()
+        self._lock = Lock()
 
     @abstractmethod
-    def rows(self, scan: Scan, stack: ExitStack) -> Rows: ...
+    def rows(self, scan: Scan, stack: ExitStack) -> Rows:
+        """Gives the rows of a scan, with no SQL."""
 
-    def prepare_for_sql(self) -> None:  # noqa: B027
+    def prepare_for_sql(self) -> None:
         """Raises ConfigError if something that SQL needs is not installed."""
 
     @abstractmethod
     def query(
         self, text: str, scans: Mapping[str, Scan], settings: Mapping[str, str], stack: ExitStack
     ) -> Rows:
-        """Finds what is wrong with the query now, and reads no row until they are asked for."""
+        """Validates a query over the scans, and gives its rows. None is read yet."""
 
     @abstractmethod
     def _address(self) -> str:
-        """Of Spark Connect."""
+        """Gives the address of Spark Connect."""
 
     def evaluate(self, text: str) -> str:
-        """An inlineexpr: the first row, with commas between its values."""
+        """Runs an inlineexpr, and gives its first row with commas between the values."""
         try:
             with ExitStack() as stack:
                 first = next((b[:1] for b in self.query(text, {}, {}, stack).batches()), None)
@@ -59,7 +57,7 @@ class Engine(ABC):
             raise ConfigError(f"In an inlineexpr: {error}") from error
         if first is None or any(column.null_count for column in first.columns):
             raise ConfigError(f"An inlineexpr gave {'no row' if first is None else 'null'}.")
-        return ",".join(map(_spelt, first.columns))
+        return ",".join(map(_format_value, first.columns))
 
     def interrupt(self) -> None:
         """Makes the queries that other threads are waiting for fail."""
@@ -81,8 +79,8 @@ class Engine(ABC):
         return session
 
 
-def _spelt(column: Any) -> str:
-    """A time is spelt as SQL wants it, since that is where most expressions go."""
+def _format_value(column: Any) -> str:
+    """Formats the first value. A time gets SQL's format, since most expressions go into SQL."""
     if pa.types.is_timestamp(column.type):
         moment = column[0].as_py().replace(tzinfo=None)
         return str(moment.isoformat(" "))

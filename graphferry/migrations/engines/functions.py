@@ -1,4 +1,4 @@
-"""The SQL functions that DataPull adds."""
+"""The SQL functions that DataPull adds to Spark's, all for UUIDs."""
 
 import re
 import secrets
@@ -15,7 +15,7 @@ _BSON_UUID = 4
 
 @cache
 def _node(_process: int) -> int:
-    """Random, so that an id gives away no network address and no two processes share one."""
+    """Gives a random node, so that a UUID shows no network address and processes share none."""
     return secrets.randbits(48) | 1 << 40
 
 
@@ -36,7 +36,7 @@ def _binary_to_uuid(data: bytes | None) -> str | None:
 
 
 def _binary_to_juuid(data: bytes | str | None) -> str | None:
-    """Old Java drivers stored each half backwards. DataPull takes the bytes in Base64."""
+    """Formats a UUID of an old Java driver, whose halves are reversed. Takes Base64 too."""
     if data is None:
         return None
     raw = b64decode(data, validate=True) if isinstance(data, str) or len(data) != 16 else data

@@ -1,4 +1,4 @@
-"""This machine. Rows move in this process, and only SQL starts Spark."""
+"""The default engine, which runs on this machine."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -14,6 +14,8 @@ from graphferry.migrations.rows import LocalRows, Rows
 
 
 class LocalEngine(base.Engine):
+    """Moves rows in this process, and starts a local Spark only for SQL."""
+
     name = "local"
 
     def rows(self, scan: Scan, stack: ExitStack) -> Rows:
@@ -40,4 +42,4 @@ class LocalEngine(base.Engine):
     @cached_property
     def _spark(self) -> LocalSpark:
         extras.require("spark", "pyspark", "py4j", "grpc", purpose="SQL")
-        return self._owned.enter_context(closing(LocalSpark()))
+        return self.enter_context(closing(LocalSpark()))

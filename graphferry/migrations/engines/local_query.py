@@ -1,4 +1,4 @@
-"""A query on this machine's Spark. Rows go in and come out as Parquet files.
+"""Runs a query on this machine's Spark. Rows go in and come out as Parquet files.
 
 So Spark starts no Python to read a source and never sees a password, and a result of any size is
 complete before its first row is written anywhere.
@@ -25,6 +25,8 @@ from graphferry.runner.spark.session import SparkSession
 
 
 class LocalQuery:
+    """One query, with a folder for the Parquet files of its sources and its result."""
+
     def __init__(
         self, session: SparkSession, text: str, scans: Mapping[str, Scan], folder: Path
     ) -> None:
@@ -61,7 +63,7 @@ class LocalQuery:
         self._is_abandoned.set()
 
     def _row_at_fault(self, error: BaseException | None) -> str:
-        """Spark names the value that it could not cast, and no row. The sources may have it."""
+        """Looks in the sources for the value that Spark could not cast, since it names no row."""
         if not (refused := planning.refused_value(error)):
             return ""
         value, expression = refused

@@ -1,6 +1,6 @@
-"""Apache Spark on this machine, for the length of one job.
+"""Starts Apache Spark on this machine, for the length of one job.
 
-This file also runs as the keeper: a process that starts Spark's JVM, and that kills it and removes
+This file also runs as the supervisor: a process that starts Spark's JVM, and kills it and removes
 its folder when its own input is closed. That happens however graphferry ends, SIGKILL included.
 """
 
@@ -57,7 +57,7 @@ _SETTINGS = {
 
 
 class LocalSpark:
-    """Starts at once, and in the background."""
+    """A Spark Connect server on loopback. It starts at once, in the background."""
 
     def __init__(self) -> None:
         memory = _memory_for_java()
@@ -74,7 +74,7 @@ class LocalSpark:
             "TMPDIR": str(self.folder),
         }
         with (self.folder / "log").open("wb") as log:
-            self._keeper = subprocess.Popen(
+            self._supervisor = subprocess.Popen(
                 [sys.executable, "-P", __file__, self.folder],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -86,20 +86,20 @@ class LocalSpark:
 
     @cached_property
     def address(self) -> str:
-        """Waits until Spark Connect listens."""
-        assert self._keeper.stdout
-        if port := self._keeper.stdout.readline().decode().strip():
+        """The server's address. The first use waits until it listens."""
+        assert self._supervisor.stdout
+        if port := self._supervisor.stdout.readline().decode().strip():
             return f"ipv4:127.0.0.1:{port};token={self._token}"
         said = (self.folder / "log").read_text(errors="replace")
         said = re.sub(r"(?m)^(\s|Traceback).*\n", "", said)  # The frames of stack traces.
         raise ServerError(f"Spark did not start. It said: {said.strip()[-1000:]}")
 
     def close(self) -> None:
-        self._keeper.communicate()
+        self._supervisor.communicate()
 
 
 def _memory_for_java() -> str:
-    """Half of the memory, as Java counts it: it knows a container's limit. Refuses an old Java."""
+    """Gives half of the memory, as Java counts it in a container too. Refuses an old Java."""
     java = Path(os.environ["JAVA_HOME"], "bin/java") if os.environ.get("JAVA_HOME") else "java"
     command = [java, "-XX:MaxRAMPercentage=50", "-XX:+PrintCommandLineFlags", "-version"]
     try:
@@ -117,8 +117,8 @@ def _memory_for_java() -> str:
     return f"{int(heap[1]) >> 20}m"
 
 
-def _keep(folder: Path) -> None:
-    """Spark gets a process group of its own, so that one signal ends all of it at any moment."""
+def _supervise(folder: Path) -> None:
+    """Runs Spark until the input ends, in a process group that one signal ends at any moment."""
     signal.signal(signal.SIGTERM, lambda *_: None)  # systemd sends it to graphferry and to this.
     command = [sys.executable, "-P", __file__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as spark:
@@ -130,7 +130,7 @@ def _keep(folder: Path) -> None:
 
 
 def _serve() -> None:
-    """Prints the port of Spark Connect. The JVM ends when this process does."""
+    """Starts Spark Connect and prints its port. The JVM ends when this process does."""
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
 
@@ -147,4 +147,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _keep(Path(sys.argv[1])) if sys.argv[1:] else _serve()
+    _supervise(Path(sys.argv[1])) if sys.argv[1:] else _serve()

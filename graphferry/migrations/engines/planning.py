@@ -1,4 +1,4 @@
-"""From a query's text to a DataFrame, here or on a cluster, and from Spark's errors to ours."""
+"""Turns a query into a DataFrame, here or on a cluster, and Spark's errors into ours."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,7 @@ _VALUE = re.compile(r"'.*'|(?<![\w(.])(?<!, )-?\d[\w.+-]*", re.DOTALL)
 
 
 def plan(session: SparkSession, query: Query, tables: Mapping[str, DataFrame | None]) -> DataFrame:
-    """None stands for a table with no rows whose columns nobody knows yet."""
+    """Gives the query's DataFrame. A table of None has no rows, and columns nobody knows yet."""
     query.check()
     query = with_functions(session, query)
     with explained():
@@ -42,7 +42,10 @@ def plan(session: SparkSession, query: Query, tables: Mapping[str, DataFrame | N
 
 
 def with_functions(session: SparkSession, query: Query) -> Query:
-    """`uuid` gets another name, since Spark prefers its own."""
+    """Registers DataPull's functions that the query calls.
+
+    `uuid` is renamed in the query, since Spark would prefer its own.
+    """
     for name, (function, returns) in FUNCTIONS.items():
         if calls := [query.tokens[place] for place in query.calls(name)]:
             kind = session._parse_ddl(f"result {returns}")[0].dataType
@@ -61,7 +64,10 @@ def _analysed(
     *,
     borrows: bool,
 ) -> DataFrame:
-    """An unknown table has the columns that the query asks of it, and perhaps the others' too."""
+    """Has Spark analyse the query.
+
+    An unknown table gets the columns that the query asks of it, and with `borrows` the others' too.
+    """
     for alias, table in tables.items():
         if table is None:
             asked = {name.lower(): name for name in query.columns_of(alias)}
@@ -105,7 +111,7 @@ def numbered(frame: DataFrame) -> DataFrame:
 
 
 def streamed(frame: DataFrame) -> Batches:
-    """`toArrow` would hold all the rows at once."""
+    """Gives the rows batch by batch, where `toArrow` would hold them all at once."""
     client = frame.sparkSession.client
     with explained(is_running=True):
         for part in client.to_table_as_iterator(frame._plan.to_proto(client), {}):
@@ -122,7 +128,7 @@ def checkpointed(frame: DataFrame) -> DataFrame:
 
 
 def retyped(batches: Batches, schema: pa.Schema) -> Batches:
-    """Spark's batches may differ from its schema in the width of offsets, and such."""
+    """Casts Spark's batches to the schema, from which they may differ in details."""
     for batch in batches:
         columns = list(map(_retyped, batch.columns, schema))
         for name, column in zip(schema.names, columns, strict=True):
@@ -142,7 +148,7 @@ def _retyped(column: pa.Array, field: pa.Field) -> pa.Array:
 
 
 def refused_value(error: BaseException | None) -> tuple[str, str] | None:
-    """The value that a cast failed on, as text, and the expression if Spark names it."""
+    """Gives the value that a cast failed on, as text, and the expression if Spark names it."""
     if not isinstance(error, PySparkException):
         return None
     told = error.getMessageParameters() or {}
@@ -155,6 +161,7 @@ def refused_value(error: BaseException | None) -> tuple[str, str] | None:
 
 @contextmanager
 def explained(*, is_running: bool = False) -> Iterator[None]:
+    """Turns Spark's errors into ours. `is_running` hides the values of rows that they quote."""
     try:
         yield
     except PySparkException as error:

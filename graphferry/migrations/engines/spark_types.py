@@ -1,4 +1,4 @@
-"""The nearest of Spark's types that holds a column exactly."""
+"""Maps each Arrow type to the nearest of Spark's types that holds it exactly."""
 
 import json
 
@@ -15,11 +15,14 @@ _MARKS = (values.DECODED, values.NULL_FIELDS)
 
 
 def schema_for(schema: pa.Schema, owner: str, query: Query | None = None) -> pa.Schema:
-    """A column that Spark cannot hold is refused, unless the query has no way to use it."""
+    """Gives the schema in Spark's types.
+
+    A column that Spark cannot hold is refused, or left out if the query has no way to use it.
+    """
     fields = []
     for field in schema:
         try:
-            fields.append(pa.field(field.name, _held_as(field.type), metadata=_noted(field)))
+            fields.append(pa.field(field.name, _spark_type(field.type), metadata=_metadata(field)))
         except TypeError:
             if not query or query.may_use(field.name):
                 raise GraphferryError(
@@ -29,15 +32,15 @@ def schema_for(schema: pa.Schema, owner: str, query: Query | None = None) -> pa.
     return pa.schema(fields or [("_", pa.null())])  # With no column, the rows could not be counted.
 
 
-def _noted(field: pa.Field) -> dict[str, str] | None:
-    """Spark keeps this metadata on a column that a query passes on as it is."""
+def _metadata(field: pa.Field) -> dict[str, str] | None:
+    """Gives the column's marks as metadata, which Spark keeps if a query passes it on as it is."""
     notes = {mark.decode(): values.has_mark(field, mark) for mark in _MARKS}
     notes["json"] = values.is_json(field.type)
     return {"SPARK::metadata::json": json.dumps(notes)} if any(notes.values()) else None
 
 
 def restored(field: pa.Field, notes: dict[str, bool]) -> pa.Field:
-    """A result's column as what it was in the source, given Spark's metadata for it."""
+    """Gives a result's column the type and marks that it had in the source, from that metadata."""
     kind = values.JSON if notes.get("json") and values.is_text(field.type) else field.type
     marks = {mark: "" for mark in _MARKS if notes.get(mark.decode())}
     return pa.field(field.name, kind, metadata=marks or None)
@@ -53,9 +56,9 @@ def conformed(batches: Batches, schema: pa.Schema, owner: str) -> Batches:
     return bad_rows.converted(batches, converted)
 
 
-def _held_as(kind: pa.DataType) -> pa.DataType:
+def _spark_type(kind: pa.DataType) -> pa.DataType:
     if types.is_dictionary(kind):
-        return _held_as(kind.value_type)
+        return _spark_type(kind.value_type)
     if types.is_nested(kind):
         return _nested(kind)
     if values.is_text(kind) or types.is_time(kind) or isinstance(kind, pa.JsonType | pa.UuidType):
@@ -75,9 +78,9 @@ def _held_as(kind: pa.DataType) -> pa.DataType:
 
 def _nested(kind: pa.DataType) -> pa.DataType:
     if types.is_map(kind):
-        return pa.map_(_held_as(kind.key_type), _held_as(kind.item_type))
+        return pa.map_(_spark_type(kind.key_type), _spark_type(kind.item_type))
     if values.is_list(kind):
-        return pa.list_(_held_as(kind.value_type))
+        return pa.list_(_spark_type(kind.value_type))
     if types.is_struct(kind) and kind.num_fields:
-        return pa.struct([(field.name, _held_as(field.type)) for field in kind])
+        return pa.struct([(field.name, _spark_type(field.type)) for field in kind])
     raise TypeError

@@ -1,4 +1,4 @@
-"""A job's `cluster` section. It starts nothing by itself: EMR runs and the service read it."""
+"""The keys of a job's `cluster` section. It starts nothing: EMR runs and the service read it."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -34,6 +34,8 @@ Properties = Annotated[Settings, BeforeValidator(_uncommented)]
 
 
 class Cluster(JobSection):
+    """The job's name, its schedule in the service, and the cluster that `--engine emr` starts."""
+
     IGNORED = frozenset({"env"})
     ALIASES: ClassVar[dict[str, str]] = {tag: key for key, tag in _TAGS.items()} | {
         "NodeCount": "nodecount",

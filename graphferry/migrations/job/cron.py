@@ -1,4 +1,4 @@
-"""A `cronexpression`: five fields, in UTC. Sunday is 0 or 7."""
+"""Parses a `cronexpression`: five fields, in UTC. Sunday is 0 or 7."""
 
 from datetime import UTC, datetime
 
@@ -8,7 +8,7 @@ _FORM = "minute (0-59), hour (0-23), day-of-month (1-31), month (1-12) and day-o
 
 
 def check(text: str) -> None:
-    """Raises ValueError."""
+    """Raises ValueError if the expression is invalid."""
     next_after(text, datetime.now(UTC))
 
 
@@ -26,4 +26,4 @@ def next_after(text: str, moment: datetime) -> datetime:
     except CronSimError as error:
         raise ValueError(f"{str(error).lower()}. The fields are {_FORM}") from None
     except StopIteration:
-        raise ValueError("there is no such day") from None
+        raise ValueError("there is no such day, so it would never run") from None

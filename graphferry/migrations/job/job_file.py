@@ -1,7 +1,7 @@
-"""From a job's file to a Job."""
+"""Loads a job: reads its document, fills in its placeholders, and validates it."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -14,10 +14,11 @@ from graphferry.migrations.credentials import find_literals, stores
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.syntax import placeholders
+from graphferry.migrations.syntax.section import last_key, leaves
 
 _ENCODER = msgspec.json.Encoder(enc_hook=os.fspath, decimal_format="number")
 _STAND_IN = "1"
-"""Reads as text, a number and a flag."""
+"""Fills a placeholder during a check, since it is valid as text, as a number and as a flag."""
 
 
 def read(job: str | os.PathLike[str] | Mapping[str, Any]) -> JsonObject:
@@ -32,6 +33,7 @@ def read(job: str | os.PathLike[str] | Mapping[str, Any]) -> JsonObject:
 
 
 def as_document(given: Any, name: str) -> JsonObject:
+    """Validates the outline of a job, and puts a lone migration into `migrations`."""
     if not isinstance(given, dict):
         raise ConfigError(f"{name} is not a migration job: expected an object with `migrations`.")
     try:
@@ -44,42 +46,48 @@ def as_document(given: Any, name: str) -> JsonObject:
     return {key: given[key] for key in given if key not in lone} | {"migrations": [lone]}
 
 
-def followed(document: JsonObject, name: str, *, is_offline: bool = False) -> JsonObject:
-    """Adds the keys of the `jsoninputfile`, which win. Offline, one in S3 stays unread."""
+def with_input_file(document: JsonObject, name: str, *, is_offline: bool = False) -> JsonObject:
+    """Adds the keys of the job's `jsoninputfile`, which win. Offline, one in S3 stays unread."""
     seen: list[str] = []
-    _permitted(document, name)
+    _without_literal_secrets(document, name)
     while pointer := document.get("jsoninputfile"):
         fillers = _stand_ins() if is_offline else _fillers()
         file = IncludedFile.parse(placeholders.fill_all(pointer, fillers), f"{name}: jsoninputfile")
         if is_offline and file.s3path:
             break
         if str(file) in seen:
-            raise ConfigError(f"{name}: jsoninputfile leads back to {file}.")
+            raise ConfigError(f"{name}: jsoninputfile leads back to {file}, in a cycle.")
         seen.append(str(file))
         outer = {key: value for key, value in document.items() if key != "jsoninputfile"}
         inner = as_document(files.parse_json(file.read(), str(file)), str(file))
-        document = outer | _permitted(inner, str(file))
+        document = outer | _without_literal_secrets(inner, str(file))
     return document
 
 
 def load(document: JsonObject, name: str, evaluate: Callable[[str], str]) -> Job:
-    """Checks it first, so that a typo costs no connection. `evaluate` runs an inlineexpr."""
+    """Gives the job with all placeholders filled in. `evaluate` runs an inlineexpr.
+
+    It validates the job first, so that a typo costs no connection.
+    """
     stores.forget()
-    document = followed(document, name)
+    document = with_input_file(document, name)
     check(document, name)
     return _parse(document, name, {**_fillers(), "inlineexpr": evaluate})
 
 
 def check(document: JsonObject, name: str) -> Job | None:
-    """Connects to nothing, so stand-ins fill the job. None if the job itself is in S3."""
-    document = followed(document, name, is_offline=True)
+    """Validates the job without connecting, with stand-ins for what only a run can know.
+
+    Gives None if the job itself is in S3.
+    """
+    document = with_input_file(document, name, is_offline=True)
     if document.get("jsoninputfile"):
         return None
     try:
         return _parse(document, name, _stand_ins())
     except ConfigError as error:
-        named = {v for key, text in _texts(document) if key in str(error) for v in variables(text)}
-        if unset := sorted(v for v in named if not placeholders.find_variable(v)):
+        at_fault = [value for path, value in leaves(document) if last_key(path) in str(error)]
+        if unset := sorted(v for v in variables(at_fault) if not placeholders.find_variable(v)):
             raise ConfigError(
                 f"{error} ${{{unset[0]}}} is not set, so {_STAND_IN} was tried in its place. "
                 "Set it, even for a check."
@@ -87,17 +95,8 @@ def check(document: JsonObject, name: str) -> Job | None:
         raise
 
 
-def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each text at any depth, after its key."""
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict | list):
-        pairs = value.items() if isinstance(value, dict) else ((key, item) for item in value)
-        for inner, item in pairs:
-            yield from _texts(item, inner)
-
-
-def variables(document: JsonObject | str) -> set[str]:
+def variables(document: object) -> set[str]:
+    """Gives the names that the document uses as `${NAME}`."""
     names = set[str]()
     placeholders.fill_all(document, {"$": lambda name: names.add(name) or ""})  # type: ignore[func-returns-value]
     return names
@@ -120,7 +119,7 @@ def _stand_ins() -> placeholders.Fillers:
     }
 
 
-def _permitted(document: JsonObject, name: str) -> JsonObject:
+def _without_literal_secrets(document: JsonObject, name: str) -> JsonObject:
     if placeholders.is_restricted():
         find_literals.refuse(document, name)
     return document

@@ -1,4 +1,4 @@
-"""The job, as DataPull's users write it."""
+"""The keys of a job and of its migrations, in DataPull's format."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,12 +13,12 @@ from graph_core.errors import ConfigError
 from graphferry.migrations import platforms
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.job.cluster import Cluster
-from graphferry.migrations.platform_api import Destination, Source
+from graphferry.migrations.platform_api import Destination, PlatformConfig, Source
 from graphferry.migrations.reports.model import MigrationResult, Status
 from graphferry.migrations.syntax.section import JobSection, Names, Positive, Settings
 
 
-def _end(role: platforms.Role, given: Any) -> Any:
+def _platform_config(role: platforms.Role, given: Any) -> Any:
     if not isinstance(given, dict) or not isinstance(given.get("platform"), str):
         raise ValueError("expected an object with a platform")
     name = given["platform"].lower()
@@ -32,7 +32,7 @@ def _end(role: platforms.Role, given: Any) -> Any:
 
 
 def _set_keys(given: dict[str, Any]) -> Iterator[str]:
-    """The keys that have a value, and as `a.b` the options within them."""
+    """Gives the keys that have a value, and as `a.b` the options within them."""
     for key, value in given.items():
         if value not in JobSection.UNSET:
             yield key
@@ -44,11 +44,13 @@ def _mapping(given: Any) -> Any:
     return {"source": given} if isinstance(given, str) else given
 
 
-AnySource = Annotated[Source, PlainValidator(partial(_end, "source"))]
-AnyDestination = Annotated[Destination, PlainValidator(partial(_end, "destination"))]
+AnySource = Annotated[Source, PlainValidator(partial(_platform_config, "source"))]
+AnyDestination = Annotated[Destination, PlainValidator(partial(_platform_config, "destination"))]
 
 
 class Sql(JobSection):
+    """The query that turns the sources' rows into the destination's."""
+
     query: str = ""
     """Spark SQL over the sources' aliases."""
     inputfile: IncludedFile | None = None
@@ -69,6 +71,8 @@ class Sql(JobSection):
 
 
 class Mapping(JobSection):
+    """A column to write, and its name in the destination."""
+
     source: Name
     """A column of the source, or of the query's result."""
     destination: str = ""
@@ -76,6 +80,8 @@ class Mapping(JobSection):
 
 
 class Migration(JobSection):
+    """One move of rows, from one or more sources to a destination."""
+
     source: AnySource | None = None
     sources: tuple[AnySource, ...] = ()
     destination: AnyDestination
@@ -88,6 +94,11 @@ class Migration(JobSection):
     @property
     def all_sources(self) -> tuple[Source, ...]:
         return (*self.sources, self.source) if self.source else self.sources
+
+    @property
+    def configs(self) -> tuple[PlatformConfig, ...]:
+        """Its sources and its destination."""
+        return (*self.all_sources, self.destination)
 
     def result(self, status: Status = "waiting") -> MigrationResult:
         """Makes its entry in the report."""
@@ -110,7 +121,7 @@ class Migration(JobSection):
 
 
 class Job(JobSection):
-    """Rows from one or more stores, through optional SQL, into another."""
+    """A list of migrations, with how to run them and who gets the report."""
 
     model_config = ConfigDict(title="Migration job")
     IGNORED = frozenset(
@@ -123,7 +134,7 @@ class Job(JobSection):
     migration_failure_threshold: Positive = 10_000
     """After this many failures, the migrations that have not started are skipped."""
     no_of_retries: Annotated[int, Field(ge=0, le=100)] = 2
-    """Further attempts after a passing fault, where repeating cannot duplicate a row."""
+    """Further attempts after a retryable error, where repeating cannot duplicate a row."""
     verifymigration: bool = False
     """Read each destination back, and fail unless it holds what was written."""
     useremailaddress: Names = ()
@@ -137,9 +148,10 @@ class Job(JobSection):
     cluster: Cluster = Cluster()
 
     def check_engine(self, name: str) -> None:
-        ends = [end for m in self.migrations for end in (*m.all_sources, m.destination)]
-        if name == "local" and (needy := [end.platform for end in ends if end.NEEDS_SPARK]):
-            raise ConfigError(f"The platform {needy[0]} needs --engine spark or --engine emr.")
+        """Raises ConfigError if a platform of the job cannot run on this engine."""
+        unfit = [c.platform for each in self.migrations for c in each.configs if c.NEEDS_SPARK]
+        if name == "local" and unfit:
+            raise ConfigError(f"The platform {unfit[0]} needs --engine spark or --engine emr.")
 
     @model_validator(mode="before")
     @classmethod
@@ -148,9 +160,9 @@ class Job(JobSection):
 
         def addressed(migration: Any) -> Any:
             match migration:
-                case {"destination": {"platform": str(name)} as end} if name.lower() == "email":
-                    to = end.get("to") or given["useremailaddress"]
-                    return migration | {"destination": end | {"to": to}}
+                case {"destination": {"platform": str(name)} as config} if name.lower() == "email":
+                    to = config.get("to") or given["useremailaddress"]
+                    return migration | {"destination": config | {"to": to}}
             return migration
 
         match given:
@@ -162,7 +174,7 @@ class Job(JobSection):
     def _can_run(self) -> Self:
         if not self.migrations:
             raise ValueError("migrations is empty")
-        ends = [migration.destination for migration in self.migrations]
-        if self.verifymigration and (blind := [end for end in ends if not end.IS_READABLE]):
-            raise ValueError(f"verifymigration cannot read {blind[0].platform} back")
+        unreadable = [m.destination for m in self.migrations if not m.destination.IS_READABLE]
+        if self.verifymigration and unreadable:
+            raise ValueError(f"verifymigration cannot read {unreadable[0].platform} back")
         return self

@@ -1,4 +1,4 @@
-"""What a query's words show before any engine sees it."""
+"""Checks and edits a Spark SQL query by its tokens, with no Spark running."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -15,10 +15,15 @@ _BEFORE_ALL_COLUMNS = {"select", "distinct", "all", ",", ".", "(", "*/"}
 
 
 class QueryError(GraphferryError, ValueError):
-    """A ValueError too, so that pydantic says where in the job it is."""
+    """The query is invalid.
+
+    It is a ValueError too, so that pydantic says where in the job it is.
+    """
 
 
 class Query:
+    """A Spark SQL query, split into tokens."""
+
     def __init__(self, text: str) -> None:
         try:
             self.tokens = Dialect.get_or_raise("spark").tokenize(text)
@@ -30,6 +35,7 @@ class Query:
         self._words = [token.text.lower() for token in self.tokens]
 
     def check(self) -> None:
+        """Refuses a statement other than a SELECT, and a comparison with null."""
         if not self._words or self._words[0] not in _FIRST_WORDS:
             raise QueryError("the query must be a SELECT. Other statements belong in commands")
         kinds = [token.token_type for token in self.tokens]
@@ -44,6 +50,7 @@ class Query:
                 )
 
     def may_use(self, column: str) -> bool:
+        """Tells whether the query names the column, or could take it through a `*`."""
         words = self._words
         is_implied = "select" not in words or "natural" in words or "table" in words
         return (
@@ -57,18 +64,18 @@ class Query:
         )
 
     def calls(self, function: str) -> list[int]:
-        """The places of its name among the tokens."""
+        """Gives the index of each token that starts a call of the function."""
         return [n for n, pair in enumerate(pairwise(self._words)) if pair == (function, "(")]
 
     def edited(self, edits: Iterable[tuple[int, int, str]]) -> "Query":
-        """Each edit gives the first and last character to replace. All else stays as it is."""
+        """Gives the query with text replaced. An edit is (first, last, replacement)."""
         text = self.text
         for first, last, replacement in sorted(edits, reverse=True):
             text = text[:first] + replacement + text[last + 1 :]
         return Query(text)
 
     def columns_of(self, alias: str) -> list[str]:
-        """Those written as `name.column`, where the name is the alias or a short name for it."""
+        """Gives the columns written as `name.column`, where the name stands for the alias."""
         words, names = [*self._words, "", ""], {alias.lower()}
         for place, word in enumerate(self._words):
             if word == alias.lower() and words[place - 1] in ("from", "join", ","):

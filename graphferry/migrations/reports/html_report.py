@@ -1,4 +1,4 @@
-"""Reports and tables as pages, for a browser or a mail. They load nothing and run nothing."""
+"""Formats reports and tables as HTML or text. A page loads nothing and runs no script."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime

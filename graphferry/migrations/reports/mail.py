@@ -28,19 +28,22 @@ _MAILBOX = re.compile(rf"(?a)({_ADDRESS})|[^<>@\r\n]*<({_ADDRESS})>")
 
 
 def address(text: str) -> str:
-    """Takes `a@b` or `Name <a@b>`, and gives `a@b`. Raises ValueError."""
+    """Parses `a@b` or `Name <a@b>`, and gives `a@b`. Raises ValueError."""
     if not (found := _MAILBOX.fullmatch(text.strip())):
         raise ValueError(f"{text!r} is not a mail address in ASCII, such as ada@example.com")
     return found[1] or found[2]
 
 
 def split(lists: Iterable[str]) -> list[str]:
+    """Splits lists of addresses at commas and semicolons, and drops repeats."""
     parts = (part.strip() for text in lists for part in re.split("[,;]", text))
     return list(dict.fromkeys(filter(None, parts)))
 
 
 @dataclass(frozen=True)
 class Server:
+    """An SMTP server, with the login and the sender's address."""
+
     scheme: str
     host: str
     port: int
@@ -78,7 +81,7 @@ class Server:
             raise ConfigError(f"{SENDER_VARIABLE}: {error}.") from None
 
     def send(self, to: Sequence[str], subject: str, text: str, html: str) -> list[str]:
-        """Gives the addresses that the server refused, if it took any."""
+        """Sends a mail. Gives the addresses that the server refused, or raises if it took none."""
         message = self._message(to, subject, text, html)
         try:
             with closing(self._connect()) as smtp:
@@ -136,12 +139,14 @@ def _reason(error: Exception) -> str:
 
 @dataclass(frozen=True)
 class Recipients:
+    """Who gets a job's report by mail."""
+
     always: tuple[str, ...] = ()
     on_failure: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, document: JsonObject) -> Self:
-        """From a job as it is written, which may be too faulty to load."""
+        """Reads them from a job's document, which may be too faulty to load."""
 
         def named(key: str) -> Iterator[str]:
             given = document.get(key) or []
@@ -152,8 +157,8 @@ class Recipients:
 
         return cls(tuple(named("useremailaddress")), tuple(named("failureemailaddress")))
 
-    def tell(self, report: MigrationReport) -> list[str]:
-        """Gives a sentence for each thing that went wrong, and raises nothing."""
+    def send_report(self, report: MigrationReport) -> list[str]:
+        """Mails the report. Gives a sentence for each failure, and raises nothing."""
         to, faults = [], []
         is_failure = report.status != "succeeded" or report.is_outside_time_limits
         for text in split(self.always + self.on_failure * is_failure):

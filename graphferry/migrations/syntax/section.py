@@ -1,5 +1,6 @@
-"""What all parts of a job file share: comments, secrets, and a suggestion for a misspelt key."""
+"""The base class of every part of a job, and the field types that the parts share."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
@@ -20,7 +21,7 @@ def _split(given: Any) -> Any:
     return given
 
 
-def _spelt(given: Any) -> Any:
+def _format_bool(given: Any) -> Any:
     return str(given).lower() if isinstance(given, bool) else given
 
 
@@ -29,8 +30,8 @@ def _as_json(given: Any) -> Any:
 
 
 JsonText = Annotated[str, BeforeValidator(_as_json)]
-"""JSON within text, as Spark's options need it, or written out."""
-Settings = dict[str, Annotated[str, BeforeValidator(_spelt)]]
+"""JSON as text, which Spark's options need. A job may also give the object or list itself."""
+Settings = dict[str, Annotated[str, BeforeValidator(_format_bool)]]
 Password = Annotated[SecretStr, AfterValidator(_hidden)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Positive = Annotated[int, Field(ge=1)]
@@ -39,7 +40,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 
 
 def any_case(*choices: str) -> BeforeValidator:
-    """Goes beside a `Literal` of the same choices."""
+    """Makes a validator that takes a choice in any case. Put it beside a `Literal` of them."""
     by_lower = {choice.lower(): choice for choice in choices}
 
     def chosen(given: Any) -> str:
@@ -52,7 +53,10 @@ def any_case(*choices: str) -> BeforeValidator:
 
 
 class JobSection(Config):
-    """Null and empty text stand for a key that is left out, as they do for DataPull."""
+    """A part of a job. It allows comments, and suggests a key for one that is misspelt.
+
+    Null and empty text stand for a key that is left out, as they do for DataPull.
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
@@ -61,7 +65,7 @@ class JobSection(Config):
     ALIASES: ClassVar[dict[str, str]] = {}
     """DataPull's other names for keys."""
     REFUSED: ClassVar[dict[str, str]] = {}
-    """DataPull's keys that cannot be honoured unless they are off: why, and what to do."""
+    """Keys that are refused unless they are off, each with the reason or what to do."""
     IGNORES_CASE: ClassVar[bool] = False
     UNSET: ClassVar[tuple[str | None, ...]] = (None, "")
 
@@ -85,15 +89,28 @@ class JobSection(Config):
             if name not in known:
                 raise ValueError(f"there is no key {key}.{suggestion(key, [*known, *cls.IGNORED])}")
             if name in kept:
-                raise ValueError(f"{name} is given twice, in two spellings")
+                raise ValueError(f"{name} is given twice, under two names")
             kept[name] = value
         return kept
 
 
 class Options(JobSection):
-    """An option object of a Spark connector, where empty text is a value."""
+    """An option object of a Spark connector. Unlike elsewhere, empty text is a value."""
 
     UNSET = (None,)
+
+
+def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Gives each plain value of a document, after the keys and list indexes that lead to it."""
+    if isinstance(value, dict | list | tuple):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(member, (*path, str(key)))
+    else:
+        yield path, value
+
+
+def last_key(path: tuple[str, ...]) -> str:
+    return next((part for part in reversed(path) if not part.isdigit()), "")
 
 
 def is_comment(key: str) -> bool:

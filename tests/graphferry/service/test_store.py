@@ -9,7 +9,7 @@ from graph_core.errors import ConfigError
 from graphferry.migrations.job import job_file
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import now
-from graphferry.service import outcome, run_command, store
+from graphferry.service import outcome, store, worker_input
 from graphferry.service.runner import Runner
 from graphferry.service.store import Run, Store
 from tests.support.service import NAME
@@ -51,7 +51,7 @@ def test_the_schedules_of_a_version_1_file_can_run_and_find_their_state(version_
     assert migration.recipients == Recipients(always=("ada@example.com",))
 
     def arguments(pipeline):
-        return json.loads(json.loads(run_command.request(pipeline, Path(), settings()))[1])
+        return json.loads(json.loads(worker_input.request(pipeline, Path(), settings()))[1])
 
     assert (
         job_file.check(job_file.read(arguments(migration)["job"]), "job").cluster.full_name == NAME

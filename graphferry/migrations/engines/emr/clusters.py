@@ -1,4 +1,4 @@
-"""The live clusters of a pipeline."""
+"""Finds and ends the live EMR clusters of a pipeline."""
 
 from typing import Any
 
@@ -17,12 +17,12 @@ def live(name: str) -> list[dict[str, Any]]:
 
 
 def fingerprint(cluster: dict[str, Any]) -> str | None:
-    """Of the software on it. None if graphferry did not start it."""
+    """Gives the fingerprint of the cluster's software, or None if graphferry did not start it."""
     return {tag["Key"]: tag["Value"] for tag in cluster.get("Tags", ())}.get(SOFTWARE_TAG)
 
 
 def end(name: str) -> list[str]:
-    """Only those that graphferry started. Gives their ids."""
+    """Ends the clusters of this name that graphferry started, and gives their ids."""
     if ours := [cluster["Id"] for cluster in live(name) if fingerprint(cluster)]:
         with aws.explaining_errors("EMR"):
             aws.client("emr").terminate_job_flows(JobFlowIds=ours)

@@ -1,4 +1,4 @@
-"""Finds or starts the cluster, follows the step, and leaves nothing behind."""
+"""Runs a job as an EMR step: finds or starts the cluster, follows the step, and cleans up."""
 
 import logging
 import os
@@ -15,7 +15,7 @@ from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.credentials import aws
 from graphferry.migrations.engines.emr import clusters, software
 from graphferry.migrations.engines.emr.plan import Plan
-from graphferry.migrations.engines.emr.staging import Parcel, Staging
+from graphferry.migrations.engines.emr.staging import StagedJob, Staging
 from graphferry.migrations.platform_api import RetryableError
 from graphferry.migrations.reports.model import MigrationReport
 
@@ -38,6 +38,8 @@ def staging_root() -> str:
 
 
 class Launch:
+    """One run on EMR, as seen from this machine. It copies the step's report into its own."""
+
     def __init__(self, plan: Plan, report: MigrationReport) -> None:
         root = staging_root()
         plan.check_variables()
@@ -80,22 +82,22 @@ class Launch:
     def _submit(self, stack: ExitStack) -> None:
         plan, staging, script = self._plan, self._staging, self._plan.installer()
         fingerprint = software.fingerprint(script)
-        parcel = Parcel(
+        staged = StagedJob(
             job=plan.job_text(),
             environment=plan.environment(),
             spark_settings=plan.spark_settings,
             spark_environment=plan.cluster.spark_env_properties,
         )
-        live = self._patiently(partial(clusters.live, plan.cluster.full_name), TRIES)
+        live = self._with_retries(partial(clusters.live, plan.cluster.full_name), TRIES)
         if is_reused := bool(live) and not plan.cluster.forcerestart:
             self._reuse(live[0], fingerprint)
         else:
             actions = self._bootstrap_actions(script, f"software/{fingerprint}")
         for delete in (staging.delete_report, staging.delete_key, staging.delete_job):
-            stack.callback(self._tidy, delete)
-        staging.send(parcel)
+            stack.callback(self._clean_up, delete)
+        staging.send(staged)
         self._pause(0)
-        stack.callback(self._tidy, self._end_cluster)
+        stack.callback(self._clean_up, self._end_cluster)
         if not is_reused:
             self._start([cluster["Id"] for cluster in live], actions, fingerprint)
         self._pause(0)
@@ -118,7 +120,7 @@ class Launch:
         log.info("Reusing the EMR cluster %s.", cluster_id)
 
     def _bootstrap_actions(self, script: str, folder: str) -> list[dict[str, Any]]:
-        """The job's own come first, since they may set up pip."""
+        """Gives the scripts that set a node up. The job's come first, as they may set up pip."""
         cluster, publish = self._plan.cluster, self._staging.publish
         actions: dict[str, tuple[str, ...]] = {}
         if path := cluster.bootstrap_action_file_path:
@@ -150,7 +152,7 @@ class Launch:
         log.info("Started the EMR cluster %s.", self._cluster_id)
 
     def _follow(self) -> dict[str, Any]:
-        """Gives the step's last status. EMR cancels the steps of a cluster that ends."""
+        """Waits for the step, and gives its last status. EMR cancels it if the cluster ends."""
         said = ""
         while (status := self._step_status(POLL_TRIES))["State"] in _ACTIVE:
             if status["State"] != said:
@@ -164,11 +166,11 @@ class Launch:
         return dict(step["Step"]["Status"])
 
     def _stop_step(self) -> None:
-        """The step gets a while to remove what it staged, and to say what it wrote."""
+        """Cancels the step, and gives it a while to remove what it staged and to report."""
         log.warning("Stopping the step. Interrupt again to wait no longer.")
-        self._tidy(self._staging.delete_job)
+        self._clean_up(self._staging.delete_job)
         ids: dict[str, Any] = {"ClusterId": self._cluster_id, "StepIds": [self._step_id]}
-        self._tidy(partial(self._call, "cancel_steps", **ids))
+        self._clean_up(partial(self._call, "cancel_steps", **ids))
         with suppress(KeyboardInterrupt, GraphferryError):
             if not self._step_status()["Timeline"].get("StartDateTime"):
                 return
@@ -179,7 +181,7 @@ class Launch:
         self._report.notes.append("The step gave no report. Some rows may have been written.")
 
     def _take_report(self, tries: int) -> bool:
-        if theirs := self._patiently(self._staging.report, tries):
+        if theirs := self._with_retries(self._staging.report, tries):
             self._report.migrations = theirs.migrations
             self._report.notes += theirs.notes
             self._report.is_outside_time_limits = theirs.is_outside_time_limits
@@ -195,12 +197,12 @@ class Launch:
         reasons = [status.get("StateChangeReason", {}).get("Message") for status in told]
         reasons += [details.get("Reason"), details.get("Message")]
         reason = " ".join(f"{text.strip().rstrip('.')}." for text in reasons if text)
-        damage = (
+        written = (
             "Some rows may have been" if step["Timeline"].get("StartDateTime") else "No rows were"
         )
         return (
             f"The step {self._step_id} ended as {step['State']}, with no report. "
-            f"{reason or 'EMR gives no reason.'} {damage} written. {self._logs()}"
+            f"{reason or 'EMR gives no reason.'} {written} written. {self._logs()}"
         )
 
     def _logs(self) -> str:
@@ -225,7 +227,7 @@ class Launch:
             ) from None
         log.info("Ended the EMR cluster %s.", self._cluster_id)
 
-    def _tidy(self, action: Callable[[], object]) -> None:
+    def _clean_up(self, action: Callable[[], object]) -> None:
         try:
             action()
         except aws.NotFoundError:
@@ -234,13 +236,10 @@ class Launch:
             self._report.notes.append(str(error))
 
     def _call(self, method: str, tries: int = TRIES, **arguments: Any) -> Any:
-        def call() -> Any:
-            with aws.explaining_errors("EMR"):
-                return getattr(self._emr, method)(**arguments)
+        call = aws.explaining_errors("EMR")(getattr(self._emr, method))
+        return self._with_retries(partial(call, **arguments), tries)
 
-        return self._patiently(call, tries)
-
-    def _patiently(self, call: Callable[[], T], tries: int) -> T:
+    def _with_retries(self, call: Callable[[], T], tries: int) -> T:
         for _ in range(tries - 1):
             try:
                 return call()

@@ -1,4 +1,4 @@
-"""The step, on the primary node: Spark Connect on loopback, and `graphferry migrate` against it."""
+"""The step on the primary node: starts Spark Connect on loopback, and runs the job on it."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from graph_core.errors import GraphferryError
 from graphferry import worker
 from graphferry.migrations.credentials import aws
-from graphferry.migrations.engines.emr.staging import Parcel, Staging
+from graphferry.migrations.engines.emr.staging import StagedJob, Staging
 from graphferry.migrations.reports.model import MigrationReport
 
 START_SECONDS, STOP_SECONDS, CHECK_SECONDS = 900, 90, 3
@@ -39,11 +39,11 @@ def main(root: str, run: str, region: str) -> int:
     staging = Staging(root, run, region)
     sealed = staging.sealed_job()  # If it is gone, the run was stopped, or a twin step has run it.
     try:
-        parcel = staging.unseal(sealed)
+        staged = staging.unseal(sealed)
         with suppress(GraphferryError):  # The launcher does it too, if it lives.
             staging.delete_key()
         with TemporaryDirectory() as folder:
-            report = _migrate(parcel, Path(folder), region, _watch(staging))
+            report = _migrate(staged, Path(folder), region, _watch(staging))
     except GraphferryError as error:
         report = MigrationReport(status="failed", error=str(error))
     with suppress(GraphferryError):
@@ -53,7 +53,10 @@ def main(root: str, run: str, region: str) -> int:
 
 
 def _watch(staging: Staging) -> Callable[[], bool]:
-    """Tells whether to stop. EMR does not promise that a cancellation reaches this process."""
+    """Gives a function that tells whether to stop.
+
+    It also looks for the staged job, since a cancellation may never reach this process.
+    """
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.append(number))
@@ -69,14 +72,14 @@ def _watch(staging: Staging) -> Callable[[], bool]:
 
 
 def _migrate(
-    parcel: Parcel, folder: Path, region: str, is_stopped: Callable[[], bool]
+    staged: StagedJob, folder: Path, region: str, is_stopped: Callable[[], bool]
 ) -> MigrationReport:
     job, report = folder / "job.json", folder / "report.json"
-    job.write_text(parcel.job, "utf-8")
+    job.write_text(staged.job, "utf-8")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     regions = dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), region)
-    with _running(*_spark(parcel, folder, port, regions), folder) as spark:
+    with _running(*_spark(staged, folder, port, regions), folder) as spark:
         deadline = time.monotonic() + START_SECONDS
         while not _is_open(port):
             if is_stopped():
@@ -85,8 +88,8 @@ def _migrate(
                 raise GraphferryError("Spark did not start on the cluster. No rows were written.")
         master = f"sc://127.0.0.1:{port}"
         arguments = {"job": job.name, "engine": "spark", "master": master, "report": report.name}
-        request = worker.request("migrate", arguments, parcel.environment)
-        variables = regions | parcel.spark_environment
+        request = worker.request("migrate", arguments, staged.environment)
+        variables = regions | staged.spark_environment
         with _running(worker.COMMAND, variables, folder, request) as migrate:
             while not (_ends_soon(migrate) or is_stopped()):
                 pass
@@ -100,24 +103,24 @@ def _migrate(
 
 
 def _spark(
-    parcel: Parcel, folder: Path, port: int, regions: dict[str, str]
+    staged: StagedJob, folder: Path, port: int, regions: dict[str, str]
 ) -> tuple[list[str], dict[str, str]]:
-    """Its command and variables. Settings go in a file, since they may hold secrets."""
-    home = parcel.spark_environment.get("SPARK_HOME", str(files("pyspark")))
+    """Gives Spark's command and variables. Settings go in a file, since they may hold secrets."""
+    home = staged.spark_environment.get("SPARK_HOME", str(files("pyspark")))
     everywhere = regions | {"SPARK_HOME": home, "PYSPARK_PYTHON": sys.executable}
     if java := min(Path("/usr/lib/jvm").glob("java-17-amazon-corretto*"), default=None):
         everywhere["JAVA_HOME"] = str(java)
     settings = _SETTINGS | {"spark.yarn.jars": f"local:{home}/jars/*"}
     for scope in ("executorEnv", "yarn.appMasterEnv"):
         settings |= {f"spark.{scope}.{name}": value for name, value in everywhere.items()}
-    settings |= parcel.spark_settings
+    settings |= staged.spark_settings
     settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
     settings["spark.connect.grpc.binding.port"] = str(port)
     lines = (f"{key}={json.dumps(value)[1:-1]}\n" for key, value in settings.items())
     (folder / "spark.conf").write_text("".join(lines), "utf-8")
     command = [f"{home}/bin/spark-submit", "--properties-file", "spark.conf"]
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
-    return command, everywhere | {"HADOOP_CONF_DIR": "/etc/hadoop/conf"} | parcel.spark_environment
+    return command, everywhere | {"HADOOP_CONF_DIR": "/etc/hadoop/conf"} | staged.spark_environment
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What a job needs of EMR. What cannot work is refused here, before a cluster costs anything."""
+"""Works out what a job needs of EMR, and refuses what cannot work before a cluster starts."""
 
 import os
 
@@ -13,7 +13,7 @@ from graphferry.migrations.job.model import Job
 from graphferry.migrations.reports import mail
 from graphferry.migrations.syntax import placeholders
 
-_STAYS_HERE = ("cluster", "useremailaddress", "failureemailaddress")
+_KEYS_NOT_SENT = ("cluster", "useremailaddress", "failureemailaddress")
 _STORE_VARIABLES = (
     "SECRETS_MANAGER_PREFIX",
     "VAULT_ADDR",
@@ -24,25 +24,25 @@ _STORE_VARIABLES = (
     "VAULT_PATH_PREFIX",
 )
 _RENAMED = "GRAPHFERRY_JOB_"
-_ENDS = ("source", "destination")
+_ROLES = ("source", "destination")
 
 
 class Plan:
+    """A job that EMR can run, with its cluster request, its software and its variables."""
+
     def __init__(self, document: JsonObject, name: str) -> None:
-        document = job_file.followed(document, name)
+        document = job_file.with_input_file(document, name)
         job = job_file.check(document, name)
         assert job
         self.cluster = cluster = job.cluster
         if not (cluster.pipelinename and cluster.awsenv):
             raise ConfigError("--engine emr needs pipelinename and awsenv in the job's cluster.")
         placeholders.refuse_inline(
-            [document.get(key) for key in _STAYS_HERE],
-            f"Inline expressions are filled in on EMR, too late for {', '.join(_STAYS_HERE)}.",
+            [document.get(key) for key in _KEYS_NOT_SENT],
+            f"Inline expressions are filled in on EMR, too late for {', '.join(_KEYS_NOT_SENT)}.",
         )
         _refuse_local_files(job)
-        self._platforms = {
-            end.platform for each in job.migrations for end in (*each.all_sources, each.destination)
-        }
+        self._platforms = {config.platform for each in job.migrations for config in each.configs}
         for platform in self._platforms:
             if not platforms.is_ours(platforms.registered()[platform]):
                 raise ConfigError(
@@ -57,10 +57,12 @@ class Plan:
         self.request = settings.request(cluster, has_hive=has_hive)
         self.spark_settings = settings.for_spark(cluster, has_hive=has_hive)
         self._variables = job_file.variables(document)
-        self._document = {key: value for key, value in document.items() if key not in _STAYS_HERE}
+        self._document = {
+            key: value for key, value in document.items() if key not in _KEYS_NOT_SENT
+        }
 
     def check_variables(self) -> None:
-        """Also those of the `cluster` section, where the check has put stand-ins."""
+        """Raises unless every variable is set, also in `cluster`, where a check put stand-ins."""
         for name in sorted(self._variables):
             placeholders.variable(name)
 
@@ -69,12 +71,12 @@ class Plan:
         return software.installer(extras, sorted(_key_files(self._document)))
 
     def job_text(self) -> str:
-        """Variables are renamed, so that one such as AWS_PROFILE or HOME reaches only the job."""
+        """Gives the job to send. Its variables are renamed, so that HOME, say, affects only it."""
         text = exact_json.encode(self._document).decode()
         return variables.PATTERN.sub(lambda it: f"${{{_RENAMED}{it[1]}}}" if it[1] else it[0], text)
 
     def environment(self) -> dict[str, str]:
-        """No login to Vault is passed on: the cluster has an AWS identity of its own."""
+        """Gives the variables to send. The cluster logs in to Vault with its own AWS identity."""
         names, used = list(_STORE_VARIABLES), job_file.variables(self._document)
         if "email" in self._platforms:
             names += [mail.URL_VARIABLE, mail.SENDER_VARIABLE]
@@ -91,19 +93,20 @@ def _refuse_local_files(job: Job) -> None:
     for migration in job.migrations:
         if migration.sql and migration.sql.inputfile and migration.sql.inputfile.path:
             raise ConfigError("EMR cannot read sql.inputfile.path here. Use s3path or query.")
-        for end in (*migration.all_sources, migration.destination):
-            if end.platform in ("filesystem", "sqlite") or getattr(end, "is_file", False):
+        for config in migration.configs:
+            if config.platform in ("filesystem", "sqlite") or getattr(config, "is_file", False):
                 raise ConfigError(
-                    f"On EMR, {end} would be on each node's own disk, which ends with the cluster. "
-                    "Use s3, or run the job here."
+                    f"On EMR, {config} would be on each node's own disk, which is lost with the "
+                    "cluster. Use s3, or run the job here."
                 )
 
 
 def _key_files(document: JsonObject) -> set[str]:
-    """DataPull's jobs expect these in /mnt/bootstrapfiles."""
+    """Gives the key stores to download. DataPull's jobs expect them in /mnt/bootstrapfiles."""
     found = set[str]()
     for migration in document["migrations"]:
-        for end in filter(None, [*(migration.get("sources") or ()), *map(migration.get, _ENDS)]):
-            for listed in filter(None, map(end.get, ("jksfiles", "jksfilepath"))):
+        given = [*(migration.get("sources") or ()), *map(migration.get, _ROLES)]
+        for config in filter(None, given):
+            for listed in filter(None, map(config.get, ("jksfiles", "jksfilepath"))):
                 found.update(listed if isinstance(listed, list) else [str(listed)])
     return {placeholders.fill_variables(file) for file in found}

@@ -1,4 +1,4 @@
-"""The `cluster` section as EMR's request and as Spark's settings."""
+"""Turns a job's `cluster` section into EMR's request and Spark's settings."""
 
 import shlex
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _FLAGS = {
 
 
 def request(cluster: Cluster, *, has_hive: bool) -> dict[str, Any]:
-    """For RunJobFlow, but for what refers to the staging folder."""
+    """Gives the arguments of RunJobFlow, except those that refer to the staging folder."""
     if not cluster.emr_release_version.startswith("emr-7."):
         raise ConfigError(
             "cluster: emr_release_version must be a 7.x release, such as emr-7.13.0, "
@@ -66,7 +66,7 @@ def request(cluster: Cluster, *, has_hive: bool) -> dict[str, Any]:
 
 
 def for_spark(cluster: Cluster, *, has_hive: bool) -> dict[str, str]:
-    """EMR's classifications would set up EMR's own Spark, which does not run the job."""
+    """Gives the settings of our own Spark. EMR's classifications would only set up EMR's."""
     if cluster.spark_submit_arguments:
         raise ConfigError(
             "cluster: spark_submit_arguments are for a jar, and no jar runs the job. Remove them."
@@ -106,7 +106,7 @@ def _submitted(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _refuse_secrets(cluster: Cluster) -> None:
-    """EMR shows these to all who may describe the cluster, and goes on doing so after its end."""
+    """Refuses a secret in what EMR shows to all who may describe the cluster, even once ended."""
     shown = {key: getattr(cluster, key) for key in _CLASSIFICATIONS} | {"tags": cluster.all_tags}
     shown["bootstrap_action_arguments"] = dict(enumerate(cluster.bootstrap_action_arguments, 1))
     shown["bootstrapactionstring"] = {"its text": cluster.bootstrapactionstring}

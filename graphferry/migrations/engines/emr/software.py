@@ -1,4 +1,4 @@
-"""What each node installs: this very graphferry, and its Spark."""
+"""Packs what each node installs: this very graphferry, and its Spark."""
 
 import base64
 import hashlib
@@ -21,7 +21,7 @@ WHEEL = f"{_NAME}-py3-none-any.whl"
 
 @cache
 def wheel() -> bytes:
-    """Of the installed files. The same files give the same bytes."""
+    """Builds a wheel of the installed files. The same files give the same bytes."""
     root, info = Path(__file__).parents[4], f"{_NAME}.dist-info"
     files = {
         path.relative_to(root).as_posix(): path.read_bytes()
@@ -41,7 +41,7 @@ def wheel() -> bytes:
 
 
 def installer(extras: Iterable[str], files: Iterable[str]) -> str:
-    """A bootstrap action. Its argument is the wheel's place in S3."""
+    """Gives the bootstrap script that installs the wheel. Its argument is the wheel's S3 URL."""
     copies = "".join(f"aws s3 cp {shlex.quote(file)} /mnt/bootstrapfiles/\n" for file in files)
     return f"""#!/bin/bash
 set -euo pipefail
@@ -58,7 +58,7 @@ venv/bin/pip install './{WHEEL}[{",".join(sorted(extras))}]' {SPARK}
 
 
 def fingerprint(script: str) -> str:
-    """Tells whether a live cluster has what this run would install."""
+    """Hashes the wheel and a script, to tell whether a live cluster has the same software."""
     return hashlib.sha256(wheel() + script.encode()).hexdigest()[:32]
 
 

@@ -1,7 +1,7 @@
-"""A run's folder in S3. The job waits there, sealed with a key that Secrets Manager holds.
+"""Passes a job to its EMR step, and the report back, through a folder in S3.
 
-So its passwords and variables need not be found and taken out, and a copy that a versioned bucket
-keeps is of no use once the key is gone.
+The job is encrypted with a key that Secrets Manager holds. So its passwords and variables need not
+be taken out, and a copy that a versioned bucket keeps is of no use once the key is gone.
 """
 
 import msgspec
@@ -11,7 +11,9 @@ from graphferry.migrations.credentials import aws
 from graphferry.migrations.reports.model import MigrationReport
 
 
-class Parcel(msgspec.Struct, kw_only=True):
+class StagedJob(msgspec.Struct, kw_only=True):
+    """The job, with the variables and Spark settings that the step needs."""
+
     version: int = 1
     job: str
     environment: dict[str, str]
@@ -20,6 +22,8 @@ class Parcel(msgspec.Struct, kw_only=True):
 
 
 class Staging:
+    """One run's objects in S3, and its key in Secrets Manager."""
+
     def __init__(self, root: str, run: str, region: str = "") -> None:
         self.root, self.run = root, run
         self._bucket, _, prefix = root.removeprefix("s3://").partition("/")
@@ -29,25 +33,24 @@ class Staging:
         self._s3, self._keys = aws.client("s3", region), aws.client("secretsmanager", region)
 
     def publish(self, name: str, data: bytes) -> str:
-        """It stays, since a node that joins the cluster later needs it too."""
+        """Uploads software, and gives its URL. It stays, for nodes that join the cluster later."""
         self._put(self._prefix + name, data)
         return f"{self.root}/{name}"
 
-    def send(self, parcel: Parcel) -> None:
+    def send(self, staged: StagedJob) -> None:
         key = Fernet.generate_key()
-        self._put(self._job, Fernet(key).encrypt(msgspec.json.encode(parcel)))
+        self._put(self._job, Fernet(key).encrypt(msgspec.json.encode(staged)))
         with aws.explaining_errors(f"Cannot create the run's key, {self._key}, in Secrets Manager"):
             self._keys.create_secret(Name=self._key, SecretString=key.decode())
 
     def sealed_job(self) -> bytes:
         return self._get(self._job)
 
-    def unseal(self, sealed: bytes) -> Parcel:
-        with aws.explaining_errors(
-            f"The instance profile cannot read {self._key} in Secrets Manager"
-        ):
+    def unseal(self, sealed: bytes) -> StagedJob:
+        failure = f"The instance profile cannot read {self._key} in Secrets Manager"
+        with aws.explaining_errors(failure):
             key = self._keys.get_secret_value(SecretId=self._key)["SecretString"]
-        return msgspec.json.decode(Fernet(key).decrypt(sealed), type=Parcel)
+        return msgspec.json.decode(Fernet(key).decrypt(sealed), type=StagedJob)
 
     def send_report(self, report: bytes) -> None:
         self._put(self._report, report)
@@ -59,7 +62,7 @@ class Staging:
             return None
 
     def delete_job(self) -> None:
-        """This also tells a step that is running to stop."""
+        """Deletes the job, which also tells a running step to stop."""
         self._delete(self._job)
 
     def delete_report(self) -> None:

@@ -1,4 +1,4 @@
-"""Apache Spark, over Spark Connect. Its workers read and write through the platforms' own code."""
+"""The engine for a Spark cluster, which it reaches over Spark Connect."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -18,6 +18,8 @@ from graphferry.runner.spark.session import SparkSession
 
 
 class ClusterEngine(base.Engine):
+    """Runs a job on a cluster, whose workers read and write through the platforms' own code."""
+
     name = "spark"
 
     def __init__(self, url: str) -> None:
@@ -25,7 +27,7 @@ class ClusterEngine(base.Engine):
         self._url = url
 
     def rows(self, scan: Scan, stack: ExitStack) -> Rows:
-        """With no SQL, Spark only places the tasks, so its types do not limit the columns."""
+        """Reads each partition in a task. With no SQL, Spark's types do not limit the columns."""
         session = self._session({}, stack)
         if isinstance(scan, SparkScan):
             return SparkRows.of(_native(session, scan))

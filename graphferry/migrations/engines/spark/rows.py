@@ -1,4 +1,4 @@
-"""Rows that are spread over a cluster."""
+"""Reads, caches and writes rows in the tasks of a Spark cluster."""
 
 import pickle
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.engines import planning, spark_types
 from graphferry.migrations.engines.spark.task import Task
 from graphferry.migrations.platform_api import Batches, Destination, Load, SparkLoad
-from graphferry.migrations.rows import Counter, Rows, pick, picked_schema
+from graphferry.migrations.rows import CountRows, Rows, select, selected_schema
 from graphferry.migrations.unique_keys import KeyedLoad
 
 Step = Callable[[Batches], Batches]
@@ -31,6 +31,8 @@ class _Outcome:
 
 
 class SparkRows(Rows):
+    """Rows that are spread over a cluster."""
+
     is_spread = True
 
     def __init__(self, frame: planning.DataFrame, schema: pa.Schema, produce: Step) -> None:
@@ -45,20 +47,20 @@ class SparkRows(Rows):
     def batches(self) -> Batches:
         return _unpack(planning.streamed(self._through(_pack, _PACKED)))
 
-    def held(self, stack: ExitStack, count: Counter) -> "SparkRows":
+    def cached(self, stack: ExitStack, count: CountRows) -> "SparkRows":
         return SparkRows(planning.checkpointed(self._through(_pack, _PACKED)), self.schema, _unpack)
 
-    def picked(self, columns: Sequence[int], names: Sequence[str]) -> "SparkRows":
-        schema, produce = picked_schema(self.schema, columns, names), self._produce
+    def selected(self, columns: Sequence[int], names: Sequence[str]) -> "SparkRows":
+        schema, produce = selected_schema(self.schema, columns, names), self._produce
         return SparkRows(
-            self._frame, schema, lambda b: (pick(x, columns, schema) for x in produce(b))
+            self._frame, schema, lambda b: (select(x, columns, schema) for x in produce(b))
         )
 
-    def write(self, load: Load, destination: Destination, count: Counter) -> list[Any]:
+    def write(self, load: Load, destination: Destination, count: CountRows) -> list[Any]:
         if isinstance(load, SparkLoad):
             return self._insert(load, count)
         # With no shuffle before it, Spark has no reason to run a finished write again.
-        rows = self if load.repeat == "staged" else self.held(ExitStack(), count)
+        rows = self if load.repeat == "staged" else self.cached(ExitStack(), count)
         if isinstance(load, KeyedLoad) and load.key:
             rows._refuse_repeats(load, destination)
         results = rows._through(partial(_write, load, destination), _PACKED)
@@ -81,7 +83,7 @@ class SparkRows(Rows):
         return [outcome.receipt for outcome in outcomes]
 
     def _refuse_repeats(self, load: KeyedLoad, destination: Destination) -> None:
-        """A task sees only its own keys."""
+        """Raises if two rows share a key. It needs a shuffle, since a task sees only its own."""
 
         def digests(batches: Batches) -> Batches:
             with destination.explaining_errors():
@@ -93,7 +95,7 @@ class SparkRows(Rows):
             if not counts.where("`count` > 1").isEmpty():
                 raise load.repeated()
 
-    def _insert(self, load: SparkLoad, count: Counter) -> list[Any]:
+    def _insert(self, load: SparkLoad, count: CountRows) -> list[Any]:
         schema = spark_types.schema_for(self.schema, "the result")
         step = partial(spark_types.conformed, schema=schema, owner="the result")
         frame = planning.checkpointed(self._through(step, planning.spark_schema(schema)))
@@ -127,13 +129,11 @@ def _unpack(batches: Batches) -> Batches:
 
 
 def _write(load: Load, destination: Destination, batches: Batches) -> Batches:
-    """A load whose rows show at once returns its error, so that all its counts come back."""
+    """Writes one task's rows. Unless the load is staged, an error is returned with the counts."""
     outcome, sizes = _Outcome(), list[int]()
     if load.repeat == "unsafe" and TaskContext.get().attemptNumber():
-        outcome.in_doubt, outcome.error = (
-            None,
-            GraphferryError("Spark lost a task, and running it again could write its rows twice."),
-        )
+        lost = "Spark lost a task, and running it again could write its rows twice."
+        outcome.in_doubt, outcome.error = None, GraphferryError(lost)
     else:
         try:
             with destination.explaining_errors():

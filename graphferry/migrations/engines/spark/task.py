@@ -1,4 +1,4 @@
-"""A function on its way to a Spark worker, with the passwords that it holds."""
+"""Sends a function to a Spark worker, with the passwords that it holds."""
 
 import pickle
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ KEY_SETTING, KEY = "spark.graphferry.secret", Fernet.generate_key().decode()
 
 
 class Task:
-    """It is encrypted, since Spark logs the plan of a job that is stopped."""
+    """A function for a worker. It is encrypted, since Spark logs the plan of a stopped job."""
 
     def __init__(self, function: Callable[..., Batches]) -> None:
         pickled = cloudpickle.dumps(function)

@@ -30,7 +30,7 @@ def report(status="failed", name="nightly", error="It <b>broke</b>."):
 @pytest.mark.parametrize("scheme", ["smtp", "smtps", "smtp+plain"])
 def test_the_mail_has_each_migration_in_both_parts(start_mail, scheme):
     inbox = start_mail(scheme)
-    assert ADA.tell(report()) == []
+    assert ADA.send_report(report()) == []
     (mail,) = inbox.mails
     assert (mail.to, mail["Subject"]) == (["ada@example.com"], "graphferry nightly: failed")
     assert bool(inbox.logins) == (scheme != "smtp+plain")
@@ -55,7 +55,7 @@ def test_the_failure_address_hears_only_of_failures(start_mail, status, count):
         "useremailaddress": "a@x.org; B <b@x.org>",
         "failureemailaddress": ["c@x.org", "b@x.org"],
     }
-    Recipients.of(job).tell(report(status))
+    Recipients.of(job).send_report(report(status))
     assert inbox.mails[0].to == ["a@x.org", "b@x.org", "c@x.org"][:count]
 
 
@@ -64,7 +64,7 @@ def test_the_failure_address_hears_only_of_failures(start_mail, status, count):
 )
 def test_a_name_cannot_break_the_headers(start_mail, name):
     inbox = start_mail()
-    assert ADA.tell(report(name=name)) == []
+    assert ADA.send_report(report(name=name)) == []
     (mail,) = inbox.mails
     assert (mail["Bcc"], mail["Auto-Submitted"]) == (None, "auto-generated")
     assert mail["Subject"].isprintable()
@@ -73,7 +73,7 @@ def test_a_name_cannot_break_the_headers(start_mail, name):
 def test_bad_addresses_are_named_and_the_others_get_the_mail(start_mail):
     inbox = start_mail()
     job = {"useremailaddress": "a@x.org, gone@x.org, ${UNSET_ONE}, b@x.org\nBcc: c@x.org"}
-    faults = " ".join(Recipients.of(job).tell(report()))
+    faults = " ".join(Recipients.of(job).send_report(report()))
     assert inbox.mails[0].to == ["a@x.org"]
     assert all(part in faults for part in ("gone@x.org", "UNSET_ONE", "Bcc"))
 
@@ -86,7 +86,7 @@ def test_an_untrusted_server_gets_no_password(start_mail, monkeypatch, scheme, f
         monkeypatch.setenv("GRAPHFERRY_SMTP_URL", inbox.url.replace("localhost", "127.0.0.1"))
     else:
         monkeypatch.delenv("SSL_CERT_FILE")
-    assert "certificate verify failed" in ADA.tell(report())[0]
+    assert "certificate verify failed" in ADA.send_report(report())[0]
     assert inbox.logins == inbox.mails == []
 
 
@@ -105,7 +105,7 @@ def test_a_server_that_cannot_be_used_is_explained(start_mail, monkeypatch, url,
     inbox = start_mail()
     url = url.replace("PORT", inbox.url.rpartition(":")[2]).replace("CLOSED", str(free_port()))
     monkeypatch.setenv("GRAPHFERRY_SMTP_URL", url)
-    (fault,) = ADA.tell(report())
+    (fault,) = ADA.send_report(report())
     assert reason in fault
     assert "hunter22" not in fault
     assert inbox.logins == inbox.mails == []
@@ -113,6 +113,6 @@ def test_a_server_that_cannot_be_used_is_explained(start_mail, monkeypatch, url,
 
 def test_a_wrong_password_is_not_shown(start_mail, monkeypatch):
     monkeypatch.setenv("GRAPHFERRY_SMTP_URL", start_mail("smtp").url.replace("word@", "word2@"))
-    (fault,) = ADA.tell(report())
+    (fault,) = ADA.send_report(report())
     assert "refused the user or password" in fault
     assert PASSWORD not in fault

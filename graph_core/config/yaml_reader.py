@@ -40,7 +40,10 @@ _HIDE, _SHOW = str.maketrans(_BREAKS, _STAND_INS), str.maketrans(_STAND_INS, _BR
 _JSON_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufdd0-\ufdd2\ufffe\uffff]")
 _BYTE_ORDER_MARK = re.compile("^\ufeff", re.MULTILINE)
-_START_HINT = " Indent with spaces, not tabs, and quote text that starts with @, % or `."
+_HINTS = {
+    "any token|a tab": " Indent with spaces, not tabs. Quote text that starts with @, % or `.",
+    "mapping values": " Put an ordinary space after each key's colon. Quote text that has `: `.",
+}
 _CONTROL_HINT = "YAML takes this character only as an escape in double quotes"
 
 
@@ -74,7 +77,7 @@ class YamlReader:
         except MarkedYAMLError as error:
             at, began = error.problem_mark, error.context_mark
             context = f" ({error.context}, from line {began.line + 1})" if began else ""
-            hint = _START_HINT * bool(re.search("cannot start any|a tab", error.problem or ""))
+            hint = "".join(h for cause, h in _HINTS.items() if re.search(cause, str(error.problem)))
             raise FileError(
                 f"{self.name}, line {at.line + 1 if at else 1}: this is not valid YAML: "
                 f"{error.problem}{context}.{hint}"

@@ -35,6 +35,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n
         ("a: 1\n---\nb: 2", "line 3: .*single document"),
         ("a: 1\nb: !hash x", "line 2: !hash is a YAML tag"),
         ("a: 1\nb: \0", "line 2: YAML takes this character only as an escape"),
+        ("a:\xa0b\nc: d", "line 2: .*ordinary space"),
         ("[a]: 1", "line 1: expected a name"),
         ("# nothing", "f.yaml is empty"),
         ("a: &a [*a]", "nested more than 50"),

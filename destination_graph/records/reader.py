@@ -47,7 +47,7 @@ class RecordReader:
     def validate(self, record: JsonObject) -> None:
         stream = record.get("stream")
         if record.get("withheld") is True:
-            raise RowError(f"The mask kept its data out of the rejects file. {COPY_AGAIN}")
+            raise RowError(f"The mask withheld all of its data. {COPY_AGAIN}")
         if type(stream) is not str or stream not in self._streams:
             listed = f" The catalog has {', '.join(self._streams) or 'no stream'}."
             hint = suggestion(str(stream), self._streams) or listed

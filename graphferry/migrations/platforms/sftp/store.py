@@ -72,7 +72,7 @@ class SftpStore(Tree):
     @contextmanager
     def open(self, entry: Entry) -> Iterator[BinaryIO]:
         def fetch(offset: int, length: int) -> bytes:
-            """Each block has its own handle, so a slow destination leaves no connection idle."""
+            """Reads one block with its own handle, so that no connection idles between two."""
             end = offset + length
             spans = [
                 (at, min(_REQUEST_BYTES, end - at)) for at in range(offset, end, _REQUEST_BYTES)

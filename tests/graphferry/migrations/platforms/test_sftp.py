@@ -69,7 +69,7 @@ def test_a_cluster_writes_one_file_too(sftp):
 
 def test_a_file_and_a_folder_are_not_mistaken_for_each_other(sftp):
     migrate(memory(OLD), keys := sftp.folder("json"))
-    assert "end the path with a slash" in refusal(keys | {"path": keys["path"].rstrip("/")})
+    assert "end it with a slash" in refusal(keys | {"path": keys["path"].rstrip("/")})
     assert "compression" in refusal(keys | {"path": f"{keys['path']}a.json.gz"})
     with pytest.raises(ConfigError, match="End the path with a slash"):
         migrate(memory(OLD), sftp.file(savemode="Append"))

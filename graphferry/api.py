@@ -22,7 +22,7 @@ from graphferry.errors import VerificationError
 from graphferry.local_graph.integrity import salvage as salvaging
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage import graph_file
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner import preflight
 from graphferry.runner.address import end_at
 from graphferry.runner.compare.compare import compare
@@ -104,7 +104,7 @@ def diff(
 class CheckReport:
     """What `check` has found at an address."""
 
-    copies: tuple[Copy, ...] = ()
+    copies: tuple[CopyRecord, ...] = ()
     """For a local graph, the copies that filled it."""
     models: tuple[str, ...] = ()
     populated: tuple[str, ...] = ()
@@ -166,7 +166,7 @@ def serve(path: Address, *, key: str | None = None, port: int = 0) -> Iterator[S
         yield ServedGraph(f"{served.url}/graphs/{served.graph}", key)
 
 
-def salvage(path: Address, new_path: Address) -> salvaging.Salvaged:
+def salvage(path: Address, new_path: Address) -> salvaging.SalvageReport:
     """Saves the rows that can be read of an unfinished or damaged local graph into a new file."""
     with calls.typed_errors():
         return salvaging.salvage(Path(path), Path(new_path))

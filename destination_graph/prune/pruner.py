@@ -15,7 +15,7 @@ from graph_core import exact_json
 from graph_core.dialects.interface import Condition, Graph, Ids, Relational, Span
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
-from graph_core.model.rows import Row, key_in, token
+from graph_core.model.rows import Row, key_of_token, token
 from graph_core.model.schema import ORIGIN, Model
 
 # A chain within one model frees a row a round, so a longer one is sorted in memory instead.
@@ -195,7 +195,9 @@ class Pruner:
             model = self._schema.models[name]
             links = ((key, link) for _, key, link in found if _can_be_cut(model, link))
             while page := list(islice(links, self._size)):
-                rows = [Row(name, key_in(self._schema, key), {link: None}) for key, link in page]
+                rows = [
+                    Row(name, key_of_token(self._schema, key), {link: None}) for key, link in page
+                ]
                 with suppress(RowError):  # The link is required. Its cycle may have another.
                     self._graph.write(model, rows)
                     self.stale.note_cut(page)

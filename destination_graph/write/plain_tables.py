@@ -14,7 +14,7 @@ from graph_core.airbyte.progress import LastWrite, OnProgress, Progress
 from graph_core.dialects.interface import Constrained, Graph, Ids, Relational
 from graph_core.errors import RowError, ServerError
 from graph_core.http.graphql_client import RefusalError
-from graph_core.model.foreign_keys import MAX_ROWS_TOGETHER, BlockedError, EarlyError
+from graph_core.model.foreign_keys import MAX_ROWS_TOGETHER, OrphanRowsError, RowConflictError
 
 # Finding the one blocked row in every few would take more requests than there are rows.
 _ROWS_BLOCKED_TOGETHER = 32
@@ -81,10 +81,10 @@ class PlainTableWriter:
             return
         try:
             self._graph.write_together([row for row, _ in batch])
-        except EarlyError as error:
+        except OrphanRowsError as error:
             self._count(self._set_aside(batch, error, may_wait=may_wait))
         except RowError as error:
-            is_blocked = isinstance(error, BlockedError)
+            is_blocked = isinstance(error, RowConflictError)
             if is_blocked and may_wait and len(groups) <= self._blocked_together:
                 self.orphans.add(batch)
             elif len(groups) > 1:
@@ -106,7 +106,7 @@ class PlainTableWriter:
         # With neither origin nor time to go by, a later run can only see that a table is not empty.
         self._report(Progress({"written": written}, dict.fromkeys(written, LastWrite())))
 
-    def _set_aside(self, batch: Batch, error: EarlyError, *, may_wait: bool) -> Batch:
+    def _set_aside(self, batch: Batch, error: OrphanRowsError, *, may_wait: bool) -> Batch:
         """Holds or rejects the rows that lack a parent. Returns the others, which were written."""
         early = [(row, entry) for row, entry in batch if (row.model, row.key) in error.missing]
         if may_wait:

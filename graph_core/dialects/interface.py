@@ -138,8 +138,8 @@ class Relational(Protocol):
     def write_together(self, rows: Sequence[Row]) -> None:
         """Like `write`, for rows of any plain models. They may refer to one another in cycles.
 
-        Parents are never created: orphan rows are left out, and named in an EarlyError.
-        Raises BlockedError, and writes nothing, if one conflicts with a stored row.
+        Parents are never created: orphan rows are left out, and named in an OrphanRowsError.
+        Raises RowConflictError, and writes nothing, if one conflicts with a stored row.
         """
 
     def delete_together(self, rows: Ids) -> Ids:
@@ -151,7 +151,7 @@ class Relational(Protocol):
 
 @runtime_checkable
 class Constrained(Protocol):
-    """A graph that enforces unique values, and so may raise BlockedError."""
+    """A graph that enforces unique values, and so may raise RowConflictError."""
 
     def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
         """Deletes the stale rows and writes the others, all or nothing, in a single step.

@@ -31,7 +31,7 @@ class Parent(NamedTuple):
         return f"{self.model} {exact_json.encode(known_by).decode()}"
 
 
-class EarlyError(GraphferryError):
+class OrphanRowsError(GraphferryError):
     """Some rows are orphans: their parents are not stored yet. All other rows were written."""
 
     def __init__(self, missing: dict[RowName, Parent]) -> None:
@@ -39,7 +39,7 @@ class EarlyError(GraphferryError):
         self.missing = missing
 
 
-class BlockedError(RowError):
+class RowConflictError(RowError):
     """A row conflicts with a stored row, as on a unique value. That row may yet change or go."""
 
 

@@ -33,7 +33,7 @@ def token(model: str, key: Key) -> bytes:
     return exact_json.encode((model, key))
 
 
-def key_in(schema: Schema, stored: bytes) -> Key:
+def key_of_token(schema: Schema, stored: bytes) -> Key:
     """Decodes the key in a `token`."""
     model, parts = exact_json.decode(stored)
     return decoded_key(schema, schema.models[model], parts)

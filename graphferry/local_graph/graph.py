@@ -18,7 +18,7 @@ from graphferry.local_graph.graphql.types import graphql_schema
 from graphferry.local_graph.sql.reads import Phantoms, Read
 from graphferry.local_graph.sql.writes import Outcome, Writer, violation
 from graphferry.local_graph.storage import copy_history, damage, graph_file
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.local_graph.storage.tables import Table, tables_of
 from graphferry.local_graph.storage.transactions import Database
 
@@ -30,7 +30,7 @@ _INTROSPECTION = ("__schema", "__type")
 class Graph:
     """An open local graph, which answers each request in one transaction."""
 
-    def __init__(self, path: Path, copy: Copy | None) -> None:
+    def __init__(self, path: Path, copy: CopyRecord | None) -> None:
         damage.check(path)
         header = graph_file.read_header(path)
         tables = tables_of(header.schema, header.uuid)

@@ -20,7 +20,7 @@ from uvicorn.server import ServerState
 from graph_core.errors import ConfigError
 from graphferry.local_graph.graph import Graph
 from graphferry.local_graph.routes import GRAPH_NAME, application
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 
 _HOST = "127.0.0.1"
 _log = logging.getLogger(__name__)
@@ -36,7 +36,9 @@ class Served:
 
 
 @contextmanager
-def serve(path: Path, *, key: str, port: int = 0, copy: Copy | None = None) -> Iterator[Served]:
+def serve(
+    path: Path, *, key: str, port: int = 0, copy: CopyRecord | None = None
+) -> Iterator[Served]:
     """Serves the file until the context ends.
 
     Port 0 takes any free one. The file records each write as part of `copy`.

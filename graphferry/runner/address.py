@@ -14,7 +14,7 @@ from graph_core.dialects.endpoint import edition_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.local_graph.integrity.completeness import check_finished
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.connector_config import merge
 from graphferry.runner.processes.connector import OURS, Connector, Side
 
@@ -72,7 +72,7 @@ class ConnectorSetup:
             return self  # It may have no secret, and says so if it does.
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
 
-    def served(self, stack: ExitStack, copy: Copy | None = None) -> "ConnectorSetup":
+    def served(self, stack: ExitStack, copy: CopyRecord | None = None) -> "ConnectorSetup":
         """Serves a local graph on loopback, and returns a setup that has its URL.
 
         A source must be finished. In a destination, writes are recorded as those of `copy`.

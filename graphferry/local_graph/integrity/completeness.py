@@ -7,7 +7,7 @@ from pathlib import Path
 from graph_core.errors import ConfigError
 from graph_core.model.schema import ORIGIN
 from graphferry.local_graph.storage import copy_history, graph_file
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.local_graph.storage.tables import tables_of
 from graphferry.local_graph.storage.transactions import Database
 
@@ -25,7 +25,7 @@ def check_finished(path: Path) -> None:
 def finish(
     path: Path,
     file_id: str | None,
-    copy: Copy,
+    copy: CopyRecord,
     *,
     is_mirror: bool = False,
     is_continued: bool = False,

@@ -15,7 +15,7 @@ from graphferry.local_graph.storage import graph_file
 from graphferry.local_graph.storage.tables import Column, Table, tables_of
 
 
-class Gap(NamedTuple):
+class MissingParent(NamedTuple):
     """Values that rows of `child` have in a foreign key, and that no parent has."""
 
     child: str
@@ -27,7 +27,9 @@ class Gap(NamedTuple):
         return dict(zip(columns, exact_json.decode(self.values), strict=True))
 
 
-def gaps(path: Path, children: Collection[str], parents: Collection[str]) -> Iterator[Gap]:
+def missing_parents(
+    path: Path, children: Collection[str], parents: Collection[str]
+) -> Iterator[MissingParent]:
     """Yields the foreign key values in `children` that match no row of `parents`."""
     with _reading(path) as (connection, schema, tables):
         for name in tables.keys() & children:
@@ -41,7 +43,7 @@ def gaps(path: Path, children: Collection[str], parents: Collection[str]) -> Ite
                     f"SELECT DISTINCT {_json(ours)} FROM {tables[name].sql_name} t "
                     f"WHERE {_are_set(ours)} AND {_json(ours, like=theirs)} NOT IN ({held})"
                 ):
-                    yield Gap(name, link, values)
+                    yield MissingParent(name, link, values)
 
 
 def has_repeats(path: Path, model: str, names: tuple[str, ...]) -> bool:

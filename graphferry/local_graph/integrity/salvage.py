@@ -13,7 +13,7 @@ from graph_core import exact_json
 from graph_core.errors import ConfigError
 from graphferry.local_graph.integrity import completeness
 from graphferry.local_graph.storage import damage, graph_file
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.local_graph.storage.rebuild import SETTINGS, Stored, rebuild
 from graphferry.local_graph.storage.tables import Table
 from graphferry.local_graph.storage.transactions import Database
@@ -23,7 +23,7 @@ _SINGLE_STEPS = 1000
 
 
 @dataclass
-class Salvaged:
+class SalvageReport:
     """What a salvage recovered, by model."""
 
     rows: Counter[str] = field(default_factory=Counter)
@@ -34,15 +34,17 @@ class Salvaged:
     """The models in which rows may be missing or changed."""
 
 
-def salvage(path: Path, new_path: Path) -> Salvaged:
+def salvage(path: Path, new_path: Path) -> SalvageReport:
     if new_path.exists():
         raise ConfigError(f"{new_path} exists. Salvage makes a new file, so choose another name.")
     with graph_file.reading(path, however_damaged=True) as former:
-        old, found = graph_file.header_in(former), Salvaged()
+        old, found = graph_file.header_in(former), SalvageReport()
         with suppress(sqlite3.DatabaseError):  # The checksums may be lost too.
             found.damaged.update(damage.changed(former))
         lacks = f"those that {path.name} did not hold"
-        copy = Copy(f"a salvage of {path.resolve()}", models=tuple(old.schema.models), lacks=lacks)
+        copy = CopyRecord(
+            f"a salvage of {path.resolve()}", models=tuple(old.schema.models), lacks=lacks
+        )
         graph_file.create(new_path, old.schema, copy)
         new, file_id = graph_file.read_header(new_path), graph_file.file_id(new_path)
         with (
@@ -58,7 +60,7 @@ def salvage(path: Path, new_path: Path) -> Salvaged:
 
 
 def _readable_rows(
-    found: Salvaged, connection: sqlite3.Connection, table: Table
+    found: SalvageReport, connection: sqlite3.Connection, table: Table
 ) -> Iterator[Stored]:
     columns = table.stored_columns()
     select = f"SELECT t._rowid_, {', '.join(columns.values())} FROM {table.sql_name} AS t"

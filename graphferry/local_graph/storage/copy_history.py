@@ -18,7 +18,7 @@ def now() -> str:
 
 
 @dataclass(frozen=True)
-class Copy:
+class CopyRecord:
     """One run that wrote to a file. Its JSON is a released format: change it with the version."""
 
     source: str
@@ -49,29 +49,29 @@ class Copy:
         flags = " ".join([*self.selection, *self.shaping, *bucket])
         return f"the copy from {self.source}" + (f" ({flags})" if flags else "")
 
-    def is_from(self, other: "Copy") -> bool:
+    def is_from(self, other: "CopyRecord") -> bool:
         """Whether the two have one source."""
         return self.source == other.source or "" != self.identity == other.identity
 
 
-def edit(source: str, models: Iterable[str]) -> Copy:
+def edit(source: str, models: Iterable[str]) -> CopyRecord:
     """A record for writes that are not a copy, such as a client's. It always counts as finished."""
-    return Copy(source, models=tuple(models), finished=now(), run=source)
+    return CopyRecord(source, models=tuple(models), finished=now(), run=source)
 
 
-def read(connection: sqlite3.Connection) -> list[Copy]:
+def read(connection: sqlite3.Connection) -> list[CopyRecord]:
     """The file's records, oldest first. Raises ValueError if one is damaged."""
     rows = connection.execute(f"SELECT copy FROM {TABLE} ORDER BY rowid")
-    return [msgspec.json.decode(text, type=Copy) for (text,) in rows]
+    return [msgspec.json.decode(text, type=CopyRecord) for (text,) in rows]
 
 
-def note(connection: sqlite3.Connection, copy: Copy) -> None:
+def note(connection: sqlite3.Connection, copy: CopyRecord) -> None:
     """Stores or updates a copy's record."""
     text = msgspec.json.encode(replace(copy, written=time.time())).decode()
     connection.execute(f"INSERT OR REPLACE INTO {TABLE} VALUES (?, ?)", (copy.run, text))
 
 
-def unfinished(copies: list[Copy]) -> list[Copy]:
+def unfinished(copies: list[CopyRecord]) -> list[CopyRecord]:
     """The copies that began and did not end, and the buckets that have not begun."""
     found = [copy for copy in copies if not copy.finished]
     for copy in copies:
@@ -83,8 +83,12 @@ def unfinished(copies: list[Copy]) -> list[Copy]:
 
 
 def after(
-    done: Copy, copies: Iterable[Copy], holds_rows: Callable[[str], bool], *, is_mirror: bool
-) -> list[Copy]:
+    done: CopyRecord,
+    copies: Iterable[CopyRecord],
+    holds_rows: Callable[[str], bool],
+    *,
+    is_mirror: bool,
+) -> list[CopyRecord]:
     """The records that still describe the file once `done` has finished, and `done` last.
 
     A copy makes up for an earlier one in the models that it has read again from the same source.

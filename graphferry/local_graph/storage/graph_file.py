@@ -12,7 +12,7 @@ from graph_core.errors import ConfigError
 from graph_core.model.schema import Schema
 from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.storage import copy_history, stored_schema
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.local_graph.storage.tables import tables_of
 
 FORMAT_VERSION = 2
@@ -41,7 +41,7 @@ class Header:
     schema: Schema
     revision: int = 0
     """How often a change of schema has taken values out of the file."""
-    copies: tuple[Copy, ...] = ()
+    copies: tuple[CopyRecord, ...] = ()
 
 
 def connect(path: Path, *, mode: str = "rw", wait: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
@@ -55,7 +55,7 @@ def connect(path: Path, *, mode: str = "rw", wait: float = LOCK_WAIT_SECONDS) ->
     )
 
 
-def create(path: Path, schema: Schema, first: Copy | None = None) -> None:
+def create(path: Path, schema: Schema, first: CopyRecord | None = None) -> None:
     """Makes a graph, unless one is there. Any other file that is not empty is a ConfigError.
 
     One transaction on an empty file does it all, so SQLite's lock settles a race, and a crash
@@ -114,7 +114,7 @@ def header_in(connection: sqlite3.Connection) -> Header:
         raise UnreadableError("its schema") from None
 
 
-def copies_in(connection: sqlite3.Connection) -> tuple[Copy, ...]:
+def copies_in(connection: sqlite3.Connection) -> tuple[CopyRecord, ...]:
     try:
         return () if version_of(connection) == 1 else tuple(copy_history.read(connection))
     except (ValueError, TypeError):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from graph_core.model.schema import Model, Schema
 from graphferry.local_graph.storage import copy_history, graph_file, stored_schema
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.local_graph.storage.graph_file import Header
 from graphferry.local_graph.storage.rebuild import SETTINGS, rebuild
 from graphferry.local_graph.storage.tables import tables_of
@@ -17,7 +17,7 @@ from graphferry.local_graph.storage.transactions import Database
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedSchema:
     """What a copy needs of a file's schema."""
 
     source: Schema
@@ -37,7 +37,7 @@ class Change:
     """The graph as it was. It is kept if anything was left behind."""
 
 
-def follow(path: Path, wanted: Wanted, copy: Copy) -> Change:
+def apply(path: Path, wanted: WantedSchema, copy: CopyRecord) -> Change:
     """Changes the file in one transaction, which leaves it unfinished until `copy` is done."""
 
     def change(connection: sqlite3.Connection) -> Change:
@@ -76,7 +76,7 @@ def duplicate(connection: sqlite3.Connection, path: Path) -> None:
         raise
 
 
-def _keep(former: sqlite3.Connection, path: Path, copy: Copy) -> None:
+def _keep(former: sqlite3.Connection, path: Path, copy: CopyRecord) -> None:
     """Saves the graph as it was before `copy` began."""
     duplicate(former, path)
     forget = f"DELETE FROM {copy_history.TABLE} WHERE run = ?"
@@ -84,7 +84,7 @@ def _keep(former: sqlite3.Connection, path: Path, copy: Copy) -> None:
         database.transact(lambda connection: connection.execute(forget, [copy.run]), writes=True)
 
 
-def schema_for(file: Header, wanted: Wanted, copy: Copy) -> Schema:
+def schema_for(file: Header, wanted: WantedSchema, copy: CopyRecord) -> Schema:
     """The schema that the file must have to take the copy.
 
     What the source lacks is removed from a backup, which holds copies of that source alone, since

@@ -14,7 +14,7 @@ from typing import Self, TypeVar
 from graphferry.local_graph.errors import QueryError, StatusError
 from graphferry.local_graph.storage import copy_history, damage, graph_file
 from graphferry.local_graph.storage.collations import COLLATIONS
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.local_graph.storage.write_ahead_log import WriteAheadLog
 
 READ_SECONDS = 60
@@ -40,7 +40,7 @@ Work = Callable[[sqlite3.Connection], Result]
 class Database:
     """An open file, which records every write as part of `copy`. Leaving the context closes it."""
 
-    def __init__(self, path: Path, copy: Copy | None, settings: str = "") -> None:
+    def __init__(self, path: Path, copy: CopyRecord | None, settings: str = "") -> None:
         self._path, self._copy = path, copy
         self._has_written = False
         self._lock = threading.Lock()

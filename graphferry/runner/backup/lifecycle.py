@@ -14,7 +14,7 @@ from graph_core.exact_json import JsonObject, encode
 from graph_core.model.schema import Schema
 from graphferry.local_graph.integrity import completeness, constraints
 from graphferry.local_graph.storage import copy_history, damage, graph_file, schema_changes
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup.missing_parents import fetch_missing_parents
 from graphferry.runner.counts import RunCounts
@@ -37,7 +37,7 @@ class Backup:
     """One copy into a local graph. A replay of messages has no `source` and no `graph`."""
 
     _outcome: tuple[int, bool] | None = None
-    _wanted: schema_changes.Wanted | None = None
+    _wanted: schema_changes.WantedSchema | None = None
     _is_own_source = False
     _file_id: str | None = None
     written_before = 0.0
@@ -59,7 +59,7 @@ class Backup:
         # Buckets share a file, so each must ask for the same schema.
         whole = config.model_copy(update={"bucket_id": 1, "bucket_total": 1})
         adds_fields = settings.get("unknown_fields") != "drop"
-        self._wanted = schema_changes.Wanted(graph.schema, _names(whole, graph), adds_fields)
+        self._wanted = schema_changes.WantedSchema(graph.schema, _names(whole, graph), adds_fields)
         self.copy = replace(
             _copy_record(str(source.file.resolve()) if source.file else config.address, settings),
             identity=graph.identity,
@@ -112,7 +112,7 @@ class Backup:
             closing(graph_file.connect(self._path)) as file,
         ):
             schema_changes.duplicate(file, stand_in)
-        return schema_changes.follow(stand_in, self._wanted, self.copy)
+        return schema_changes.apply(stand_in, self._wanted, self.copy)
 
     def begin(self, stack: ExitStack) -> ConnectorSetup:
         """Updates the schema, and serves the file until the stack closes.
@@ -122,7 +122,7 @@ class Backup:
         self._file_id = graph_file.file_id(self._path)
         self.written_before = self.last_write()
         if self._wanted and self.new_schema():
-            self._log_change(schema_changes.follow(self._path, self._wanted, self.copy))
+            self._log_change(schema_changes.apply(self._path, self._wanted, self.copy))
         header = graph_file.read_header(self._path)
         self.revision = header.revision
         if self._is_own_source:  # Or the file could not be the source of the run that finishes it.
@@ -198,7 +198,7 @@ class Backup:
             log.warning("%s", error)
 
 
-def _copies_in(source: ConnectorSetup) -> tuple[Copy, ...]:
+def _copies_in(source: ConnectorSetup) -> tuple[CopyRecord, ...]:
     return graph_file.read_header(source.file).copies if source.file else ()
 
 
@@ -225,7 +225,7 @@ def check_source(
         log.warning("%s lacks rows: %s.", source.file, missing)
 
 
-def _copy_record(address: str, settings: JsonObject) -> Copy:
+def _copy_record(address: str, settings: JsonObject) -> CopyRecord:
     """Describes a copy for the file's history.
 
     It names a mask, query or transform, but holds none of its text, which may be private.
@@ -239,7 +239,7 @@ def _copy_record(address: str, settings: JsonObject) -> Copy:
     shaping += ["--drop-unknown"] * (settings.get("unknown_fields") == "drop")
     masks = [settings.get("mask"), settings.get("more_masks")]
     digest = sha256(encode(masks)).hexdigest() if any(masks) else None
-    return Copy(address, selection=tuple(selection), shaping=tuple(shaping), mask=digest)
+    return CopyRecord(address, selection=tuple(selection), shaping=tuple(shaping), mask=digest)
 
 
 def _names(config: SourceConfig, graph: Graph) -> tuple[str, ...]:

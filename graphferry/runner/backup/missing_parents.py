@@ -12,7 +12,7 @@ from graph_core.dialects.interface import Condition, Graph, Span
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ForeignKey
-from graphferry.local_graph.integrity.constraints import Gap, gaps
+from graphferry.local_graph.integrity.constraints import MissingParent, missing_parents
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.counts import RunCounts
 from source_graphql import matching_any
@@ -40,9 +40,9 @@ def fetch_missing_parents(
     config = DestinationConfig.parse(adding)
     # The source does not know a masked value, so it cannot be asked for the row that has it.
     can_look_up = not (config.mask or config.redact_fields_map)
-    asked, code = set[Gap](), 0
+    asked, code = set[MissingParent](), 0
     for _ in range(MAX_ROUNDS):
-        found = set(gaps(target.file, children, parents))
+        found = set(missing_parents(target.file, children, parents))
         if found <= asked:
             if can_look_up and not code:
                 _check_source_has(source, list(found))
@@ -58,7 +58,7 @@ def fetch_missing_parents(
     )
 
 
-def _lookups(source: Graph, wanted: set[Gap]) -> Iterator[Read]:
+def _lookups(source: Graph, wanted: set[MissingParent]) -> Iterator[Read]:
     by_link = defaultdict[ForeignKey, list[JsonObject]](list)
     for gap in wanted:
         by_link[gap.link].append(gap.under(gap.link.target_columns))
@@ -75,7 +75,7 @@ def _records(source: Graph, reads: Iterable[Read], report: RunCounts) -> Iterato
             yield from ({name: row} for row in page.rows)
 
 
-def _check_source_has(source: Graph, remaining: list[Gap]) -> None:
+def _check_source_has(source: Graph, remaining: list[MissingParent]) -> None:
     """Refuses a row without a parent, unless the source has that row too."""
     schema = source.schema
     probes = [

@@ -6,7 +6,7 @@ from typing import Any
 
 from destination_graph import describe_unmasked
 from graph_core.exact_json import JsonObject
-from graph_core.model.rows import decoded_key, key_in, key_object
+from graph_core.model.rows import decoded_key, key_object, key_of_token
 from graph_core.model.schema import Model, Schema
 from graphferry.runner.compare.schemas import SchemaDifferences
 from graphferry.runner.compare.verdict import Kind, Verdict
@@ -107,7 +107,7 @@ class Tally:
         if counts[kind] > _EXAMPLES_PER_KIND or (self._hides_found and kind == "extra"):
             return
         model = self._schema.models[name]
-        key = key_object(self._schema, model, key_in(self._schema, token))
+        key = key_object(self._schema, model, key_of_token(self._schema, token))
         example: JsonObject = {"model": name, "kind": kind, "key": key}
         if verdict.fields:
             example["fields"] = {

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from graphferry.local_graph.storage import copy_history
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 
-WHOLE = Copy("production", "tenant", ("a", "b", "empty"), every_row=True)
+WHOLE = CopyRecord("production", "tenant", ("a", "b", "empty"), every_row=True)
 SUBSET = replace(WHOLE, shaping=("--subset",), every_row=False)
 OTHER = replace(WHOLE, source="another", identity="other tenant")
 

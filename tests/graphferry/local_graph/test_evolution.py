@@ -12,8 +12,8 @@ from graph_core.model.schema import Field, ForeignKey, Model
 from graphferry.local_graph.integrity import completeness
 from graphferry.local_graph.server import serve
 from graphferry.local_graph.storage import damage, graph_file
-from graphferry.local_graph.storage.copy_history import Copy
-from graphferry.local_graph.storage.schema_changes import Wanted, follow, schema_for
+from graphferry.local_graph.storage.copy_history import CopyRecord
+from graphferry.local_graph.storage.schema_changes import WantedSchema, apply, schema_for
 from tests.support.graphs import KEY, Graph
 from tests.support.schema import TEXT, model, schema_of
 
@@ -24,7 +24,7 @@ ANN, BOB = {"uid": "ann"}, {"uid": "bob"}
 
 
 def nightly(schema, source="production"):
-    return Copy(source, models=tuple(schema.models), every_row=True)
+    return CopyRecord(source, models=tuple(schema.models), every_row=True)
 
 
 @contextmanager
@@ -46,8 +46,11 @@ def back_up(schema, **rows):
 
 def followed(*models, source="production", **wanted):
     schema = schema_of(*models)
-    wanted, copy = Wanted(schema, **{"models": schema.models} | wanted), nightly(schema, source)
-    change = follow(FILE, wanted, copy)
+    wanted, copy = (
+        WantedSchema(schema, **{"models": schema.models} | wanted),
+        nightly(schema, source),
+    )
+    change = apply(FILE, wanted, copy)
     damage.check(FILE)
     header = graph_file.read_header(FILE)
     assert schema_for(header, wanted, copy) == header.schema, (

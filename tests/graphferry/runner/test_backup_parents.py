@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from graph_core.model.schema import Field, ForeignKey, Model
-from graphferry.local_graph.integrity.constraints import gaps
+from graphferry.local_graph.integrity.constraints import missing_parents
 from tests.support.programs import graphferry
 from tests.support.schema import schema_of
 
@@ -80,7 +80,9 @@ def test_a_parent_counts_under_any_spelling_that_its_key_takes_for_equal(new_gra
     graph = new_graph(schema_of(shop, table("basket", "shop")))
     add(graph, shop=("Corner", None), basket=("b1", "CORNER"))
     add(graph, basket=("b2", "Other"))
-    assert [gap.values for gap in gaps(graph.path, ["basket"], ["shop"])] == ['["Other"]']
+    assert [gap.values for gap in missing_parents(graph.path, ["basket"], ["shop"])] == [
+        '["Other"]'
+    ]
 
 
 def test_a_child_that_came_and_went_with_its_parent_fails_the_backup(src, proxy_to):

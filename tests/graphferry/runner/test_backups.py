@@ -18,7 +18,7 @@ from graph_core.errors import ConfigError
 from graph_core.model.schema import Field, Model
 from graphferry.local_graph.server import serve
 from graphferry.local_graph.storage import copy_history, graph_file
-from graphferry.local_graph.storage.schema_changes import Wanted, follow
+from graphferry.local_graph.storage.schema_changes import WantedSchema, apply
 from tests.support.graphs import KEY, Graph
 from tests.support.programs import ROOT, environment, graphferry, start
 from tests.support.proxy import Reply
@@ -115,7 +115,7 @@ def test_a_run_that_fails_before_it_writes_spoils_no_backup_and_makes_none(backi
 
 def test_a_backup_fails_while_the_file_holds_another_source_s_unfinished_copy(src):
     graph_file.create(FILE, SCHEMA)
-    killed = copy_history.Copy("elsewhere", models=("vcs_User",))
+    killed = copy_history.CopyRecord("elsewhere", models=("vcs_User",))
     with serve(FILE, key=KEY, copy=killed) as served:
         Graph(served.url, served.graph, KEY, SCHEMA).insert_many("vcs_User", users(50, 51))
     assert "copy from elsewhere" in graphferry("copy", src.address, FILE, expect=1).stderr
@@ -228,7 +228,7 @@ def test_an_incremental_backup_reads_again_the_rows_that_a_new_type_took_out():
     def fill(kind, zip_code):
         schema, path = schema_of(model("Address", "uid", uid=TEXT, zip=kind)), Path("source.db")
         graph_file.create(path, schema)
-        follow(path, Wanted(schema, ["Address"]), copy_history.edit("a test", []))
+        apply(path, WantedSchema(schema, ["Address"]), copy_history.edit("a test", []))
         with serve(path, key=KEY) as served:
             row = {"uid": "a", "zip": zip_code, "refreshedAt": "2020-01-01T00:00:00Z"}
             Graph(served.url, served.graph, KEY, schema).insert("Address", row)

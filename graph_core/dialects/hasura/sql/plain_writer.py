@@ -20,7 +20,13 @@ from graph_core.dialects.tables.write.classify_errors import DanglingError, clas
 from graph_core.dialects.tables.write.plain_writer import Group, PlainWriter
 from graph_core.dialects.tables.write.written_keys import Stored
 from graph_core.errors import GraphferryError, RowError, TooLargeError
-from graph_core.model.foreign_keys import BlockedError, EarlyError, Parent, Parents, RowName
+from graph_core.model.foreign_keys import (
+    OrphanRowsError,
+    Parent,
+    Parents,
+    RowConflictError,
+    RowName,
+)
 from graph_core.model.rows import Key, Row
 from graph_core.model.schema import Model
 from graph_core.model.values import key_converter, key_value
@@ -48,10 +54,10 @@ class SqlWriter(PlainWriter):
                 self._write([row for row in rows if (row.model, row.key) not in orphans])
             except DanglingError as error:
                 if any(self._may_be_blocked(name) for name in {row.model for row in rows}):
-                    raise BlockedError(str(error)) from None
+                    raise RowConflictError(str(error)) from None
                 raise
             if orphans:
-                raise EarlyError(orphans) from None
+                raise OrphanRowsError(orphans) from None
 
     def replace(self, rows: Sequence[Row], stale: Ids) -> None:
         """Deletes the stale rows and rewrites the others in one transaction."""
@@ -144,7 +150,7 @@ class SqlWriter(PlainWriter):
         self, error: DatabaseError, parts: list[RowGroup], *, is_replacing: bool
     ) -> Exception:
         if error.sql_state in (_UNIQUE, _EXCLUSION):
-            return BlockedError(
+            return RowConflictError(
                 f"It conflicts with a row in the destination: {error.reason}. If the source no "
                 "longer has that row, add --mirror."
             )
@@ -159,7 +165,7 @@ class SqlWriter(PlainWriter):
             return RowError(f"The destination changed its key or dropped it. Check {cause}.")
         name = part.checked[field]
         if name in part.pinned and not is_replacing:
-            return BlockedError(f"Its {name} cannot change while other rows depend on it.")
+            return RowConflictError(f"Its {name} cannot change while other rows depend on it.")
         if triggers:
             return GraphferryError(
                 f"The destination's triggers ({triggers}) or its column change {table.name}.{name}."

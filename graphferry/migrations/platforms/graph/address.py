@@ -15,7 +15,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
 from graphferry.local_graph.integrity import completeness
 from graphferry.local_graph.storage import graph_file
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.migrations.platform_api import PlatformConfig
 from graphferry.runner.address import ConnectorSetup, Side, end_at
 
@@ -32,7 +32,7 @@ def _checked(address: str) -> str:
     return address.rstrip("/")
 
 
-class GraphEnd(PlatformConfig):
+class GraphAddress(PlatformConfig):
     """A graph's address, key and model."""
 
     SIDE: ClassVar[Side]
@@ -67,7 +67,7 @@ class GraphEnd(PlatformConfig):
         return self
 
     @contextmanager
-    def endpoint(self, copy: Copy | None = None) -> Iterator[JsonObject]:
+    def endpoint(self, copy: CopyRecord | None = None) -> Iterator[JsonObject]:
         """Yields the connectors' settings for the graph, and serves a local graph meanwhile.
 
         A local graph records `copy` as unfinished from its first write until the block succeeds.

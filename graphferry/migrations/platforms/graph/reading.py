@@ -20,13 +20,13 @@ from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platform_api import Batches, Scan, Source
 from graphferry.migrations.platforms.graph import shapes
-from graphferry.migrations.platforms.graph.address import GraphEnd
+from graphferry.migrations.platforms.graph.address import GraphAddress
 from graphferry.migrations.platforms.graph.shapes import Shape
 from graphferry.runner.address import Side
 from source_graphql import Read, SourceConfig, plan_reads, read_whole
 
 
-class GraphSource(GraphEnd, Source):
+class GraphSource(GraphAddress, Source):
     """Reads one model of a graph, or the rows of one query."""
 
     SIDE: ClassVar[Side] = "source"

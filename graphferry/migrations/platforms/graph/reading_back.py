@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from graph_core.model.schema import IS_PHANTOM, ORIGIN
 from graphferry.migrations.arrow import casting
 from graphferry.migrations.platform_api import Batches, Partition, Scan
-from graphferry.migrations.platforms.graph.address import GraphEnd
+from graphferry.migrations.platforms.graph.address import GraphAddress
 from graphferry.migrations.platforms.graph.reading import GraphSource
 from graphferry.migrations.platforms.graph.shapes import Path
 
@@ -19,7 +19,7 @@ class _Stored(GraphSource):
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenColumns:
     """How a migration's columns were written to a model, which is needed to read them back."""
 
     columns: dict[Path, str]
@@ -27,9 +27,9 @@ class Written:
     origin: str
     """The origin that was given to rows without one."""
 
-    def scan(self, destination: GraphEnd) -> Scan:
+    def scan(self, destination: GraphAddress) -> Scan:
         scan = _Stored.model_validate(
-            destination.model_dump(include=set(GraphEnd.model_fields))
+            destination.model_dump(include=set(GraphAddress.model_fields))
         ).scan()
         schema = self._picked(casting.from_documents([], scan.schema)).schema
         return Scan(schema, [partial(self._batches, partition) for partition in scan.partitions])

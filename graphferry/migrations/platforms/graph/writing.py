@@ -15,19 +15,19 @@ from graph_core.errors import ConfigError, GraphferryError, RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row, token
 from graph_core.model.schema import ORIGIN, Model
-from graphferry.local_graph.storage.copy_history import Copy
+from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.migrations import bad_rows
 from graphferry.migrations.platform_api import Batches, Destination, Load, SaveMode, Scan, Source
-from graphferry.migrations.platforms.graph.address import GraphEnd
+from graphferry.migrations.platforms.graph.address import GraphAddress
 from graphferry.migrations.platforms.graph.reading import GraphSource
-from graphferry.migrations.platforms.graph.reading_back import Written
+from graphferry.migrations.platforms.graph.reading_back import WrittenColumns
 from graphferry.migrations.platforms.graph.records import Records
 from graphferry.migrations.unique_keys import KeyedLoad
 
 _QUOTED_KEY = re.compile(r' \{".*\}')
 
 
-class GraphDestination(GraphEnd, Destination):
+class GraphDestination(GraphAddress, Destination):
     SIDE = "destination"
 
     model: Name
@@ -35,7 +35,7 @@ class GraphDestination(GraphEnd, Destination):
     """For the rows that have none in a column `origin`."""
     savemode: SaveMode = "Append"
     """Append upserts by natural key."""
-    _written: Written
+    _written: WrittenColumns
 
     @model_validator(mode="after")
     def _deletes_nothing(self) -> Self:
@@ -67,7 +67,7 @@ class GraphDestination(GraphEnd, Destination):
                 if self.savemode == "Ignore":
                     return None
                 raise GraphferryError("The model has rows, and savemode is ErrorIfExists.")
-            self._written = Written(records.columns, model.key, self.origin)
+            self._written = WrittenColumns(records.columns, model.key, self.origin)
             return _Upserts(self, graph, records)
 
     def _why_not_spread(self, graph: Graph, model: Model) -> str | None:
@@ -100,7 +100,7 @@ class _Upserts(KeyedLoad):
     def write(self, batches: Batches) -> None:
         target, is_settled = self._target, False
         try:
-            with target.endpoint(Copy("a migration", models=(target.model,))) as endpoint:
+            with target.endpoint(CopyRecord("a migration", models=(target.model,))) as endpoint:
                 settings = {"edition_configs": endpoint, "origin": target.origin}
                 write_records(DestinationConfig.parse(settings), self._read(batches), self._count)
         except Exception as error:

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import AfterValidator, ConfigDict, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from destination_graph.config import MASK_KEY_VARIABLE
+from destination_graph import MASK_KEY_VARIABLE
 from graph_core.config import variables
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.syntax import placeholders

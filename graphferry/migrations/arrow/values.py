@@ -86,6 +86,7 @@ def refuse_json_nulls(batch: pa.RecordBatch) -> None:
             raise GraphferryError(
                 f"The column {name} has JSON's null, which a document cannot keep apart from "
                 f"SQL's NULL. Write Parquet, or read nullif({name}, 'null') in the source's query."
+                f" On MySQL, that is nullif({name}, cast('null' as json))."
             )
 
 

@@ -265,8 +265,12 @@ def test_json_objects_gain_no_members_through_a_json_file(db):
 def test_jsons_null_does_not_become_sqls_in_a_json_file(db):
     files = {"platform": "filesystem", "path": "out", "fileformat": "json"}
     source = with_json(db, "1", "null")
-    assert "Row 2: The column v has JSON's null" in migrate(source, files, fails=True).error
-    query = f"(select id, nullif(v, 'null') as v from {source['table']}) x"
+    error = migrate(source, files, fails=True).error
+    is_mysql_itself = VERSION and source["platform"] == "mysql"
+    advice = "nullif(v, cast('null' as json))" if is_mysql_itself else "nullif(v, 'null')"
+    assert "Row 2: The column v has JSON's null" in error
+    assert advice in error
+    query = f"(select id, {advice} as v from {source['table']}) x"
     assert migrate(source | {"table": query}, files, verifymigration=True).rows == 2
 
 

@@ -118,4 +118,5 @@ def finish(outcome: Outcome) -> None:
     if outcome.error:
         is_interrupt = outcome.code == EXIT_INTERRUPTED
         say(outcome.error if is_interrupt else f"Error: {outcome.error}", "bold red")
+    gc.freeze()  # Or Python would search all that was imported for garbage as it exits.
     raise SystemExit(outcome.code)

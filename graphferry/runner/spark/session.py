@@ -32,6 +32,7 @@ def connected(url: str) -> Iterator[SparkSession]:
         secrets.hide(token)
         secrets.hide(unquote(token))
     import grpc
+    from pyspark.logger import PySparkLogger
     from pyspark.sql.connect.session import SparkSession
 
     builder = _channel_builder(url)
@@ -44,7 +45,7 @@ def connected(url: str) -> Iterator[SparkSession]:
     session = SparkSession.builder.channelBuilder(builder).create()
     session.client.set_retry_policies([_retry_policy(url)])
     # These print each error again, as JSON, through handlers of their own.
-    echoes = [logging.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")]
+    echoes = [PySparkLogger.getLogger(f"{kind}QueryContextLogger") for kind in ("SQL", "DataFrame")]
     silence = logging.Filter("no such logger")
     for logger in echoes:
         logger.addFilter(silence)

@@ -42,7 +42,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufdd0-\ufd
 _BYTE_ORDER_MARK = re.compile("^\ufeff", re.MULTILINE)
 _HINTS = {
     "any token|a tab": " Indent with spaces, not tabs. Quote text that starts with @, % or `.",
-    "mapping values": " Put an ordinary space after each key's colon. Quote text that has `: `.",
+    "mapping values|unexpected ':'": " Put an ordinary space after a key's colon, or use quotes.",
+    "alphabetic": " An anchor's name takes only A-Z, a-z, 0-9, _ and -. Quote text with & or *.",
 }
 _CONTROL_HINT = "YAML takes this character only as an escape in double quotes"
 
@@ -51,6 +52,8 @@ class YamlReader:
     """Parses one file, and interprets its nodes. Each error names the file and the line."""
 
     repeated_key_hint = "Join the two entries."
+    merges = True
+    """Whether the key `<<` brings in the members of other mappings."""
 
     def __init__(self, name: str, max_depth: int = MAX_DEPTH, max_values: int = MAX_VALUES) -> None:
         self.name, self._max_values, self._values_left = name, max_values, max_values
@@ -131,7 +134,7 @@ class YamlReader:
                 raise self.error(key, "expected a name before the colon.")
             if key.value in members:
                 raise self.error(key, f"{key.value} is given twice. {self.repeated_key_hint}")
-            if key.value != "<<" or key.tag != _PLAIN:
+            if key.value != "<<" or key.tag != _PLAIN or not self.merges:
                 members[key.value] = pair
                 continue
             for part in value.value if type(value) is SequenceNode else [value]:

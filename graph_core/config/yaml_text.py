@@ -1,6 +1,6 @@
 """Parses a small YAML config, such as a mask or a subset, into values that know their line."""
 
-from contextlib import suppress
+import re
 from dataclasses import dataclass
 from io import StringIO
 from typing import Any
@@ -12,6 +12,9 @@ from graph_core.model.values import converter
 MAX_CHARACTERS = 1 << 20
 MAX_VALUES = 200_000
 MAX_DEPTH = 50
+# A config's number is one that JSON would take. `+15550100` and `0x1F` stay text, since nothing
+# says which is meant inside JSON, or in a field whose type only the server knows.
+_WORD_OR_JSON_NUMBER = re.compile(r"[A-Za-z]+|-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -67,13 +70,17 @@ class Node:
             raise self.error(f"the value does not suit {field.name}: {error}.") from None
 
 
-def parse(text: str, name: str) -> Node:
-    """Parses text that holds one document. `name` is what errors call it."""
+def parse(text: str, name: str, *, merges: bool = False) -> Node:
+    """Parses text that holds one document. `name` is what errors call it.
+
+    `<<` is an ordinary key unless `merges` is set: a merge lets one rule silently hide another.
+    """
     from graph_core.config.yaml_reader import YamlReader  # Most runs read no YAML.
 
     if len(text) > MAX_CHARACTERS:
         raise ConfigError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters.")
     reader = YamlReader(name, MAX_DEPTH, MAX_VALUES)
+    reader.merges = merges
 
     def build(given: Any, place: str, depth: int) -> Node:
         if reader.is_null(given):
@@ -84,9 +91,8 @@ def parse(text: str, name: str) -> Node:
         if given.id == "mapping":
             pairs = reader.members(given, depth).values()
             return Node(place, {k.value: build(v, reader.place(k), depth + 1) for k, v in pairs})
-        with suppress(ConfigError):  # `.inf` stays text, since it may be for a text field.
-            return Node(place, reader.scalar(given), given.value)
-        return Node(place, given.value, given.value)
+        value = reader.scalar(given) if _WORD_OR_JSON_NUMBER.fullmatch(given.value) else given.value
+        return Node(place, value, given.value)
 
     roots = list(reader.documents(StringIO(text, newline=None)))
     if not roots:

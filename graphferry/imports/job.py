@@ -120,7 +120,7 @@ def load_job(path: Path | str) -> Job:
     if Path(path).suffix.lower() == ".json":
         given = files.read_json(path)
     else:
-        given = yaml_text.parse(files.read_text(path), str(path)).plain()
+        given = yaml_text.parse(files.read_text(path), str(path), merges=True).plain()
     if not isinstance(given, dict):
         raise ConfigError(f"{path} is not an import job: expected an object with `tasks`.")
     return Job.parse(given, str(path))

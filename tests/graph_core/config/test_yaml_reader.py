@@ -10,7 +10,7 @@ from graphferry.imports.read.typed_values import RecordReader
 
 
 def as_config(text):
-    return yaml_text.parse(text, "a.yaml").plain()
+    return yaml_text.parse(text, "a.yaml", merges=True).plain()
 
 
 def as_record(text):
@@ -25,13 +25,18 @@ SCALARS = {
     **dict.fromkeys(["null", "Null", "NULL", "~", ""]),
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
-    **{"0": 0, "0o7": 7, "0x3A": 58, "-19": -19, "+1": 1},
-    **{text: Decimal(text) for text in ["0.", "-0.0", ".5", "+12e03", "-2E+05"]},
+    **{"0": 0, "-19": -19, "-0.0": Decimal("-0.0"), "-2E+05": Decimal("-2E+05")},
     **{text: text for text in NOT_IN_THE_CORE_SCHEMA.split()},
     **{'""': "", "'1'": "1", '"true"': "true", "!!str 1": "1", '!!int "5"': 5},
     "a\x85b\u2028c": "a\x85b\u2028c",
     "007": "007",  # On purpose not 7: it is a code more often than a number.
 }
+NOT_IN_JSON = {"0o7": 7, "0x3A": 58, "+1": 1} | {t: Decimal(t) for t in ["0.", ".5", "+12e03"]}
+
+
+@pytest.mark.parametrize(("text", "number"), NOT_IN_JSON.items())
+def test_a_number_that_json_lacks_is_a_number_only_in_a_record(text, number):
+    assert (repr(as_record(text)), as_config(text)) == (repr(number), text)
 
 
 @pytest.mark.parametrize("read", [as_config, as_record])

@@ -4,6 +4,7 @@ import pytest
 
 from graph_core.config import yaml_text
 from graph_core.errors import ConfigError
+from graph_core.model.schema import Field
 
 
 def test_values_keep_their_digits_and_words_stay_words():
@@ -23,6 +24,24 @@ def test_a_file_from_windows_reads_like_any_other():
     assert yaml_text.parse(text, "f").plain() == {"a": {"b": "c"}, "d": {"b": "c"}}
 
 
+@pytest.mark.parametrize("kind", ["String", "citext", "bpchar", "jsonb"])
+def test_a_phone_number_keeps_its_plus(kind):
+    assert yaml_text.parse("+15550100", "f").as_value_of(Field("phone", kind)) == "+15550100"
+
+
+@pytest.mark.parametrize("text", ["2024", "+2024", "2024."])
+def test_a_year_is_not_taken_for_milliseconds(text):
+    with pytest.raises(ConfigError, match="expected a time"):
+        yaml_text.parse(text, "f").as_value_of(Field("at", "timestamptz"))
+
+
+def test_a_mask_or_subset_does_not_merge():
+    assert yaml_text.parse("{<<: {a: hash}, a: keep}", "f").plain() == {
+        "<<": {"a": "hash"},
+        "a": "keep",
+    }
+
+
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
@@ -36,6 +55,8 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n
         ("a: 1\nb: !hash x", "line 2: !hash is a YAML tag"),
         ("a: 1\nb: \0", "line 2: YAML takes this character only as an escape"),
         ("a:\xa0b\nc: d", "line 2: .*ordinary space"),
+        ("a: {b:}", "line 1: .*ordinary space"),
+        ("a: &x.y 1", "line 1: .*anchor's name takes only"),
         ("[a]: 1", "line 1: expected a name"),
         ("# nothing", "f.yaml is empty"),
         ("a: &a [*a]", "nested more than 50"),

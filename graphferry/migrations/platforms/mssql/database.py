@@ -62,10 +62,14 @@ _IGNORING = "select name from {}sys.indexes where object_id = object_id(%s) and 
 _RETRYABLE = (1205, 1222, 40197, 40501, 40613)
 """A deadlock, a lock timeout, and Azure being busy."""
 _DISCONNECTED = re.compile(
-    "Unable to connect|connection timed out|Connection reset by peer|Error 10054|Not connected to"
-    "|Connection is closed|message 200(03|06|17|47)|failed to resume the transaction"
+    "Unable to connect|Adaptive Server connection timed out|Net-Lib error during Connection reset"
+    "|Error 10054|Not connected to any MS SQL|Connection is closed|message 200(03|06|17|47)"
+    "|The server failed to resume the transaction"
 )
-"""FreeTDS's numbers are a timeout, a failed write, an unexpected EOF and a dead connection."""
+"""FreeTDS's numbers are a timeout, a failed write, an unexpected EOF and a dead connection.
+
+The phrases are long, since an error may also quote a row that speaks of connections.
+"""
 _TAIL = "DB-Lib error message 20018|The duplicate key value|Truncated value"
 _QUOTED = r"(?s)\b(value|near) (?:'|= ).*?( to data type \w+\.$| overflowed an? \w+ column|$)"
 _NAME_LENGTH = 128

@@ -29,20 +29,20 @@ class DryRun(Pipeline):
         self._counts = {"checked": Counter[str](), "deletions": Counter[str]()}
         self._wanted = Counter(_EXAMPLES if self._converter.transformer.streams else {})
 
-    def _convert(self, message: JsonObject) -> list[Entry]:
-        entries = super()._convert(message)
+    def _note(self, record: JsonObject, entries: list[Entry]) -> None:
+        super()._note(record, entries)
         if self._wanted.total():
-            before = self._converter.anonymizer.showable(message["record"]).get("data", {})
+            before = self._converter.anonymizer.showable(record).get("data", {})
             if self._wanted[outcome := _outcome(sole_entry(before), entries)]:
                 self._wanted[outcome] -= 1
                 after = [{entry.name: entry.body} for entry in entries]
                 self._output.report(Progress(example={"before": before, "after": after}))
-        return entries
 
     def _write(self, operation: Operation, entry: Entry, size: int) -> None:
         deferred_until(entry)  # It validates `at`.
         if isinstance(operation, Row):
-            self._writer.commit.rehearse(operation)
+            if self._writer.commit.is_staged:  # It validates the row, and stores nothing yet.
+                self._graph.write(self._graph.schema.models[operation.model], [operation])
             self._counts["checked"][entry.model] += 1
         elif isinstance(operation, Deletion):
             self._counts["deletions"][entry.model] += 1

@@ -4,7 +4,6 @@ Each step has a folder of that name. `Converter` takes one record through the fi
 need no graph, and `Pipeline` takes a whole input through all five.
 """
 
-import logging
 from collections import Counter
 from collections.abc import Collection
 from contextlib import closing
@@ -18,7 +17,6 @@ from destination_graph.prune.overwrite import Overwrite
 from destination_graph.prune.policy import Policy
 from destination_graph.records.entries import Entry
 from destination_graph.records.reader import Lines, RecordReader, messages_in
-from destination_graph.records.row_parser import RowParser
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.records.streams import Streams
 from destination_graph.transform.transformer import Transformer
@@ -29,12 +27,10 @@ from destination_graph.write.writer import Writer
 from graph_core.airbyte import messages
 from graph_core.airbyte.progress import Progress
 from graph_core.dialects.interface import Graph
-from graph_core.errors import ConfigError, GraphferryError, RowError
+from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import Schema
-
-log = logging.getLogger(__name__)
 
 
 class Converter:
@@ -49,16 +45,19 @@ class Converter:
 
     def convert(self, message: JsonObject) -> list[Entry]:
         record = message["record"]
-        if is_replay := message.get("converted") is True:  # A line of a rejects file.
+        # 1. records: find the entries. A line of a rejects file has been transformed already.
+        if is_replay := message.get("converted") is True:
             entries = self.reader.rejected_entries(message)
         else:
-            self.reader.validate(record)  # 1. records
+            self.reader.validate(record)
+            # 2. transform: the expression makes the entries, if it applies to this stream.
             if self.transformer.applies_to(message):
-                entries = self.transformer.apply(record)  # 2. transform
+                entries = self.transformer.apply(record)
             else:
                 entries = self.reader.entries(record.get("data"))
+        # 3. privacy: exclude, redact and mask.
         for entry in entries:
-            self.anonymizer.apply(entry)  # 3. privacy
+            self.anonymizer.apply(entry)
             self.origins.assign(entry, is_replay=is_replay)
         return entries
 
@@ -77,101 +76,81 @@ class Pipeline:
         self, config: DestinationConfig, streams: Streams, graph: Graph, output: messages.Output
     ) -> None:
         self._graph, self._output = graph, output
-        self._source = source = SourceStatus(config, streams)
+        self._source = source = SourceStatus(config, streams, graph)
         self._converter = converter = Converter(config, streams, graph.schema)
-        self._rows = RowParser(graph.schema, drop_unknown=config.unknown_fields == "drop")
         self._writer = Writer(config, graph, source, output)
         self._checkpoints = Checkpoints(source, converter.anonymizer, self._writer, output)
         self._policy = prune_policy(config, graph, source, converter)
-        self._mask, self._rejects = converter.mask, self._writer.rejects
-        self._filtered = Counter[str]()
-        self._is_own_source = False
+        self._mask, self._filtered = converter.mask, Counter[str]()
 
     def run(self, lines: Lines) -> int:
         """Writes the input to the graph. Returns 0, or the exit code for skipped rows."""
+        source, anonymizer = self._source, self._converter.anonymizer
         with closing(self._writer.batches):
-            for message, line, size in messages_in(lines, self._source.streams):
+            for message, line, size in messages_in(lines, source.streams):
                 if message["type"] == "RECORD":
                     self._take_record(message, line, size)
                 else:
-                    self._take_status(message)
-            if self._mask and not self._source.is_fatal:
+                    source.observe(message)
+                    anonymizer.check_source(source)
+                    self._checkpoints.add(message)
+            if self._mask and not source.is_fatal:
                 self._mask.paths.validate(self._graph)
             self._finish()
         self._report_omissions()
-        if self._source.is_fatal:
-            raise GraphferryError(f"The copy is incomplete: {self._source.failure}.")
+        if source.is_fatal:
+            raise GraphferryError(f"The copy is incomplete: {source.failure}.")
         if self._policy:
             self._policy.finish(self._output.report)
-        return messages.EXIT_SKIPPED if self._rejects.count else 0
+        return messages.EXIT_SKIPPED if self._writer.rejects.count else 0
 
     def _take_record(self, message: JsonObject, line: int, size: int) -> None:
-        record = message["record"]
+        record, writer = message["record"], self._writer
         self._source.records += 1
         try:
-            entries = self._convert(message)
+            entries = self._converter.convert(message)
         except RowError as error:
-            self._rejects.record(self._converter.anonymizer.showable(record), line, error)
+            writer.rejects.record(self._converter.anonymizer.showable(record), line, error)
             return
+        self._note(record, entries)
         for entry in entries:
             entry.stream, entry.line = record.get("stream"), line
             try:
-                self._write(operations.parse(entry, self._rows), entry, size // len(entries))
+                self._write(operations.parse(entry, writer.rows), entry, size // len(entries))
             except RowError as error:
-                self._rejects.entry(entry, error)
-
-    def _convert(self, message: JsonObject) -> list[Entry]:
-        if not (entries := self._converter.convert(message)):
-            self._filtered[messages.subject_of(message["record"])] += 1
-        return entries
+                writer.rejects.entry(entry, error)
 
     def _write(self, operation: operations.Operation, entry: Entry, size: int) -> None:
+        # 4. write: in batches. Pruning must know which rows are not stale.
         if self._policy and isinstance(operation, Row):
             self._policy.pruner.keep(operation)
-        entry.has_foreign_id &= not self._is_own_source
-        # Writes wait if the source would read them back, or if a misspelt path could leak a value.
-        postpone = self._is_own_source or bool(self._mask and self._mask.paths.is_in_doubt)
-        self._writer.add(operation, entry, size, postpone=postpone)  # 4. write
-
-    def _take_status(self, message: JsonObject) -> None:
-        self._source.observe(message)
-        if summary := self._source.summary:
-            self._is_own_source = summary.graph == self._graph.instance
-        if self._is_own_source and self._mask:
-            raise ConfigError(
-                "A graph cannot be masked into itself: its originals would stay beside the "
-                "masked rows. Give the mask another destination."
-            )
-        if messages.is_checkpoint(message):
-            self._checkpoints.add(message)
+        is_in_doubt = bool(self._mask and self._mask.paths.is_in_doubt)  # A typo could leak values.
+        self._writer.add(operation, entry, size, postpone=is_in_doubt)
 
     def _finish(self) -> None:
         self._writer.batches.finish()
         if self._source.is_fatal:
             return  # What waits is unconfirmed, so the next run brings it again, in order.
         self._writer.write_deferred()
-        # Pruning comes as late as it can, so that a refused row prevents it. Only a deferred
+        # 5. prune: as late as it can be, so that a refused row prevents it. Only a deferred
         # deletion must follow it, since stale rows may be all that refers to the row to delete.
         if self._policy:
-            self._policy.run(self._writer)  # 5. prune
+            self._policy.run(self._writer)
         self._writer.write_remaining()
         self._writer.commit.finish(self._mask)
         self._checkpoints.finish()
 
+    def _note(self, record: JsonObject, entries: list[Entry]) -> None:
+        if not entries:
+            self._filtered[messages.subject_of(record)] += 1
+
     def _report_omissions(self) -> None:
-        """Reports what was filtered out, dropped, masked or skipped."""
-        dropped = self._rows.dropped
-        self._output.report(Progress({"filtered": self._filtered}, dropped_fields=dropped))
-        if masker := self._converter.anonymizer.masker:
-            self._output.report(Progress(masked=masker.changed))
-        if reason := self._converter.transformer.made_nothing:
-            log.warning("Nothing was copied, because %s.", reason)
+        """Reports what was filtered out, masked, dropped or skipped."""
+        masked = masker.changed if (masker := self._converter.anonymizer.masker) else {}
+        self._output.report(Progress({"filtered": self._filtered}, masked=masked))
+        self._converter.transformer.warn_if_it_made_nothing()
         self._converter.origins.warn_of_unused_replacements()
-        if dropped:
-            listed = ", ".join(f"{name} ({count})" for name, count in sorted(dropped.items()))
-            log.info("Dropped the values of unknown fields: %s.", listed)
-        if self._rejects.count and (file := self._rejects.file):
-            log.warning("Skipped %d rows, saved in %s.", self._rejects.count, file.path)
+        self._writer.report_omissions()
 
 
 def prune_policy(

@@ -36,7 +36,7 @@ class Preview:
     def __init__(
         self, config: DestinationConfig, streams: Streams, graph: Graph, changes: Changes
     ) -> None:
-        self.source = SourceStatus(config, streams)
+        self.source = SourceStatus(config, streams, graph)
         self.converter = Converter(config, streams, graph.schema)
         self.policy = prune_policy(config, graph, self.source, self.converter)
         self.skipped = 0

@@ -1,18 +1,24 @@
-"""Applies all the privacy settings to an entry: excluded fields, redaction, and then the mask."""
+"""Applies all the privacy settings to an entry: excluded fields, redaction, and then the mask.
 
+A value that cannot be masked is replaced with a placeholder, which is never written.
+"""
+
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
+from typing import Any
 
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy.exclude_and_redact import FieldRules
 from destination_graph.privacy.mask_rows import RowMasker
 from destination_graph.privacy.mask_rules import MaskFile
-from destination_graph.privacy.placeholders import refuse_placeholders, withheld
-from destination_graph.records.entries import Entry, entries_in
+from destination_graph.records.entries import COPY_AGAIN, WITHHELD, Entry, entries_in
+from destination_graph.records.source_status import SourceStatus
 from destination_graph.records.v1 import V1Records
+from graph_core.airbyte.messages import subject_of
 from graph_core.errors import ConfigError, RowError
 from graph_core.exact_json import JsonObject
-from graph_core.model.schema import Schema
+from graph_core.model.schema import Model, Schema
 
 
 class Anonymizer:
@@ -27,7 +33,14 @@ class Anonymizer:
 
     @property
     def has_redacted_keys(self) -> bool:
-        return bool(self._rules and self._rules.has_redacted_keys)
+        return bool(self._rules and self._rules.redacted_keys)
+
+    def check_source(self, source: SourceStatus) -> None:
+        if self.mask and source.is_destination:
+            raise ConfigError(
+                "A graph cannot be masked into itself: its originals would stay beside the "
+                "masked rows. Give the mask another destination."
+            )
 
     def apply(self, entry: Entry) -> None:
         """Changes the entry in place. One from a rejects file is not masked a second time."""
@@ -39,14 +52,14 @@ class Anonymizer:
         if self._rules:
             self._rules.apply(entry)
         if entry.masked_by:
-            refuse_placeholders(entry, self._schema)
+            _refuse_placeholders(entry, self._schema)
         elif self.masker:
             self.masker.apply(entry)
 
     def showable(self, record: JsonObject) -> JsonObject:
         """A copy of an input record that is safe to show or save."""
         if self.mask:
-            return withheld(record, self._schema)
+            return _withheld(record, self._schema)
         if not self._rules or type(data := record.get("data")) is not dict:
             return record
         shown = deepcopy(data)
@@ -61,3 +74,30 @@ class Anonymizer:
                 else:
                     shown[name] = bodies[0] if bodies else []
         return record | {"data": shown}
+
+
+def _withheld(record: JsonObject, schema: Schema) -> JsonObject:
+    """A record with a placeholder for its data, to show in errors, examples and rejects.
+
+    The mask cannot be applied to it: it names the fields that are written, not the input's.
+    """
+    name = subject_of(record)
+    data = {name: WITHHELD} if name in schema.models else WITHHELD
+    kept = {key: record[key] for key in ("stream", "emitted_at") if key in record}
+    return kept | {"data": data, "withheld": True}
+
+
+def _refuse_placeholders(entry: Entry, schema: Schema) -> None:
+    """Marks a replayed entry as invalid if it would write a placeholder to the graph."""
+    if model := schema.models.get(entry.model):
+        for row in entry.body.values() if entry.operation else [entry.body]:
+            for name in _withheld_fields(schema, model, row):
+                entry.fault = f"The mask withheld the value of {name}. {COPY_AGAIN}"
+
+
+def _withheld_fields(schema: Schema, model: Model, row: Any) -> Iterator[str]:
+    for name, value in row.items() if type(row) is dict else ():
+        if value == WITHHELD and (name in model.fields or name in model.references):
+            yield f"{model.name}.{name}"
+        elif name in model.references:
+            yield from _withheld_fields(schema, schema.models[model.references[name].model], value)

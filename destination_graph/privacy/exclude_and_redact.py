@@ -22,7 +22,8 @@ class FieldRules:
         self._models = schema.models
         self._excluded = config.excluded_fields(schema)
         self._redacted = config.redacted_fields(schema)
-        self._originals: dict[bytes, bytes] = {}
+        self.redacted_keys: dict[bytes, bytes] = {}
+        """The digest of each key value that redaction has made, with that of its original."""
         self._near_misses = defaultdict[str, dict[str, str]](dict)
         for name, fields in self._excluded.items():
             model = schema.model(name, ConfigError)
@@ -33,10 +34,6 @@ class FieldRules:
             _check_redaction(schema.model(name, ConfigError), fields)
         if config.redact_fields_map:
             self._redactor = Redactor(config.redact_custom_regex, config.redact_custom_replace)
-
-    @property
-    def has_redacted_keys(self) -> bool:
-        return bool(self._originals)
 
     def apply(self, entry: Entry) -> None:
         model, body = self._models.get(entry.model), entry.body
@@ -100,7 +97,7 @@ class FieldRules:
         redacted = self._redactor.redact(literals.shown(value))
         if name in model.key and redacted != value:
             became, was = _digest([model.name, name, redacted]), _digest(value)
-            if self._originals.setdefault(became, was) != was:
+            if self.redacted_keys.setdefault(became, was) != was:
                 raise ConfigError(
                     f"Redaction gives two values of the key field {model.name}.{name} the same "
                     "text, so their rows would merge. Take it out of redact_fields_map, and make "

@@ -98,7 +98,7 @@ class Mirror(Policy):
     def _choose_models(self) -> set[str]:
         written, summary = self.pruner.models, self._source.summary
         whole, _ = self._models_read_whole()
-        if summary and summary.graph == self._graph.instance:
+        if self._source.is_destination:
             raise CannotPrune("the source is this very graph")
         if not self._is_transformed:
             return whole

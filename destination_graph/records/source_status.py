@@ -8,7 +8,7 @@ import msgspec
 from destination_graph.config import DestinationConfig
 from destination_graph.records.streams import Streams
 from graph_core.airbyte import messages
-from graph_core.airbyte.messages import ReadSummary
+from graph_core.dialects.interface import Graph
 from graph_core.exact_json import JsonObject
 
 UNDER_AIRBYTE = (
@@ -20,13 +20,15 @@ UNDER_AIRBYTE = (
 class SourceStatus:
     """What the source's messages have said so far. Commits and pruning depend on it."""
 
-    def __init__(self, config: DestinationConfig, streams: Streams) -> None:
-        self.summary: ReadSummary | None = None
+    def __init__(self, config: DestinationConfig, streams: Streams, graph: Graph) -> None:
+        self.summary: messages.ReadSummary | None = None
         """Only our own source gives one."""
         self.error: str | None = None
         """The first error that the source reported, or that records were lost on the way."""
         self.records = 0
-        self._config, self.streams = config, streams
+        self.is_destination = False
+        """Whether the source reads the very graph that is written."""
+        self._config, self.streams, self._graph = config, streams, graph
         self._succeeded = False
         self._complete: set[str] = set()
         self.source_config: JsonObject = {}
@@ -45,7 +47,8 @@ class SourceStatus:
             self._has_state |= not _is_blank(message["state"])
         match message:
             case {"type": "STATE", "read": {"graph": str()} as summary}:
-                self.summary = msgspec.convert(summary, ReadSummary)
+                self.summary = msgspec.convert(summary, messages.ReadSummary)
+                self.is_destination = self.summary.graph == self._graph.instance
                 if self.is_under_platform and not self.error and (lost := self.lost_records):
                     self.error = (
                         f"{lost}. Airbyte drops a record that it cannot parse, such as one with a "

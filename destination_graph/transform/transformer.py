@@ -1,5 +1,6 @@
 """Applies the user's JSONata expression to records, and reads its results as entries."""
 
+import logging
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from graph_core.model.schema import IS_PHANTOM, ORIGIN, Schema
 
 if TYPE_CHECKING:
     from destination_graph.transform.expression import Expression
+
+log = logging.getLogger(__name__)
 
 
 def check_transform(config: DestinationConfig, streams: Collection[str]) -> bool:
@@ -60,6 +63,10 @@ class Transformer:
             f"the expression made nothing of any record, out of {self._records_transformed:,}. "
             "Its paths must start with `data.`, as in `data.vcs_User`"
         )
+
+    def warn_if_it_made_nothing(self) -> None:
+        if self.made_nothing:
+            log.warning("Nothing was copied, because %s.", self.made_nothing)
 
     def applies_to(self, message: JsonObject) -> bool:
         is_transformed = message["record"]["stream"] in self.streams

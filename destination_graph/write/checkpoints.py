@@ -26,7 +26,8 @@ class Checkpoints:
         self._at_the_end: dict[bytes, JsonObject] = {}
 
     def add(self, state: JsonObject) -> None:
-        if self._writer.is_dry_run:
+        """Takes any message but a record, and ignores all that are not states to resume from."""
+        if self._writer.is_dry_run or not messages.is_checkpoint(state):
             return
         if self._source.error:
             return  # After an error, Faros's sources checkpoint past the rows that they have lost.
@@ -46,7 +47,7 @@ class Checkpoints:
     def _on_stored(self, state: JsonObject) -> None:
         """Called in order, on another thread, once the batches before the state are done."""
         self._after_orphans[_stream_of(state)] = state
-        if not self._writer.has_orphans:
+        if self._writer.plain.orphans.is_empty:
             self._confirm(self._after_orphans)
             self._after_orphans.clear()
 

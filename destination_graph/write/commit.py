@@ -9,11 +9,10 @@ from destination_graph.rejects import Rejects
 from graph_core.airbyte.progress import OnProgress, Progress
 from graph_core.dialects.interface import Graph, Refusal, Staged
 from graph_core.errors import GraphferryError
-from graph_core.model.rows import Row
 
 
 class Commit:
-    """Ends a run's writes, and hides from the other steps whether the graph is staged."""
+    """Ends a run's writes, and holds back its counts while a staged graph has stored nothing."""
 
     def __init__(
         self, graph: Graph, source: SourceStatus, rejects: Rejects, report: OnProgress
@@ -23,11 +22,6 @@ class Commit:
         self.is_staged = isinstance(graph, Staged)
         self.report = self._held.append if self.is_staged else report
         """Takes the counts of writes and deletions. A staged graph's wait for its commit."""
-
-    def rehearse(self, row: Row) -> None:
-        """In a dry run, lets a staged graph validate a row. With no commit, it stores nothing."""
-        if self.is_staged:
-            self._graph.write(self._graph.schema.models[row.model], [row])
 
     def refusals(self) -> Iterator[Refusal]:
         """The rows that a staged graph has accepted, but refuses now that all are known."""

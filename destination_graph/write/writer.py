@@ -34,11 +34,13 @@ class Writer:
         self, config: DestinationConfig, graph: Graph, source: SourceStatus, output: messages.Output
     ) -> None:
         size = config.edition_configs.batch_size
+        self.rows = RowParser(graph.schema, drop_unknown=config.unknown_fields == "drop")
         self.rejects = Rejects(config, graph.schema, output)
         self.commit = Commit(graph, source, self.rejects, output.report)
         self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
         self.plain = PlainTableWriter(graph, self.rejects, self.commit.report, size)
-        self.is_dry_run, self._graph = config.dry_run, graph
+        self.is_dry_run = config.dry_run
+        self._graph, self._source, self._output = graph, source, output
         self._max_delete = 1 if config.max_delete is None else config.max_delete
         self._postponed, self._deferred = DeferredEntries(), DeferredEntries()
         self._started_models: set[str] = set()
@@ -48,13 +50,10 @@ class Writer:
         """Whether something that has been added will not be stored before the input ends."""
         return self.commit.is_staged or not (self._postponed.is_empty and self._deferred.is_empty)
 
-    @property
-    def has_orphans(self) -> bool:
-        """Whether finished batches have left rows that still wait, as for their parents."""
-        return not self.plain.orphans.is_empty
-
     def add(self, operation: Operation, entry: Entry, size: int, *, postpone: bool) -> None:
         """Takes the next operation. After one is postponed, all are, to keep their order."""
+        if self._source.is_destination:  # Its ids are ours, and it must not read our writes back.
+            entry.has_foreign_id, postpone = False, True
         if (at := operations.deferred_until(entry)) is not None:
             self._deferred.add(entry, at)
         elif postpone or not self._postponed.is_empty:
@@ -71,6 +70,15 @@ class Writer:
         """Applies the first deferred deletion and all that follows it, and stores every row."""
         self._replay(dropwhile(_is_no_deletion, self._deferred))
         self.flush()
+
+    def report_omissions(self) -> None:
+        """Reports the values that were dropped, and the rows that were skipped."""
+        if dropped := self.rows.dropped:
+            self._output.report(Progress(dropped_fields=dropped))
+            listed = ", ".join(f"{name} ({count})" for name, count in sorted(dropped.items()))
+            log.info("Dropped the values of unknown fields: %s.", listed)
+        if self.rejects.count and self.rejects.file:
+            log.warning("Skipped %d rows, saved in %s.", self.rejects.count, self.rejects.file.path)
 
     def _replay(self, entries: Iterable[Sized]) -> None:
         # Unknown fields were refused, or counted, when the entries came.
@@ -102,9 +110,9 @@ class Writer:
 
     def _start_model(self, model: str) -> None:
         """When a new model starts, retries the rows that lacked a parent."""
-        if self._graph.schema.models[model].foreign_keys or self.has_orphans:
+        orphans = self.plain.orphans
+        if self._graph.schema.models[model].foreign_keys or not orphans.is_empty:
             self.batches.finish()
-            orphans = self.plain.orphans
             if orphans.awaited <= self._started_models and not orphans.has_blocked:
                 self.plain.release(may_wait=True)
         self._started_models.add(model)

@@ -2,13 +2,8 @@
 
 from typing import Any
 
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import (
-    FUNCTIONS,
-    JException,
-    Jsonata,
-    RefusedError,
-)
+from destination_graph.transform.jsonata_patches import engine, limits
+from destination_graph.transform.jsonata_patches.engine import JException, Jsonata, RefusedError
 from destination_graph.transform.jsonata_patches.evaluation import result_of
 from destination_graph.transform.jsonata_patches.regexes import Regex
 from destination_graph.transform.jsonata_patches.values import to_engine
@@ -33,12 +28,11 @@ class Expression:
         except (RecursionError, TimeoutError, GraphferryError):
             raise ConfigError("The JSONata expression is too long or too deeply nested.") from None
         except (RuntimeError, TypeError, ValueError) as error:
-            raise ConfigError(
-                f"The JSONata expression is invalid{self._at(error)}: {error}"
-            ) from None
+            at = self._at(error)
+            raise ConfigError(f"The JSONata expression is invalid{at}: {error}") from None
         finally:
             limits.stop()
-        for name, function in FUNCTIONS.items():
+        for name, function in engine.FUNCTIONS.items():
             self._engine.register_function(name, function)
         self._engine.set_validate_input(False)
         self._engine.set_output_convert_nulls(False)

@@ -5,19 +5,13 @@ The patches act only between `limits.start` and `limits.stop`, and only in that 
 Where jsonata-js itself gives nonsense, such as a date in another month, the call is refused.
 """
 
+# ruff: noqa: E402, F401 (the modules are imported for their effects, after the limit is read)
+
 import sys
 
 _earlier_limit = sys.getrecursionlimit()
 
-from destination_graph.transform.jsonata_patches import (  # noqa: E402, F401
-    collections,
-    evaluation,
-    number_pictures,
-    numbers,
-    syntax,
-    text,
-    times,
-)
+from . import collections, evaluation, number_pictures, numbers, syntax, text, times
 
 # Importing jsonata-python sets the whole process's limit, even if that lowers it.
 sys.setrecursionlimit(max(_earlier_limit, sys.getrecursionlimit()))

@@ -3,28 +3,12 @@
 from collections import deque
 from typing import Any
 
-from jsonata.functions import Functions
-from jsonata.jexception import JException
-from jsonata.utils import Utils
+from jsonata import Functions, JException, Utils
 
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import (
-    NULL,
-    builtin,
-    call,
-    corrects,
-    sequence,
-)
-from destination_graph.transform.jsonata_patches.numbers import shown
-from destination_graph.transform.jsonata_patches.values import (
-    identity,
-    in_js_order,
-    is_number,
-    is_truthy,
-    rank,
-    rebuilt,
-    unwrapped,
-)
+from . import limits
+from .engine import NULL, builtin, call, corrects, sequence
+from .numbers import shown
+from .values import identity, in_js_order, is_number, is_truthy, rank, rebuilt, unwrapped
 
 
 @builtin("sort")
@@ -48,14 +32,12 @@ def _merge_sort(items: list[Any], comes_later: Any) -> list[Any]:
     if len(items) <= 1:
         return items
     middle = len(items) // 2
-    left, right = (
-        deque(_merge_sort(half, comes_later)) for half in (items[:middle], items[middle:])
-    )
+    left = deque(_merge_sort(items[:middle], comes_later))
+    right = deque(_merge_sort(items[middle:], comes_later))
     merged = []
     while left and right:
-        merged.append(
-            (right if is_truthy(call(comes_later, left[0], right[0])) else left).popleft()
-        )
+        earlier = right if is_truthy(call(comes_later, left[0], right[0])) else left
+        merged.append(earlier.popleft())
     return [*merged, *left, *right]
 
 

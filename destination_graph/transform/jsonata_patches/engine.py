@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from jsonata.jexception import JException as JException
-from jsonata.jsonata import Jsonata as Jsonata
-from jsonata.utils import Utils
+from jsonata import JException as JException
+from jsonata import Jsonata as Jsonata
+from jsonata import Utils
 
 # The engine's None is JavaScript's undefined.
 NULL = Utils.NULL_VALUE

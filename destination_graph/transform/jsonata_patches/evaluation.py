@@ -4,31 +4,13 @@ import math
 import operator
 from typing import Any
 
-from jsonata.functions import Functions
-from jsonata.jexception import JException
-from jsonata.jsonata import Jsonata
-from jsonata.signature import Signature
-from jsonata.utils import Utils
+from jsonata import Functions, JException, Jsonata, Signature, Utils
 
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.collections import clone
-from destination_graph.transform.jsonata_patches.engine import (
-    NULL,
-    Builtin,
-    RefusedError,
-    call,
-    corrects,
-    sequence,
-)
-from destination_graph.transform.jsonata_patches.numbers import whole_if_so
-from destination_graph.transform.jsonata_patches.values import (
-    Exact,
-    from_engine,
-    identity,
-    in_js_order,
-    is_number,
-    rank,
-)
+from . import limits
+from .collections import clone
+from .engine import NULL, Builtin, RefusedError, call, corrects, sequence
+from .numbers import whole_if_so
+from .values import Exact, from_engine, identity, in_js_order, is_number, rank
 
 _GROUPED_EMPTY = "empty lists that were grouped"  # No variable can have such a name.
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

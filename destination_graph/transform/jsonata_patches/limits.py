@@ -11,10 +11,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from destination_graph.transform.jsonata_patches.engine import RefusedError, this_thread
 from graph_core import exact_json
 from graph_core.airbyte.messages import MAX_LINE_BYTES
 from graph_core.errors import GraphferryError
+
+from .engine import RefusedError, this_thread
 
 MAX_SEQUENCE_ITEMS = 1_000_000
 MAX_CHARACTERS = MAX_LINE_BYTES

@@ -5,16 +5,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from jsonata.datetimeutils import DateTimeUtils
+from jsonata import DateTimeUtils
 
-from destination_graph.transform.jsonata_patches.engine import RefusedError, builtin, corrects
-from destination_graph.transform.jsonata_patches.numbers import (
-    calculate,
-    floor,
-    round_half_even,
-    to_int,
-)
-from destination_graph.transform.jsonata_patches.values import digits_of
+from .engine import RefusedError, builtin, corrects
+from .numbers import calculate, floor, round_half_even, to_int
+from .values import digits_of
 
 MAX_PICTURE_CHARACTERS = 1000
 _SYMBOLS = {

@@ -12,13 +12,10 @@ from decimal import MAX_PREC, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from functools import reduce
 from typing import Any
 
-from jsonata.functions import Functions
-from jsonata.jexception import JException
-from jsonata.jsonata import Jsonata
-from jsonata.utils import Utils
+from jsonata import Functions, JException, Jsonata, Utils
 
-from destination_graph.transform.jsonata_patches.engine import RefusedError, builtin, corrects
-from destination_graph.transform.jsonata_patches.values import Exact, digits_of, is_number, rank
+from .engine import RefusedError, builtin, corrects
+from .values import Exact, digits_of, is_number, rank
 
 UNROUNDED = Context(prec=MAX_PREC)
 _AS_SHOWN = Context(prec=15, rounding=ROUND_HALF_UP)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import regex
 
 from destination_graph import regex_limits
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import NULL, Builtin, RefusedError
-from destination_graph.transform.jsonata_patches.text import string
-from destination_graph.transform.jsonata_patches.values import from_units, to_units
+
+from . import limits
+from .engine import NULL, Builtin, RefusedError
+from .text import string
+from .values import from_units, to_units
 
 _WORD, _LINE_END = "0-9A-Z_a-z", r"\n\r\u2028\u2029"
 _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
@@ -126,10 +127,8 @@ class _Translation:
             return _Piece(anchors[token], may_be_empty=True, may_repeat=False)
         if token == "." or token in _SETS:
             return _Piece(_SETS.get(token, f"[^{_LINE_END}]"))
-        character = _character(token)
-        return _Piece(
-            _escaped(character.translate(_capitals() if self._flags.case_insensitive else {}))
-        )
+        capitals = _capitals() if self._flags.case_insensitive else {}
+        return _Piece(_escaped(_character(token).translate(capitals)))
 
     def _group(self, opening: str) -> _Piece:
         is_lookbehind, number = opening in ("(?<=", "(?<!"), len(self.names) + 1

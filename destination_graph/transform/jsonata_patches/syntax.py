@@ -5,13 +5,11 @@ from decimal import Decimal
 from typing import Any
 
 import regex
-from jsonata.jexception import JException
-from jsonata.parser import Parser
-from jsonata.tokenizer import Tokenizer
+from jsonata import JException, Parser, Tokenizer
 
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import corrects
-from destination_graph.transform.jsonata_patches.numbers import from_digits, negated
+from . import limits
+from .engine import corrects
+from .numbers import from_digits, negated
 
 _BLANKS = re.compile(r"(?:[ \t\n\r\v]+|/\*.*?\*/)*+", re.DOTALL)
 
@@ -27,9 +25,8 @@ def _token(own: Any, tokenizer: Any, is_infix: bool) -> Any:
     try:
         token = own(tokenizer, is_infix)
     except regex.error as error:
-        raise JException(
-            "D3137", start + 1, f"in a regular expression, {vars(error)['msg']}"
-        ) from None
+        reason = f"in a regular expression, {vars(error)['msg']}"
+        raise JException("D3137", start + 1, reason) from None
     except JException as error:
         is_escape = error.error == "S0301" and error.current  # It has the wrong code.
         raise (JException("S0103", error.location, error.current) if is_escape else error) from None
@@ -74,7 +71,6 @@ def _bounded_copy(own: Any, node: Any) -> Any:
     limits.check()  # Each `??` copies all that is to its left.
     if node.type == "regex":  # jsonata-js loses it in that copy, and may then never end.
         advice = "bind that side to a variable first, as in ($v := …; $v ?? …)"
-        raise JException(
-            "D3137", node.position, f"a regular expression is to the left of ?? or ?:, so {advice}"
-        )
+        reason = f"a regular expression is to the left of ?? or ?:, so {advice}"
+        raise JException("D3137", node.position, reason)
     return own(node)

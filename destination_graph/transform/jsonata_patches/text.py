@@ -8,29 +8,12 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
-from jsonata.functions import Functions
-from jsonata.jexception import JException
-from jsonata.jsonata import Jsonata
-from jsonata.utils import Utils
+from jsonata import Functions, JException, Jsonata, Utils
 
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import (
-    NULL,
-    RefusedError,
-    builtin,
-    call,
-    corrects,
-    sequence,
-)
-from destination_graph.transform.jsonata_patches.numbers import number_text
-from destination_graph.transform.jsonata_patches.values import (
-    from_units,
-    in_js_order,
-    is_number,
-    joined,
-    to_units,
-    unwrapped,
-)
+from . import limits
+from .engine import NULL, RefusedError, builtin, call, corrects, sequence
+from .numbers import number_text
+from .values import from_units, in_js_order, is_number, joined, to_units, unwrapped
 
 Match = dict[str, Any]
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -191,10 +174,8 @@ def _split(text: str, separator: Any, limit: Any) -> list[str]:
         most = most if limit is None else min(int(limit), most)
         pieces = (text.split(separator, most) if separator else list(to_units(text[:most])))[:most]
     else:
-        between = (piece for piece, _ in _cut(text, separator, limit))
-        pieces = [
-            from_units(p) for n, p in enumerate(islice(between, most)) if limit is None or n < limit
-        ]
+        between = islice((piece for piece, _ in _cut(text, separator, limit)), most)
+        pieces = [from_units(p) for n, p in enumerate(between) if limit is None or n < limit]
     Utils.check_sequence_length(len(pieces))
     return pieces
 
@@ -241,8 +222,7 @@ def _expanded(template: str, match: Match) -> Iterator[str]:
         if place % 2 == 0 or piece == "$":
             yield piece
         else:
-            number, rest = (
-                (int(piece), "") if int(piece) < len(groups) else (int(piece[0]), piece[1:])
-            )
+            digits = piece if int(piece) < len(groups) else piece[0]
+            number, rest = int(digits), piece[len(digits) :]
             yield (number < len(groups) and groups[number]) or ""
             yield rest

@@ -6,17 +6,13 @@ from functools import lru_cache
 from typing import Any
 
 import regex
-from jsonata.datetimeutils import DateTimeUtils
-from jsonata.jexception import JException
-from jsonata.jsonata import Jsonata
+from jsonata import DateTimeUtils, JException, Jsonata
 
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import RefusedError, builtin
-from destination_graph.transform.jsonata_patches.number_pictures import (
-    MAX_PICTURE_CHARACTERS,
-    check_picture,
-)
 from graph_core.model.values import EPOCH
+
+from . import limits
+from .engine import RefusedError, builtin
+from .number_pictures import MAX_PICTURE_CHARACTERS, check_picture
 
 _ISO_PICTURE = "[Y0001]-[M01]-[D01]T[H01]:[m01]:[s01].[f001][Z01:01t]"
 _ISO = re.compile(

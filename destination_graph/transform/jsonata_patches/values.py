@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from typing import Any, Self
 
-from destination_graph.transform.jsonata_patches import limits
-from destination_graph.transform.jsonata_patches.engine import NULL, RefusedError
+from . import limits
+from .engine import NULL, RefusedError
 
 _INDEX = re.compile("0|[1-9][0-9]{0,9}")
 

@@ -5,17 +5,8 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from airbyte_cdk import Destination
-from airbyte_cdk.models import (
-    AirbyteConnectionStatus,
-    AirbyteMessage,
-    AirbyteMessageSerializer,
-    ConfiguredAirbyteCatalog,
-    ConfiguredAirbyteCatalogSerializer,
-    ConnectorSpecification,
-    ConnectorSpecificationSerializer,
-    Type,
-)
+from airbyte_cdk import Destination, models
+from airbyte_cdk.models import AirbyteConnectionStatus, AirbyteMessage, AirbyteMessageSerializer
 
 from destination_graph import destination
 from destination_graph.config import DestinationConfig
@@ -29,8 +20,8 @@ from graph_core.exact_json import JsonObject
 class DestinationGraph(OwnConfig, Destination):
     """Answers `spec` and `check`, and serves hosts that load a destination as a class."""
 
-    def spec(self, logger: logging.Logger) -> ConnectorSpecification:
-        return ConnectorSpecificationSerializer.load(destination.spec())
+    def spec(self, logger: logging.Logger) -> models.ConnectorSpecification:
+        return models.ConnectorSpecificationSerializer.load(destination.spec())
 
     def check(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteConnectionStatus:
         return connection_status(lambda: destination.check(DestinationConfig.parse(config)))
@@ -38,16 +29,14 @@ class DestinationGraph(OwnConfig, Destination):
     def write(
         self,
         config: Mapping[str, Any],
-        configured_catalog: ConfiguredAirbyteCatalog,
+        configured_catalog: models.ConfiguredAirbyteCatalog,
         input_messages: Iterable[AirbyteMessage],
     ) -> Iterator[AirbyteMessage]:
         """Writes the messages in the host's own process. Its states are given only at the end."""
-        catalog = ConfiguredAirbyteCatalogSerializer.dump(configured_catalog)
+        catalog = models.ConfiguredAirbyteCatalogSerializer.dump(configured_catalog)
         lines = (exact_json.encode(_as_object(message)) for message in input_messages)
-        output = io.BytesIO()
-        code = destination.write(
-            DestinationConfig.parse(config), catalog, enumerate(lines, 1), messages.Output(output)
-        )
+        settings, output = DestinationConfig.parse(config), io.BytesIO()
+        code = destination.write(settings, catalog, enumerate(lines, 1), messages.Output(output))
         for line in output.getvalue().splitlines():
             yield AirbyteMessageSerializer.load(messages.parse(line))
         if code:
@@ -67,9 +56,9 @@ def launch(args: list[str]) -> int:
     parsed = connector.parse_args(args or ["--help"])
     # The CDK's own `run` would check the config against the spec, and quote values in its errors.
     if parsed.command == "spec":
-        message = AirbyteMessage(Type.SPEC, spec=connector.spec(logger))
+        message = AirbyteMessage(models.Type.SPEC, spec=connector.spec(logger))
     else:
         status = connector.check(logger, connector.read_config(parsed.config))
-        message = AirbyteMessage(Type.CONNECTION_STATUS, connectionStatus=status)
+        message = AirbyteMessage(models.Type.CONNECTION_STATUS, connectionStatus=status)
     print(exact_json.encode(AirbyteMessageSerializer.dump(message)).decode())
     return 0

@@ -4,14 +4,7 @@ from collections import defaultdict
 from typing import Annotated, Any, Literal, Self
 
 import regex
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    WithJsonSchema,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from destination_graph.regex_limits import compiled
 from graph_core import exact_json
@@ -59,15 +52,13 @@ def _fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict
     for name, fields in given.items():
         model, _, operation = name.rpartition("__")
         by_model[model if operation in OPERATIONS else name].update(fields)
-    for heir in schema.models.values():
-        for name in by_model.keys() & heir.inherits:
-            by_model[heir.name] |= by_model[name]
+    for child in schema.models.values():
+        for name in by_model.keys() & child.inherits:
+            by_model[child.name] |= by_model[name]
     return by_model
 
 
-class Edition(Endpoint):
-    model_config = ConfigDict(title="Graph")
-
+class Edition(Endpoint, title="Graph"):
     cloud_graphql_upsert_batch_size: int = Field(1000, ge=0, le=100_000, title="Batch size")
     """The most rows in one request. 0 sends them one at a time."""
     community_graphql_batch_size: int = Field(1000, ge=0, le=100_000, title="Hasura batch size")
@@ -85,16 +76,12 @@ class Edition(Endpoint):
 
     @property
     def batch_size(self) -> int:
-        sizes = {
-            "cloud": self.cloud_graphql_upsert_batch_size,
-            "community": self.community_graphql_batch_size,
-        }
-        return sizes[self.edition] or 1
+        if self.edition == "cloud":
+            return self.cloud_graphql_upsert_batch_size or 1
+        return self.community_graphql_batch_size or 1
 
 
-class DestinationConfig(Config):
-    model_config = ConfigDict(title="Destination")
-
+class DestinationConfig(Config, title="Destination"):
     edition_configs: Edition = Field(title="Graph")
     """The graph to write to."""
     origin: Name | None = None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, cast
 
+from graph_core.model.key_folding import fold
 from graph_core.model.schema import Field
 from graph_core.model.values import key_converter
 
@@ -31,6 +32,20 @@ class Pseudonyms:
     def __init__(self, key: str) -> None:
         self._key = key.encode()
 
+    def mask(self, kind: str, key: Field | None) -> Mask:
+        """Makes the mask `hash`, `email` or `name`, which takes lists item by item and keeps nulls.
+
+        With `key`, values that this field takes for equal (`Bob`, `bob`) get the same pseudonym.
+        """
+        pseudonym = getattr(self, kind)
+
+        def each(value: Any) -> Any:
+            if type(value) is list:
+                return [each(item) for item in value]
+            return None if value is None else pseudonym(fold(key, value) if key else value)
+
+        return each
+
     def hash(self, value: Any) -> str:
         return self._digest(value)[:_KEY_BYTES].hex()
 
@@ -46,17 +61,6 @@ class Pseudonyms:
         # The first byte tells the text "1" from the number 1.
         data = b"t" + value.encode() if type(value) is str else b"j" + canonical_json(value)
         return hmac.digest(self._key, data, "sha256")
-
-
-def itemwise(mask: Mask) -> Mask:
-    """Applies a mask to each item of a list, and leaves nulls as they are."""
-
-    def each(value: Any) -> Any:
-        if type(value) is list:
-            return [each(item) for item in value]
-        return None if value is None else mask(value)
-
-    return each
 
 
 def keep(value: Any) -> Any:
@@ -104,14 +108,12 @@ def masked(value: Any, rules: Sequence[Rule], outer: Mask = keep) -> Any:
         # A path that names a member passes through a list, with or without `[]`.
         inner = [Rule(r.path[1:], r.mask) if r.path[0] is Every.ITEM else r for r in deeper]
         return [masked(item, inner, mask) for item in value]
-    return {
-        name: masked(
-            member,
-            [Rule(r.path[1:], r.mask) for r in deeper if r.path[0] in (name, Every.MEMBER)],
-            mask,
-        )
-        for name, member in value.items()
-    }
+    return {name: masked(member, _within(name, deeper), mask) for name, member in value.items()}
+
+
+def _within(name: str, rules: Sequence[Rule]) -> list[Rule]:
+    """The rules that lead into an object's member, with the rest of their paths."""
+    return [Rule(r.path[1:], r.mask) for r in rules if r.path[0] in (name, Every.MEMBER)]
 
 
 def _past_items(rule: Rule) -> Rule:

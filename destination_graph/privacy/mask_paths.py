@@ -21,12 +21,8 @@ class PathCheck:
         self._missed: dict[tuple[Column, Path], None] = {}
         for column, paths in listing.items():
             for path, listed in paths.items():
-                names_a_member = set(path) - {Every.ITEM}
-                if (
-                    names_a_member
-                    and not listed.is_optional
-                    and rule_name(column, path) not in found
-                ):
+                is_required = set(path) - {Every.ITEM} and not listed.is_optional
+                if is_required and rule_name(column, path) not in found:
                     self._sought[column].add(path)
 
     @property

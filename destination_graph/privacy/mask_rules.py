@@ -7,28 +7,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from destination_graph.config import DestinationConfig
-from destination_graph.privacy.mask_functions import (
-    Every,
-    Mask,
-    Path,
-    Pseudonyms,
-    Rule,
-    itemwise,
-    keep,
-)
+from destination_graph.privacy.mask_functions import Every, Mask, Path, Pseudonyms, Rule, keep
 from destination_graph.privacy.mask_paths import PathCheck
-from destination_graph.privacy.mask_syntax import (
-    Column,
-    foreign_key_columns,
-    inherited_columns,
-    listing_of,
-)
+from destination_graph.privacy.mask_syntax import folded_keys, foreign_key_columns, listing_of
 from destination_graph.privacy.pii_patterns import Redactor
 from graph_core import exact_json
 from graph_core.config import yaml_text
 from graph_core.config.yaml_text import Node
 from graph_core.errors import ConfigError, suggestion
-from graph_core.model.key_folding import fold
 from graph_core.model.schema import ORIGIN, Field, Model, Schema
 
 _FOR_KEYS = ("hash", "email", "keep")
@@ -57,7 +43,7 @@ class MaskFile:
         """Changes with the key and the rules, but not with comments or layout."""
         redacted = config.redacted_fields(schema)
         self._joined = {parent for _, parent in foreign_key_columns(schema)}
-        self._folded = _folded_keys(schema)
+        self._folded = folded_keys(schema)
         self.listing = listing_of(documents, schema)
         self.paths = PathCheck(self.listing, config.mask_paths_found)
         for (model, name), paths in self.listing.items():
@@ -132,22 +118,7 @@ class MaskFile:
             raise node.error(f"`{kind}` gives text, and {what} is of type {field.type}.{others}")
         if kind == "redact":
             return self._redactor.redact
-        pseudonym = getattr(self._pseudonyms, kind)
-        if key := self._folded.get((model.name, name)):
-            return itemwise(lambda value: pseudonym(fold(key, value)))
-        return itemwise(pseudonym)
-
-
-def _folded_keys(schema: Schema) -> dict[Column, Field]:
-    """The columns compared loosely (`Bob` names the row `bob`), each with the key that says how."""
-    pairs = [*foreign_key_columns(schema), *inherited_columns(schema)]
-    keys = {(m.name, name) for m in schema.models.values() for name in m.key}
-    keys |= {parent for _, parent in foreign_key_columns(schema)}
-    fields = {(model, name): schema.models[model].fields.get(name) for model, name in keys}
-    folded = {column: field for column, field in fields.items() if field and field.folding}
-    while more := {own: folded[far] for own, far in pairs if far in folded and own not in folded}:
-        folded |= more
-    return folded
+        return self._pseudonyms.mask(kind, self._folded.get((model.name, name)))
 
 
 def _check_field(model: Model, name: str, node: Node) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from destination_graph.privacy.mask_functions import Every, Path, rule_name
 from graph_core.config.yaml_text import MAX_DEPTH, Node
 from graph_core.errors import suggestion
-from graph_core.model.schema import Schema
+from graph_core.model.schema import Field, Schema
 
 _KINDS = ("hash", "email", "name", "redact", "null", "keep")
 _STEP = re.compile(r'\.(?:"([^"]*)"|([^.\[\]"?]+))|\[\*?\]')
@@ -88,11 +88,21 @@ def inherited_columns(schema: Schema) -> Iterator[tuple[Column, Column]]:
     """Each column that a table inherits, with the column in which GraphQL shows it too."""
     for model in schema.models.values():
         for ancestor in filter(None, map(schema.models.get, model.inherits)):
-            yield from (
-                ((model.name, name), (ancestor.name, name))
-                for name in ancestor.fields
-                if name in model.fields
-            )
+            for name in ancestor.fields:
+                if name in model.fields:
+                    yield (model.name, name), (ancestor.name, name)
+
+
+def folded_keys(schema: Schema) -> dict[Column, Field]:
+    """The columns compared loosely (`Bob` names the row `bob`), each with the key that says how."""
+    pairs = [*foreign_key_columns(schema), *inherited_columns(schema)]
+    keys = {(m.name, name) for m in schema.models.values() for name in m.key}
+    keys |= {parent for _, parent in foreign_key_columns(schema)}
+    fields = {(model, name): schema.models[model].fields.get(name) for model, name in keys}
+    folded = {column: field for column, field in fields.items() if field and field.folding}
+    while more := {own: folded[far] for own, far in pairs if far in folded and own not in folded}:
+        folded |= more
+    return folded
 
 
 def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
@@ -100,10 +110,8 @@ def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
         return {p: it.kind for p, it in listing.get(column, {}).items() if it.kind != "keep"}
 
     pairs = list(foreign_key_columns(schema))
-    followed = [*inherited_columns(schema), *pairs]
-    while more := {
-        own: listing[far] for own, far in followed if far in listing and own not in listing
-    }:
+    ties = [*inherited_columns(schema), *pairs]
+    while more := {own: listing[far] for own, far in ties if far in listing and own not in listing}:
         listing |= more
     for child, parent in pairs:
         if changes(child) in ({(): "null"}, {(): "constant"}):

@@ -24,6 +24,7 @@ create table known (digest blob primary key, is_original) without rowid;
 create table holders (key blob, field text, primary key (key, field)) without rowid;
 """
 _NOTE = "insert into known values (?, ?) on conflict do update set is_original = is_original and ?2"
+_NOTE_HOLDER = "insert or ignore into holders values (?, ?)"
 
 
 def describe_unmasked(rows: int, fields: Counter[str]) -> str:
@@ -139,9 +140,7 @@ class UnmaskedValues:
     def _count(self, model: Model, row: JsonObject, fields: Collection[str]) -> None:
         for name in fields:
             key = exact_json.encode_sorted([model.name, *(row[part] for part in model.key)])
-            self._db.execute(
-                "insert or ignore into holders values (?, ?)", (key, f"{model.name}.{name}")
-            )
+            self._db.execute(_NOTE_HOLDER, (key, f"{model.name}.{name}"))
 
     def _count_targets(self, graph: Graph, model: Model, row: JsonObject) -> None:
         for reference in model.references.values():

@@ -57,8 +57,16 @@ class Mirror(Policy):
             raise GraphferryError(self._failure)
 
     def find_stale(self, *, skipped: int) -> None:
+        """Also refuses a misspelt kept origin, which would delete the rows that were to stay."""
         super().find_stale(skipped=skipped)
-        self._check_kept_origins()
+        kept = self._config.keep_origins
+        others = [origin for origin in self.pruner.origins if origin and origin not in kept]
+        for name in set(kept) - self.pruner.origins:
+            for part in (name, *name.split(",")):
+                if hint := suggestion(part.strip(), others):
+                    raise CannotPrune(
+                        f"no row has the origin {name}.{hint} Give --keep-origin once for each"
+                    )
 
     def check_limit(self) -> None:
         """Raises CannotPrune if over `max_delete` rows would go, or else 10% (at least 100)."""
@@ -119,14 +127,3 @@ class Mirror(Policy):
             )
         else:
             super()._after_deleting()
-
-    def _check_kept_origins(self) -> None:
-        """Refuses a misspelt kept origin, which would delete the very rows that were to stay."""
-        kept = self._config.keep_origins
-        others = [origin for origin in self.pruner.origins if origin and origin not in kept]
-        for name in set(kept) - self.pruner.origins:
-            for part in (name, *name.split(",")):
-                if hint := suggestion(part.strip(), others):
-                    raise CannotPrune(
-                        f"no row has the origin {name}.{hint} Give --keep-origin once for each"
-                    )

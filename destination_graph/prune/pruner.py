@@ -191,13 +191,12 @@ class Pruner:
 
     def _cut_links(self) -> None:
         """Breaks cycles among deletable rows, by clearing their references outside their keys."""
+        schema = self._schema
         for name, found in groupby(self.stale.links_among_deletable(), itemgetter(0)):
-            model = self._schema.models[name]
+            model = schema.models[name]
             links = ((key, link) for _, key, link in found if _can_be_cut(model, link))
             while page := list(islice(links, self._size)):
-                rows = [
-                    Row(name, key_of_token(self._schema, key), {link: None}) for key, link in page
-                ]
+                rows = [Row(name, key_of_token(schema, key), {link: None}) for key, link in page]
                 with suppress(RowError):  # The link is required. Its cycle may have another.
                     self._graph.write(model, rows)
                     self.stale.note_cut(page)

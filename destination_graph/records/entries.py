@@ -88,10 +88,10 @@ def entries_in(data: Any, models: Container[str] = ()) -> list[Entry]:
     return [Entry(model, operation, body) for body in bodies]
 
 
-def sole_entry(data: Any, models: Container[str] = ()) -> Entry | None:
+def sole_entry(data: Any) -> Entry | None:
     """The entry in data of any shape, or None unless it holds exactly one."""
     try:
-        entries = entries_in(data, models)
+        entries = entries_in(data)
     except RowError:
         return None
     return entries[0] if len(entries) == 1 else None

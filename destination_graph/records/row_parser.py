@@ -61,10 +61,7 @@ class RowParser:
         return Row(name, key, values, phantom)
 
     def key(self, name: str, given: Any) -> Key:
-        """Parses the key of a row that was read from a graph, and so is known to be valid."""
-        return self._reference(name, given)
-
-    def _reference(self, name: str, given: Any) -> Key:
+        """Parses a reference, or the key of a row that was read from a graph and so is valid."""
         shape = self._key_shapes.get(name) or self._new_shape(name, keys_only=True)
         if type(given) is not dict:
             raise ValueError(f"expected the key of a {name} as an object, found {kind_of(given)}")
@@ -122,9 +119,8 @@ class RowParser:
             self.dropped[f"{model.name}.{name}"] += 1
             return
         if name in model.back_references:
-            lack = (
-                f"it lists rows of {model.back_references[name]}, which need records of their own."
-            )
+            listed = model.back_references[name]
+            lack = f"it lists rows of {listed}, which need records of their own."
         elif name in model.fields or name in model.references:
             lack = f"a reference writes only a key, so this needs a {model.name} record of its own."
         else:
@@ -143,7 +139,7 @@ class RowParser:
                 f"{name} has no natural key in the destination, so it cannot be written."
             )
         converters = {
-            part: partial(self._reference, model.references[part].model)
+            part: partial(self.key, model.references[part].model)
             if part in model.references
             else (key_converter if part in model.key else converter)(model.fields[part])
             for part in (model.key if keys_only else {*model.data_names(), *model.key})

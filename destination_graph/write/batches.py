@@ -94,11 +94,7 @@ class Batches:
             self._retire(keep=len(self._running) - 1)
         batch, size, self._open, self._open_bytes = self._open, self._open_bytes, [], 0
         footprint = _Footprint(self._schema, batch)
-        earlier = [
-            running.stored
-            for running in self._running
-            if running.footprint.conflicts_with(footprint)
-        ]
+        earlier = [r.stored for r in self._running if r.footprint.conflicts_with(footprint)]
         stored = self._writers.submit(_after, earlier, lambda: self._store(batch))
         self._running.append(_Running(footprint, stored, size))
 

@@ -32,13 +32,9 @@ class Origins:
         seen = sorted(self._seen)
         listed = ", ".join(seen[:_MOST_LISTED]) + ", …" * (len(seen) > _MOST_LISTED)
         for name in sorted(self._replacements.keys() - self._seen) if self.written else ():
-            log.warning(
-                "No row of this run had the origin %s, so nothing was mapped from it.%s "
-                "The origins that were seen: %s.",
-                name,
-                suggestion(name, seen),
-                listed or "none",
-            )
+            unused = f"No row of this run had the origin {name}, so nothing was mapped from it."
+            hint = suggestion(name, seen)
+            log.warning("%s%s The origins that were seen: %s.", unused, hint, listed or "none")
 
     def assign(self, entry: Entry, *, is_replay: bool) -> None:
         """Sets the origin. A replayed row has its own already, which must not be replaced twice."""

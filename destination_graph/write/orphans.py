@@ -95,9 +95,7 @@ class OrphanRows:
         nodes = (node for (node,) in db.execute("select id from nodes order by rank, id"))
         ready: list[Batch] = []
         count = weight = family = 0
-        for group in ordered_groups(
-            nodes, lambda node: [n for (n,) in db.execute(_PARENTS, (node,))]
-        ):
+        for group in ordered_groups(nodes, lambda n: [p for (p,) in db.execute(_PARENTS, (n,))]):
             if len(group) > MAX_ROWS_TOGETHER:
                 row, _ = pickle.loads(db.execute(_ROWS, group[:1]).fetchone()[0])
                 raise GraphferryError(

@@ -26,16 +26,9 @@ MAX_LINE_BYTES = 64 << 20
 EXIT_SKIPPED = 3
 _ERROR_CLASSES = {kind.__name__: kind for kind in (ConfigError, ServerError, RowError)}
 _NO_REASON = "no reason given"
-_BODIES = {
-    "RECORD": "record",
-    "STATE": "state",
-    "LOG": "log",
-    "TRACE": "trace",
-    "CONTROL": "control",
-    "SPEC": "spec",
-    "CATALOG": "catalog",
-    "CONNECTION_STATUS": "connectionStatus",
-}
+_ONE_WORD = ("RECORD", "STATE", "LOG", "TRACE", "CONTROL", "SPEC", "CATALOG")
+_BODIES = {kind: kind.lower() for kind in _ONE_WORD} | {"CONNECTION_STATUS": "connectionStatus"}
+"""For each type of message, the member that holds its body."""
 
 
 class ReadSummary(msgspec.Struct, frozen=True):

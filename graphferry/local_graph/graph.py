@@ -1,9 +1,9 @@
 """Executes GraphQL requests on a local graph."""
 
-import sqlite3
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
+from sqlite3 import Connection, IntegrityError
 
 from graphql import GraphQLError
 
@@ -70,11 +70,7 @@ class Graph:
         return reply
 
     def _answer(
-        self,
-        operation: Operation,
-        phantoms: Phantoms,
-        most_bytes: float,
-        connection: sqlite3.Connection,
+        self, operation: Operation, phantoms: Phantoms, most_bytes: float, connection: Connection
     ) -> bytes:
         self._check_schema(connection)
         introspection, writer = Introspection(self._schema), Writer(connection)
@@ -86,7 +82,7 @@ class Graph:
                 if operation.writes:
                     return _mutate(connection, writer, root)
                 return _query(Read(connection, phantoms), root, most_bytes)
-            except sqlite3.IntegrityError as error:
+            except IntegrityError as error:
                 raise violation(error, root.name) from None
             except QueryError as error:
                 error.path = error.path or f"$.selectionSet.{root.name}"
@@ -94,27 +90,22 @@ class Graph:
 
         return _object(operation.roots, answer_root)
 
-    def _check_schema(self, connection: sqlite3.Connection) -> None:
+    def _check_schema(self, connection: Connection) -> None:
         """Refuses a request if a copy has changed the models since the file was opened."""
         [version] = connection.execute("PRAGMA schema_version").fetchone()
-        if (
-            version != self._schema_version
-            and graph_file.header_in(connection).schema != self._models
-        ):
+        is_new = version != self._schema_version
+        if is_new and graph_file.header_in(connection).schema != self._models:
             raise StatusError(410, "A copy has changed this local graph's schema. Open it again.")
         self._schema_version = version
 
 
 def _object(selections: list[Selection], answer: Callable[[Selection], bytes]) -> bytes:
-    members = (
-        b'"%b":%b'
-        % (
-            field.alias.encode(),
-            exact_json.encode(field.parent_type) if field.name == "__typename" else answer(field),
-        )
-        for field in selections
-    )
-    return b"{%b}" % b",".join(members)
+    def member(field: Selection) -> bytes:
+        is_type_name = field.name == "__typename"
+        value = exact_json.encode(field.parent_type) if is_type_name else answer(field)
+        return b'"%b":%b' % (field.alias.encode(), value)
+
+    return b"{%b}" % b",".join(map(member, selections))
 
 
 def _query(read: Read, root: Selection, most_bytes: float) -> bytes:
@@ -125,27 +116,22 @@ def _query(read: Read, root: Selection, most_bytes: float) -> bytes:
     return _object(root.children, lambda aggregate: _object(aggregate.children, lambda _: count))
 
 
-def _mutate(connection: sqlite3.Connection, writer: Writer, root: Selection) -> bytes:
+def _mutate(connection: Connection, writer: Writer, root: Selection) -> bytes:
     table: Table = root.definition.extensions["table"]
-    arguments = root.arguments
+    arguments, on_conflict = root.arguments, root.arguments.get("on_conflict")
 
     def rows(selection: Selection, outcome: Outcome) -> bytes:
         return Read(connection, Phantoms.INCLUDE).rows_by_id(table, selection, outcome.ids)
 
     def response(outcome: Outcome) -> bytes:
-        count = b"%d" % outcome.affected_rows
-        return _object(
-            root.children,
-            lambda field: rows(field, outcome) if field.name == "returning" else count,
-        )
+        fields, count = root.children, b"%d" % outcome.affected_rows
+        return _object(fields, lambda f: rows(f, outcome) if f.name == "returning" else count)
 
     match root.definition.extensions["action"]:
         case "insert":
-            return response(
-                writer.insert(table, arguments["objects"], arguments.get("on_conflict"))
-            )
+            return response(writer.insert(table, arguments["objects"], on_conflict))
         case "insert_one":
-            outcome = writer.insert(table, [arguments["object"]], arguments.get("on_conflict"))
+            outcome = writer.insert(table, [arguments["object"]], on_conflict)
             return rows(root, outcome)[1:-1] or b"null"
         case "update":
             return response(writer.update(table, arguments["where"], arguments.get("_set") or {}))

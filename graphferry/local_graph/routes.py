@@ -6,7 +6,6 @@ import hmac
 import io
 import math
 import zlib
-from collections.abc import Awaitable, Callable
 from email.utils import formatdate
 
 from starlette.applications import Starlette
@@ -25,17 +24,17 @@ from graphferry.local_graph.sql.reads import Phantoms
 GRAPH_NAME = "default"
 MAX_BODY_BYTES = 128 * 2**20
 
-Handler = Callable[[Request], Awaitable[bytes]]
-
 
 def application(graph: Graph, *, alias: str, key: str) -> Starlette:
-    def route(method: str, path: str, handle: Handler) -> Route:
+    def route(method: str, path: str, reply: bytes | None = None) -> Route:
+        """A route with a fixed reply, or else the one that answers GraphQL."""
+
         async def endpoint(request: Request) -> Response:
             _check_key(request, key)
             name = request.path_params.get("graph", GRAPH_NAME)
             if name not in (GRAPH_NAME, alias):
                 raise StatusError(404, f"This server has one graph, {GRAPH_NAME}, and no {name}.")
-            return _reply(200, await handle(request))
+            return _reply(200, reply or await graphql(request))
 
         return Route(path, endpoint, methods=[method])
 
@@ -49,21 +48,14 @@ def application(graph: Graph, *, alias: str, key: str) -> Starlette:
     tenant = exact_json.encode({"tenantId": f"local:{graph.uuid}", "file": graph.file_id})
     return Starlette(
         routes=[
-            route("GET", "/users/me", _always(tenant)),
-            route("PUT", "/graphs/{graph}", _always(b"{}")),
-            route("GET", "/graphs/{graph}/statistics", _always(b"{}")),
-            route("GET", "/graphs/{graph}/graphql/schema", _always(graph.document)),
-            route("POST", "/graphs/{graph}/graphql", graphql),
+            route("GET", "/users/me", tenant),
+            route("PUT", "/graphs/{graph}", b"{}"),
+            route("GET", "/graphs/{graph}/statistics", b"{}"),
+            route("GET", "/graphs/{graph}/graphql/schema", graph.document),
+            route("POST", "/graphs/{graph}/graphql"),
         ],
         exception_handlers=dict.fromkeys([StatusError, HTTPException, Exception], _error_reply),
     )
-
-
-def _always(body: bytes) -> Handler:
-    async def handle(_: Request) -> bytes:
-        return body
-
-    return handle
 
 
 def _reply(status: int, body: bytes) -> Response:
@@ -137,9 +129,8 @@ def _answer(
     graph: Graph, body: bytearray, encoding: str, phantoms: Phantoms, most_bytes: float
 ) -> bytes:
     try:
-        return b'{"data":%b}' % graph.execute(
-            *_parse_request(_decompressed(body, encoding)), phantoms, most_bytes
-        )
+        query, name, variables = _parse_request(_decompressed(body, encoding))
+        return b'{"data":%b}' % graph.execute(query, name, variables, phantoms, most_bytes)
     except QueryError as error:
         extensions = {"code": error.code, "path": error.path or "$"}
         return exact_json.encode({"errors": [{"message": str(error), "extensions": extensions}]})

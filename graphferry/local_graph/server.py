@@ -4,12 +4,12 @@ import asyncio
 import logging
 import os
 import socket
-import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import uvicorn
@@ -51,9 +51,7 @@ def serve(
         listener = stack.enter_context(_listen(port))
         config, stop = _Config(application(graph, alias=path.stem, key=key)), Future[None]()
         served = Served(f"http://{_HOST}:{listener.getsockname()[1]}")
-        thread = threading.Thread(
-            target=asyncio.run, args=[_run(config, listener, stop)], daemon=True
-        )
+        thread = Thread(target=asyncio.run, args=[_run(config, listener, stop)], daemon=True)
         thread.start()
         stack.callback(thread.join)
         stack.callback(stop.set_result, None)

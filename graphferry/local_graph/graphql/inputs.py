@@ -8,13 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import graphql
-from graphql import (
-    GraphQLEnumType,
-    GraphQLInputObjectType,
-    GraphQLList,
-    GraphQLNonNull,
-    GraphQLScalarType,
-)
+from graphql import GraphQLInputObjectType, GraphQLList, GraphQLNonNull, GraphQLScalarType
 
 from graph_core.errors import suggestion
 from graph_core.exact_json import JsonObject
@@ -38,9 +32,9 @@ def literal(node: graphql.ValueNode, type_: Any, variables: JsonObject) -> Any:
             return literals(node.fields, fields, variables)
         case graphql.IntValueNode() | graphql.FloatValueNode():
             return _number(node.value)
-        case graphql.EnumValueNode() if not isinstance(named, GraphQLEnumType):
+        case graphql.EnumValueNode() if not isinstance(named, graphql.GraphQLEnumType):
             raise QueryError(f"found the enum value {node.value} where no enum is expected")
-        case graphql.StringValueNode() if isinstance(named, GraphQLEnumType):
+        case graphql.StringValueNode() if isinstance(named, graphql.GraphQLEnumType):
             raise QueryError(f"expected a value of the enum {named.name}, without quotes")
     return graphql.value_from_ast_untyped(node)
 

@@ -60,7 +60,9 @@ def operation_of(
     node = graphql.get_operation_ast(document, name)
     if node is None:
         raise QueryError("operationName must name exactly one of the document's operations")
-    selector = _Selector(schema, document, _variables(schema, node, variables))
+    others = (d for d in document.definitions if isinstance(d, graphql.FragmentDefinitionNode))
+    fragments = {fragment.name.value: fragment for fragment in others}
+    selector = _Selector(schema, fragments, _variables(schema, node, variables))
     roots = selector.select(schema.get_root_type(node.operation), [node], "$", 0)
     return Operation(node.operation is graphql.OperationType.MUTATION, roots)
 
@@ -81,20 +83,14 @@ def _variables(
     return variables
 
 
+@dataclass
 class _Selector:
     """Applies fragments and directives. With no unions or interfaces, every fragment fits."""
 
-    def __init__(
-        self, schema: GraphQLSchema, document: DocumentNode, variables: JsonObject
-    ) -> None:
-        self._schema = schema
-        self._variables = variables
-        self._fragments = {
-            node.name.value: node
-            for node in document.definitions
-            if isinstance(node, graphql.FragmentDefinitionNode)
-        }
-        self._budget = MAX_FIELDS
+    schema: GraphQLSchema
+    fragments: dict[str, graphql.FragmentDefinitionNode]
+    variables: JsonObject
+    budget: int = MAX_FIELDS
 
     def select(self, type_: Any, parents: Iterable[Any], path: str, depth: int) -> list[Selection]:
         by_alias: dict[str, list[FieldNode]] = {}
@@ -107,7 +103,7 @@ class _Selector:
         for alias, nodes in by_alias.items():
             name = nodes[0].name.value
             here = f"{path}.selectionSet.{name}"
-            field = self._schema.get_field(type_, name)
+            field = self.schema.get_field(type_, name)
             assert field is not None
             arguments = self._arguments(field, nodes[0], f"{here}.args")
             children = self.select(graphql.get_named_type(field.type), nodes, here, depth + 1)
@@ -117,26 +113,26 @@ class _Selector:
     def _fields(self, parent: Any) -> Iterator[FieldNode]:
         for node in parent.selection_set.selections if parent.selection_set else ():
             # Fragments that spread each other twice make a short query exponentially large.
-            self._budget -= 1
-            if self._budget < 0:
+            self.budget -= 1
+            if self.budget < 0:
                 raise StatusError(413, f"The query selects more than {MAX_FIELDS:,} fields.")
             if not all(map(self._admits, node.directives or ())):
                 continue
             if isinstance(node, FieldNode):
                 yield node
             elif isinstance(node, graphql.FragmentSpreadNode):
-                yield from self._fields(self._fragments[node.name.value])
+                yield from self._fields(self.fragments[node.name.value])
             else:
                 yield from self._fields(node)
 
     def _admits(self, directive: graphql.DirectiveNode) -> bool:
-        condition = inputs.literals(directive.arguments, {}, self._variables).get("if")
+        condition = inputs.literals(directive.arguments, {}, self.variables).get("if")
         if type(condition) is not bool:
             raise QueryError(f"@{directive.name.value} expects true or false")
         return condition == (directive.name.value == "include")
 
     def _arguments(self, field: GraphQLField, node: FieldNode, path: str) -> JsonObject:
-        given = inputs.literals(node.arguments, field.args, self._variables)
+        given = inputs.literals(node.arguments, field.args, self.variables)
         return {
             name: inputs.coerce(value, field.args[name].type, f"{path}.{name}")
             for name, value in given.items()

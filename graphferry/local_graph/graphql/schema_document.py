@@ -2,22 +2,13 @@
 
 from typing import Any
 
-from graph_core.model.schema import Schema
+from graph_core.model.schema import Model, Schema
 from graphferry.local_graph.storage.stored_schema import PLAIN_ID, dump_plain
 from graphferry.local_graph.storage.tables import Table
 
 
 def schema_document(schema: Schema, tables: dict[str, Table]) -> dict[str, Any]:
-    # Faros has no such tables, so this part is graphferry's own.
-    plain = {
-        name: dump_plain(model)
-        | {
-            "idColumn": PLAIN_ID,
-            "foldings": {f.name: f.folding for f in model.fields.values() if f.folding},
-        }
-        for name, model in schema.models.items()
-        if model.is_plain
-    }
+    plain = {name: _plain_table(model) for name, model in schema.models.items() if model.is_plain}
     columns = (column for table in tables.values() for column in table.columns.values())
     absent = [f"{column.model}.{column.field.name}" for column in columns if column.is_absent]
     return {
@@ -31,6 +22,12 @@ def schema_document(schema: Schema, tables: dict[str, Table]) -> dict[str, Any]:
         **({"plainTables": plain} if plain else {}),
         **({"absentFields": absent} if absent else {}),
     }
+
+
+def _plain_table(model: Model) -> dict[str, Any]:
+    """Describes a plain table. Faros has no such tables, so this part is graphferry's own."""
+    foldings = {field.name: field.folding for field in model.fields.values() if field.folding}
+    return dump_plain(model) | {"idColumn": PLAIN_ID, "foldings": foldings}
 
 
 def _scalars(table: Table) -> dict[str, str]:

@@ -4,31 +4,19 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from graphql import (
-    GraphQLArgument,
-    GraphQLBoolean,
-    GraphQLEnumType,
-    GraphQLField,
-    GraphQLInputField,
-    GraphQLInputObjectType,
-    GraphQLInt,
-    GraphQLList,
-    GraphQLNonNull,
-    GraphQLObjectType,
-    GraphQLScalarType,
-    GraphQLSchema,
-    specified_scalar_types,
-)
+import graphql
+from graphql import GraphQLField, GraphQLInputObjectType, GraphQLNonNull, GraphQLObjectType
 
 from graph_core.model.schema import Field
 from graphferry.local_graph.graphql.operators import COMPARISONS, DIRECTIONS, MEMBERSHIPS, PATTERNS
 from graphferry.local_graph.storage.tables import Table
 
+_COUNT = GraphQLNonNull(graphql.GraphQLInt)
 Types = dict[str, Any]
 """GraphQL types, by the name of the field or argument that has them."""
 
 
-def graphql_schema(tables: dict[str, Table]) -> GraphQLSchema:
+def graphql_schema(tables: dict[str, Table]) -> graphql.GraphQLSchema:
     """Builds the schema. Each root field's `extensions` name its table and its action."""
     scalars = _Scalars()
     models: dict[str, _ModelTypes] = {}
@@ -36,29 +24,29 @@ def graphql_schema(tables: dict[str, Table]) -> GraphQLSchema:
         models[name] = _ModelTypes(table, scalars, models)
     queries = {name: f for model in models.values() for name, f in model.queries().items()}
     mutations = {name: f for model in models.values() for name, f in model.mutations().items()}
-    return GraphQLSchema(
+    return graphql.GraphQLSchema(
         GraphQLObjectType("query_root", queries),
         GraphQLObjectType("mutation_root", mutations),
         assume_valid=True,
     )
 
 
-def _list_of(item: Any) -> GraphQLList[Any]:
-    return GraphQLList(GraphQLNonNull(item))
+def _list_of(item: Any) -> graphql.GraphQLList[Any]:
+    return graphql.GraphQLList(GraphQLNonNull(item))
 
 
-def _enum(name: str, choices: Iterable[str]) -> GraphQLEnumType:
-    return GraphQLEnumType(name, {choice: choice for choice in choices})
+def _enum(name: str, choices: Iterable[str]) -> graphql.GraphQLEnumType:
+    return graphql.GraphQLEnumType(name, {choice: choice for choice in choices})
 
 
 def _input(name: str, types: Callable[[], Types]) -> GraphQLInputObjectType:
     return GraphQLInputObjectType(
-        name, lambda: {field: GraphQLInputField(type_) for field, type_ in types().items()}
+        name, lambda: {field: graphql.GraphQLInputField(type_) for field, type_ in types().items()}
     )
 
 
 def _field(type_: Any, arguments: Types, **extensions: Any) -> GraphQLField:
-    args = {name: GraphQLArgument(argument) for name, argument in arguments.items()}
+    args = {name: graphql.GraphQLArgument(argument) for name, argument in arguments.items()}
     return GraphQLField(type_, args, extensions=extensions)
 
 
@@ -66,17 +54,18 @@ class _Scalars:
     """The types that models share, since a schema may hold only one of each name."""
 
     def __init__(self) -> None:
-        self._named: Types = dict(specified_scalar_types)
+        self._named: Types = dict(graphql.specified_scalar_types)
         self.direction = _enum("order_by", DIRECTIONS)
 
     def value(self, field: Field) -> Any:
         name = field.array_type or field.type
         if name not in self._named:
             is_enum = field.choices and not field.array_type
-            self._named[name] = _enum(name, field.choices) if is_enum else GraphQLScalarType(name)
+            kind = _enum(name, field.choices) if is_enum else graphql.GraphQLScalarType(name)
+            self._named[name] = kind
         named = self._named[name]
         if field.is_list and not field.array_type:
-            return GraphQLList(named) if field.null_items else _list_of(named)
+            return graphql.GraphQLList(named) if field.null_items else _list_of(named)
         return named
 
     def comparison(self, field: Field) -> Any:
@@ -85,12 +74,11 @@ class _Scalars:
             stem += "_nullable_array" if field.null_items else "_array"
         name = f"{stem}_comparison_exp"
         if name not in self._named:
-            value = self.value(field)
-            operators = dict.fromkeys(
-                [*COMPARISONS, *(PATTERNS if stem == "String" else ())], value
-            )
+            value, patterns = self.value(field), PATTERNS if stem == "String" else ()
+            operators = dict.fromkeys([*COMPARISONS, *patterns], value)
             operators |= dict.fromkeys(MEMBERSHIPS, _list_of(value))
-            self._named[name] = _input(name, lambda: {**operators, "_is_null": GraphQLBoolean})
+            operators["_is_null"] = graphql.GraphQLBoolean
+            self._named[name] = _input(name, lambda: operators)
         return self._named[name]
 
 
@@ -107,8 +95,8 @@ class _ModelTypes:
         self.page: Types = {
             "where": self.condition,
             "order_by": _list_of(order),
-            "limit": GraphQLInt,
-            "offset": GraphQLInt,
+            "limit": graphql.GraphQLInt,
+            "offset": graphql.GraphQLInt,
         }
         self.new_row = _input(f"{name}_insert_input", self._insert_fields)
         self.nested_row = _input(
@@ -118,8 +106,7 @@ class _ModelTypes:
 
     def queries(self) -> dict[str, GraphQLField]:
         table, name = self._table, self._table.name
-        count = {"count": GraphQLField(GraphQLNonNull(GraphQLInt))}
-        totals = GraphQLObjectType(f"{name}_aggregate_fields", count)
+        totals = GraphQLObjectType(f"{name}_aggregate_fields", {"count": GraphQLField(_COUNT)})
         aggregate = GraphQLObjectType(f"{name}_aggregate", {"aggregate": GraphQLField(totals)})
         return {
             name: _field(self.rows, self.page, table=table, action="select"),
@@ -130,13 +117,8 @@ class _ModelTypes:
 
     def mutations(self) -> dict[str, GraphQLField]:
         table, name = self._table, self._table.name
-        outcome = GraphQLObjectType(
-            f"{name}_mutation_response",
-            {
-                "affected_rows": GraphQLField(GraphQLNonNull(GraphQLInt)),
-                "returning": GraphQLField(self.rows),
-            },
-        )
+        fields = {"affected_rows": GraphQLField(_COUNT), "returning": GraphQLField(self.rows)}
+        outcome = GraphQLObjectType(f"{name}_mutation_response", fields)
         where = {"where": GraphQLNonNull(self.condition)}
         changes = where | {"_set": _input(f"{name}_set_input", self._writable_fields)}
         many = {"objects": GraphQLNonNull(_list_of(self.new_row)), "on_conflict": self._on_conflict}
@@ -168,9 +150,8 @@ class _ModelTypes:
             )
         for name, link in self._table.links.items():
             target = self._models[link.target.name]
-            fields[name] = (
-                _field(target.rows, target.page) if link.to_many else _field(target.row, {})
-            )
+            type_, arguments = (target.rows, target.page) if link.to_many else (target.row, {})
+            fields[name] = _field(type_, arguments)
         return fields
 
     def _condition_fields(self) -> Types:

@@ -41,20 +41,14 @@ def salvage(path: Path, new_path: Path) -> SalvageReport:
         old, found = graph_file.header_in(former), SalvageReport()
         with suppress(sqlite3.DatabaseError):  # The checksums may be lost too.
             found.damaged.update(damage.changed(former))
-        lacks = f"those that {path.name} did not hold"
-        copy = CopyRecord(
-            f"a salvage of {path.resolve()}", models=tuple(old.schema.models), lacks=lacks
-        )
+        source, lacks = f"a salvage of {path.resolve()}", f"those that {path.name} did not hold"
+        copy = CopyRecord(source, models=tuple(old.schema.models), lacks=lacks)
         graph_file.create(new_path, old.schema, copy)
         new, file_id = graph_file.read_header(new_path), graph_file.file_id(new_path)
-        with (
-            graph_file.explained(new_path, "write"),
-            Database(new_path, copy, SETTINGS) as database,
-        ):
-            read = partial(_readable_rows, found)
-            found.broken = database.transact(
-                lambda to: rebuild(former, old, to, new, copy.models, read), writes=True
-            )
+        read = partial(_readable_rows, found)
+        with graph_file.explained(new_path, "write"), Database(new_path, copy, SETTINGS) as file:
+            work = partial(rebuild, former, old, new=new, models=copy.models, read=read)
+            found.broken = file.transact(work, writes=True)
     completeness.finish(new_path, file_id, copy)
     return found
 

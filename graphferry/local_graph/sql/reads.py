@@ -1,7 +1,6 @@
 """Translates a query into SQL that returns the reply's JSON, so that Python builds no row."""
 
 import sqlite3
-from collections.abc import Callable
 from contextlib import closing
 from enum import StrEnum
 
@@ -42,11 +41,11 @@ class Read:
         self._statement = Statement()
 
     def rows(self, table: Table, selection: Selection, most_bytes: float) -> bytes:
-        rows = self._rows(table, selection, self._object, nested=False)
+        rows = self._rows(table, selection, nested=False)
         # Ids come first, or a sort would hold the JSON of the whole page.
-        page = self._page(table, rows, selection.arguments, selected="id")
+        page = self._page(table, rows, selection.arguments)
         select = (
-            f"SELECT CAST({_JSON} AS BLOB) FROM ({page}) AS page"
+            f"SELECT CAST({_JSON} AS BLOB) FROM (SELECT id {page}) AS page"
             f" CROSS JOIN {rows} ON {rows}.id = page.id"
         )
         texts, size = [], 0
@@ -58,45 +57,31 @@ class Read:
         return b"[%b]" % b",".join(texts)
 
     def count(self, table: Table, selection: Selection) -> bytes:
-        rows = self._rows(table, selection, lambda *_: "NULL", nested=False)
-        return self._json(f"SELECT count(*) FROM ({self._page(table, rows, selection.arguments)})")
+        rows = self._rows(table, selection, nested=False, as_json=False)
+        page = self._page(table, rows, selection.arguments)
+        return self._json(f"SELECT count(*) FROM (SELECT {_JSON} {page})")
 
     def rows_by_id(self, table: Table, selection: Selection, ids: list[str]) -> bytes:
-        rows = self._rows(table, selection, self._object, nested=True)
+        rows = self._rows(table, selection, nested=True)
         wanted = f"{self._statement.bind_list(ids)} AS wanted"
-        select = f"SELECT {_JSON} FROM {wanted} CROSS JOIN {rows} ON {rows}.id = wanted.value"
-        return self._json(_array(select))
+        return self._json(_array(f"FROM {wanted} CROSS JOIN {rows} ON {rows}.id = wanted.value"))
 
     def _json(self, select: str) -> bytes:
         text: bytes = self._statement.value(self._connection, f"SELECT CAST(({select}) AS BLOB)")
         return text
 
-    def _rows(
-        self,
-        table: Table,
-        selection: Selection,
-        print_row: Callable[[Table, str, Selection], str],
-        *,
-        nested: bool,
-    ) -> str:
+    def _rows(self, table: Table, selection: Selection, nested: bool, as_json: bool = True) -> str:
         """A view of the rows that match, with their JSON as one more column."""
         row = self._statement.alias()
         shown = {} if table.is_plain else self._phantoms.condition(nested=nested)
         parts = [selection.arguments.get("where") or {}, shown]
         condition = Conditions(self._statement, table, row).sql({"_and": parts})
-        return self._statement.view(
-            f"SELECT *, {print_row(table, row, selection)} AS {_JSON} "
-            f"FROM {table.sql_name} AS {row} WHERE {condition}"
-        )
+        json = self._object(table, row, selection) if as_json else "NULL"
+        select = f"SELECT *, {json} AS {_JSON} FROM {table.sql_name} AS {row} WHERE {condition}"
+        return self._statement.view(select)
 
-    def _page(
-        self,
-        table: Table,
-        rows: str,
-        arguments: JsonObject,
-        condition: str = "1",
-        selected: str = _JSON,
-    ) -> str:
+    def _page(self, table: Table, rows: str, arguments: JsonObject, condition: str = "1") -> str:
+        """SQL from `FROM` on, for the rows of a view that the order, limit and offset choose."""
         order = []
         for keys in arguments.get("order_by") or ():
             for name in filter(keys.get, keys):
@@ -106,7 +91,7 @@ class Read:
                 order.append(f"{column.comparable(rows)} {direction}{placement}")
         ordering = f"ORDER BY {', '.join(order)}" if order else ""
         limits = f"LIMIT {_size(arguments, 'limit', -1)} OFFSET {_size(arguments, 'offset', 0)}"
-        return f"SELECT {selected} FROM {rows} WHERE {condition} {ordering} {limits}"
+        return f"FROM {rows} WHERE {condition} {ordering} {limits}"
 
     def _object(self, table: Table, row: str, selection: Selection) -> str:
         """SQL for a row's JSON. json_object would quote or parse columns that hold JSON text."""
@@ -129,15 +114,16 @@ class Read:
         return column.encoding.json_sql.format(column.sql(row))
 
     def _related(self, link: Link, row: str, selection: Selection) -> str:
-        rows = self._rows(link.target, selection, self._object, nested=True)
+        rows = self._rows(link.target, selection, nested=True)
         joins = link.joins(row, rows)
         if link.to_many:
             return f"({_array(self._page(link.target, rows, selection.arguments, joins))})"
         return f"ifnull((SELECT {_JSON} FROM {rows} WHERE {joins}), 'null')"
 
 
-def _array(select: str) -> str:
-    return f"SELECT '[' || ifnull(group_concat({_JSON}), '') || ']' FROM ({select})"
+def _array(rows: str) -> str:
+    """SQL for the JSON list of some rows, given their SQL from `FROM` on."""
+    return f"SELECT '[' || ifnull(group_concat({_JSON}), '') || ']' FROM (SELECT {_JSON} {rows})"
 
 
 def _size(arguments: JsonObject, name: str, default: int) -> int:

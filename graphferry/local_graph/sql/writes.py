@@ -56,10 +56,8 @@ class Writer:
         for name, value in stored.items() if ids else ():
             _check_not_null(table.columns[name], [value])
         statement = Statement()
-        settings = ", ".join(
-            f"{table.columns[name].sql_name} = {statement.bind(value)}"
-            for name, value in stored.items()
-        )
+        bound = {table.columns[name].sql_name: statement.bind(v) for name, v in stored.items()}
+        settings = ", ".join(f"{name} = {parameter}" for name, parameter in bound.items())
         if stored.keys().isdisjoint(table.key):
             rows = f"WHERE id IN (SELECT value FROM {statement.bind_list(ids)})"
         else:
@@ -191,10 +189,7 @@ def _distinct(table: Table, rows: list[Row], *, first_wins: bool) -> list[Row]:
 
 def _conflict_clause(table: Table, updated: list[str]) -> str:
     # Rows in conflict have equal keys. Only the format of JSON text can differ.
-    names = [
-        column.sql_name
-        for column in map(table.columns.__getitem__, updated)
-        if column.field.name not in table.key or column.encoding.collation
-    ]
+    columns = (table.columns[name] for name in updated)
+    names = [c.sql_name for c in columns if c.field.name not in table.key or c.encoding.collation]
     settings = ", ".join(f"{name} = excluded.{name}" for name in names)
     return f"ON CONFLICT (id) DO {f'UPDATE SET {settings}' if names else 'NOTHING'}"

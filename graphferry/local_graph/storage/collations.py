@@ -37,8 +37,9 @@ def _value_rank(value: Any) -> tuple[Any, ...]:
     return (2, value)
 
 
-def _json_rank(text: str) -> tuple[Any, ...]:
-    return _value_rank(exact_json.decode(text))
+def _json_rank(text: str, fold: Callable[[str], str] | None = None) -> tuple[Any, ...]:
+    value = exact_json.decode(text)
+    return _value_rank(fold(value) if fold and type(value) is str else value)
 
 
 def _compare(rank: Callable[[str], tuple[Any, ...]], left: str, right: str) -> int:
@@ -50,12 +51,8 @@ def by_folding(folding: str) -> str:
     return f"by_folded_{folding}"
 
 
-def _folded_rank(fold: Callable[[str], str], text: str) -> tuple[Any, ...]:
-    value = exact_json.decode(text)
-    return _value_rank(fold(value) if type(value) is str else value)
-
-
-_RANKS: dict[str, Callable[[str], tuple[Any, ...]]]
-_RANKS = {BY_NUMBER: _number_rank, BY_JSON: _json_rank}
-_RANKS |= {by_folding(name): partial(_folded_rank, fold) for name, fold in FOLDS.items()}
-COLLATIONS = {name: partial(_compare, rank) for name, rank in _RANKS.items()}
+COLLATIONS = {
+    BY_NUMBER: partial(_compare, _number_rank),
+    BY_JSON: partial(_compare, _json_rank),
+    **{by_folding(n): partial(_compare, partial(_json_rank, fold=f)) for n, f in FOLDS.items()},
+}

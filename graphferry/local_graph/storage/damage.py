@@ -71,10 +71,8 @@ def _checksums(connection: sqlite3.Connection) -> Iterator[tuple[str, str | None
     yield _HEADER, _checksum(connection, f"SELECT * FROM {HEADER_TABLE}")
     for name, table in tables_of(header.schema, header.uuid).items():
         columns = ", ".join(table.stored_columns().values())
-        yield (
-            name,
-            _checksum(connection, f"SELECT {columns} FROM {table.sql_name} AS t NOT INDEXED"),
-        )
+        query = f"SELECT {columns} FROM {table.sql_name} AS t NOT INDEXED"
+        yield name, _checksum(connection, query)
 
 
 def _checksum(connection: sqlite3.Connection, query: str) -> str | None:

@@ -47,9 +47,8 @@ def encoding_of(field: Field) -> Encoding:
     if field.type in _INTEGERS:
         return Encoding(check, "INTEGER")
     if field.type == "Boolean":
-        return Encoding(
-            check, "INTEGER", "CASE {0} WHEN 1 THEN 'true' WHEN 0 THEN 'false' ELSE 'null' END"
-        )
+        as_json = "CASE {0} WHEN 1 THEN 'true' WHEN 0 THEN 'false' ELSE 'null' END"
+        return Encoding(check, "INTEGER", as_json)
     if field.type == "timestamptz":
         return Encoding(times.sortable, "TEXT", "json_quote(substr({0}, instr({0}, '|') + 1))")
     return _as_json(check, BY_NUMBER if field.type in _NUMBERS else BY_JSON)

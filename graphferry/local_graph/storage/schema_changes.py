@@ -59,11 +59,8 @@ def apply(path: Path, wanted: WantedSchema, copy: CopyRecord) -> Change:
         changed = [n for n in sorted(names) if old.schema.models.get(n) != new.schema.models.get(n)]
         return Change(changed, left_behind, kept)
 
-    with (
-        graph_file.explained(path, "change the schema of"),
-        Database(path, copy, SETTINGS) as database,
-    ):
-        return database.transact(change, writes=True)
+    with graph_file.explained(path, "change the schema of"), Database(path, copy, SETTINGS) as file:
+        return file.transact(change, writes=True)
 
 
 def duplicate(connection: sqlite3.Connection, path: Path) -> None:

@@ -98,11 +98,10 @@ class Table:
 
     def ids(self, key_columns: Sequence[Sequence[Any]]) -> list[str]:
         """The id of each row, given one list of stored values for each column of the key."""
+        parts = [self.columns[name] for name in self.key]
         canonical = [
             map(partial(_json_key, part.field), column) if part.encoding.collation else column
-            for part, column in zip(
-                map(self.columns.__getitem__, self.key), key_columns, strict=True
-            )
+            for part, column in zip(parts, key_columns, strict=True)
         ]
         return [
             blake2b(self._id_prefix + exact_json.encode(key), digest_size=12).hexdigest()

@@ -115,9 +115,8 @@ class Database:
         graph_file.upgrade(self._connection)
         if copy := self._copy:
             damage.clear_checksums(self._connection)
-            copy_history.note(
-                self._connection, replace(copy, finished=copy.finished and copy_history.now())
-            )
+            finished = copy.finished and copy_history.now()
+            copy_history.note(self._connection, replace(copy, finished=finished))
 
     def _should_abort(self) -> bool:
         return self._stopping or time.monotonic() > self._deadline

@@ -68,11 +68,8 @@ class WriteAheadLog:
         was_logging = self._log.exists() and graph_file.file_id(self._path) == self.file_id
         self._connection.close()
         for _ in range(_CLOSE_ATTEMPTS if was_logging else 0):
-            with (
-                suppress(sqlite3.Error),
-                closing(graph_file.connect(self._path, wait=0)) as connection,
-            ):
-                connection.execute("PRAGMA journal_mode = DELETE").fetchall()
+            with suppress(sqlite3.Error), closing(graph_file.connect(self._path, wait=0)) as last:
+                last.execute("PRAGMA journal_mode = DELETE").fetchall()
                 return
             # Two that close together are in each other's way.
             time.sleep(random.uniform(0, 0.02))

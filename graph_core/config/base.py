@@ -4,15 +4,8 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    SecretStr,
-    ValidationError,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
 from pydantic_core import ErrorDetails
 
 from graph_core import secrets
@@ -66,7 +59,7 @@ Name = Annotated[str, Field(min_length=1)]
 Jobs = Annotated[int, Field(ge=1, le=MAX_JOBS)]
 
 
-class Config(BaseModel):
+class Config(pydantic.BaseModel):
     """A frozen config that refuses unknown keys, and never quotes a value in an error."""
 
     model_config = ConfigDict(
@@ -97,7 +90,7 @@ class Config(BaseModel):
         """Validates a mapping. Raises one ConfigError that lists every fault, under `name`."""
         try:
             return cls.model_validate(given)
-        except ValidationError as error:
+        except pydantic.ValidationError as error:
             faults = " ".join(map(_describe, error.errors(include_input=False)))
             name = name or f"{cls.model_config.get('title')} config"
             raise ConfigError(f"{name}: {faults}") from None

@@ -42,9 +42,10 @@ def run_import(
     seen = _LoggingListener()
     try:
         with calls.typed_errors(), calls.reporting(progress, lambda: seen.report):
+            key = (api_key or "").strip() or None
             return run_job(
                 job,
-                Service(url, headers=header, api_key=api_key, timeout=timeout, ca_file=ca_file),
+                Service(url, headers=header, api_key=key, timeout=timeout, ca_file=ca_file),
                 listener=seen,
                 dry_run=dry_run,
                 check=not no_check,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from graphql import GraphQLSchema
@@ -40,8 +40,8 @@ class Planner:
     def __init__(
         self, job: Job, schema: GraphQLSchema | None, store: BatchStore, listener: Listener
     ) -> None:
-        self._job, self._schema, self._store, self._listener = job, schema, store, listener
-        self._mutation = cache(self._build)
+        self._job, self._store, self._listener = job, store, listener
+        self._mutation = cache(partial(Mutation, schema=schema, options=job.options))
         self.files: list[TaskFile] = []
 
     def batches(self, *, leave_out: Collection[Path]) -> Iterator[tuple[TaskFile, Batch]]:
@@ -65,15 +65,14 @@ class Planner:
         if task.src or task.patterns or self._job.base:
             self._check_ignored_base(task)
             return find_files(task, self._job.base, leave_out=leave_out)
-        if not task.mutation or self._mutation(task.mutation, "", False).variable:
+        if not task.mutation or self._mutation(task.mutation).variable:
             raise ConfigError("The task names no files. Give it `src` or `filter`.")
         return [None]
 
     def _check_ignored_base(self, task: Task) -> None:
         base = (self._job.options.model_extra or {}).get("base")
-        meant, read = (
-            Path(str(b).lstrip("/"), task.src.lstrip("/")) for b in (base, self._job.base)
-        )
+        src = task.src.lstrip("/")
+        meant, read = Path(str(base).lstrip("/"), src), Path(self._job.base.lstrip("/"), src)
         if base and meant.is_dir() and meant.resolve() != read.resolve():
             raise ConfigError(
                 f"options.base is ignored, as in gql-bot, so the files in {meant}/ would not be "
@@ -83,7 +82,7 @@ class Planner:
     def _batches(self, file: TaskFile) -> Iterator[Batch]:
         task, path = file.task, file.path
         if path is None:
-            file.mutation = self._mutation(task.mutation, "", False)
+            file.mutation = self._mutation(task.mutation)
             yield Batch("its mutation")
             return
         try:
@@ -118,6 +117,3 @@ class Planner:
             return self._mutation(text, wrapper, bool(contents.uploads))
         except ConfigError as error:
             raise ConfigError(str(error) if task.mutation else f"{path}: {error}") from None
-
-    def _build(self, text: str, wrapper: str, is_upload: bool) -> Mutation:
-        return Mutation(text, wrapper, self._schema, self._job.options, is_upload=is_upload)

@@ -14,8 +14,8 @@ from graphferry.imports.mutations.syntax_tree import API_KEY
 from graphferry.imports.plan import Planner, TaskFile
 from graphferry.imports.read.batches import BatchStore
 from graphferry.imports.send.client import Service
-from graphferry.imports.send.resume import IfUnknown, ResumePlan, plan_resume
-from graphferry.imports.send.resume_file import open_resume_file
+from graphferry.imports.send.resume import IfUnknown, plan_resume
+from graphferry.imports.send.resume_file import Entry, Key, open_resume_file
 from graphferry.imports.send.sender import Sender
 
 _MAX_REPORTED_FAILURES, _MAX_INVALID_BATCHES = 1000, 20
@@ -55,10 +55,9 @@ def run_job(
     if dry_run and resume and not resume.exists():
         resume = None
     with TemporaryFile() as scratch, open_resume_file(resume, service) as resume_file:
-        run, store = _Run(listener), BatchStore(scratch)
-        is_strict = dry_run or not ignore_errors
-        files = run.plan(job, service, store, own_files, check=check, is_strict=is_strict)
-        skipped, answers = ResumePlan(set(), [])
+        run, store = _Run(job, service, listener), BatchStore(scratch)
+        files = run.plan(store, own_files, check=check, is_strict=dry_run or not ignore_errors)
+        skipped, answers = set[Key](), list[Entry]()
         if resume and resume_file.earlier and not run.report.failures:
             skipped, answers = plan_resume(files, store, resume_file, unknown, listener.warn)
         if dry_run:
@@ -78,25 +77,20 @@ def run_job(
 class _Run:
     """The two stages of a run, and the report that they fill in."""
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener, self.report = listener, ImportReport()
+    def __init__(self, job: Job, service: Service, listener: Listener) -> None:
+        self._job, self._service, self._listener = job, service, listener
+        self.report = ImportReport()
 
     def update(self, **changes: Any) -> None:
         self.report = replace(self.report, **changes)
         self._listener.update(self.report)
 
     def plan(
-        self,
-        job: Job,
-        service: Service,
-        store: BatchStore,
-        own_files: list[Path],
-        *,
-        check: bool,
-        is_strict: bool,
+        self, store: BatchStore, own_files: list[Path], *, check: bool, is_strict: bool
     ) -> list[TaskFile]:
         """Reads every file into `store`. Unless strict, an invalid batch fails only in its turn."""
-        warn, schema = self._listener.warn, service.schema() if check else None
+        job, service, warn = self._job, self._service, self._listener.warn
+        schema = service.schema() if check else None
         self.update(is_checked=schema is not None)
         if check and not schema:
             warn(f"{service.url} does not allow introspection, so only the syntax is checked.")

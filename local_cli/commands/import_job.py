@@ -1,8 +1,8 @@
 """`graphferry import`: the flags and the display around `graphferry.run_import`."""
 
 import os
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -18,30 +18,24 @@ _HEADERS_VARIABLE = "GRAPHFERRY_IMPORT_HEADERS"
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-class _Display:
+@contextmanager
+def _display() -> Iterator[Callable[[ImportReport], None]]:
     """Shows progress as a bar on a terminal, and as a line now and then in a log."""
+    columns = bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeRemainingColumn()
+    bar = bars.Progress(bars.TextColumn("{task.description}", markup=False), *columns)
+    row = bar.add_task("Connecting", total=None)
 
-    def __init__(self) -> None:
-        self._bar = bars.Progress(
-            bars.TextColumn("{task.description}", markup=False),
-            bars.BarColumn(),
-            bars.TaskProgressColumn(),
-            bars.TimeRemainingColumn(),
-        )
-        self._row = self._bar.add_task("Connecting", total=None)
-
-    def watching(self) -> AbstractContextManager[None]:
-        [row] = self._bar.tasks
-        return terminal.watching(self._bar.get_renderable, lambda: terminal.say(row.description))
-
-    def show(self, report: ImportReport) -> None:
+    def show(report: ImportReport) -> None:
         handled = report.sent_batches + report.skipped_batches + report.failure_count
         path = terminal.printable(str(report.path or "Sending"))
         if handled:
             text = f"{path}: {handled:,} of {report.batches:,} requests"
-            self._bar.update(self._row, description=text, completed=handled, total=report.batches)
+            bar.update(row, description=text, completed=handled, total=report.batches)
         elif report.path:
-            self._bar.update(self._row, description=f"Checking {path}: {report.records:,} records")
+            bar.update(row, description=f"Checking {path}: {report.records:,} records")
+
+    with terminal.watching(bar.get_renderable, lambda: terminal.say(bar.tasks[0].description)):
+        yield show
 
 
 @click.command("import")
@@ -85,15 +79,14 @@ class _Display:
     help="The certificate to trust, such as a self-signed one.",
 )
 @terminal.debug_option
-def command(headers: tuple[str, ...], api_key: str | None, debug: bool, **options: Any) -> None:
+def command(headers: tuple[str, ...], debug: bool, **options: Any) -> None:
     """Load, seed or reset a GraphQL service from YAML files. JOB is in gql-bot's format."""
-    display, began = _Display(), monotonic()
-    with terminal.guarded(debug=debug) as outcome, display.watching():
+    began = monotonic()
+    with terminal.guarded(debug=debug) as outcome, _display() as show:
         header = _parse_headers(os.environ.get(_HEADERS_VARIABLE, "").splitlines())
         options["header"] = header | _parse_headers(headers)
-        options["api_key"] = (api_key or "").strip() or None
         try:
-            report = graphferry.run_import(progress=display.show, **options)
+            report = graphferry.run_import(progress=show, **options)
         except ImportFailedError as error:
             outcome.code, outcome.error = 1, error.overview  # Each failure has been logged.
         else:

@@ -33,11 +33,11 @@ class Mutation:
     def __init__(
         self,
         text: str,
-        wrapper: str,
+        wrapper: str = "",
+        is_upload: bool = False,
+        *,
         schema: GraphQLSchema | None,
         options: Options,
-        *,
-        is_upload: bool = False,
     ) -> None:
         document, self.placeholders = tree.parse_mutation(text)
         operations = [d for d in document.definitions if isinstance(d, OperationDefinitionNode)]
@@ -48,15 +48,14 @@ class Mutation:
         self.text = text
         self.removes = any(_REMOVAL.search(call.name.value) for call in tree.calls_in(document))
         """Whether it seems to delete, judging by the names of its fields."""
-        self.variable = self._data_variable(own, is_upload=is_upload)
+        self.variable = self._data_variable(own, is_upload)
         self._wrapper = "" if self.variable == RECORDS and RECORDS not in own else wrapper
 
         places = tree.variable_types(document, schema) if schema else {}
         typed = {n: places[n] for n in sorted(self.placeholders - own.keys()) if places.get(n)}
         self._inline = self.placeholders - typed.keys() - own.keys()
-        declared = replace(
-            operation, variable_definitions=(*own.values(), *map(_definition, typed.items()))
-        )
+        definitions = (*own.values(), *(_definition(name, kind) for name, kind in typed.items()))
+        declared = replace(operation, variable_definitions=definitions)
         others = (d for d in document.definitions if d is not operation)
         document = replace(document, definitions=(declared, *others))
 
@@ -82,9 +81,8 @@ class Mutation:
         """Builds the body of a request. `records` is a JSON list, or None for an upload."""
         values: JsonObject = {API_KEY: api_key} if API_KEY in self.placeholders else {}
         if self.variable:
-            listed = records and (exact_json.decode if self.inlines_records else msgspec.Raw)(
-                records
-            )
+            embed = exact_json.decode if self.inlines_records else msgspec.Raw
+            listed = records and embed(records)
             values[self.variable] = {self._wrapper: listed} if self._wrapper and records else listed
         if not self._inline:
             return {"query": self._query, "variables": values}
@@ -92,9 +90,7 @@ class Mutation:
         query = graphql.print_ast(tree.with_literals(self._document, literals))
         return {"query": query, "variables": values}
 
-    def _data_variable(
-        self, own: dict[str, VariableDefinitionNode], *, is_upload: bool
-    ) -> str | None:
+    def _data_variable(self, own: dict[str, VariableDefinitionNode], is_upload: bool) -> str | None:
         """The variable that takes the records, or the file."""
         if is_upload and (not own or RECORDS in self.placeholders):
             raise ConfigError("An upload needs a variable, as in `mutation ($file: Upload!)`.")
@@ -135,9 +131,7 @@ def _takes_anything(given: Any) -> bool:
     return given is None or is_custom
 
 
-def _definition(variable: tuple[str, Any]) -> VariableDefinitionNode:
-    name, kind = variable
-    node = graphql.VariableNode(name=graphql.NameNode(value=name))
-    return VariableDefinitionNode(
-        variable=node, type=graphql.parse_type(str(kind), no_location=True)
-    )
+def _definition(name: str, kind: Any) -> VariableDefinitionNode:
+    variable = graphql.VariableNode(name=graphql.NameNode(value=name))
+    type_node = graphql.parse_type(str(kind), no_location=True)
+    return VariableDefinitionNode(variable=variable, type=type_node)

@@ -17,24 +17,19 @@ _GOOD_CODES = (0, "0", 200, "200")
 _DETAILS = ("code", "message")
 
 
-class ReplyCheck:
+class ReplyCheck(Visitor):
     """Adds status and error fields to a mutation, and then looks at them in each reply."""
 
     def __init__(
         self, document: DocumentNode, schema: GraphQLSchema | None, options: Options
     ) -> None:
+        super().__init__()
         self._options, self._info = options, TypeInfo(schema or GraphQLSchema())
         self._schema, self._calls = schema, calls_in(document)
         self._names: dict[str, str] = {}
         """Fields, by their aliases."""
         self._error_types: set[str] = set()
-        check = self
-
-        class Adder(Visitor):
-            def leave_selection_set(self, node: Any, _key: Any, parent: Any, *_: Any) -> Any:
-                return check._with_failure_fields(node, parent)
-
-        visitor = graphql.TypeInfoVisitor(self._info, Adder())
+        visitor = graphql.TypeInfoVisitor(self._info, self)
         self.document: DocumentNode = graphql.visit(document, visitor)
         """The mutation, which also asks for all that could show a failure."""
 
@@ -46,9 +41,8 @@ class ReplyCheck:
         echoes = {exact_json.encode_sorted(member) for member in sent if member[0] in names}
         return [text for member, text in found if exact_json.encode_sorted(member) not in echoes]
 
-    def _with_failure_fields(
-        self, node: graphql.SelectionSetNode, parent: Any
-    ) -> graphql.SelectionSetNode:
+    def leave_selection_set(self, node: Any, _key: Any, parent: Any, *_: Any) -> Any:
+        """Called by graphql-core for each selection set. Adds the failure fields to it."""
         owner: Any = self._info.get_parent_type()
         fields = [s for s in node.selections if isinstance(s, FieldNode)]
         self._names |= {field.alias.value: field.name.value for field in fields if field.alias}
@@ -113,10 +107,8 @@ def _selection(name: str, fields: list[FieldNode] | None = None) -> FieldNode:
 
 def _details(kind: Any) -> list[FieldNode]:
     fields = getattr(kind, "fields", {})
-    named = (name for name in _DETAILS if name in fields and not fields[name].args)
-    return [
-        _selection(n) for n in named if graphql.is_leaf_type(graphql.get_named_type(fields[n].type))
-    ]
+    types = {n: fields[n].type for n in _DETAILS if n in fields and not fields[n].args}
+    return [_selection(n) for n in types if graphql.is_leaf_type(graphql.get_named_type(types[n]))]
 
 
 def _is_failure(name: str, value: Any) -> bool:

@@ -5,7 +5,8 @@ So memory stays flat, and what is sent is exactly what was validated.
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import gettempdir
 from typing import IO
@@ -38,55 +39,40 @@ class Batch(msgspec.Struct, frozen=True):
     """Why it cannot be sent."""
 
 
-class _BatchBuilder:
-    def __init__(self, source: Records, first: int) -> None:
-        self._source, self._first = source, first
-        self.count, self._lines = 0, (0, 0)
-        self._json, self._faults = bytearray(), list[str]()
+def record_batches(source: Records, mutation: Mutation, size: int) -> Iterator[Batch]:
+    """Yields batches of `size` records, or one of them all if `size` is 0. No records make one."""
+    reader, numbered = RecordReader(source.path), enumerate(source.nodes, 1)
+    yield _batch(islice(numbered, size or None), source, reader, mutation)
+    for first in numbered:
+        yield _batch(chain([first], islice(numbered, size - 1)), source, reader, mutation)
 
-    def add(self, node: Node, reader: RecordReader, mutation: Mutation) -> None:
-        line = node.start_mark.line + 1
-        self.count, self._lines = self.count + 1, (self._lines[0] or line, line)
+
+def _batch(
+    numbered: Iterable[tuple[int, Node]], source: Records, reader: RecordReader, mutation: Mutation
+) -> Batch:
+    json, faults, count, top = bytearray(), list[str](), 0, 0
+    for last, node in numbered:  # noqa: B007 (the place names it)
+        count, line = count + 1, node.start_mark.line + 1
+        top = top or line
         try:
             record = reader.read(node, mutation.record_type)
             if mutation.inlines_records:
                 literal(record)
-            self._json += b"," + exact_json.encode(record)
+            json += b"," + exact_json.encode(record)
         except (FileError, ValueError) as error:
-            if len(self._faults) < _MAX_FAULTS:
+            if len(faults) < _MAX_FAULTS:
                 has_line = isinstance(error, FileError)
-                self._faults.append(str(error if has_line else reader.error(node, str(error))))
-        if len(self._json) > MAX_REQUEST_BYTES:
-            raise FileError(f"{self._source.path} is {_OVER_LIMIT}. Set batchSize, or lower it.")
-
-    def batch(self, mutation: Mutation) -> Batch:
-        path, _, noun = self._source
-        (top, bottom), last = self._lines, self._first + self.count - 1
-        place = str(path)
-        if self.count == 1:
-            place += f", {noun} {last} (line {top})"
-        elif self.count:
-            place += f", {noun}s {self._first} to {last} (at lines {top} to {bottom})"
-        records = b"[" + self._json[1:] + b"]"
-        return Batch(
-            place,
-            self.count if mutation.variable else 0,
-            records,
-            digest=hashlib.sha256(records).hexdigest()[:32],
-            fault=" ".join(self._faults) or None,
-        )
-
-
-def record_batches(source: Records, mutation: Mutation, size: int) -> Iterator[Batch]:
-    """Yields batches of `size` records, or one of them all if `size` is 0."""
-    reader, builder, count = RecordReader(source.path), _BatchBuilder(source, 1), 0
-    for count, node in enumerate(source.nodes, 1):
-        builder.add(node, reader, mutation)
-        if builder.count == size:
-            yield builder.batch(mutation)
-            builder = _BatchBuilder(source, count + 1)
-    if builder.count or not count:
-        yield builder.batch(mutation)
+                faults.append(str(error if has_line else reader.error(node, str(error))))
+        if len(json) > MAX_REQUEST_BYTES:
+            raise FileError(f"{source.path} is {_OVER_LIMIT}. Set batchSize, or lower it.")
+    place = str(source.path)
+    if count == 1:
+        place += f", {source.noun} {last} (line {top})"
+    elif count:
+        place += f", {source.noun}s {last - count + 1} to {last} (at lines {top} to {line})"
+    records, fault = b"[" + json[1:] + b"]", " ".join(faults) or None
+    digest = hashlib.sha256(records).hexdigest()[:32]
+    return Batch(place, count if mutation.variable else 0, records, digest=digest, fault=fault)
 
 
 def upload_batch(path: Path) -> Batch:

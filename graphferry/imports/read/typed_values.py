@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from graphql import (
-    GraphQLEnumType,
-    GraphQLInputObjectType,
-    GraphQLList,
-    GraphQLNonNull,
-    is_required_input_field,
-)
+import graphql
+from graphql import GraphQLEnumType, GraphQLInputObjectType, GraphQLList, GraphQLNonNull
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from graph_core.config.files import FileError, open_text
@@ -25,8 +21,6 @@ _BUILT_IN = {
     "Float": "a number",
     "Boolean": "true or false",
 }
-_Shape = tuple[dict[str, Any], list[str]]
-"""The type of each field of an input object, and the names of those that are required."""
 
 
 class RecordReader(YamlReader):
@@ -37,7 +31,7 @@ class RecordReader(YamlReader):
     def __init__(self, path: Path) -> None:
         super().__init__(str(path), max_values=MAX_VALUES)
         self._path = path
-        self._shapes: dict[str, _Shape] = {}
+        self._fields_of = cache(_fields_of)
 
     def nodes(self) -> Iterator[Node]:
         """The file's documents, one at a time."""
@@ -81,7 +75,7 @@ class RecordReader(YamlReader):
             is_whole = depth == 0 and type(node) is SequenceNode
             hint = " Make each item a document, with `---` between." * is_whole
             raise self.error(node, f"{name} must be a mapping, for {expected.name}.{hint}")
-        fields, required = self._shapes.get(expected.name) or self._shape(expected)
+        fields, required = self._fields_of(expected)
         result = {}
         for field, (key, value) in self.members(node, depth).items():
             if field not in fields:
@@ -92,12 +86,6 @@ class RecordReader(YamlReader):
             if field not in result:
                 raise self.error(node, f"{name} lacks {field}, which {expected.name} requires.")
         return result
-
-    def _shape(self, expected: GraphQLInputObjectType) -> _Shape:
-        fields = expected.fields.items()
-        required = [name for name, field in fields if is_required_input_field(field)]
-        self._shapes[expected.name] = {name: f.type for name, f in fields}, required
-        return self._shapes[expected.name]
 
     def _choice(self, node: Node, expected: GraphQLEnumType, name: str) -> Any:
         if type(node) is ScalarNode and node.value in expected.values:
@@ -120,3 +108,9 @@ class RecordReader(YamlReader):
                     return int(value)
         is_quoted = type(node) is ScalarNode and node.tag not in UNQUOTED
         raise self.error(node, f"{name} must be {_BUILT_IN[kind]}{', not in quotes' * is_quoted}.")
+
+
+def _fields_of(kind: GraphQLInputObjectType) -> tuple[dict[str, Any], list[str]]:
+    """The type of each field of an input object, and the names of those that are required."""
+    required = [name for name, f in kind.fields.items() if graphql.is_required_input_field(f)]
+    return {name: field.type for name, field in kind.fields.items()}, required

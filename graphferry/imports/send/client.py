@@ -23,9 +23,7 @@ from graphferry.imports.events import Fate
 from graphferry.imports.mutations.mutation import Mutation
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_CREDENTIAL = re.compile(
-    "auth|key|token|secret|password|cookie|session|sig|jwt|csrf", re.IGNORECASE
-)
+_CREDENTIAL = re.compile("(?i)auth|key|token|secret|password|cookie|session|sig|jwt|csrf")
 _MAX_QUOTED, _MAX_TIMEOUT = 5, 86_400
 
 

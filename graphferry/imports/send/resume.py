@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -22,25 +21,21 @@ def entry_for(file: TaskFile, index: int, batch: Batch, state: State) -> Entry:
     return Entry((file.number, str(file.path or ""), index), state, digest)
 
 
-class ResumePlan(NamedTuple):
-    """The batches to skip, and the entries to record before sending the others."""
-
-    skipped: set[Key]
-    answers: list[Entry]
-    """What the user chose for batches that may have run. Once recorded, a choice is final."""
-
-
 def plan_resume(
     files: list[TaskFile],
     store: BatchStore,
     resume_file: ResumeFile,
     unknown: IfUnknown,
     warn: Callable[[str], None],
-) -> ResumePlan:
-    """Compares the job's batches with the file's. Raises ConfigError if resuming is not safe."""
-    path = resume_file.path
-    earlier, plan, in_doubt = dict(resume_file.earlier), ResumePlan(set(), []), []
-    unfinished: list[TaskFile] = []
+) -> tuple[set[Key], list[Entry]]:
+    """Compares the job's batches with the file's. Raises ConfigError if resuming is not safe.
+
+    Returns the batches to skip, and the user's answers for those that may have run, which must be
+    recorded before anything is sent. Once recorded, an answer is final.
+    """
+    path, earlier = resume_file.path, dict(resume_file.earlier)
+    skipped, answers, in_doubt = set(), [], []
+    unfinished: list[TaskFile] = []  # Those that may delete, and have a batch left to send.
     for file in files:
         # If the task is idempotent, a batch that may have run is always sent again.
         answer = "resend" if file.task.idempotent else unknown
@@ -55,13 +50,17 @@ def plan_resume(
                         f"{place} has changed since {path} recorded it as sent. Undo that, and put "
                         f"new records in a new file. {START_OVER}"
                     )
-                plan.skipped.add(now.key)
-                _refuse_late_removal(unfinished, file, path)
+                skipped.add(now.key)
+                if unfinished and unfinished[0].number < file.number:
+                    raise ConfigError(
+                        f"{unfinished[0].label} is unfinished, and could now remove what "
+                        f"{file.label} has sent since, according to {path}. {START_OVER}"
+                    )
             elif file not in unfinished[-1:] and file.mutation and file.mutation.may_remove:
                 unfinished.append(file)
             if was.state == "sent" and answer != "stop":
                 is_skipped = answer == "skip"
-                plan.answers.append(replace(now, state="confirmed") if is_skipped else now)
+                answers.append(replace(now, state="confirmed") if is_skipped else now)
                 action = "skipped" if is_skipped else "sent again"
                 warn(f"{place} may have run before, and is {action}.")
     for (number, name, _), entry in earlier.items():
@@ -78,15 +77,4 @@ def plan_resume(
             + f"  and {more:,} more\n" * (more > 0)
             + "Look at the service, then run again with --unknown resend or --unknown skip."
         )
-    return plan
-
-
-def _refuse_late_removal(
-    unfinished: list[TaskFile], confirmed: TaskFile, path: Path | None
-) -> None:
-    """Refuses to resume a task that may delete, once a later task has sent something."""
-    if unfinished and unfinished[0].number < confirmed.number:
-        raise ConfigError(
-            f"{unfinished[0].label} is unfinished, and could now remove what {confirmed.label} "
-            f"has sent since, according to {path}. {START_OVER}"
-        )
+    return skipped, answers

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Generator
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from queue import Queue
@@ -30,20 +31,18 @@ class Result(NamedTuple):
     is_skipped: bool = False
 
 
+@dataclass
 class Sender:
     """Sends batches from a thread for each file, and records them in the resume file."""
 
-    def __init__(
-        self,
-        service: Service,
-        job: Job,
-        store: BatchStore,
-        resume_file: ResumeFile,
-        skipped: Collection[Key],
-        ignore_errors: bool,
-    ) -> None:
-        self._service, self._job, self._store, self._resume_file = service, job, store, resume_file
-        self._skipped, self._ignore_errors = skipped, ignore_errors
+    service: Service
+    job: Job
+    store: BatchStore
+    resume_file: ResumeFile
+    skipped: Collection[Key]
+    ignore_errors: bool
+
+    def __post_init__(self) -> None:
         self._stop = Event()
         self._events: Queue[Result | TaskFile | Exception] = Queue()
         self.in_flight: dict[TaskFile, Batch] = {}
@@ -52,16 +51,16 @@ class Sender:
         """Sends the files, and yields each outcome on the caller's thread."""
         waiting = {number: deque(group) for number, group in groupby(files, lambda f: f.number)}
         left = {number: len(group) for number, group in waiting.items()}
-        awaited = {number: self._job.awaited_by(number) for number in left}
+        awaited = {number: self.job.awaited_by(number) for number in left}
         failed, running = set[int](), 0
-        most = min(self._job.options.concurrency, MAX_JOBS)
+        most = min(self.job.options.concurrency, MAX_JOBS)
         try:
             while True:
                 due = (q for n, q in waiting.items() if q and not any(map(left.get, awaited[n])))
                 if running < most and not self._stop.is_set() and (queue := next(due, None)):
                     file = queue.popleft()
                     running += 1
-                    blockers = [self._job.label(n) for n in awaited[file.number] if n in failed]
+                    blockers = [self.job.label(n) for n in awaited[file.number] if n in failed]
                     # A daemon, so that an interrupt does not wait for a slow reply.
                     Thread(target=self._work, args=(file, blockers), daemon=True).start()
                     continue
@@ -93,18 +92,18 @@ class Sender:
             self._events.put(error)
 
     def _send_all(self, file: TaskFile) -> None:
-        for index, batch in enumerate(self._store.read(file.start, file.batches)):
+        for index, batch in enumerate(self.store.read(file.start, file.batches)):
             if self._stop.is_set():
                 return
             entry = entry_for(file, index, batch, "sent")
-            if entry.key in self._skipped:
+            if entry.key in self.skipped:
                 self._events.put(Result(file, index + 1, is_skipped=True))
                 continue
             try:
                 self._send(file, batch, entry)
                 self._events.put(Result(file, index + 1, batch.count))
             except BatchError as error:
-                if not self._ignore_errors:
+                if not self.ignore_errors:
                     self._stop.set()
                 failure = Failure(file.label, batch.place, error.fate, str(error))
                 self._events.put(Result(file, index + 1, failure=failure))
@@ -112,15 +111,15 @@ class Sender:
     def _send(self, file: TaskFile, batch: Batch, entry: Entry) -> None:
         if batch.fault or not file.mutation:
             raise BatchError(Fate.UNSENT, batch.fault or "")
-        self._resume_file.append(entry)
+        self.resume_file.append(entry)
         self.in_flight[file] = batch
         try:
             content = Path(batch.upload) if batch.upload else batch.records
-            self._service.send(file.mutation, content, idempotent=file.task.idempotent)
-            self._resume_file.append(replace(entry, state="confirmed"))
+            self.service.send(file.mutation, content, idempotent=file.task.idempotent)
+            self.resume_file.append(replace(entry, state="confirmed"))
         except BatchError as error:
             if error.fate != Fate.UNKNOWN:
-                self._resume_file.append(replace(entry, state="refused"))
+                self.resume_file.append(replace(entry, state="refused"))
             raise
         finally:
             del self.in_flight[file]

@@ -28,9 +28,8 @@ class WrittenColumns:
     """The origin that was given to rows without one."""
 
     def scan(self, destination: GraphAddress) -> Scan:
-        scan = _Stored.model_validate(
-            destination.model_dump(include=set(GraphAddress.model_fields))
-        ).scan()
+        settings = destination.model_dump(include=set(GraphAddress.model_fields))
+        scan = _Stored.model_validate(settings).scan()
         schema = self._picked(casting.from_documents([], scan.schema)).schema
         return Scan(schema, [partial(self._batches, partition) for partition in scan.partitions])
 
@@ -56,12 +55,11 @@ class WrittenColumns:
         return forms
 
     def _picked(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        return pa.record_batch(
-            {
-                name: pc.struct_field(batch[field], inner) if inner else batch[field]
-                for (field, *inner), name in self.columns.items()
-            }
-        )
+        columns = {
+            name: pc.struct_field(batch[field], inner) if inner else batch[field]
+            for (field, *inner), name in self.columns.items()
+        }
+        return pa.record_batch(columns)
 
 
 def _blanked(batch: pa.RecordBatch, names: set[str]) -> pa.RecordBatch:

@@ -122,9 +122,7 @@ class Records:
         if not types.is_struct(array.type):
             with suppress(casting.InexactError):
                 found = values.to_values(casting.cast(array, values.JSON, name))
-                if all(
-                    one is None or (type(one) is dict and one.keys() == key.keys()) for one in found
-                ):
+                if all(v is None or (type(v) is dict and v.keys() == key.keys()) for v in found):
                     return found
         elif set(array.type.names) == key.keys():
             parts = zip(array.type.names, array.flatten(), strict=True)

@@ -20,7 +20,7 @@ p, td { white-space: pre-wrap; overflow-wrap: break-word }
 th { background: #8882 }
 i { color: #888 }
 </style>"""
-_COLUMNS = ("#", "MigrationResult", "From", "To", "Start", "End", "Rows", "Verification", "Details")
+_COLUMNS = ("#", "Result", "From", "To", "Start", "End", "Rows", "Verification", "Details")
 
 
 def title(report: MigrationReport) -> str:

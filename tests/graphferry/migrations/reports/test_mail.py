@@ -39,6 +39,7 @@ def test_the_mail_has_each_migration_in_both_parts(start_mail, scheme):
         assert fact in mail.html
     assert "&lt;img src=x&gt;" in mail.html
     assert "<b>" not in mail.html
+    assert "  Result: succeeded" in mail.text
 
 
 def test_a_secret_is_hidden_before_escaping_could_disguise_it():

@@ -1,18 +1,21 @@
 """The body of a request for a graph copy: the options of `graphferry.copy`, and a schedule."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, ConfigDict, SecretStr, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from destination_graph import MASK_KEY_VARIABLE
+from destination_graph import DestinationConfig
 from graph_core.config import variables
+from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
+from graphferry.migrations.credentials.find_literals import is_secret_key
 from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import JobSection, Names, leaves
 from graphferry.runner.address import end_at
 from graphferry.runner.options import CopyOptions
+from source_graphql import SourceConfig
 
 
 def _variable(text: str) -> str:
@@ -22,8 +25,7 @@ def _variable(text: str) -> str:
 
 
 Variable = Annotated[str, AfterValidator(_variable)]
-_KEYS = {"src_api_key": "SRC_API_KEY", "dst_api_key": "DST_API_KEY", "mask_key": MASK_KEY_VARIABLE}
-_MAY_HOLD_SECRETS = ("src_config", "dst_config", "master")
+_MAY_HOLD_SECRETS = ("src_api_key", "dst_api_key", "mask_key", "src_config", "dst_config", "master")
 """`${NAME}` is filled in here, since a request cannot hold the secret itself."""
 
 
@@ -59,21 +61,34 @@ class CopyRequest(JobSection, CopyOptions):
         return self
 
     def check(self) -> None:
-        """Raises ConfigError for an invalid address, or a variable that is not allowed or set."""
-        self.keys()
-        self.arguments(Path())
-        end_at(self.src, "source", {"api_key": None})
-        end_at(self.dst, "destination", {"edition_configs": {"api_key": None}})
-
-    def keys(self) -> dict[str, str]:
-        """Gives the API keys and the mask's key, under the variables that a copy reads."""
-        given = {variable: getattr(self, key) for key, variable in _KEYS.items()}
-        return {name: placeholders.fill_variables(text) for name, text in given.items() if text}
+        """Raises ConfigError for an invalid address or key, or a variable that cannot be used."""
+        given = self.arguments(Path())
+        source, target = given.get("src_config", {}), given.get("dst_config", {})
+        _check_keys(source, SourceConfig, "src_config")
+        _check_keys(target, DestinationConfig, "dst_config")
+        placeholders.refuse_inline(
+            [self.src_config, self.dst_config, self.master],
+            "A copy takes no inlinesecret or inlineexpr. Write ${NAME}, for an allowed variable.",
+        )
+        stand_in = SecretStr("key")  # Whether the run has a key shows when it starts.
+        end_at(self.src, "source", source, stand_in)
+        end_at(self.dst, "destination", target, stand_in)
 
     def arguments(self, state: Path) -> JsonObject:
-        """Gives the arguments of `graphferry.copy`, without the keys."""
-        names = {"src", "dst", *CopyOptions.model_fields} - _KEYS.keys()
+        """Gives the arguments of `graphferry.copy`, with the variables filled in."""
+        names = {"src", "dst", *CopyOptions.model_fields}
         given = self.model_dump(mode="json", include=names, exclude_unset=True)
         for name in given.keys() & _MAY_HOLD_SECRETS:
             given[name] = placeholders.fill_all(getattr(self, name), {"$": placeholders.variable})
         return given | {"state": str(state)} if self.incremental else given
+
+
+def _check_keys(config: JsonObject, model: Any, name: str) -> None:
+    """Refuses a key that the connector lacks, since a secret under it would be stored unnoticed."""
+    for key, value in config.items():
+        if not (field := model.model_fields.get(key)):
+            raise ConfigError(f"{name} has no key {key}.{suggestion(key, model.model_fields)}")
+        if type(value) is dict and hasattr(field.annotation, "model_fields"):
+            _check_keys(value, field.annotation, f"{name}.{key}")
+        elif type(value) is dict and is_secret_key(key):
+            raise ConfigError(f"{name}.{key} takes ${{NAME}}, and not an object.")

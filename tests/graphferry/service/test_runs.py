@@ -89,11 +89,11 @@ def test_a_run_gets_only_the_environment_that_it_needs(start, monkeypatch):
     assert names & migration["env"].keys() == {"MINE", "VAULT_TOKEN"}
     assert (migration["call"][0], migration["call"][1]["engine"]) == ("migrate", "spark")
     assert migration["env"]["SPARK_REMOTE"].endswith("token=t")
-    assert names & copy["env"].keys() == {"MINE", "SRC_API_KEY"}
-    assert copy["env"]["SRC_API_KEY"] == "of MINE"
+    assert names & copy["env"].keys() == {"MINE"}
     assert "SPARK_REMOTE" not in copy["env"]
     options = {"models": ["a,b"], "origin": "--containers", "max_delete": 0, "report": ANY}
-    assert copy["call"] == ["copy", {"src": "a.db", "dst": "b.db"} | options]
+    addresses = {"src": "a.db", "dst": "b.db", "src_api_key": "of MINE"}
+    assert copy["call"] == ["copy", addresses | options]
     assert not re.search("of MINE|token=t", str(migration["started_with"] + copy["started_with"]))
     assert TOKEN not in f"{migration} {copy}"
 

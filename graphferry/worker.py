@@ -4,7 +4,6 @@ The call and its environment variables come on standard input, since /proc shows
 the starting environment of a process, and a job can read files. The log goes to standard error.
 """
 
-import ctypes
 import gc
 import json
 import logging
@@ -14,7 +13,6 @@ import sys
 import time
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, Literal
 
 import graphferry
@@ -22,8 +20,9 @@ from graph_core import exact_json
 from graphferry import calls
 
 COMMAND = (sys.executable, "-Pm", "graphferry.worker")
+VARIABLES = {"MALLOC_ARENA_MAX": "1"}
+"""To start it with. Otherwise glibc keeps a heap for each thread."""
 SECONDS_BETWEEN_LINES = 5
-_M_ARENA_MAX = -8
 
 log = logging.getLogger("graphferry.worker")
 
@@ -63,15 +62,15 @@ def main() -> int:
 
 def _set_up_process() -> None:
     """Does what the `graphferry` command does for itself, and the library leaves to its host."""
-    logging.basicConfig(format="%(message)s")
-    for package in calls.LOGGERS:
-        logging.getLogger(package).setLevel(logging.INFO)
+    # Not the root logger: the log is stored, and nothing hides secrets in what drivers log.
+    for logger in map(logging.getLogger, calls.LOGGERS):
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     warnings.filterwarnings("ignore", module="pyspark")
     gc.set_threshold(200_000)  # Rows are many objects with no cycles.
-    with suppress(AttributeError):  # glibc would keep a heap for each thread.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _summary(report: Any) -> str:

@@ -22,7 +22,8 @@ _FOR_MIGRATIONS = re.compile(
 
 def starting_environment() -> dict[str, str]:
     """Gives the variables that a run starts with. /proc shows them, so none is a secret."""
-    return {name: value for name, value in os.environ.items() if BASIC_VARIABLES.fullmatch(name)}
+    basics = {name: value for name, value in os.environ.items() if BASIC_VARIABLES.fullmatch(name)}
+    return basics | worker.VARIABLES
 
 
 def request(pipeline: Pipeline, folder: Path, settings: Settings) -> bytes:
@@ -39,7 +40,6 @@ def request(pipeline: Pipeline, folder: Path, settings: Settings) -> bytes:
         copy = CopyRequest.parse(exact_json.decode(pipeline.job))
         identity = sha256(exact_json.encode([pipeline.name, copy.src, copy.dst])).hexdigest()[:32]
         arguments = copy.arguments(settings.folder / "state" / f"{identity}.json")
-        variables |= copy.keys()
     else:
         # A run that fails early goes by its file's name, which has room for 255 bytes.
         job = folder / f"{pipeline.name.encode()[:250].decode(errors='ignore')}.json"

@@ -89,7 +89,7 @@ def _migrate(
         master = f"sc://127.0.0.1:{port}"
         arguments = {"job": job.name, "engine": "spark", "master": master, "report": report.name}
         request = worker.request("migrate", arguments, staged.environment)
-        variables = regions | staged.spark_environment
+        variables = worker.VARIABLES | regions | staged.spark_environment
         with _running(worker.COMMAND, variables, folder, request) as migrate:
             while not (_ends_soon(migrate) or is_stopped()):
                 pass

@@ -32,7 +32,7 @@ _EMR_STATES = {
     "failed": ("TERMINATED_WITH_ERRORS", "FAILED"),
     "interrupted": ("TERMINATED", "CANCELLED"),
 }
-"""Of a cluster and of its step."""
+"""For each status of a run, the states that EMR would give its cluster and its step."""
 
 
 async def _body(request: Request) -> bytes:
@@ -65,6 +65,7 @@ def _schedules(request: Request) -> Any:
 
 
 def _takes(schema: JsonObject, example: JsonObject) -> JsonObject:
+    """Describes a body for the API page, which FastAPI cannot do for one that we parse."""
     content = {"application/json": {"schema": schema, "example": example}}
     return {"requestBody": {"required": True, "content": content}}
 
@@ -83,6 +84,7 @@ _JOB = {
     "destination": {"platform": "filesystem", "path": "people", "fileformat": "parquet"},
     "cluster": {"pipelinename": "people", "awsenv": "dev", "cronexpression": "0 21 * * *"},
 }
+_COPY_SCHEMA = CopyRequest.model_json_schema()
 _COPY = {"pipelinename": "staging", "src": "production.db", "dst": "staging.db"}
 
 
@@ -92,9 +94,7 @@ def submit_a_migration_job(body: Body, runner: TheRunner, schedules: TheSchedule
     return _submit(submissions.migration(body, runner.settings.engine), schedules)
 
 
-@router.post(
-    "/copies", status_code=202, openapi_extra=_takes(CopyRequest.model_json_schema(), _COPY)
-)
+@router.post("/copies", status_code=202, openapi_extra=_takes(_COPY_SCHEMA, _COPY))
 def submit_a_graph_copy(body: Body, schedules: TheSchedules) -> Response:
     """Runs a copy now, or by its `cronexpression`. Either replaces the schedule of that name."""
     return _submit(submissions.copy(body), schedules)
@@ -237,10 +237,9 @@ def application(runner: Runner, schedules: Schedules, token: str) -> TokenGuard:
         docs_url=None,
         redoc_url=None,
         swagger_ui_oauth2_redirect_url=None,
-        exception_handlers=dict.fromkeys(
-            (HTTPException, RequestValidationError, GraphferryError), _refusal
-        ),
     )
+    for kind in (HTTPException, RequestValidationError, GraphferryError):
+        app.add_exception_handler(kind, _refusal)
     app.state.runner, app.state.schedules = runner, schedules
     app.include_router(router)
     app.get("/api/v1/healthCheck")(check_health)  # A probe may add parameters of its own.

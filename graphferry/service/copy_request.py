@@ -66,10 +66,8 @@ class CopyRequest(JobSection, CopyOptions):
         source, target = given.get("src_config", {}), given.get("dst_config", {})
         _check_keys(source, SourceConfig, "src_config")
         _check_keys(target, DestinationConfig, "dst_config")
-        placeholders.refuse_inline(
-            [self.src_config, self.dst_config, self.master],
-            "A copy takes no inlinesecret or inlineexpr. Write ${NAME}, for an allowed variable.",
-        )
+        refusal = "A copy takes no inlinesecret or inlineexpr. Write ${NAME} for a secret."
+        placeholders.refuse_inline([self.src_config, self.dst_config, self.master], refusal)
         stand_in = SecretStr("key")  # Whether the run has a key shows when it starts.
         end_at(self.src, "source", source, stand_in)
         end_at(self.dst, "destination", target, stand_in)
@@ -79,7 +77,7 @@ class CopyRequest(JobSection, CopyOptions):
         names = {"src", "dst", *CopyOptions.model_fields}
         given = self.model_dump(mode="json", include=names, exclude_unset=True)
         for name in given.keys() & _MAY_HOLD_SECRETS:
-            given[name] = placeholders.fill_all(getattr(self, name), {"$": placeholders.variable})
+            given[name] = placeholders.fill_variables(getattr(self, name))
         return given | {"state": str(state)} if self.incremental else given
 
 

@@ -6,13 +6,8 @@ from pathlib import Path
 
 from graph_core import exact_json
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.reports.model import (
-    EXIT_CODES,
-    UNFINISHED,
-    MigrationReport,
-    MigrationResult,
-    now,
-)
+from graphferry.migrations.reports import model
+from graphferry.migrations.reports.model import MigrationReport, MigrationResult, now
 from graphferry.service.store import Run
 
 
@@ -41,7 +36,7 @@ def conclude(run: Run, folder: Path, why_stopped: str) -> str | None:
     elif is_stopped and report.get("status") != "failed":
         run.status, run.error = "interrupted", why_stopped
     else:
-        run.status = "interrupted" if run.exit_code == EXIT_CODES["interrupted"] else "failed"
+        run.status = "interrupted" if run.exit_code == model.EXIT_INTERRUPTED else "failed"
         is_job = "migrations" in report
         cause = MigrationReport.from_json(text or "").cause if is_job else report.get("error")
         run.error = cause or _ending(run, report)
@@ -58,7 +53,8 @@ def _is_unfinished(report: JsonObject) -> bool:
 
     Earlier releases marked it as `running` for a migration, and only by its error for a copy.
     """
-    return report.get("status") in ("unfinished", "running") or report.get("error") == UNFINISHED
+    is_marked = report.get("status") in ("unfinished", "running")
+    return is_marked or report.get("error") == model.UNFINISHED
 
 
 def _ending(run: Run, report: JsonObject) -> str:
@@ -74,10 +70,8 @@ def _as_report(run: Run, copied: JsonObject) -> MigrationReport:
     started_at = run.started_at or run.due_at
     shared: JsonObject = {"status": run.status, "started_at": started_at, "ended_at": run.ended_at}
     report = MigrationReport(name=run.pipelinename, error=run.error, engine="", **shared)
-    if copied.get("source") and copied.get("destination"):
-        result = MigrationResult(
-            sources=[copied["source"]], destination=copied["destination"], **shared
-        )
+    if (source := copied.get("source")) and (destination := copied.get("destination")):
+        result = MigrationResult(sources=[source], destination=destination, **shared)
         result.rows = copied["totals"]["written"]
         if copied["verify"]:
             result.verification = "failed" if copied["error"] else "passed"

@@ -35,9 +35,16 @@ class BusyError(GraphferryError):
 
 @dataclass
 class _Active:
+    """A run that is waiting or running."""
+
     run: Run
     process: subprocess.Popen[bytes] | None = None
     why_stopped: str = ""
+
+    def tell_to_stop(self, why: str) -> None:
+        self.why_stopped = self.why_stopped or why
+        if self.process and self.process.stdin:
+            self.process.stdin.close()
 
 
 class Runner:
@@ -69,8 +76,8 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         with self._stack, self._lock:
-            for name in self._active:
-                self._tell_to_stop(name, _STOPPED)
+            for active in self._active.values():
+                active.tell_to_stop(_STOPPED)
 
     def start(self, pipeline: Pipeline) -> Run:
         with self._lock:
@@ -90,14 +97,12 @@ class Runner:
         with self._lock:
             if not (active := self._active.get(name)):
                 return None
-            is_waiting = active.run.status == "waiting"
-            self._tell_to_stop(name, _TERMINATED)
-            if is_waiting:  # Its turn may be hours away.
-                run = active.run
+            active.tell_to_stop(_TERMINATED)
+            if (run := active.run).status == "waiting":  # Its turn may be hours away.
                 run.status, run.error, run.ended_at = "interrupted", active.why_stopped, now()
                 self.store.update(run)
                 del self._active[name]
-            return active.run
+            return run
 
     def end_clusters(self, name: str) -> list[str]:
         """Ends the EMR clusters that a job kept for its next run. Gives a sentence for each."""
@@ -109,12 +114,6 @@ class Runner:
 
     def log_so_far(self, run: Run) -> str | None:
         return outcome.read(self._folder(run) / "log")
-
-    def _tell_to_stop(self, name: str, why: str) -> None:
-        active = self._active[name]
-        active.why_stopped = active.why_stopped or why
-        if active.process and active.process.stdin:
-            active.process.stdin.close()
 
     def _execute(self, pipeline: Pipeline, active: _Active) -> None:
         try:
@@ -129,7 +128,7 @@ class Runner:
                 with suppress(OSError):  # In case the supervisor alone was killed.
                     os.killpg(active.process.pid, signal.SIGKILL)
                 with self._lock:
-                    self._tell_to_stop(pipeline.name, "The run was killed from outside.")
+                    active.tell_to_stop("The run was killed from outside.")
         except Exception as error:  # noqa: BLE001
             active.run.error = f"The run could not start. {error}"
         try:
@@ -145,16 +144,9 @@ class Runner:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         request = worker_input.request(pipeline, folder, self.settings)
-        grace = str(self.settings.grace_seconds)
+        supervised = [str(folder), str(self.settings.grace_seconds), *self.settings.program]
         active.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-IS",
-                supervisor.__file__,
-                str(folder),
-                grace,
-                *self.settings.program,
-            ],
+            [sys.executable, "-IS", supervisor.__file__, *supervised],
             bufsize=0,
             stdin=subprocess.PIPE,
             env=worker_input.starting_environment(),

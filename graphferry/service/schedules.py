@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from threading import Lock
+from threading import RLock
 from typing import Self
 
 from apscheduler.jobstores.base import JobLookupError
@@ -15,6 +15,7 @@ from graphferry.service.runner import MOST_PIPELINES, BusyError, Runner
 from graphferry.service.store import Pipeline, Run
 
 _LATEST = timedelta(minutes=1)
+_MISSED = "The service was not running at this tick, or at any since."
 
 
 class _Cron(BaseTrigger):  # type: ignore[misc]
@@ -31,7 +32,7 @@ class Schedules:
     """Keeps the stored schedules, and starts their runs from a background thread."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._store, self._lock = runner, runner.store, Lock()
+        self._runner, self._store, self._lock = runner, runner.store, RLock()
         defaults = {"coalesce": True, "misfire_grace_time": None}
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults=defaults)
 
@@ -39,7 +40,7 @@ class Schedules:
         moment = now()
         for pipeline, due in self._store.schedules():
             if due <= moment:
-                self._skip_missed(pipeline, due)
+                self._skip(pipeline, due, _MISSED)
             self._set(pipeline, moment)
         self._scheduler.start()
         return self
@@ -56,7 +57,7 @@ class Schedules:
             replaced = next((old for old, _ in self._store.schedules(pipeline.name)), None)
             if not pipeline.cronexpression:
                 run = self._runner.start(pipeline)
-                self._remove(pipeline.name)
+                self.remove(pipeline.name)
                 return run, replaced
             if sum(job.id != pipeline.name for job in self._scheduler.get_jobs()) >= MOST_PIPELINES:
                 raise BusyError(f"There are {MOST_PIPELINES:,} schedules already. Remove one.")
@@ -64,7 +65,9 @@ class Schedules:
 
     def remove(self, name: str) -> bool:
         with self._lock:
-            return self._remove(name)
+            with suppress(JobLookupError):
+                self._scheduler.remove_job(name)
+            return self._store.unschedule(name)
 
     def tick(self, name: str) -> None:
         with self._lock:
@@ -74,7 +77,7 @@ class Schedules:
                     return
                 self._store.schedule(pipeline, cron.next_after(pipeline.cronexpression, moment))
                 if due <= moment - _LATEST:  # The machine was asleep, or its clock has jumped.
-                    self._skip_missed(pipeline, due)
+                    self._skip(pipeline, due, _MISSED)
                     due = cron.next_after(pipeline.cronexpression, moment - _LATEST)
                 try:
                     if due <= moment:
@@ -88,14 +91,6 @@ class Schedules:
         trigger = _Cron(pipeline.cronexpression, first)
         self._scheduler.add_job(self.tick, trigger, [name], id=name, replace_existing=True)
         return first
-
-    def _remove(self, name: str) -> bool:
-        with suppress(JobLookupError):
-            self._scheduler.remove_job(name)
-        return self._store.unschedule(name)
-
-    def _skip_missed(self, pipeline: Pipeline, due: datetime) -> None:
-        self._skip(pipeline, due, "The service was not running at this tick, or at any since.")
 
     def _skip(self, pipeline: Pipeline, due: datetime, why: str) -> None:
         run = Run(pipelinename=pipeline.name, kind=pipeline.kind, due_at=due)

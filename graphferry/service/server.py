@@ -29,13 +29,9 @@ def serving(settings: Settings, token: str, host: str, port: int) -> Iterator[st
             f"The service needs a token. Set {TOKEN_VARIABLE} to {SHORTEST_TOKEN} or more ASCII "
             "characters, such as those of `openssl rand -hex 24`."
         )
-    with (
-        Runner(settings) as runner,
-        _listen(host, port) as listener,
-        Schedules(runner) as schedules,
-    ):
+    with Runner(settings) as runner, _listen(host, port) as listener, Schedules(runner) as timer:
         config = uvicorn.Config(
-            application(runner, schedules, token),
+            application(runner, timer, token),
             lifespan="off",
             ws="none",
             log_config=None,

@@ -80,9 +80,8 @@ class Store:
         try:
             if not self._all("SELECT 1 FROM sqlite_master"):
                 self._db.executescript(_TABLES)
-            ((owner, version),) = self._all(
-                "SELECT * FROM pragma_application_id, pragma_user_version"
-            )
+            ((owner,),) = self._all("PRAGMA application_id")
+            ((version,),) = self._all("PRAGMA user_version")
         except sqlite3.DatabaseError as error:
             raise ConfigError(f"Cannot use {path}: {error}.") from None
         if owner != APPLICATION:

@@ -25,8 +25,7 @@ def migration(body: bytes, engine: str) -> Pipeline:
         whole = job_file.with_input_file(document, _JOB)
     finally:
         stores.forget()
-    for name in sorted(job_file.variables(whole)):
-        placeholders.variable(name)
+    placeholders.fill_variables(whole)  # Raises if one is not allowed, or is not set.
     job = job_file.check(whole, _JOB)
     assert job
     job.check_engine(engine)
@@ -65,17 +64,13 @@ def _check_name(name: str, key: str) -> None:
         )
 
 
-def _pipeline(
-    name: str, kind: Kind, expression: str, document: JsonObject, to: Recipients
-) -> Pipeline:
+def _pipeline(name: str, kind: Kind, when: str, document: JsonObject, to: Recipients) -> Pipeline:
     try:
-        if expression := expression.strip():
-            cron.check(expression)
+        if when := when.strip():
+            cron.check(when)
     except ValueError as error:
         raise ConfigError(f"cronexpression: {error}.") from None
     try:
-        return Pipeline(name, kind, expression, exact_json.encode(document).decode(), to)
+        return Pipeline(name, kind, when, exact_json.encode(document).decode(), to)
     except UnicodeError:
-        raise ConfigError(
-            "The body has a \\u escape for half of a character: a lone surrogate."
-        ) from None
+        raise ConfigError("The body has a \\u escape for only half of a character.") from None

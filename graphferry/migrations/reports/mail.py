@@ -86,7 +86,7 @@ class Server:
         try:
             with closing(self._connect()) as smtp:
                 if self.scheme == "smtp":
-                    self._start_tls(smtp)
+                    smtp.starttls(context=ssl.create_default_context())
                 if self.user:
                     smtp.login(self.user, self.password)
                 refused = smtp.send_message(message, self.sender, to)
@@ -103,14 +103,6 @@ class Server:
         context = ssl.create_default_context()
         return smtplib.SMTP_SSL(self.host, self.port, timeout=TIMEOUT_SECONDS, context=context)
 
-    def _start_tls(self, smtp: smtplib.SMTP) -> None:
-        try:
-            smtp.starttls(context=ssl.create_default_context())
-        except smtplib.SMTPNotSupportedError:
-            raise OSError(
-                "it has no STARTTLS. For a relay without TLS, use smtp+plain://"
-            ) from None
-
     def _message(self, to: Sequence[str], subject: str, text: str, html: str) -> EmailMessage:
         message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
         message["From"], message["To"] = self.sender, ", ".join(to)
@@ -126,6 +118,8 @@ class Server:
 
 
 def _reason(error: Exception) -> str:
+    if isinstance(error, smtplib.SMTPNotSupportedError) and "STARTTLS" in str(error):
+        return "it has no STARTTLS. For a relay without TLS, use smtp+plain://"
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         return f"it refused {', '.join(error.recipients)}"
     if isinstance(error, smtplib.SMTPAuthenticationError):  # Its reply may quote the login.

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from graph_core import secrets
 
 Status = Literal["waiting", "running", "succeeded", "failed", "skipped", "interrupted"]
-EXIT_CODES = {"succeeded": 0, "interrupted": 130}
+EXIT_INTERRUPTED = 130
+EXIT_CODES = {"succeeded": 0, "interrupted": EXIT_INTERRUPTED}
 """Any other status has 1."""
 UNFINISHED = "The run has not finished."
 """The error in the file that a run writes as it starts, and that a killed run leaves behind."""
@@ -31,9 +32,8 @@ class Timed(msgspec.Struct, kw_only=True):
 
     @property
     def seconds(self) -> float:
-        return (
-            ((self.ended_at or now()) - self.started_at).total_seconds() if self.started_at else 0
-        )
+        end = self.ended_at or now()
+        return (end - (self.started_at or end)).total_seconds()
 
     def snapshot(self) -> Self:
         """Gives a copy that the run does not change any more."""

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from graph_core.config import variables
 from graph_core.errors import ConfigError
 from graphferry.migrations.syntax.section import is_comment
 
+Value = TypeVar("Value")
 Fillers = Mapping[str, Callable[[str], str]]
 """By kind: `$` for a variable, or the word before the braces. Other kinds stay as they are."""
 ALLOWED = "GRAPHFERRY_ALLOWED_VARIABLES"
@@ -38,8 +39,9 @@ def variable(name: str) -> str:
     return find_variable(name) or variables.value(name)
 
 
-def fill_variables(text: str) -> str:
-    return fill(text, {"$": variable})
+def fill_variables(value: Value) -> Value:
+    """Fills in each `${NAME}` of a text or a JSON value, and leaves inline expressions."""
+    return cast(Value, fill_all(value, {"$": variable}))
 
 
 def refuse_inline(value: Any, message: str) -> None:

@@ -45,7 +45,7 @@ def migrate(
                 if check:
                     _check(job, name, outcome)
                 else:
-                    _run(delivery.begin(job, name, report), name, master, outcome, delivery)
+                    _run(delivery.begin(job, name, report), name, master, delivery)
             outcome.conclude("failed" if outcome.error else "succeeded", outcome.error)
         except GraphferryError as error:
             failure = error
@@ -85,15 +85,20 @@ def _check(given: JobGiven, name: str, report: MigrationReport) -> None:
     report.migrations = [migration.result("skipped") for migration in job.migrations]
 
 
-def _run(
-    document: JsonObject, name: str, master: str | None, report: MigrationReport, delivery: Delivery
-) -> None:
+def _run(document: JsonObject, name: str, master: str | None, delivery: Delivery) -> None:
+    report = delivery.report
     if report.engine == "spark":
         master = master or os.environ.get("SPARK_REMOTE")
     if (report.engine == "spark") != bool(master):
         raise ConfigError("--engine spark and --master go together: give both, or neither.")
     if report.engine == "emr":
-        _run_on_emr(document, name, report)
+        extras.require("aws", "boto3", "cryptography", purpose="--engine emr")
+        from graphferry.migrations.engines.emr.launch import Launch
+        from graphferry.migrations.engines.emr.plan import Plan
+
+        plan = Plan(document, name)
+        report.name = plan.cluster.pipelinename
+        Launch(plan, report).run()
     else:
         from graphferry.migrations.job import job_file
         from graphferry.migrations.run import engine_for, run_job
@@ -103,13 +108,3 @@ def _run(
             delivery.recipients = Recipients(job.useremailaddress, job.failureemailaddress)
             report.name = job.cluster.pipelinename or report.name
             run_job(job, report, engine)
-
-
-def _run_on_emr(document: JsonObject, name: str, report: MigrationReport) -> None:
-    extras.require("aws", "boto3", "cryptography", purpose="--engine emr")
-    from graphferry.migrations.engines.emr.launch import Launch
-    from graphferry.migrations.engines.emr.plan import Plan
-
-    plan = Plan(document, name)
-    report.name = plan.cluster.pipelinename
-    Launch(plan, report).run()

@@ -26,7 +26,7 @@ class Delivery:
 
     def __init__(self, report: MigrationReport) -> None:
         self.recipients = Recipients()
-        self._report = report
+        self.report = report
         self._path: Path | None = None
 
     def begin(self, job: JobGiven, name: str, path: str | os.PathLike[str] | None) -> JsonObject:
@@ -46,19 +46,19 @@ class Delivery:
                 raise ConfigError("--report would overwrite the job, or a file that it names.")
             self._path = Path(path) if path else None
             # The file must not still tell of the last run's success.
-            if error := self._write(replace(self._report, error=UNFINISHED)):
+            if error := self._write(replace(self.report, error=UNFINISHED)):
                 raise error
         return documents[-1]
 
     def finish(self) -> ConfigError | None:
         """Writes and mails the final report. Gives the error if the file cannot be written."""
-        error = self._write(self._report)
+        error = self._write(self.report)
         try:
-            faults = self.recipients.send_report(self._report)
+            faults = self.recipients.send_report(self.report)
         except KeyboardInterrupt:
             faults = ["Mailing the report was interrupted."]
-        self._report.notes += faults
-        return error or (self._write(self._report) if faults else None)
+        self.report.notes += faults
+        return error or (self._write(self.report) if faults else None)
 
     def _write(self, report: MigrationReport) -> ConfigError | None:
         try:

@@ -11,16 +11,10 @@ import pyarrow as pa
 
 from graph_core.errors import GraphferryError, suggestion
 from graphferry.errors import VerificationError
+from graphferry.migrations import platform_api
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
-from graphferry.migrations.platform_api import (
-    Load,
-    MissingError,
-    PlatformConfig,
-    RetryableError,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Load, MissingError, RetryableError, Scan, Source
 from graphferry.migrations.reports.model import MigrationResult
 from graphferry.migrations.rows import LocalRows, Rows, scan_of
 from graphferry.migrations.verify import verify
@@ -29,7 +23,7 @@ log = logging.getLogger(__name__)
 
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 60.0
 _NOTHING = Scan(pa.schema([]), [])
-AnyConfig = TypeVar("AnyConfig", bound=PlatformConfig)
+AnyConfig = TypeVar("AnyConfig", bound=platform_api.PlatformConfig)
 
 
 class MigrationRunner:
@@ -192,7 +186,7 @@ class MigrationRunner:
             return found.selected(range(len(names)), own if all(own) else names)  # type: ignore[arg-type]
         return found
 
-    def _command(self, stage: Literal["pre", "post"], configs: Iterable[PlatformConfig]) -> None:
+    def _command(self, stage: Literal["pre", "post"], configs: Iterable[AnyConfig]) -> None:
         for config in configs:
             for number, command in enumerate(config.commands(stage), 1):
                 self._count(0)

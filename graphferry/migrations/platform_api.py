@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import pyarrow as pa
 from pydantic import model_validator
@@ -19,10 +19,8 @@ BATCH_ROWS, BATCH_BYTES = 32_768, 16 << 20
 
 Batches = Iterable[pa.RecordBatch]
 Partition = Callable[[], Batches]
-SaveMode = Annotated[
-    Literal["Append", "Overwrite", "ErrorIfExists", "Ignore"],
-    any_case("Append", "Overwrite", "ErrorIfExists", "Ignore"),
-]
+_SaveMode = Literal["Append", "Overwrite", "ErrorIfExists", "Ignore"]
+SaveMode = Annotated[_SaveMode, any_case(*get_args(_SaveMode))]
 
 
 class MissingError(GraphferryError):

@@ -19,6 +19,7 @@ from graphferry.migrations.platform_api import Batches, Destination, Load, Parti
 READERS = 4
 """How many partitions one machine reads at once."""
 
+Step = Callable[[Batches], Batches]
 CountRows = Callable[[int], None]
 """Takes the number of rows in each batch. It raises to stop the run."""
 
@@ -38,8 +39,13 @@ class Rows(ABC):
         """Reads all rows now. The result gives the same rows each time, while the stack lasts."""
 
     @abstractmethod
+    def mapped(self, step: Step, schema: pa.Schema) -> "Rows":
+        """Passes the batches through `step`, wherever they are read. It gives this schema."""
+
     def selected(self, columns: Sequence[int], names: Sequence[str]) -> "Rows":
         """Keeps the columns at these indexes, under these names."""
+        schema = pa.schema(self.schema[c].with_name(n) for c, n in zip(columns, names, strict=True))
+        return self.mapped(partial(_select, columns, schema), schema)
 
     @abstractmethod
     def write(self, load: Load, destination: Destination, count: CountRows) -> list[Any]:
@@ -68,31 +74,22 @@ class LocalRows(Rows):
                 writer.write_batch(batch)
         return LocalRows(Scan(self.schema, [partial(_reread, file)]))
 
-    def selected(self, columns: Sequence[int], names: Sequence[str]) -> "LocalRows":
-        schema = selected_schema(self.schema, columns, names)
-        return LocalRows(
-            Scan(schema, [lambda: (select(b, columns, schema) for b in self.batches())])
-        )
+    def mapped(self, step: Step, schema: pa.Schema) -> "LocalRows":
+        return LocalRows(Scan(schema, [lambda: step(self.batches())]))
 
     def write(self, load: Load, destination: Destination, count: CountRows) -> list[Any]:
         return [load.write(_counted(self.batches(), count))]
 
 
-def selected_schema(schema: pa.Schema, columns: Sequence[int], names: Sequence[str]) -> pa.Schema:
-    return pa.schema([schema[c].with_name(name) for c, name in zip(columns, names, strict=True)])
-
-
-def select(batch: pa.RecordBatch, columns: Sequence[int], schema: pa.Schema) -> pa.RecordBatch:
-    return pa.record_batch([batch.column(column) for column in columns], schema=schema)
+def _select(columns: Sequence[int], schema: pa.Schema, batches: Batches) -> Batches:
+    return (pa.record_batch([batch.column(c) for c in columns], schema=schema) for batch in batches)
 
 
 def scan_of(config: Source | Destination) -> Scan:
     """Scans a source, or reads a destination back. Errors name it, wherever partitions run."""
     with config.explaining_errors():
         scan = config.scan() if isinstance(config, Source) else config.read_back()
-    partitions = [
-        partial(_checked, config, scan.schema, partition) for partition in scan.partitions
-    ]
+    partitions = [partial(_checked, config, scan.schema, read) for read in scan.partitions]
     return replace(scan, partitions=partitions)
 
 

@@ -1,6 +1,5 @@
 """`graphferry migrate`."""
 
-import gc
 from pathlib import Path
 from typing import Any
 
@@ -36,5 +35,4 @@ def command(job: Path, debug: bool, **options: Any) -> None:
     else:
         display.show_summary()
     outcome.error = display.report.error or outcome.error  # The summary has shown the causes.
-    gc.freeze()  # Or Python would search all that was imported for garbage as it exits.
     terminal.finish(outcome)

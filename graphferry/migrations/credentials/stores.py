@@ -90,7 +90,8 @@ def forget() -> None:
 
 
 def _under_prefix(store: str, name: str) -> str:
-    needed = ["VAULT_ADDR"] * (store == "vault") + [_PREFIXES[store]]
+    setting = _PREFIXES[store]
+    needed = ["VAULT_ADDR", setting] if store == "vault" else [setting]
     if unset := [variable for variable in needed if not os.environ.get(variable)]:
         raise ConfigError(
             f"The job leaves a secret to {store}, which is not configured. "
@@ -98,10 +99,8 @@ def _under_prefix(store: str, name: str) -> str:
         )
     parts = list(filter(None, name.split("/")))
     if not parts or {".", ".."} & set(parts):
-        raise ConfigError(
-            f"The secret's name, {name}, is empty or leads outside {_PREFIXES[store]}."
-        )
-    prefix = os.environ[_PREFIXES[store]].strip().rstrip("/")
+        raise ConfigError(f"The secret's name, {name}, is empty or leads outside {setting}.")
+    prefix = os.environ[setting].strip().rstrip("/")
     return "/".join([prefix.lstrip("/") if store == "vault" else prefix, *parts])
 
 
@@ -144,8 +143,6 @@ def _from_aws(name: str) -> str:
     with aws.explaining_errors(f"Cannot read {name} from AWS Secrets Manager"):
         reply = aws.client("secretsmanager", region).get_secret_value(SecretId=name)
     try:
-        return str(
-            reply["SecretString"] if "SecretString" in reply else reply["SecretBinary"].decode()
-        )
+        return str(reply.get("SecretString") or reply.get("SecretBinary", b"").decode())
     except UnicodeDecodeError:
         raise ConfigError(f"The secret {name} is not text.") from None

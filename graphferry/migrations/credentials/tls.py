@@ -53,15 +53,13 @@ class KeyStore(NamedTuple):
         """Gives the private key as PEM, encrypted with `new_password`."""
         with self._opened() as (data, password):
             if b"-----BEGIN" in data:
-                key: Any = forms.load_pem_private_key(
-                    data, password if b"ENCRYPTED" in data else None
-                )
-            elif not (key := pkcs12.load_key_and_certificates(data, password)[0]):
+                key = forms.load_pem_private_key(data, password if b"ENCRYPTED" in data else None)
+            elif found := pkcs12.load_key_and_certificates(data, password)[0]:
+                key = found
+            else:
                 raise ValueError
         cipher = forms.BestAvailableEncryption(new_password)
-        return str(
-            key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, cipher).decode()
-        )
+        return key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, cipher).decode()
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[bytes, bytes | None]]:

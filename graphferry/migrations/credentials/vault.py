@@ -44,9 +44,8 @@ class Vault:
             mount = self._get(f"sys/internal/ui/mounts/{path}")
             if (mount.get("options") or {}).get("version") != "2":
                 return self._get(path)
-            return dict(
-                self._get(f"{mount['path']}data/{path.removeprefix(mount['path'])}")["data"]
-            )
+            root = mount["path"]
+            return dict(self._get(f"{root}data/{path.removeprefix(root)}")["data"])
 
     def _get(self, path: str) -> dict[str, Any]:
         return dict(self._client.adapter.get(f"/v1/{quote(path)}")["data"])

@@ -1,7 +1,6 @@
 """The base class of the engines, which also opens their Spark sessions."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from threading import Lock
 from typing import Any
@@ -13,6 +12,10 @@ from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import Scan
 from graphferry.migrations.rows import Rows
 from graphferry.runner.spark.session import SparkSession, connected
+
+Scans = dict[str, Scan]
+"""The sources of a query, by alias."""
+Settings = dict[str, str]
 
 _SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
@@ -39,9 +42,7 @@ class Engine(ExitStack):
         """Raises ConfigError if something that SQL needs is not installed."""
 
     @abstractmethod
-    def query(
-        self, text: str, scans: Mapping[str, Scan], settings: Mapping[str, str], stack: ExitStack
-    ) -> Rows:
+    def query(self, text: str, scans: Scans, settings: Settings, stack: ExitStack) -> Rows:
         """Validates a query over the scans, and gives its rows. None is read yet."""
 
     @abstractmethod
@@ -65,12 +66,12 @@ class Engine(ExitStack):
             with suppress(Exception):
                 session.interruptAll()
 
-    def _session(self, settings: Mapping[str, str], stack: ExitStack) -> SparkSession:
+    def _session(self, settings: Settings, stack: ExitStack) -> SparkSession:
         with self._lock:
             session = stack.enter_context(connected(self._address()))
         self._sessions.append(session)
         stack.callback(self._sessions.remove, session)
-        for key, value in (_SETTINGS | dict(settings)).items():
+        for key, value in (_SETTINGS | settings).items():
             try:
                 session.conf.set(key, value)
             except Exception as error:
@@ -82,6 +83,5 @@ class Engine(ExitStack):
 def _format_value(column: Any) -> str:
     """Formats the first value. A time gets SQL's format, since most expressions go into SQL."""
     if pa.types.is_timestamp(column.type):
-        moment = column[0].as_py().replace(tzinfo=None)
-        return str(moment.isoformat(" "))
+        return str(column[0].as_py().replace(tzinfo=None))
     return str(values.as_text(column)[0])

@@ -1,19 +1,18 @@
 """The default engine, which runs on this machine."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graph_core import extras
-from graphferry.migrations.engines import base
+from graphferry.migrations.engines.base import Engine, Scans, Settings
 from graphferry.migrations.engines.local_spark import LocalSpark
 from graphferry.migrations.platform_api import Scan
 from graphferry.migrations.rows import LocalRows, Rows
 
 
-class LocalEngine(base.Engine):
+class LocalEngine(Engine):
     """Moves rows in this process, and starts a local Spark only for SQL."""
 
     name = "local"
@@ -24,9 +23,7 @@ class LocalEngine(base.Engine):
     def prepare_for_sql(self) -> None:
         self._spark  # noqa: B018
 
-    def query(
-        self, text: str, scans: Mapping[str, Scan], settings: Mapping[str, str], stack: ExitStack
-    ) -> Rows:
+    def query(self, text: str, scans: Scans, settings: Settings, stack: ExitStack) -> Rows:
         spark = self._spark  # It starts while PySpark is imported.
         from graphferry.migrations.engines.local_query import LocalQuery
 

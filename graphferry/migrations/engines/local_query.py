@@ -5,7 +5,6 @@ complete before its first row is written anywhere.
 """
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from threading import Event
 
@@ -17,9 +16,10 @@ from graph_core.errors import GraphferryError
 from graph_core.prefetch import Prefetcher
 from graphferry.migrations.arrow import values
 from graphferry.migrations.engines import planning, spark_types
+from graphferry.migrations.engines.base import Scans
 from graphferry.migrations.formats import parquet
 from graphferry.migrations.job.query_text import Query
-from graphferry.migrations.platform_api import Batches, Scan
+from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.rows import READERS, LocalRows
 from graphferry.runner.spark.session import SparkSession
 
@@ -27,9 +27,7 @@ from graphferry.runner.spark.session import SparkSession
 class LocalQuery:
     """One query, with a folder for the Parquet files of its sources and its result."""
 
-    def __init__(
-        self, session: SparkSession, text: str, scans: Mapping[str, Scan], folder: Path
-    ) -> None:
+    def __init__(self, session: SparkSession, text: str, scans: Scans, folder: Path) -> None:
         """Checks the query against empty tables, and reads no row."""
         self._session, self._scans, self._folder = session, scans, folder
         self._query, self._is_abandoned = Query(text), Event()
@@ -80,7 +78,7 @@ class LocalQuery:
         return ""
 
     def _plan(self) -> planning.DataFrame:
-        tables: dict[str, planning.DataFrame | None] = dict.fromkeys(self._scans)
+        tables: planning.Tables = dict.fromkeys(self._scans)
         for alias, schema in self._schemas.items():
             reader = self._session.read.schema(planning.spark_schema(schema))
             # The job's properties must not shift old dates, and Spark takes a path as a pattern.

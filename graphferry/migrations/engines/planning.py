@@ -1,7 +1,7 @@
 """Turns a query into a DataFrame, here or on a cluster, and Spark's errors into ours."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -20,6 +20,8 @@ from graphferry.migrations.platform_api import Batches, RetryableError
 from graphferry.runner.spark.session import PYTHON_ERROR, SparkSession
 
 DataFrame = Any
+Tables = dict[str, DataFrame | None]
+"""By alias. A table of None has no rows, and columns that nobody knows yet."""
 
 TASK_ERROR = "<<{}: {}>>"
 """How our own error looks inside the traceback that Spark sends back."""
@@ -29,16 +31,15 @@ _VALUE = re.compile(r"'.*'|(?<![\w(.])(?<!, )-?\d[\w.+-]*", re.DOTALL)
 """Quoted text, and numbers other than those of a type such as DECIMAL(12, 2)."""
 
 
-def plan(session: SparkSession, query: Query, tables: Mapping[str, DataFrame | None]) -> DataFrame:
-    """Gives the query's DataFrame. A table of None has no rows, and columns nobody knows yet."""
+def plan(session: SparkSession, query: Query, tables: Tables) -> DataFrame:
+    """Checks the query, and gives its DataFrame."""
     query.check()
     query = with_functions(session, query)
     with explained():
-        known = {f.name.lower(): f for table in tables.values() if table for f in table.schema}
         if None in tables.values():
             with suppress(PySparkException):
-                return _analysed(session, query, tables, known, borrows=True)
-        return _analysed(session, query, tables, known, borrows=False)
+                return _analysed(session, query, tables, borrows=True)
+        return _analysed(session, query, tables, borrows=False)
 
 
 def with_functions(session: SparkSession, query: Query) -> Query:
@@ -56,18 +57,12 @@ def with_functions(session: SparkSession, query: Query) -> Query:
     return query
 
 
-def _analysed(
-    session: SparkSession,
-    query: Query,
-    tables: Mapping[str, DataFrame | None],
-    known: dict[str, Any],
-    *,
-    borrows: bool,
-) -> DataFrame:
+def _analysed(session: SparkSession, query: Query, tables: Tables, *, borrows: bool) -> DataFrame:
     """Has Spark analyse the query.
 
     An unknown table gets the columns that the query asks of it, and with `borrows` the others' too.
     """
+    known = {f.name.lower(): f for table in tables.values() if table for f in table.schema}
     for alias, table in tables.items():
         if table is None:
             asked = {name.lower(): name for name in query.columns_of(alias)}
@@ -87,9 +82,7 @@ def spark_schema(schema: pa.Schema) -> Any:
 
 def arrow_schema(frame: DataFrame) -> pa.Schema:
     with explained():
-        return pa.schema(
-            restored(pa.field(f.name, _arrow_type(f)), f.metadata) for f in frame.schema
-        )
+        return pa.schema(restored(f.name, _arrow_type(f), f.metadata) for f in frame.schema)
 
 
 def _arrow_type(field: Any) -> pa.DataType:
@@ -130,21 +123,18 @@ def checkpointed(frame: DataFrame) -> DataFrame:
 def retyped(batches: Batches, schema: pa.Schema) -> Batches:
     """Casts Spark's batches to the schema, from which they may differ in details."""
     for batch in batches:
-        columns = list(map(_retyped, batch.columns, schema))
-        for name, column in zip(schema.names, columns, strict=True):
-            try:
-                column.validate(full=True)
-            except pa.ArrowInvalid:  # Spark casts any bytes to text.
-                raise GraphferryError(
-                    f"The query's column {name} has text that is not UTF-8."
-                ) from None
-        yield pa.record_batch(columns, schema=schema)
+        yield pa.record_batch(list(map(_retyped, batch.columns, schema)), schema=schema)
 
 
 def _retyped(column: pa.Array, field: pa.Field) -> pa.Array:
-    if values.is_json(field.type):  # A UNION may have added other text.
-        return casting.cast(column, field.type, field.name)
-    return column.cast(field.type)
+    name, kind = field.name, field.type
+    # A UNION may have added other text to a column of JSON.
+    column = casting.cast(column, kind, name) if values.is_json(kind) else column.cast(kind)
+    try:
+        column.validate(full=True)
+    except pa.ArrowInvalid:  # Spark casts any bytes to text.
+        raise GraphferryError(f"The query's column {name} has text that is not UTF-8.") from None
+    return column
 
 
 def refused_value(error: BaseException | None) -> tuple[str, str] | None:

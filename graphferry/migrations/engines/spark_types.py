@@ -39,11 +39,11 @@ def _metadata(field: pa.Field) -> dict[str, str] | None:
     return {"SPARK::metadata::json": json.dumps(notes)} if any(notes.values()) else None
 
 
-def restored(field: pa.Field, notes: dict[str, bool]) -> pa.Field:
+def restored(name: str, kind: pa.DataType, notes: dict[str, bool]) -> pa.Field:
     """Gives a result's column the type and marks that it had in the source, from that metadata."""
-    kind = values.JSON if notes.get("json") and values.is_text(field.type) else field.type
+    kind = values.JSON if notes.get("json") and values.is_text(kind) else kind
     marks = {mark: "" for mark in _MARKS if notes.get(mark.decode())}
-    return pa.field(field.name, kind, metadata=marks or None)
+    return pa.field(name, kind, metadata=marks or None)
 
 
 def conformed(batches: Batches, schema: pa.Schema, owner: str) -> Batches:

@@ -106,6 +106,5 @@ class Cluster(JobSection):
 
     @property
     def all_tags(self) -> dict[str, str]:
-        return {
-            tag: value for key, tag in _TAGS.items() if (value := getattr(self, key))
-        } | self.tags
+        from_keys = {tag: value for key, tag in _TAGS.items() if (value := getattr(self, key))}
+        return from_keys | self.tags

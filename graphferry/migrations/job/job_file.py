@@ -51,7 +51,7 @@ def with_input_file(document: JsonObject, name: str, *, is_offline: bool = False
     seen: list[str] = []
     _without_literal_secrets(document, name)
     while pointer := document.get("jsoninputfile"):
-        fillers = _stand_ins() if is_offline else _fillers()
+        fillers = _STAND_INS if is_offline else _FILLERS
         file = IncludedFile.parse(placeholders.fill_all(pointer, fillers), f"{name}: jsoninputfile")
         if is_offline and file.s3path:
             break
@@ -72,7 +72,7 @@ def load(document: JsonObject, name: str, evaluate: Callable[[str], str]) -> Job
     stores.forget()
     document = with_input_file(document, name)
     check(document, name)
-    return _parse(document, name, {**_fillers(), "inlineexpr": evaluate})
+    return _parse(document, name, {**_FILLERS, "inlineexpr": evaluate})
 
 
 def check(document: JsonObject, name: str) -> Job | None:
@@ -84,7 +84,7 @@ def check(document: JsonObject, name: str) -> Job | None:
     if document.get("jsoninputfile"):
         return None
     try:
-        return _parse(document, name, _stand_ins())
+        return _parse(document, name, _STAND_INS)
     except ConfigError as error:
         at_fault = [value for path, value in leaves(document) if last_key(path) in str(error)]
         if unset := sorted(v for v in variables(at_fault) if not placeholders.find_variable(v)):
@@ -107,18 +107,6 @@ def _parse(document: JsonObject, name: str, fillers: placeholders.Fillers) -> Jo
     return Job.parse(placeholders.fill_all(job, fillers), name)
 
 
-def _fillers() -> placeholders.Fillers:
-    return {"$": placeholders.variable, "inlinesecret": stores.inline_secret}
-
-
-def _stand_ins() -> placeholders.Fillers:
-    return {
-        "$": lambda name: placeholders.find_variable(name) or _STAND_IN,
-        "inlineexpr": lambda _: _STAND_IN,
-        "inlinesecret": _checked_secret,
-    }
-
-
 def _without_literal_secrets(document: JsonObject, name: str) -> JsonObject:
     if placeholders.is_restricted():
         find_literals.refuse(document, name)
@@ -128,3 +116,11 @@ def _without_literal_secrets(document: JsonObject, name: str) -> JsonObject:
 def _checked_secret(body: str) -> str:
     stores.Inline.of(body)
     return _STAND_IN
+
+
+_FILLERS: placeholders.Fillers = {"$": placeholders.variable, "inlinesecret": stores.inline_secret}
+_STAND_INS: placeholders.Fillers = {
+    "$": lambda name: placeholders.find_variable(name) or _STAND_IN,
+    "inlineexpr": lambda _: _STAND_IN,
+    "inlinesecret": _checked_secret,
+}

@@ -52,15 +52,12 @@ class Query:
     def may_use(self, column: str) -> bool:
         """Tells whether the query names the column, or could take it through a `*`."""
         words = self._words
-        is_implied = "select" not in words or "natural" in words or "table" in words
-        return (
-            is_implied
-            or column.lower() in words
-            or any(
-                word == "*" and words[place - 1] in _BEFORE_ALL_COLUMNS
-                for place, word in enumerate(words)
-                if words[place - 2 : place] != ["count", "("]
-            )
+        if column.lower() in words or "natural" in words or "table" in words:
+            return True
+        return "select" not in words or any(
+            word == "*" and words[place - 1] in _BEFORE_ALL_COLUMNS
+            for place, word in enumerate(words)
+            if words[place - 2 : place] != ["count", "("]
         )
 
     def calls(self, function: str) -> list[int]:

@@ -3,8 +3,9 @@
 import logging
 import os
 import re
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -25,7 +26,10 @@ STAGING_VARIABLE = "GRAPHFERRY_EMR_STAGING"
 POLL_SECONDS, STOP_SECONDS = 15.0, 2.0
 TRIES, POLL_TRIES, STOP_POLLS = 6, 240, 10  # The service gives a run 30 s to stop.
 _WAKE_SECONDS = 0.05
-"""A signal that went to another thread is handled only once the main thread wakes."""
+"""A signal that went to another thread is handled only once the main thread wakes.
+
+That thread sleeps, since an interrupt within `futures.wait` could leave the future locked.
+"""
 _ACTIVE = ["PENDING", "RUNNING", "CANCEL_PENDING"]
 T = TypeVar("T")
 
@@ -48,7 +52,6 @@ class Launch:
         self._step_name = f"graphferry {self._staging.run}"
         self._cluster_id = self._step_id = ""
         self._log_root = f"{root}/logs/"
-        self._ends_cluster = False
         self._interrupts = SimpleQueue[None]()
 
     def run(self) -> None:
@@ -61,7 +64,7 @@ class Launch:
                 work = pool.submit(self._run)
                 while not work.done():
                     try:
-                        wait([work], _WAKE_SECONDS)
+                        time.sleep(_WAKE_SECONDS)
                     except KeyboardInterrupt:
                         self._interrupts.put(None)
             finally:  # A signal handler of the host may raise something else.
@@ -97,9 +100,11 @@ class Launch:
             stack.callback(self._clean_up, delete)
         staging.send(staged)
         self._pause(0)
-        stack.callback(self._clean_up, self._end_cluster)
         if not is_reused:
             self._start([cluster["Id"] for cluster in live], actions, fingerprint)
+        terminates = plan.cluster.terminateclusterafterexecution
+        if terminates or (terminates is None and not is_reused):
+            stack.callback(self._clean_up, self._end_cluster)
         self._pause(0)
         command = [software.PYTHON, "-m", "graphferry.migrations.engines.emr.node"]
         command += [staging.root, staging.run, self._emr.meta.region_name]
@@ -116,7 +121,6 @@ class Launch:
                 "of graphferry, or the job's drivers. End it, or set forcerestart."
             )
         self._cluster_id, self._log_root = cluster_id, found["LogUri"].replace("s3n:", "s3:")
-        self._ends_cluster = self._plan.cluster.terminateclusterafterexecution is True
         log.info("Reusing the EMR cluster %s.", cluster_id)
 
     def _bootstrap_actions(self, script: str, folder: str) -> list[dict[str, Any]]:
@@ -148,7 +152,6 @@ class Launch:
             LogUri=self._log_root,
             Tags=[{"Key": key, "Value": value} for key, value in tags.items()],
         )["JobFlowId"]
-        self._ends_cluster = self._plan.cluster.terminateclusterafterexecution is not False
         log.info("Started the EMR cluster %s.", self._cluster_id)
 
     def _follow(self) -> dict[str, Any]:
@@ -197,9 +200,8 @@ class Launch:
         reasons = [status.get("StateChangeReason", {}).get("Message") for status in told]
         reasons += [details.get("Reason"), details.get("Message")]
         reason = " ".join(f"{text.strip().rstrip('.')}." for text in reasons if text)
-        written = (
-            "Some rows may have been" if step["Timeline"].get("StartDateTime") else "No rows were"
-        )
+        has_started = step["Timeline"].get("StartDateTime")
+        written = "Some rows may have been" if has_started else "No rows were"
         return (
             f"The step {self._step_id} ended as {step['State']}, with no report. "
             f"{reason or 'EMR gives no reason.'} {written} written. {self._logs()}"
@@ -209,29 +211,23 @@ class Launch:
         return f"Logs go to {self._log_root}{self._cluster_id}/, in steps/{self._step_id} and node."
 
     def _end_cluster(self) -> None:
-        if not self._ends_cluster:
-            return
-        steps = []
+        steps, cluster_id = [], self._cluster_id
         with suppress(GraphferryError, KeyboardInterrupt):
-            page = self._call("list_steps", ClusterId=self._cluster_id, StepStates=_ACTIVE[:2])
-            steps = page["Steps"]
+            steps = self._call("list_steps", ClusterId=cluster_id, StepStates=_ACTIVE[:2])["Steps"]
         if any(step["Name"] != self._step_name for step in steps):
-            raise GraphferryError(
-                f"The cluster {self._cluster_id} stays up for another run's step."
-            )
+            raise GraphferryError(f"The cluster {cluster_id} stays up for another run's step.")
         try:
-            self._call("terminate_job_flows", JobFlowIds=[self._cluster_id])
+            self._call("terminate_job_flows", JobFlowIds=[cluster_id])
         except (GraphferryError, KeyboardInterrupt) as error:
             raise GraphferryError(
-                f"The cluster {self._cluster_id} stays up until its idle time-out. {error}"
+                f"The cluster {cluster_id} stays up until its idle time-out. {error}"
             ) from None
-        log.info("Ended the EMR cluster %s.", self._cluster_id)
+        log.info("Ended the EMR cluster %s.", cluster_id)
 
     def _clean_up(self, action: Callable[[], object]) -> None:
         try:
-            action()
-        except aws.NotFoundError:
-            pass
+            with suppress(aws.NotFoundError):
+                action()
         except GraphferryError as error:
             self._report.notes.append(str(error))
 

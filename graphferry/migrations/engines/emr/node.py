@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,9 @@ from graphferry import worker
 from graphferry.migrations.credentials import aws
 from graphferry.migrations.engines.emr.staging import StagedJob, Staging
 from graphferry.migrations.reports.model import MigrationReport
+
+Process = subprocess.Popen[bytes]
+Variables = dict[str, str]
 
 START_SECONDS, STOP_SECONDS, CHECK_SECONDS = 900, 90, 3
 _SETTINGS = {
@@ -42,8 +45,8 @@ def main(root: str, run: str, region: str) -> int:
         staged = staging.unseal(sealed)
         with suppress(GraphferryError):  # The launcher does it too, if it lives.
             staging.delete_key()
-        with TemporaryDirectory() as folder:
-            report = _migrate(staged, Path(folder), region, _watch(staging))
+        with TemporaryDirectory() as folder, chdir(folder):
+            report = _migrate(staged, region, _watch(staging))
     except GraphferryError as error:
         report = MigrationReport(status="failed", error=str(error))
     with suppress(GraphferryError):
@@ -71,15 +74,14 @@ def _watch(staging: Staging) -> Callable[[], bool]:
     return is_stopped
 
 
-def _migrate(
-    staged: StagedJob, folder: Path, region: str, is_stopped: Callable[[], bool]
-) -> MigrationReport:
-    job, report = folder / "job.json", folder / "report.json"
+def _migrate(staged: StagedJob, region: str, is_stopped: Callable[[], bool]) -> MigrationReport:
+    """Runs Spark and the job, with their files in the working folder."""
+    job, report = Path("job.json"), Path("report.json")
     job.write_text(staged.job, "utf-8")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     regions = dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), region)
-    with _running(*_spark(staged, folder, port, regions), folder) as spark:
+    with _running(*_spark(staged, port, regions)) as spark:
         deadline = time.monotonic() + START_SECONDS
         while not _is_open(port):
             if is_stopped():
@@ -90,7 +92,7 @@ def _migrate(
         arguments = {"job": job.name, "engine": "spark", "master": master, "report": report.name}
         request = worker.request("migrate", arguments, staged.environment)
         variables = worker.VARIABLES | regions | staged.spark_environment
-        with _running(worker.COMMAND, variables, folder, request) as migrate:
+        with _running(worker.COMMAND, variables, request) as migrate:
             while not (_ends_soon(migrate) or is_stopped()):
                 pass
     outcome = MigrationReport.from_json(report.read_bytes()) if report.exists() else None
@@ -102,9 +104,7 @@ def _migrate(
     return outcome
 
 
-def _spark(
-    staged: StagedJob, folder: Path, port: int, regions: dict[str, str]
-) -> tuple[list[str], dict[str, str]]:
+def _spark(staged: StagedJob, port: int, regions: Variables) -> tuple[list[str], Variables]:
     """Gives Spark's command and variables. Settings go in a file, since they may hold secrets."""
     home = staged.spark_environment.get("SPARK_HOME", str(files("pyspark")))
     everywhere = regions | {"SPARK_HOME": home, "PYSPARK_PYTHON": sys.executable}
@@ -117,18 +117,15 @@ def _spark(
     settings["spark.connect.grpc.binding.address"] = "127.0.0.1"
     settings["spark.connect.grpc.binding.port"] = str(port)
     lines = (f"{key}={json.dumps(value)[1:-1]}\n" for key, value in settings.items())
-    (folder / "spark.conf").write_text("".join(lines), "utf-8")
+    Path("spark.conf").write_text("".join(lines), "utf-8")
     command = [f"{home}/bin/spark-submit", "--properties-file", "spark.conf"]
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
     return command, everywhere | {"HADOOP_CONF_DIR": "/etc/hadoop/conf"} | staged.spark_environment
 
 
 @contextmanager
-def _running(
-    command: Sequence[str], variables: dict[str, str], folder: Path, request: bytes = b""
-) -> Iterator[subprocess.Popen[bytes]]:
-    env = os.environ | variables
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=folder, env=env)
+def _running(command: Sequence[str], env: Variables, request: bytes = b"") -> Iterator[Process]:
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | env)
     try:
         assert process.stdin
         with suppress(OSError), process.stdin:  # If it has died, its exit code says so.
@@ -141,7 +138,7 @@ def _running(
             process.wait()
 
 
-def _ends_soon(process: subprocess.Popen[bytes], seconds: float = CHECK_SECONDS) -> bool:
+def _ends_soon(process: Process, seconds: float = CHECK_SECONDS) -> bool:
     with suppress(subprocess.TimeoutExpired):
         process.wait(seconds)
     return process.returncode is not None

@@ -12,6 +12,7 @@ from graphferry.migrations.job import job_file
 from graphferry.migrations.job.model import Job
 from graphferry.migrations.reports import mail
 from graphferry.migrations.syntax import placeholders
+from graphferry.migrations.syntax.section import is_comment, last_key, leaves
 
 _KEYS_NOT_SENT = ("cluster", "useremailaddress", "failureemailaddress")
 _STORE_VARIABLES = (
@@ -24,7 +25,7 @@ _STORE_VARIABLES = (
     "VAULT_PATH_PREFIX",
 )
 _RENAMED = "GRAPHFERRY_JOB_"
-_ROLES = ("source", "destination")
+_KEY_FILE_KEYS = ("jksfiles", "jksfilepath")
 
 
 class Plan:
@@ -50,21 +51,16 @@ class Plan:
                     "Run the job here, or on a Spark cluster whose workers have it."
                 )
         if "email" in self._platforms and placeholders.is_restricted():
-            raise ConfigError(
-                "The service gives its mail login to no cluster, so email cannot run."
-            )
+            raise ConfigError("email cannot run on EMR, since the service keeps its mail login.")
         has_hive = "hive" in self._platforms
         self.request = settings.request(cluster, has_hive=has_hive)
         self.spark_settings = settings.for_spark(cluster, has_hive=has_hive)
-        self._variables = job_file.variables(document)
-        self._document = {
-            key: value for key, value in document.items() if key not in _KEYS_NOT_SENT
-        }
+        self._whole = document
+        self._document = {key: document[key] for key in document if key not in _KEYS_NOT_SENT}
 
     def check_variables(self) -> None:
         """Raises unless every variable is set, also in `cluster`, where a check put stand-ins."""
-        for name in sorted(self._variables):
-            placeholders.variable(name)
+        placeholders.fill_variables(self._whole)
 
     def installer(self) -> str:
         extras = {"aws", "spark", "vault"} | set(map(platforms.extra_of, self._platforms))
@@ -103,10 +99,8 @@ def _refuse_local_files(job: Job) -> None:
 
 def _key_files(document: JsonObject) -> set[str]:
     """Gives the key stores to download. DataPull's jobs expect them in /mnt/bootstrapfiles."""
-    found = set[str]()
-    for migration in document["migrations"]:
-        given = [*(migration.get("sources") or ()), *map(migration.get, _ROLES)]
-        for config in filter(None, given):
-            for listed in filter(None, map(config.get, ("jksfiles", "jksfilepath"))):
-                found.update(listed if isinstance(listed, list) else [str(listed)])
-    return {placeholders.fill_variables(file) for file in found}
+    return {
+        placeholders.fill_variables(str(file))
+        for path, file in leaves(document["migrations"])
+        if file and last_key(path) in _KEY_FILE_KEYS and not any(map(is_comment, path))
+    }

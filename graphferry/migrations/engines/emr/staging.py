@@ -14,7 +14,6 @@ from graphferry.migrations.reports.model import MigrationReport
 class StagedJob(msgspec.Struct, kw_only=True):
     """The job, with the variables and Spark settings that the step needs."""
 
-    version: int = 1
     job: str
     environment: dict[str, str]
     spark_settings: dict[str, str]

@@ -1,6 +1,5 @@
 """The engine for a Spark cluster, which it reaches over Spark Connect."""
 
-from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
 
-from graphferry.migrations.engines import base, planning, spark_types
+from graphferry.migrations.engines import planning, spark_types
+from graphferry.migrations.engines.base import Engine, Scans, Settings
 from graphferry.migrations.engines.spark.rows import SparkRows
 from graphferry.migrations.engines.spark.task import KEY, KEY_SETTING, Task
 from graphferry.migrations.job.query_text import Query
@@ -17,7 +17,7 @@ from graphferry.migrations.rows import Rows
 from graphferry.runner.spark.session import SparkSession
 
 
-class ClusterEngine(base.Engine):
+class ClusterEngine(Engine):
     """Runs a job on a cluster, whose workers read and write through the platforms' own code."""
 
     name = "spark"
@@ -35,21 +35,16 @@ class ClusterEngine(base.Engine):
         numbers = session.range(count, numPartitions=max(count, 1))
         return SparkRows(numbers, scan.schema, partial(_read_numbered, scan))
 
-    def query(
-        self, text: str, scans: Mapping[str, Scan], settings: Mapping[str, str], stack: ExitStack
-    ) -> Rows:
+    def query(self, text: str, scans: Scans, settings: Settings, stack: ExitStack) -> Rows:
         session, query = self._session(settings, stack), Query(text)
-        tables = {
-            alias: _table(session, f"graphferry{number}", alias, scan, query)
-            for number, (alias, scan) in enumerate(scans.items())
-        }
+        tables = {alias: _table(session, query, scans, alias) for alias in scans}
         return SparkRows.of(planning.plan(session, query, tables))
 
     def _address(self) -> str:
         return self._url
 
-    def _session(self, settings: Mapping[str, str], stack: ExitStack) -> SparkSession:
-        return super()._session({**settings, KEY_SETTING: KEY}, stack)
+    def _session(self, settings: Settings, stack: ExitStack) -> SparkSession:
+        return super()._session(settings | {KEY_SETTING: KEY}, stack)
 
 
 def _read_numbered(scan: Scan, numbers: Batches) -> Batches:
@@ -65,10 +60,9 @@ def _native(session: SparkSession, scan: SparkScan) -> planning.DataFrame:
         return session.sql(scan.query)
 
 
-def _table(
-    session: SparkSession, name: str, alias: str, scan: Scan, query: Query
-) -> planning.DataFrame | None:
-    """Shows any platform to Spark as a Python data source."""
+def _table(session: SparkSession, query: Query, scans: Scans, alias: str) -> planning.DataFrame:
+    """Shows any platform to Spark as a Python data source. Gives None if it has no columns."""
+    scan, name = scans[alias], f"graphferry{list(scans).index(alias)}"
     if isinstance(scan, SparkScan):
         return _native(session, scan)
     if not scan.schema.names:
@@ -80,7 +74,7 @@ def _table(
         def partitions(self) -> list[InputPartition]:
             return [InputPartition(number) for number in range(max(len(tasks), 1))]
 
-        def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
+        def read(self, partition: InputPartition) -> Batches:
             return tasks[partition.value]() if tasks else iter(())
 
     class Platform(DataSource):  # type: ignore[misc]

@@ -1,7 +1,6 @@
 """Reads, caches and writes rows in the tasks of a Spark cluster."""
 
 import pickle
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,10 +13,9 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.engines import planning, spark_types
 from graphferry.migrations.engines.spark.task import Task
 from graphferry.migrations.platform_api import Batches, Destination, Load, SparkLoad
-from graphferry.migrations.rows import CountRows, Rows, select, selected_schema
+from graphferry.migrations.rows import CountRows, Rows, Step
 from graphferry.migrations.unique_keys import KeyedLoad
 
-Step = Callable[[Batches], Batches]
 _PACKED = "packed binary, rows long"
 """Anything can travel in a DataFrame of this form."""
 
@@ -50,11 +48,9 @@ class SparkRows(Rows):
     def cached(self, stack: ExitStack, count: CountRows) -> "SparkRows":
         return SparkRows(planning.checkpointed(self._through(_pack, _PACKED)), self.schema, _unpack)
 
-    def selected(self, columns: Sequence[int], names: Sequence[str]) -> "SparkRows":
-        schema, produce = selected_schema(self.schema, columns, names), self._produce
-        return SparkRows(
-            self._frame, schema, lambda b: (select(x, columns, schema) for x in produce(b))
-        )
+    def mapped(self, step: Step, schema: pa.Schema) -> "SparkRows":
+        produce = self._produce  # A task must not hold `self`, with its DataFrame.
+        return SparkRows(self._frame, schema, lambda batches: step(produce(batches)))
 
     def write(self, load: Load, destination: Destination, count: CountRows) -> list[Any]:
         if isinstance(load, SparkLoad):

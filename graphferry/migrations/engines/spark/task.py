@@ -1,10 +1,9 @@
 """Sends a function to a Spark worker, with the passwords that it holds."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-import pyarrow as pa
 from cryptography.fernet import Fernet
 from pyspark import cloudpickle
 from pyspark.taskcontext import TaskContext
@@ -26,7 +25,7 @@ class Task:
         its_secrets = [secret for secret in secrets.hidden() if secret.encode() in pickled]
         self._sealed = Fernet(KEY).encrypt(pickle.dumps((pickled, its_secrets)))
 
-    def __call__(self, *arguments: Any) -> Iterator[pa.RecordBatch]:
+    def __call__(self, *arguments: Any) -> Batches:
         key = TaskContext.get().getLocalProperty(KEY_SETTING)
         pickled, its_secrets = pickle.loads(Fernet(key).decrypt(self._sealed))
         for secret in its_secrets:

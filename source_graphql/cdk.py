@@ -4,16 +4,9 @@ import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from airbyte_cdk import AirbyteEntrypoint, Source
+from airbyte_cdk import AirbyteEntrypoint, Source, models
 from airbyte_cdk.logger import PRINT_BUFFER
-from airbyte_cdk.models import (
-    AirbyteCatalog,
-    AirbyteConnectionStatus,
-    AirbyteMessage,
-    AirbyteMessageSerializer,
-    ConnectorSpecification,
-    ConnectorSpecificationSerializer,
-)
+from airbyte_cdk.models import AirbyteCatalog, AirbyteConnectionStatus, AirbyteMessage
 
 from graph_core.airbyte.cdk import OwnConfig, connection_status
 from graph_core.config import files
@@ -24,15 +17,15 @@ from source_graphql.config import SourceConfig
 class SourceGraphql(OwnConfig, Source):
     """Adapts the functions of `source.py` to the CDK's `Source` interface."""
 
-    def spec(self, logger: logging.Logger) -> ConnectorSpecification:
-        return ConnectorSpecificationSerializer.load(source.spec())
+    def spec(self, logger: logging.Logger) -> models.ConnectorSpecification:
+        return models.ConnectorSpecificationSerializer.load(source.spec())
 
     def check(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteConnectionStatus:
         return connection_status(lambda: source.check(SourceConfig.parse(config)))
 
     def discover(self, logger: logging.Logger, config: Mapping[str, Any]) -> AirbyteCatalog:
         catalog = source.discover(SourceConfig.parse(config))
-        return AirbyteMessageSerializer.load({"type": "CATALOG", "catalog": catalog}).catalog
+        return models.AirbyteMessageSerializer.load({"type": "CATALOG", "catalog": catalog}).catalog
 
     @classmethod
     def read_state(cls, state_path: str) -> Any:
@@ -47,12 +40,12 @@ class SourceGraphql(OwnConfig, Source):
     ) -> Iterator[AirbyteMessage]:
         """Yields the messages as CDK objects, for hosts that run a source in their own process."""
         for messages in source.read(SourceConfig.parse(config), catalog, state):
-            yield from map(AirbyteMessageSerializer.load, messages)
+            yield from map(models.AirbyteMessageSerializer.load, messages)
 
 
 class _Entrypoint(AirbyteEntrypoint):
     @staticmethod
-    def validate_connection(source_spec: ConnectorSpecification, config: Any) -> None:
+    def validate_connection(source_spec: models.ConnectorSpecification, config: Any) -> None:
         """Skips the CDK's validation. `check` validates the config, and names the key at fault."""
 
 

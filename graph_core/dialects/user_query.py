@@ -3,48 +3,27 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from graphql import (
-    DocumentNode,
-    FieldNode,
-    FragmentDefinitionNode,
-    FragmentSpreadNode,
-    GraphQLError,
-    GraphQLSchema,
-    NoUnusedFragmentsRule,
-    NoUnusedVariablesRule,
-    OperationDefinitionNode,
-    OperationType,
-    SelectionNode,
-    SelectionSetNode,
-    TypeInfo,
-    TypeInfoVisitor,
-    Visitor,
-    get_nullable_type,
-    is_list_type,
-    parse,
-    specified_rules,
-    validate,
-    value_from_ast_untyped,
-    visit,
-)
+import graphql
+from graphql import DocumentNode, FieldNode, GraphQLSchema, SelectionSetNode, value_from_ast_untyped
 
 from graph_core.errors import ConfigError
 
 MAX_QUERY_TOKENS = 50_000
-_RULES = [r for r in specified_rules if r not in (NoUnusedFragmentsRule, NoUnusedVariablesRule)]
+_TOLERATED = (graphql.NoUnusedFragmentsRule, graphql.NoUnusedVariablesRule)
+_RULES = [rule for rule in graphql.specified_rules if rule not in _TOLERATED]
 
 
 def parse_query(text: str) -> DocumentNode:
     try:
-        return parse(text, max_tokens=MAX_QUERY_TOKENS)
-    except GraphQLError as error:
+        return graphql.parse(text, max_tokens=MAX_QUERY_TOKENS)
+    except graphql.GraphQLError as error:
         raise _invalid(error) from None
     except RecursionError:
         raise ConfigError("The query is nested too deeply.") from None
 
 
 def validate_query(document: DocumentNode, types: GraphQLSchema) -> None:
-    for error in validate(types, document, _RULES):
+    for error in graphql.validate(types, document, _RULES):
         raise _invalid(error)
 
 
@@ -65,9 +44,9 @@ def rewrite(
 
     Inner nodes come first. A result of None keeps the node. The parent type needs `types`.
     """
-    visitor, place = Visitor(), types and TypeInfo(types)
+    visitor, place = graphql.Visitor(), types and graphql.TypeInfo(types)
     setattr(visitor, f"leave_{kind}", lambda n, *_: change(n, place and place.get_parent_type()))
-    return visit(document, TypeInfoVisitor(place, visitor) if place else visitor)
+    return graphql.visit(document, graphql.TypeInfoVisitor(place, visitor) if place else visitor)
 
 
 def reply_name(field: FieldNode) -> str:
@@ -77,10 +56,10 @@ def reply_name(field: FieldNode) -> str:
 
 def is_list(kind: Any) -> bool:
     """Whether a GraphQL type is a list, nullable or not."""
-    return is_list_type(get_nullable_type(kind))
+    return graphql.is_list_type(graphql.get_nullable_type(kind))
 
 
-def _invalid(error: GraphQLError) -> ConfigError:
+def _invalid(error: graphql.GraphQLError) -> ConfigError:
     at = "".join(f" at line {p.line}, column {p.column}" for p in (error.locations or [])[:1])
     return ConfigError(f"The query is invalid{at}: {error.message}")
 
@@ -89,13 +68,15 @@ class Operation:
     """A valid document's only query, with its fragments and its variables' defaults."""
 
     def __init__(self, document: DocumentNode) -> None:
-        operations = [d for d in document.definitions if isinstance(d, OperationDefinitionNode)]
-        if [operation.operation for operation in operations] != [OperationType.QUERY]:
+        operations, self.fragments = [], {}
+        for part in document.definitions:
+            if isinstance(part, graphql.OperationDefinitionNode):
+                operations.append(part)
+            elif isinstance(part, graphql.FragmentDefinitionNode):
+                self.fragments[part.name.value] = part
+        if [operation.operation for operation in operations] != [graphql.OperationType.QUERY]:
             raise ConfigError("The query must hold one query operation and no other operation.")
         [self.node] = operations
-        self.fragments = {
-            d.name.value: d for d in document.definitions if isinstance(d, FragmentDefinitionNode)
-        }
         self.variables: dict[str, Any] = {}
         for definition in self.node.variable_definitions or ():
             name = definition.variable.name.value
@@ -125,7 +106,7 @@ class Operation:
                 yield selection
                 continue
             fragment: Any = selection
-            if isinstance(selection, FragmentSpreadNode):
+            if isinstance(selection, graphql.FragmentSpreadNode):
                 if selection.name.value in spread:
                     continue
                 spread.add(selection.name.value)
@@ -142,7 +123,7 @@ class Operation:
             by_name.setdefault(reply_name(node), []).append(node)
         return by_name
 
-    def _is_skipped(self, selection: SelectionNode) -> bool:
+    def _is_skipped(self, selection: graphql.SelectionNode) -> bool:
         return any(
             (directive.name.value, value_from_ast_untyped(argument.value, self.variables))
             in (("skip", True), ("include", False))

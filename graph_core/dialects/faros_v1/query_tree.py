@@ -5,16 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from graphql import (
-    DocumentNode,
-    FieldNode,
-    GraphQLNamedType,
-    GraphQLObjectType,
-    GraphQLSchema,
-    GraphQLString,
-    SelectionSetNode,
-    get_named_type,
-)
+import graphql
+from graphql import DocumentNode, FieldNode, GraphQLNamedType, GraphQLObjectType, SelectionSetNode
 
 from graph_core.dialects.nested_lists import PROBE, probe_arguments
 from graph_core.dialects.user_query import Operation, is_list, validate_query
@@ -73,7 +65,7 @@ def is_model(kind: GraphQLNamedType) -> bool:
 def listed_model(kind: GraphQLNamedType) -> GraphQLNamedType | None:
     """Returns the model that a connection type lists, or None for any other type."""
     if isinstance(kind, GraphQLObjectType) and {"nodes", "edges"} <= kind.fields.keys():
-        listed: GraphQLNamedType = get_named_type(kind.fields["nodes"].type)
+        listed: GraphQLNamedType = graphql.get_named_type(kind.fields["nodes"].type)
         return listed
     return None
 
@@ -94,7 +86,7 @@ def _literal(value: Any) -> str:
     return json.dumps(value)
 
 
-def user_query(document: DocumentNode, types: GraphQLSchema) -> Query:
+def user_query(document: DocumentNode, types: graphql.GraphQLSchema) -> Query:
     """Validates a user's query, and finds the one connection that it reads."""
     validate_query(document, types)
     operation = Operation(document)
@@ -121,7 +113,7 @@ def with_probes(fields: Iterable[Selected]) -> Iterator[Selected]:
         if model := listed_model(selected.type):
             if "last" in selected.arguments:
                 check_arguments(selected)
-            anything = Selected(TYPE_NAME, TYPE_NAME, GraphQLString)
+            anything = Selected(TYPE_NAME, TYPE_NAME, graphql.GraphQLString)
             yield replace(
                 selected,
                 key=PROBE + selected.key,
@@ -180,9 +172,9 @@ class _Collector:
     def _field(self, parent: Any, key: str, nodes: list[FieldNode], depth: int) -> Selected:
         name = nodes[0].name.value
         if name not in parent.fields:
-            return Selected(key, name, GraphQLString)
+            return Selected(key, name, graphql.GraphQLString)
         wrapped = parent.fields[name].type
-        kind = get_named_type(wrapped)
+        kind = graphql.get_named_type(wrapped)
         sets = [node.selection_set for node in nodes if node.selection_set]
         children = self.fields(kind, sets, depth + 1) if sets else ()
         if sets and not children:

@@ -5,16 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from graphql import (
-    GraphQLEnumType,
-    GraphQLField,
-    GraphQLObjectType,
-    GraphQLSchema,
-    get_named_type,
-    get_nullable_type,
-    is_list_type,
-    is_non_null_type,
-)
+import graphql
+from graphql import GraphQLField, GraphQLObjectType, GraphQLSchema, get_named_type
 
 from graph_core.dialects.faros_v1.avro_schema import EntrySchema
 from graph_core.dialects.faros_v1.avro_values import MILLISECOND, EntryValues
@@ -115,13 +107,14 @@ def _connections(namespace: Any, path: tuple[str, ...]) -> Iterator[tuple[str, t
 
 
 def _field(name: str, wrapped: Any) -> Field:
-    kind, nullable = get_named_type(wrapped), get_nullable_type(wrapped)
-    choices = tuple(kind.values) if isinstance(kind, GraphQLEnumType) else ()
+    kind, nullable = get_named_type(wrapped), graphql.get_nullable_type(wrapped)
+    choices = tuple(kind.values) if isinstance(kind, graphql.GraphQLEnumType) else ()
     return Field(
         name,
         kind.name if choices else _SCALARS.get(kind.name, "String"),
-        is_list=is_list_type(nullable),
-        null_items=is_list_type(nullable) and not is_non_null_type(nullable.of_type),
+        is_list=graphql.is_list_type(nullable),
+        null_items=graphql.is_list_type(nullable)
+        and not graphql.is_non_null_type(nullable.of_type),
         choices=choices,
     )
 

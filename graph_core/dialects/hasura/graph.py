@@ -7,16 +7,11 @@ from functools import cached_property
 
 from graphql import GraphQLSchema
 
+from graph_core.dialects.hasura import pg_catalog
 from graph_core.dialects.hasura.admin_api import AdminApi
 from graph_core.dialects.hasura.community import faros_binding, is_faros_model
 from graph_core.dialects.hasura.exact_reads import ExactReads
-from graph_core.dialects.hasura.pg_catalog import (
-    DELETE,
-    INSERT,
-    UPDATE,
-    source_namespaces,
-    tracked_tables,
-)
+from graph_core.dialects.hasura.pg_catalog import DELETE, INSERT, UPDATE
 from graph_core.dialects.hasura.root_fields import namespaces, table_roots
 from graph_core.dialects.hasura.sql.deleter import SqlDeleter
 from graph_core.dialects.hasura.sql.faros_upserts import FarosUpserts
@@ -92,14 +87,14 @@ class Hasura(TableGraph):
     def _tables(self) -> Tables:
         """The tracked tables. Raises ConfigError if a copy would silently miss any of them."""
         sources = self._metadata["sources"] if self._metadata else None
-        nested = namespaces(self._types) if sources is None else list(source_namespaces(sources))
-        if nested:
+        nested = namespaces(self._types) if sources is None else pg_catalog.namespaces(sources)
+        for name in nested:
             raise ConfigError(
-                f"Hasura keeps tables under the root field namespace {nested[0]}, which graphferry "
+                f"Hasura keeps tables under the root field namespace {name}, which graphferry "
                 "cannot query. Give their source a prefix instead."
             )
         roots = table_roots(self._types)
-        tables = Tables(roots, list(tracked_tables(self._admin, sources or [])))
+        tables = Tables(roots, list(pg_catalog.tracked_tables(self._admin, sources or [])))
         if (count := sum(len(source.get("tables", ())) for source in sources or ())) > len(roots):
             raise ConfigError(
                 f"Hasura tracks {count} tables, but graphferry can query only {len(roots)}. Look "

@@ -142,7 +142,8 @@ def qualified(table: JsonObject | str) -> tuple[str, str]:
     return named.get("schema", "public"), named["name"]
 
 
-def source_namespaces(sources: list[JsonObject]) -> Iterator[str]:
+def namespaces(sources: list[JsonObject]) -> Iterator[str]:
+    """Yields the root field namespaces that the metadata gives to sources with tables."""
     for source in sources:
         match source:
             case {"customization": {"root_fields": {"namespace": str(name)}}, "tables": [_, *_]}:

@@ -4,15 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from graphql import (
-    GraphQLEnumType,
-    GraphQLField,
-    GraphQLList,
-    GraphQLNonNull,
-    GraphQLObjectType,
-    GraphQLSchema,
-    get_named_type,
-)
+import graphql
+from graphql import GraphQLField, GraphQLList, GraphQLNonNull, GraphQLObjectType, GraphQLSchema
 
 from graph_core.dialects.tables.bindings import folded
 from graph_core.dialects.tables.column_types import column_field
@@ -122,7 +115,7 @@ def _is_by_key(field: GraphQLField) -> bool:
 
 
 def _named(typed: Any) -> Any:
-    return get_named_type(typed.type)
+    return graphql.get_named_type(typed.type)
 
 
 def _column(name: str, field: GraphQLField) -> Field:
@@ -130,7 +123,7 @@ def _column(name: str, field: GraphQLField) -> Field:
     while isinstance(inner, GraphQLList | GraphQLNonNull):
         wrappers.append("LIST" if isinstance(inner, GraphQLList) else "NON_NULL")
         inner = inner.of_type
-    choices = inner.values if isinstance(inner, GraphQLEnumType) else ()
+    choices = inner.values if isinstance(inner, graphql.GraphQLEnumType) else ()
     # A naming convention may write `Timestamptz` for `timestamptz`.
     scalar = inner.name.lower() if inner.name.lower().lstrip("_") in _SCALARS else inner.name
     return column_field(name, wrappers, scalar, choices, generated=False)

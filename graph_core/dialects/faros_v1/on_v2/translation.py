@@ -5,15 +5,10 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
+from graph_core.dialects.faros_v1 import query_tree
 from graph_core.dialects.faros_v1.avro_values import MILLISECOND, millis
 from graph_core.dialects.faros_v1.on_v2.filters import v2_arguments
-from graph_core.dialects.faros_v1.query_tree import (
-    TYPE_NAME,
-    Selected,
-    is_model,
-    listed_model,
-    nodes_of,
-)
+from graph_core.dialects.faros_v1.query_tree import TYPE_NAME, Selected
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
 from graph_core.model import values
@@ -56,9 +51,9 @@ class Translator:
     def _field(self, model: Model, field: Selected) -> TranslatedField:
         if field.name == "metadata":
             return self._object(field, partial(self._column, model))
-        if listed_model(field.type):
+        if query_tree.listed_model(field.type):
             return self._object(field, lambda _: self._nodes(model, field))
-        if is_model(field.type):
+        if query_tree.is_model(field.type):
             inner = self.row(self._target(model, field, field.type.name), field)
             return self._select(model, field.name, f" {{ {inner.selection} }}", _one(inner.value))
         if field.children and not field.is_list and field.name not in model.fields:
@@ -67,7 +62,7 @@ class Translator:
         return self._column(model, field)
 
     def _nodes(self, model: Model, connection: Selected) -> TranslatedField:
-        nodes = nodes_of(connection)
+        nodes = query_tree.nodes_of(connection)
         inner = self.row(self._target(model, connection, nodes.type.name), nodes)
         rest = f"{v2_arguments(connection)} {{ {inner.selection} }}"
         return self._select(model, connection.name, rest, partial(_many, inner.value))

@@ -3,17 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphql import (
-    ArgumentNode,
-    DocumentNode,
-    FieldNode,
-    FragmentDefinitionNode,
-    GraphQLSchema,
-    IntValueNode,
-    NameNode,
-    OperationDefinitionNode,
-    SelectionSetNode,
-)
+import graphql
+from graphql import DocumentNode, FieldNode, GraphQLSchema, NameNode, SelectionSetNode
 
 from graph_core.dialects.nested_lists import PROBE, probe_arguments
 from graph_core.dialects.tables.api import Api
@@ -29,9 +20,9 @@ class Query:
     """A query that reads one model through one root field."""
 
     model: str
-    operation: OperationDefinitionNode
+    operation: graphql.OperationDefinitionNode
     root: FieldNode
-    fragments: tuple[FragmentDefinitionNode, ...] = ()
+    fragments: tuple[graphql.FragmentDefinitionNode, ...] = ()
     limit: int | None = None
     marks_phantoms: bool = False
     """The server has phantoms but no `isPhantom`, so each row is given one."""
@@ -74,7 +65,9 @@ def _with_probes(document: DocumentNode, types: GraphQLSchema) -> Any:
         own = probe_arguments(operation.arguments(node), "limit")
         arguments = [given for given in node.arguments or () if given.name.value not in own]
         arguments += (
-            ArgumentNode(name=NameNode(value=name), value=IntValueNode(value=str(number)))
+            graphql.ArgumentNode(
+                name=NameNode(value=name), value=graphql.IntValueNode(value=str(number))
+            )
             for name, number in own.items()
         )
         alias = NameNode(value=PROBE + reply_name(node))

@@ -1,7 +1,7 @@
 """Finds the parent rows that a plain row refers to, which must be stored no later than it is."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -75,6 +75,25 @@ class Parents:
         given = record(self._models[row.model], row)
         for columns in self._referred_by.get(row.model, ()):
             yield from self._held(given, columns, row.model, columns)
+
+    def orphans(
+        self, rows: Sequence[Row], absent_among: Callable[[list[Parent]], Iterable[Parent]]
+    ) -> dict[RowName, Parent]:
+        """Finds the rows that need a parent which is neither stored nor can be stored with them."""
+        children = defaultdict[Parent, list[Row]](list)
+        for row in rows:
+            for parent in self.needed_by(row):
+                children[parent].append(row)
+        absent = set(absent_among(list(children)))
+        missing = list(absent.difference(*map(self.provided_by, rows)))
+        orphans: dict[RowName, Parent] = {}
+        while missing:
+            parent = missing.pop()
+            for row in children[parent]:
+                if (row.model, row.key) not in orphans:
+                    orphans[row.model, row.key] = parent
+                    missing += absent.intersection(self.provided_by(row))
+        return orphans
 
     def _held(
         self, given: JsonObject, names: tuple[str, ...], model: str, columns: tuple[str, ...]

@@ -55,7 +55,7 @@ def faros_binding(table: Table, tables: Tables, models: set[str]) -> Binding:
     model = Model(
         table.name,
         tuple(name for name in _key_columns(table) if name not in _TENANT_COLUMNS),
-        {name: field for name, field in tables.fields(table).items() if name not in hidden},
+        {name: field for name, field in table.fields().items() if name not in hidden},
         references,
         {name: target for name, (target, to_many) in related.items() if to_many},
         tuple(name for name, (_, to_many) in related.items() if not to_many),

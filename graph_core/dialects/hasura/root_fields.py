@@ -28,8 +28,6 @@ class RootFields:
     """The table's list field, and any SQL function without arguments that returns its rows."""
     key: tuple[str, ...]
     """The arguments of `_by_pk`."""
-    words: dict[str, str]
-    """The server's names for Hasura's keywords, such as `orderBy`, by their folded names."""
 
     @property
     def is_camel_case(self) -> bool:
@@ -53,6 +51,16 @@ class RootFields:
     def where_type(self) -> str:
         return str(_named(self._arguments["where"]).name)
 
+    def words(self) -> dict[str, str]:
+        """Returns the server's names for arguments, sort orders and operators, by folded name."""
+        words = list(self._arguments)
+        order = next(given for name, given in self._arguments.items() if folded(name) == "orderby")
+        for column in _fields(_named(order)).values():
+            words += getattr(_named(column), "values", ())
+        for column in _fields(_named(self._arguments["where"])).values():
+            words += (name for name in _fields(_named(column)) if name.startswith("_"))
+        return {folded(word): word for word in words}
+
     def select(self, custom_name: str | None) -> str:
         """Picks the table's own root field from among those that return its rows."""
 
@@ -73,21 +81,7 @@ def table_roots(types: GraphQLSchema) -> dict[str, RootFields]:
         elif _is_by_key(field):
             keys.setdefault(_named(field), tuple(field.args))
 
-    return {
-        row.name: RootFields(row, found, keys.get(row, ()), _words(next(iter(found.values()))))
-        for row, found in selects.items()
-    }
-
-
-def _words(select: GraphQLField) -> dict[str, str]:
-    """The arguments, sort directions and operators that a table's root field takes."""
-    words = list(select.args)
-    order = next(given for name, given in select.args.items() if folded(name) == "orderby")
-    for column in _fields(_named(order)).values():
-        words += getattr(_named(column), "values", ())
-    for column in _fields(_named(select.args["where"])).values():
-        words += (name for name in _fields(_named(column)) if name.startswith("_"))
-    return {folded(word): word for word in words}
+    return {row.name: RootFields(row, found, keys.get(row, ())) for row, found in selects.items()}
 
 
 def namespaces(types: GraphQLSchema) -> list[str]:

@@ -113,13 +113,16 @@ class Table:
             folding="" if column.is_array else column.folding,
         )
 
+    def fields(self) -> dict[str, Field]:
+        return {name: self.field(name) for name in self.shown}
+
     def bind(self, model: Model, id_columns: Iterable[str], **options: Any) -> Binding:
         select = self._setting("custom_root_fields", "select")
         return Binding(
             model=model,
             select=self.roots.select(select.get("name") if isinstance(select, dict) else select),
             where_type=self.roots.where_type,
-            words=self.roots.words,
+            words=self.roots.words(),
             id_columns=tuple(
                 replace(self.field(name), choices=self.shown[name].choices) for name in id_columns
             ),
@@ -149,9 +152,6 @@ class Tables:
         }
         """The tables that are not models, since a partition and its parent show the same rows."""
 
-    def fields(self, table: Table) -> dict[str, Field]:
-        return {name: table.field(name) for name in table.shown}
-
     def foreign_keys(self, table: Table) -> list[ForeignKey]:
         links = (
             ForeignKey(table.field_names(link.columns), to.name, to.field_names(link.targets))
@@ -170,7 +170,7 @@ class Tables:
         model = Model(
             table.name,
             key,
-            self.fields(table),
+            table.fields(),
             is_plain=True,
             foreign_keys=tuple(self.foreign_keys(table)),
             unique=tuple(names for names in unique if names and not set(key) <= set(names)),

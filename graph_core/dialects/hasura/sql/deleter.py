@@ -66,9 +66,7 @@ class SqlDeleter(Deleter):
             for part, sql in zip(parts, going, strict=True)
             for shown, link in self._referrers(part.given.table)
         ]
-        deletions = (
-            f"{statements.deletion(*pair)} returning 1" for pair in zip(parts, guards, strict=True)
-        )
+        deletions = [f"{step} returning 1" for step in map(statements.deletion, parts, guards)]
         sql = f"""
             {"".join(f"perform {sql} for update of stored;" for sql in going)}
             with going (relation, place) as ({places}), held (part, n, referrer) as (
@@ -76,12 +74,11 @@ class SqlDeleter(Deleter):
             select json_build_array((select count(*) from going), array(
               select json_build_array(part, n, referrer) from held)) into _result;
             if json_array_length(_result -> 1) = 0 then
-              {statements.in_order(list(deletions))}
+              {statements.in_order(deletions)}
               if exists ({places}) then _result := null; end if;
             end if;
         """
-        tables, given = [p.given.table for p in parts], [p.given.json for p in parts]
-        if (outcome := self._transactions.run(tables, DELETE, given, sql)) is None:
+        if (outcome := self._transactions.run([p.given for p in parts], DELETE, sql)) is None:
             raise ServerError(f"The database did not delete all chosen rows of {', '.join(rows)}.")
         named = list(rows.items())
         held = [(named[part][0], named[part][1][n - 1], by) for part, n, by in outcome[1]]

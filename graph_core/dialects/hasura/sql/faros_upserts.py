@@ -43,8 +43,5 @@ class FarosUpserts:
               on conflict (id) do {action} returning {", ".join(shown)})
             select coalesce(json_agg(written), '[]') into _result from written;
         """
-        can_shrink = len(rows) > 1
-        found = self._transactions.run(
-            [table], INSERT | UPDATE, [given.json], sql, can_shrink=can_shrink
-        )
+        found = self._transactions.run([given], INSERT | UPDATE, sql, can_shrink=len(rows) > 1)
         return {"affected_rows": len(found), "returning": found}

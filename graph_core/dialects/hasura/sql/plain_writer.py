@@ -20,13 +20,7 @@ from graph_core.dialects.tables.write.classify_errors import DanglingError, clas
 from graph_core.dialects.tables.write.plain_writer import Group, PlainWriter
 from graph_core.dialects.tables.write.written_keys import Stored
 from graph_core.errors import GraphferryError, RowError, TooLargeError
-from graph_core.model.foreign_keys import (
-    OrphanRowsError,
-    Parent,
-    Parents,
-    RowConflictError,
-    RowName,
-)
+from graph_core.model.foreign_keys import OrphanRowsError, Parent, Parents, RowConflictError
 from graph_core.model.rows import Key, Row
 from graph_core.model.schema import Model
 from graph_core.model.values import key_converter, key_value
@@ -49,7 +43,7 @@ class SqlWriter(PlainWriter):
         try:
             self._write(rows)
         except DanglingError:
-            orphans = self._orphans(rows)
+            orphans = self._parents.orphans(rows, self._absent)
             try:
                 self._write([row for row in rows if (row.model, row.key) not in orphans])
             except DanglingError as error:
@@ -62,9 +56,8 @@ class SqlWriter(PlainWriter):
     def replace(self, rows: Sequence[Row], stale: Ids) -> None:
         """Deletes the stale rows and rewrites the others in one transaction."""
         for table in (self._tables[name] for name in {row.model for row in rows}):
-            if self._transactions.fire_triggers and any(
-                t.events & DELETE for t in table.catalog.triggers
-            ):
+            has_triggers = any(trigger.events & DELETE for trigger in table.catalog.triggers)
+            if has_triggers and self._transactions.fire_triggers:
                 raise RowError(
                     f"Rows of {table.name} would be deleted and inserted again, which its triggers "
                     "would act on. Leave out --fire-triggers."
@@ -107,13 +100,11 @@ class SqlWriter(PlainWriter):
             for place, (model, records, _) in enumerate(groups)
         ]
         stale_parts = [
-            RowGroup.of_ids(self._tables[name], self._api.bindings[name], ids, place)
+            RowGroup.of_ids(self._tables[name], self._api.bindings[name], ids, place, {})
             for place, (name, ids) in enumerate((stale or {}).items(), len(own))
         ]
         parts = [*own, *stale_parts]
-        loose = [
-            part for part, group in zip(own, groups, strict=True) if _key_may_change(group.model)
-        ]
+        loose = [part for part in own if _key_may_change(groups[part.place].model)]
         keys = f"to_json(array[{', '.join(map(_stored_keys, loose))}]::json[])"
         sql = f"""
             _result := {keys};
@@ -123,15 +114,10 @@ class SqlWriter(PlainWriter):
             {FIX_OUTPUT}
             _result := json_build_array(_result, {keys});
         """
+        inputs = [part.given for part in parts]
+        events = INSERT | UPDATE | (0 if stale is None else DELETE)
         try:
-            before, after = self._transactions.run(
-                [part.given.table for part in parts],
-                INSERT | UPDATE | (0 if stale is None else DELETE),
-                [part.given.json for part in parts],
-                sql,
-                replaces_rows=stale is not None,
-                can_shrink=can_shrink,
-            )
+            before, after = self._transactions.run(inputs, events, sql, can_shrink=can_shrink)
         except DatabaseError as error:
             raise self._explained(error, parts, is_replacing=stale is not None) from None
         for part, *reported in zip(loose, before, after, strict=True):
@@ -173,24 +159,8 @@ class SqlWriter(PlainWriter):
             )
         return lossy_casts.refusal(table.name, name, table.columns[name].type)
 
-    def _orphans(self, rows: Sequence[Row]) -> dict[RowName, Parent]:
-        """The rows that need a parent which is neither stored nor can be stored with them."""
-        children = defaultdict[Parent, list[Row]](list)
-        for row in rows:
-            for parent in self._parents.needed_by(row):
-                children[parent].append(row)
-        absent = set(self._absent(list(children)))
-        missing = list(absent.difference(*map(self._parents.provided_by, rows)))
-        orphans: dict[RowName, Parent] = {}
-        while missing:
-            parent = missing.pop()
-            for row in children[parent]:
-                if (row.model, row.key) not in orphans:
-                    orphans[row.model, row.key] = parent
-                    missing += absent.intersection(self._parents.provided_by(row))
-        return orphans
-
     def _absent(self, parents: list[Parent]) -> Iterator[Parent]:
+        """Yields the parents that the database does not have."""
         wanted = defaultdict[tuple[str, tuple[str, ...]], list[Parent]](list)
         for parent in parents:
             wanted[parent.model, parent.columns].append(parent)

@@ -27,15 +27,10 @@ class RowGroup(NamedTuple):
 
     @classmethod
     def of_ids(
-        cls,
-        table: Table,
-        binding: Binding,
-        ids: Sequence[str],
-        place: int,
-        more: JsonObject | None = None,
+        cls, table: Table, binding: Binding, ids: Sequence[str], place: int, more: JsonObject
     ) -> Self:
         """The rows that have these ids, and these further values."""
-        records = [(more or {}) | binding.ids.record(row_id) for row_id in ids]
+        records = [more | binding.ids.record(row_id) for row_id in ids]
         return cls(InputRows(table, records, as_shown=True), list(records[0]), place)
 
     @property

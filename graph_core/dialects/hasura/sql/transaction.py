@@ -4,11 +4,12 @@ They are turned off by name. `session_replication_role` would stop the checks of
 No other session ever sees them off, and a crash rolls the change back with the rows.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from graph_core.dialects.hasura.admin_api import AdminApi, json_literal
 from graph_core.dialects.hasura.pg_catalog import DELETE, HOOKS, INSERT, ROW
+from graph_core.dialects.hasura.sql.input_rows import InputRows
 from graph_core.dialects.hasura.tables import HIDDEN_ROWS, Table
 from graph_core.errors import ConfigError
 
@@ -88,29 +89,23 @@ class Transactions:
             )
 
     def run(
-        self,
-        tables: Collection[Table],
-        events: int,
-        given: list[Any],
-        statements: str,
-        *,
-        replaces_rows: bool = False,
-        can_shrink: bool = False,
+        self, given: Sequence[InputRows], events: int, statements: str, *, can_shrink: bool = False
     ) -> Any:
         """Runs the statements, which read `given` from `_given` and return JSON in `_result`.
 
-        With `replaces_rows`, they may delete a row and insert it again, and nothing cascades.
+        If `events` has both DELETE and INSERT, they may delete a row and insert it again, so
+        nothing cascades.
         """
+        tables = [rows.table for rows in given]
         self.check(tables, events)
-        preparations = (
-            ""
-            if self.fire_triggers
-            else _TRIGGERS_OFF.format(hooks=HOOKS, events=events, delete=DELETE, row=ROW)
-        )
+        preparations = _DELETE_ACTIONS_OFF if events & DELETE and events & INSERT else ""
+        if not self.fire_triggers:
+            triggers_off = _TRIGGERS_OFF.format(hooks=HOOKS, events=events, delete=DELETE, row=ROW)
+            preparations = triggers_off + preparations
         block = _BLOCK.format(
-            given=json_literal(given),
+            given=json_literal([rows.json for rows in given]),
             oids=", ".join(str(table.catalog.oid) for table in tables),
-            preparations=preparations + _DELETE_ACTIONS_OFF * replaces_rows,
+            preparations=preparations,
             statements=statements,
         )
         [source] = {table.source for table in tables}

@@ -80,25 +80,14 @@ class Endpoint(Config):
             secret = self.hasura_admin_secret
             headers = {"x-hasura-admin-secret": secret.get_secret_value()} if secret else {}
             http = self._http(self.hasura_url, headers | {"x-hasura-role": "admin"})
-            return Hasura(
-                http,
-                rows_per_request,
-                self._cursor_field(),
-                has_secret=bool(secret),
-                fire_triggers=fire_triggers,
-            )
+            return Hasura(http, rows_per_request, self._cursor_field(), fire_triggers=fire_triggers)
         assert self.api_key
         headers = {"authorization": self.api_key.get_secret_value()}
         if self.graphql_api == "v1":
             from graph_core.dialects.faros_v1.graph import FarosV1  # Most runs need not load Avro.
 
-            return FarosV1(
-                self._http(self.api_url, headers),
-                self.graph,
-                self.tenant_id,
-                rows_per_request=rows_per_request,
-                lock_expiration=self.lock_expiration,
-            )
+            http = self._http(self.api_url, headers)
+            return FarosV1(http, self.graph, self.tenant_id, rows_per_request, self.lock_expiration)
         http = self._http(self.api_url, headers | {"x-faros-graph-version": "v2"}, compress=True)
         return FarosV2(http, self.graph, self.tenant_id, rows_per_request, self._cursor_field())
 

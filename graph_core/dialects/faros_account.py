@@ -9,15 +9,11 @@ from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http, StatusError
 
 
-def graph_path(name: str) -> str:
-    return f"/graphs/{quote(name, safe='')}"
-
-
 class FarosGraph:
     """The base of both Faros dialects: a named graph in the API key's tenant."""
 
     def __init__(self, http: Http, name: str, expected_tenant: str | None) -> None:
-        self._http, self._name, self._path = http, name, graph_path(name)
+        self._http, self._name, self._path = http, name, f"/graphs/{quote(name, safe='')}"
         self._expected_tenant = expected_tenant
 
     @cached_property

@@ -43,13 +43,14 @@ class Sender:
         self._session, self._server, self._timeout = session, server, timeout
         self._has_answered = False
 
-    def send(self, method: str, url: str, most_bytes: int | None = None, **options: Any) -> Reply:
+    def send(self, method: str, url: str, most_bytes: int, **options: Any) -> Reply:
+        """Sends a request. Unless `most_bytes` is 0, a longer reply raises LongReplyError."""
         # A socket's timeout starts again with each byte, so it never ends a reply that trickles.
         outcome: Future[Reply] = Future()
 
         def work() -> None:
             try:
-                outcome.set_result(self._request(method, url, most_bytes, options))
+                outcome.set_result(self._request(method, url, most_bytes, **options))
             except Exception as error:  # noqa: BLE001
                 outcome.set_exception(self._explained(error))
 
@@ -59,9 +60,7 @@ class Sender:
         except TimeoutError:
             raise self._too_slow() from None
 
-    def _request(
-        self, method: str, url: str, most_bytes: int | None, options: dict[str, Any]
-    ) -> Reply:
+    def _request(self, method: str, url: str, most_bytes: int, **options: Any) -> Reply:
         deadline = monotonic() + self._timeout
         # Connecting gives up first, so that an absent server is not mistaken for a slow one.
         timeouts = (self._timeout * 0.9, self._timeout)

@@ -78,8 +78,9 @@ class Http:
     ) -> None:
         is_remote = urlsplit(url).hostname not in LOOPBACK
         self.url, self._retries, self._compress = url, retries, compress and is_remote
-        self._proxies = {"http": proxy, "https": proxy} if proxy else None
-        self._verify = str(ca_file) if ca_file else None
+        self.headers = headers
+        proxies = {"http": proxy, "https": proxy} if proxy else None
+        self._options = {"proxies": proxies, "verify": str(ca_file) if ca_file else None}
         self._date: str | None = None
         session = requests.Session()
         session.headers.update(headers)
@@ -124,7 +125,7 @@ class Http:
         retries = 0
         while True:
             try:
-                with self._throttle.turn():
+                with self._throttle:
                     content = self._attempt(method, self.url + path, data, headers, repeatable)
                 return read(content)
             except TransientError as error:
@@ -143,12 +144,7 @@ class Http:
     def _attempt(
         self, method: str, url: str, data: bytes | None, headers: dict[str, str], repeatable: bool
     ) -> bytes:
-        options = {
-            "data": data,
-            "headers": headers,
-            "proxies": self._proxies,
-            "verify": self._verify,
-        }
+        options = {"data": data, "headers": headers, **self._options}
         most_bytes = int(headers.get(MOST_BYTES_HEADER, 0))
         for _ in range(5):
             response, content = self._sender.send(method, url, most_bytes, **options)

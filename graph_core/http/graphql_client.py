@@ -29,23 +29,23 @@ class RefusalError(ServerError):
     def __init__(self, error: Any) -> None:
         self.code = _text_at(error, "extensions", "code")
         self.sql_state = _text_at(error, "extensions", "internal", "error", "status_code")
-        self.is_conflict = self.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE)
         self.is_timeout = self.sql_state == _STATEMENT_TIMEOUT
         cause = _text_at(error, "extensions", "internal", "error", "message")
         message = _text_at(error, "message") or str(error)
         self.reason = f"{message}: {cause}" if cause else message
         super().__init__(f"The server answered with an error: {self.reason.rstrip('.')}.")
 
+    def retryable_or_self(self) -> ServerError:
+        """Returns a TransientError for a deadlock or a timeout, and else this error."""
+        if self.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE):
+            return TransientError(str(self))
+        return SlowError(str(self)) if self.is_timeout else self
+
 
 def _read_data(content: bytes) -> JsonObject:
     match read_json(content):
         case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
-            refusal = RefusalError(first)
-            if refusal.is_conflict:
-                raise TransientError(str(refusal))
-            if refusal.is_timeout:
-                raise SlowError(str(refusal))
-            raise refusal
+            raise RefusalError(first).retryable_or_self()
         case {"data": dict(data)}:
             return data
     raise ServerError("The server answered with neither data nor errors.")
@@ -61,14 +61,8 @@ class _ExactTransport(Transport):
         # A mutation has run by the time that its reply comes, so that one is always read.
         operation = graphql.get_operation_ast(request.document)
         is_read = operation and operation.operation is OperationType.QUERY
-        data = self._http.request(
-            "POST",
-            self._path,
-            request.payload,
-            read=_read_data,
-            can_shrink=options["can_shrink"],
-            most_bytes=PAGE_BYTES if is_read and options["can_shrink"] else None,
-        )
+        options["most_bytes"] = PAGE_BYTES if is_read and options["can_shrink"] else None
+        data = self._http.request("POST", self._path, request.payload, read=_read_data, **options)
         return ExecutionResult(data)
 
 

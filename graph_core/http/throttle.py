@@ -1,7 +1,5 @@
 """Limits a client's concurrent requests, and lowers the limit when the server answers 429."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from threading import Condition
 
 _SUCCESSES_PER_STEP = 20
@@ -15,20 +13,19 @@ class Throttle:
         self._in_flight = self._successes = 0
         self._changed = Condition()
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
+    def __enter__(self) -> None:
+        """Waits until one more request is allowed."""
         with self._changed:
             self._changed.wait_for(lambda: self._in_flight < self._allowed)
             self._in_flight += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._in_flight -= 1
-                self._successes += 1
-                if self._successes >= _SUCCESSES_PER_STEP:
-                    self._allowed, self._successes = min(self._allowed + 1, self._most), 0
-                self._changed.notify_all()
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._in_flight -= 1
+            self._successes += 1
+            if self._successes >= _SUCCESSES_PER_STEP:
+                self._allowed, self._successes = min(self._allowed + 1, self._most), 0
+            self._changed.notify_all()
 
     def back_off(self) -> None:
         with self._changed:

@@ -30,15 +30,9 @@ class FarosV1(FarosGraph):
     """A Faros V1 graph. It is `Staged`: writes and deletions take effect at `commit`."""
 
     def __init__(
-        self,
-        http: Http,
-        name: str,
-        expected_tenant: str | None,
-        *,
-        rows_per_request: int,
-        lock_expiration: str,
+        self, http: Http, name: str, tenant: str | None, rows_per_request: int, lock_expiration: str
     ) -> None:
-        super().__init__(http, name, expected_tenant)
+        super().__init__(http, name, tenant)
         self._client = GraphQLClient(http, f"{self._path}/graphql")
         self._revisions = Revisions(http, self._path, lock_expiration)
         self._rows_per_request = rows_per_request

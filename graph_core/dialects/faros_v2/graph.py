@@ -24,18 +24,13 @@ class FarosV2(FarosGraph, TableGraph):
     """A Faros V2 graph, or a local graph, which serves the same API."""
 
     def __init__(
-        self,
-        http: Http,
-        graph: str,
-        expected_tenant: str | None,
-        rows_per_request: int,
-        cursor_field: str | None,
+        self, http: Http, name: str, tenant: str | None, rows_per_request: int, cursor: str | None
     ) -> None:
-        FarosGraph.__init__(self, http, graph, expected_tenant)
+        FarosGraph.__init__(self, http, name, tenant)
         graphql = f"{self._path}/graphql?phantoms=include"
         # A replica might hide what was just written, so only scans may go to one.
         primary = GraphQLClient(http, graphql, {"noStaleReads": True})
-        TableGraph.__init__(self, primary, rows_per_request, cursor_field)
+        TableGraph.__init__(self, primary, rows_per_request, cursor)
         self._scan_client = GraphQLClient(http, graphql)
         # A user's query gives what it gives in Faros, where phantoms show only when referred to.
         self._query_client = GraphQLClient(http, f"{graphql}-nested-only")

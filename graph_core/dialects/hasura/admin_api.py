@@ -6,7 +6,6 @@ from typing import Any
 from graph_core import exact_json
 from graph_core.errors import ConfigError, OverloadError, ServerError
 from graph_core.exact_json import JsonObject
-from graph_core.http.attempt import SlowError, TransientError
 from graph_core.http.client import Http, StatusError, read_json
 from graph_core.http.graphql_client import RefusalError
 
@@ -85,12 +84,10 @@ class AdminApi:
     def _run(self, source: str, sql: str, *, read_only: bool, can_shrink: bool) -> Any:
         arguments = {"source": source, "sql": sql, "read_only": read_only}
         # Or Hasura would rebuild its schema whenever the SQL has a word such as "alter" in it.
-        request = {"type": "run_sql", "args": arguments | {"check_metadata_consistency": False}}
+        body = {"type": "run_sql", "args": arguments | {"check_metadata_consistency": False}}
         read = _only_value if read_only else _outcome
         try:
-            return self._http.request(
-                "POST", "/v2/query", request, read=read, can_shrink=can_shrink
-            )
+            return self._http.request("POST", "/v2/query", body, read=read, can_shrink=can_shrink)
         except StatusError as error:
             refusal = _refusal(error)
         raise OverloadError(str(refusal)) if refusal.is_timeout else refusal
@@ -100,10 +97,7 @@ def _outcome(content: bytes) -> Any:
     outcome = _only_value(content)
     if "result" in outcome:
         return outcome["result"]
-    error = DatabaseError(outcome["state"], outcome["message"])
-    if error.is_conflict:
-        raise TransientError(str(error))
-    raise SlowError(str(error)) if error.is_timeout else error
+    raise DatabaseError(outcome["state"], outcome["message"]).retryable_or_self()
 
 
 def _only_value(content: bytes) -> Any:

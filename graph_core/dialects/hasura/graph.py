@@ -36,16 +36,10 @@ class Hasura(TableGraph):
     """A Hasura server. It is read through GraphQL and written through SQL."""
 
     def __init__(
-        self,
-        http: Http,
-        rows_per_request: int,
-        cursor_field: str | None,
-        *,
-        has_secret: bool,
-        fire_triggers: bool,
+        self, http: Http, rows_per_request: int, cursor_field: str | None, *, fire_triggers: bool
     ) -> None:
         super().__init__(GraphQLClient(http, "/v1/graphql"), rows_per_request, cursor_field)
-        self._http, self._admin, self._has_secret = http, AdminApi(http), has_secret
+        self._http, self._admin = http, AdminApi(http)
         self._transactions = Transactions(self._admin, fire_triggers=fire_triggers)
 
     @property
@@ -66,7 +60,7 @@ class Hasura(TableGraph):
                 raise ConfigError(
                     f"This is not the address of Hasura. Give it without /v1/graphql. {error}"
                 ) from None
-            if not self._has_secret:
+            if "x-hasura-admin-secret" not in self._http.headers:
                 raise ConfigError(
                     f"{self._http.url} has its metadata API turned off, so only its admin secret "
                     "can ensure that it shows every row. Set HASURA_ADMIN_SECRET."

@@ -53,9 +53,8 @@ def _tests_other_rows(schema: Schema, model: Model, where: Any, *, is_target: bo
         elif is_target and name not in (*model.key, "id"):
             found = True
         elif reference := model.references.get(name):
-            found = _tests_other_rows(
-                schema, schema.models[reference.model], operand, is_target=True
-            )
+            target = schema.models[reference.model]
+            found = _tests_other_rows(schema, target, operand, is_target=True)
         else:
             found = name not in model.fields and name not in columns
         if found:

@@ -96,10 +96,9 @@ def _parse(state: Any, lookback: timedelta) -> State:
 
 
 def _from_faros(cursors: Any, lookback: timedelta) -> dict[str, Progress]:
+    """Converts the cursors of Faros's source, which are in epoch milliseconds."""
     return {
-        name: Progress(
-            cursor=EPOCH + timedelta(milliseconds=cursor["refreshedAtMillis"]) - lookback
-        )
+        name: Progress(cursor=EPOCH + timedelta(milliseconds=millis) - lookback)
         for name, cursor in msgspec.convert(cursors, dict[str, dict[str, int]]).items()
-        if cursor.get("refreshedAtMillis")
+        if (millis := cursor.get("refreshedAtMillis"))
     }

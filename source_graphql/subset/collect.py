@@ -95,13 +95,11 @@ class _Collector:
         unread = [key for key in batch if not self._db.execute(query, (model.name, key)).fetchone()]
         if not unread:
             return
-        taken = self._take(
-            model, self._condition(model, unread), self._lookups.targets, len(unread)
-        )
+        where = self._condition(model, unread)
+        taken = self._take(model, where, self._lookups.targets, len(unread))
         # Two keys may match one row (`Bob`, `bob`), so a low count alone proves nothing.
-        if taken < len(unread) and not all(
-            self._graph.exists([(model.name, self._condition(model, [key])) for key in unread])
-        ):
+        probes = ((model.name, self._condition(model, [key])) for key in unread)
+        if taken < len(unread) and not all(self._graph.exists(list(probes))):
             raise ServerError(
                 f"A row of the subset refers to a {model.name} that the graph does not give. "
                 "If it was deleted during the read, run the copy again."
@@ -127,15 +125,8 @@ class _Collector:
         return taken
 
     def _queue(self, lookups: Iterator[Lookup]) -> None:
-        self._db.executemany(
-            "insert or ignore into lookup values (?, ?, ?, 1)",
-            (
-                (name, " ".join(wanted), exact_json.encode_sorted(wanted))
-                for name, wanted in lookups
-            ),
-        )
+        rows = ((name, " ".join(key), exact_json.encode_sorted(key)) for name, key in lookups)
+        self._db.executemany("insert or ignore into lookup values (?, ?, ?, 1)", rows)
 
     def _condition(self, model: Model, batch: Sequence[bytes]) -> Condition:
-        return matching_any(
-            self._graph.schema, model, [exact_json.decode(wanted) for wanted in batch]
-        )
+        return matching_any(self._graph.schema, model, list(map(exact_json.decode, batch)))

@@ -9,13 +9,8 @@ import fastavro
 
 from graph_core.exact_json import JsonObject
 
-_NODE_ID = fastavro.parse_schema(
-    {
-        "type": "record",
-        "name": "NodeId",
-        "fields": [{"name": "model", "type": "string"}, {"name": "key", "type": "bytes"}],
-    }
-)
+_ID_FIELDS = [{"name": "model", "type": "string"}, {"name": "key", "type": "bytes"}]
+_NODE_ID = fastavro.parse_schema({"type": "record", "name": "NodeId", "fields": _ID_FIELDS})
 
 
 class EntrySchema:

@@ -23,7 +23,6 @@ class Deleter:
 
     def __init__(self, v1: V1Schema, reader: Reader, pending: PendingChanges) -> None:
         self._v1, self._reader, self._pending = v1, reader, pending
-        self._models = v1.schema.models
         self._loaded: set[str] = set()
 
     def delete(self, model: Model, where: Condition, *, most: int) -> int:
@@ -95,16 +94,11 @@ class Deleter:
 
     def _load_referrers(self, model: Model) -> None:
         """Reads, once, every model that can refer to this one, even from inside a phantom's key."""
-        holders = {model.name}
-        while (
-            more := {m.name for m in self._models.values() if _refers(m, m.key, holders)} - holders
-        ):
+        models, holders = self._v1.schema.models.values(), {model.name}
+        while more := {m.name for m in models if _refers(m, m.key, holders)} - holders:
             holders |= more
-        due = [
-            m
-            for m in self._models.values()
-            if m.key and m.name not in self._loaded and _refers(m, m.references, holders)
-        ]
+        unread = (m for m in models if m.key and m.name not in self._loaded)
+        due = [m for m in unread if _refers(m, m.references, holders)]
         has_rows = self._reader.exists([(referrer.name, {}) for referrer in due])
         for referrer in compress(due, has_rows):
             for row in self._reader.rows(referrer, referrer.references):

@@ -79,9 +79,8 @@ class Reader:
             arguments = printed_arguments({"first": 1} | ({"filter": chosen} if chosen else {}))
             roots.append(f"p{place}: {at_path(path, arguments + ' { edges { cursor } }')}")
             paths.append((f"p{place}", *path[1:]))
-        data = self._client.execute(
-            f"query exists {{ {' '.join(roots)} }}", can_shrink=len(probes) > 1
-        )
+        query = f"query exists {{ {' '.join(roots)} }}"
+        data = self._client.execute(query, can_shrink=len(probes) > 1)
         return [bool(edges_in(data, path)) for path in paths]
 
     def _find(self, model: Model, keys: Sequence[JsonObject]) -> list[JsonObject | None]:
@@ -140,7 +139,5 @@ class Reader:
     def _as_entry(self, model: Model, row: JsonObject, names: Iterable[str]) -> JsonObject:
         writable = self._v1.entries.fields(model.name)
         given = {name: row[name] for name in names if name in row and name != ORIGIN}
-        converted = self._v1.values.of(
-            model.name, {n: v for n, v in given.items() if n in writable}
-        )
-        return given | converted | {ORIGIN: row[ORIGIN]}
+        to_convert = {name: value for name, value in given.items() if name in writable}
+        return given | self._v1.values.of(model.name, to_convert) | {ORIGIN: row[ORIGIN]}

@@ -34,9 +34,8 @@ def fetch_bindings(client: GraphQLClient, document: JsonObject) -> list[Binding]
 
     @cache
     def enums() -> JsonObject:
-        return {
-            t["name"]: t["enumValues"] for t in client.execute(_ENUMS_QUERY)["__schema"]["types"]
-        }
+        types = client.execute(_ENUMS_QUERY)["__schema"]["types"]
+        return {kind["name"]: kind["enumValues"] for kind in types}
 
     try:
         roots = client.execute(_MODELS_QUERY)["__schema"]["queryType"]["fields"]

@@ -77,14 +77,8 @@ class TableGraph(ABC):
     ) -> Scan:
         is_hashed = not (model.is_plain or self._api.bindings[model.name].has_ambiguous_ids)
         keys = self._reference_keys if is_hashed else None
-        return KeysetScan(
-            self._scan_client,
-            self._api,
-            generated_query(self._api, model, keys, keys_only=keys_only),
-            page_size=self._rows_per_request,
-            where=where,
-            reference_keys=keys,
-        )
+        query = generated_query(self._api, model, where, keys, keys_only=keys_only)
+        return KeysetScan(self._scan_client, self._api, query, self._rows_per_request)
 
     @cached_property
     def _reference_keys(self) -> ReferenceKeys:
@@ -92,7 +86,7 @@ class TableGraph(ABC):
 
     def scan_query(self, query: str) -> Scan:
         checked = user_query(parse_query(query), self._types, self._api)
-        return KeysetScan(self._query_client, self._api, checked, page_size=self._rows_per_request)
+        return KeysetScan(self._query_client, self._api, checked, self._rows_per_request)
 
     def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
         return with_model_names(parse_query(query), self._types, self._api), self._types

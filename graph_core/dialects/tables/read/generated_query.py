@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from graphql import parse
 
+from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.read.ids_to_keys import ReferenceKeys
 from graph_core.dialects.tables.read.queries import Query, query_in
@@ -12,7 +13,7 @@ from graph_core.model.schema import IS_PHANTOM, ORIGIN, REFRESHED_AT, Model
 
 
 def generated_query(
-    api: Api, model: Model, keys: ReferenceKeys | None, *, keys_only: bool
+    api: Api, model: Model, where: Condition | None, keys: ReferenceKeys | None, *, keys_only: bool
 ) -> Query:
     """Builds a model's query. With `keys`, it selects references as ids, for `keys` to replace."""
     stamp = None if model.is_plain else REFRESHED_AT
@@ -23,7 +24,8 @@ def generated_query(
     aliased = root if root == model.name else f"{model.name}: {root}"
     query = query_in(parse(f"query read {{ {aliased} {{ {selection} }} }}", no_location=True), api)
     shows_phantoms = keys_only or model.is_plain or IS_PHANTOM in model.fields
-    return replace(query, marks_phantoms=not shows_phantoms and ORIGIN in model.fields)
+    marks_phantoms = not shows_phantoms and ORIGIN in model.fields
+    return replace(query, where=where, reference_keys=keys, marks_phantoms=marks_phantoms)
 
 
 def _selection(api: Api, model: Model, name: str, within: tuple[str, ...]) -> str:

@@ -6,9 +6,11 @@ from typing import Any
 import graphql
 from graphql import DocumentNode, FieldNode, GraphQLSchema, NameNode, SelectionSetNode
 
+from graph_core.dialects.interface import Condition
 from graph_core.dialects.nested_lists import PROBE, probe_arguments
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.bindings import Binding
+from graph_core.dialects.tables.read.ids_to_keys import ReferenceKeys
 from graph_core.dialects.user_query import Operation, is_list, reply_name, rewrite, validate_query
 from graph_core.errors import ConfigError
 
@@ -24,6 +26,10 @@ class Query:
     root: FieldNode
     fragments: tuple[graphql.FragmentDefinitionNode, ...] = ()
     limit: int | None = None
+    where: Condition | None = None
+    """A condition that a generated query's rows must meet."""
+    reference_keys: ReferenceKeys | None = None
+    """Set if the query selects references as ids, which this then replaces with keys."""
     marks_phantoms: bool = False
     """The server has phantoms but no `isPhantom`, so each row is given one."""
     has_probes: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from graphql import DocumentNode, print_ast
 
@@ -13,9 +13,10 @@ from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition, Page, Span, Stamp, signature_of
 from graph_core.dialects.nested_lists import without_probes
 from graph_core.dialects.tables.api import Api
-from graph_core.dialects.tables.read.ids_to_keys import LostTargetError, ReferenceKeys
+from graph_core.dialects.tables.read.ids_to_keys import LostTargetError
 from graph_core.dialects.tables.read.paged_query import CHANGED, SIZE, WHERE, paged
 from graph_core.dialects.tables.read.queries import Query
+from graph_core.dialects.user_query import reply_name
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_client import GraphQLClient, rows_at
@@ -33,27 +34,19 @@ _Read = tuple[list[JsonObject], list[Stamp]]
 class KeysetScan:
     """The `Scan` of one table. Each page asks for the ids after the last page's."""
 
-    def __init__(
-        self,
-        client: GraphQLClient,
-        api: Api,
-        query: Query,
-        *,
-        page_size: int,
-        where: Condition | None = None,
-        reference_keys: ReferenceKeys | None = None,
-    ) -> None:
+    def __init__(self, client: GraphQLClient, api: Api, query: Query, page_size: int) -> None:
         self.model = query.model
         self.is_limited = query.limit is not None
-        self._client, self._api, self._query, self._where = client, api, query, where
+        self._client, self._api, self._query = client, api, query
         self._binding = api.bindings[query.model]
         self._ids = self._binding.ids
-        self._root = (query.root.alias or query.root.name).value
-        self._size, self._reference_keys = RequestSize(page_size), reference_keys
+        self._root = reply_name(query.root)
+        self._size = RequestSize(page_size)
+        self._document = cache(partial(paged, query, self._binding))
 
     @cached_property
     def signature(self) -> str:
-        return signature_of(f"{print_ast(self._rows_document)} {self._where}")
+        return signature_of(f"{print_ast(self._document(stamps_only=False))} {self._query.where}")
 
     def nested(self, row: JsonObject) -> JsonObject:
         return {self._root: [row]}
@@ -88,18 +81,18 @@ class KeysetScan:
             span.after is not None and self._ids.after(span.after),
             span.through is not None and self._ids.through(span.through),
             changed_since(self._binding.model, since),
-            self._where,
+            self._query.where,
         ]
         return self._api.where(self.model, {"_and": [test for test in tests if test]})
 
     def _read(self, where: Condition, most: int | None, stamps_only: bool) -> _Read:
-        document = self._stamps_document if stamps_only else self._rows_document
+        document = self._document(stamps_only=stamps_only)
         rows = self._size.fit(partial(self._fetch, document, where), most)
         stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
         if self._query.has_probes:
             without_probes(self.model, rows)
-        if self._reference_keys and not stamps_only:
-            self._reference_keys.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
+        if (keys := self._query.reference_keys) and not stamps_only:
+            keys.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
         return rows, stamps
 
     def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[JsonObject]:
@@ -108,14 +101,6 @@ class KeysetScan:
         if len(rows) > size or not all(map(self._ids.is_in, rows)):
             raise ServerError("The server sent a page that is not the one asked for.")
         return rows
-
-    @cached_property
-    def _rows_document(self) -> DocumentNode:
-        return paged(self._query, self._binding, stamps_only=False)
-
-    @cached_property
-    def _stamps_document(self) -> DocumentNode:
-        return paged(self._query, self._binding, stamps_only=True)
 
 
 def _with_rereads(read: Callable[[], _Read]) -> _Read:

@@ -9,7 +9,7 @@ from typing import Any
 from graph_core.dialects.tables.api import Api, Upsert
 from graph_core.dialects.tables.id_cache import Cache
 from graph_core.dialects.tables.write.classify_errors import DanglingError, collision
-from graph_core.dialects.tables.write.upsert import Table
+from graph_core.dialects.tables.write.upsert import Inputs, Table
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key, Row, merged, token
@@ -55,8 +55,7 @@ class Writer:
         self._add_values(model, rows, inputs)
 
         # One statement sets the same columns in every row, and would null those that one lacks.
-        groups: defaultdict[tuple[frozenset[str], bool], list[tuple[Key, JsonObject]]]
-        groups = defaultdict(list)
+        groups = defaultdict[tuple[frozenset[str], bool], list[tuple[Key, JsonObject]]](list)
         for row, key, given in zip(rows, flat_keys, inputs, strict=True):
             groups[frozenset(row.values), row.phantom].append((key, given))
 
@@ -75,13 +74,9 @@ class Writer:
                         self.ids.put(tokens[key], row_id)
         return stamp
 
-    def _turn(
-        self, model: Model, group: list[tuple[Key, JsonObject]]
-    ) -> AbstractContextManager[Any]:
+    def _turn(self, model: Model, group: Inputs) -> AbstractContextManager[Any]:
         """Locks the model if the rows refer to it, since two such writes can deadlock."""
-        own = [
-            self._column(model, r.name) for r in model.references.values() if r.model == model.name
-        ]
+        own = [self._column(model, n) for n, r in model.references.items() if r.model == model.name]
         refers_to_own = any(given.get(column) for column in own for _, given in group)
         return self._locks[model.name] if refers_to_own else nullcontext()
 

@@ -19,6 +19,9 @@ from graph_core.model.values import as_input, has_control_character, key_convert
 
 _KEYS_PER_LOOKUP = 1000
 
+Inputs = Sequence[tuple[Key, JsonObject]]
+"""Rows to write, each as its flat key and its GraphQL input."""
+
 
 class Inserted(NamedTuple):
     """The ids of the rows that one request wrote, and the time that the server stamped on them."""
@@ -44,7 +47,6 @@ class Table:
         self.key_columns = [binding.name(field.name) for field in self._key]
         self._canonical = list(zip(self.key_columns, map(key_converter, self._key), strict=True))
         self._is_simple = all(f.type in ("String", "Int") and not f.is_list for f in self._key)
-        identity = " ".join(("id", *self.key_columns))
         self._returning = ["id", *self.key_columns, *model.fields.keys() & {REFRESHED_AT}]
         self._text_lists = [
             name
@@ -53,7 +55,7 @@ class Table:
         ]
         self._select = (
             f"query resolve($where: {binding.where_type}!) {{"
-            f" {binding.select}(where: $where) {{ {identity} }} }}"
+            f" {binding.select}(where: $where) {{ id {' '.join(self.key_columns)} }} }}"
         )
 
     def key_input(self, key: Key) -> JsonObject:
@@ -63,10 +65,7 @@ class Table:
         return {column: as_input(field, key_value(part)) for column, field, part in parts}
 
     def insert(
-        self,
-        rows: Sequence[tuple[Key, JsonObject]],
-        update: list[str],
-        only: Condition | None = None,
+        self, rows: Inputs, update: list[str], only: Condition | None = None
     ) -> Iterator[Inserted]:
         """Inserts rows; where one exists and meets `only`, sets its `update` columns instead."""
         if update and self._binding.has_ambiguous_ids:
@@ -86,9 +85,7 @@ class Table:
                 send([])  # A server that would refuse any row is not the row's fault.
             raise fault from None
 
-    def _insert_part(
-        self, update: list[str], only: Condition | None, rows: Sequence[tuple[Key, JsonObject]]
-    ) -> Inserted:
+    def _insert_part(self, update: list[str], only: Condition | None, rows: Inputs) -> Inserted:
         at_risk = self._lists_at_risk(rows)
         reply = self._upsert([row for _, row in rows], update, only, [*self._returning, *at_risk])
         returned = rows_at(reply, "returning")
@@ -101,7 +98,7 @@ class Table:
             self._check_list(name, dict(rows), dict(zip(ids, returned, strict=True)))
         return Inserted(ids, returned[0].get(REFRESHED_AT) if returned else None)
 
-    def _lists_at_risk(self, rows: Sequence[tuple[Key, JsonObject]]) -> list[str]:
+    def _lists_at_risk(self, rows: Inputs) -> list[str]:
         """Names the lists to verify: some Hasura versions store an item's line break as `n`."""
         return [
             name

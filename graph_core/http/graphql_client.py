@@ -36,7 +36,7 @@ class RefusalError(ServerError):
         super().__init__(f"The server answered with an error: {self.reason.rstrip('.')}.")
 
     def retryable_or_self(self) -> ServerError:
-        """Returns a TransientError for a deadlock or a timeout, and else this error."""
+        """Returns a retryable error for a deadlock, conflict or timeout, and else this error."""
         if self.sql_state in (_DEADLOCK, _NOT_SERIALIZABLE):
             return TransientError(str(self))
         return SlowError(str(self)) if self.is_timeout else self

@@ -18,6 +18,9 @@ from graph_core.http.request_size import RequestSize
 # Aliases that a user's query will not have.
 _ID, _METADATA = "_ferryId", "_ferryMetadata"
 
+ToRow = Callable[[JsonObject], JsonObject | None]
+"""Turns a node into a row, or into None to skip it."""
+
 
 def at_path(path: tuple[str, ...], rest: str) -> str:
     """Builds the query text that leads down to a connection, with `rest` after its name."""
@@ -47,8 +50,7 @@ class CursorScan:
     """The fields that lead from the root of a query to the model's connection."""
     selection: str
     filter: JsonObject
-    to_row: Callable[[JsonObject], JsonObject | None]
-    """Turns a node into a row, or into None to skip it."""
+    to_row: ToRow
     nested: Callable[[JsonObject], JsonObject]
     limit: int | None = None
 

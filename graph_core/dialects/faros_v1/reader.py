@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from graph_core.dialects.faros_v1.conditions import Matcher
-from graph_core.dialects.faros_v1.paging import CursorScan, at_path, edges_in
+from graph_core.dialects.faros_v1.paging import CursorScan, ToRow, at_path, edges_in
 from graph_core.dialects.faros_v1.query_tree import nested_under, printed_arguments
 from graph_core.dialects.faros_v1.schema import V1Schema
 from graph_core.dialects.interface import Condition, Span
@@ -102,9 +102,9 @@ class Reader:
         return (page.rows for page in scan.pages(Span()))
 
     def _scan(
-        self, model: Model, names: Iterable[str], chosen: JsonObject, finish: Any
+        self, model: Model, names: Iterable[str], chosen: JsonObject, finish: ToRow
     ) -> CursorScan:
-        def to_row(node: JsonObject) -> Any:
+        def to_row(node: JsonObject) -> JsonObject | None:
             return finish(self._row(model, node))
 
         path, size = self._v1.paths[model.name], RequestSize(self._page_size)

@@ -109,14 +109,10 @@ def _connections(namespace: Any, path: tuple[str, ...]) -> Iterator[tuple[str, t
 def _field(name: str, wrapped: Any) -> Field:
     kind, nullable = get_named_type(wrapped), graphql.get_nullable_type(wrapped)
     choices = tuple(kind.values) if isinstance(kind, graphql.GraphQLEnumType) else ()
-    return Field(
-        name,
-        kind.name if choices else _SCALARS.get(kind.name, "String"),
-        is_list=graphql.is_list_type(nullable),
-        null_items=graphql.is_list_type(nullable)
-        and not graphql.is_non_null_type(nullable.of_type),
-        choices=choices,
-    )
+    is_list = graphql.is_list_type(nullable)
+    null_items = is_list and not graphql.is_non_null_type(nullable.of_type)
+    scalar = kind.name if choices else _SCALARS.get(kind.name, "String")
+    return Field(name, scalar, is_list=is_list, null_items=null_items, choices=choices)
 
 
 def _iso_times(field: GraphQLField, value: Any) -> Any:

@@ -5,7 +5,7 @@ from graph_core.dialects.hasura.sql.statements import RowGroup
 
 _WHOLE_NUMBERS = ("int2", "int4", "int8", "numeric")
 # A sequence may count down, never moves back, and cannot clash with values outside its range.
-# Looking and setting are two steps, between which another writer could set more.
+# The lock keeps another writer from moving it further between our read and our `setval`.
 _ADVANCE = """
 perform pg_advisory_xact_lock(hashtext('graphferry'), hashtext({name}));
 perform setval(seqrelid, furthest) from pg_sequence, {sequence} state, lateral (

@@ -14,7 +14,7 @@ from graph_core.dialects.tables.bindings import Binding
 from graph_core.exact_json import JsonObject
 
 CHANGED = "GF001"
-"""The SQL state of the error that `check` raises. Its message is a part's and a field's place."""
+"""The SQL state of the error that `check` raises. Its message is two indexes: group, field."""
 
 
 class RowGroup(NamedTuple):

@@ -29,7 +29,7 @@ class Query:
     where: Condition | None = None
     """A condition that a generated query's rows must meet."""
     reference_keys: ReferenceKeys | None = None
-    """Set if the query selects references as ids, which this then replaces with keys."""
+    """Set if the query selects references as ids, to replace those ids with keys."""
     marks_phantoms: bool = False
     """The server has phantoms but no `isPhantom`, so each row is given one."""
     has_probes: bool = False
@@ -70,12 +70,9 @@ def _with_probes(document: DocumentNode, types: GraphQLSchema) -> Any:
     def probe(node: Any) -> Any:
         own = probe_arguments(operation.arguments(node), "limit")
         arguments = [given for given in node.arguments or () if given.name.value not in own]
-        arguments += (
-            graphql.ArgumentNode(
-                name=NameNode(value=name), value=graphql.IntValueNode(value=str(number))
-            )
-            for name, number in own.items()
-        )
+        for name, number in own.items():
+            value = graphql.IntValueNode(value=str(number))
+            arguments.append(graphql.ArgumentNode(name=NameNode(value=name), value=value))
         alias = NameNode(value=PROBE + reply_name(node))
         return replace(node, alias=alias, arguments=tuple(arguments), selection_set=_ANYTHING)
 

@@ -17,6 +17,10 @@ class GraphferryError(Exception):
     is_placed = False
     """The message already says whether a migration's source or destination is at fault."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles the error so that loading skips `__init__`, whose arguments vary by subclass."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
 
 class ConfigError(GraphferryError):
     """The settings are wrong, so trying again cannot help."""

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from pathlib import Path
 from typing import IO, Any
 
 from pydantic import SecretStr
@@ -161,12 +160,12 @@ def serve(path: Address, *, key: str | None = None, port: int = 0) -> Iterator[S
     key = secrets.token_hex(24) if key is None else key
     with ExitStack() as stack:
         with calls.typed_errors():
-            check_finished(Path(path))
-            served = stack.enter_context(server.serve(Path(path), key=key, port=port))
+            check_finished(file := calls.local_path(path))
+            served = stack.enter_context(server.serve(file, key=key, port=port))
         yield ServedGraph(f"{served.url}/graphs/{served.graph}", key)
 
 
 def salvage(path: Address, new_path: Address) -> salvaging.SalvageReport:
     """Saves the rows that can be read of an unfinished or damaged local graph into a new file."""
     with calls.typed_errors():
-        return salvaging.salvage(Path(path), Path(new_path))
+        return salvaging.salvage(calls.local_path(path), calls.local_path(new_path))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from pathlib import Path
 
 from destination_graph import DestinationConfig, write_records
 from graph_core.exact_json import JsonObject
@@ -67,7 +66,7 @@ SCHEMA = Schema({model.name: model for model in _MODELS})
 def create_sample(path: str | os.PathLike[str]) -> None:
     """Makes a local graph with the demo's 2,545 rows, for trying things out and for tests."""
     with calls.typed_errors():
-        graph_file.create(Path(path), SCHEMA)
+        graph_file.create(calls.local_path(path), SCHEMA)
         _write(os.fspath(path), records())
 
 

@@ -47,8 +47,9 @@ def _settings(name: str, kind: Any) -> dict[str, Any]:
         return {"is_flag": True}
     if get_origin(kind) is Literal:
         return {"type": click.Choice(get_args(kind))}
-    if Path in get_args(kind):
+    inner = get_args(get_args(kind)[0])  # Within a tuple or an optional, and then an Annotated.
+    if Path in inner:
         return {"type": FILE}
-    if int in get_args(get_args(kind)[0]):
+    if int in inner:
         return {"type": int, "metavar": "N"}
     return {"metavar": _METAVARS.get(name, "NAME")}

@@ -13,6 +13,7 @@ from destination_graph import MASK_KEY_VARIABLE
 from graph_core.dialects.endpoint import edition_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graphferry.calls import local_path
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.connector_config import merge
@@ -96,8 +97,14 @@ def end_at(
     for name in _LOCATING_KEYS:
         if name in setup.endpoint:
             raise ConfigError(f"The {side}'s address already gives its {name}. Leave {name} out.")
+    # The connector would ignore the address, and send the key to Hasura's default one.
+    if edition_of(setup.endpoint) == "community" and not address.lower().startswith("hasura+"):
+        raise ConfigError(
+            f"The {side}'s config is for Hasura, but its address does not start with hasura+. "
+            "Change the address, or leave edition and hasura_admin_secret out."
+        )
     if "://" not in address:
-        path = Path(address).expanduser()
+        path = local_path(address)
         if path.suffix.lower() != ".db" and not path.exists():
             raise ConfigError(f"The {side} is not the address of a graph. Use {_FORMS}.")
         return replace(setup, file=path).with_keys_from_environment()

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from graph_core.config.base import Config, Secret
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.http.client import MAX_JOBS
+from graphferry.calls import local_path
 from graphferry.errors import OptionError
 
 _ONE_OR_MANY = BeforeValidator(lambda given: [given] if isinstance(given, str | Path) else given)
 Texts = Annotated[tuple[str, ...], _ONE_OR_MANY]
-Files = Annotated[tuple[Path, ...], _ONE_OR_MANY]
+File = Annotated[Path, AfterValidator(local_path)]
+Files = Annotated[tuple[File, ...], _ONE_OR_MANY]
 ConnectorConfig = JsonObject | SkipJsonSchema[Callable[[], JsonObject]]
 """A function is called once the run has begun, so that its failure goes into the run's report."""
 
@@ -27,13 +29,13 @@ class DiffOptions(Config):
     """Take only these models."""
     exclude_models: Texts = ()
     """Leave these models out."""
-    query: Path | None = None
+    query: File | None = None
     """Take the rows of the GraphQL query in this file."""
     subset: Files = ()
     """Take the rows that this YAML file chooses, and the rows that they refer to."""
     with_referrers: bool = False
     """Add to the subset the rows that refer to those chosen."""
-    transform: Path | None = None
+    transform: File | None = None
     """Pass each record through the JSONata expression in this file."""
     mask: Files = ()
     """Mask the fields that this YAML file lists, under the key in GRAPHFERRY_MASK_KEY."""
@@ -41,7 +43,7 @@ class DiffOptions(Config):
     """Refuse text in a field that the mask does not list."""
     origin: str | None = None
     """Give every row this origin."""
-    map_origin: Texts | dict[str, str] = ()
+    map_origin: Annotated[tuple[str, ...] | dict[str, str], _ONE_OR_MANY] = ()
     """Replace the origin A with B."""
     drop_unknown: bool = False
     """Leave out the fields that the destination lacks."""
@@ -66,6 +68,10 @@ class DiffOptions(Config):
     mask_key: Secret | None = None
     """The mask's key, in place of GRAPHFERRY_MASK_KEY."""
 
+    if TYPE_CHECKING:  # Or a type checker would refuse a text for a path, and a list for a tuple.
+
+        def __init__(self, **options: Any) -> None: ...
+
     @classmethod
     def merged(cls, base: "DiffOptions | None", keywords: Mapping[str, Any]) -> Self:
         """Validates `keywords`, on top of those options of `base` that this class has."""
@@ -89,7 +95,7 @@ class CopyOptions(DiffOptions):
     """Let a Hasura destination's triggers and webhooks fire."""
     create: bool = False
     """Create the destination graph if it is missing."""
-    state: Path | None = None
+    state: File | None = None
     """Keep state in this file, and copy only what has changed."""
     full_refresh: bool = False
     """Read everything, then remove the stale rows of the connection's origin."""
@@ -103,8 +109,12 @@ class CopyOptions(DiffOptions):
     """Spark Connect's address, sc://HOST:PORT. By default, SPARK_REMOTE."""
     buckets: Annotated[int, Field(ge=1, le=1000)] | None = None
     """How many Spark tasks to share the models among."""
-    report: Path | None = None
+    report: File | None = None
     """Write what happened to this file, as JSON."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **options: Any) -> None: ...
 
     @model_validator(mode="after")
     def _engine_agrees(self) -> Self:

@@ -8,6 +8,7 @@ from pathlib import Path
 from graph_core.config import files
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graphferry.calls import local_path
 from graphferry.errors import OptionError
 from graphferry.runner.address import ConnectorSetup, end_at
 from graphferry.runner.catalogs import CatalogChoice
@@ -82,7 +83,7 @@ def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
         target = {"mask_key": options.mask_key.get_secret_value()} | target
     source = {"result_model": "Flat", "compress_state": False} | source
     return Run(
-        source=Path(src) if is_replay else end_at(src, "source", source, options.src_api_key),
+        source=local_path(src) if is_replay else end_at(src, "source", source, options.src_api_key),
         destination=end_at(
             dst, "destination", {"log_records": False} | target, options.dst_api_key
         ),

@@ -12,6 +12,7 @@ from graph_core.dialects.cursors import is_time
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model
+from graphferry.calls import local_path
 from graphferry.errors import OptionError
 from graphferry.runner.backup.lifecycle import check_source
 from graphferry.runner.plan import Run
@@ -35,13 +36,14 @@ _NOT_ON_SPARK = {
 
 def check_outputs(options: Mapping[str, object], **addresses: str) -> None:
     """Refuses to write a report or a capture over a file that is named for another use."""
-    named: list[tuple[str, Path | str]] = [
+    named = [
         (f"--{name.replace('_', '-')}", path)
         for name, given in options.items()
         for path in (given if isinstance(given, tuple) else [given])
         if isinstance(path, Path)
     ]
-    paths = [(name, os.path.realpath(path)) for name, path in named + list(addresses.items())]
+    named += [(name, local_path(address)) for name, address in addresses.items()]
+    paths = [(name, os.path.realpath(path)) for name, path in named]
     for output in ("--src-output-file", "--report"):
         for name, path in paths:
             if name != output and (output, path) in paths:

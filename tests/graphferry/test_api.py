@@ -13,6 +13,7 @@ import pytest
 import requests
 
 import graphferry
+from graphferry.runner.plan import plan_copy
 from tests.support.graphs import KEY
 from tests.support.programs import graphferry as command
 from tests.support.programs import run
@@ -83,6 +84,27 @@ def test_an_invalid_option_is_refused_before_anything_is_written(sample, options
     with pytest.raises(graphferry.OptionError, match=cause):
         graphferry.copy(sample, "staging.db", **options)
     assert not list(Path().iterdir())
+
+
+def test_a_tilde_means_the_home_folder_even_to_the_check_of_outputs(monkeypatch):
+    (home := Path("home").resolve()).mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    graphferry.create_sample("~/a.db")
+    with pytest.raises(graphferry.OptionError, match="would overwrite the file of SRC"):
+        graphferry.copy("~/a.db", "b.db", report=home / "a.db")
+    with pytest.raises(graphferry.ConfigError, match=f"Cannot read {home}/mask.yaml"):
+        graphferry.copy("~/a.db", "b.db", mask="~/mask.yaml", report="~/report.json")
+    assert json.loads((home / "report.json").read_text())["status"] == "failed"
+    with graphferry.serve("~/a.db") as graph:
+        assert graphferry.check(graph.address, api_key=graph.key).populated
+
+
+@pytest.mark.parametrize("address", ["http://127.0.0.1:1/graphs/a", "a.db"])
+@pytest.mark.parametrize("config", [{"edition": "community"}, {"hasura_admin_secret": "secret"}])
+def test_a_config_cannot_turn_an_address_into_hasura_s_default(address, config):
+    options = graphferry.CopyOptions(src_config=config, src_api_key=KEY)
+    with pytest.raises(graphferry.ConfigError, match="does not start with hasura"):
+        plan_copy(address, "b.db", options)
 
 
 def test_errors_keep_their_class_and_carry_the_report(sample):

@@ -120,6 +120,7 @@ def test_bad_submissions_are_explained(start):
         ({"state": "s.json"}, "set incremental"),
         ({"src_config": {"pagesize": 5}}, "no key pagesize. Did you mean page_size?"),
         ({"src_config": {"graph": "other"}}, "address already gives its graph"),
+        ({"src_config": {"edition": "community"}}, "does not start with hasura+"),
         ({"buckets": 2}, "needs --engine spark"),
         ({"src": "--src.x=1.db"}, "cannot start with -"),
         ({"dst": "exec:true"}, "not the address of a graph"),

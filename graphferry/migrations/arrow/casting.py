@@ -17,14 +17,7 @@ from graph_core import exact_json
 from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.arrow import values
-from graphferry.migrations.arrow.values import (
-    as_text,
-    is_bytes,
-    is_json,
-    is_list,
-    is_number,
-    is_text,
-)
+from graphferry.migrations.arrow.values import is_bytes, is_json, is_list, is_number, is_text
 
 _DURATION = re.compile(r"P(?:(-?\d+)M(-?\d+)D)?T(-?[\d.]+)S")
 _NATIVE = (
@@ -105,6 +98,12 @@ def same_name(name: str, names: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def require_column(key: str, name: str, names: Collection[str]) -> None:
+    """Raises unless the column that a job's key gives is among the names."""
+    if name not in names:
+        raise GraphferryError(f"{key}: there is no column {name}.{suggestion(name, names)}")
+
+
 def matched(names: Sequence[str], present: Collection[str]) -> list[str]:
     """Matches each name to a column of a table. Raises if one has none, or two share one."""
     found: list[str] = []
@@ -149,7 +148,7 @@ def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_dictionary(kind):
         return _cast(array, kind.value_type).dictionary_encode().cast(kind)
     if is_text(kind):
-        return as_text(array).cast(kind)
+        return values.as_text(array).cast(kind)
     if is_text(given):
         return _parse(array.cast(pa.string()), kind)
     if any(is_json(one) or types.is_nested(one) for one in (given, kind)):
@@ -161,7 +160,7 @@ def _with_json_as_text(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """Turns nested JSON into text as a whole column of it would be: "1" keeps its quotes."""
     given = array.type
     if is_json(given) and is_text(kind):
-        return as_text(array)
+        return values.as_text(array)
     if types.is_struct(given) and types.is_struct(kind) and given.num_fields:
         wanted = {field.name: field.type for field in kind}
         pairs = zip(given.names, array.flatten(), strict=True)
@@ -191,9 +190,9 @@ def _convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _by_digits(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """Casts to or from a float through its shortest digits, so that 0.1 fits a decimal."""
-    text = as_text(array)
+    text = values.as_text(array)
     result = _parse(text, kind)
-    columns = (column.to_pylist() for column in (array, result, text, as_text(result)))
+    columns = (column.to_pylist() for column in (array, result, text, values.as_text(result)))
     for old, new, old_text, new_text in zip(*columns, strict=True):
         if old != new and old_text != new_text and Decimal(old_text) != Decimal(new_text):
             raise ValueError("A value changed.")
@@ -238,7 +237,7 @@ def _parse_floats(text: pa.Array, kind: pa.DataType) -> pa.Array:
     result, safe_digits = text.cast(kind), {64: 15, 32: 6, 16: 3}[kind.bit_width]
     is_long = pc.match_substring_regex(text, rf"[eE]|[\d.]{{{safe_digits + 1}}}")
     given, found = text.filter(is_long), result.filter(is_long)
-    differs = pc.not_equal(given, shortest := as_text(found))
+    differs = pc.not_equal(given, shortest := values.as_text(found))
     columns = (column.filter(differs).to_pylist() for column in (given, shortest, found))
     for old, new, value in zip(*columns, strict=True):
         places = len("".join(map(str, Decimal(old).as_tuple().digits)).rstrip("0")[1:])
@@ -319,9 +318,8 @@ def _nest(found: Sequence[Any], kind: pa.DataType) -> pa.Array:
     inner = [item for value in found if value for item in value]
     if types.is_map(kind):
         items = _build([item for v in found if v for item in v.values()], kind.item_type)
-        return pa.MapArray.from_arrays(
-            offsets, _build(inner, kind.key_type), items, kind, mask=mask
-        )
+        keys = _build(inner, kind.key_type)
+        return pa.MapArray.from_arrays(offsets, keys, items, kind, mask=mask)
     items = _build(inner, kind.value_type)
     lists = pa.ListArray.from_arrays(offsets, items, pa.list_(kind.value_field), mask=mask)
     return lists if lists.type == kind else lists.cast(kind)  # A cast shortens members of nulls.

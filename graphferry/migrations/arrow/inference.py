@@ -32,9 +32,8 @@ def schema_of(chunks: Iterable[Sequence[JsonObject]]) -> pa.Schema:
             columns[name].see(found)
         if len(columns) > MAX_COLUMNS:
             raise GraphferryError(f"The rows have over {MAX_COLUMNS:,} different fields.")
-    return pa.schema(
-        pa.field(n, shape.type, metadata={DECODED: ""}) for n, shape in columns.items()
-    )
+    marks = {DECODED: ""}
+    return pa.schema(pa.field(name, shape.type, metadata=marks) for name, shape in columns.items())
 
 
 def with_whole_objects(schema: pa.Schema) -> pa.Schema:

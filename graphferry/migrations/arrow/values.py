@@ -55,9 +55,8 @@ def is_bytes(kind: pa.DataType) -> bool:
 
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and not (
-        types.is_map(kind)
-    )
+    lists = pa.ListType, pa.LargeListType, pa.FixedSizeListType
+    return isinstance(kind, lists) and not types.is_map(kind)
 
 
 def is_number(kind: pa.DataType) -> bool:

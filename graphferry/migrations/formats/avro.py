@@ -20,9 +20,8 @@ from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches
 class Avro(Format):
     """The Avro format. A file of values that are not records has one column, `value`."""
 
-    CODECS: ClassVar = {n: n for n in ("snappy", "deflate", "bzip2", "xz", "zstandard")} | {
-        "none": "null"
-    }
+    CODECS: ClassVar = {name: name for name in ("snappy", "deflate", "bzip2", "xz", "zstandard")}
+    CODECS |= {"none": "null"}
 
     def columns(self, file: File) -> pa.Schema:
         with _opened(file) as (_, converter):

@@ -1,7 +1,7 @@
 """Merges the columns of several files, and converts each file's rows to the merged columns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -52,9 +52,8 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
         return _wider(*(k.value_type if types.is_dictionary(k) else k for k in (one, other)))
     if types.is_struct(one) and types.is_struct(other):
         members = {field.name: field.type for field in one}
-        return pa.struct(
-            members | {f.name: _wider(members.get(f.name, f.type), f.type) for f in other}
-        )
+        members |= {f.name: _wider(members.get(f.name, f.type), f.type) for f in other}
+        return pa.struct(members)
     if values.is_list(one) and values.is_list(other):
         return pa.list_(_wider(one.value_type, other.value_type))
     if types.is_map(one) and types.is_map(other):
@@ -89,9 +88,7 @@ def fitted(
     return pa.record_batch(arrays, schema=schema)
 
 
-def _converted(
-    column: Sequence[Any], field: pa.Field, convert: Convert, locate: Locate
-) -> pa.Array:
+def _converted(column: Any, field: pa.Field, convert: Convert, locate: Locate) -> pa.Array:
     try:
         return convert(column, field.type, field.name)
     except casting.InexactError as error:

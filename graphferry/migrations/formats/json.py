@@ -69,9 +69,8 @@ class JsonRows(Format):
     def _converted(self, found: list[Any], kind: pa.DataType, column: str) -> pa.Array:
         if not (parse_text.is_parsed(kind) and str in map(type, found)):
             return casting.from_values(found, kind, column)
-        texts = casting.from_values(
-            [v if type(v) is str else None for v in found], pa.string(), column
-        )
+        strings = [v if type(v) is str else None for v in found]
+        texts = casting.from_values(strings, pa.string(), column)
         others = casting.from_values([None if type(v) is str else v for v in found], kind, column)
         return parse_text.parse(self.options, texts, kind, column).fill_null(others)
 

@@ -60,11 +60,8 @@ def _stored(kind: pa.DataType) -> pa.DataType:
         return values.JSON
     is_odd_decimal = types.is_decimal(kind) and not 0 <= kind.scale <= kind.precision
     is_extension = isinstance(kind, pa.BaseExtensionType) and not values.is_json(kind)
-    return (
-        pa.string()
-        if is_odd_decimal or is_extension or types.is_interval(kind)
-        else _PLAINER.get(kind, kind)
-    )
+    is_stored_as_text = is_odd_decimal or is_extension or types.is_interval(kind)
+    return pa.string() if is_stored_as_text else _PLAINER.get(kind, kind)
 
 
 def _reader(source: pa.NativeFile, int96_unit: str) -> Any:

@@ -92,13 +92,10 @@ def _standard(options: FormatOptions, text: pa.Array, kind: pa.DataType) -> pa.A
         text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
     if values.is_number(kind) and (point := options.decimal_separator):
         mark = f"[{',' if point == '.' else '.'} '\u2019\xa0\u202f]"
-        is_grouped = pc.match_substring_regex(
-            text, rf"^[+-]?[1-9]\d?\d?({mark}\d\d\d)+([{point}]\d*)?$"
-        )
+        grouped = rf"^[+-]?[1-9]\d?\d?({mark}\d\d\d)+([{point}]\d*)?$"
         # A mark in any other place leaves no number, so 1.5 is never 15.
-        text = pc.if_else(
-            is_grouped, *(pc.replace_substring_regex(text, mark, by) for by in ("", "?"))
-        )
+        bare, spoilt = (pc.replace_substring_regex(text, mark, by) for by in ("", "?"))
+        text = pc.if_else(pc.match_substring_regex(text, grouped), bare, spoilt)
         return pc.replace_substring(text, point, ".")
     if types.is_date(kind):
         text = _in_iso(text, options.date_format)
@@ -130,10 +127,8 @@ def inferred(schema: pa.Schema, batches: Batches) -> pa.Schema:
         for place, column in enumerate(batch.columns):
             if len(text := column.drop_null()):
                 scale = min(len(text[0].as_py().partition(".")[2]), 38)
-                tried = kinds.get(
-                    place, [pa.int64(), pa.float64(), pa.decimal128(38, scale), *_SHAPES]
-                )
-                kinds[place] = [kind for kind in tried if _keeps(text, kind)]
+                every = [pa.int64(), pa.float64(), pa.decimal128(38, scale), *_SHAPES]
+                kinds[place] = [kind for kind in kinds.get(place, every) if _keeps(text, kind)]
     return pa.schema([f.with_type([*kinds.get(p, ()), f.type][0]) for p, f in enumerate(schema)])
 
 

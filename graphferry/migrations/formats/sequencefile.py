@@ -40,12 +40,10 @@ class SequenceFile(JsonRows):
 
     @property
     def _header(self) -> bytes:
-        classes = _sized(b"org.apache.hadoop.io.LongWritable") + _sized(
-            b"org.apache.hadoop.io.Text"
-        )
+        key, value = (_sized(b"org.apache.hadoop.io." + n) for n in (b"LongWritable", b"Text"))
         codec = _sized(b"org.apache.hadoop.io.compress." + _CODECS[self.keys.fileformat])
         in_compressed_blocks, no_metadata = b"\1\1", bytes(4)
-        return b"SEQ\6" + classes + in_compressed_blocks + codec + no_metadata
+        return b"SEQ\6" + key + value + in_compressed_blocks + codec + no_metadata
 
     @contextmanager
     def writing(self, out: Sink, schema: pa.Schema) -> Iterator[Write]:

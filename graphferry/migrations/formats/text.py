@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import ClassVar, TextIO
 
 import pyarrow as pa
 
@@ -18,20 +18,16 @@ ROW_LIMIT = f"the limit of {MAX_ROW_CHARACTERS:,} characters"
 BYTE_ORDER_MARK = "\ufeff"
 
 _EXTENSIONS = {"gzip": "gz", "bz2": "bz2", "zstd": "zst", "lz4": "lz4", "brotli": "br"}
-_BY_EXTENSION = {short: codec for codec, short in _EXTENSIONS.items()} | {
-    "deflate": "gzip",
-    "gzip": "gzip",
-    "zstd": "zstd",
-}
+_BY_EXTENSION = {short: codec for codec, short in _EXTENSIONS.items()}
+_BY_EXTENSION |= {"deflate": "gzip", "gzip": "gzip", "zstd": "zstd"}
 
 
 class TextFormat(Format):
     """A format whose files are text, compressed as their extension says."""
 
     # Hadoop's .lz4 is not the lz4 program's, which is the one that Arrow reads and writes.
-    CODECS: ClassVar = {"none": "", "bzip2": "bz2"} | {
-        n: n for n in ("gzip", "zstd", "lz4", "brotli")
-    }
+    CODECS: ClassVar = {"none": "", "bzip2": "bz2"}
+    CODECS |= {name: name for name in ("gzip", "zstd", "lz4", "brotli")}
 
     @property
     def suffix(self) -> str:
@@ -75,6 +71,14 @@ def check_start(text: str) -> None:
     """Raises UnicodeError for UTF-16 with no byte order mark, which also decodes as UTF-8."""
     if 0 < len(start := text[:16]) <= 2 * start.count("\0"):
         raise UnicodeError
+
+
+def read_lines(stream: TextIO, characters: int) -> str:
+    """Reads that many characters, and then on to the end of the line."""
+    text, rest = stream.read(characters), stream.readline(MAX_ROW_CHARACTERS)
+    if len(rest) == MAX_ROW_CHARACTERS:
+        raise GraphferryError(f"A line is over {ROW_LIMIT}.")
+    return text + rest
 
 
 def line_breaks(text: str) -> int:

@@ -68,9 +68,7 @@ class HiveDestination(_Hive, SaveModeDestination):
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> SparkLoad:
         if self.savemode in ("ErrorIfExists", "Ignore"):
-            raise GraphferryError(
-                "savemode must be Append or Overwrite, since the table must exist."
-            )
+            raise GraphferryError("The table must exist, so savemode must be Append or Overwrite.")
         return _Insert(self)
 
     def read_back(self) -> SparkScan:
@@ -88,9 +86,7 @@ class _Insert(SparkLoad):
         target = session.table(config.quoted).schema
         partitions = [c.name for c in session.catalog.listColumns(config.quoted) if c.isPartition]
         if bool(partitions) != config.partitions:
-            raise GraphferryError(
-                "partitions must be true for a partitioned table, and else false."
-            )
+            raise GraphferryError("partitions must be true exactly when the table is partitioned.")
         frame = frame.select(*map(_quoted, _in_order(frame.columns, target.names)))
         pairs = zip(frame.schema, target, strict=True)
         frame = frame.select(*(_exactly(frame, given, wanted) for given, wanted in pairs))

@@ -261,10 +261,9 @@ class SqliteDestination(SqlDestination, Sqlite):
         """Between SQLite files, copies values as stored, so that dates keep their format."""
         if not isinstance(source, SqliteSource):
             return source, self
-        pair = source.model_copy(), self.model_copy()
-        for config in pair:
-            config._is_paired = True
-        return pair
+        reader, writer = source.model_copy(), self.model_copy()
+        reader._is_paired = writer._is_paired = True
+        return reader, writer
 
 
 SOURCE, DESTINATION = SqliteSource, SqliteDestination

@@ -38,10 +38,9 @@ _ALWAYS_GENERATED = """
 select ColumnName from DBC.ColumnsV where DatabaseName = coalesce(?, database) (not casespecific)
   and TableName = ? (not casespecific) and IdColType = 'GA'
 """
-_RETRYABLE = (
-    r"\[Error (2631|2825|2828|3120|3598)\]|Failed to connect|broken pipe|reset by peer|\bEOF"
-)
-"""A deadlock, a restart, a concurrent change, and a lost connection."""
+_RETRYABLE = r"\[Error (2631|2825|2828|3120|3598)\]"
+"""A deadlock, a restart, and a concurrent change."""
+_DISCONNECTED = r"Failed to connect|broken pipe|reset by peer|\bEOF"
 
 
 def column(name: str, declared: str) -> Column:
@@ -67,7 +66,7 @@ class Teradata(Server):
     """A Teradata database."""
 
     PORT = 1025
-    URLS = (r"jdbc:teradata://(?P<server>[\w.-]+)(?:/(?P<properties>.*))?",)
+    URL = r"jdbc:teradata://(?P<server>[\w.-]+)(?:/(?P<properties>.*))?"
     PROPERTIES: ClassVar = {"logmech": "logmech", "sslca": "sslcafile", "tmode": "tmode"}
     TYPES = sql_types.NEW_COLUMNS | {
         "bool": "byteint",
@@ -146,11 +145,10 @@ class Teradata(Server):
 
     def describe(self, connection: Connection, relation: str) -> list[Column]:
         cursor = self.run(connection, f"select * from {relation} where 1 = 0")
+        found = zip(cursor.description, cursor.columntypename, strict=True)
         return [
             column(name, f"{kind}({precision}, {scale})" if kind == "DECIMAL" else kind)
-            for (name, *_, precision, scale, _), kind in zip(
-                cursor.description, cursor.columntypename, strict=True
-            )
+            for (name, *_, precision, scale, _), kind in found
         ]
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
@@ -193,15 +191,14 @@ class Teradata(Server):
         self.run_ddl(connection, f"rename table {self.sql_name(table)} to {self.sql_name(to)}")
 
     def is_retryable(self, error: Exception) -> bool:
-        is_lost = re.search(_RETRYABLE, str(error)) and "certificate" not in str(error)
-        return bool(is_lost) or super().is_retryable(error)
+        is_known = re.search(f"{_RETRYABLE}|{_DISCONNECTED}", str(error))
+        return bool(is_known and "certificate" not in str(error)) or super().is_retryable(error)
 
     def explain(self, error: Exception) -> str:
         """Describes an error without the driver's version, session number and stack trace."""
-        lines = [
-            line for line in super().explain(error).splitlines() if not line.startswith(" at ")
-        ]
-        return re.sub(r"\[(Version|Session) [^]]*\] ", "", " ".join(lines))
+        lines = super().explain(error).splitlines()
+        message = " ".join(line for line in lines if not line.startswith(" at "))
+        return re.sub(r"\[(Version|Session) [^]]*\] ", "", message)
 
 
 class TeradataSource(SqlSource, Teradata):

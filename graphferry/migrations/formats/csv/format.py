@@ -19,13 +19,7 @@ from graphferry.migrations.formats import columns, parse_text, text
 from graphferry.migrations.formats.base import File, Sink, Write, naming
 from graphferry.migrations.formats.columns import Locate
 from graphferry.migrations.formats.csv import detect, writing
-from graphferry.migrations.formats.csv.syntax import (
-    ABOVE_THE_HEADER,
-    Piece,
-    Record,
-    Syntax,
-    read_lines,
-)
+from graphferry.migrations.formats.csv.syntax import ABOVE_THE_HEADER, Piece, Record, Syntax
 from graphferry.migrations.platform_api import Batches
 
 log = logging.getLogger(__name__)
@@ -93,7 +87,7 @@ class Csv(text.TextFormat):
         options = detect.options_for(basename(file.name), self.options)
         delimiter = self._delimiter
         line = 1 + sum(1 for _ in islice(stream, options.skip_rows or 0))
-        text.check_start(start := read_lines(stream, _START_CHARACTERS))
+        text.check_start(start := text.read_lines(stream, _START_CHARACTERS))
         if told := regex.match(r"(?i)sep=([,;:|~ \t])[,;\t]*(\r\n?|\n)", start):
             delimiter, start, line = delimiter or told[1], start[told.end() :], line + 1
         title = ""
@@ -116,18 +110,16 @@ class Csv(text.TextFormat):
                     names = [f"_c{place}" for place in range(len(record.fields))]
                     return names, chain([piece], pieces)
                 if any(names := list(map(syntax.unquoted, record.fields))):
-                    self._check_header(names, record)
+                    self._check_header(names, record.line)
                     line = piece.line + text.line_breaks(piece.text[: record.end])
                     rest = Piece(line, piece.text[record.end :])
                     return self._unguarded(pa.array(names)).to_pylist(), chain([rest], pieces)
         return [], pieces
 
-    def _check_header(self, names: list[str], header: Record) -> None:
+    def _check_header(self, names: list[str], line: int) -> None:
         ((name, count),) = Counter(filter(None, names)).most_common(1)
         if count > 1:
-            raise GraphferryError(
-                f"line {header.line}: The header has {name} twice. {_BY_POSITION}"
-            )
+            raise GraphferryError(f"line {line}: The header has {name} twice. {_BY_POSITION}")
 
     def _batch(
         self, table: pa.Table, names: list[str], schema: pa.Schema, locate: Locate

@@ -11,7 +11,7 @@ from pyarrow import csv
 from graph_core.errors import GraphferryError
 from graphferry.migrations.formats import text as limits
 from graphferry.migrations.formats.options import FormatOptions
-from graphferry.migrations.formats.text import line_breaks
+from graphferry.migrations.formats.text import line_breaks, read_lines
 
 _QUICK_FROM = 1_000
 DELIMITERS = ",;\t|"
@@ -174,10 +174,3 @@ class Syntax:
                 f"line {line}: Expected {width} field{'s' * (width > 1)} with "
                 f"{self._delimiter!r} between them, and found {len(fields)}.{hint}"
             ) from None
-
-
-def read_lines(stream: TextIO, characters: int) -> str:
-    text, rest = stream.read(characters), stream.readline(limits.MAX_ROW_CHARACTERS)
-    if len(rest) == limits.MAX_ROW_CHARACTERS:
-        raise GraphferryError(f"A line is over {limits.ROW_LIMIT}.")
-    return text + rest

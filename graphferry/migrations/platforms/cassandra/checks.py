@@ -16,6 +16,11 @@ from graphferry.migrations.platforms.cassandra.table import Column, Table
 from graphferry.migrations.platforms.shared.sql.names import quoted
 
 Row = tuple[Any, ...]
+_STATICS = "create table seen (place primary key, value not null) without rowid"
+_NOTE_STATIC = """
+insert into seen values (?, ?) on conflict do update set value = null where value != excluded.value
+"""
+"""Fails, since null is not allowed, if the place already has another value."""
 
 
 class Checks:
@@ -26,9 +31,7 @@ class Checks:
 
     def __init__(self, config: Table, session: Any, columns: Sequence[Column]) -> None:
         self._config, self._session, self._columns = config, session, columns
-        self._statics = scratch.database(
-            "create table seen (place primary key, value not null) without rowid"
-        )
+        self._statics = scratch.database(_STATICS)
 
     def close(self) -> None:
         self._statics.close()
@@ -45,15 +48,9 @@ class Checks:
             if column.kind != "static":
                 continue
             given = (row for row in rows if not (is_skipped and row[place] is UNSET_VALUE))
+            seen = ((_digest(place, *(r[n] for n in partition)), _digest(r[place])) for r in given)
             try:
-                self._statics.executemany(
-                    "insert into seen values (?, ?) "
-                    "on conflict do update set value = null where value != excluded.value",
-                    (
-                        (_digest(place, *(r[n] for n in partition)), _digest(r[place]))
-                        for r in given
-                    ),
-                )
+                self._statics.executemany(_NOTE_STATIC, seen)
             except sqlite3.IntegrityError:
                 raise GraphferryError(
                     f"The column {column.name} is static, and two rows of one partition have "

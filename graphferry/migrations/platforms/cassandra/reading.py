@@ -22,50 +22,56 @@ _RINGS = {"bigint": (-(2**63), 2**63 - 1), "varint": (-1, 2**127)}
 """The least and greatest token, by the token's type. No row has the least one."""
 
 
-class CassandraSource(Table, Source):
-    """A table in Cassandra."""
+class Readable(Table):
+    """A table whose rows can be read: as a source, or back from a destination."""
 
     _numbers_are_text: bool = False
     _refuses_ttls: bool = False
 
+    def rows(self, *, parses_uuids: bool = False) -> Scan:
+        with self.session(self.sparkoptions.read_level) as session:
+            columns = self.columns(session)
+            key = ", ".join(quoted(c.name) for c in columns if c.kind == "partition_key")
+            timed = _ttl_columns(self, session, columns) if self._refuses_ttls else []
+            everything = _select(self, [column.name for column in columns], timed)
+            query = f"{everything} where token({key}) > ? and token({key}) <= ?"
+            statement = session.prepare(query)
+            found = {name: cql for _, _, name, cql in statement.result_metadata[: len(columns)]}
+            kinds = {name: cql_types.arrow_type(cql, name) for name, cql in found.items()}
+            if parses_uuids:
+                kinds |= {n: pa.uuid() for n, cql in found.items() if cql.typename.endswith("uuid")}
+            numbers = [name for name, cql in found.items() if cql.typename in cql_types.UNBOUNDED]
+            if numbers and not self._numbers_are_text:
+                kinds |= _measured(session, _select(self, numbers), numbers)
+            count = RANGES_PER_NODE * len(session.cluster.metadata.all_hosts())
+        schema = pa.schema(kinds.items())
+        if not (ring := _RINGS.get(statement.column_metadata[0].type.typename)):
+            return Scan(schema, [partial(self._read, schema, timed, everything)])
+        edges = (ring[0] + (ring[1] - ring[0]) * place // count for place in range(count + 1))
+        partitions = [partial(self._read, schema, timed, query, *span) for span in pairwise(edges)]
+        return Scan(schema, partitions, is_ordered=False)
+
+    def _read(self, schema: pa.Schema, timed: list[str], query: str, *bounds: int) -> Batches:
+        with self.session(self.sparkoptions.read_level) as session:
+            for kinds, columns in _pages(session, query, *bounds):
+                for name, ttls in zip(timed, columns[len(schema) :], strict=True):
+                    if any(any(ttl) if isinstance(ttl, list) else ttl for ttl in ttls):
+                        raise _expiring(f"The column {name} has a value with a TTL")
+                arrays = list(map(cql_types.to_array, columns, kinds, schema.names))
+                yield casting.conform(pa.record_batch(arrays, names=schema.names), schema)
+
+
+class CassandraSource(Readable, Source):
+    """A table in Cassandra."""
+
     def scan(self) -> Scan:
-        return scan(self, numbers_are_text=self._numbers_are_text, refuses_ttls=self._refuses_ttls)
+        return self.rows()
 
     def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         """Rejects values with a TTL if they go to Cassandra, where they would never expire."""
         copy = self.model_copy()
         copy._refuses_ttls = isinstance(destination, Table) and destination.sparkoptions.ttl is None
         return copy
-
-
-def scan(
-    config: Table,
-    *,
-    numbers_are_text: bool = False,
-    parses_uuids: bool = False,
-    refuses_ttls: bool = False,
-) -> Scan:
-    with config.session(config.sparkoptions.read_level) as session:
-        columns = config.columns(session)
-        token = f"token({', '.join(quoted(c.name) for c in columns if c.kind == 'partition_key')})"
-        timed = _ttl_columns(config, session, columns) if refuses_ttls else []
-        everything = _select(config, [column.name for column in columns], timed)
-        query = f"{everything} where {token} > ? and {token} <= ?"
-        statement = session.prepare(query)
-        found = {name: cql for _, _, name, cql in statement.result_metadata[: len(columns)]}
-        kinds = {name: cql_types.arrow_type(cql, name) for name, cql in found.items()}
-        if parses_uuids:
-            kinds |= {n: pa.uuid() for n, cql in found.items() if cql.typename.endswith("uuid")}
-        numbers = [name for name, cql in found.items() if cql.typename in cql_types.UNBOUNDED]
-        if numbers and not numbers_are_text:
-            kinds |= _measured(session, _select(config, numbers), numbers)
-        count = RANGES_PER_NODE * len(session.cluster.metadata.all_hosts())
-    schema = pa.schema(kinds.items())
-    if not (ring := _RINGS.get(statement.column_metadata[0].type.typename)):
-        return Scan(schema, [partial(_read, config, everything, (), schema, timed)])
-    edges = (ring[0] + (ring[1] - ring[0]) * place // count for place in range(count + 1))
-    partitions = [partial(_read, config, query, span, schema, timed) for span in pairwise(edges)]
-    return Scan(schema, partitions, is_ordered=False)
 
 
 def _select(config: Table, names: Sequence[str], timed: Sequence[str] = ()) -> str:
@@ -105,7 +111,7 @@ def _expiring(found: str) -> GraphferryError:
 def _measured(session: Any, query: str, names: list[str]) -> dict[str, pa.DataType]:
     """Finds the decimal type that holds each column's values. Past 76 digits, it stays text."""
     wholes, scales = dict.fromkeys(names, 1), dict.fromkeys(names, 0)
-    for _, columns in _pages(session, query, ()):
+    for _, columns in _pages(session, query):
         for name, column in zip(names, columns, strict=True):
             for number in map(Decimal, set(column) - {None}):
                 wholes[name] = max(wholes[name], number.adjusted() + 1)
@@ -115,9 +121,7 @@ def _measured(session: Any, query: str, names: list[str]) -> dict[str, pa.DataTy
     return {n: inference.decimal_type(wholes[n], scales[n]) or pa.string() for n in names}
 
 
-def _pages(
-    session: Any, query: str, bounds: Sequence[int]
-) -> Iterator[tuple[list[Any], list[Any]]]:
+def _pages(session: Any, query: str, *bounds: int) -> Iterator[tuple[list[Any], list[Any]]]:
     """Yields each page's types and columns. A page may be empty without being the last."""
     statement = session.prepare(query)
     statement.is_idempotent = True
@@ -129,15 +133,3 @@ def _pages(
             yield result.column_types, list(zip(*result.current_rows, strict=True))
         if not (state := result.paging_state):
             return
-
-
-def _read(
-    config: Table, query: str, bounds: Sequence[int], schema: pa.Schema, timed: list[str]
-) -> Batches:
-    with config.session(config.sparkoptions.read_level) as session:
-        for kinds, columns in _pages(session, query, bounds):
-            for name, ttls in zip(timed, columns[len(schema) :], strict=True):
-                if any(any(ttl) if isinstance(ttl, list) else ttl for ttl in ttls):
-                    raise _expiring(f"The column {name} has a value with a TTL")
-            arrays = list(map(cql_types.to_array, columns, kinds, schema.names))
-            yield casting.conform(pa.record_batch(arrays, names=schema.names), schema)

@@ -12,14 +12,7 @@ from cassandra.query import UNSET_VALUE
 from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.platform_api import (
-    Batches,
-    Destination,
-    Load,
-    MissingError,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Batches, Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.cassandra import cql_types, reading
 from graphferry.migrations.platforms.cassandra.checks import Checks
 from graphferry.migrations.platforms.cassandra.table import Column, Table
@@ -27,7 +20,7 @@ from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.unique_keys import KeyedLoad
 
 
-class CassandraDestination(Table, Destination):
+class CassandraDestination(reading.Readable, Destination):
     """An existing table in Cassandra, into which rows are upserted."""
 
     @property
@@ -36,7 +29,7 @@ class CassandraDestination(Table, Destination):
 
     def read_back(self) -> Scan:
         """Reads the table, with UUIDs parsed so that they equal those written in upper case."""
-        return reading.scan(self, parses_uuids=True)
+        return self.rows(parses_uuids=True)
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
         """Passes decimals as text, which keeps each one's scale and needs no measuring pass."""
@@ -45,7 +38,7 @@ class CassandraDestination(Table, Destination):
             source._numbers_are_text = True
         return source, self
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:
+    def load(self, schema: pa.Schema, *, is_spread: bool) -> KeyedLoad:
         with self.session(self.sparkoptions.write_level) as session:
             try:
                 present = {column.name: column for column in self.columns(session)}
@@ -84,10 +77,8 @@ class _Upserts(KeyedLoad):
     def keys(self, batch: pa.RecordBatch) -> Iterator[bytes]:
         parts = []
         for column in filter(lambda column: column.is_key, self._places):
-            array, cql = batch.column(self._places[column]), self._plain.get(column)
-            found = (
-                cql_types.from_array(array, cql, column.name) if cql else values.to_values(array)
-            )
+            array, cql, name = batch[self._places[column]], self._plain.get(column), column.name
+            found = cql_types.from_array(array, cql, name) if cql else values.to_values(array)
             _check(column, found)
             parts.append(map(cql_types.identity, found))
         return (repr(key).encode() for key in zip(*parts, strict=True))

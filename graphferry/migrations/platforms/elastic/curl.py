@@ -92,11 +92,8 @@ class Curl(JobSection):
         place = (url.hostname, url.port or {"http": 80, "https": 443}[url.scheme])
         for own in map(urlsplit, server.urls):
             if (own.hostname, own.port) == place:
-                url = (
-                    url._replace(scheme="https", netloc=own.netloc)
-                    if own.scheme == "https"
-                    else url
-                )
+                if own.scheme == "https":
+                    url = url._replace(scheme="https", netloc=own.netloc)
                 login = login or b":".join(server.credentials or ())
         if login:
             headers.setdefault("authorization", f"Basic {b64encode(login).decode()}")

@@ -72,9 +72,8 @@ class Reader:
             if node.may_hide_vectors and source_fields.has_vectors(indices):
                 self._query["_source"] = {"exclude_vectors": False}
             if self._form == "whole":
-                schema = _WHOLE.set(
-                    2, _WHOLE[2].with_metadata({"index": exact_json.encode(latest)})
-                )
+                source = _WHOLE[2].with_metadata({"index": exact_json.encode(latest)})
+                schema = _WHOLE.set(2, source)
             else:
                 schema = self._columns(node, latest["mappings"].get("properties", {}))
         schema = inference.with_whole_objects(schema) if has_whole_objects else schema

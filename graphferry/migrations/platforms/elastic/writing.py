@@ -12,19 +12,12 @@ from opensearchpy import exceptions
 from pydantic import field_validator
 
 from graph_core import exact_json
-from graph_core.errors import GraphferryError, suggestion
+from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations import bad_rows
-from graphferry.migrations.arrow import values
+from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.arrow.batching import grouped
-from graphferry.migrations.platform_api import (
-    Batches,
-    Destination,
-    Load,
-    RetryableError,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Batches, Destination, RetryableError, Scan, Source
 from graphferry.migrations.platforms.elastic import mapping, updates
 from graphferry.migrations.platforms.elastic.curl import reason_of
 from graphferry.migrations.platforms.elastic.index import Elastic, Node
@@ -68,10 +61,10 @@ class ElasticDestination(Destination, Elastic):
     def paired(self, source: Source) -> tuple[Source, Destination]:
         if not isinstance(source, ElasticSource) or self.mappingid not in ("", "_id"):
             return source, self
-        pair = source.model_copy(), self.model_copy()
-        for config in pair:
-            config._form = "columns and ids" if self.merges or self.esoptions.routing else "whole"
-        return pair
+        reader, writer = source.model_copy(), self.model_copy()
+        needs_columns = self.merges or self.esoptions.routing
+        reader._form = writer._form = "columns and ids" if needs_columns else "whole"
+        return reader, writer
 
     def read_back(self) -> Scan:
         options = EsOptions.model_validate({"es.mapping.date.rich": False})
@@ -82,13 +75,12 @@ class ElasticDestination(Destination, Elastic):
         partitions = [partial(_as_object_ids, one, schema) for one in scan.partitions]
         return replace(scan, schema=schema, partitions=partitions)
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:
+    def load(self, schema: pa.Schema, *, is_spread: bool) -> KeyedLoad:
         column = self.mappingid or "_id" * ("_id" in schema.names)
         routing = "_routing" if self._form == "whole" else self.esoptions.routing
         for key, name in (("mappingid", column), ("es.mapping.routing", routing)):
-            if name and name not in schema.names:
-                hint = suggestion(name, schema.names)
-                raise GraphferryError(f"{key}: there is no column {name}.{hint}")
+            if name:
+                casting.require_column(key, name, schema.names)
         if self.merges and not column:
             raise GraphferryError(f"savemode {self.savemode} needs mappingid.")
         if "_id" in schema.names and column != "_id":
@@ -143,13 +135,10 @@ class _Bulk(KeyedLoad):
         return batch
 
     def _places(self, batch: pa.RecordBatch) -> list[JsonObject]:
-        ids, routes = (
-            _texts(batch[n]) if n else [None] * len(batch) for n in (self.key, self._routing)
-        )
-        places = (
-            {"_id": one, "routing": route, "_type": self._type}
-            for one, route in zip(ids, routes, strict=True)
-        )
+        ids = _texts(batch[self.key]) if self.key else [None] * len(batch)
+        routes = _texts(batch[self._routing]) if self._routing else [None] * len(batch)
+        pairs = zip(ids, routes, strict=True)
+        places = ({"_id": one, "routing": route, "_type": self._type} for one, route in pairs)
         return [{key: value for key, value in place.items() if value} for place in places]
 
     def _items(self, batch: pa.RecordBatch) -> Iterator[bytes]:
@@ -164,20 +153,16 @@ class _Bulk(KeyedLoad):
             return
         if config.esoptions.writes_nulls is None:
             values.refuse_json_nulls(batch)
-        columns = {
-            name: values.to_values(
-                batch[name],
-                partial(updates.short_leaf, name) if config.merges else values.json_leaf,
-            )
-            for name in batch.schema.names
-            if name != "_id"
-        }
+        columns = {name: self._values(batch, name) for name in batch.schema.names if name != "_id"}
         keeps_nulls, is_upsert = config.esoptions.writes_nulls, config.savemode == "upsert"
         for row in range(len(batch)):
             document = {n: c[row] for n, c in columns.items() if keeps_nulls or c[row] is not None}
-            yield exact_json.encode(
-                {"doc": document, "doc_as_upsert": is_upsert} if config.merges else document
-            )
+            body = {"doc": document, "doc_as_upsert": is_upsert} if config.merges else document
+            yield exact_json.encode(body)
+
+    def _values(self, batch: pa.RecordBatch, name: str) -> list[Any]:
+        leaf = partial(updates.short_leaf, name) if self._config.merges else values.json_leaf
+        return values.to_values(batch[name], leaf)
 
     def _send(self, node: Node, items: list[bytes]) -> None:
         for wait in (*WAITS, None):

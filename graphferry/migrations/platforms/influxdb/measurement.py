@@ -18,15 +18,9 @@ from pydantic import model_validator
 
 from graph_core.config.base import Name
 from graph_core.errors import GraphferryError
+from graphferry.migrations import platform_api
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.platform_api import (
-    Batches,
-    MissingError,
-    QueryCommands,
-    RetryableError,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Batches, MissingError, RetryableError, Scan, Source
 from graphferry.migrations.platforms.shared.http import CONNECT_SECONDS, REPLY_SECONDS, HttpServer
 
 CHUNK_ROWS = 10_000
@@ -43,7 +37,7 @@ def point(time: int, tags: Sequence[str], found: Sequence[str | None]) -> Point:
     return time, frozenset((tag, text) for tag, text in zip(tags, found, strict=True) if text)
 
 
-class Influx(QueryCommands, HttpServer):
+class Influx(platform_api.QueryCommands, HttpServer):
     """A measurement in InfluxDB 1.x, and how to connect to its server."""
 
     PORT = 8086
@@ -131,9 +125,8 @@ class Influx(QueryCommands, HttpServer):
         """Yields each point that has this field, between two times in nanoseconds."""
         tags = self.tag_names()
         picks = ", ".join([f"{_quoted(field)}::field", *(f"{_quoted(tag)}::tag" for tag in tags)])
-        for rows in self.query(
-            f"SELECT {picks} {self._from} WHERE time >= {first} AND time <= {last}"
-        ):
+        statement = f"SELECT {picks} {self._from} WHERE time >= {first} AND time <= {last}"
+        for rows in self.query(statement):
             yield from (point(int(time), tags, found) for time, _, *found in rows)
 
     def points(self) -> Scan:
@@ -159,11 +152,7 @@ class Influx(QueryCommands, HttpServer):
             yield pa.record_batch([columns[0].cast(TIME), *columns[1:]], schema=schema)
 
     def is_retryable(self, error: Exception) -> bool:
-        lost = (
-            requests.ConnectionError,
-            requests.exceptions.ChunkedEncodingError,
-            requests.Timeout,
-        )
+        lost = requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError
         is_lost = isinstance(error, lost) and not isinstance(error, requests.exceptions.SSLError)
         return is_lost or isinstance(error, InfluxDBServerError)
 

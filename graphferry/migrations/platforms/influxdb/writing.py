@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from influxdb.exceptions import InfluxDBClientError
 from pyarrow import types
 
-from graph_core.errors import GraphferryError, suggestion
+from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.arrow.batching import grouped
@@ -60,7 +61,8 @@ class InfluxDestination(Destination, Influx):
         if not fields:
             raise GraphferryError("A point needs a field, and every column is a tag or the time.")
         kinds = {name: _kind(schema.field(name).type, stored.get(name, [])) for name in fields}
-        return _Points(self, time, sorted(tags), kinds, [] if self.ignorenulls else list(stored))
+        filled = [name for name in stored if name in fields and not self.ignorenulls]
+        return _Points(self, time, sorted(tags), kinds, filled)
 
     def _check_names(self, columns: list[str], listed: list[str]) -> None:
         measurement = self.measurementname
@@ -70,9 +72,7 @@ class InfluxDestination(Destination, Influx):
                 "List that column in tags or fields, or leave it out."
             )
         for name in listed:
-            if name not in columns:
-                hint = suggestion(name, columns)
-                raise GraphferryError(f"tags or fields: there is no column {name}.{hint}")
+            casting.require_column("tags or fields", name, columns)
         for name in columns:
             if listed.count(name) != 1:
                 raise GraphferryError(
@@ -120,11 +120,8 @@ def _refuse_any(flags: pa.Array, column: str, what: str) -> None:
 
 def _tag(array: pa.Array, name: str) -> pa.Array:
     text = values.as_text(array)
-    _refuse_any(
-        pc.match_substring_regex(text, _UNESCAPABLE),
-        name,
-        "empty text, a line break or a backslash that a tag cannot hold. Make it a field.",
-    )
+    what = "empty text, a line break or a backslash that a tag cannot hold. Make it a field."
+    _refuse_any(pc.match_substring_regex(text, _UNESCAPABLE), name, what)
     return _joined(f",{_escaped(name)}=", pc.replace_substring_regex(text, "[ ,=]", r"\\\0"))
 
 
@@ -138,26 +135,21 @@ def _field(array: pa.Array, name: str) -> pa.Array:
     return _joined(start, values.as_text(array), {pa.int64(): "i", pa.uint64(): "u"}.get(kind, ""))
 
 
+@dataclass
 class _Points(KeyedLoad):
     repeat, key = "upsert", "time and tags"
 
-    def __init__(
-        self,
-        config: InfluxDestination,
-        time: str,
-        tags: list[str],
-        fields: dict[str, pa.DataType],
-        stored: list[str],
-    ) -> None:
-        """`stored` lists the fields that already have values, which a null would not remove."""
-        self._stored = [name for name in stored if name in fields]
-        self._config, self._time, self._tags, self._fields = config, time, tags, fields
+    _config: InfluxDestination
+    _time: str
+    _tags: list[str]
+    _fields: dict[str, pa.DataType]
+    _stored: list[str]
+    """The fields that already have values, which a null would not remove."""
 
     def _series_and_time(self, batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array]:
         times = casting.cast(batch[self._time], TIME, self._time)
-        _refuse_any(
-            times.is_null(), self._time, "a null, which the server would set to the present."
-        )
+        what = "a null, which the server would set to the present."
+        _refuse_any(times.is_null(), self._time, what)
         start = pa.repeat(_escaped(self._config.measurementname, "[ ,]"), len(batch))
         series = _joined(start, *(_tag(batch[name], name) for name in self._tags))
         return series, _joined(" ", times.cast(pa.int64()).cast(pa.string()))
@@ -184,9 +176,7 @@ class _Points(KeyedLoad):
                 continue
             times = casting.cast(rows[self._time], TIME, self._time).cast(pa.int64()).to_pylist()
             tags = [values.as_text(rows[tag]).to_pylist() for tag in self._tags]
-            nulled = {
-                point(time, self._tags, rest) for time, *rest in zip(times, *tags, strict=True)
-            }
+            nulled = {point(at, self._tags, rest) for at, *rest in zip(times, *tags, strict=True)}
             if not nulled.isdisjoint(self._config.tags_and_times(name, min(times), max(times))):
                 raise GraphferryError(
                     f"The column {name} has a null where the stored point has a value, which would "
@@ -202,11 +192,8 @@ class _Points(KeyedLoad):
                     self._send(client, lines)
 
     def _send(self, client: Any, lines: list[bytes]) -> None:
-        place = {
-            "db": self._config.database,
-            "rp": self._config.retentionpolicy,
-            "consistency": "quorum",
-        }
+        config = self._config
+        place = {"db": config.database, "rp": config.retentionpolicy, "consistency": "quorum"}
         self.in_doubt, headers = len(lines), {"Content-Type": "text/plain; charset=utf-8"}
         try:
             client.request("write", "POST", place, b"".join(lines), False, 204, headers)

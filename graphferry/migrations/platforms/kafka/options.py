@@ -12,9 +12,8 @@ from graphferry.migrations.syntax.section import JsonText, Options, Password, Po
 
 def jaas_login(config: str) -> dict[str, str]:
     """Extracts the username and password of a JAAS config, as librdkafka's settings."""
-    found = re.findall(
-        r"""\b(username|password)\s*=\s*(?:(["'])((?:\\.|(?!\2).)*)\2|([^\s;]+))""", config
-    )
+    setting = r"""\b(username|password)\s*=\s*(?:(["'])((?:\\.|(?!\2).)*)\2|([^\s;]+))"""
+    found = re.findall(setting, config)
     return {f"sasl.{name}": re.sub(r"\\(.)", r"\1", text or bare) for name, _, text, bare in found}
 
 

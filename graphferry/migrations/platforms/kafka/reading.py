@@ -10,18 +10,12 @@ import pyarrow as pa
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations import platform_api
 from graphferry.migrations.arrow.batching import grouped
-from graphferry.migrations.platform_api import (
-    BATCH_BYTES,
-    BATCH_ROWS,
-    Batches,
-    RetryableError,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Batches, RetryableError, Scan, Source
 from graphferry.migrations.platforms.kafka import change_events
 from graphferry.migrations.platforms.kafka.serialization import Decoder
-from graphferry.migrations.platforms.kafka.topic import Side, Topic
+from graphferry.migrations.platforms.kafka.topic import Side, Topic, Watermarks
 
 HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
 _PLACE = {
@@ -58,9 +52,7 @@ class KafkaSource(Topic, Source):
         ddl = self.kafkaconnectmongodboptions.documentschema
         return change_events.unwrapped(messages, ddl) if ddl else messages
 
-    def _offsets(
-        self, key: str, given: str, word: str, marks: Mapping[int, tuple[int, int]]
-    ) -> dict[int, int]:
+    def _offsets(self, key: str, given: str, word: str, marks: Watermarks) -> dict[int, int]:
         if given.strip().lower() == word:
             return {number: ends[word == "latest"] for number, ends in marks.items()}
         try:
@@ -87,7 +79,8 @@ def _read(
     config: Topic, decoders: dict[str, Decoder], schema: pa.Schema, number: int, offsets: range
 ) -> Batches:
     messages = _messages(config, number, offsets)
-    for group in grouped(messages, lambda m: len(m) + len(m.key() or b""), BATCH_BYTES, BATCH_ROWS):
+    limits = platform_api.BATCH_BYTES, platform_api.BATCH_ROWS
+    for group in grouped(messages, lambda m: len(m) + len(m.key() or b""), *limits):
         yield _batch(group, decoders, schema)
 
 

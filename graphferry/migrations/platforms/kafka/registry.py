@@ -77,9 +77,8 @@ class Registry:
         address = f"{parts.scheme}://{host}{parts.path.rstrip('/')}/{path}"
         request = Request(address, body and json.dumps(body).encode(), {"Content-Type": _TYPE})
         if login := unquote(login) or self._login:
-            request.add_unredirected_header(
-                "Authorization", f"Basic {b64encode(login.encode()).decode()}"
-            )
+            encoded = b64encode(login.encode()).decode()
+            request.add_unredirected_header("Authorization", f"Basic {encoded}")
         try:
             with urlopen(request, timeout=_SECONDS, context=self._tls) as reply:
                 return json.load(reply)

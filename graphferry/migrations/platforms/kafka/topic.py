@@ -21,6 +21,8 @@ _Strategy = Literal["TopicNameStrategy", "RecordNameStrategy", "TopicRecordNameS
 Format = Annotated[_Format, any_case(*get_args(_Format))]
 Strategy = Annotated[_Strategy, any_case(*get_args(_Strategy))]
 Version = Annotated[Positive | None, BeforeValidator(lambda v: None if v == "latest" else v)]
+Watermarks = dict[int, tuple[int, int]]
+"""Each partition's first offset, and the one after its last."""
 _IS_BOUNDED = (
     "a run reads a fixed range of offsets, and does not stream. Schedule it, with startingOffsets "
     "or an anti-join on partition and offset"
@@ -39,12 +41,8 @@ class Topic(PlatformConfig):
     """A Kafka topic, the formats of its keys and values, and how to connect to it."""
 
     IGNORES_CASE = True
-    IGNORED = PlatformConfig.IGNORED | {
-        "streamwatermarkfield",
-        "streamwatermarkdelay",
-        "deSerializer",
-    }
-    IGNORED |= {"s3location", "payloadcolumnname"}
+    IGNORED = PlatformConfig.IGNORED | {"streamwatermarkfield", "streamwatermarkdelay"}
+    IGNORED |= {"deSerializer", "s3location", "payloadcolumnname"}
     REFUSED: ClassVar = {
         "isstream": _IS_BOUNDED,
         "groupid": _IS_BOUNDED,
@@ -129,14 +127,10 @@ class Topic(PlatformConfig):
     def _stores(self) -> tuple[KeyStore, KeyStore]:
         options = self.sparkoptions
         trust_password = options.trust_password or self.truststorepassword
+        trusted = KeyStore(options.trust_path or self.truststorepath, trust_password)
         password = options.store_password or self.keystorepassword
-        return (
-            KeyStore(options.trust_path or self.truststorepath, trust_password),
-            KeyStore(
-                options.key_path or self.keystorepath,
-                password or options.key_password or self.keypassword,
-            ),
-        )
+        password = password or options.key_password or self.keypassword
+        return trusted, KeyStore(options.key_path or self.keystorepath, password)
 
     def security(self) -> dict[str, str]:
         """The TLS and SASL settings, under librdkafka's names."""
@@ -202,8 +196,7 @@ class Topic(PlatformConfig):
         }
         return self.client(Consumer, settings)
 
-    def watermarks(self) -> dict[int, tuple[int, int]]:
-        """Each partition's first offset, and the one after its last."""
+    def watermarks(self) -> Watermarks:
         seconds = self.sparkoptions.request_ms / 1000
         with self.consumer() as consumer:
             found = consumer.list_topics(self.topic, seconds).topics[self.topic]

@@ -8,19 +8,12 @@ import pyarrow as pa
 from confluent_kafka import KafkaException, Producer
 
 from graph_core.errors import GraphferryError, suggestion
-from graphferry.migrations import bad_rows
+from graphferry.migrations import bad_rows, platform_api
 from graphferry.migrations.arrow import casting
-from graphferry.migrations.platform_api import (
-    Batches,
-    Destination,
-    Load,
-    MissingError,
-    Partition,
-    Scan,
-)
+from graphferry.migrations.platform_api import Batches, Destination, Load, MissingError, Scan
 from graphferry.migrations.platforms.kafka import headers, reading
 from graphferry.migrations.platforms.kafka.serialization import Encoder
-from graphferry.migrations.platforms.kafka.topic import Side, Topic
+from graphferry.migrations.platforms.kafka.topic import Side, Topic, Watermarks
 
 _NEVER_STORED = {"MSG_SIZE_TOO_LARGE", "TOPIC_AUTHORIZATION_FAILED", "UNKNOWN_TOPIC_OR_PART"}
 
@@ -28,7 +21,7 @@ _NEVER_STORED = {"MSG_SIZE_TOO_LARGE", "TOPIC_AUTHORIZATION_FAILED", "UNKNOWN_TO
 class KafkaDestination(Topic, Destination):
     """A Kafka topic, to which messages are appended."""
 
-    _written: "tuple[Layout, dict[int, tuple[int, int]]] | None" = None
+    _written: "tuple[Layout, Watermarks] | None" = None
 
     @property
     def sides(self) -> tuple[Side, ...]:
@@ -59,7 +52,7 @@ class KafkaDestination(Topic, Destination):
         return False  # A source's offsets are fixed before it is read.
 
 
-def _rows(layout: "Layout", messages: Partition) -> Batches:
+def _rows(layout: "Layout", messages: platform_api.Partition) -> Batches:
     return map(layout.rows, messages())
 
 
@@ -123,9 +116,8 @@ class _Messages(Load):
 
     def __init__(self, config: Topic, layout: Layout) -> None:
         self._config, self._layout = config, layout
-        self._encoders = {
-            side: Encoder(config, side, layout.columns[side]) for side in config.sides
-        }
+        columns = layout.columns
+        self._encoders = {side: Encoder(config, side, columns[side]) for side in config.sides}
         self._failure: Any = None
 
     def write(self, batches: Batches) -> None:

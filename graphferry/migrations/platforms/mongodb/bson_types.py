@@ -146,9 +146,8 @@ def _plain(value: Any, kind: pa.DataType) -> Any:
     if kind == EXACT:
         return {"mongoValue": bson.encode({"": value})}
     if value is not None and _is_whole(kind):
-        return {"json": exact_json.encode(extended_json.relaxed(value)).decode()} | _plain(
-            value, EXACT
-        )
+        text = exact_json.encode(extended_json.relaxed(value)).decode()
+        return {"json": text} | _plain(value, EXACT)
     match value:
         case int() if type(value) is Int64:
             return int(value)
@@ -157,10 +156,8 @@ def _plain(value: Any, kind: pa.DataType) -> Any:
         case ObjectId():
             return {"oid": str(value)}
         case bytes() if kind == _BINARY:
-            return {
-                "subType": (getattr(value, "subtype", 0) + 128) % 256 - 128,
-                "data": bytes(value),
-            }
+            signed_subtype = (getattr(value, "subtype", 0) + 128) % 256 - 128
+            return {"subType": signed_subtype, "data": bytes(value)}
         case list() if values.is_list(kind):
             return [_plain(item, kind.value_type) for item in value]
         case dict() if types.is_struct(kind):
@@ -197,12 +194,9 @@ def _leaf(array: pa.Array, column: str, is_extended: bool) -> list[Any]:
     elif types.is_floating(kind) and kind != pa.float64():
         make, array = float, values.as_text(array)
     else:
-        return values.python_leaf(array) if _is_native(kind) else values.json_leaf(array)
+        is_native = values.is_bytes(kind) or values.is_number(kind)
+        return values.python_leaf(array) if is_native else values.json_leaf(array)
     return [None if value is None else make(value) for value in array.to_pylist()]
-
-
-def _is_native(kind: pa.DataType) -> bool:
-    return values.is_bytes(kind) or values.is_number(kind)
 
 
 def _long(number: int) -> Int64 | Decimal128:

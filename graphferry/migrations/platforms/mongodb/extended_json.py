@@ -103,11 +103,8 @@ def relaxed(value: Any) -> Any:
         return list(map(relaxed, value))
     if isinstance(value, Decimal128) and value.to_decimal().is_finite():
         return value.to_decimal()
-    if (
-        value is None
-        or type(value) in (str, bool, int)
-        or (type(value) is float and isfinite(value))
-    ):
+    is_plain = value is None or type(value) in (str, bool, int)
+    if is_plain or (type(value) is float and isfinite(value)):
         return value
     return json.loads(json_util.dumps(value, json_options=_RELAXED))
 

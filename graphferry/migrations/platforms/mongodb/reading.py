@@ -11,15 +11,9 @@ from bson.raw_bson import RawBSONDocument
 from pymongo.collection import Collection
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations import platform_api
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platform_api import (
-    BATCH_ROWS,
-    Batches,
-    Destination,
-    MissingError,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Batches, Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.mongodb import bson_types, extended_json
 from graphferry.migrations.platforms.mongodb.bson_types import DECODING
 from graphferry.migrations.platforms.mongodb.collection import Mongo, described
@@ -27,10 +21,13 @@ from graphferry.migrations.platforms.mongodb.collection import Mongo, described
 PARTITION_ROWS, _MOST_PARTITIONS, _SAMPLES_EACH = 250_000, 1_000, 20
 HAS_DISTINCT_IDS = {b"mongodb": b"distinct"}
 RAW = DECODING.with_options(document_class=RawBSONDocument)
+_ALL = None, None
 
 Form = Literal["columns", "columns for sql", "exact columns", "json", "bson"]
 """How documents are read. The second and third keep some or all values as raw BSON."""
 Bound = list[tuple[str, Any]] | None
+Span = tuple[Bound, Bound]
+"""The `_id` at which a partition starts, and the one before which it stops."""
 
 
 class MongoSource(Source, Mongo):
@@ -65,7 +62,7 @@ def scan(config: Mongo, form: Form, pipeline: str = "", written: pa.Schema | Non
             metadata = HAS_DISTINCT_IDS if is_stored else None
             schema = pa.schema([pa.field("document", pa.binary(), metadata=metadata)])
         else:
-            pages = (bson.decode_all(page, DECODING) for page in _pages(collection, pipeline))
+            pages = (bson.decode_all(page, DECODING) for page in _pages(collection, pipeline, _ALL))
             mixed = bson_types.MIXED if form == "columns for sql" else values.JSON
             schema = bson_types.schema_of(chain.from_iterable(pages), mixed)
     if form == "exact columns":
@@ -73,7 +70,7 @@ def scan(config: Mongo, form: Form, pipeline: str = "", written: pa.Schema | Non
     if written:
         schema = pa.schema(bson_types.as_written(pa.struct(schema), pa.struct(written)))
     spans = pairwise([None, *bounds, None])
-    return Scan(schema, [partial(_read, config, form, schema, pipeline, *span) for span in spans])
+    return Scan(schema, [partial(_read, config, form, schema, pipeline, span) for span in spans])
 
 
 def _bounds(collection: Collection[Any]) -> list[Bound]:
@@ -87,16 +84,15 @@ def _bounds(collection: Collection[Any]) -> list[Bound]:
     return [list(one.items()) for one in ids[_SAMPLES_EACH::_SAMPLES_EACH]]
 
 
-def _pages(
-    collection: Collection[Any], pipeline: str, start: Bound = None, end: Bound = None
-) -> Iterator[bytes]:
+def _pages(collection: Collection[Any], pipeline: str, span: Span) -> Iterator[bytes]:
     cursor: Any
+    (start, end), size = span, platform_api.BATCH_ROWS
     if pipeline:
         stages = extended_json.parse(pipeline)
         stages = stages if isinstance(stages, list) else [stages]
-        cursor = collection.aggregate_raw_batches(stages, allowDiskUse=True, batchSize=BATCH_ROWS)
+        cursor = collection.aggregate_raw_batches(stages, allowDiskUse=True, batchSize=size)
     else:
-        cursor = collection.find_raw_batches(batch_size=BATCH_ROWS)
+        cursor = collection.find_raw_batches(batch_size=size)
         # These bounds follow the index across types, where $gte would match one type only.
         if start:
             cursor.hint("_id_").min(start)
@@ -106,11 +102,9 @@ def _pages(
         yield from filter(None, cursor)
 
 
-def _read(
-    config: Mongo, form: Form, schema: pa.Schema, pipeline: str, start: Bound, stop: Bound
-) -> Batches:
+def _read(config: Mongo, form: Form, schema: pa.Schema, pipeline: str, span: Span) -> Batches:
     with config.opened() as collection:
-        for page in _pages(collection, pipeline, start, stop):
+        for page in _pages(collection, pipeline, span):
             if form == "bson":
                 yield pa.record_batch([list(_split(page))], schema=schema)
                 continue
@@ -129,7 +123,6 @@ def _split(page: bytes) -> Iterator[bytes]:
     while start < len(page):
         data = page[start : start + int.from_bytes(page[start : start + 4], "little")]
         start += len(data)
-        is_led = data[5:9] == b"_id\0"
-        yield (
-            data if is_led else bson.encode({"_id": bson.ObjectId(), **RawBSONDocument(data, RAW)})
-        )
+        if data[5:9] != b"_id\0":
+            data = bson.encode({"_id": bson.ObjectId(), **RawBSONDocument(data, RAW)})
+        yield data

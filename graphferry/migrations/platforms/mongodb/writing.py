@@ -11,10 +11,10 @@ from bson.raw_bson import RawBSONDocument
 from pymongo import InsertOne, ReadPreference, ReplaceOne, UpdateOne, errors
 from pymongo.collection import Collection
 
-from graph_core.errors import GraphferryError, suggestion
+from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations import bad_rows
-from graphferry.migrations.arrow import values
+from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platform_api import Batches, Destination, Load, Scan, Source
 from graphferry.migrations.platforms.mongodb import bson_types, extended_json, reading
 from graphferry.migrations.platforms.mongodb.collection import Mongo, described
@@ -59,13 +59,13 @@ class MongoDestination(SaveModeDestination, Mongo):
         return _either(self.sparkoptions.replace, self.replacedocuments)
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
-        is_alike = isinstance(source, reading.MongoSource) and self.replaces
-        if not is_alike or source.overrideconnector != self.documentfromjsonfield:  # type: ignore[attr-defined]
+        if not (isinstance(source, reading.MongoSource) and self.replaces):
             return source, self
-        pair: Any = source.model_copy(), self.model_copy()
-        for config in pair:
-            config._is_paired = True
-        return pair[0], pair[1]
+        if source.overrideconnector != self.documentfromjsonfield:
+            return source, self
+        reader, writer = source.model_copy(), self.model_copy()
+        reader._is_paired = writer._is_paired = True
+        return reader, writer
 
     def read_back(self) -> Scan:
         options = self.sparkoptions.model_copy(update={"preference": "primary"})
@@ -75,10 +75,8 @@ class MongoDestination(SaveModeDestination, Mongo):
 
     def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
         self._written = schema
-        is_json = self.documentfromjsonfield and not self._is_paired
-        if is_json and self.jsonfield not in schema.names:
-            hint = suggestion(self.jsonfield, schema.names)
-            raise GraphferryError(f"jsonfield: there is no column {self.jsonfield}.{hint}")
+        if self.documentfromjsonfield and not self._is_paired:
+            casting.require_column("jsonfield", self.jsonfield, schema.names)
         unclear = [field.name for field in schema if values.has_mark(field, values.NULL_FIELDS)]
         if unclear and self.replaces and self.sparkoptions.ignores_nulls is None:
             raise GraphferryError(
@@ -175,18 +173,17 @@ class _InPlace(KeyedLoad):
     def _send(self, collection: Collection[Any], batches: Batches) -> int:
         config, sent = self._config, 0
         size = config.sparkoptions.batch_size or config.maxBatchSize
-        for documents in bad_rows.converted(batches, lambda batch: list(config.documents(batch))):
+        for documents in bad_rows.converted(batches, config.documents):
             requests = list(map(self._request, documents))
             for start in range(0, len(requests), size):
                 sent += self._bulk(collection, requests[start : start + size])
         return sent
 
     def _bulk(self, collection: Collection[Any], requests: list[Any]) -> int:
+        is_ordered = _either(self._config.sparkoptions.ordered, self._config.orderedrecords)
         self._note(0, len(requests))
         try:
-            self._replaced += collection.bulk_write(
-                requests, _either(self._config.sparkoptions.ordered, self._config.orderedrecords)
-            ).matched_count
+            self._replaced += collection.bulk_write(requests, is_ordered).matched_count
         except errors.BulkWriteError as error:
             if not error.details["writeConcernErrors"]:
                 self._note(sum(error.details[n] for n in ("nInserted", "nUpserted", "nMatched")), 0)
@@ -288,9 +285,8 @@ class _Staged(_InPlace):
         with self._config.opened() as opened:
             collection = opened.with_options(read_preference=ReadPreference.PRIMARY)
             database = opened.database.with_options(read_preference=ReadPreference.PRIMARY)
-            stage, *others = [database[name] for _, name in sorted(receipts, reverse=True)] or [
-                self._new_stage(collection)
-            ]
+            stages = [database[name] for _, name in sorted(receipts, reverse=True)]
+            stage, *others = stages or [self._new_stage(collection)]
             for other in others:
                 other.aggregate([{"$merge": {"into": stage.name, "whenMatched": "fail"}}])
             if (held := stage.count_documents({})) != total:

@@ -81,9 +81,9 @@ class SqlServer(Server):
     """A SQL Server database."""
 
     PORT = 1433
-    URLS = (
+    URL = (
         r"jdbc:(?:jtds:)?sqlserver://(?P<server>[\w.\\-]+)(?::(?P<port>\d+))?"
-        r"(?:/(?P<database>[^;]*))?(?:;(?P<properties>.*))?",
+        r"(?:/(?P<database>[^;]*))?(?:;(?P<properties>.*))?"
     )
     PROPERTIES: ClassVar = {"domain": "domain", "integratedsecurity": "iswindowsauthenticated"}
     TYPES = sql_types.NEW_COLUMNS | {
@@ -212,11 +212,8 @@ class SqlServer(Server):
         if table == self.table_name and any(column.metadata == _IDENTITY for column in columns):
             self.run(connection, f"set identity_insert {self.sql_name(table)} on")
 
-    def insert(
-        self, connection: Connection, table: Table, columns: Columns, batches: Batches
-    ) -> None:
-        statements = self.literal_rows(columns, batches, lambda row: ", ".join(map(literal, row)))
-        for before, rows in statements:
+    def insert(self, connection: Connection, table: Table, columns: Columns, data: Batches) -> None:
+        for before, rows in self.literal_rows(columns, data, lambda r: ", ".join(map(literal, r))):
             with self.naming_rows(before, len(rows)):
                 self.run(connection, self.insert_into(table, columns) + ", ".join(rows))
 

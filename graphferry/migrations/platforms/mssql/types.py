@@ -77,9 +77,8 @@ def column(name: str, declared: str, code_page: int | None = None) -> Column:
 def _is_tiny(array: pa.Array) -> pa.Array:
     """A check for subnormal numbers and -0.0, which SQL Server stores as zero."""
     least = sys.float_info.min if array.type == pa.float64() else 2.0**-126
-    return pc.and_(
-        pc.less(pc.abs(array), least), pc.or_(pc.not_equal(array, 0), checks.negative_zero(array))
-    )
+    is_not_plain_zero = pc.or_(pc.not_equal(array, 0), checks.negative_zero(array))
+    return pc.and_(pc.less(pc.abs(array), least), is_not_plain_zero)
 
 
 def literal(value: Any) -> str:

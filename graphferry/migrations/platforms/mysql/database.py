@@ -14,7 +14,6 @@ from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import InexactError
 from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.platforms.mysql import types
-from graphferry.migrations.platforms.mysql.types import column, declaration
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
 from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
 from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
@@ -78,9 +77,7 @@ class MySql(Server):
     """A MySQL or MariaDB database."""
 
     PORT = 3306
-    URLS = (
-        rf"jdbc:(?:mysql|mariadb)://{ADDRESS}(?:/(?P<database>[^?]*))?(?:\?(?P<properties>.*))?",
-    )
+    URL = rf"jdbc:(?:mysql|mariadb)://{ADDRESS}(?:/(?P<database>[^?]*))?(?:\?(?P<properties>.*))?"
     TYPES = sql_types.NEW_COLUMNS | {
         "float32": "float",
         "text": "longtext character set utf8mb4",
@@ -187,14 +184,10 @@ class MySql(Server):
                 "ALTER TABLE … ENGINE = InnoDB."
             )
         found = self.run(connection, f"show columns from {self.sql_name(table)}").fetchall()
-        columns = [
-            column(name, kind if type(kind) is str else kind.decode()) for name, kind, *_ in found
-        ]
-        return self._as_on_mariadb(connection, table, columns)
+        declared = {name: kind if type(kind) is str else kind.decode() for name, kind, *_ in found}
+        return self._for_mariadb(connection, table, [types.column(*d) for d in declared.items()])
 
-    def _as_on_mariadb(
-        self, connection: Connection, table: Table, columns: Columns
-    ) -> list[Column]:
+    def _for_mariadb(self, connection: Connection, table: Table, columns: Columns) -> list[Column]:
         if "MariaDB" not in connection.server_version:
             return list(columns)
         clauses = self.scalars(connection, _CHECKS, table.schema, table.name)
@@ -210,7 +203,7 @@ class MySql(Server):
             names = ", ".join(map(self.quote, shown))
         # The public description does not say which columns are binary or unsigned.
         fields = self.run(connection, f"select {names} from {relation} limit 0")._result.fields
-        return [column(field.name, declaration(field)) for field in fields]
+        return [types.column(field.name, types.declaration(field)) for field in fields]
 
     def read(self, select: str, columns: Columns) -> Batches:
         try:
@@ -228,12 +221,10 @@ class MySql(Server):
         cursor.execute(select)
         return cursor
 
-    def insert(
-        self, connection: Connection, table: Table, columns: Columns, batches: Batches
-    ) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns, data: Batches) -> None:
         render = partial(connection.cursor().mogrify, ", ".join(["%s"] * len(columns)))
         start = self.insert_into(table, columns)
-        for before, rows in self.literal_rows(columns, batches, render):
+        for before, rows in self.literal_rows(columns, data, render):
             find = partial(self._refused_row, connection, start, rows)
             with self.naming_rows(before, len(rows), find):
                 self.run(connection, start + ", ".join(rows))
@@ -297,7 +288,7 @@ class MySqlSource(SqlSource, MySql):
         columns = super().describe(connection, relation)
         if relation.startswith("(") or not self._parses_json:
             return columns
-        return self._as_on_mariadb(connection, table_named(relation, str), columns)
+        return self._for_mariadb(connection, table_named(relation, str), columns)
 
 
 class MySqlDestination(SqlDestination, MySql):

@@ -87,10 +87,8 @@ def column(name: str, declared: str) -> Column:
 
 def _string_column(plain: Column, base: str, sizes: list[int]) -> Column:
     if base == "vector":
-        noted = {"mysql.type": plain.declared}
-        return replace(
-            plain, kind=VECTOR, select="cast({} as binary)", decode=_floats, metadata=noted
-        )
+        vector = replace(plain, kind=VECTOR, select="cast({} as binary)", decode=_floats)
+        return replace(vector, metadata={"mysql.type": plain.declared})
     if re.search("blob|binary|geometry|point|polygon|linestring", base):
         padding = (checks.padded_to(*sizes),) if base == "binary" else ()
         return replace(plain, kind=pa.binary(), checks=padding)
@@ -143,10 +141,6 @@ def declaration(field: Any) -> str:
     other = "longblob" if field.charsetnr == _BINARY_CHARSET else "longtext"
     is_unsigned = bool(field.flags & FLAG.UNSIGNED)
     digits = field.length - (field.scale > 0) - (not is_unsigned)  # Less the point and the sign.
-    name = _NAMES.get(field.type_code, other)
-    return (
-        name.format(
-            length=field.length, digits=digits, scale=field.scale, dimensions=field.length // 4
-        )
-        + " unsigned" * is_unsigned
-    )
+    name = _NAMES.get(field.type_code, other) + " unsigned" * is_unsigned
+    length, scale = field.length, field.scale
+    return name.format(length=length, digits=digits, scale=scale, dimensions=length // 4)

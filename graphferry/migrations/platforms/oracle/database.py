@@ -75,9 +75,9 @@ class Oracle(Server):
     """An Oracle database."""
 
     PORT = 1521
-    URLS = (
+    URL = (
         rf"jdbc:oracle:thin:(?:(?P<login>[^/@]+)/\"?(?P<password>.*?)\"?)?@"
-        rf"(?:tcp(?P<sslenabled>s)?:)?(?://)?{ADDRESS}(?:/(?P<database>[\w.$#-]+)|:(?P<sid>\w+))",
+        rf"(?:tcp(?P<sslenabled>s)?:)?(?://)?{ADDRESS}(?:/(?P<database>[\w.$#-]+)|:(?P<sid>\w+))"
     )
     TYPES: ClassVar = {
         "bool": "number(1)",
@@ -197,12 +197,10 @@ class Oracle(Server):
                     "identity (start with limit value)"
                 )
 
-    def insert(
-        self, connection: Connection, table: Table, columns: Columns, batches: Batches
-    ) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns, data: Batches) -> None:
         marks = ", ".join(placeholder(*pair) for pair in enumerate(columns, 1))
         statement = f"{self.insert_into(table, columns)}({marks})"
-        for before, rows in self.bound_rows(columns, batches):
+        for before, rows in self.bound_rows(columns, data):
             cursor = connection.cursor()
             with cursor, self.naming_rows(before, len(rows), partial(_refused_row, cursor)):
                 cursor.setinputsizes(*map(bind_type, columns))

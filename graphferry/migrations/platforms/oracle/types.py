@@ -70,9 +70,8 @@ def column(found: Any, encoding: str) -> Column:
     limits: list[checks.Check] = [checks.is_empty]  # Oracle stores an empty value as null.
     limits += [checks.unencodable(encoding)] * (code in ("CHAR", "VARCHAR", "CLOB", "LONG"))
     if code in ("CHAR", "NCHAR"):
-        return replace(
-            plain, checks=(*limits, checks.padded_to(size)), metadata={values.PADDED: ""}
-        )
+        limits.append(checks.padded_to(size))
+        return replace(plain, checks=tuple(limits), metadata={values.PADDED: ""})
     is_json = kind == pa.string() and (code == "JSON" or found.is_json)
     return replace(plain, checks=tuple(limits), is_json_text=is_json)
 

@@ -1,5 +1,5 @@
 """Reads and writes tables in PostgreSQL."""
 
-from graphferry.migrations.platforms.postgres.tables import PostgresDestination, PostgresSource
+from graphferry.migrations.platforms.postgres.database import PostgresDestination, PostgresSource
 
 SOURCE, DESTINATION = PostgresSource, PostgresDestination

@@ -28,7 +28,6 @@ _PARSING = csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines
 _NULL = r"\N"
 _ESCAPES = {"\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _UNESCAPES = {r"\\": "\0", r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\b": "\b", r"\f": "\f"}
-"""Applied in this order. NUL, which PostgreSQL's text never has, stands in for a backslash."""
 _UNESCAPES |= {r"\v": "\v", "\0": "\\"}
 """In this order. NUL, which PostgreSQL's text never has, stands in for a backslash meanwhile."""
 
@@ -218,9 +217,7 @@ def _writable(is_paired: bool, column: Column, array: pa.Array, field: pa.Field)
         return pc.utf8_replace_slice(_recoded(array, pa.string()), 0, 0, "\\x")
     if values.is_list(kind):
         lists = values.to_values(array, lambda items: values.as_text(items).to_pylist())
-        return pa.array(
-            [None if items is None else _literal(items) for items in lists], pa.string()
-        )
+        return pa.array([None if one is None else _literal(one) for one in lists], pa.string())
     if values.is_json(kind):
         return array.storage
     # The session is in UTC, and Arrow is slow to format a zone.

@@ -2,10 +2,12 @@
 
 import logging
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import psycopg
 import pyarrow as pa
@@ -14,14 +16,17 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.inference import decimal_type
-from graphferry.migrations.platform_api import Batches
+from graphferry.migrations.platform_api import Batches, Destination, Scan, Source
 from graphferry.migrations.platforms.postgres import copy, sequences, types
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
 from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
 from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
+from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.names import Table
 from graphferry.migrations.platforms.shared.sql.server import ADDRESS, CONNECT_SECONDS, Server
+from graphferry.migrations.platforms.shared.sql.source import SqlSource
 
+log = logging.getLogger(__name__)
 # With no handler, Python would print its warnings about a connection that has already failed.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
@@ -31,8 +36,8 @@ from unnest(%s::oid[], %s::int[]) with ordinality as t (type, modifier, place) o
 """
 _HAS_CHILDREN = """
 select relkind != 'p' and exists (
-  select from pg_inherits join pg_class heir on heir.oid = inhrelid
-  where inhparent = c.oid and heir.relnamespace::regnamespace::text != '_timescaledb_internal')
+  select from pg_inherits join pg_class sub on sub.oid = inhrelid
+  where inhparent = c.oid and sub.relnamespace::regnamespace::text != '_timescaledb_internal')
 from pg_class c where oid = %s::regclass
 """
 """Leaves out partitions and TimescaleDB's chunks, whose rows are the table's own."""
@@ -53,6 +58,8 @@ select coalesce(sum(n_tup_del + n_tup_upd), 0) from pg_stat_xact_user_tables
 where relid not in (table family)
 """
 _ROUTED = "would double the rows that its trigger may send to the tables which inherit from it"
+_ONE_MOMENT = "set transaction isolation level repeatable read"
+_WAIT = "set local idle_in_transaction_session_timeout = 0"
 _NAME_BYTES = 63
 _GENERATED = "select attname from pg_attribute where attrelid = %s::regclass and attgenerated != ''"
 _COPY_PLACE = r"^COPY .*?, line (\d+)(?:, column (.*?))?(?:: |$)"
@@ -64,7 +71,7 @@ class Postgres(Server):
     """A PostgreSQL database."""
 
     PORT = 5432
-    URLS = (rf"jdbc:postgresql://{ADDRESS}(?:/(?P<database>[^?]*))?(?:\?(?P<properties>.*))?",)
+    URL = rf"jdbc:postgresql://{ADDRESS}(?:/(?P<database>[^?]*))?(?:\?(?P<properties>.*))?"
     PROPERTIES: ClassVar = {"currentschema": "currentschema"}
     TYPES = types.NEW
     MOST_DIGITS = (76, 76)
@@ -155,18 +162,12 @@ class Postgres(Server):
         """The SQL types by column name, for the other side of a direct copy to compare."""
         raise NotImplementedError
 
-    def resolve_types(
-        self, connection: Connection, relation: str, columns: Columns
-    ) -> list[Column]:
+    def resolve_types(self, connection: Connection, relation: str, columns: Columns) -> Columns:
         same = self._verbatim(columns)
         loose = [c for c in columns if c.declared == "numeric" and c.name not in same]
         kinds = self._number_types(connection, relation, loose) if loose else {}
-        return [
-            types.marked(
-                types.verbatim(c) if c.name in same else replace(c, kind=kinds.get(c.name, c.kind))
-            )
-            for c in columns
-        ]
+        typed = (replace(c, kind=kinds.get(c.name, c.kind)) for c in columns)
+        return [types.marked(types.verbatim(c) if c.name in same else c) for c in typed]
 
     def _verbatim(self, columns: Columns) -> set[str]:
         """The columns to copy as the server's own text, since both sides have the same type.
@@ -208,14 +209,12 @@ class Postgres(Server):
             return f"{super().declare(connection, item)}[]"
         return "uuid" if field.type == pa.uuid() else super().declare(connection, field)
 
-    def insert(
-        self, connection: Connection, table: Table, columns: Columns, batches: Batches
-    ) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns, data: Batches) -> None:
         statement = f"copy {self.sql_name(table)} ({self.name_list(columns)}) from stdin"
         formatted = partial(copy.formatted, columns=columns, is_paired=bool(self._peer))
         with connection.cursor().copy(statement) as stream:
-            for data in bad_rows.converted(batches, formatted):
-                stream.write(data)
+            for lines in bad_rows.converted(data, formatted):
+                stream.write(lines)
                 copy.flush(connection, self.timeout)
 
     def before_insert(self, connection: Connection, table: Table, columns: Columns) -> None:
@@ -252,3 +251,58 @@ class Postgres(Server):
         if place and (column := place[2]):
             message += f", in the column {column}"
         return str(bad_rows.at_rows(message, int(place[1]) - 1)) if place else message
+
+
+class PostgresSource(SqlSource, Postgres):
+    """A table or a query in PostgreSQL."""
+
+    _snapshot: str = ""
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Self]:
+        """Makes all ranges read one snapshot, so that a row which moves is not lost or doubled."""
+        if not self._split[0]:
+            yield self
+            return
+        with self.connected() as holder:
+            self.run(holder, f"{_ONE_MOMENT}; {_WAIT}")
+            reader = self.model_copy()
+            (reader._snapshot,) = self.scalars(holder, "select pg_export_snapshot()")
+            yield reader
+
+    def set_up(self, connection: Connection, *, autocommit: bool = False) -> Connection:
+        super().set_up(connection, autocommit=autocommit)
+        if self._snapshot:
+            self.run(connection, f"{_ONE_MOMENT}; set transaction snapshot '{self._snapshot}'")
+        return connection
+
+    def make_scan(self, relation: str, columns: Columns, conditions: Sequence[str]) -> Scan:
+        if relation.startswith("only "):
+            log.warning(
+                "Rows of the tables that inherit from this one are not read. To read them too, "
+                "give table as (select * from %s) x.",
+                relation.removeprefix("only "),
+            )
+        return super().make_scan(relation, columns, conditions)
+
+    def peer_types(self) -> dict[str, str]:
+        with self.connected() as connection:
+            columns = self.describe(connection, self.relation(connection))
+        return {column.name: column.declared for column in columns}
+
+
+class PostgresDestination(SqlDestination, Postgres):
+    """A table in PostgreSQL."""
+
+    def peer_types(self) -> dict[str, str]:
+        with self.connected() as connection:
+            exists = self.exists(connection, self.table_name)
+            columns = self.columns(connection, self.table_name) if exists else []
+        return {column.name: column.declared for column in columns} or self.jdbcoptions.chosen_types
+
+    def paired(self, source: Source) -> tuple[Source, Destination]:
+        if not isinstance(source, PostgresSource):
+            return source, self
+        reader, writer = source.model_copy(), self.model_copy()
+        reader._peer, writer._peer = self, source
+        return reader, writer

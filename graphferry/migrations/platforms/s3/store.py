@@ -127,10 +127,8 @@ class S3Store(Store):
                 target["UploadId"] = started["UploadId"]
             if len(parts) >= PARTS_AT_ONCE:
                 parts[-PARTS_AT_ONCE].result()
-            number = len(parts) + 1
-            parts.append(
-                pool.submit(client.upload_part, **target, PartNumber=number, **_body(data))
-            )
+            part = target | _body(data) | {"PartNumber": len(parts) + 1}
+            parts.append(pool.submit(client.upload_part, **part))
 
         try:
             with ThreadPoolExecutor(PARTS_AT_ONCE) as pool, block_io.Upload(send) as upload:
@@ -149,10 +147,10 @@ class S3Store(Store):
             raise
 
     def publish(self, staged: str, path: str) -> None:
-        try:  # In parts if it is large, since one request copies at most 5 GB.
-            self._write(
-                partial(self.client.copy, place(staged), *place(path).values(), Config=COPY)
-            )
+        # It goes in parts if it is large, since one request copies at most 5 GB.
+        copy = partial(self.client.copy, place(staged), *place(path).values(), Config=COPY)
+        try:
+            self._write(copy)
         except ClientError as error:
             if status_of(error) == 404 and not self.find(staged):
                 raise FileNotFoundError(f"{staged} has gone") from None
@@ -165,9 +163,8 @@ class S3Store(Store):
         for bucket, keys in by_bucket.items():
             for start in range(0, len(keys), KEYS_PER_DELETE):
                 batch = {"Objects": keys[start : start + KEYS_PER_DELETE], "Quiet": True}
-                for kept in self.client.delete_objects(Bucket=bucket, Delete=batch).get(
-                    "Errors", ()
-                ):
+                reply = self.client.delete_objects(Bucket=bucket, Delete=batch)
+                for kept in reply.get("Errors", ()):
                     if kept["Code"] != "NoSuchKey":
                         raise GraphferryError(f"Cannot delete {kept['Key']}: {kept['Code']}.")
 

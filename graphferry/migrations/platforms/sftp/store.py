@@ -64,9 +64,8 @@ class SftpStore(Tree):
                     raise GraphferryError(f"The server lists a name with a slash in {folder}.")
                 path = posixpath.join(folder, facts.filename)
                 is_linked = stat.S_ISLNK(facts.st_mode or 0)
-                found.append(
-                    (is_linked and _stat(sftp, path, True)) or _entry(path, facts, is_linked)
-                )
+                target = _stat(sftp, path, is_linked=True) if is_linked else None
+                found.append(target or _entry(path, facts, is_linked))
         return found
 
     @contextmanager
@@ -74,9 +73,8 @@ class SftpStore(Tree):
         def fetch(offset: int, length: int) -> bytes:
             """Reads one block with its own handle, so that no connection idles between two."""
             end = offset + length
-            spans = [
-                (at, min(_REQUEST_BYTES, end - at)) for at in range(offset, end, _REQUEST_BYTES)
-            ]
+            starts = range(offset, end, _REQUEST_BYTES)
+            spans = [(start, min(_REQUEST_BYTES, end - start)) for start in starts]
             with self.account.session() as sftp:
                 with suppress(FileNotFoundError, EOFError), sftp.open(entry.path, "rb") as file:
                     data = b"".join(file.readv(spans))

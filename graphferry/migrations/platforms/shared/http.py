@@ -47,10 +47,8 @@ class HttpServer(Login):
         for address in filter(None, map(_ADDRESS.fullmatch, self.clustername)):
             scheme, host, port = address.groups()
             is_exposed = bool(self.login) and host.strip("[]").lower() not in LOOPBACK
-            is_secure = self.sslcafile or (
-                is_exposed if self.sslenabled is None else self.sslenabled
-            )
-            scheme = scheme or ("https" if is_secure else "http")
+            is_secure = is_exposed if self.sslenabled is None else self.sslenabled
+            scheme = scheme or ("https" if is_secure or self.sslcafile else "http")
             found.append(f"{scheme}://{host}:{port or self.port or self.PORT}".lower())
         return found
 

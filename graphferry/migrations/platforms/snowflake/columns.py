@@ -11,7 +11,7 @@ from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.platforms.shared.sql import checks
+from graphferry.migrations.platforms.shared.sql import checks, sql_types
 from graphferry.migrations.platforms.shared.sql.times import ExactTime
 
 _MOST_DIGITS = 38
@@ -23,6 +23,9 @@ _PLAIN = {
     "DATE": pa.date32(),
 } | dict.fromkeys(("VARIANT", "OBJECT", "ARRAY"), values.JSON)
 _SQL_NAMES = {"FIXED": "NUMBER", "REAL": "FLOAT", "TEXT": "VARCHAR", "TIMESTAMP": "TIMESTAMP_NTZ"}
+_NEW = {"bool": "BOOLEAN", "bytes": "BINARY", "date": "DATE", "json": "VARIANT"}
+"""The type of a new column, by `sql_types.family`."""
+_NEW_TIMES = {"time": "TIME", "local": "TIMESTAMP_NTZ", "instant": "TIMESTAMP_LTZ"}
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _NUMBER = re.compile(rf"{_STRING}|(-?\d[\d.eE+-]*)")
 
@@ -47,22 +50,13 @@ class Column(NamedTuple):
         if types.is_dictionary(kind):
             kind = kind.value_type
         if types.is_integer(kind):
-            return cls(
-                name, "NUMBER", len(str(2 ** (kind.bit_width - types.is_signed_integer(kind))))
-            )
+            digits = len(str(2 ** (kind.bit_width - types.is_signed_integer(kind))))
+            return cls(name, "NUMBER", digits)
         if types.is_decimal(kind) and kind.precision <= _MOST_DIGITS and 0 <= kind.scale < 38:
             return cls(name, "NUMBER", max(kind.precision, kind.scale), kind.scale)
-        if types.is_timestamp(kind) or types.is_time(kind):
-            stamp = "TIMESTAMP_LTZ" if getattr(kind, "tz", None) else "TIMESTAMP_NTZ"
-            return cls(name, "TIME" if types.is_time(kind) else stamp, 0, 9)
-        fits = {
-            "FLOAT": types.is_floating(kind),
-            "BOOLEAN": types.is_boolean(kind),
-            "BINARY": values.is_bytes(kind),
-            "DATE": types.is_date(kind),
-            "VARIANT": values.is_json(kind) or types.is_nested(kind),
-        }
-        return cls(name, next((sql for sql, does in fits.items() if does), "VARCHAR"))
+        if (family := sql_types.family(kind)) in _NEW_TIMES:
+            return cls(name, _NEW_TIMES[family], scale=9)
+        return cls(name, "FLOAT" if types.is_floating(kind) else _NEW.get(family, "VARCHAR"))
 
     @property
     def is_time(self) -> bool:
@@ -98,9 +92,8 @@ class Column(NamedTuple):
         """Formats values as text. Raises for a value that Snowflake's cast would change."""
         if self.kind == "TIMESTAMP_TZ":
             limits = (checks.finer_than(self.scale),)
-            return ExactTime(self.name, self.sql, self.arrow("us"), limits, with_offset="{}").fit(
-                array
-            )
+            zoned = ExactTime(self.name, self.sql, self.arrow("us"), limits, with_offset="{}")
+            return zoned.fit(array)
         if self.arrow("us") == values.JSON:
             array = values.for_json_column(array, field)
         kind = pa.decimal128(self.precision, self.scale) if self.kind == "NUMBER" else None

@@ -5,16 +5,9 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from graphferry.migrations import bad_rows
+from graphferry.migrations import bad_rows, platform_api
 from graphferry.migrations.arrow import casting, values
-from graphferry.migrations.platform_api import (
-    BATCH_ROWS,
-    Batches,
-    Destination,
-    RetryableError,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Batches, Destination, RetryableError, Scan, Source
 from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.platforms.shared.sql.times import offset_error
 from graphferry.migrations.platforms.snowflake.account import Account, Session
@@ -75,7 +68,7 @@ def _read(chunk: Any, schema: pa.Schema) -> Batches:
     if len(table) != chunk.rowcount:  # The connector checks this only when it gives Python's rows.
         raise RetryableError("A part of the result arrived incomplete.")
     return bad_rows.converted(
-        table.to_batches(BATCH_ROWS),
+        table.to_batches(platform_api.BATCH_ROWS),
         lambda batch: pa.record_batch(list(map(_conformed, batch.columns, schema)), schema=schema),
     )
 
@@ -83,9 +76,8 @@ def _read(chunk: Any, schema: pa.Schema) -> Batches:
 def _conformed(array: pa.Array, field: pa.Field) -> pa.Array:
     """Casts a chunk's column to the scan's type. Each chunk has the narrowest types that fit it."""
     if values.is_json(field.type) and values.is_text(array.type):
-        return pa.array(
-            [text and as_json(text, field.name) for text in array.to_pylist()], values.JSON
-        )
+        compact = [text and as_json(text, field.name) for text in array.to_pylist()]
+        return pa.array(compact, values.JSON)
     if pa.types.is_integer(array.type) and pa.types.is_decimal(field.type):
         array = array.cast(pa.decimal128(38))
     return casting.cast(array, field.type, field.name)

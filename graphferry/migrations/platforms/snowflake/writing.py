@@ -22,7 +22,7 @@ from graphferry.migrations.platform_api import Batches, Load, MissingError, Scan
 from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
 from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.platforms.snowflake import reading
-from graphferry.migrations.platforms.snowflake.account import Account, Session
+from graphferry.migrations.platforms.snowflake.account import Account
 from graphferry.migrations.platforms.snowflake.columns import Column
 
 FILE_BYTES = 128 << 20
@@ -54,7 +54,7 @@ class SnowflakeDestination(Account, SaveModeDestination):
                 return None
             table = present or {new.name: new for new in map(self._new, schema)}
             columns = [_writable(table[name]) for name in casting.matched(schema.names, table)]
-            load = _Staged(self, schema, columns, self._opening(columns, exists=bool(present)))
+            load = _Staged(self, schema, columns, self._head(columns, exists=bool(present)))
             texts = ", ".join(f"{name} varchar" for name in load.schema.names)
             session.run(f"create transient table {load.staging} ({texts})")
         return load
@@ -64,7 +64,7 @@ class SnowflakeDestination(Account, SaveModeDestination):
         name = field.name.upper() if is_folded and not self.options.keep_column_case else field.name
         return Column.for_type(name, field.type)
 
-    def _opening(self, columns: list[Column], *, exists: bool) -> str:
+    def _head(self, columns: list[Column], *, exists: bool) -> str:
         """The start of the statement that fills the table.
 
         It never uses `create or replace`, which would drop the table's masking and row access
@@ -93,11 +93,8 @@ class _Staged(Load):
     attempts.
     """
 
-    def __init__(
-        self, config: Account, given: pa.Schema, columns: list[Column], opening: str
-    ) -> None:
-        self._given = given
-        self._config, self._columns, self._opening = config, columns, opening
+    def __init__(self, config: Account, given: pa.Schema, columns: list[Column], head: str) -> None:
+        self._config, self._given, self._columns, self._head = config, given, columns, head
         self.staging = f"GRAPHFERRY_STAGING_{uuid4().hex.upper()}"
         names = [f"C{place}" for place in range(len(columns))]
         self.schema = pa.schema((name, pa.string()) for name in (*names, "ATTEMPT"))
@@ -124,8 +121,9 @@ class _Staged(Load):
             with TemporaryDirectory() as folder:
                 path = Path(folder, f"{number}.parquet")
                 sent += self._fill(path, chain([first], rest))
+                literal, stage = path.as_posix().replace("'", "\\'"), f"@%{self.staging}/{attempt}/"
                 with self._config.session() as session:
-                    _put(session, path, f"@%{self.staging}/{attempt}/")
+                    session.run(f"put 'file://{literal}' {stage} auto_compress = false")
         return sent
 
     def _as_text(self, attempt: str, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -149,8 +147,7 @@ class _Staged(Load):
             self.in_doubt = sum(rows for _, rows in receipts)
             try:
                 session.run(
-                    f"{self._opening} select {casts} from {self.staging} "
-                    f"where ATTEMPT in ({attempts})"
+                    f"{self._head} select {casts} from {self.staging} where ATTEMPT in ({attempts})"
                 )
             except (errors.ProgrammingError, errors.IntegrityError) as refusal:
                 self.in_doubt *= refusal.errno == _CANCELLED  # It may have ended just before.
@@ -160,8 +157,3 @@ class _Staged(Load):
     def close(self) -> None:
         with self._config.session() as session:
             session.run(f"drop table if exists {self.staging}")
-
-
-def _put(session: Session, path: Path, stage: str) -> None:
-    literal = path.as_posix().replace("'", "\\'")
-    session.run(f"put 'file://{literal}' {stage} auto_compress = false")

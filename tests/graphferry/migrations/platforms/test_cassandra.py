@@ -126,7 +126,7 @@ def test_ranges_and_pages_cover_the_ring_once(server, is_random):
     migrate(numbered(200), keys)
     assert sorted(table_of(keys)["id"].to_pylist()) == list(range(200))
     assert 'token("note", "id") > ?' in server.statements[-1][0]
-    bounds = [partition.args[2] for partition in end("source", keys).scan().partitions]
+    bounds = [partition.args[3:] for partition in end("source", keys).scan().partitions]
     assert (bounds[0][0], bounds[-1][1]) == ((-1, 2**127) if is_random else (-(2**63), 2**63 - 1))
 
 

@@ -11,18 +11,11 @@ from typing import Self
 import pyarrow as pa
 from pydantic import field_validator
 
-from graph_core.errors import GraphferryError, suggestion
+from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, inference, values
 from graphferry.migrations.formats.base import File
 from graphferry.migrations.formats.keys import FormatKeys
-from graphferry.migrations.platform_api import (
-    Batches,
-    Destination,
-    Load,
-    PlatformConfig,
-    Scan,
-    Source,
-)
+from graphferry.migrations.platform_api import Batches, Destination, PlatformConfig, Scan, Source
 from graphferry.migrations.platforms.shared.files import listing, partitions
 from graphferry.migrations.platforms.shared.files.load import FileLoad, FolderLoad, Layout
 from graphferry.migrations.platforms.shared.files.store import Entry, Store, below, is_within
@@ -168,7 +161,7 @@ class FileDestination(Files, SaveModeDestination):
                 return source.model_copy(update=whole), self.model_copy(update=whole)
         return source, self
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+    def load(self, schema: pa.Schema, *, is_spread: bool) -> FileLoad | FolderLoad | None:
         layout, store, root = self._layout(schema), self.store, self.root
         own = store.find(root)
         if self.is_one_file and own and own.is_folder:
@@ -243,9 +236,8 @@ class FileDestination(Files, SaveModeDestination):
 
 
 def _column(name: str, schema: pa.Schema) -> str:
-    if (found := casting.same_name(name, schema.names)) is None:
-        hint = suggestion(name, schema.names)
-        raise GraphferryError(f"groupbyfields: there is no column {name}.{hint}")
+    found = casting.same_name(name, schema.names) or name
+    casting.require_column("groupbyfields", found, schema.names)
     kind = schema.field(found).type
     if pa.types.is_nested(kind) or values.is_bytes(kind):
         raise GraphferryError(f"groupbyfields: {name} is {kind}, which cannot name a folder.")

@@ -57,9 +57,8 @@ def _flat(table: pa.Table) -> pa.Table:
     """Converts views and dictionaries to plain arrays. A slice of one would carry all its text."""
     for place, field in enumerate(table.schema):
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        if kind in (pa.string_view(), pa.binary_view()) or (
-            kind != field.type and values.is_text(kind)
-        ):
+        is_view = kind in (pa.string_view(), pa.binary_view())
+        if is_view or (kind != field.type and values.is_text(kind)):
             flat = pa.large_string() if values.is_text(kind) else pa.large_binary()
             table = table.set_column(place, field.with_type(flat), table[place].cast(flat))
     return table

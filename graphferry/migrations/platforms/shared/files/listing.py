@@ -111,9 +111,8 @@ def files_of(store: Store, path: str, fileformat: str) -> tuple[str, list[Entry]
     refuse_tables(path, entries)
     files = data_in(path, entries)
     if not files and not any(entry.name == SUCCESS for entry in entries):
-        raise MissingError(
-            "The folder has no files." if own else "There is no such file or folder."
-        )
+        reason = "The folder has no files." if own else "There is no such file or folder."
+        raise MissingError(reason)
     for file in files:
         _check(file, below(path, file.path), path, fileformat)
     return path, files

@@ -89,12 +89,9 @@ def _type_of(distinct: set[str | None]) -> pa.DataType:
 def filled(batch: pa.RecordBatch, found: Values, schema: pa.Schema) -> pa.RecordBatch:
     """Adds the partition columns to a batch. If the file has such a column too, its values win."""
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-    for field in schema:
-        if field.name not in columns or columns[field.name].null_count == len(batch):
-            text = pa.array([found.get(field.name)], pa.string())
-            value = casting.cast(text, field.type, field.name)
-            is_null = value.null_count
-            columns[field.name] = (
-                pa.nulls(len(batch), field.type) if is_null else pa.repeat(value[0], len(batch))
-            )
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        if name not in columns or columns[name].null_count == len(batch):
+            value = casting.cast(pa.array([found.get(name)], pa.string()), kind, name)
+            rows, is_null = len(batch), value.null_count
+            columns[name] = pa.nulls(rows, kind) if is_null else pa.repeat(value[0], rows)
     return pa.record_batch([columns[name] for name in schema.names], schema=schema)

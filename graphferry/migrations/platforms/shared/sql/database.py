@@ -170,7 +170,7 @@ class Database(QueryCommands):
             self.run_script(connection, command)
             connection.commit()
 
-    def make_scan(self, relation: str, columns: list[Column], conditions: Sequence[str]) -> Scan:
+    def make_scan(self, relation: str, columns: Columns, conditions: Sequence[str]) -> Scan:
         """Makes a scan with one partition for each condition, or a single one if there are none."""
         select = self.select(columns, relation)
         selects = [f"{select} where {condition}" for condition in conditions] or [select]
@@ -181,9 +181,7 @@ class Database(QueryCommands):
         picked = ", ".join(column.select.format(self.quote(column.name)) for column in columns)
         return f"select {picked} from {relation}\n"
 
-    def resolve_types(
-        self, connection: Connection, relation: str, columns: Columns
-    ) -> list[Column]:
+    def resolve_types(self, connection: Connection, relation: str, columns: Columns) -> Columns:
         """Resolves the Arrow types that the SQL types leave open, by reading all those values."""
         unsure = [column for column in columns if column.fallback is not None]
         surveys = {column.name: TypeSurvey(column) for column in unsure}
@@ -254,11 +252,9 @@ class Database(QueryCommands):
     def advance_sequences(self, connection: Connection, table: Table, columns: Columns) -> None:
         """Moves these columns' sequences past the inserted values, if the database does not."""
 
-    def insert(
-        self, connection: Connection, table: Table, columns: Columns, batches: Batches
-    ) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns, data: Batches) -> None:
         statement = self.insertion(table, columns)
-        for before, rows in self.bound_rows(columns, batches):
+        for before, rows in self.bound_rows(columns, data):
             self.send(connection, statement, rows, before)
 
     def send(self, connection: Connection, statement: str, rows: list[Any], before: int) -> None:

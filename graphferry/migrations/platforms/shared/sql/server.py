@@ -29,8 +29,8 @@ class Server(Database, Login):
     ALIASES: ClassVar = Login.ALIASES | {"isWindowsAuthenticated": "iswindowsauthenticated"}
 
     PORT: ClassVar[int]
-    URLS: ClassVar[tuple[str, ...]]
-    """Regular expressions for its JDBC URLs. Their named groups are keys, or `properties`."""
+    URL: ClassVar[str]
+    """A regular expression for its JDBC URLs. The named groups are keys, or `properties`."""
     PROPERTIES: ClassVar[dict[str, str]] = {}
     """This database's own URL properties, and the keys that they set."""
     HAS_WINDOWS_LOGIN: ClassVar[bool] = False
@@ -54,8 +54,7 @@ class Server(Database, Login):
             return given
         if url == "1":  # What a check puts in place of a variable.
             return given | {"server": url}
-        matches = (re.fullmatch(form, str(url).strip(), re.IGNORECASE) for form in cls.URLS)
-        if not (found := next(filter(None, matches), None)):
+        if not (found := re.fullmatch(cls.URL, str(url).strip(), re.IGNORECASE)):
             raise ValueError("url must be this platform's JDBC URL, with one host. Or give server")
         keys = {key: value for key, value in found.groupdict().items() if value}
         keys |= {"sslenabled": "true"} if "sslenabled" in keys else {}

@@ -19,7 +19,7 @@ from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.shared.sql import times
-from graphferry.migrations.platforms.shared.sql.columns import Column
+from graphferry.migrations.platforms.shared.sql.columns import Columns
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.names import table_named, unquoted
 from graphferry.migrations.platforms.shared.sql.options import Partitions
@@ -59,14 +59,12 @@ class SqlSource(Database, Source):
     def _is_complete(self) -> Self:
         if not (self.table or self.querys3sqlfile):
             raise ValueError("table is required")
-        key, *rest = self._split
-        if key and not all(rest):
+        key, low, high, count = self._split
+        if key and not (low and high and count):
             raise ValueError("primarykey needs lowerBound, upperBound and numPartitions")
         try:
             checked = {_INLINE: lambda body: Expression.of(body).coltype}
-            table, *_ = (
-                placeholders.fill(text, checked) for text in (self.table, *self._split[1:3])
-            )
+            table, *_ = (placeholders.fill(text, checked) for text in (self.table, low, high))
         except ConfigError as error:
             raise ValueError(str(error)) from None
         if not (self.querys3sqlfile or table.lstrip().startswith("(")):
@@ -103,8 +101,8 @@ class SqlSource(Database, Source):
                 columns = [column.zoned() for column in columns]
             elif self._offsets == "refuse":
                 self._refuse_offsets(connection, relation, columns)
-            columns = self.resolve_types(connection, relation, columns)
-            return self.make_scan(relation, columns, self._ranges(connection, columns))
+            resolved = self.resolve_types(connection, relation, columns)
+            return self.make_scan(relation, resolved, self._ranges(connection, resolved))
 
     def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         """Keeps UTC offsets for a database of the same kind, and parses JSON for a document store.
@@ -118,7 +116,7 @@ class SqlSource(Database, Source):
             source._offsets = "refuse" if is_transformed else "keep"
         return source
 
-    def _refuse_offsets(self, connection: Connection, relation: str, columns: list[Column]) -> None:
+    def _refuse_offsets(self, connection: Connection, relation: str, columns: Columns) -> None:
         zoned = [text for column in columns if (text := column.zoned()) is not column]
         for found in self.fetch(connection, self.select(zoned, relation)) if zoned else ():
             for column, some in zip(zoned, found, strict=True):
@@ -179,7 +177,7 @@ class SqlSource(Database, Source):
             filled += " " * (filled.endswith("-") and "'" not in outside) + value + after
         return filled
 
-    def _ranges(self, connection: Connection, columns: list[Column]) -> list[str]:
+    def _ranges(self, connection: Connection, columns: Columns) -> list[str]:
         """The WHERE condition of each partition."""
         key, *bounds, count = self._split
         if not key:
@@ -203,11 +201,9 @@ class SqlSource(Database, Source):
                 "lowerBound and upperBound must be two numbers or two times, the lesser first."
             )
         cuts = [start + (end - start) * step // count for step in range(1, count)]
-        literals = (
-            str(cut) if type(cut) is int else self.MOMENT.format(cut.isoformat(" ", "seconds"))
-            for cut in cuts
-        )
-        return list(dict.fromkeys(literals))
+        if isinstance(start, datetime):
+            cuts = [self.MOMENT.format(cut.isoformat(" ", "seconds")) for cut in cuts]
+        return list(dict.fromkeys(map(str, cuts)))
 
 
 def _bound(text: str) -> Any:

@@ -26,12 +26,12 @@ from graphferry.runner import preflight
 from graphferry.runner.address import end_at
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.options import CopyOptions, DiffOptions
-from graphferry.runner.outcome import Outcome
 from graphferry.runner.plan import plan_copy
 from graphferry.runner.prepare import open_pair, open_source
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport, DiffReport
 from graphferry.runner.run import execute
+from graphferry.runner.tracker import Tracker
 
 Address = str | os.PathLike[str]
 Progress = Callable[[CopyReport], object]
@@ -55,12 +55,7 @@ def copy(
     """
     src, dst, chosen = os.fspath(src), os.fspath(dst), CopyOptions.merged(options, keywords)
     preflight.check_outputs(dict(chosen), SRC=src, DST=dst)
-    return execute(
-        lambda _: plan_copy(src, dst, chosen),
-        report_file=chosen.report,
-        progress=progress,
-        output=output,
-    )
+    return execute(lambda _: plan_copy(src, dst, chosen), chosen.report, progress, output)
 
 
 def diff(
@@ -76,21 +71,16 @@ def diff(
     Graphs that differ are no error: look at the report's `equal`. If a subset, query or transform
     leaves nothing to compare, it raises VerificationError, unless `allow_empty` is set.
     """
-    chosen, outcome = DiffOptions.merged(options, keywords), Outcome()
+    chosen, tracker = DiffOptions.merged(options, keywords), Tracker()
     as_copy = CopyOptions.merged(chosen, {"mirror": chosen.mirror or bool(chosen.keep_origin)})
-    with (
-        calls.typed_errors(),
-        calls.reporting(progress, outcome.report),
-        Workspace() as workspace,
-        ExitStack() as stack,
-    ):
+    with calls.typed_errors(), calls.reporting(progress, tracker.report), ExitStack() as stack:
         run = plan_copy(os.fspath(src), os.fspath(dst), as_copy)
         preflight.check_run(run, compares=True)
-        source = open_source(run, workspace, stack)
+        source = open_source(run, stack.enter_context(Workspace()), stack)
         assert source
         assert run.destination
         pair = open_pair(run, source, run.destination, stack)
-        found = compare(pair, lambda read: outcome.counts.add({"read": read}))
+        found = compare(pair, lambda read: tracker.add({"read": read}))
     report = found.report()
     if found.emptiness and not (report.has_differences or report.originals):
         error = VerificationError(report.objection)

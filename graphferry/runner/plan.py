@@ -67,7 +67,7 @@ class Run:
 
 
 def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
-    """Reads the files that the options name. Makes no request."""
+    """Turns a copy's options into a run. Reads the files that they name, and no graph."""
     source = _joined(_source_config(options), options.src_config, "src")
     target = _joined(_destination_config(options), options.dst_config, "dst")
     is_replay = Path(src).suffix.lower() in _MESSAGE_FILES and "://" not in src
@@ -82,11 +82,10 @@ def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
     if options.mask_key and target.get("mask") is not None:
         target = {"mask_key": options.mask_key.get_secret_value()} | target
     source = {"result_model": "Flat", "compress_state": False} | source
+    target = {"log_records": False} | target
     return Run(
         source=local_path(src) if is_replay else end_at(src, "source", source, options.src_api_key),
-        destination=end_at(
-            dst, "destination", {"log_records": False} | target, options.dst_api_key
-        ),
+        destination=end_at(dst, "destination", target, options.dst_api_key),
         state=options.state,
         is_incremental=options.state is not None,
         full_refresh=options.full_refresh,
@@ -170,6 +169,7 @@ def _origin_map(pairs: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
 
 
 def _joined(from_options: JsonObject, given: ConnectorConfig, side: str) -> JsonObject:
+    """Merges a connector's own keys into what the options set, and refuses a contradiction."""
     more = given() if callable(given) else given
     for key in from_options.keys() & more.keys():
         if from_options[key] != more[key]:

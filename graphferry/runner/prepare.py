@@ -73,6 +73,7 @@ class Prepared:
     """A run with both connectors open, and the catalogs to give them."""
 
     run: Run
+    workspace: Workspace
     source: OpenConnector | None
     """None when a file of messages is replayed."""
     destination: OpenConnector | None
@@ -105,6 +106,7 @@ def naming(side: str) -> Iterator[None]:
 
 
 def open_source(run: Run, workspace: Workspace, stack: ExitStack) -> OpenConnector | None:
+    """Connects to the source, and works out what to read. A file of messages gives None."""
     if isinstance(setup := run.source, Path):
         return None
     if not setup.connector.is_ours:
@@ -134,9 +136,9 @@ def prepare(
     if setup := run.destination:
         if setup.connector.is_ours:
             streams = [stream["name"] for stream in catalogs.streams_of(target_catalog)]
-            target = _open_destination(run, setup, source, streams, workspace, stack)
+            target = _OurDestination(setup, source, streams).open(run, workspace.folder, stack)
         target = _connected(run, target or _open_foreign(run, setup, workspace), workspace)
-    return Prepared(run, source, target, catalog, target_catalog)
+    return Prepared(run, workspace, source, target, catalog, target_catalog)
 
 
 def open_pair(run: Run, source: OpenConnector, setup: ConnectorSetup, stack: ExitStack) -> Pair:
@@ -178,105 +180,93 @@ def _source_catalog(run: Run, source: OpenConnector | None, workspace: Workspace
     return catalogs.for_source(streams, run.source_catalog, full_refresh=run.reads_everything)
 
 
-def _open_destination(
-    run: Run,
-    setup: ConnectorSetup,
-    source: OpenConnector | None,
-    streams: list[str],
-    workspace: Workspace,
-    stack: ExitStack,
-) -> OpenConnector:
-    unserved = setup.with_endpoint({"api_key": "-"}) if setup.file else setup
-    config = DestinationConfig.parse(unserved.config)
-    is_transformed = check_transform(config, streams)
-    models = source.models if source and not is_transformed else None
-    address = _address(setup, config.edition_configs)
+class _OurDestination:
+    """Opens the graph that our destination will write, and creates it or updates its schema."""
 
-    with naming("Destination"):
-        reading = (source.setup, source.graph) if source else (None, None)
-        backup = Backup(setup, *reading) if setup.file else None
-        if (setup.file or run.create) and _is_missing(setup):
-            setup = _created(setup, config, source, streams, workspace, backup)
-        elif backup and (needed := backup.new_schema()):
-            _check_settings(config, source, streams, needed)  # A fault should change nothing.
-            backup.check_leaves_no_originals(workspace.folder)
-            setup = backup.for_dry_run(workspace.folder) if config.dry_run else setup
-        backup = None if config.dry_run else backup
-        setup = backup.begin(stack) if backup else setup.served(stack)
-        graph = DestinationConfig.parse(setup.config).open()
+    def __init__(self, setup: ConnectorSetup, source: OpenConnector | None, streams: list[str]):
+        unserved = setup.with_endpoint({"api_key": "-"}) if setup.file else setup
+        self._config = DestinationConfig.parse(unserved.config)
+        self._setup, self._source, self._streams = setup, source, streams
+
+    def open(self, run: Run, folder: Path, stack: ExitStack) -> OpenConnector:
+        setup, source, config = self._setup, self._source, self._config
+        is_transformed = check_transform(config, self._streams)
+        models = source.models if source and not is_transformed else None
+        address = _address(setup, config.edition_configs)
+
+        with naming("Destination"):
+            reading = (source.setup, source.graph) if source else (None, None)
+            backup = Backup(setup, *reading) if setup.file else None
+            if (setup.file or run.create) and self._is_missing():
+                setup = self._created(folder, backup)
+            elif backup and (needed := backup.new_schema()):
+                self._check_settings(needed)  # A fault should change nothing.
+                backup.check_leaves_no_originals(folder)
+                setup = backup.for_dry_run(folder) if config.dry_run else setup
+            backup = None if config.dry_run else backup
+            setup = backup.begin(stack) if backup else setup.served(stack)
+            graph = DestinationConfig.parse(setup.config).open()
+            try:
+                graph.check()
+            except MissingGraphError as error:
+                raise ConfigError(f"{error} To make it, add --create.") from None
+            schema = graph.schema
+            written = schema.models if models is None else [model.name for model in models]
+            graph.check_writable(written, deletes=config.mirror)
+
+        converter = self._check_settings(schema)
+        shape = config.model_dump(include=_SHAPING) | {"origin": converter.origins.connection}
+        settings = setup.config | {"dry_run": config.dry_run}  # It may have been text.
+        if mask := converter.mask:
+            shape["mask"], settings["mask_paths_found"] = mask.fingerprint, sorted(mask.paths.found)
+        if config.unknown_fields == "drop":
+            shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
+        if backup and backup.revision:
+            shape["revision"] = backup.revision
+        setup = replace(setup, config=settings)
+        return OpenConnector(setup, address, shape, graph, models=models, backup=backup)
+
+    def _check_settings(self, schema: Schema) -> Converter:
+        """Validates the transform, redaction and mask against `schema`."""
+        converter, source = Converter(self._config, self._streams, schema), self._source
+        mask = None if converter.transformer.streams else converter.mask
+        if mask and source and source.graph and source.models:
+            check_strict(source.graph, source.models, mask, self._config)
+            mask.paths.search(source.graph, {model.name for model in source.models})
+            mask.paths.validate()
+        return converter
+
+    def _is_missing(self) -> bool:
+        if file := self._setup.file:
+            return not (file.exists() and file.stat().st_size)
         try:
-            graph.check()
-        except MissingGraphError as error:
-            raise ConfigError(f"{error} To make it, add --create.") from None
-        schema = graph.schema
-        written = schema.models if models is None else [model.name for model in models]
-        graph.check_writable(written, deletes=config.mirror)
+            self._config.edition_configs.open().check()
+        except MissingGraphError:
+            return True
+        return False
 
-    converter = _check_settings(config, source, streams, schema)
-    shape = config.model_dump(include=_SHAPING) | {"origin": converter.origins.connection}
-    if mask := converter.mask:
-        shape["mask"] = mask.fingerprint
-        setup = replace(setup, config=setup.config | {"mask_paths_found": sorted(mask.paths.found)})
-    if config.unknown_fields == "drop":
-        shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
-    if backup and backup.revision:
-        shape["revision"] = backup.revision
-    setup = replace(setup, config=setup.config | {"dry_run": config.dry_run})  # It may be text.
-    return OpenConnector(setup, address, shape, graph, models=models, backup=backup)
+    def _created(self, folder: Path, backup: Backup | None) -> ConnectorSetup:
+        """Creates the graph. A dry run gets a temporary local graph in its place."""
+        setup, source, config = self._setup, self._source, self._config
+        if config.dry_run:
+            settings: JsonObject = setup.config | {"edition_configs": {}}
+            setup = replace(setup, file=folder / "dry-run.db", config=settings)
+        if setup.file is None:
+            config.edition_configs.open().create()
+            log.info("Created the graph %s.", config.edition_configs.graph)
+            return setup
+        if not (source and source.graph):
+            raise ConfigError(
+                "The graph does not exist, and this source has no schema to give it. "
+                "Copy a graph there first."
+            )
+        self._check_settings(source.graph.schema)  # A fault should leave no file.
+        graph_file.create(setup.file, source.graph.schema, backup.copy if backup else None)
+        return setup
 
 
 def _address(setup: ConnectorSetup, endpoint: Endpoint) -> str:
     return str(setup.file.resolve()) if setup.file else endpoint.address
-
-
-def _check_settings(
-    config: DestinationConfig, source: OpenConnector | None, streams: list[str], schema: Schema
-) -> Converter:
-    """Validates the transform, redaction and mask against `schema`."""
-    converter = Converter(config, streams, schema)
-    mask = None if converter.transformer.streams else converter.mask
-    if mask and source and source.graph and source.models:
-        check_strict(source.graph, source.models, mask, config)
-        mask.paths.search(source.graph, {model.name for model in source.models})
-        mask.paths.validate()
-    return converter
-
-
-def _is_missing(setup: ConnectorSetup) -> bool:
-    if setup.file:
-        return not (setup.file.exists() and setup.file.stat().st_size)
-    try:
-        DestinationConfig.parse(setup.config).edition_configs.open().check()
-    except MissingGraphError:
-        return True
-    return False
-
-
-def _created(
-    setup: ConnectorSetup,
-    config: DestinationConfig,
-    source: OpenConnector | None,
-    streams: list[str],
-    workspace: Workspace,
-    backup: Backup | None,
-) -> ConnectorSetup:
-    """Creates the destination's graph. A dry run gets a temporary local graph in its place."""
-    if setup.file is None and not config.dry_run:
-        config.edition_configs.open().create()
-        log.info("Created the graph %s.", config.edition_configs.graph)
-        return setup
-    if not (source and source.graph):
-        raise ConfigError(
-            "The graph does not exist, and this source has no schema to give it. "
-            "Copy a graph there first."
-        )
-    _check_settings(config, source, streams, source.graph.schema)  # A fault should leave no file.
-    if config.dry_run:
-        stand_in = workspace.folder / "dry-run.db"
-        setup = replace(setup, file=stand_in, config=setup.config | {"edition_configs": {}})
-    assert setup.file
-    graph_file.create(setup.file, source.graph.schema, backup.copy if backup else None)
-    return setup
 
 
 def _open_foreign(run: Run, setup: ConnectorSetup, workspace: Workspace) -> OpenConnector:

@@ -1,7 +1,6 @@
 """One copy from start to end: open, check, transfer, verify and report."""
 
 import logging
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -13,26 +12,19 @@ from graphferry import calls
 from graphferry.errors import OptionError, VerificationError
 from graphferry.runner import preflight
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
+from graphferry.runner.compare.changed_during_copy import CopyStart
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.containers.images import Images
 from graphferry.runner.containers.options import ContainerOptions
-from graphferry.runner.outcome import EXIT_INTERRUPTED, Outcome
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import (
-    OpenConnector,
-    Prepared,
-    naming,
-    open_pair,
-    open_source,
-    prepare,
-)
+from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, prepare
 from graphferry.runner.processes.connector import OURS
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport
 from graphferry.runner.schema_fit import MisfitError
 from graphferry.runner.spark.driver import Driver
 from graphferry.runner.state.resume import open_state
+from graphferry.runner.tracker import EXIT_INTERRUPTED, Tracker
 from graphferry.runner.transfer import transfer
 
 log = logging.getLogger(__name__)
@@ -40,7 +32,6 @@ log = logging.getLogger(__name__)
 
 def execute(
     plan: Callable[[Workspace], Run],
-    *,
     report_file: Path | None = None,
     progress: Callable[[CopyReport], object] | None = None,
     output: IO[bytes] | None = None,
@@ -50,52 +41,55 @@ def execute(
 
     Records that a connector shows go to `output`. `log_level` is the connectors'.
     """
-    outcome = Outcome()
+    tracker = Tracker()
     level = log_level or ("debug" if log.isEnabledFor(logging.DEBUG) else "info")
     try:
         with calls.typed_errors(), Workspace(log_level=level) as workspace:
             # Until the run ends, the file must not still tell of the last one's success.
-            _save(outcome.report(), report_file)
+            _save(tracker.report(), report_file)
             run = plan(workspace)
-            with calls.reporting(progress, outcome.report):
-                code = _copy(run, workspace, outcome, output)
+            with calls.reporting(progress, tracker.report):
+                code = _copy(run, workspace, tracker, output)
     except GraphferryError as error:
-        error.report = outcome.report(2 if isinstance(error, OptionError) else 1, str(error))
+        error.report = tracker.report(2 if isinstance(error, OptionError) else 1, str(error))
         with suppress(ConfigError):  # The run's own error is the one to raise.
             _save(error.report, report_file)
         raise
     except KeyboardInterrupt:
         with suppress(ConfigError):
-            _save(outcome.report(EXIT_INTERRUPTED, "Interrupted."), report_file)
+            _save(tracker.report(EXIT_INTERRUPTED, "Interrupted."), report_file)
         raise
-    return _save(outcome.report(code), report_file)
+    return _save(tracker.report(code), report_file)
 
 
-def _copy(run: Run, workspace: Workspace, outcome: Outcome, output: IO[bytes] | None) -> int:
+def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | None) -> int:
     preflight.check_run(run, compares=run.verify)
     if run.containers:
         run = _in_containers(run, Images(workspace))
     with ExitStack() as reading:
         source = open_source(run, workspace, reading)
+        began = None
         if source and source.graph:
             preflight.check_source_graph(run, source)
-        began = _start_of(source) if source and run.verify else None
+            with naming("Source"):
+                began = CopyStart.now(source.graph, source.reads) if run.verify else None
         with ExitStack() as writing:
             prepared = prepare(run, source, workspace, writing)
             try:
                 preflight.check_graphs(prepared)
             except MisfitError:
                 with suppress(GraphferryError):  # The plan shows what does not fit, if it can.
-                    _plan(prepared, writing, outcome)
+                    _plan(prepared, writing, tracker)
                 raise
-            code = _write(prepared, workspace, writing, outcome, output)
-            if (refusal := _plan(prepared, writing, outcome)) and run.is_mirror and not code:
+            code = _write(prepared, writing, tracker, output)
+            if (refusal := _plan(prepared, writing, tracker)) and run.is_mirror and not code:
                 raise GraphferryError(f"The mirror would remove no stale rows, because {refusal}.")
         if source and began and run.destination:
             # A local graph has been closed by now, so this proves the file as it lies on disk.
             log.info("Verifying.")
             pair = open_pair(run, source, run.destination, reading)
-            outcome.verified = found = compare(pair, outcome.add_compared, began)
+            found = compare(pair, lambda rows: tracker.add({"compared": rows}), began)
+            tracker.verify = found.report()
             if not found.has_arrived or (run.is_mirror and not (code or found.is_equal)):
                 raise VerificationError(
                     found.objection or "The destination does not hold what was copied."
@@ -103,45 +97,34 @@ def _copy(run: Run, workspace: Workspace, outcome: Outcome, output: IO[bytes] | 
     return code
 
 
-def _write(
-    prepared: Prepared,
-    workspace: Workspace,
-    stack: ExitStack,
-    outcome: Outcome,
-    output: IO[bytes] | None,
-) -> int:
+def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[bytes] | None) -> int:
     run, source, target = prepared.run, prepared.source, prepared.destination
     state = open_state(prepared, stack)
-    outcome.source = source.address if source else str(run.source)
-    outcome.destination = target.address if target else None
-    outcome.is_dry_run = bool(target and target.is_dry_run)
+    tracker.source = source.address if source else str(run.source)
+    tracker.destination = target.address if target else None
+    tracker.is_dry_run = bool(target and target.is_dry_run)
     if state and state.saved.state and not (run.is_incremental or run.reads_everything):
-        outcome.resumed = True
+        tracker.resumed = True
         log.info("Resuming the run that did not finish.")
     if run.check_connection:
         log.info("The connection check passed.")
     if run.spark:
-        code = Driver(prepared, state, outcome).copy(workspace.variables["LOG_LEVEL"])
+        code = Driver(prepared, state, tracker).copy()
     else:
-        code = transfer(prepared, state, workspace, outcome.counts, output)
+        code = transfer(prepared, state, tracker, output)
     if state and target and not (run.is_incremental or target.is_dry_run):
         state.path.unlink(missing_ok=True)
     return code
 
 
-def _plan(prepared: Prepared, stack: ExitStack, outcome: Outcome) -> str | None:
+def _plan(prepared: Prepared, stack: ExitStack, tracker: Tracker) -> str | None:
     """For a dry run, finds what a copy would change. Returns why it would delete nothing."""
     if not (prepared.run.wants_plan and prepared.source and prepared.destination):
         return None
     pair = open_pair(prepared.run, prepared.source, prepared.destination.setup, stack)
-    outcome.planned = compare(pair, outcome.add_compared, is_plan=True)
-    return outcome.planned.refusal
-
-
-def _start_of(source: OpenConnector) -> CopyStart:
-    assert source.graph
-    with naming("Source"):
-        return CopyStart(Moment.now(source.graph, source.reads), time.monotonic())
+    found = compare(pair, lambda rows: tracker.add({"compared": rows}), is_plan=True)
+    tracker.plan = found.plan()
+    return found.refusal
 
 
 def _in_containers(run: Run, images: Images) -> Run:

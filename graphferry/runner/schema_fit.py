@@ -100,7 +100,7 @@ def _misfit_fields(
 
 
 def _is_alike(source: Model, target: Model, name: str) -> bool:
-    """Whether any value could fit. JSON can hold a list or a single value."""
+    """Whether the field has one shape in both models. JSON can hold a list or a single value."""
     if name in source.references or name in target.references:
         return name in source.references and name in target.references
     ours, theirs = source.fields[name], target.fields[name]

@@ -17,7 +17,7 @@ from graphferry.local_graph.storage import copy_history, damage, graph_file, sch
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup.missing_parents import fetch_missing_parents
-from graphferry.runner.counts import RunCounts
+from graphferry.runner.tracker import Tracker
 from source_graphql import SourceConfig, plan_reads
 
 log = logging.getLogger(__name__)
@@ -95,24 +95,17 @@ class Backup:
             )
 
     def for_dry_run(self, folder: Path) -> ConnectorSetup:
-        """Returns the file, or a temporary duplicate if the copy would change its schema."""
-        stand_in = folder / "followed.db"
-        if not self.new_schema():
-            return self._setup
-        if not stand_in.exists():
-            models = self._migrated_copy(stand_in).models
-            log.info("%s would take the source's schema for %s.", self._path, _list(models))
+        """Returns a temporary duplicate of the file that has the new schema."""
+        change = self._migrated_copy(stand_in := folder / "followed.db")
+        log.info("%s would take the source's schema for %s.", self._path, _list(change.models))
         return replace(self._setup, file=stand_in)
 
-    def _migrated_copy(self, stand_in: Path) -> schema_changes.Change:
+    def _migrated_copy(self, path: Path) -> schema_changes.Change:
         """Makes a duplicate of the file, and gives that the new schema."""
         assert self._wanted
-        with (
-            graph_file.explained(stand_in, "make"),
-            closing(graph_file.connect(self._path)) as file,
-        ):
-            schema_changes.duplicate(file, stand_in)
-        return schema_changes.apply(stand_in, self._wanted, self.copy)
+        with graph_file.explained(path, "make"), closing(graph_file.connect(self._path)) as file:
+            schema_changes.duplicate(file, path)
+        return schema_changes.apply(path, self._wanted, self.copy)
 
     def begin(self, stack: ExitStack) -> ConnectorSetup:
         """Updates the schema, and serves the file until the stack closes.
@@ -126,9 +119,8 @@ class Backup:
         header = graph_file.read_header(self._path)
         self.revision = header.revision
         if self._is_own_source:  # Or the file could not be the source of the run that finishes it.
-            return self._setup.served(
-                stack, copy_history.edit("the graph itself", header.schema.models)
-            )
+            edit = copy_history.edit("the graph itself", header.schema.models)
+            return self._setup.served(stack, edit)
         if not self._wanted:
             self.copy = replace(self.copy, models=tuple(header.schema.models))
         stack.push(self._finish)
@@ -142,12 +134,12 @@ class Backup:
                 graph_file.check_in_place(self._path, self._file_id)
 
     def complete(
-        self, served: ConnectorSetup, code: int, report: RunCounts, *, is_continued: bool
+        self, served: ConnectorSetup, code: int, tracker: Tracker, *, is_continued: bool
     ) -> int:
         """Fetches missing parents once the connectors have succeeded. Returns the exit code."""
         if self._source and self._wanted and self.copy.every_row and not code:
             models = self.copy.models, self._wanted.models
-            code = fetch_missing_parents(self._source, served, *models, report)
+            code = fetch_missing_parents(self._source, served, *models, tracker)
             self._check_unique_values(self._source.schema)
         self._outcome = code, is_continued
         return code

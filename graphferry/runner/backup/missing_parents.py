@@ -14,7 +14,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ForeignKey
 from graphferry.local_graph.integrity.constraints import MissingParent, missing_parents
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.counts import RunCounts
+from graphferry.runner.tracker import Tracker
 from source_graphql import matching_any
 
 MAX_ROUNDS = 20
@@ -29,7 +29,7 @@ def fetch_missing_parents(
     target: ConnectorSetup,
     children: Collection[str],
     parents: Collection[str],
-    report: RunCounts,
+    tracker: Tracker,
 ) -> int:
     """Copies the parent rows that the file lacks. Returns 0, or the exit code for skipped rows.
 
@@ -50,7 +50,7 @@ def fetch_missing_parents(
         new, asked = found - asked, asked | found
         names = {gap.link.model for gap in new}
         reads = _lookups(source, new) if can_look_up else ((name, None) for name in sorted(names))
-        code = write_records(config, _records(source, reads, report), report.add_progress) or code
+        code = write_records(config, _records(source, reads, tracker), tracker.add_progress) or code
         children = {*children, *names}
     raise GraphferryError(
         f"After {MAX_ROUNDS} rounds of fetching parents, rows of the backup still lack theirs. "
@@ -68,10 +68,10 @@ def _lookups(source: Graph, wanted: set[MissingParent]) -> Iterator[Read]:
             yield link.model, matching_any(source.schema, source.schema.models[link.model], some)
 
 
-def _records(source: Graph, reads: Iterable[Read], report: RunCounts) -> Iterator[JsonObject]:
+def _records(source: Graph, reads: Iterable[Read], tracker: Tracker) -> Iterator[JsonObject]:
     for name, where in reads:
         for page in source.scan(source.schema.models[name], where=where).pages(Span()):
-            report.add({"read": {name: len(page.rows)}})
+            tracker.add({"read": {name: len(page.rows)}})
             yield from ({name: row} for row in page.rows)
 
 

@@ -1,9 +1,10 @@
 """Finds the rows that have changed since a moment. A graph with no cursor field shows none."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import compress
+from time import monotonic
 from typing import Self
 
 from graph_core.dialects.cursors import changed_since
@@ -33,12 +34,11 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class CopyStart:
-    """When a copy began."""
+class CopyStart(Moment):
+    """When a copy began, on the source's server."""
 
-    source: Moment
-    tick: float
-    """By `time.monotonic`."""
+    tick: float = field(default_factory=monotonic)
+    """The same moment on this machine."""
 
 
 def _versions(

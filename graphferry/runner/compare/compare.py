@@ -54,7 +54,7 @@ class _Comparer:
         if not (is_plan or pair.allow_empty):
             result.emptiness = self._emptiness()
         if copy_began:
-            self._note_changes(copy_began.source)
+            self._note_changes(copy_began)
         self._note_schemas(result)
         self._judge(result, extras)
         result.skipped, result.refusal = self._preview.skipped, self._preview.refusal
@@ -64,6 +64,7 @@ class _Comparer:
         return result
 
     def _emptiness(self) -> str | None:
+        """Says why there was no row to look for, if that is so."""
         config = self._pair.source_config
         if not self._source.records and (config.subset or config.query):
             return f"the {'query' if config.query else 'subset'} matches no row"

@@ -10,7 +10,7 @@ from graph_core.model.rows import decoded_key, key_object, key_of_token
 from graph_core.model.schema import Model, Schema
 from graphferry.runner.compare.schemas import SchemaDifferences
 from graphferry.runner.compare.verdict import Kind, Verdict
-from graphferry.runner.report import DiffCounts, DiffReport, PlanCounts, PlanReport, SchemaReport
+from graphferry.runner.report import DiffCounts, DiffReport, PlanCounts, PlanReport
 
 DIFFERENCES = ("missing", "extra", "different")
 _EXAMPLES_PER_KIND = 3
@@ -21,7 +21,7 @@ class Comparison:
     """The findings of one comparison, filled in while it runs."""
 
     models: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    """By model, the COUNTS, and `deletions`: how many of the extra rows a copy would delete."""
+    """By model, the DiffCounts, and `deletions`: the extra rows that a copy would delete."""
     fields: Counter[str] = field(default_factory=Counter)
     """How many rows differ in each `model.field`."""
     schema: SchemaDifferences = field(default_factory=SchemaDifferences)
@@ -60,7 +60,8 @@ class Comparison:
 
     def plan(self) -> PlanReport:
         models = {model: _planned(counts) for model, counts in sorted(self.models.items())}
-        return PlanReport(**vars(_planned(self.totals())), models=models, schema=self._schemas())
+        totals = _planned(self.totals())
+        return PlanReport(**vars(totals), models=models, schema=self.schema.report())
 
     def report(self) -> DiffReport:
         return DiffReport(
@@ -71,12 +72,9 @@ class Comparison:
             originals=None if self.originals is None else dict(self.originals),
             models={model: _compared(counts) for model, counts in sorted(self.models.items())},
             fields=dict(self.fields),
-            schema=self._schemas(),
+            schema=self.schema.report(),
             examples=self.examples,
         )
-
-    def _schemas(self) -> SchemaReport:
-        return SchemaReport(**self.schema.as_json(), loses_values=self.schema.loses_values)
 
 
 def _compared(counts: Counter[str]) -> DiffCounts:

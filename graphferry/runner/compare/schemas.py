@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
+from graphferry.runner.report import SchemaReport
 
 
 @dataclass
@@ -18,7 +18,7 @@ class SchemaDifferences:
     """The values of those fields are left out on request."""
     added: list[str] = field(default_factory=list)
     """What only the destination has."""
-    retyped: dict[str, tuple[str, str]] = field(default_factory=dict)
+    retyped: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def loses_values(self) -> bool:
@@ -35,20 +35,13 @@ class SchemaDifferences:
             self.lacking.update({path: 0 for path in ours if path not in theirs})
             self.added += [path for path in theirs if path not in ours]
             self.retyped |= {
-                path: (kind, theirs[path])
+                path: {"source": kind, "destination": theirs[path]}
                 for path, kind in ours.items()
                 if theirs.get(path, kind) != kind
             }
 
-    def as_json(self) -> JsonObject:
-        return {
-            "destination_lacks": dict(self.lacking),
-            "source_lacks": self.added,
-            "types": {
-                path: {"source": ours, "destination": theirs}
-                for path, (ours, theirs) in self.retyped.items()
-            },
-        }
+    def report(self) -> SchemaReport:
+        return SchemaReport(dict(self.lacking), self.added, self.retyped, self.loses_values)
 
 
 def _types(model: Model) -> dict[str, str]:

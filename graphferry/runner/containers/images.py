@@ -17,16 +17,8 @@ from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.runner.containers import rejects
 from graphferry.runner.containers.options import ContainerOptions, combined
-from graphferry.runner.processes.connector import (
-    FAROS_DESTINATION,
-    FAROS_SOURCE,
-    OURS,
-    Child,
-    Connector,
-    Program,
-    Side,
-    local_program,
-)
+from graphferry.runner.processes import connector
+from graphferry.runner.processes.connector import OURS, Child, Connector, Program, Side
 from graphferry.runner.processes.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -35,7 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
-_FAROS_NAMES = {"source": FAROS_SOURCE, "destination": FAROS_DESTINATION}
+_FAROS_NAMES = {"source": connector.FAROS_SOURCE, "destination": connector.FAROS_DESTINATION}
 _UNPUBLISHED = "localhost/"  # Podman's prefix for an image that is in no registry.
 
 
@@ -50,9 +42,8 @@ class Image:
 
     def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
         config = files.get("config", {})
-        ours: JsonObject = {
-            "Env": [f"{name}={value}" for name, value in workspace.variables.items()]
-        }
+        variables = [f"{name}={value}" for name, value in workspace.variables.items()]
+        ours: JsonObject = {"Env": variables}
         if self.is_ours and _is_on_loopback(config.get("edition_configs", config)):
             ours["HostConfig"] = {"NetworkMode": "host"}
         request = combined(ours, self.request)
@@ -91,7 +82,7 @@ class Images:
                 return self.ours(ours, options)
             program, hint = ours, " To use them, add --containers."
         elif name.startswith("exec:"):
-            program, hint = local_program(name), ""
+            program, hint = connector.local_program(name), ""
         else:
             return self.named(name, ours, options)
         if options.max_memory or options.max_cpus or options.more:

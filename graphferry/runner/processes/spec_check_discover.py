@@ -1,9 +1,9 @@
 """Runs a connector's short commands: `spec`, `check` and `discover`."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import IO, Any
 
 import destination_graph
 import source_graphql
@@ -55,7 +55,17 @@ def check(connector: Connector, workspace: Workspace, config: JsonObject) -> Non
         raise ConfigError(f"The connection check of {connector.name} failed: {reason}")
 
 
+def messages_in(output: IO[bytes], name: str, tag: str) -> Iterator[tuple[JsonObject, bytes]]:
+    """Yields each of a connector's messages with its line, and logs any other line."""
+    for _, line in messages.lines(output, name):
+        try:
+            yield messages.parse(line), line
+        except ValueError:
+            log.info("[%s] %s", tag, line.decode(errors="replace"))
+
+
 def show_log(message: JsonObject, tag: str) -> None:
+    """Passes a connector's LOG message on to our logger."""
     said = message["log"]
     if log.isEnabledFor(level := _LEVELS.get(said.get("level"), logging.DEBUG)):
         raw = exact_json.encode({"type": "LOG", "log": said}).decode()
@@ -65,18 +75,14 @@ def show_log(message: JsonObject, tag: str) -> None:
 def _ask(
     connector: Connector, workspace: Workspace, command: str, files: Mapping[str, Any], answer: str
 ) -> JsonObject:
+    """Runs a command, and returns the member `answer` of the message that has one."""
     child = connector.start(workspace, command, files)
     assert child.stdout
     stderr = show_stderr(child, command)
     found: JsonObject | None = None
     error = None
     with child.stdout:
-        for _, line in messages.lines(child.stdout, f"the output of {connector.name}"):
-            try:
-                message = messages.parse(line)
-            except ValueError:
-                log.info("[%s] %s", command, line.decode(errors="replace"))
-                continue
+        for message, _ in messages_in(child.stdout, f"the output of {connector.name}", command):
             found = message.get(answer, found)
             error = error or messages.reported_error(message)
             if message["type"] == "LOG":

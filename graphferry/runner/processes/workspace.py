@@ -42,6 +42,7 @@ class Workspace:
     """Starts connectors with only their own secrets, and removes them and their files after."""
 
     def __init__(self, *, log_level: str = "info") -> None:
+        self.log_level = log_level
         self.variables = {"LOG_LEVEL": log_level, "GRAPHFERRY_RUNNER": "1"}
         """What every connector is told."""
         self.reserved: set[str] = set()
@@ -55,9 +56,8 @@ class Workspace:
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="graphferry-"))
-        self._cleanup = self._start_cleanup(
-            [sys.executable, "-IS", cleanup_process.__file__, str(self.folder)]
-        )
+        command = [sys.executable, "-IS", cleanup_process.__file__, str(self.folder)]
+        self._cleanup = self._start_cleanup(command)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -16,13 +16,13 @@ from graph_core.config import files
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.counts import RunCounts
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import open_source, prepare
 from graphferry.runner.processes.connector import DESTINATION, SOURCE
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.state.file import Saved
 from graphferry.runner.state.resume import open_state
+from graphferry.runner.tracker import Tracker
 from graphferry.runner.transfer import transfer
 
 MAX_REJECTS_BYTES = 256 << 20
@@ -55,44 +55,38 @@ class Task:
 
     def perform(self) -> TaskResult:
         """Copies the bucket. A failure is a result too, so that Spark does not retry it."""
-        outcome, report = TaskResult(), RunCounts()
+        result, tracker = TaskResult(), Tracker()
         with Workspace(log_level=self.log_level) as workspace:
             state, rejects = workspace.folder / "state.json", workspace.folder / "rejects.jsonl"
             state.write_bytes(given := exact_json.encode(self.state))
             with _logged(self.log_level) as records:
                 try:
-                    _copy(self._run(state, rejects), workspace, report)
+                    self._copy(state, rejects, workspace, tracker)
                 except GraphferryError as error:
-                    outcome.error = secrets.scrub(str(error))
+                    result.error = secrets.scrub(str(error))
             if state.read_bytes() != given:
-                outcome.saved = msgspec.convert(files.read_json(state), Saved)
+                result.saved = msgspec.convert(files.read_json(state), Saved)
             if rejects.exists() and rejects.stat().st_size > MAX_REJECTS_BYTES:
                 return TaskResult(
                     f"Its rejected rows take over {MAX_REJECTS_BYTES >> 20} MiB, too much to bring "
                     "back. Copy its models without --engine spark."
                 )
-            outcome.rejects = rejects.read_bytes() if rejects.exists() else b""
+            result.rejects = rejects.read_bytes() if rejects.exists() else b""
         for record in list(records.queue)[-_MOST_LOG_LINES:]:
             text = record.getMessage().replace(str(rejects), self.rejects_name)
-            outcome.logs.append((record.levelno, secrets.scrub(text)))
-        outcome.progress = report.as_progress()
-        return outcome
+            result.logs.append((record.levelno, secrets.scrub(text)))
+        result.progress = tracker.as_progress()
+        return result
 
-    def _run(self, state: Path, rejects: Path) -> Run:
+    def _copy(self, state: Path, rejects: Path, workspace: Workspace, tracker: Tracker) -> None:
+        """Copies with no preflight, which the driver has done for all buckets."""
         target = self.destination | {"rejects_file": str(rejects)}
-        return Run(
-            source=ConnectorSetup("source", SOURCE, self.source),
-            destination=ConnectorSetup("destination", DESTINATION, target),
-            state=state,
-            is_incremental=True,
-        )
-
-
-def _copy(run: Run, workspace: Workspace, counts: RunCounts) -> None:
-    """Copies with no preflight, which the driver has done for all buckets."""
-    with ExitStack() as stack:
-        prepared = prepare(run, open_source(run, workspace, stack), workspace, stack)
-        transfer(prepared, open_state(prepared, stack), workspace, counts)
+        source = ConnectorSetup("source", SOURCE, self.source)
+        destination = ConnectorSetup("destination", DESTINATION, target)
+        run = Run(source=source, destination=destination, state=state, is_incremental=True)
+        with ExitStack() as stack:
+            prepared = prepare(run, open_source(run, workspace, stack), workspace, stack)
+            transfer(prepared, open_state(prepared, stack), tracker)
 
 
 @contextmanager

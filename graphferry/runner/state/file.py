@@ -82,22 +82,19 @@ class StateFile:
             raise ConfigError(f"{self._name} is damaged: {error}. {_WAY_OUT}") from None
 
     def _adopt(self, old: Saved) -> str | None:
-        new = self.saved
-        sides = [
-            ("source", old.source, new.source),
-            ("destination", old.destination, new.destination),
-        ]
-        replaced = [
-            (s, was, now) for s, was, now in sides if was and now and was.identity != now.identity
-        ]
-        for side, was, now in replaced:
+        new, doubt = self.saved, None
+        for side in ("source", "destination"):
+            was, now = getattr(old, side), getattr(new, side)
+            if not (was and now) or was.identity == now.identity:
+                continue
             if was.address != now.address:
                 raise ConfigError(
                     f"{self._name} belongs to a copy whose {side} is {was.address}, not "
                     f"{now.address}. Give this copy its own --state file, or delete that one."
                 )
-        if replaced:
-            return f"The {replaced[0][0]} is a new graph"
+            doubt = doubt or f"The {side} is a new graph"
+        if doubt:
+            return doubt
         if new.shape not in (None, old.shape):
             return "Settings that shape the rows have changed"
         new.state, new.last_writes, new.rejects = old.state, old.last_writes, old.rejects

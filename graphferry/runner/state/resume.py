@@ -3,9 +3,7 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from source_graphql import load_state
 log = logging.getLogger(__name__)
 
 RESUMABLE_HOURS = 24
+_ROWS_GONE = "Rows that were copied are no longer there"
 
 
 def open_state(prepared: Prepared, stack: ExitStack) -> StateFile | None:
@@ -117,21 +116,13 @@ def _doubt(
     # So long after, the same command is a new copy, and what it wrote may have been changed.
     if not run.is_incremental and time.time() - state.path.stat().st_mtime > RESUMABLE_HOURS * 3600:
         return f"The unfinished run is over {RESUMABLE_HOURS} hours old"
-    if not (graph := destination and destination.graph):
+    if not (destination and (graph := destination.graph)):
         return None
     # Plain rows have no time that would show an older file, or one that was parted from its log.
-    if (
-        destination
-        and destination.backup
-        and destination.backup.written_before < state.saved.written
-    ):
-        return "Rows that were copied are no longer there"
+    if destination.backup and destination.backup.written_before < state.saved.written:
+        return _ROWS_GONE
     if last_writes := state.saved.last_writes:
-        return (
-            None
-            if _still_holds(graph, last_writes)
-            else "Rows that were copied are no longer there"
-        )
+        return None if _still_holds(graph, last_writes) else _ROWS_GONE
     if source.graph and not any(graph.exists([(model, {}) for model in graph.schema.models])):
         return "The destination is empty"
     return None
@@ -142,12 +133,11 @@ def _still_holds(graph: Graph, last_writes: dict[str, LastWrite]) -> bool:
     if not last_writes.keys() <= graph.schema.models.keys():
         return False
 
-    def probes(
-        field: str, test: str, value: Callable[[LastWrite], str | None]
-    ) -> list[tuple[str, Condition]]:
-        return [(m, {field: {test: value(w)}} if value(w) else {}) for m, w in last_writes.items()]
+    def probes(field: str, test: str, values: dict[str, str | None]) -> list[tuple[str, Condition]]:
+        return [(model, {field: {test: value}} if value else {}) for model, value in values.items()]
 
-    ours = probes(ORIGIN, "_eq", attrgetter("origin"))
-    since, until = (probes(REFRESHED_AT, test, attrgetter("stamp")) for test in ("_gte", "_lte"))
+    ours = probes(ORIGIN, "_eq", {model: write.origin for model, write in last_writes.items()})
+    stamps = {model: write.stamp for model, write in last_writes.items()}
+    since, until = probes(REFRESHED_AT, "_gte", stamps), probes(REFRESHED_AT, "_lte", stamps)
     # No model has been emptied or rolled back, and not all of them have been filled anew.
     return all(graph.exists([*ours, *since])) and any(graph.exists(until))

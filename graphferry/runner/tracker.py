@@ -1,21 +1,38 @@
-"""Counts what a run has done so far."""
+"""Tracks what a run has done so far, and gives its report at any moment."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from threading import Lock
 
+from graph_core.airbyte.messages import EXIT_SKIPPED
 from graph_core.airbyte.progress import MAX_REJECTIONS, Progress
 from graph_core.exact_json import JsonObject
+from graphferry.runner.report import CopyCounts, CopyReport, DiffReport, PlanReport, Status
+
+EXIT_INTERRUPTED = 130
+_STATUSES: dict[int | None, Status] = {
+    0: "succeeded",
+    EXIT_SKIPPED: "skipped_rows",
+    EXIT_INTERRUPTED: "interrupted",
+    None: "unfinished",
+}
 
 
-class RunCounts:
-    """The sum of a run's `Progress`. The pipe adds to it while other threads read it."""
+class Tracker:
+    """The sum of a run's `Progress`, and its other facts. Several threads add to it and read it."""
+
+    source: str | None = None
+    destination: str | None = None
+    is_dry_run = resumed = False
+    originals: dict[str, int] | None = None
+    rejects_file: str | None = None
+    buckets: list[JsonObject] | None = None
+    plan: PlanReport | None = None
+    verify: DiffReport | None = None
 
     def __init__(self) -> None:
         self.dropped_fields, self.masked = Counter[str](), Counter[str]()
-        self.originals: dict[str, int] | None = None
-        self.rejects_file: str | None = None
         self.rejections: list[str] = []
         self.examples: list[JsonObject] = []
         self._models = defaultdict[str, Counter[str]](Counter)
@@ -47,11 +64,32 @@ class RunCounts:
                 counts[what][model] = count
         return Progress(counts, {}, self.dropped_fields, self.masked, rejections=self.rejections)
 
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._started
-
     def models(self) -> dict[str, Counter[str]]:
         """A copy of the counts, by model and outcome."""
         with self._lock:
             return {model: counts.copy() for model, counts in self._models.items()}
+
+    def report(self, exit_code: int | None = None, error: str | None = None) -> CopyReport:
+        """Without an exit code, gives the report of an unfinished run."""
+        models = self.models()
+        return CopyReport(
+            status=_STATUSES.get(exit_code, "failed"),
+            exit_code=1 if exit_code is None else exit_code,
+            error="The run has not finished." if exit_code is None else error,
+            source=self.source,
+            destination=self.destination,
+            dry_run=self.is_dry_run,
+            resumed=self.resumed,
+            seconds=round(time.monotonic() - self._started, 2),
+            totals=CopyCounts(**sum(models.values(), Counter())),
+            models={model: CopyCounts(**counts) for model, counts in models.items()},
+            dropped_fields=dict(self.dropped_fields),
+            masked=dict(self.masked),
+            originals=self.verify.originals if self.verify else self.originals,
+            rejections=list(self.rejections),
+            rejects_file=self.rejects_file,
+            buckets=self.buckets,
+            plan=self.plan,
+            verify=self.verify,
+            examples=list(self.examples),
+        )

@@ -2,12 +2,13 @@ import io
 import sys
 from pathlib import Path
 from subprocess import PIPE, Popen
+from types import SimpleNamespace
 
 import pytest
 
 from graph_core.errors import ConfigError, GraphferryError, RowError, ServerError
-from graphferry.runner.counts import RunCounts
-from graphferry.runner.pipe import Pipe
+from graphferry.runner.tracker import Tracker
+from graphferry.runner.transfer import Pipe
 from tests.support.faults import ERRORS, WRITE, user_record
 from tests.support.graphs import encode
 from tests.support.programs import as_lines, catalog, record
@@ -29,9 +30,9 @@ def test_our_connector_s_error_keeps_its_class(dst, proxy_to, settings, row, kin
     Path("input").write_bytes(as_lines([record(row)]))
     write = [sys.executable, "-m", "destination_graph", "write"]
     write += ["--config", "config", "--catalog", "catalog"]
-    pipe = Pipe(
-        RunCounts(), None, prefix="", source_is_ours=True, destination_is_ours=True, is_replay=False
-    )
+    ours = SimpleNamespace(graph=dst, is_dry_run=False)
+    prepared = SimpleNamespace(run=SimpleNamespace(stream_prefix=""), source=ours, destination=ours)
+    pipe = Pipe(prepared, None, Tracker())
 
     source = Popen(["cat", "input"], stdout=PIPE)
     destination = Popen(write, stdin=PIPE, stdout=PIPE, stderr=PIPE)

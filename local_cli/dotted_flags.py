@@ -8,6 +8,10 @@ import click
 from local_cli.repeated_flags import refuse_repeats
 
 _SIDES = ("--src.", "--dst.")
+_HELP = (
+    ("--src.KEY VALUE", "A key of the source's config. @FILE reads a file."),
+    ("--dst.KEY VALUE", "A key of the destination's, such as edition_configs.graph."),
+)
 _FLAG = re.compile(r"--[a-z][\w.-]*(=|$)")
 
 
@@ -56,12 +60,4 @@ class DottedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         super().format_options(ctx, formatter)
         with formatter.section("Connector settings"):
-            formatter.write_dl(
-                [
-                    ("--src.KEY VALUE", "A key of the source's config. @FILE reads a file."),
-                    (
-                        "--dst.KEY VALUE",
-                        "A key of the destination's, such as edition_configs.graph.",
-                    ),
-                ]
-            )
+            formatter.write_dl(_HELP)

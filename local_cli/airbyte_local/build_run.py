@@ -3,19 +3,8 @@
 import logging
 from pathlib import Path
 
-from graphferry import ConfigError, JsonObject
-from graphferry.runner import (
-    FAROS_DESTINATION,
-    FAROS_SOURCE,
-    CatalogChoice,
-    ConnectorSetup,
-    Images,
-    Run,
-    StreamOverride,
-    Workspace,
-    is_faros_destination,
-    stream_prefix,
-)
+from graphferry import ConfigError, JsonObject, runner
+from graphferry.runner import CatalogChoice, ConnectorSetup, Images, Run, StreamOverride, Workspace
 from local_cli.airbyte_local import config_file
 from local_cli.airbyte_local.config_file import ConfigFile, checked
 from local_cli.airbyte_local.connector_flags import ConnectorFlags, parsed_json
@@ -37,10 +26,8 @@ def build_run(flags: JsonObject, workspace: Workspace) -> Run:
             one, other = (name.replace("_", "-") for name in pair)
             raise ConfigError(f"--{one} and --{other} exclude each other.")
     file = config_file.load(flags["config_file"]) if flags["config_file"] else ConfigFile()
-    src, dst = (
-        ConnectorFlags(flags, "source", file.src),
-        ConnectorFlags(flags, "destination", file.dst),
-    )
+    src = ConnectorFlags(flags, "source", file.src)
+    dst = ConnectorFlags(flags, "destination", file.dst)
     if not (src.name or flags["dst_only"]):
         raise ConfigError(f"{src.name_flag} is required, except with --dst-only.")
     if not (dst.name or flags["src_only"] or flags["src_output_file"]):
@@ -59,17 +46,13 @@ def build_run(flags: JsonObject, workspace: Workspace) -> Run:
 
     connection, prefix = connection or file.connection_name, flags["dst_stream_prefix"]
     if prefix is None:
-        connection, prefix = stream_prefix(
-            FAROS_SOURCE if _is_ours(source) else src.name,
-            FAROS_DESTINATION if _is_ours(destination) else dst.name,
+        connection, prefix = runner.stream_prefix(
+            runner.FAROS_SOURCE if _is_ours(source) else src.name,
+            runner.FAROS_DESTINATION if _is_ours(destination) else dst.name,
             connection,
         )
-        is_faros = destination and is_faros_destination(dst.name)
-        if (
-            is_faros
-            and isinstance(source, ConnectorSetup)
-            and not (prefix or _is_ours(destination))
-        ):
+        is_faros = destination and runner.is_faros_destination(dst.name)
+        if is_faros and not (prefix or flags["dst_only"] or _is_ours(destination)):
             raise ConfigError(
                 f"{dst.name} needs a prefix on this source's streams. "
                 "Give --dst-stream-prefix ORIGIN__SOURCE__, or --connection-name."
@@ -95,7 +78,7 @@ def _is_ours(setup: ConnectorSetup | Path | None) -> bool:
 
 
 def _catalog(given: ConnectorFlags) -> CatalogChoice:
-    overrides = given.in_file.choice.overrides
+    overrides = given.in_file.overrides
     if given.side == "source" and (text := given.flags["src_catalog_overrides"]) is not None:
         parsed = parsed_json(text, "--src-catalog-overrides")
         overrides |= checked(parsed, dict[str, StreamOverride], "--src-catalog-overrides")

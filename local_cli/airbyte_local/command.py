@@ -85,20 +85,12 @@ def command(**flags: Any) -> None:
     select graphferry's own connectors.
     """
     level = "debug" if flags["debug"] else flags["log_level"]
-    with (
-        terminal.guarded(
-            debug=flags["debug"], log_level=level, raw=flags["raw_messages"]
-        ) as outcome,
-        CopyDisplay() as display,
-    ):
+    guard = terminal.guarded(debug=flags["debug"], log_level=level, raw=flags["raw_messages"])
+    with guard as outcome, CopyDisplay() as display:
         runner.check_outputs(flags)
-        outcome.code = runner.execute(
-            partial(build_run, flags),
-            report_file=flags["report"],
-            progress=display.update,
-            output=sys.stdout.buffer,
-            log_level=level,
-        ).exit_code
+        plan, output = partial(build_run, flags), sys.stdout.buffer
+        report = runner.execute(plan, flags["report"], display.update, output, log_level=level)
+        outcome.code = report.exit_code
     display.summarize(outcome)
     terminal.finish(outcome)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from graphferry import ConfigError, JsonObject, read_json
-from graphferry.runner import CatalogChoice, StreamOverride
+from graphferry.runner import StreamOverride
 
 T = TypeVar("T")
 Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
@@ -48,15 +48,11 @@ class ConnectorSection(_Strict, frozen=True):
     docker_options: DockerOptions = msgspec.field(default_factory=DockerOptions)
 
     @property
-    def choice(self) -> CatalogChoice:
-        return CatalogChoice(
-            overrides={
-                entry.stream.name: StreamOverride(
-                    *(getattr(entry, f) for f in StreamOverride.__struct_fields__)
-                )
-                for entry in self.catalog.streams
-            }
-        )
+    def overrides(self) -> dict[str, StreamOverride]:
+        return {
+            entry.stream.name: msgspec.convert(entry, StreamOverride, from_attributes=True)
+            for entry in self.catalog.streams
+        }
 
 
 class ConfigFile(_Strict, frozen=True):

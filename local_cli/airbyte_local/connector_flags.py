@@ -7,22 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from graphferry import ConfigError, JsonObject, from_json, read_json, to_json
-from graphferry.runner import (
-    ConnectorSetup,
-    ContainerOptions,
-    Images,
-    Program,
-    Side,
-    Workspace,
-    combined,
-    connector_spec,
-    from_dotted,
-    variables_in,
-    with_environment,
-    with_files_read,
-    without_secrets,
-)
+from graphferry import ConfigError, JsonObject, from_json, read_json, runner, to_json
+from graphferry.runner import ConnectorSetup, ContainerOptions, Images, Program, Side, Workspace
 from local_cli.airbyte_local import config_file, docker_flags, wizard
 
 log = logging.getLogger(__name__)
@@ -44,6 +30,10 @@ class ConnectorFlags:
     def _short(self) -> str:
         return "src" if self.side == "source" else "dst"
 
+    def _flag(self, name: str) -> Any:
+        """The value of `--src-NAME` or of `--dst-NAME`."""
+        return self.flags[f"{self._short}_{name}"]
+
     @property
     def name(self) -> str:
         return str(self.flags[self._short] or self.in_file.image or "").strip()
@@ -57,17 +47,17 @@ class ConnectorFlags:
     def variables(self) -> frozenset[str]:
         """The environment variables that this connector names. The other must never get them."""
         given = [self.name, self._dotted, self.in_file.config]
-        names = variables_in([*given, self.in_file.docker_options.additional_options])
+        names = runner.variables_in([*given, self.in_file.docker_options.additional_options])
         with suppress(ConfigError):  # `setup` raises it, if this connector is used.
-            names |= variables_in(self._whole)
+            names |= runner.variables_in(self._whole)
             names |= {pair.partition("=")[0] for pair in self._options.more.get("Env") or ()}
-            configs = [self.in_file.config, self._whole]
-            without_secrets([*with_environment(configs), from_dotted(self._dotted, {})], {})
+            configs = runner.with_environment([self.in_file.config, self._whole])
+            runner.without_secrets([*configs, runner.from_dotted(self._dotted, {})], {})
         return frozenset(names)
 
     @cached_property
     def _dotted(self) -> list[tuple[str, str]]:
-        return list(with_files_read(self.flags[f"{self._short}_values"]))
+        return list(runner.with_files_read(self._flag("values")))
 
     @cached_property
     def _whole(self) -> JsonObject | None:
@@ -79,24 +69,22 @@ class ConnectorFlags:
         )
         if isinstance(connector, Program):
             connector = replace(connector, variables=self.variables)
-        spec = connector_spec(connector, workspace, self.side)
+        spec = runner.connector_spec(connector, workspace, self.side)
         config = self._config(spec)
-        without_secrets(
-            config, spec
-        )  # Hides them from here on, even from the other connector's logs.
+        # This hides them from here on, even from the other connector's logs.
+        runner.without_secrets(config, spec)
         setup = ConnectorSetup(self.side, connector, config)
         return setup.with_keys_from_environment() if connector.is_ours else setup
 
     def json_of(self, what: str) -> JsonObject | None:
         """The object of `--SIDE-WHAT-file`, or else of `--SIDE-WHAT-json`."""
-        if path := self.flags[f"{self._short}_{what}_file"]:
+        path, text = self._flag(f"{what}_file"), self._flag(f"{what}_json")
+        name = f"--{self._short}-{what}-json"
+        if path:
+            if what == "catalog" and text is not None:
+                log.warning("%s gives the catalog, so %s is ignored.", path, name)
             name, value = str(path), read_json(path)
-            if what == "catalog" and self.flags[f"{self._short}_catalog_json"] is not None:
-                log.warning(
-                    "%s gives the catalog, so --%s-catalog-json is ignored.", path, self._short
-                )
-        elif (text := self.flags[f"{self._short}_{what}_json"]) is not None:
-            name = f"--{self._short}-{what}-json"
+        elif text is not None:
             value = parsed_json(text, name)
         else:
             return None
@@ -108,13 +96,13 @@ class ConnectorFlags:
         short = self._short
         ways = {
             "--config-file": self.flags["config_file"],
-            f"--{short}-config-file": self.flags[f"{short}_config_file"],
-            f"--{short}-config-json": self.flags[f"{short}_config_json"] is not None,
-            f"--{short}-wizard": self.flags[f"{short}_wizard"],
-        } | {f"--{short}.{key}": True for key, _ in self.flags[f"{short}_values"]}
+            f"--{short}-config-file": self._flag("config_file"),
+            f"--{short}-config-json": self._flag("config_json") is not None,
+            f"--{short}-wizard": self._flag("wizard"),
+        } | {f"--{short}.{key}": True for key, _ in self._flag("values")}
         first, *others = [way for way, is_used in ways.items() if is_used] or ["."]
         if "." in first:
-            return from_dotted(self._dotted, spec)
+            return runner.from_dotted(self._dotted, spec)
         for flag in filter(_SAFEGUARD.match, others):
             raise ConfigError(
                 f"{first} gives the whole config, so {flag} would be ignored. Put it in there."
@@ -128,12 +116,12 @@ class ConnectorFlags:
             raise ConfigError(
                 f"The {self.side}'s config still has <{blank[1].upper()}>. Fill it in."
             )
-        return dict(with_environment(given))
+        return dict(runner.with_environment(given))
 
     @cached_property
     def _options(self) -> ContainerOptions:
         stored = self.in_file.docker_options
-        more = docker_flags.parse(self.flags[f"{self._short}_docker_options"] or "", self._short)
+        more = docker_flags.parse(self._flag("docker_options") or "", self._short)
         memory = f"{stored.max_memory}m" if stored.max_memory else None
         return ContainerOptions(
             pull=not self.flags[f"no_{self._short}_pull"],
@@ -141,7 +129,7 @@ class ConnectorFlags:
             max_memory=self.flags["max_mem"] or memory,
             max_cpus=self.flags["max_cpus"] or str(stored.max_cpus or ""),
             max_log_size=self.flags["max_log_size"] or stored.max_log_size,
-            more=combined(with_environment(stored.additional_options), more),
+            more=runner.combined(runner.with_environment(stored.additional_options), more),
         )
 
 

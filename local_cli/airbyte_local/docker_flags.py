@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import click
@@ -76,7 +77,7 @@ _SWITCHES: dict[str, JsonObject] = {
 
 
 def parse(text: str, side: str) -> JsonObject:
-    """No error quotes a value, since one may be a key."""
+    """Parses the flags into a request. No error quotes a value, since one may be a key."""
     flag = f"--{side}-docker-options"
     options = [click.Option(names.split(), multiple=True) for names in _WITH_VALUE]
     switches = [click.Option(names.split(), is_flag=True) for names in _SWITCHES]
@@ -100,7 +101,5 @@ def parse(text: str, side: str) -> JsonObject:
     if given.args:
         raise ConfigError(f"{flag} has a word that follows no flag. Quote a value with spaces.")
     chosen = zip(switches, _SWITCHES.values(), strict=True)
-    request: JsonObject = {}
-    for part in (*parts, *(part for switch, part in chosen if given.params[str(switch.name)])):
-        request = combined(request, part)
-    return request
+    parts += [part for switch, part in chosen if given.params[str(switch.name)]]
+    return reduce(combined, parts, {})

@@ -9,16 +9,8 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from graphferry import ConfigError, JsonObject, to_json
-from graphferry.runner import (
-    ContainerOptions,
-    Images,
-    Side,
-    Workspace,
-    connector_spec,
-    is_secret,
-    types_of,
-)
+from graphferry import ConfigError, JsonObject, runner, to_json
+from graphferry.runner import ContainerOptions, Images, Side, Workspace
 from local_cli import shared_flags, terminal
 from local_cli.airbyte_local.wizard import properties_of
 
@@ -52,17 +44,12 @@ def command(
         if output.exists():
             raise ConfigError(f"{output} exists. Remove it, or choose another file with --output.")
         images, content = Images(workspace), {}
-        ends: list[tuple[str, Side, str]] = [
-            ("src", "source", src if image else _full_name(src, "source")),
-            (
-                "dst",
-                "destination",
-                dst if image and dst else _full_name(dst or "faros", "destination"),
-            ),
-        ]
-        for short, side, name in ends:
+        src = src if image else _full_name(src, "source")
+        dst = dst if image and dst else _full_name(dst or "faros", "destination")
+        for short, name in (("src", src), ("dst", dst)):
+            side: Side = "source" if short == "src" else "destination"
             connector = images.connector_named(name, side, ContainerOptions())
-            spec = connector_spec(connector, workspace, side)
+            spec = runner.connector_spec(connector, workspace, side)
             content[short] = {"image": name, "config": _template(spec, short)}
             if not silent:
                 terminal.console.print(_table(spec, name), soft_wrap=False)
@@ -92,11 +79,11 @@ def _example(name: str, schema: JsonObject, side: str) -> Any:
     if schema.get("properties") or schema.get("oneOf"):
         return _template(schema, side)
     variable = re.sub(r"\W", "_", name, flags=re.ASCII).upper()
-    if is_secret(name, schema):
+    if runner.is_secret(name, schema):
         return f"${{{side.upper()}_{variable}}}"
     if "default" in schema:
         return schema["default"]
-    return [] if types_of(schema) == {"array"} else f"<{variable}>"
+    return [] if runner.types_of(schema) == {"array"} else f"<{variable}>"
 
 
 def _table(spec: JsonObject, title: str) -> Table:

@@ -25,7 +25,7 @@ _out = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
 
 
 def show(report: DiffReport, *, extra_is_fine: bool = False) -> None:
-    """With `extra_is_fine`, a verification has passed though the destination may have more."""
+    """Prints a comparison. With `extra_is_fine`, rows that only the destination has pass."""
     if report.has_differences or report.changed:
         _print_table(report.models, ("matching", "missing", "extra", "different"))
         _print_examples(report.examples)
@@ -43,8 +43,8 @@ def show(report: DiffReport, *, extra_is_fine: bool = False) -> None:
         _print(f"All has arrived: {compared}. {extra}", "bold green")
     elif report.has_differences:
         rows = f"{report.missing:,} missing, {report.extra:,} extra, {report.different:,} different"
-        homeless = ", and values with no field to go to" * report.schema.loses_values
-        _print(f"The graphs differ: {rows}{homeless}.", "bold red")
+        lost = ", and values with no field to go to" * report.schema.loses_values
+        _print(f"The graphs differ: {rows}{lost}.", "bold red")
 
 
 def show_plan(plan: PlanReport) -> None:

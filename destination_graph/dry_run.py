@@ -29,8 +29,8 @@ class DryRun(Pipeline):
         self._counts = {"checked": Counter[str](), "deletions": Counter[str]()}
         self._wanted = Counter(_EXAMPLES if self._converter.transformer.streams else {})
 
-    def _note(self, record: JsonObject, entries: list[Entry]) -> None:
-        super()._note(record, entries)
+    def _count_record(self, record: JsonObject, entries: list[Entry]) -> None:
+        super()._count_record(record, entries)
         if self._wanted.total():
             before = self._converter.anonymizer.showable(record).get("data", {})
             if self._wanted[outcome := _outcome(sole_entry(before), entries)]:

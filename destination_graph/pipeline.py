@@ -112,7 +112,7 @@ class Pipeline:
         except RowError as error:
             writer.rejects.record(self._converter.anonymizer.showable(record), line, error)
             return
-        self._note(record, entries)
+        self._count_record(record, entries)
         for entry in entries:
             entry.stream, entry.line = record.get("stream"), line
             try:
@@ -140,7 +140,8 @@ class Pipeline:
         self._writer.commit.finish(self._mask)
         self._checkpoints.finish()
 
-    def _note(self, record: JsonObject, entries: list[Entry]) -> None:
+    def _count_record(self, record: JsonObject, entries: list[Entry]) -> None:
+        """Counts a record that gave no entry. A dry run also shows the first few as examples."""
         if not entries:
             self._filtered[messages.subject_of(record)] += 1
 

@@ -14,7 +14,7 @@ class GraphferryError(Exception):
 
     report: Any = None
     """The report of the run so far, if a function of the library raised this."""
-    is_placed = False
+    names_its_place = False
     """The message already says whether a migration's source or destination is at fault."""
 
     def __reduce__(self) -> tuple[Any, ...]:

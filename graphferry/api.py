@@ -23,7 +23,7 @@ from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage import graph_file
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner import preflight
-from graphferry.runner.address import end_at
+from graphferry.runner.address import parse_address
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.options import CopyOptions, DiffOptions
 from graphferry.runner.plan import plan_copy
@@ -115,7 +115,7 @@ def check(
     try:
         with calls.typed_errors(), calls.reporting(progress, lambda: report), ExitStack() as stack:
             key = SecretStr(api_key) if api_key else None
-            setup = end_at(os.fspath(address), "destination" if dst else "source", key=key)
+            setup = parse_address(os.fspath(address), "destination" if dst else "source", key=key)
             if setup.file:
                 report = CheckReport(graph_file.read_header(setup.file).copies)
             graph = Endpoint.parse(setup.served(stack).endpoint).open()

@@ -12,7 +12,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Field, Model, Reference, Schema
 from graphferry import calls
 from graphferry.local_graph.storage import graph_file
-from graphferry.runner.address import end_at
+from graphferry.runner.address import parse_address
 
 _USERS, _COMMITS, _PULL_REQUESTS = 40, 2000, 500
 _REPOSITORIES = ("api", "web", "docs")
@@ -81,7 +81,7 @@ def spoil_sample(path: str | os.PathLike[str]) -> str:
 
 def _write(path: str, records: Iterable[JsonObject]) -> None:
     with ExitStack() as stack:
-        settings = {"edition_configs": end_at(path, "source").served(stack).endpoint}
+        settings = {"edition_configs": parse_address(path, "source").served(stack).endpoint}
         write_records(DestinationConfig.parse(settings | {"origin": "github"}), records)
 
 

@@ -35,7 +35,7 @@ def flags_of(options: type[DiffOptions], *names: str) -> Callable[[Command], Com
 
 def as_options(flags: JsonObject) -> JsonObject:
     """Gives a command's flags as the library's keywords, with the dotted ones made into configs."""
-    options = {name: value for name, value in flags.items() if not name.endswith("_values")}
+    options = {k: v for k, v in flags.items() if v != () and not k.endswith("_values")}
     return options | {
         "src_config": partial(from_dotted, flags["src_values"], own_spec("source")),
         "dst_config": partial(from_dotted, flags["dst_values"], own_spec("destination")),

@@ -80,7 +80,7 @@ class MigrationRunner:
             if any(source.platform == destination.platform for source in self._sources):
                 rows = self._open(stack)
         may_wipe = destination.effect == "replace" and (self._is_blank or not rows.schema.names)
-        if any(map(destination.disturbs, self._sources)) or is_verified or may_wipe:
+        if any(map(destination.overlaps, self._sources)) or is_verified or may_wipe:
             self._step("reading")
             rows = rows.cached(stack, self._count)
         if may_wipe and not (rows.schema.names and any(map(len, rows.batches()))):
@@ -127,7 +127,7 @@ class MigrationRunner:
         if not rows.schema.names:
             return
         with self._destination.explaining_errors():
-            load = self._destination.load(rows.schema, is_spread=rows.is_spread)
+            load = self._destination.load(rows.schema, is_distributed=rows.is_distributed)
         if load is None:
             self._is_ignored = True
             self._result.notes.append(
@@ -155,7 +155,7 @@ class MigrationRunner:
         if self._result.rows_in_doubt is not None:
             self._result.rows_in_doubt = load.in_doubt
         # A second read may give other rows: with new uuid() keys, or changed by the first write.
-        is_deterministic = not (self._sql or any(map(self._destination.disturbs, self._sources)))
+        is_deterministic = not (self._sql or any(map(self._destination.overlaps, self._sources)))
         is_untouched = (load.stored, load.in_doubt) == (0, 0)
         self._is_repeatable = is_untouched or (load.repeat == "upsert" and is_deterministic)
 

@@ -55,7 +55,7 @@ class SparkScan(Scan):
 
 
 class Load(ABC):
-    """One write to a destination. On a cluster (`is_spread`), pickled copies do the writing."""
+    """One write to a destination. On a cluster, pickled copies of it do the writing."""
 
     repeat: Literal["staged", "upsert", "unsafe"] = "staged"
     """Whether a retry is safe: yes if rows are staged until the commit, or replace themselves."""
@@ -148,7 +148,7 @@ class PlatformConfig(JobSection):
             yield
         except Exception as error:
             # A source's error passes through the destination's code.
-            if isinstance(error, GraphferryError) and error.is_placed:
+            if isinstance(error, GraphferryError) and error.names_its_place:
                 raise
             is_ours = isinstance(error, GraphferryError)
             kind = GraphferryError
@@ -158,7 +158,7 @@ class PlatformConfig(JobSection):
                 kind = MissingError
             reason = str(error) if is_ours else self.explain(error)
             told = kind(f"{self}: {reason}{'' if reason.endswith(('.', '?')) else '.'}")
-            told.is_placed = True
+            told.names_its_place = True
             raise told from error
 
     def __str__(self) -> str:
@@ -223,10 +223,10 @@ class Destination(PlatformConfig):
     """It has no type for a struct, and stores one as JSON."""
 
     @abstractmethod
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
         """Starts a write. Gives None if the destination exists and savemode is Ignore.
 
-        It refuses columns that cannot be stored exactly. `is_spread` says that the tasks of a
+        It refuses columns that cannot be stored exactly. `is_distributed` says that the tasks of a
         cluster will write; otherwise `write` runs once, here, and may keep a transaction open.
         """
 
@@ -254,7 +254,7 @@ class Destination(PlatformConfig):
         """
         return source, self
 
-    def disturbs(self, source: Source) -> bool:
+    def overlaps(self, source: Source) -> bool:
         """Tells whether writing here changes what the source reads.
 
         If so, all rows are read before the first is written. Raises if the source would be lost.

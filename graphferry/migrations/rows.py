@@ -27,7 +27,7 @@ CountRows = Callable[[int], None]
 class Rows(ABC):
     """Rows that can be read, cached, narrowed to some columns, or written, on any engine."""
 
-    is_spread = False
+    is_distributed = False
     schema: pa.Schema
 
     @abstractmethod

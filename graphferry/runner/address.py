@@ -19,7 +19,7 @@ from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.connector_config import merge
 from graphferry.runner.processes.connector import OURS, Connector, Side
 
-__all__ = ["ConnectorSetup", "Side", "end_at"]
+__all__ = ["ConnectorSetup", "Side", "parse_address"]
 
 _FORMS = (
     "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), hasura+https://HOST for "
@@ -89,7 +89,7 @@ class ConnectorSetup:
         return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
 
 
-def end_at(
+def parse_address(
     address: str, side: Side, config: JsonObject | None = None, key: SecretStr | None = None
 ) -> ConnectorSetup:
     """Sets our connector up for the graph at `address`. `key` takes the place of a variable's."""

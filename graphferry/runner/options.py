@@ -75,11 +75,19 @@ class DiffOptions(Config):
     @classmethod
     def merged(cls, base: "DiffOptions | None", keywords: Mapping[str, Any]) -> Self:
         """Validates `keywords`, on top of those options of `base` that this class has."""
-        inherited = {name: value for name, value in base or () if name in cls.model_fields}
+        if not isinstance(base, DiffOptions | None):
+            raise OptionError("Give options as keywords, or as a CopyOptions. Use ** for a dict.")
+        names = base.model_fields_set & cls.model_fields.keys() if base else ()
+        inherited = {name: getattr(base, name) for name in names}
         try:
-            return cls.parse({**inherited, **keywords}, "Invalid options")
+            options = cls.parse({**inherited, **keywords}, "Invalid options")
         except ConfigError as error:
             raise OptionError(str(error)) from None
+        # A list that a program made, and that came out empty, must not mean all rows or no mask.
+        for name in options.model_fields_set & {"models", "subset", "mask"}:
+            if not getattr(options, name):
+                raise OptionError(f"{name} is an empty list. To copy without it, leave it out.")
+        return options
 
 
 class CopyOptions(DiffOptions):

@@ -10,7 +10,7 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.calls import local_path
 from graphferry.errors import OptionError
-from graphferry.runner.address import ConnectorSetup, end_at
+from graphferry.runner.address import ConnectorSetup, parse_address
 from graphferry.runner.catalogs import CatalogChoice
 from graphferry.runner.connector_config import merge
 from graphferry.runner.options import ConnectorConfig, CopyOptions
@@ -84,8 +84,10 @@ def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
     source = {"result_model": "Flat", "compress_state": False} | source
     target = {"log_records": False} | target
     return Run(
-        source=local_path(src) if is_replay else end_at(src, "source", source, options.src_api_key),
-        destination=end_at(dst, "destination", target, options.dst_api_key),
+        source=local_path(src)
+        if is_replay
+        else parse_address(src, "source", source, options.src_api_key),
+        destination=parse_address(dst, "destination", target, options.dst_api_key),
         state=options.state,
         is_incremental=options.state is not None,
         full_refresh=options.full_refresh,

@@ -13,7 +13,7 @@ from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials.find_literals import is_secret_key
 from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import JobSection, Names, leaves
-from graphferry.runner.address import end_at
+from graphferry.runner.address import parse_address
 from graphferry.runner.options import CopyOptions
 from source_graphql import SourceConfig
 
@@ -69,13 +69,14 @@ class CopyRequest(JobSection, CopyOptions):
         refusal = "A copy takes no inlinesecret or inlineexpr. Write ${NAME} for a secret."
         placeholders.refuse_inline([self.src_config, self.dst_config, self.master], refusal)
         stand_in = SecretStr("key")  # Whether the run has a key shows when it starts.
-        end_at(self.src, "source", source, stand_in)
-        end_at(self.dst, "destination", target, stand_in)
+        parse_address(self.src, "source", source, stand_in)
+        parse_address(self.dst, "destination", target, stand_in)
 
     def arguments(self, state: Path) -> JsonObject:
         """Gives the arguments of `graphferry.copy`, with the variables filled in."""
         names = {"src", "dst", *CopyOptions.model_fields}
         given = self.model_dump(mode="json", include=names, exclude_unset=True)
+        given = {name: value for name, value in given.items() if value != []}
         for name in given.keys() & _MAY_HOLD_SECRETS:
             given[name] = placeholders.fill_variables(getattr(self, name))
         return given | {"state": str(state)} if self.incremental else given

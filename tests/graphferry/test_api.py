@@ -75,6 +75,9 @@ def test_an_empty_comparison_is_no_proof(sample):
     ("options", "cause"),
     [
         ({"miror": True}, "Did you mean mirror"),
+        ({"models": [], "mirror": True}, "models is an empty list"),
+        ({"options": graphferry.CopyOptions(mask=[])}, "mask is an empty list"),
+        ({"options": {"mirror": True}}, "as keywords"),
         ({"jobs": 0}, "jobs: .* 1"),
         ({"buckets": 2}, "needs --engine spark"),
         ({"report": "staging.db"}, "would overwrite the file of DST"),

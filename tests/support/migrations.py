@@ -107,7 +107,7 @@ class _Catch(Destination):
     def location(self):
         return str(self.key)
 
-    def load(self, schema, *, is_spread):
+    def load(self, schema, *, is_distributed):
         class Keep(Load):
             def write(_, batches):  # noqa: N805
                 _tables[self.key] = pa.Table.from_batches(batches, schema), None
@@ -191,7 +191,7 @@ def round_trip(destination, source=None, *, table=AWKWARD, keeps_types=()):
 
 def spread_write(destination, table=AWKWARD):
     """Writes two halves as a cluster does, after an attempt whose receipt was lost."""
-    load = end("destination", destination).load(table.schema, is_spread=True)
+    load = end("destination", destination).load(table.schema, is_distributed=True)
     halves = [table.slice(0, len(table) // 2), table.slice(len(table) // 2)]
     attempts = halves if load.repeat == "unsafe" else [halves[0], *halves]
     sent = pickle.dumps(load)

@@ -90,7 +90,7 @@ class LocalQuery:
         try:
             self._store(alias, LocalRows(self._scans[alias]).batches())
         except GraphferryError as error:
-            error.is_placed = True  # Or the destination, which asked for the rows, is blamed.
+            error.names_its_place = True  # Or the destination, which asked for the rows, is blamed.
             raise
 
     def _store(self, alias: str, batches: Batches) -> None:

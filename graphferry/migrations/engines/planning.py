@@ -172,5 +172,5 @@ def explained(*, is_running: bool = False) -> Iterator[None]:
             at = _FRAGMENT.search(text)
             where = f" at line {at[1]}, position {at[2]}" if at else ""
             told = GraphferryError(f"The query failed{where}: {reason[:1000].rstrip('.')}.")
-        told.is_placed = True
+        told.names_its_place = True
         raise told from error

@@ -54,7 +54,7 @@ class Console(Destination):
     def location(self) -> str:
         return ""
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load:
         return _Print(schema, limit=self.numrows, width=CUT_AT * self.truncate)
 
 

@@ -39,7 +39,7 @@ class Email(Destination):
     def location(self) -> str:
         return ", ".join(self.to)
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load:
         mail.Server.from_environment()  # A missing server shows before any row is read.
         return _Send(schema, self)
 

@@ -66,7 +66,7 @@ class HiveDestination(_Hive, SaveModeDestination):
     def effect(self) -> Literal["append", "replace", "upsert"]:
         return "upsert" if self.partitions and self.savemode == "Overwrite" else super().effect
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> SparkLoad:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> SparkLoad:
         if self.savemode in ("ErrorIfExists", "Ignore"):
             raise GraphferryError("The table must exist, so savemode must be Append or Overwrite.")
         return _Insert(self)

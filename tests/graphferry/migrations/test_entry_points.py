@@ -39,7 +39,7 @@ class Append(Load):
 class Stored(Destination):
     location = property(lambda self: "list")
 
-    def load(self, schema, *, is_spread):
+    def load(self, schema, *, is_distributed):
         return Append()
 
 

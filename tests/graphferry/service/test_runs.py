@@ -55,7 +55,7 @@ def test_a_copy_keeps_state_of_its_own_and_is_mailed(start, start_mail, src, dst
     inbox, service = start_mail(), start(is_real=True, allowed=["GRAPH_KEY"])
     copy = {"pipelinename": "c", "src": src.address, "dst": dst.address, "incremental": True}
     copy |= {"src_api_key": "${GRAPH_KEY}", "dst_api_key": "${GRAPH_KEY}", "verify": True}
-    run = service.run(copy | {"useremailaddress": "ada@example.com"}, "copies")
+    run = service.run(copy | {"models": [], "useremailaddress": "ada@example.com"}, "copies")
     assert (run["status"], run["report"]["totals"]["written"]) == ("succeeded", 1)
     assert dst.dump() == src.dump()
     (state,) = Path("data/state").iterdir()

@@ -31,7 +31,7 @@ class _Outcome:
 class SparkRows(Rows):
     """Rows that are spread over a cluster."""
 
-    is_spread = True
+    is_distributed = True
 
     def __init__(self, frame: planning.DataFrame, schema: pa.Schema, produce: Step) -> None:
         """On a worker, `produce` turns a partition of the frame into the rows."""

@@ -38,7 +38,7 @@ class CassandraDestination(reading.Readable, Destination):
             source._numbers_are_text = True
         return source, self
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> KeyedLoad:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> KeyedLoad:
         with self.session(self.sparkoptions.write_level) as session:
             try:
                 present = {column.name: column for column in self.columns(session)}

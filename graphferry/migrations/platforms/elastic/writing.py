@@ -75,7 +75,7 @@ class ElasticDestination(Destination, Elastic):
         partitions = [partial(_as_object_ids, one, schema) for one in scan.partitions]
         return replace(scan, schema=schema, partitions=partitions)
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> KeyedLoad:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> KeyedLoad:
         column = self.mappingid or "_id" * ("_id" in schema.names)
         routing = "_routing" if self._form == "whole" else self.esoptions.routing
         for key, name in (("mappingid", column), ("es.mapping.routing", routing)):

@@ -17,7 +17,7 @@ from graphferry.local_graph.integrity import completeness
 from graphferry.local_graph.storage import graph_file
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.migrations.platform_api import PlatformConfig
-from graphferry.runner.address import ConnectorSetup, Side, end_at
+from graphferry.runner.address import ConnectorSetup, Side, parse_address
 
 _KEYS = ("api_key", "hasura_admin_secret")
 
@@ -26,7 +26,7 @@ def _checked(address: str) -> str:
     if "://" not in address:
         return str(Path(address).expanduser().resolve())
     try:
-        end_at(address, "source", {"api_key": None})
+        parse_address(address, "source", {"api_key": None})
     except ConfigError as error:
         raise ValueError(str(error).replace("The source's address", "It")) from None
     return address.rstrip("/")
@@ -100,4 +100,4 @@ class GraphAddress(PlatformConfig):
         hidden = {key: self.api_key, "proxy_url": self.proxy_url}
         given |= {name: secret.get_secret_value() for name, secret in hidden.items() if secret}
         config = given if self.SIDE == "source" else {"edition_configs": given}
-        return end_at(self.address, self.SIDE, config)
+        return parse_address(self.address, self.SIDE, config)

@@ -50,16 +50,16 @@ class GraphDestination(GraphAddress, Destination):
     def effect(self) -> Literal["upsert"]:
         return "upsert"
 
-    def disturbs(self, source: Source) -> bool:
+    def overlaps(self, source: Source) -> bool:
         """Whether the source is the same graph, as a write also creates rows in other models."""
         return isinstance(source, GraphSource) and source.address == self.address
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
         with self.endpoint() as endpoint:
             graph = DestinationConfig.parse({"edition_configs": endpoint}).open()
             graph.check()
             model = self.keyed_model(graph)
-            if is_spread and (reason := self._why_not_spread(graph, model)):
+            if is_distributed and (reason := self._why_not_distributed(graph, model)):
                 raise ConfigError(f"{reason} Run this migration with --engine local.")
             records = Records(graph.schema, model, schema, rounds=not self.is_file)
             real = {} if model.is_plain else {ORIGIN: {"_is_null": False}}
@@ -70,7 +70,7 @@ class GraphDestination(GraphAddress, Destination):
             self._written = WrittenColumns(records.columns, model.key, self.origin)
             return _Upserts(self, graph, records)
 
-    def _why_not_spread(self, graph: Graph, model: Model) -> str | None:
+    def _why_not_distributed(self, graph: Graph, model: Model) -> str | None:
         if self.is_file:
             return "A local graph is a file on one machine, which Spark's workers cannot write."
         if isinstance(graph, Staged):

@@ -45,7 +45,7 @@ class InfluxDestination(Destination, Influx):
     def read_back(self) -> Scan:
         return self.points()
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load:
         if not (time := casting.same_name("time", schema.names)):
             raise GraphferryError("There is no column named time. Name one in mappings or sql.")
         others = [name for name in schema.names if name != time]

@@ -27,7 +27,7 @@ class KafkaDestination(Topic, Destination):
     def sides(self) -> tuple[Side, ...]:
         return ("key", "value") if self.keyfield else ("value",)
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load:
         layout, marks = Layout(self, schema), {}
         with suppress(MissingError):  # The broker may create it.
             marks = self.watermarks()
@@ -48,7 +48,7 @@ class KafkaDestination(Topic, Destination):
         schema = layout.rows(none).schema
         return Scan(schema, [partial(_rows, layout, p) for p in messages.partitions], False)
 
-    def disturbs(self, source: Any) -> bool:
+    def overlaps(self, source: Any) -> bool:
         return False  # A source's offsets are fixed before it is read.
 
 

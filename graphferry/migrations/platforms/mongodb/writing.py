@@ -73,7 +73,7 @@ class MongoDestination(SaveModeDestination, Mongo):
         form: reading.Form = "bson" if self._is_paired else "columns"
         return reading.scan(primary, form, written=self._written)
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
         self._written = schema
         if self.documentfromjsonfield and not self._is_paired:
             casting.require_column("jsonfield", self.jsonfield, schema.names)
@@ -90,7 +90,7 @@ class MongoDestination(SaveModeDestination, Mongo):
                 return None
             if self.savemode == "Append":
                 kind = _Capped if found and found["options"].get("capped") else _InPlace
-                return kind(self, schema, is_new=not (found or is_spread))
+                return kind(self, schema, is_new=not (found or is_distributed))
             if found and (found["type"] != "collection" or _is_sharded(collection)):
                 raise GraphferryError(
                     "savemode Overwrite cannot swap a view, a time series or a sharded collection. "

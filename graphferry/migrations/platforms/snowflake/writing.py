@@ -45,7 +45,7 @@ class SnowflakeDestination(Account, SaveModeDestination):
     def read_back(self) -> Scan:
         return reading.scan(self)
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
         present = {}
         with self.session() as session:
             with suppress(MissingError):

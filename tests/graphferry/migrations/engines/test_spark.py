@@ -85,7 +85,7 @@ def test_a_retried_task_duplicates_no_row(engine, postgres, stack, tmp_path):  #
         migrations.end("destination", keys),
         engine.rows(dying_once(tmp_path / "died"), stack),
     )
-    load = destination.load(rows.schema, is_spread=True)
+    load = destination.load(rows.schema, is_distributed=True)
     load.commit(rows.write(load, destination, lambda _: None))
     load.close()
     assert (tmp_path / "died").exists()

@@ -87,7 +87,7 @@ def test_every_name_and_tag_is_kept_or_refused(influxdb):
         keys = influxdb.keys(tags=[tag])
         keys["measurementname"] = name + keys["measurementname"] + name
         try:
-            load = end("destination", keys).load(rows.schema, is_spread=False)
+            load = end("destination", keys).load(rows.schema, is_distributed=False)
             load.write(rows.to_batches())
         except GraphferryError as error:
             assert "cannot escape" in str(error) or "a tag cannot hold" in str(error)  # noqa: PT017

@@ -240,7 +240,7 @@ def test_a_failed_write_counts_what_was_confirmed(broker):
 
 def test_an_unconfirmed_message_is_in_doubt(broker):
     keys = broker.keys(**TEXT, sparkoptions={"kafka.delivery.timeout.ms": 300})
-    load = end("destination", keys).load(pa.schema([("value", pa.string())]), is_spread=False)
+    load = end("destination", keys).load(pa.schema([("value", pa.string())]), is_distributed=False)
     load._config = load._config.model_copy(
         update={"bootstrapservers": [f"127.0.0.1:{free_port()}"]}
     )

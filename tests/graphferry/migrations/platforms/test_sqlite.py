@@ -99,7 +99,7 @@ def test_a_paired_load_can_be_spread(keys, sql):
     sql("create table t as select 7 as id")
     source, destination = end("destination", keys | {"table": "u"}).paired(end("source", keys))
     scan = source.scan()
-    with closing(destination.load(scan.schema, is_spread=True)) as load:
+    with closing(destination.load(scan.schema, is_distributed=True)) as load:
         load.commit([load.write(scan.partitions[0]())])
     assert sql("select * from u") == [(7,)]
 

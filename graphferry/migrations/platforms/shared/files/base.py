@@ -129,7 +129,7 @@ class FileDestination(Files, SaveModeDestination):
         ]
         return replace(scan, schema=pa.schema(fields))
 
-    def disturbs(self, source: Source) -> bool:
+    def overlaps(self, source: Source) -> bool:
         """Always false, since files are listed first and none changes until all rows are staged.
 
         It raises if Overwrite would remove the source.
@@ -161,7 +161,7 @@ class FileDestination(Files, SaveModeDestination):
                 return source.model_copy(update=whole), self.model_copy(update=whole)
         return source, self
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> FileLoad | FolderLoad | None:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> FileLoad | FolderLoad | None:
         layout, store, root = self._layout(schema), self.store, self.root
         own = store.find(root)
         if self.is_one_file and own and own.is_folder:
@@ -174,15 +174,15 @@ class FileDestination(Files, SaveModeDestination):
         if is_file:
             self._check_file()
             may_exist, path = self.savemode == "Overwrite", store.resolve(root)
-            return FileLoad(store, path, layout, is_spread=is_spread, may_exist=may_exist)
+            return FileLoad(store, path, layout, is_distributed=is_distributed, may_exist=may_exist)
         listing.refuse_tables(root, entries)
         if self.savemode == "Append":
             keys = self.for_appending(self._parts_among(old), layout.in_files)
             layout = layout._replace(format=keys.format)
-            return FolderLoad(store, root, layout, is_spread=is_spread, old=None)
+            return FolderLoad(store, root, layout, is_distributed=is_distributed, old=None)
         if self.savemode == "Overwrite":
             self._check_overwrite(old)
-        return FolderLoad(store, root, layout, is_spread=is_spread, old=old)
+        return FolderLoad(store, root, layout, is_distributed=is_distributed, old=old)
 
     def _layout(self, schema: pa.Schema) -> Layout:
         columns = list(dict.fromkeys(_column(name, schema) for name in self.groupbyfields))

@@ -51,9 +51,9 @@ class Layout(NamedTuple):
 
 
 class _Staging(Load):
-    def __init__(self, store: Store, folder: str, layout: Layout, is_spread: bool) -> None:
+    def __init__(self, store: Store, folder: str, layout: Layout, is_distributed: bool) -> None:
         self._store, self._folder, self._layout = store, folder, layout
-        self._is_relayed = is_spread and layout.files is not None
+        self._is_relayed = is_distributed and layout.files is not None
         self._run, self._is_new = commit_log.new_run(), store.find(folder) is None
 
     def write(self, batches: Batches) -> list[Staged]:
@@ -132,9 +132,9 @@ class FileLoad(_Staging):
     """A load that writes one file, and publishes it atomically."""
 
     def __init__(
-        self, store: Store, path: str, layout: Layout, *, is_spread: bool, may_exist: bool
+        self, store: Store, path: str, layout: Layout, *, is_distributed: bool, may_exist: bool
     ) -> None:
-        super().__init__(store, posixpath.dirname(path), layout._replace(files=1), is_spread)
+        super().__init__(store, posixpath.dirname(path), layout._replace(files=1), is_distributed)
         self._path, self._may_exist = path, may_exist
 
     def commit(self, receipts: Sequence[list[Staged]]) -> None:
@@ -157,10 +157,16 @@ class FolderLoad(_Staging):
     """A load that adds part files to a folder or replaces its files, through the commit log."""
 
     def __init__(
-        self, store: Store, folder: str, layout: Layout, *, is_spread: bool, old: list[Entry] | None
+        self,
+        store: Store,
+        folder: str,
+        layout: Layout,
+        *,
+        is_distributed: bool,
+        old: list[Entry] | None,
     ) -> None:
         """`old` lists the files to replace. With None, the new files are appended."""
-        super().__init__(store, folder, layout, is_spread)
+        super().__init__(store, folder, layout, is_distributed)
         self._old, self._is_done = old, False
         self._adding: list[str] = []
 

@@ -28,7 +28,7 @@ class SqlDestination(Database, SaveModeDestination):
         table_named(self.table, self.fold)
         return self
 
-    def disturbs(self, source: Source) -> bool:
+    def overlaps(self, source: Source) -> bool:
         """Whether all rows must be read before any is written.
 
         That is so if writing blocks readers, or if the source may read the table that is
@@ -51,7 +51,7 @@ class SqlDestination(Database, SaveModeDestination):
             ]
             return self.make_scan(relation, self.resolve_types(connection, relation, columns), [])
 
-    def load(self, schema: pa.Schema, *, is_spread: bool) -> Load | None:
+    def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
         with ExitStack() as stack:
             connection = stack.enter_context(self.connected())
             self.begin(connection)
@@ -64,6 +64,6 @@ class SqlDestination(Database, SaveModeDestination):
                 self.check_overwrite(connection, self.table_name)
             load = TableLoad(self, self.savemode, connection, stack.pop_all())
             stack.callback(load.close)
-            load.prepare(schema, exists=exists, is_spread=is_spread)
+            load.prepare(schema, exists=exists, is_distributed=is_distributed)
             stack.pop_all()
         return load

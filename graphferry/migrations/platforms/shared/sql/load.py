@@ -38,7 +38,7 @@ class TableLoad(Load):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_connection": None, "_stack": None}
 
-    def prepare(self, schema: pa.Schema, *, exists: bool, is_spread: bool) -> None:
+    def prepare(self, schema: pa.Schema, *, exists: bool, is_distributed: bool) -> None:
         """Matches the rows' columns to the table's, and creates the temporary tables."""
         database, connection = self._database, self._connection
         if not exists:
@@ -55,7 +55,7 @@ class TableLoad(Load):
         self._places = [place for place, name in enumerate(names) if name not in generated]
         self._columns = [there[names[place]] for place in self._places]
         self._fields = [schema[place] for place in self._places]
-        if is_spread:
+        if is_distributed:
             types = {column.name: column.declared for column in self._columns}
             types[_ATTEMPT.name] = database.declare(connection, _ATTEMPT)
             self._staging = self._create(types, database.TABLE_OPTIONS, "graphferry_row")

@@ -61,7 +61,7 @@ def names(keys):
 
 
 def staged(keys, table=NEW):
-    load = end("destination", keys).load(table.schema, is_spread=False)
+    load = end("destination", keys).load(table.schema, is_distributed=False)
     return load, [load.write(table.to_batches())]
 
 

@@ -352,7 +352,7 @@ def test_many_rows_go_from_table_to_table_in_one_database(db):
 
 def test_a_table_that_appears_meanwhile_is_not_replaced(db):
     keys, rows = db.keys(savemode="Overwrite"), pa.table({"id": [2]})
-    load = end("destination", keys).load(rows.schema, is_spread=True)
+    load = end("destination", keys).load(rows.schema, is_distributed=True)
     with closing(load):
         receipt = load.write(rows.to_batches())
         migrate(numbered(1), keys)

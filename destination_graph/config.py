@@ -59,6 +59,8 @@ def _fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict
 
 
 class Edition(Endpoint, title="Graph"):
+    """The graph to write to, and the size of its batches."""
+
     cloud_graphql_upsert_batch_size: int = Field(1000, ge=0, le=100_000, title="Batch size")
     """The most rows in one request. 0 sends them one at a time."""
     community_graphql_batch_size: int = Field(1000, ge=0, le=100_000, title="Hasura batch size")
@@ -82,6 +84,8 @@ class Edition(Endpoint, title="Graph"):
 
 
 class DestinationConfig(Config, title="Destination"):
+    """Where to write records, and how to transform, mask and prune them."""
+
     edition_configs: Edition = Field(title="Graph")
     """The graph to write to."""
     origin: Name | None = None

@@ -12,9 +12,9 @@ from functools import cached_property
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy.anonymizer import Anonymizer
 from destination_graph.privacy.unmasked_values import UnmaskedValues
+from destination_graph.prune.base import Policy
 from destination_graph.prune.mirror import Mirror
 from destination_graph.prune.overwrite import Overwrite
-from destination_graph.prune.policy import Policy
 from destination_graph.records.entries import Entry
 from destination_graph.records.reader import Lines, RecordReader, messages_in
 from destination_graph.records.source_status import SourceStatus

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from destination_graph.config import DestinationConfig
 from destination_graph.pipeline import Converter, prune_policy
-from destination_graph.prune.policy import CannotPrune
+from destination_graph.prune.base import CannotPrune
 from destination_graph.prune.stale_index import StaleRows
 from destination_graph.records.entries import Entry
 from destination_graph.records.row_parser import RowParser

@@ -26,8 +26,8 @@ from .json_text import read_text as read_text
 from .json_text import to_json as to_json
 from .migrations.api import migrate as migrate
 from .migrations.reports.model import MigrationReport as MigrationReport
-from .runner.options import CopyOptions as CopyOptions
-from .runner.options import DiffOptions as DiffOptions
+from .runner.copy_options import CopyOptions as CopyOptions
+from .runner.copy_options import DiffOptions as DiffOptions
 from .runner.report import CopyCounts as CopyCounts
 from .runner.report import CopyReport as CopyReport
 from .runner.report import DiffReport as DiffReport

@@ -25,7 +25,7 @@ from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner import preflight
 from graphferry.runner.address import parse_address
 from graphferry.runner.compare.compare import compare
-from graphferry.runner.options import CopyOptions, DiffOptions
+from graphferry.runner.copy_options import CopyOptions, DiffOptions
 from graphferry.runner.plan import plan_copy
 from graphferry.runner.prepare import open_pair, open_source
 from graphferry.runner.processes.workspace import Workspace

@@ -4,7 +4,7 @@ import logging
 
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy.unmasked_values import UnmaskedValues, describe_unmasked
-from destination_graph.prune.policy import CannotPrune, Policy
+from destination_graph.prune.base import CannotPrune, Policy
 from destination_graph.prune.pruner import Scope
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.write.writer import Writer

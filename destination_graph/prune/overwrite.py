@@ -4,7 +4,7 @@ import logging
 import os
 
 from destination_graph.config import DestinationConfig
-from destination_graph.prune.policy import CannotPrune, Policy
+from destination_graph.prune.base import CannotPrune, Policy
 from destination_graph.prune.pruner import Scope
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.records.streams import DEFAULT_ORIGIN, is_graph_stream

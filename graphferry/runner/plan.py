@@ -13,7 +13,7 @@ from graphferry.errors import OptionError
 from graphferry.runner.address import ConnectorSetup, parse_address
 from graphferry.runner.catalogs import CatalogChoice
 from graphferry.runner.connector_config import merge
-from graphferry.runner.options import ConnectorConfig, CopyOptions
+from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
 
 _MESSAGE_FILES = (".jsonl", ".ndjson")
 

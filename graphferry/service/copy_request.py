@@ -14,7 +14,7 @@ from graphferry.migrations.credentials.find_literals import is_secret_key
 from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import JobSection, Names, leaves
 from graphferry.runner.address import parse_address
-from graphferry.runner.options import CopyOptions
+from graphferry.runner.copy_options import CopyOptions
 from source_graphql import SourceConfig
 
 

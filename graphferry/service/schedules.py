@@ -11,7 +11,7 @@ from apscheduler.triggers.base import BaseTrigger
 
 from graphferry.migrations.job import cron
 from graphferry.migrations.reports.model import now
-from graphferry.service.runner import MOST_PIPELINES, BusyError, Runner
+from graphferry.service.run_queue import MOST_PIPELINES, BusyError, RunQueue
 from graphferry.service.store import Pipeline, Run
 
 _LATEST = timedelta(minutes=1)
@@ -31,7 +31,7 @@ class _Cron(BaseTrigger):  # type: ignore[misc]
 class Schedules:
     """Keeps the stored schedules, and starts their runs from a background thread."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: RunQueue) -> None:
         self._runner, self._store, self._lock = runner, runner.store, RLock()
         defaults = {"coalesce": True, "misfire_grace_time": None}
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults=defaults)

@@ -19,8 +19,8 @@ def serving(settings: Settings, token: str, host: str, port: int) -> Iterator[st
     extras.require("service", *needed, purpose="graphferry service")
     import uvicorn
 
-    from graphferry.service.api import application
-    from graphferry.service.runner import Runner
+    from graphferry.service.endpoints import application
+    from graphferry.service.run_queue import RunQueue
     from graphferry.service.schedules import Schedules
 
     secrets.hide(token)
@@ -29,7 +29,7 @@ def serving(settings: Settings, token: str, host: str, port: int) -> Iterator[st
             f"The service needs a token. Set {TOKEN_VARIABLE} to {SHORTEST_TOKEN} or more ASCII "
             "characters, such as those of `openssl rand -hex 24`."
         )
-    with Runner(settings) as runner, _listen(host, port) as listener, Schedules(runner) as timer:
+    with RunQueue(settings) as runner, _listen(host, port) as listener, Schedules(runner) as timer:
         config = uvicorn.Config(
             application(runner, timer, token),
             lifespan="off",

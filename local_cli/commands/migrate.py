@@ -1,4 +1,4 @@
-"""`graphferry migrate`."""
+"""`graphferry migrate`, which runs a migration job."""
 
 from pathlib import Path
 from typing import Any

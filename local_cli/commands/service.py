@@ -1,4 +1,4 @@
-"""`graphferry service`."""
+"""`graphferry service`, which runs copies and migrations on a schedule, behind a REST API."""
 
 import ctypes
 import os

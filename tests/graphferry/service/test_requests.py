@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from graph_core.errors import ConfigError
-from graphferry.runner.options import CopyOptions
+from graphferry.runner.copy_options import CopyOptions
 from graphferry.service import serving
 from tests.support.service import NAME, TOKEN, job
 

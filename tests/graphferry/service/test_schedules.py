@@ -5,7 +5,7 @@ import pytest
 
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.service import schedules
-from graphferry.service.runner import Runner
+from graphferry.service.run_queue import RunQueue
 from graphferry.service.store import Pipeline
 from tests.support.service import until
 
@@ -29,7 +29,7 @@ def history(runner):
 
 
 def test_a_tick_is_skipped_while_the_last_run_lasts(settings, at):
-    with Runner(settings()) as runner, schedules.Schedules(runner) as timer:
+    with RunQueue(settings()) as runner, schedules.Schedules(runner) as timer:
         timer.submit(PIPELINE)
         for minutes in (15, 15, 30):
             at(minutes)
@@ -44,7 +44,7 @@ def test_a_tick_is_skipped_while_the_last_run_lasts(settings, at):
 
 @pytest.mark.parametrize(("minutes", "expected"), [(50, ["15"]), (45, ["15", "run"])])
 def test_ticks_that_the_machine_slept_through_are_not_made_up(settings, at, minutes, expected):
-    with Runner(settings()) as runner, schedules.Schedules(runner) as timer:
+    with RunQueue(settings()) as runner, schedules.Schedules(runner) as timer:
         timer.submit(PIPELINE)
         at(minutes)
         timer.tick("p")
@@ -52,10 +52,10 @@ def test_ticks_that_the_machine_slept_through_are_not_made_up(settings, at, minu
 
 
 def test_a_schedule_survives_a_restart_with_no_catching_up(settings, at):
-    with Runner(settings()) as runner, schedules.Schedules(runner) as timer:
+    with RunQueue(settings()) as runner, schedules.Schedules(runner) as timer:
         timer.submit(PIPELINE)
     at(50)
     for _ in range(2):
-        with Runner(settings()) as runner, schedules.Schedules(runner):
+        with RunQueue(settings()) as runner, schedules.Schedules(runner):
             assert history(runner) == ["15"]
             assert runner.store.schedules() == [(PIPELINE, START.replace(hour=1, second=0))]

@@ -10,7 +10,7 @@ from graphferry.migrations.job import job_file
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import now
 from graphferry.service import outcome, store, worker_input
-from graphferry.service.runner import Runner
+from graphferry.service.run_queue import RunQueue
 from graphferry.service.store import Run, Store
 from tests.support.service import NAME
 
@@ -81,8 +81,8 @@ def test_an_unfinished_report_of_any_release_is_not_taken_for_the_outcome(report
 
 
 def test_the_file_is_private_and_has_one_service(settings):
-    with Runner(settings()), pytest.raises(ConfigError, match="Another service"):
-        Runner(settings()).__enter__()
+    with RunQueue(settings()), pytest.raises(ConfigError, match="Another service"):
+        RunQueue(settings()).__enter__()
     paths = [Path("data"), *Path("data").iterdir()]
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
 

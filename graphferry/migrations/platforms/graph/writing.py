@@ -28,6 +28,8 @@ _QUOTED_KEY = re.compile(r' \{".*\}')
 
 
 class GraphDestination(GraphAddress, Destination):
+    """Upserts rows into one model of a graph."""
+
     SIDE = "destination"
 
     model: Name

@@ -47,7 +47,7 @@ class _Active:
             self.process.stdin.close()
 
 
-class Runner:
+class RunQueue:
     """Starts and stops runs, and records them. While it is open, it has the data folder locked."""
 
     def __init__(self, settings: Settings) -> None:

@@ -16,7 +16,7 @@ from graphferry.migrations.reports.model import Status
 from graphferry.service import submissions
 from graphferry.service.auth import TokenGuard, reply
 from graphferry.service.copy_request import CopyRequest
-from graphferry.service.runner import BusyError, Runner
+from graphferry.service.run_queue import BusyError, RunQueue
 from graphferry.service.schedules import Schedules
 from graphferry.service.store import RUNS_OF_A_PIPELINE, Pipeline, Run
 
@@ -71,7 +71,7 @@ def _takes(schema: JsonObject, example: JsonObject) -> JsonObject:
 
 
 Body = Annotated[bytes, Depends(_body)]
-TheRunner = Annotated[Runner, Depends(_runner)]
+TheRunner = Annotated[RunQueue, Depends(_runner)]
 TheSchedules = Annotated[Schedules, Depends(_schedules)]
 Name = Annotated[str, Query(description="For a migration job, AWSENV-emr-PIPELINENAME-pipeline.")]
 
@@ -189,7 +189,7 @@ def _started(run: Run, more: str = "") -> Response:
     return reply(202, f"This is run {run.id} of {name}.{more}", pipelinename=name, run=run.id)
 
 
-def _full_name(name: str, runner: Runner) -> str:
+def _full_name(name: str, runner: RunQueue) -> str:
     if name in (names := runner.store.names()):
         return name
     meant = sorted(full for full in names if full.endswith(f"-emr-{name}-pipeline"))
@@ -200,7 +200,7 @@ def _full_name(name: str, runner: Runner) -> str:
     return meant[0]
 
 
-def _history(name: str, runner: Runner) -> list[Run]:
+def _history(name: str, runner: RunQueue) -> list[Run]:
     runs = runner.store.runs(name, 2 * RUNS_OF_A_PIPELINE)
     if not (runs or runner.store.schedules(name)):
         hint = "A migration job goes by AWSENV-emr-PIPELINENAME-pipeline."
@@ -230,7 +230,7 @@ async def _refusal(_: Request, error: Exception) -> Response:
     return reply(409 if isinstance(error, BusyError) else 400, str(error))
 
 
-def application(runner: Runner, schedules: Schedules, token: str) -> TokenGuard:
+def application(runner: RunQueue, schedules: Schedules, token: str) -> TokenGuard:
     app = FastAPI(
         title="graphferry",
         version=version("graphferry"),

@@ -32,7 +32,10 @@ def start(seconds: float) -> None:
     """Turns the patches on in this thread, and starts the limits for one record."""
     now = time.monotonic()
     _record.deadline, _record.next_check = now + seconds, now + _SECONDS_BETWEEN_CHECKS
-    _record.usage, this_thread.is_patched = _usage(), True
+    # A recent reading will do, and spares each small record two system calls.
+    if now > getattr(_record, "usage_expires", 0):
+        _record.usage, _record.usage_expires = _usage(), _record.next_check
+    this_thread.is_patched = True
 
 
 def stop() -> None:

@@ -46,6 +46,7 @@ def demo(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [pytest.param(p, marks=[pytest.mark.outside] * needs_java(p)) for p in PAGES if examples(p)],

@@ -98,6 +98,12 @@ class Graph(Protocol):
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
         """For each model and condition, whether any row meets it."""
 
+    def count(self, probes: Sequence[tuple[str, Condition]]) -> list[int | None]:
+        """For each model and condition, how many rows a scan would give, in few requests.
+
+        A count is None where the server or the role cannot count, refuses to, or times out.
+        """
+
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:

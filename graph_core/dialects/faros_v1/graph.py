@@ -72,6 +72,11 @@ class FarosV1(FarosGraph):
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
         return self._reader.exists(probes)
 
+    def count(self, probes: Sequence[tuple[str, Condition]]) -> list[int | None]:
+        """V1's connections have no total, so only an empty model can be counted."""
+        has_rows = self.exists([(model, {}) for model, _ in probes])
+        return [None if found else 0 for found in has_rows]
+
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:

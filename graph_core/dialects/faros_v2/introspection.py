@@ -46,7 +46,11 @@ def fetch_bindings(client: GraphQLClient, document: JsonObject) -> list[Binding]
         raise ServerError("The server's schema is not that of a Faros V2 graph.") from error
     if not models:
         raise ServerError("The graph's schema has no Faros models.")
-    return bindings
+    names = {root["name"] for root in roots}
+    return [
+        replace(b, aggregate=name) if (name := f"{b.select}_aggregate") in names else b
+        for b in bindings
+    ]
 
 
 def _binding(model: Model, plain_tables: JsonObject) -> Binding:

@@ -139,6 +139,11 @@ class Hasura(TableGraph):
                 raise ConfigError(HIDDEN_ROWS.format(table.name))
         return super().exists(probes)
 
+    def _can_count(self, model: str) -> bool:
+        table = self._tables.by_name[model]
+        is_inexact = table.has_children or (table.tracked and table.catalog.hides_rows)
+        return super()._can_count(model) and not is_inexact
+
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
         tables = (self._tables.by_name[name] for name in self.schema.models if name in models)
         self._transactions.check(tables, INSERT | UPDATE | DELETE * deletes)

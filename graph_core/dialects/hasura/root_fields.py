@@ -28,6 +28,8 @@ class RootFields:
     """The table's list field, and any SQL function without arguments that returns its rows."""
     key: tuple[str, ...]
     """The arguments of `_by_pk`."""
+    aggregates: tuple[str, ...]
+    """The fields that count its rows, or those of such a function. A role may have none."""
 
     @property
     def is_camel_case(self) -> bool:
@@ -36,6 +38,15 @@ class RootFields:
     @property
     def _arguments(self) -> dict[str, Any]:
         return next(iter(self.selects.values())).args
+
+    @property
+    def aggregate(self) -> str | None:
+        """The field that counts the table's own rows, if it can be told from a function's."""
+        if len(self.selects) == 1:
+            return next(iter(self.aggregates), None)
+        return next(
+            (n for n in self.aggregates if folded(n) == f"{folded(self.row.name)}aggregate"), None
+        )
 
     def columns(self) -> dict[str, Field]:
         """Returns the table's columns, without computed fields and relationships."""
@@ -75,13 +86,19 @@ def table_roots(types: GraphQLSchema) -> dict[str, RootFields]:
     """Returns each table's root fields, by the name of its row type."""
     selects = defaultdict[GraphQLObjectType, dict[str, GraphQLField]](dict)
     keys: dict[Any, tuple[str, ...]] = {}
+    aggregates = defaultdict[Any, list[str]](list)
     for name, field in _fields(types.query_type).items():
         if _lists_rows(field):
             selects[_named(field)][name] = field
+        elif _counts_rows(field):
+            aggregates[_named(_fields(_named(field))["nodes"])].append(name)
         elif _is_by_key(field):
             keys.setdefault(_named(field), tuple(field.args))
 
-    return {row.name: RootFields(row, found, keys.get(row, ())) for row, found in selects.items()}
+    return {
+        row.name: RootFields(row, found, keys.get(row, ()), tuple(aggregates[row]))
+        for row, found in selects.items()
+    }
 
 
 def namespaces(types: GraphQLSchema) -> list[str]:
@@ -96,6 +113,11 @@ def namespaces(types: GraphQLSchema) -> list[str]:
 def _lists_rows(field: GraphQLField) -> bool:
     is_table = not field.args.keys().isdisjoint(("distinct_on", "distinctOn"))
     return is_table and is_list(field.type) and "args" not in field.args
+
+
+def _counts_rows(field: GraphQLField) -> bool:
+    is_aggregate = _fields(_named(field)).keys() == {"aggregate", "nodes"}
+    return is_aggregate and "where" in field.args and "args" not in field.args
 
 
 def _fields(kind: Any) -> dict[str, GraphQLField]:

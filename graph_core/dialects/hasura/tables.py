@@ -122,6 +122,7 @@ class Table:
             model=model,
             select=self.roots.select(select.get("name") if isinstance(select, dict) else select),
             where_type=self.roots.where_type,
+            aggregate=self.roots.aggregate,
             words=self.roots.words(),
             id_columns=tuple(
                 replace(self.field(name), choices=self.shown[name].choices) for name in id_columns

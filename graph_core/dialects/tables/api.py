@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.conditions import server_condition
+from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_client import GraphQLClient, rows_at
 from graph_core.model.schema import Schema
@@ -49,15 +50,38 @@ class Api:
         self, label: str, selects: list[tuple[str, Condition, str]], *, most: int, can_shrink: bool
     ) -> list[list[JsonObject]]:
         """Reads up to `most` rows for each model, condition and selection, in one request."""
-        declared, roots, variables = [], [], {}
-        for place, (model, where, fields) in enumerate(selects):
-            name, binding = f"p{place}", self.bindings[model]
-            declared.append(f"${name}: {binding.where_type}!")
-            roots.append(f"{name}: {binding.select}(where: ${name}, limit: {most}) {{ {fields} }}")
+        roots = [
+            (model, where, self.bindings[model].select, f", limit: {most}) {{ {fields} }}")
+            for model, where, fields in selects
+        ]
+        data = self._ask_each(label, roots, can_shrink=can_shrink)
+        return [rows_at(data, f"p{place}") for place in range(len(roots))]
+
+    def count_each(self, probes: Sequence[tuple[str, Condition]]) -> list[int]:
+        """Counts the rows for each model and condition, in one request."""
+        roots = [
+            (model, where, str(self.bindings[model].aggregate), ") { aggregate { count } }")
+            for model, where in probes
+        ]
+        data = self._ask_each("count", roots, can_shrink=True)
+        try:
+            # Hasura can be set to send large numbers as text.
+            return [int(data[f"p{place}"]["aggregate"]["count"]) for place in range(len(roots))]
+        except (KeyError, TypeError, ValueError):
+            raise ServerError("The server's reply lacks a count that was asked for.") from None
+
+    def _ask_each(
+        self, label: str, roots: list[tuple[str, Condition, str, str]], *, can_shrink: bool
+    ) -> JsonObject:
+        """Queries root fields as `p0`, `p1`…, each with the text that follows its `where`."""
+        declared, fields, variables = [], [], {}
+        for place, (model, where, root, rest) in enumerate(roots):
+            name = f"p{place}"
+            declared.append(f"${name}: {self.bindings[model].where_type}!")
+            fields.append(f"{name}: {root}(where: ${name}{rest}")
             variables[name] = self.where(model, where)
-        query = f"query {label}({' '.join(declared)}) {{ {' '.join(roots)} }}"
-        data = self.client.execute(query, variables, can_shrink=can_shrink)
-        return [rows_at(data, name) for name in variables]
+        query = f"query {label}({' '.join(declared)}) {{ {' '.join(fields)} }}"
+        return self.client.execute(query, variables, can_shrink=can_shrink)
 
     def select(
         self, model: str, where: Condition, columns: Sequence[str] = (), *, most: int | None = None

@@ -22,6 +22,8 @@ class Binding:
     """The columns by which this server tells rows apart, and sorts them into pages."""
     select: str
     where_type: str
+    aggregate: str | None = None
+    """The root field that counts rows, if the server has one for this role."""
     renamed: dict[str, str] = dataclasses.field(default_factory=dict)
     """The server's names for references and their columns, where they are not the model's."""
     words: dict[str, str] = dataclasses.field(default_factory=dict)

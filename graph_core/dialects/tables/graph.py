@@ -1,5 +1,6 @@
 """What Faros V2 and Hasura share in reading and writing tables."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -22,11 +23,13 @@ from graph_core.dialects.tables.write.delete import Deleter
 from graph_core.dialects.tables.write.keys_to_ids import Writer
 from graph_core.dialects.tables.write.plain_writer import PlainWriter
 from graph_core.dialects.user_query import parse_query
-from graph_core.errors import TooManyMatchesError
-from graph_core.http.graphql_client import GraphQLClient
+from graph_core.errors import OverloadError, TooManyMatchesError
+from graph_core.http.graphql_client import GraphQLClient, RefusalError
 from graph_core.http.request_size import RequestSize
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
+
+log = logging.getLogger(__name__)
 
 _PROBES_PER_REQUEST = 200
 
@@ -71,6 +74,24 @@ class TableGraph(ABC):
         ]
         found = self._api.select_each("exists", selects, most=1, can_shrink=len(probes) > 1)
         return list(map(bool, found))
+
+    def count(self, probes: Sequence[tuple[str, Condition]]) -> list[int | None]:
+        asked = {place: probe for place, probe in enumerate(probes) if self._can_count(probe[0])}
+        parts = RequestSize(_PROBES_PER_REQUEST).each(list(asked.values()), self._count)
+        counts = dict(zip(asked, chain.from_iterable(parts), strict=True))
+        return [counts.get(place) for place in range(len(probes))]
+
+    def _can_count(self, model: str) -> bool:
+        return self._api.bindings[model].aggregate is not None
+
+    def _count(self, probes: Sequence[tuple[str, Condition]]) -> Sequence[int | None]:
+        try:
+            return self._api.count_each(probes)
+        except (OverloadError, RefusalError) as error:
+            if isinstance(error, OverloadError) and len(probes) > 1:
+                raise
+            log.debug("Rows were not counted. %s", error)
+            return [None] * len(probes)
 
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False

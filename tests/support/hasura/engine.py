@@ -103,6 +103,11 @@ class Engine:
         one, action = self._roots[name]
         if action == "select":
             return [self._row(one, row, kind, node) for row in self._select(one, arguments)]
+        if action == "select_aggregate":
+            # A role's row limit does not apply to a count.
+            where = self._where(one, arguments.get("where") or {})
+            count = len(self._database.select(one.table, where, columns=one.table.key))
+            return {"aggregate": {"count": count}}
         rows = self._mutate(one, action, arguments)
         return self._object(
             kind,

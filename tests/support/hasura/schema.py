@@ -11,6 +11,7 @@ _SCALARS = {
 _ROOTS = {
     "select": "{}",
     "select_by_pk": "{}_by_pk",
+    "select_aggregate": "{}_aggregate",
     "insert": "insert_{}",
     "update": "update_{}",
     "delete": "delete_{}",
@@ -74,6 +75,8 @@ def graphql_schema(served, enums, *, has_lists, hides_generated):
         types = {n: _type(one, c, enums, has_lists, shared) for n, c in one.columns.items()}
         parts += _read_types(one, types)
         queries.append(f'"fetch data from the table" {one.roots["select"]}{_list_of(one)}')
+        arguments = _list_of(one).rpartition(":")[0]
+        queries.append(f"{one.roots['select_aggregate']}{arguments}: {one.type('_aggregate')}!")
         if key := " ".join(
             f"{n}: {types[n]}!" for n, c in one.columns.items() if c.name in one.table.key
         ):
@@ -139,6 +142,8 @@ def _read_types(one, types):
     tests += [f"{name}: {far.type('_bool_exp')}" for name, (far, _, _) in related]
     return [
         f"type {one.type()} {{ {' '.join(fields)} }}",
+        f"type {one.type('_aggregate')} {{ aggregate: {one.type('_aggregate_fields')}"
+        f" nodes: [{one.type()}!]! }} type {one.type('_aggregate_fields')} {{ count: Int! }}",
         f"input {where} {{ _and: [{where}!] _or: [{where}!] _not: {where} {' '.join(tests)} }}",
         f"input {one.type('_order_by')} {{ {' '.join(f'{name}: order_by' for name in types)} }}",
         f"enum {one.type('_select_column')} {{ {' '.join(types)} }}",

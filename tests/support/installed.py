@@ -53,7 +53,7 @@ def from_pypi(requirement, *others):
 
 def from_npm(package):
     """The `node_modules` folder that holds it."""
-    home = CACHE / package.replace("@", "-")
+    home = CACHE / package.lstrip("@").replace("@", "-").replace("/", "-")
     with locked(home.name):
         if not (home / "node_modules/.package-lock.json").exists():
             shell("npm", "install", "--prefix", home, "--ignore-scripts", "--no-audit", package)

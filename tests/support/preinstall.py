@@ -3,9 +3,9 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support import engine, servers
+from tests.support import engine, github, postgraphile, servers
 from tests.support.hasura.postgres import install_postgis
-from tests.support.installed import FAKER, PYAIRBYTE, from_pypi
+from tests.support.installed import FAKER, PYAIRBYTE, from_npm, from_pypi
 
 _DEBIAN = {
     "java": "default-jre-headless",
@@ -14,6 +14,7 @@ _DEBIAN = {
     "influxd": "influxdb",
 }
 _CONDA = ("mongodb", "minio-server", "vault", "opensearch=2.19.1")
+_NPM = (*postgraphile.PACKAGES.values(), github.PACKAGE)
 
 
 def _debian():
@@ -32,6 +33,7 @@ if __name__ == "__main__" and not os.geteuid():
             pool.submit(_debian),
             pool.submit(lambda: [servers.from_conda(package) for package in _CONDA]),
             pool.submit(lambda: [from_pypi(name) for name in (PYAIRBYTE, FAKER)]),
+            pool.submit(lambda: [from_npm(package) for package in _NPM]),
         ]
     for lane in lanes:
         lane.result()

@@ -1,11 +1,10 @@
 """Other people's databases, through the command line and with no flag but --mirror."""
 
-import gzip
 import json
 import random
-import re
 
 from graph_core.dialects.endpoint import Endpoint
+from tests.support import pagila
 from tests.support.hasura.copying import command
 from tests.support.hasura.random_types import VALUES
 from tests.support.reference import shared_file
@@ -48,17 +47,11 @@ def is_copied_exactly(source, target, restored, edit, delete, dump):
 
 
 def test_pagila(hasura):
-    schema = shared_file("data/pagila/schema.sql").read_text()
-    # The role that makes them owns the objects, and keeps its own search path.
-    schema = re.sub(
-        r"(?m)^(ALTER .* OWNER TO|GRANT|REVOKE|SELECT pg_catalog.set_config).*", "", schema
-    )
-    schema += "; refresh materialized view rental_by_category"
-    source, target, restored = (hasura(schema) for _ in range(3))
-    data = gzip.decompress(shared_file("data/pagila/data.sql.gz").read_bytes()).decode()
-    for statement, lines in re.findall(r"(?ms)^(COPY .*? FROM stdin);\n(.*?)^\\\.$", data):
+    source, target, restored = (hasura(pagila.schema()) for _ in range(3))
+    tables, sequences = pagila.data()
+    for statement, lines in tables:
         source.database.load(statement, lines)
-    source.database.execute(";".join(re.findall(r"SELECT pg_catalog.setval\(.*\)", data)))
+    source.database.execute(sequences)
     assert sum(map(len, source.dump().values())) > 45_000
 
     execute = source.database.execute

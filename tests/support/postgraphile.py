@@ -9,9 +9,15 @@ from tests.support import pagila, postgres_server, servers
 from tests.support.installed import from_npm
 
 PACKAGES = {4: "postgraphile@4.14.1", 5: "postgraphile@5.1.5"}
-# By default, version 5 cannot name the enum value PG-13, and so leaves out Pagila's films.
+# Version 5 asks for Node.js 22, of which Node.js 20 lacks one function that it calls. And by
+# default it cannot name the enum value PG-13, and so leaves out Pagila's films.
 _CONFIG_OF_5 = """
 import { PostGraphileAmberPreset } from "postgraphile/presets/amber";
+Promise.withResolvers ??= () => {
+  const parts = {};
+  parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }));
+  return parts;
+};
 const enumValue = (previous, _, value, codec) => previous(value, codec).replace("-", "_");
 const plugin = { name: "EnumNames", version: "1.0.0", inflection: { replace: { enumValue } } };
 export default { extends: [PostGraphileAmberPreset], plugins: [plugin] };

@@ -17,6 +17,17 @@ or the units in which an interval is given."""
 
 
 @dataclass(frozen=True)
+class Constraints:
+    """What a database asks of a column's values beyond their type, where its catalog tells."""
+
+    max_length: int | None = None
+    checks: tuple[str, ...] = ()
+    """The SQL of each check constraint on the column or its domain."""
+    is_enum: bool = False
+    is_partition_key: bool = False
+
+
+@dataclass(frozen=True)
 class Field:
     """A model's scalar or list field."""
 
@@ -34,6 +45,7 @@ class Field:
     folding: Folding = ""
     normalize: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
     """Replaces the type's usual converter, to give a value as this graph would read it back."""
+    constraints: Constraints = field(default=Constraints(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

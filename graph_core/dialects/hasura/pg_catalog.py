@@ -37,6 +37,9 @@ class Column(msgspec.Struct, frozen=True):
     base_type: str
     """The same with no size, and for a domain the type under it. It is quoted for SQL."""
     has_size: bool
+    max_length: int | None
+    checks: tuple[str, ...]
+    is_partition_key: bool
     type_name: str
     """The base type's short name, such as `int4`. For an array, that of its items."""
     type_schema: str

@@ -17,9 +17,9 @@ with recursive tracked as (
   union all select ancestor, descendant from lineage where is_partition
 
 -- Each type that is no domain, under its own name and those of its domains.
-), bases (type, base, has_size) as (
-  select oid, oid, false from pg_type where typtype <> 'd'
-  union all select t.oid, base, has_size or typtypmod <> -1
+), bases (type, base, has_size, size, domains) as (
+  select oid, oid, false, -1, '{}'::oid[] from pg_type where typtype <> 'd'
+  union all select t.oid, base, has_size or typtypmod <> -1, greatest(size, typtypmod), domains || t.oid
   from pg_type t join bases on type = typbasetype
 
 -- Those in which row-level security may hide some row from this role.
@@ -63,6 +63,19 @@ select coalesce(json_agg(json_build_object(
       'base_type', format_type(base.oid, -1),
       'has_size', atttypmod <> -1 or exists (
         select from bases where type in (atttypid, base.typelem) and has_size),
+      'max_length', case when item.typname in ('varchar', 'bpchar') then nullif(greatest(
+        atttypmod, (select max(size) from bases where type in (atttypid, base.typelem))), -1) - 4 end,
+      'checks', array(
+        select pg_get_constraintdef(k.oid) from pg_constraint k where contype = 'c' and (
+          conrelid = t.oid and attnum = any (conkey) or contypid = any (array(
+            select unnest(domains) from bases where type in (atttypid, base.typelem))))
+        order by conname),
+      'is_partition_key', (t.relkind = 'p' or t.relispartition) and exists (
+        select from pg_depend join pg_attribute p on p.attrelid = objid and p.attnum = objsubid
+        where classid = 'pg_class'::regclass and refobjid = objid and deptype = 'i'
+          and p.attname = a.attname and objid in (
+            select part from parts where whole = t.oid
+            union select ancestor from lineage where descendant = t.oid)),
       'type_name', item.typname,
       'type_schema', item.typnamespace::regnamespace::text,
       'is_array', base.typcategory = 'A',

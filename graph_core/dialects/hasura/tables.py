@@ -11,7 +11,7 @@ from graph_core.dialects.hasura.root_fields import RootFields
 from graph_core.dialects.tables.bindings import Binding, folded
 from graph_core.dialects.tables.column_types import scalar_of
 from graph_core.errors import ConfigError
-from graph_core.model.schema import Field, ForeignKey, Model
+from graph_core.model.schema import Constraints, Field, ForeignKey, Model
 
 HIDDEN_ROWS = (
     "Row-level security may hide rows of {} from Hasura's database role. Give the role BYPASSRLS, "
@@ -98,7 +98,8 @@ class Table:
     def field(self, name: str) -> Field:
         field = self.shown[name]
         # An enum table's values are rows, which the copy itself may be about to add.
-        field = replace(field, type="String", choices=()) if field.choices else field
+        if is_enum := bool(field.choices):
+            field = replace(field, type="String", choices=(), constraints=Constraints(is_enum=True))
         # Hasura calls a list's items non-null, but hands on whatever PostgreSQL has.
         if (column := self.columns.get(name)) is None:
             return replace(field, null_items=field.is_list)
@@ -111,6 +112,9 @@ class Table:
             array_type=f"_{column.type_name}" if column.is_array and not is_graphql_list else None,
             generated=bool(column.expression),
             folding="" if column.is_array else column.folding,
+            constraints=Constraints(
+                column.max_length, column.checks, is_enum or column.is_enum, column.is_partition_key
+            ),
         )
 
     def fields(self) -> dict[str, Field]:

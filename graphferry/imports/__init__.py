@@ -1,6 +1,7 @@
 """Import jobs: files of records, sent to any GraphQL service. The format is gql-bot's."""
 
-from graphferry.imports.events import Failure, Fate, ImportReport, Listener, Progress
+from graph_core.mutations.outcome import Fate
+from graphferry.imports.events import Failure, ImportReport, Listener, Progress
 from graphferry.imports.job import Job, Task, load_job
 from graphferry.imports.run import ImportFailedError, run_job
 from graphferry.imports.send.client import Service

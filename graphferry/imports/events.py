@@ -1,18 +1,10 @@
 """The report of an import, and the events that lead up to it."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
+from graph_core.mutations.outcome import Fate
 from graphferry.imports.job import Task
-
-
-class Fate(StrEnum):
-    """What happened to a failed batch, which decides whether it is safe to send again."""
-
-    UNSENT = "not sent"
-    REFUSED = "refused"
-    UNKNOWN = "may have run, whole or in part"
 
 
 @dataclass(frozen=True)

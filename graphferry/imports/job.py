@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from graph_core.config import files, yaml_text
 from graph_core.config.base import Config, Name
 from graph_core.errors import ConfigError, suggestion
+from graph_core.mutations.replies import FAILURE_FIELDS
 
 Count = Annotated[int, Field(ge=0)]
 
@@ -44,7 +45,7 @@ class Options(_Section):
         "IoRestorecommerceStatusOperationStatus",
     )
     """The types in a reply whose `code` means failure unless it is 200, 0 or empty."""
-    failure_fields: tuple[Name, ...] = ("error", "errors", "*Errors", "*_errors", "success", "ok")
+    failure_fields: tuple[Name, ...] = FAILURE_FIELDS
     """Globs for the fields in a reply that mean failure unless they are empty. `success` and `ok`
     mean it if they are false."""
 
@@ -65,9 +66,9 @@ class Task(_Section):
     mutation: str = ""
     """The GraphQL to send. Only descriptors that have their own can do without."""
     query_variables: str = ""
-    """The field of the mutation's variable that takes the records, if it is not a list itself."""
+    """The field of the mutation's variable that takes the records, if it has several."""
     batch_size: Count = 0
-    """Records in a request. 0 means a whole file."""
+    """Records in a request. 0 means a whole file. A mutation that takes one record gets one."""
     after: Name | tuple[Name, ...] = ()
     """Earlier tasks that must have succeeded before this one starts."""
     idempotent: bool = False

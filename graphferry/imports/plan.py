@@ -11,7 +11,7 @@ from graph_core.config.files import FileError
 from graph_core.errors import ConfigError
 from graphferry.imports.events import Listener
 from graphferry.imports.job import Job, Task
-from graphferry.imports.mutations.mutation import Mutation
+from graphferry.imports.mutation import Mutation
 from graphferry.imports.read.batches import Batch, BatchStore, record_batches, upload_batch
 from graphferry.imports.read.descriptors import Contents, read_contents
 from graphferry.imports.read.find_files import find_files
@@ -65,7 +65,7 @@ class Planner:
         if task.src or task.patterns or self._job.base:
             self._check_ignored_base(task)
             return find_files(task, self._job.base, leave_out=leave_out)
-        if not task.mutation or self._mutation(task.mutation).variable:
+        if not task.mutation or self._mutation(task.mutation).slot:
             raise ConfigError("The task names no files. Give it `src` or `filter`.")
         return [None]
 
@@ -88,7 +88,7 @@ class Planner:
         try:
             contents = read_contents(path, needs_mutation=not task.mutation)
             file.mutation = mutation = self._mutation_for(task, path, contents)
-            if contents.has_records and not mutation.variable:
+            if contents.has_records and not mutation.slot:
                 self._leave_records_out(file, mutation)
             yield from map(upload_batch, contents.uploads)
             for source in contents.records:

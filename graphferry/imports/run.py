@@ -7,10 +7,11 @@ from tempfile import TemporaryFile
 from typing import Any, get_args
 
 from graph_core.errors import GraphferryError
+from graph_core.mutations.outcome import Fate
 from graphferry.errors import OptionError
-from graphferry.imports.events import Failure, Fate, ImportReport, Listener, Progress
+from graphferry.imports.events import Failure, ImportReport, Listener, Progress
 from graphferry.imports.job import Job, load_job
-from graphferry.imports.mutations.syntax_tree import API_KEY
+from graphferry.imports.placeholders import API_KEY
 from graphferry.imports.plan import Planner, TaskFile
 from graphferry.imports.read.batches import BatchStore
 from graphferry.imports.send.client import Service

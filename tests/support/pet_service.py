@@ -14,12 +14,14 @@ from tests.support.proxy import Proxy, Reply
 SCHEMA = build_schema("""
     scalar JSON
     scalar Upload
+    scalar BigInt
     enum Kind { CAT DOG }
     input Pet {
         name: String!, kind: Kind, age: Int, weight: Float, tame: Boolean, tags: [String!]
-        notes: JSON, friend: Pet
+        notes: JSON, friend: Pet, chip: BigInt
     }
     input PetList { items: [Pet!]! }
+    input AddOneInput { clientMutationId: String, pet: Pet! }
     type IoRestorecommerceStatusStatus { code: Int, message: String }
     type Item { status: IoRestorecommerceStatusStatus }
     type Added { count: Int, items: [Item] }
@@ -34,12 +36,17 @@ SCHEMA = build_schema("""
         addAny(values: JSON): Added
         register(pets: [Pet!]!): Registered
         adopt(pets: [Pet!]!): Adopted
+        addOne(input: AddOneInput!): Registered
+        addNamed(name: String!, age: Int): Boolean
         deleteAll: Int
         upload(file: Upload!): IoRestorecommerceStatusStatus
     }
 """)
 ADD = "mutation ($pets: [Pet!]!) { add(pets: $pets) { count } }"
 ADD_ANY = "mutation ($values: JSON) { addAny(values: $values) { count } }"
+ADD_ONE = "mutation ($pet: Pet!) { addOne(input: {pet: $pet}) { count } }"
+ADD_WRAPPED = "mutation ($input: AddOneInput!) { addOne(input: $input) { count } }"
+ADD_NAMED = "mutation ($name: String!, $age: Int = 1) { addNamed(name: $name, age: $age) }"
 DELETE = "mutation { deleteAll }"
 UPLOAD = "mutation ($file: Upload!) { upload(file: $file) { message } }"
 
@@ -105,6 +112,8 @@ class PetService(Proxy):
             addAny=lambda _, values: self.pets.extend(values),
             register=self._register,
             adopt=self._adopt,
+            addOne=lambda info, input: self._register(info, [input["pet"]]),
+            addNamed=lambda _, **pet: self._add([pet])["items"][0]["status"]["code"] == 200,
             deleteAll=lambda _: self.pets.clear(),
             upload=self._upload,
         )

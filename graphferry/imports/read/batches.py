@@ -17,8 +17,8 @@ from yaml import Node
 from graph_core import exact_json
 from graph_core.config.files import FileError
 from graph_core.errors import GraphferryError
-from graphferry.imports.mutations.mutation import Mutation
-from graphferry.imports.mutations.syntax_tree import literal
+from graphferry.imports.mutation import Mutation
+from graphferry.imports.placeholders import literal
 from graphferry.imports.read.descriptors import Records
 from graphferry.imports.read.typed_values import RecordReader
 
@@ -40,9 +40,15 @@ class Batch(msgspec.Struct, frozen=True):
 
 
 def record_batches(source: Records, mutation: Mutation, size: int) -> Iterator[Batch]:
-    """Yields batches of `size` records, or one of them all if `size` is 0. No records make one."""
+    """Yields batches of `size` records, or one of them all if `size` is 0.
+
+    A mutation that takes a list gets a batch even if there is no record.
+    """
     reader, numbered = RecordReader(source.path), enumerate(source.nodes, 1)
-    yield _batch(islice(numbered, size or None), source, reader, mutation)
+    if mutation.takes_one:
+        size = 1
+    else:
+        yield _batch(islice(numbered, size or None), source, reader, mutation)
     for first in numbered:
         yield _batch(chain([first], islice(numbered, size - 1)), source, reader, mutation)
 
@@ -55,7 +61,9 @@ def _batch(
         count, line = count + 1, node.start_mark.line + 1
         top = top or line
         try:
-            record = reader.read(node, mutation.record_type)
+            record = reader.read(node, mutation.slot and mutation.slot.record_type)
+            if mutation.takes_one and type(record) is not dict:
+                raise reader.error(node, "the record must be a mapping.")
             if mutation.inlines_records:
                 literal(record)
             json += b"," + exact_json.encode(record)
@@ -72,7 +80,7 @@ def _batch(
         place += f", {source.noun}s {last - count + 1} to {last} (at lines {top} to {line})"
     records, fault = b"[" + json[1:] + b"]", " ".join(faults) or None
     digest = hashlib.sha256(records).hexdigest()[:32]
-    return Batch(place, count if mutation.variable else 0, records, digest=digest, fault=fault)
+    return Batch(place, count if mutation.slot else 0, records, digest=digest, fault=fault)
 
 
 def upload_batch(path: Path) -> Batch:

@@ -13,6 +13,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from graph_core.config.files import FileError, open_text
 from graph_core.config.yaml_reader import MAX_VALUES, UNQUOTED, YamlReader
 from graph_core.errors import suggestion
+from graph_core.mutations.variables import with_every_digit
 
 _BUILT_IN = {
     "String": "text",
@@ -63,7 +64,7 @@ class RecordReader(YamlReader):
         if kind is not GraphQLList and expected is not None and expected.name in _BUILT_IN:
             return self._built_in(node, expected.name, name)
         if type(node) is ScalarNode:
-            return self.scalar(node)
+            return with_every_digit(self.scalar(node), str(expected))
         if type(node) is MappingNode:
             members = self.members(node, depth).items()
             return {key: self._value(value, None, key, depth + 1) for key, (_, value) in members}
@@ -79,7 +80,7 @@ class RecordReader(YamlReader):
         result = {}
         for field, (key, value) in self.members(node, depth).items():
             if field not in fields:
-                hint = suggestion(field, fields)
+                hint = suggestion(field, fields) if depth else _hint_at_the_top(field, fields)
                 raise self.error(key, f"{expected.name} has no field {field}.{hint}")
             result[field] = self._value(value, fields[field], field, depth + 1)
         for field in required:
@@ -108,6 +109,13 @@ class RecordReader(YamlReader):
                     return int(value)
         is_quoted = type(node) is ScalarNode and node.tag not in UNQUOTED
         raise self.error(node, f"{name} must be {_BUILT_IN[kind]}{', not in quotes' * is_quoted}.")
+
+
+def _hint_at_the_top(name: str, fields: dict[str, Any]) -> str:
+    for wrapper, kind in fields.items():
+        if name in getattr(graphql.get_named_type(kind), "fields", ()):
+            return f" If the records belong in {wrapper}, set queryVariables to {wrapper}."
+    return suggestion(name, fields)
 
 
 def _fields_of(kind: GraphQLInputObjectType) -> tuple[dict[str, Any], list[str]]:

@@ -1,38 +1,27 @@
-"""The HTTP client of an import: fetches the schema, sends a batch, and classifies a failure."""
+"""The HTTP client of an import: fetches the schema, and sends a batch."""
 
 import hashlib
 import mimetypes
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import graphql
 import urllib3
 
 from graph_core import exact_json, secrets
-from graph_core.errors import ConfigError, GraphferryError
+from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graph_core.http.attempt import UnsentError
-from graph_core.http.client import Http, KeyRefusedError, RequestTooLargeError, StatusError
-from graph_core.http.graphql_client import RefusalError
+from graph_core.http.client import Http, KeyRefusedError, StatusError
+from graph_core.mutations.outcome import BatchError, Fate, confirm
 from graphferry.errors import OptionError
-from graphferry.imports.events import Fate
-from graphferry.imports.mutations.mutation import Mutation
+from graphferry.imports.mutation import Mutation
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CREDENTIAL = re.compile("(?i)auth|key|token|secret|password|cookie|session|sig|jwt|csrf")
-_MAX_QUOTED, _MAX_TIMEOUT = 5, 86_400
-
-
-class BatchError(GraphferryError):
-    """A batch was not confirmed. `fate` says whether it may have run."""
-
-    def __init__(self, fate: Fate, reason: str) -> None:
-        super().__init__(secrets.scrub(reason))
-        self.fate = fate
+_MAX_TIMEOUT = 86_400
 
 
 class Service:
@@ -105,13 +94,11 @@ class Service:
             body, headers = _multipart(mutation.request(None, self.api_key), mutation, content)
         else:
             body, headers = mutation.request(content, self.api_key), {}
-        try:
-            reply = self._http.request(
-                "POST", self._query, body, headers=headers, repeatable=idempotent
-            )
-        except GraphferryError as error:
-            raise BatchError(_fate(error), str(error)) from None
-        _check_reply(reply, mutation, b"[]" if isinstance(content, Path) else content)
+        send = partial(
+            self._http.request, "POST", self._query, body, headers=headers, repeatable=idempotent
+        )
+        records, is_one = b"[]" if isinstance(content, Path) else content, mutation.takes_one
+        confirm(send, mutation.reply_check, records, is_one_record=is_one, needs_result=is_one)
 
 
 def _multipart(request: JsonObject, mutation: Mutation, path: Path) -> tuple[bytes, dict[str, str]]:
@@ -121,50 +108,8 @@ def _multipart(request: JsonObject, mutation: Mutation, path: Path) -> tuple[byt
         file = (path.name, path.read_bytes(), kind)
     except OSError as error:
         raise BatchError(Fate.UNSENT, f"Cannot read it: {error.strerror}.") from None
-    places = exact_json.encode({"0": [f"variables.{mutation.variable}"]})
+    places = exact_json.encode({"0": [f"variables.{mutation.slot and mutation.slot.path[0]}"]})
     body, content_type = urllib3.encode_multipart_formdata(
         {"operations": exact_json.encode(request), "map": places, "0": file}
     )
     return body, {"content-type": content_type, "apollo-require-preflight": "true"}
-
-
-def _fate(error: GraphferryError) -> Fate:
-    match error:
-        case UnsentError():
-            return Fate.UNSENT
-        case StatusError() if error.status >= 400 and not _has_data(error.content):
-            return Fate.REFUSED
-        case KeyRefusedError() | RequestTooLargeError():
-            return Fate.REFUSED
-    return Fate.UNKNOWN
-
-
-def _has_data(reply: bytes) -> bool:
-    """Whether a reply has `data`: some services answer 4xx though some fields have run."""
-    with suppress(ValueError):
-        match exact_json.decode(reply):
-            case {"data": dict()}:
-                return True
-    return False
-
-
-def _check_reply(reply: Any, mutation: Mutation, records: bytes) -> None:
-    """Raises BatchError unless the reply confirms the whole batch."""
-    reply = reply if isinstance(reply, dict) else {}
-    data, errors = reply.get("data"), reply.get("errors")
-    if errors:
-        reasons = [RefusalError(e).reason for e in (errors if type(errors) is list else [errors])]
-        # GraphQL leaves `data` out when it refuses a request. Even null means that it began.
-        fate = Fate.UNKNOWN if "data" in reply else Fate.REFUSED
-        raise BatchError(fate, f"The service answered: {_first_few(reasons)}.")
-    if not isinstance(data, dict):
-        raise BatchError(Fate.UNKNOWN, "The service answered with neither data nor errors.")
-    if failed := mutation.reply_check.failures(data, records):
-        raise BatchError(Fate.UNKNOWN, f"The reply reports a failure: {_first_few(failed)}.")
-
-
-def _first_few(reasons: list[str]) -> str:
-    # Scrubbed first, since half a key would no longer be recognised.
-    quoted = (secrets.scrub(reason)[:500].rstrip(".") for reason in reasons[:_MAX_QUOTED])
-    more = len(reasons) - _MAX_QUOTED
-    return "; ".join(quoted) + f"; and {more:,} more" * (more > 0)

@@ -12,11 +12,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from graph_core.http.client import MAX_JOBS
-from graphferry.imports.events import Failure, Fate
+from graph_core.mutations.outcome import BatchError, Fate
+from graphferry.imports.events import Failure
 from graphferry.imports.job import Job
 from graphferry.imports.plan import TaskFile
 from graphferry.imports.read.batches import Batch, BatchStore
-from graphferry.imports.send.client import BatchError, Service
+from graphferry.imports.send.client import Service
 from graphferry.imports.send.resume import entry_for
 from graphferry.imports.send.resume_file import Entry, Key, ResumeFile
 

@@ -146,7 +146,6 @@ def test_a_placeholder_inside_a_custom_scalar_is_a_literal(pets):
         ({"mutation": None}, "Neither the task nor data/pets.yaml has a mutation"),
         ({"mutation": "mutation {\n nope }"}, "line 2, column 2: Cannot query field 'nope'"),
         ({"mutation": "mutation {"}, "Syntax Error"),
-        ({"mutation": WRAPPED}, "Set queryVariables to items"),
         ({"mutation": WRAPPED, "queryVariables": "item"}, "Did you mean items?"),
         ({"mutation": INLINE.replace("_list", "List")}, "no placeholder ${resourceList}"),
         ({"mutation": INLINE.replace("${apiKey}", '"${apiKey}"')}, "is inside a string"),

@@ -1,4 +1,4 @@
-"""Parses and edits a mutation's syntax tree, so that no value is ever pasted into its text."""
+"""Fills a mutation's placeholders in its syntax tree, so that no value is pasted into its text."""
 
 import re
 from decimal import Decimal
@@ -46,19 +46,6 @@ def variable_types(document: DocumentNode, schema: graphql.GraphQLSchema) -> dic
 
     graphql.visit(document, graphql.TypeInfoVisitor(info, Finder()))
     return found
-
-
-def calls_in(document: DocumentNode) -> list[graphql.FieldNode]:
-    """The fields that do the work: those at the top, and any with arguments in a namespace."""
-    calls = []
-
-    class Finder(Visitor):
-        def enter_field(self, node: graphql.FieldNode, *place: Any) -> None:
-            if node.arguments or not any(type(a) is graphql.FieldNode for a in place[-1]):
-                calls.append(node)
-
-    graphql.visit(document, Finder())
-    return calls
 
 
 def with_literals(document: DocumentNode, values: dict[str, Any]) -> DocumentNode:

@@ -1,6 +1,6 @@
 """Finds the failures that a service reports inside `data`, not under `errors`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -9,9 +9,9 @@ import graphql
 from graphql import DocumentNode, FieldNode, GraphQLSchema, NameNode, TypeInfo, Visitor
 
 from graph_core import exact_json
-from graphferry.imports.job import Options
-from graphferry.imports.mutations.syntax_tree import calls_in
+from graph_core.dialects.user_query import reply_name
 
+FAILURE_FIELDS = ("error", "errors", "*Errors", "*_errors", "success", "ok")
 _SUCCESS_FLAGS = ("success", "ok")
 _GOOD_CODES = (0, "0", 200, "200")
 _DETAILS = ("code", "message")
@@ -21,11 +21,17 @@ class ReplyCheck(Visitor):
     """Adds status and error fields to a mutation, and then looks at them in each reply."""
 
     def __init__(
-        self, document: DocumentNode, schema: GraphQLSchema | None, options: Options
+        self,
+        document: DocumentNode,
+        schema: GraphQLSchema | None,
+        failure_fields: Sequence[str] = FAILURE_FIELDS,
+        status_types: Sequence[str] = (),
     ) -> None:
+        """`failure_fields` are globs. `status_types` report a failure in their `code`."""
         super().__init__()
-        self._options, self._info = options, TypeInfo(schema or GraphQLSchema())
-        self._schema, self._calls = schema, calls_in(document)
+        self._failure_fields, self._status_types = failure_fields, status_types
+        self._schema, self._info = schema, TypeInfo(schema or GraphQLSchema())
+        self.calls = _calls_in(document)
         self._names: dict[str, str] = {}
         """Fields, by their aliases."""
         self._error_types: set[str] = set()
@@ -41,6 +47,15 @@ class ReplyCheck(Visitor):
         echoes = {exact_json.encode_sorted(member) for member in sent if member[0] in names}
         return [text for member, text in found if exact_json.encode_sorted(member) not in echoes]
 
+    def blanks(self, data: Any) -> list[str]:
+        """Describes each call that gave false, or null for an object: it has written nothing."""
+        found = {reply_name(call): call for call in self.calls}.items()
+        return [
+            f"{name} is {'null' if data[name] is None else 'false'}"
+            for name, call in found
+            if name in data and (data[name] is False or (data[name] is None and call.selection_set))
+        ]
+
     def leave_selection_set(self, node: Any, _key: Any, parent: Any, *_: Any) -> Any:
         """Called by graphql-core for each selection set. Adds the failure fields to it."""
         owner: Any = self._info.get_parent_type()
@@ -50,9 +65,9 @@ class ReplyCheck(Visitor):
         if self._schema and graphql.is_abstract_type(owner):
             members = self._schema.get_possible_types(owner)
             self._error_types |= {kind.name for kind in members if kind.name.endswith("Error")}
-        if owner and owner.name in self._options.status_types:
+        if owner and owner.name in self._status_types:
             wanted += _details(owner)
-        elif any(parent is call for call in self._calls) and _is_payload(owner):
+        elif any(parent is call for call in self.calls) and _is_payload(owner):
             wanted += self._failure_fields_of(owner)
         present = {(field.alias or field.name).value for field in fields}
         added = (field for field in wanted if field.name.value not in present)
@@ -63,7 +78,7 @@ class ReplyCheck(Visitor):
             kind: Any = graphql.get_named_type(field.type)
             if field.args or kind.name == "Int":  # Such as maxErrors.
                 continue
-            if self._is_watched(name) or kind.name in self._options.status_types:
+            if self._is_watched(name) or kind.name in self._status_types:
                 if graphql.is_leaf_type(kind):
                     yield _selection(name)
                 # An object that is always there tells nothing by its presence.
@@ -71,7 +86,7 @@ class ReplyCheck(Visitor):
                     yield _selection(name, [_selection("__typename"), *_details(kind)])
 
     def _is_watched(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self._options.failure_fields)
+        return any(fnmatchcase(name, pattern) for pattern in self._failure_fields)
 
     def _suspects(self, value: Any, at: str) -> Iterator[tuple[Any, str]]:
         """Yields each apparent failure: the member that shows it, and a description."""
@@ -83,7 +98,7 @@ class ReplyCheck(Visitor):
         kind = str(value.get("__typename"))
         if kind in self._error_types:
             yield None, f"{at[1:]} is a {kind}{_message(value)}"
-        elif kind in self._options.status_types and _has_bad_code(value):
+        elif kind in self._status_types and _has_bad_code(value):
             yield None, f"{at[1:]} has code {value['code']}{_message(value)}"
         for key, member in value.items():
             name, place = self._names.get(key) or key, f"{at}.{key}"
@@ -93,6 +108,19 @@ class ReplyCheck(Visitor):
                 yield (name, _without_types(member)), f"{place[1:]} is {shown}"
             else:
                 yield from self._suspects(member, place)
+
+
+def _calls_in(document: DocumentNode) -> list[FieldNode]:
+    """The fields that do the work: those at the top, and any with arguments in a namespace."""
+    calls = []
+
+    class Finder(Visitor):
+        def enter_field(self, node: FieldNode, *place: Any) -> None:
+            if node.arguments or not any(type(a) is FieldNode for a in place[-1]):
+                calls.append(node)
+
+    graphql.visit(document, Finder())
+    return calls
 
 
 def _is_payload(kind: Any) -> bool:

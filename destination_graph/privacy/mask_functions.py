@@ -1,11 +1,14 @@
-"""The mask functions (hash, email, name), and how a path applies one inside JSON and lists."""
+"""The mask functions (hash, email, name…), and how a path applies one inside JSON and lists."""
 
 import hmac
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple, cast
 
+from destination_graph.privacy.scramble import PHONE_WORDS, scramble, scramble_number
+from destination_graph.privacy.shift import MAX_DAYS
 from graph_core.model.key_folding import fold
 from graph_core.model.schema import Field
 from graph_core.model.values import key_converter
@@ -21,6 +24,8 @@ PSEUDONYM_FORMS = {
     "hash": re.compile(_HASH),
     "email": re.compile(f"{_HASH}@{re.escape(EMAIL_DOMAIN)}"),
     "name": re.compile(f"{_CAPITAL}{_SYLLABLE}{{2}} {_CAPITAL}{_SYLLABLE}{{3}}"),
+    "phone": re.compile(".*", re.DOTALL),
+    "scramble": re.compile(".*", re.DOTALL),
 }
 """What each of these masks makes, under any key."""
 canonical_json = cast(Callable[[Any], bytes], key_converter(Field("", "jsonb")))
@@ -31,13 +36,14 @@ class Pseudonyms:
 
     def __init__(self, key: str) -> None:
         self._key = key.encode()
+        self._secret = hmac.digest(self._key, b"scramble", "sha256")
 
-    def mask(self, kind: str, key: Field | None) -> Mask:
-        """Makes the mask `hash`, `email` or `name`, which takes lists item by item and keeps nulls.
+    def mask(self, kind: str, key: Field | None, kept: Collection[str] = ()) -> Mask:
+        """Makes a mask such as `hash`, which takes lists item by item and keeps nulls.
 
         With `key`, values that this field takes for equal (`Bob`, `bob`) get the same pseudonym.
         """
-        pseudonym = getattr(self, kind)
+        pseudonym = partial(self.scramble, kept=kept) if kept else getattr(self, kind)
 
         def each(value: Any) -> Any:
             if type(value) is list:
@@ -56,6 +62,18 @@ class Pseudonyms:
         """Makes up a name from syllables, since one from a list would often be a real person's."""
         parts = [_SYLLABLES[byte % len(_SYLLABLES)] for byte in self._digest(value)[-7:]]
         return f"{''.join(parts[:3])} {''.join(parts[3:])}".title()
+
+    def scramble(self, value: Any, kept: Collection[str] = ()) -> str | int:
+        if type(value) is int:
+            return scramble_number(self._secret, value)
+        return scramble(self._secret, value, kept) if type(value) is str else self.hash(value)
+
+    def phone(self, value: Any) -> str | int:
+        return self.scramble(value, PHONE_WORDS)
+
+    def days(self, row: bytes) -> int:
+        """How far the dates of the row with this key token move. Never by nothing."""
+        return 1 + int.from_bytes(hmac.digest(self._key, b"d" + row, "sha256")) % MAX_DAYS
 
     def _digest(self, value: Any) -> bytes:
         # The first byte tells the text "1" from the number 1.

@@ -5,16 +5,19 @@ A value in a field that the schema lacks is withheld, since it could repeat a ma
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from destination_graph.privacy.mask_functions import Rule, keep, masked, rule_name
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.privacy.mask_syntax import Column
+from destination_graph.privacy.shift import in_iso, shift
 from destination_graph.records.entries import WITHHELD, Entry
-from destination_graph.records.row_parser import is_expansion
-from graph_core.errors import ConfigError
+from destination_graph.records.row_parser import RowParser, is_expansion
+from graph_core.errors import ConfigError, RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model import literals
+from graph_core.model.rows import token
 from graph_core.model.schema import IS_PHANTOM, ORIGIN, Model, Schema
 from graph_core.model.values import converter
 
@@ -28,10 +31,12 @@ class RowMasker:
 
     def __init__(self, file: MaskFile, schema: Schema) -> None:
         self.file, self._models = file, schema.models
+        self._keys = RowParser(schema, drop_unknown=True)
         self.changed = Counter[str]()
         """How many values each rule has changed."""
         self.on_change: Callable[[Column, Any, Any], None] | None = None
         """Called with the field, the original value and the masked one."""
+        self._key_holder: Any = None
         self._rules = {
             (model, name): [self._counted((model, name), rule) for rule in rules]
             for model, fields in file.rules.items()
@@ -42,7 +47,7 @@ class RowMasker:
         if rule.mask is keep:
             return rule
         name = rule_name(column, rule.path)
-        self.changed[name] = 0
+        self.changed[name] += 0
 
         def mask(value: Any) -> Any:
             if (result := rule.mask(value)) != value:
@@ -56,6 +61,8 @@ class RowMasker:
     def apply(self, entry: Entry) -> None:
         entry.masked_by = self.file.fingerprint
         model, body = self._models.get(entry.model), entry.body
+        # An update's `patch` has no key of its own.
+        self._key_holder = body.get("data", body.get("where")) if entry.operation else body
         if model and not entry.operation:
             entry.body = self._row(entry, model, body)
             return
@@ -103,11 +110,25 @@ class RowMasker:
                 if literals.VALUE not in value and any(rule.path for rule in rules):
                     raise ValueError("a path cannot lead into this value. Mask the whole field")
                 value = literals.shown(value)
+            if (model.name, name) in self.file.shifted:
+                value = in_iso(value) if model.fields[name].type == "timestamptz" else value
+                rules = self._with_shift(model, name, rules)
+            self.file.paths.observe((model.name, name), value)
+            return masked(value, rules)
         except ValueError as error:
             entry.fault = f"Field {model.name}.{name}: {error}."
             return WITHHELD
-        self.file.paths.observe((model.name, name), value)
-        return masked(value, rules)
+
+    def _with_shift(self, model: Model, name: str, rules: list[Rule]) -> list[Rule]:
+        """Gives a field's `shift` rules the days of the row at hand."""
+        try:
+            key = self._keys.row(model.name, {n: self._key_holder[n] for n in model.key}).key
+        except (KeyError, TypeError, RowError):
+            raise ValueError("`shift` needs the row's key, which is missing or invalid") from None
+        column = model.name, name
+        mask = partial(shift, self.file.pseudonyms.days(token(model.name, key)))
+        paths = self.file.shifted[column]
+        return [self._counted(column, Rule(r.path, mask)) if r.path in paths else r for r in rules]
 
     def _untestable(self, model: Model, name: str, value: Any) -> str | None:
         """Why a deletion cannot test this field under the mask, or None if it can."""

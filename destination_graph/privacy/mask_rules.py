@@ -7,19 +7,25 @@ from dataclasses import replace
 from functools import cached_property
 
 from destination_graph.config import DestinationConfig
+from destination_graph.privacy import shift
 from destination_graph.privacy.mask_functions import Every, Mask, Path, Pseudonyms, Rule, keep
 from destination_graph.privacy.mask_paths import PathCheck
 from destination_graph.privacy.mask_syntax import folded_keys, foreign_key_columns, listing_of
+from destination_graph.privacy.mask_wildcards import NAMED
 from destination_graph.privacy.pii_patterns import Redactor
+from destination_graph.records.entries import WITHHELD
 from graph_core import exact_json
 from graph_core.config import yaml_text
 from graph_core.config.yaml_text import Node
 from graph_core.errors import ConfigError, suggestion
 from graph_core.model.schema import ORIGIN, Field, Model, Schema
+from graph_core.model.values import JSON_TYPES
 
-_FOR_KEYS = ("hash", "email", "keep")
-_TEXT_TYPES = ("String", "citext", "bpchar")
-_JSON_TYPES = ("jsonb", "json")
+TEXT_TYPES = ("String", "citext", "bpchar")
+INTEGER_TYPES = ("smallint", "Int", "bigint")
+_FOR_KEYS = ("hash", "email", "phone", "scramble", "keep")
+_OTHER_TYPES = {"phone": INTEGER_TYPES, "scramble": INTEGER_TYPES, "shift": shift.TIME_TYPES}
+"""The types that some masks take, besides text and JSON."""
 _HOLDS_NO_TEXT = re.compile(r"Boolean|Int|Float|(small|big)int|float8|numeric|date|time.*")
 
 
@@ -35,11 +41,13 @@ class MaskFile:
         """By model and field."""
         self.lossy = defaultdict[str, set[str]](set)
         """The fields in which two values may become one."""
-        self._config = config
-        self._pseudonyms = Pseudonyms(config.mask_key.get_secret_value())
+        self.shifted = defaultdict[tuple[str, str], set[Path]](set)
+        """The paths under `shift`, whose rules need the row's number of days first."""
+        self._config, self._schema = config, schema
+        self.pseudonyms = Pseudonyms(config.mask_key.get_secret_value())
         documents = [yaml_text.parse(text, name) for name, text in texts.items()]
         contents = sorted((d.plain() for d in documents), key=exact_json.encode_sorted)
-        self.fingerprint = self._pseudonyms.hash(contents)
+        self.fingerprint = self.pseudonyms.hash(contents)
         """Changes with the key and the rules, but not with comments or layout."""
         redacted = config.redacted_fields(schema)
         self._joined = {parent for _, parent in foreign_key_columns(schema)}
@@ -49,12 +57,19 @@ class MaskFile:
         for (model, name), paths in self.listing.items():
             rules = self.rules[model][name] = []
             for path in sorted(paths, key=lambda p: (p.count(Every.MEMBER), -len(p), str(p))):
-                kind, node, _ = paths[path]
+                kind, node, _, rank = paths[path]
                 if name in redacted[model]:
                     raise node.error(f"{name} is in redact_fields_map too. Name it in one place.")
                 if kind not in _FOR_KEYS:
                     self.lossy[model].add(name)
-                rules.append(Rule(path, self._mask(schema.models[model], name, path, kind, node)))
+                try:
+                    mask = self._mask(schema.models[model], name, path, kind, node)
+                except ConfigError as error:
+                    if rank == NAMED:
+                        raise
+                    hint = f"A wildcard matches {model}.{name}: list it by name to overrule that."
+                    raise ConfigError(f"{error} {hint}") from None
+                rules.append(Rule(path, mask))
         self.refused = {
             name: self._unlisted(model) - redacted[name] if config.mask_strict else set()
             for name, model in schema.models.items()
@@ -78,13 +93,7 @@ class MaskFile:
             for name, rules in self.rules[model.name].items()
             if any(set(rule.path) <= {Every.ITEM} for rule in rules)
         }
-        return {
-            field.name
-            for field in model.fields.values()
-            if not (field.generated or field.choices or _HOLDS_NO_TEXT.fullmatch(field.type))
-            and field.name not in covered
-            and (model.is_plain or field.name != ORIGIN)
-        }
+        return {name for name in model.fields if needs_entry(model, name)} - covered
 
     @cached_property
     def _redactor(self) -> Redactor:
@@ -98,10 +107,12 @@ class MaskFile:
                 f"{what} is a reference, which takes only null. To mask what it holds, mask the "
                 f"key of {model.references[name].model}."
             )
+        if kind == "shift" and (obstacle := shift.obstacle(self._schema, model, name)):
+            raise node.error(f"`shift` moves each row by its own days, and {what} {obstacle}.")
         if is_key and kind not in _FOR_KEYS:
             raise node.error(
                 f"{what} is part of the key, and `{kind}` could give two rows one key, so they "
-                "would merge. A key takes only hash or email."
+                "would merge. A key takes only hash, email, phone or scramble."
             )
         field = _field_at(model.fields.get(name, Field(name, "String")), path, node)
         if kind == "keep":
@@ -113,12 +124,32 @@ class MaskFile:
         if kind == "constant":
             constant = node.value["constant"].as_value_of(field)
             return lambda _: constant
-        if field.type not in (*_TEXT_TYPES, *_JSON_TYPES):
+        if field.type not in (*TEXT_TYPES, *JSON_TYPES, *_OTHER_TYPES.get(kind, ())):
+            does = "takes dates" if kind == "shift" else "gives text"
             others = "" if is_key else " It takes null or {constant: VALUE}."
-            raise node.error(f"`{kind}` gives text, and {what} is of type {field.type}.{others}")
+            raise node.error(f"`{kind}` {does}, and {what} is of type {field.type}.{others}")
         if kind == "redact":
             return self._redactor.redact
-        return self._pseudonyms.mask(kind, self._folded.get((model.name, name)))
+        if kind == "shift":
+            self.shifted[model.name, name].add(path)
+            return lambda _: WITHHELD
+        return self.pseudonyms.mask(kind, self._folded.get((model.name, name)), _kept_texts(node))
+
+
+def needs_entry(model: Model, name: str) -> bool:
+    """Whether a strict mask must list the field, if it has values."""
+    field = model.fields[name]
+    is_harmless = field.generated or field.choices or _HOLDS_NO_TEXT.fullmatch(field.type)
+    return not is_harmless and (model.is_plain or name != ORIGIN)
+
+
+def _kept_texts(node: Node) -> list[str]:
+    if type(node.value) is not dict:
+        return []
+    listed = node.value["scramble"].value
+    if type(listed) is not list or not all(item.text for item in listed):
+        raise node.error("expected a list of the texts to leave, as in `{scramble: [https]}`.")
+    return [item.text for item in listed]
 
 
 def _check_field(model: Model, name: str, node: Node) -> None:
@@ -134,7 +165,7 @@ def _check_field(model: Model, name: str, node: Node) -> None:
 
 def _field_at(field: Field, path: Path, node: Node) -> Field:
     """The type of what the path leads to."""
-    if path and field.type in _JSON_TYPES:
+    if path and field.type in JSON_TYPES:
         return Field(field.name, field.type)
     if field.is_list and path == (Every.ITEM,):
         return replace(field, is_list=False, required=not field.null_items)

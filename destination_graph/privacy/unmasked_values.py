@@ -103,7 +103,7 @@ class UnmaskedValues:
     ) -> Any:
         column, field = (model.name, name), model.fields.get(name)
         kind = self._file.listing[column][rule.path].kind
-        if kind == "keep":
+        if kind in ("keep", "shift"):  # Any date may be some other row's original by chance.
             return value
         if kind == "constant" and field:
             with suppress(ValueError):
@@ -115,7 +115,7 @@ class UnmaskedValues:
             if known := self._db.execute(query, (_digest(column, item),)).fetchone():
                 return bool(known[0])
             if form := PSEUDONYM_FORMS.get(kind):
-                return not (is_own or (type(item) is str and form.fullmatch(item.rstrip(" "))))
+                return not (is_own or form.fullmatch(item.rstrip(" ") if type(item) is str else ""))
             return not is_own and rule.mask(item) != item
 
         if not any(map(is_original, _items(value))):

@@ -1,0 +1,88 @@
+"""The masks `scramble` and `phone`: a keyed permutation of the values that have one shape.
+
+Since it is a permutation, two values never become one, however short they are.
+"""
+
+import hashlib
+import re
+import struct
+from collections.abc import Callable, Collection
+
+PHONE_WORDS = ("ext", "x")
+_ROUNDS = 8
+_TRIES, _SHORT = 1000, 100
+_ALPHABETS = (
+    range(ord("0"), ord("9") + 1),
+    range(ord("a"), ord("z") + 1),
+    range(0xC0, 0x300),  # Latin letters with marks.
+    range(0x4E00, 0xA000),  # Han.
+    range(0xAC00, 0xD800),  # Hangul.
+)
+_FIRST_DIGITS = range(ord("1"), ord("9") + 1)
+_BLOCK = 0x100
+_PUNCTUATION = (0, 0x2000)
+"""The blocks that have nothing else, besides the alphabets above."""
+
+
+def scramble(secret: bytes, text: str, kept: Collection[str] = ()) -> str:
+    """Replaces digits with digits and letters with letters, outside the texts in `kept`."""
+    pattern = "|".join(map(re.escape, sorted(kept, key=lambda word: (-len(word), word))))
+
+    def kept_in(text: str) -> list[range]:
+        return [range(*it.span()) for it in re.finditer(pattern, text, re.I)] if kept else []
+
+    spans = kept_in(text)
+    fixed = {place for span in spans for place in span}
+    return _walk(secret, text, fixed, lambda new: len(text) > _SHORT or kept_in(new) == spans)
+
+
+def scramble_number(secret: bytes, number: int) -> int:
+    """Gives a number with as many digits, which fits every integer type that this one fits."""
+
+    def fits(value: int) -> list[bool]:
+        return [-(1 << bits) <= value < 1 << bits for bits in (15, 31, 63)]
+
+    return int(_walk(secret, str(number), (), lambda new: fits(int(new)) == fits(number)))
+
+
+def _walk(secret: bytes, text: str, fixed: Collection[int], suits: Callable[[str], bool]) -> str:
+    """Permutes until the result suits, which is a permutation of the texts that suit."""
+    for _ in range(_TRIES):
+        if suits(text := _permute(secret, text, fixed)):
+            break
+    return text
+
+
+def _permute(secret: bytes, text: str, fixed: Collection[int]) -> str:
+    """A Feistel network. Punctuation and case play no part, so `555-0100` matches `555 0100`."""
+    codes = [ord(it.lower() if it.isascii() else it) for it in text]
+    alphabets = {
+        n: it for n, code in enumerate(codes) if n not in fixed and (it := _alphabet(code))
+    }
+    places = list(alphabets)
+    if places and alphabets[first := places[0]] is _ALPHABETS[0]:
+        # A number neither gains nor loses a leading zero.
+        alphabets[first] = _FIRST_DIGITS if text[first] != "0" else range(ord("0"), ord("1"))
+    shape = secret + _packed([len(places), *(it.start for it in alphabets.values())])
+    for turn in range(_ROUNDS):
+        moved, others = places[turn % 2 :: 2], places[1 - turn % 2 :: 2]
+        stream = hashlib.shake_256(shape + _packed([turn, *(codes[n] for n in others)]))
+        steps = struct.unpack(f"<{len(moved)}I", stream.digest(4 * len(moved)))
+        for n, step in zip(moved, steps, strict=True):
+            alphabet = alphabets[n]
+            codes[n] = alphabet[(codes[n] - alphabet.start + step) % len(alphabet)]
+    pairs = zip(text, map(chr, codes), strict=True)
+    return "".join(new.upper() if "A" <= old <= "Z" else new for old, new in pairs)
+
+
+def _alphabet(code: int) -> range | None:
+    """The characters that may take this one's place. None for punctuation."""
+    for alphabet in _ALPHABETS:
+        if code in alphabet:
+            return alphabet
+    start = code - code % _BLOCK
+    return range(start, start + _BLOCK) if start not in _PUNCTUATION else None
+
+
+def _packed(numbers: list[int]) -> bytes:
+    return struct.pack(f"<{len(numbers)}I", *numbers)

@@ -21,6 +21,7 @@ from .imports.run import ImportFailedError as ImportFailedError
 from .json_text import JsonObject as JsonObject
 from .json_text import from_json as from_json
 from .json_text import hide_secrets as hide_secrets
+from .json_text import printable as printable
 from .json_text import read_json as read_json
 from .json_text import read_text as read_text
 from .json_text import to_json as to_json

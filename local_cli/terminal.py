@@ -18,7 +18,8 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from graphferry import LOGGERS, GraphferryError, OptionError, explain, hide_secrets
+from graphferry import LOGGERS, GraphferryError, OptionError, explain
+from graphferry import printable as printable
 
 EXIT_INTERRUPTED = 130
 SECONDS_BETWEEN_LINES = 5
@@ -31,16 +32,10 @@ LEVELS = {
     "fatal": logging.CRITICAL,
 }
 PACKAGES = (*LOGGERS, "local_cli")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _TAG = re.compile(r"^\[\w+\] ")
 
 console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
 debug_option = click.option("--debug", is_flag=True, help="Log more, and show tracebacks.")
-
-
-def printable(text: str) -> str:
-    """Hides secrets and escapes control characters, so that no text can drive the terminal."""
-    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", hide_secrets(text))
 
 
 def say(text: str, style: str = "") -> None:

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import UNFINISHED, MigrationReport
+from graphferry.migrations.reports.page import job_page
 from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import leaves
+from graphferry.reports.report_file import write_report
 
 JobGiven = str | os.PathLike[str] | Mapping[str, Any]
 """A job's file, or the job itself."""
@@ -62,12 +63,10 @@ class Delivery:
 
     def _write(self, report: MigrationReport) -> ConfigError | None:
         try:
-            if (path := self._path) and path.suffix.lower() in (".html", ".htm"):
-                path.write_text(html_report.as_html(report), "utf-8", "replace")
-            elif path:
-                path.write_bytes(report.to_json())
-        except OSError as error:
-            return ConfigError(f"Cannot write the report to {self._path}: {error.strerror}.")
+            if self._path:
+                write_report(self._path, report.to_json().decode, lambda: job_page(report))
+        except ConfigError as error:
+            return error
         return None
 
 

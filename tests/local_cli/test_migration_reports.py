@@ -22,7 +22,7 @@ def test_one_failure_of_two_is_mailed_with_both_outcomes(start_mail):
     (mail,) = inbox.mails
     assert (mail.to, mail["Subject"]) == (list(TO.values()), "graphferry job: failed")
     assert mail.html.splitlines() == Path("report.HTML").read_text().splitlines()
-    assert all(fact in mail.html for fact in ("<td>succeeded", "<td>failed", "missing.csv"))
+    assert all(fact in mail.html for fact in ("<dd>succeeded", "<dd>failed", "missing.csv"))
 
 
 @pytest.mark.parametrize(

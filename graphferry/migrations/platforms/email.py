@@ -9,8 +9,10 @@ from graph_core import secrets
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platform_api import Destination, Load
 from graphferry.migrations.platforms.shared.preview import Preview, PreviewLoad
-from graphferry.migrations.reports import html_report, mail
+from graphferry.migrations.reports import mail
 from graphferry.migrations.syntax.section import Names
+from graphferry.reports.document import Document, Section, Table
+from graphferry.reports.html_page import as_html
 
 MOST_ROWS = 10_000
 
@@ -51,7 +53,8 @@ class _Send(PreviewLoad):
 
     def show(self, preview: Preview) -> None:
         subject = secrets.scrub(self._email.subject)
-        html = html_report.page(subject, [preview.summary], preview.names, preview.rows)
+        rows = Section("", table=Table(preview.names, preview.rows))
+        html = as_html(Document(subject, paragraphs=[preview.summary], sections=[rows]))
         lines = (
             "\t".join("NULL" if cell is None else cell for cell in row)
             for row in (preview.names, *preview.rows)

@@ -16,9 +16,11 @@ from urllib.parse import unquote, urlsplit
 from graph_core import secrets
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject
-from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.model import MigrationReport
+from graphferry.migrations.reports.page import job_page
 from graphferry.migrations.syntax import placeholders
+from graphferry.reports.html_page import as_html
+from graphferry.reports.plain_text import as_text
 
 URL_VARIABLE, SENDER_VARIABLE = "GRAPHFERRY_SMTP_URL", "GRAPHFERRY_MAIL_FROM"
 TIMEOUT_SECONDS = 30
@@ -162,8 +164,9 @@ class Recipients:
                 faults.append(f"The report was not mailed to everyone: {error}.")
         try:
             if to:
-                parts = html_report.as_text(report), html_report.as_html(report)
-                subject = f"graphferry {html_report.title(report)}"
+                page = job_page(report)
+                subject = secrets.scrub(f"graphferry {page.title}")
+                parts = as_text(page), as_html(page)
                 if refused := Server.from_environment().send(split(to), subject, *parts):
                     faults.append(f"The mail server refused the report for {', '.join(refused)}.")
         except GraphferryError as error:

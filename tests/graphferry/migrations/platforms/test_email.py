@@ -11,7 +11,7 @@ EMAIL = {"platform": "Email", "to": "ada@example.com; bob@example.com"}
 
 def cells(mail):
     rows = re.findall("<tr>(.*)</tr>", mail.html)
-    return [re.findall("<t[hd]>(.*?)</t[hd]>", row) for row in rows]
+    return [re.findall("<t[hd][^>]*>(.*?)</t[hd]>", row) for row in rows]
 
 
 def test_the_mail_has_the_first_rows_and_counts_the_rest(start_mail):

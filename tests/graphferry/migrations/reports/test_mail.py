@@ -3,7 +3,6 @@ from datetime import UTC, datetime
 import pytest
 
 from graph_core import secrets
-from graphferry.migrations.reports import html_report
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import MigrationReport, MigrationResult
 from tests.support.mail_server import PASSWORD
@@ -38,15 +37,16 @@ def test_the_mail_has_each_migration_in_both_parts(start_mail, scheme):
         assert fact in mail.text
         assert fact in mail.html
     assert "&lt;img src=x&gt;" in mail.html
-    assert "<b>" not in mail.html
+    assert "<b>broke" not in mail.html
     assert "  Result: succeeded" in mail.text
 
 
-def test_a_secret_is_hidden_before_escaping_could_disguise_it():
+def test_a_secret_is_hidden_before_escaping_could_disguise_it(start_mail):
+    inbox = start_mail()
     secrets.hide("p<a&ss>word")
-    failed = report(error="Login p<a&ss>word failed.")
-    assert "Login **** failed." in html_report.as_html(failed)
-    assert "Login **** failed." in html_report.as_text(failed)
+    ADA.send_report(report(error="Login p<a&ss>word failed."))
+    assert "Login **** failed." in inbox.mails[0].html
+    assert "Login **** failed." in inbox.mails[0].text
 
 
 @pytest.mark.parametrize(("status", "count"), [("succeeded", 2), ("failed", 3), ("interrupted", 3)])

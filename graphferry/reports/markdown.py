@@ -1,0 +1,80 @@
+"""Renders a document as GitHub's Markdown, for a CI summary.
+
+Text that could be read as markup becomes code. Escaping would not do, since GitHub makes links,
+mentions and emoji out of escaped text too.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from graphferry.reports.document import ROWS_IN_VIEW, Cell, Document, Section, Table, shown
+
+_WORD = r"\(?[^\W_]+(?:[-_.,'][^\W_]+)*%?\)?[.,:;?]?"
+_PLAIN = re.compile(rf"(?!\d+[.)](?: |$))(?!.*www\.){_WORD}(?: {_WORD})*|", re.IGNORECASE)
+_MARKS = {"green": "✅ ", "amber": "⚠️ ", "red": "❌ "}
+_BAR_WIDTH, _EIGHTHS = 20, " ▏▎▍▌▋▊▉"
+
+
+def as_markdown(document: Document) -> str:
+    title = _inline(shown(document.title).replace("\n", " "))
+    blocks = [f"## {_MARKS.get(document.color, '')}{title}", *map(_block, document.paragraphs)]
+    if figures := document.figures:
+        blocks.append(_grid(Table(list(figures), [list(figures.values())])))
+    for section in filter(None, document.sections):
+        blocks += _section(section)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _section(section: Section) -> Iterator[str]:
+    yield f"### {_cell(section.heading)}"
+    yield from map(_block, section.paragraphs)
+    if section.facts:
+        yield _grid(Table(("", ""), list(section.facts.items())))
+    if not ((table := section.table) and table.rows):
+        return
+    if not table.bars:
+        yield _grid(table)
+        return
+    bars = (_bar(sum(shares.values())) for shares in table.shares())
+    rows = list(zip(table.rows, bars, strict=True))
+    for start, end in ((0, ROWS_IN_VIEW), (ROWS_IN_VIEW, None)):
+        if part := rows[start:end]:
+            grid = _grid(Table(table.columns, [row for row, _ in part]), [bar for _, bar in part])
+            folded = f"<details><summary>{len(part):,} more</summary>\n\n{grid}\n\n</details>"
+            yield folded if start else grid
+
+
+def _grid(table: Table, bars: Sequence[str] = ()) -> str:
+    rule = ["--:" if table.is_numeric(place) else "---" for place in range(len(table.columns))]
+    lines = [list(map(_cell, table.columns)), rule, *(list(map(_cell, r)) for r in table.rows)]
+    for line, bar in zip(lines, ["", "---", *bars] if bars else (), strict=False):
+        line.append(bar)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _bar(share: float) -> str:
+    whole, part = divmod(max(round(share * _BAR_WIDTH * 8), share > 0), 8)
+    return "█" * whole + _EIGHTHS[part].strip()
+
+
+def _block(paragraph: str) -> str:
+    if _PLAIN.fullmatch(text := shown(paragraph)):
+        return text
+    fence = "``" + _ticks(text)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _cell(cell: Cell) -> str:
+    return "<br>".join(map(_inline, shown(cell).split("\n"))).replace("|", r"\|")
+
+
+def _inline(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
+    padding = " " * bool(text.strip(" ") and (text[0] in "` " or text[-1] in "` "))
+    return f"{_ticks(text)}{padding}{text}{padding}{_ticks(text)}"
+
+
+def _ticks(text: str) -> str:
+    """Gives more backticks than the text has in a row."""
+    return "`" + max(re.findall("`+", text), key=len, default="")

@@ -45,6 +45,8 @@ class Converter:
 
     def convert(self, message: JsonObject) -> list[Entry]:
         record = message["record"]
+        if fault := message.get("fault"):  # `load` could not read the row.
+            raise RowError(str(fault))
         # 1. records: find the entries. A line of a rejects file has been transformed already.
         if is_replay := message.get("converted") is True:
             entries = self.reader.rejected_entries(message)
@@ -107,14 +109,15 @@ class Pipeline:
     def _take_record(self, message: JsonObject, line: int, size: int) -> None:
         record, writer = message["record"], self._writer
         self._source.records += 1
+        place = str(message.get("place") or f"input line {line}")  # `load` names its own files.
         try:
             entries = self._converter.convert(message)
         except RowError as error:
-            writer.rejects.record(self._converter.anonymizer.showable(record), line, error)
+            writer.rejects.record(self._converter.anonymizer.showable(record), place, error)
             return
         self._count_record(record, entries)
         for entry in entries:
-            entry.stream, entry.line = record.get("stream"), line
+            entry.stream, entry.place = record.get("stream"), place
             try:
                 self._write(operations.parse(entry, writer.rows), entry, size // len(entries))
             except RowError as error:

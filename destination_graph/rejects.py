@@ -66,10 +66,10 @@ class Rejects:
         # A replay must not transform it a second time.
         message |= {"converted": True} | ({"has_foreign_id": True} if entry.has_foreign_id else {})
         message |= {"masked_by": entry.masked_by} if entry.masked_by else {}
-        what = entry.describe(self._schema) + (f" (input line {entry.line})" if entry.line else "")
+        what = entry.describe(self._schema) + (f" ({entry.place})" if entry.place else "")
         self._reject(message, entry.model, what, error)
 
-    def record(self, record: JsonObject, line: int, error: RowError) -> None:
+    def record(self, record: JsonObject, place: str, error: RowError) -> None:
         """Rejects a record that could not be converted."""
         name = messages.subject_of(record)
         entry = sole_entry(record.get("data"))
@@ -77,7 +77,7 @@ class Rejects:
         message: JsonObject = {"type": "RECORD", "record": record}
         if self._transforms_all:
             message["needs_transform"] = True
-        self._reject(message, name, f"{what} (input line {line})", error)
+        self._reject(message, name, f"{what} ({place})", error)
 
     def _reject(self, message: JsonObject, model: str, what: str, error: RowError) -> None:
         reason = secrets.scrub(f"{what} is refused. {error}")

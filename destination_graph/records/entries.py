@@ -24,7 +24,8 @@ class Entry(msgspec.Struct):
     """One of OPERATIONS, or empty for a plain row."""
     body: JsonObject
     stream: str = ""
-    line: int = 0
+    place: str = ""
+    """Where in the input it came from, for errors."""
     has_foreign_id: bool = False
     """Its `where` holds an id of the source graph, with no key to stand in for it."""
     masked_by: str = ""

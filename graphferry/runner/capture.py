@@ -46,8 +46,9 @@ def streams_in(capture: Path, prefix: str) -> list[JsonObject]:
                 try:
                     message = messages.parse(line)
                 except ValueError as error:
+                    hint = " For a file of plain rows, use `graphferry load`." * (not names)
                     raise GraphferryError(
-                        f"Line {number} of {capture} is not an Airbyte message: {error}."
+                        f"Line {number} of {capture} is not an Airbyte message: {error}.{hint}"
                     ) from None
                 if message["type"] == "RECORD" and not message.get("converted"):
                     names.add(str(message["record"].get("stream")).removeprefix(prefix))
@@ -56,6 +57,13 @@ def streams_in(capture: Path, prefix: str) -> list[JsonObject]:
     except UnicodeDecodeError:
         raise ConfigError(f"{capture} is not Unicode text. Save it as UTF-8.") from None
     return [described(name) for name in sorted(names) or [messages.GRAPH_STREAM]]
+
+
+def pages_in(capture: Path) -> Iterator[list[JsonObject]]:
+    """Yields the messages of a file that `streams_in` has accepted, a megabyte at a time."""
+    with _open_as_utf8(capture) as file:
+        while lines := file.readlines(1 << 20):
+            yield list(map(messages.parse, lines))
 
 
 def described(stream: str) -> JsonObject:

@@ -1,21 +1,24 @@
 """The plan of one run, and how a copy's options become the configs of the two connectors."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from graph_core.config import files
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graph_core.model.schema import Schema
 from graphferry.calls import local_path
 from graphferry.errors import OptionError
 from graphferry.runner.address import ConnectorSetup, parse_address
 from graphferry.runner.catalogs import CatalogChoice
 from graphferry.runner.connector_config import merge
 from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
+from graphferry.runner.report import CopyReport
 
 _MESSAGE_FILES = (".jsonl", ".ndjson")
+_ROW_FILES = (".csv", ".tsv", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,25 @@ class Spark:
 
     master: str = field(repr=False)  # It may hold a token.
     buckets: int
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """The files of a `load`, whose rows a run replays as messages."""
+
+    address: str
+    models: tuple[str, ...]
+    schema: Schema | None
+    """That of the graph that they were exported from, which a new local graph takes."""
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The folder of an `export`, whose run fills a temporary local graph."""
+
+    address: str
+    write: Callable[[CopyReport], None]
+    """Writes the folder from that graph, once it is whole."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +76,8 @@ class Run:
     wants_plan: bool = False
     """After a dry run, compare the graphs to say what would change."""
     spark: Spark | None = None
+    loaded: Loaded | None = None
+    exported: Exported | None = None
 
     @property
     def is_mirror(self) -> bool:
@@ -68,6 +92,7 @@ class Run:
 
 def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
     """Turns a copy's options into a run. Reads the files that they name, and no graph."""
+    _refuse_row_files(src, dst)
     source = _joined(_source_config(options), options.src_config, "src")
     target = _joined(_destination_config(options), options.dst_config, "dst")
     is_replay = Path(src).suffix.lower() in _MESSAGE_FILES and "://" not in src
@@ -98,6 +123,23 @@ def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
         wants_plan=target.get("dry_run") is True,
         spark=_spark(options),
     )
+
+
+def _refuse_row_files(src: str, dst: str) -> None:
+    if _is_file_or_folder(src, _ROW_FILES):
+        raise ConfigError(f"{src} is not a graph. To put its rows into one, use `graphferry load`.")
+    if _is_file_or_folder(dst, _ROW_FILES + _MESSAGE_FILES):
+        raise ConfigError(
+            f"{dst} is not a graph. To write CSV, JSON Lines or Parquet files, use "
+            "`graphferry export SRC FOLDER`."
+        )
+
+
+def _is_file_or_folder(address: str, suffixes: tuple[str, ...]) -> bool:
+    name = address.lower()
+    if "://" in name or name.endswith(".db"):
+        return False
+    return name.removesuffix(".gz").endswith((*suffixes, "/")) or local_path(address).is_dir()
 
 
 def _spark(options: CopyOptions) -> Spark | None:

@@ -58,7 +58,7 @@ def check_run(run: Run, *, compares: bool) -> None:
             raise ConfigError(
                 f"{run.source} cannot take the rejects of its own replay. Set rejects_file."
             )
-        if compares:
+        if compares and not run.loaded:
             raise ConfigError("Only graphs can be compared, and the source is a file of messages.")
     elif run.is_mirror and run.source.config.get("query"):
         raise ConfigError(

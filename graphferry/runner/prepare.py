@@ -21,7 +21,7 @@ from graphferry.runner import capture, catalogs
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup.lifecycle import Backup
 from graphferry.runner.connector_config import with_defaults, without_secrets
-from graphferry.runner.plan import Run
+from graphferry.runner.plan import Loaded, Run
 from graphferry.runner.processes import spec_check_discover
 from graphferry.runner.processes.connector import Program
 from graphferry.runner.processes.workspace import Workspace
@@ -83,12 +83,14 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Pair:
-    """Two graphs that are open for a comparison."""
+    """Two graphs that are open for a comparison, or a graph and the rows of a `load`."""
 
     source_config: SourceConfig
     source_catalog: JsonObject
-    source: Graph
+    source: Graph | Path
+    """A path is a file of messages."""
     reads: list[Read]
+    models: set[str]
     config: DestinationConfig
     streams: dict[str, ConfiguredStream]
     target: Graph
@@ -141,10 +143,13 @@ def prepare(
     return Prepared(run, workspace, source, target, catalog, target_catalog)
 
 
-def open_pair(run: Run, source: OpenConnector, setup: ConnectorSetup, stack: ExitStack) -> Pair:
+def open_pair(
+    run: Run, source: OpenConnector | None, setup: ConnectorSetup, stack: ExitStack
+) -> Pair:
     """Opens a destination for reading, beside the source that is open already."""
-    assert source.graph
-    source_config = SourceConfig.parse(source.setup.config)
+    source_config = (
+        SourceConfig.parse(source.setup.config) if source else SourceConfig.model_construct()
+    )
     catalog = catalogs.for_source(
         discover()["streams"], run.source_catalog, full_refresh=run.reads_everything
     )
@@ -155,14 +160,19 @@ def open_pair(run: Run, source: OpenConnector, setup: ConnectorSetup, stack: Exi
         target = config.edition_configs.open(rows_per_request=source_config.rows_per_page)
         target.check()
         schema = target.schema
+    rest = config, streams, target, run.allow_empty
+    if not source:
+        assert isinstance(run.source, Path)
+        assert run.loaded
+        return Pair(source_config, catalog, run.source, [], set(run.loaded.models), *rest)
+    assert source.graph
     if not (source_config.query or is_transformed):
         # What the destination lacks is a difference to show. Rows that would merge are not.
         shared = [read.model for read in source.reads if read.model.name in schema.models]
         lenient = config.model_copy(update={"unknown_fields": "drop"})
         check_fit(source.graph, shared, schema, lenient)
-    return Pair(
-        source_config, catalog, source.graph, source.reads, config, streams, target, run.allow_empty
-    )
+    models = {read.model.name for read in source.reads}
+    return Pair(source_config, catalog, source.graph, source.reads, models, *rest)
 
 
 def _source_catalog(run: Run, source: OpenConnector | None, workspace: Workspace) -> JsonObject:
@@ -196,9 +206,9 @@ class _OurDestination:
 
         with naming("Destination"):
             reading = (source.setup, source.graph) if source else (None, None)
-            backup = Backup(setup, *reading) if setup.file else None
+            backup = Backup(setup, *reading, run.loaded) if setup.file else None
             if (setup.file or run.create) and self._is_missing():
-                setup = self._created(folder, backup)
+                setup = self._created(folder, backup, run.loaded)
             elif backup and (needed := backup.new_schema()):
                 self._check_settings(needed)  # A fault should change nothing.
                 backup.check_leaves_no_originals(folder)
@@ -245,7 +255,9 @@ class _OurDestination:
             return True
         return False
 
-    def _created(self, folder: Path, backup: Backup | None) -> ConnectorSetup:
+    def _created(
+        self, folder: Path, backup: Backup | None, loaded: Loaded | None
+    ) -> ConnectorSetup:
         """Creates the graph. A dry run gets a temporary local graph in its place."""
         setup, source, config = self._setup, self._source, self._config
         if config.dry_run:
@@ -255,13 +267,14 @@ class _OurDestination:
             config.edition_configs.open().create()
             log.info("Created the graph %s.", config.edition_configs.graph)
             return setup
-        if not (source and source.graph):
+        schema = source.graph.schema if source and source.graph else loaded and loaded.schema
+        if not schema:
             raise ConfigError(
                 "The graph does not exist, and this source has no schema to give it. "
                 "Copy a graph there first."
             )
-        self._check_settings(source.graph.schema)  # A fault should leave no file.
-        graph_file.create(setup.file, source.graph.schema, backup.copy if backup else None)
+        self._check_settings(schema)  # A fault should leave no file.
+        graph_file.create(setup.file, schema, backup.copy if backup else None)
         return setup
 
 

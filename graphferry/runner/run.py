@@ -84,7 +84,7 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
             code = _write(prepared, writing, tracker, output)
             if (refusal := _plan(prepared, writing, tracker)) and run.is_mirror and not code:
                 raise GraphferryError(f"The mirror would remove no stale rows, because {refusal}.")
-        if source and began and run.destination:
+        if (began or (run.loaded and run.verify)) and run.destination:
             # A local graph has been closed by now, so this proves the file as it lies on disk.
             log.info("Verifying.")
             pair = open_pair(run, source, run.destination, reading)
@@ -94,6 +94,8 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
                 raise VerificationError(
                     found.objection or "The destination does not hold what was copied."
                 )
+    if run.exported and not tracker.is_dry_run:
+        run.exported.write(tracker.report(code))
     return code
 
 
@@ -102,6 +104,10 @@ def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[by
     state = open_state(prepared, stack)
     tracker.source = source.address if source else str(run.source)
     tracker.destination = target.address if target else None
+    if run.loaded:
+        tracker.source = run.loaded.address
+    if run.exported:
+        tracker.destination = run.exported.address
     tracker.is_dry_run = bool(target and target.is_dry_run)
     if state and state.saved.state and not (run.is_incremental or run.reads_everything):
         tracker.resumed = True
@@ -119,7 +125,8 @@ def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[by
 
 def _plan(prepared: Prepared, stack: ExitStack, tracker: Tracker) -> str | None:
     """For a dry run, finds what a copy would change. Returns why it would delete nothing."""
-    if not (prepared.run.wants_plan and prepared.source and prepared.destination):
+    has_rows = prepared.source or prepared.run.loaded
+    if not (prepared.run.wants_plan and has_rows and prepared.destination):
         return None
     pair = open_pair(prepared.run, prepared.source, prepared.destination.setup, stack)
     found = compare(pair, lambda rows: tracker.add({"compared": rows}), is_plan=True)

@@ -17,6 +17,7 @@ from graphferry.local_graph.storage import copy_history, damage, graph_file, sch
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup.missing_parents import fetch_missing_parents
+from graphferry.runner.plan import Loaded
 from graphferry.runner.tracker import Tracker
 from source_graphql import SourceConfig, plan_reads
 
@@ -46,13 +47,19 @@ class Backup:
     """Rises when a new schema takes values out of the file, so that saved state no longer holds."""
 
     def __init__(
-        self, target: ConnectorSetup, source: ConnectorSetup | None, graph: Graph | None
+        self,
+        target: ConnectorSetup,
+        source: ConnectorSetup | None,
+        graph: Graph | None,
+        loaded: Loaded | None = None,
     ) -> None:
         assert target.file
         self._setup, self._path, self._source = target, target.file, graph
         self._is_transformed = bool(target.config.get("jsonata_expression"))
         if not (source and graph):
-            self.copy = _copy_record("a file of messages", target.config)
+            self.copy = _copy_record(
+                loaded.address if loaded else "a file of messages", target.config
+            )
             return
         self._is_own_source = graph.instance.endswith(f" {graph_file.file_id(self._path)}")
         config, settings = SourceConfig.parse(source.config), source.config | target.config

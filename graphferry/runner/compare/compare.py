@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import source_graphql
@@ -14,6 +15,7 @@ from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition
 from graph_core.exact_json import JsonObject
 from graph_core.prefetch import Prefetcher
+from graphferry.runner import capture
 from graphferry.runner.compare.actual_rows import read_facts, read_facts_in_a_child
 from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
 from graphferry.runner.compare.extra_rows import ExtraRows
@@ -40,7 +42,8 @@ class _Comparer:
     def __init__(self, pair: Pair, rows: SortedRows, on_read: OnRead) -> None:
         self._pair, self._rows, self._on_read = pair, rows, on_read
         self._schema = pair.target.schema
-        self._selected = {read.model.name for read in pair.reads}
+        self._selected = pair.models
+        self._graph = None if isinstance(pair.source, Path) else pair.source
         self._preview = Preview(pair.config, pair.streams, pair.target, rows)
         self._source, self._converter = self._preview.source, self._preview.converter
 
@@ -50,7 +53,7 @@ class _Comparer:
         extras = ExtraRows(pair, self._preview, copy_began)
         self._read()
         if mask:
-            mask.paths.validate(pair.target, pair.source)
+            mask.paths.validate(*filter(None, (pair.target, self._graph)))
         if not (is_plan or pair.allow_empty):
             result.emptiness = self._emptiness()
         if copy_began:
@@ -94,6 +97,9 @@ class _Comparer:
             rows.extend(facts)
 
     def _messages(self, config: source_graphql.SourceConfig) -> Iterator[list[JsonObject]]:
+        if isinstance(self._pair.source, Path):
+            yield from capture.pages_in(self._pair.source)
+            return
         with naming("Source"):
             yield from source_graphql.read(config, self._pair.source_catalog, None)
 
@@ -105,10 +111,11 @@ class _Comparer:
 
     def _note_changes(self, began: Moment) -> None:
         pair = self._pair
+        assert self._graph
         is_flat = pair.source_config.result_model == "Flat"
         changed: dict[str, Condition] = {}
         with naming("Source"):
-            for read, row in began.rows_since(pair.source, pair.reads):
+            for read, row in began.rows_since(self._graph, pair.reads):
                 data = {read.model.name: row} if is_flat else read.scan.nested(row)
                 message = messages.record(messages.GRAPH_STREAM, data, messages.now_millis())
                 self._note_changed(message, CHANGED)
@@ -130,7 +137,8 @@ class _Comparer:
 
     def _note_schemas(self, result: Comparison) -> None:
         pair, preview = self._pair, self._preview
-        result.schema.note(pair.source.schema, self._schema, self._selected)
+        if self._graph:
+            result.schema.note(self._graph.schema, self._schema, self._selected)
         result.schema.is_dropping = pair.config.unknown_fields == "drop"
         result.schema.lacking.update(preview.unknown_fields)
         for model, count in preview.unknown_models.items():

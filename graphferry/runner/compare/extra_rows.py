@@ -19,7 +19,7 @@ class ExtraRows:
         self._pair, self._preview = pair, preview
         # A verified overwrite need not have pruned, since it may decline to.
         self._must_prune = pair.config.mirror or not copy_began
-        self._keys = reads_of(pair.target, {read.model.name for read in pair.reads}, keys_only=True)
+        self._keys = reads_of(pair.target, pair.models, keys_only=True)
         self._copy: tuple[Moment, Moment] | None = None
         if copy_began and pair.config.mirror:
             ended = Moment.now(pair.target, self._keys)

@@ -156,6 +156,20 @@ class Relational(Protocol):
 
 
 @runtime_checkable
+class Indexed(Protocol):
+    """A graph that finds rows by the ids that its scans give, without reading the others."""
+
+    def among(self, model: Model, ids: Sequence[str]) -> Condition:
+        """The condition for the rows that have these ids."""
+
+    def between(self, model: Model, after: str | None, through: str | None) -> Condition:
+        """The condition for the ids past one and up to another, in the server's order."""
+
+    def referring_to(self, model: Model, ids: Sequence[str]) -> list[tuple[str, Condition]]:
+        """Models and conditions that, between them, match every row that refers to these."""
+
+
+@runtime_checkable
 class Constrained(Protocol):
     """A graph that enforces unique values, and so may raise RowConflictError."""
 

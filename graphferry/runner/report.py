@@ -15,6 +15,12 @@ class CopyCounts:
 
     read: int = 0
     written: int = 0
+    inserted: int = 0
+    """In a mirror, the written rows that were new."""
+    updated: int = 0
+    """In a mirror, the written rows that differed."""
+    unchanged: int = 0
+    """In a mirror, the rows that the destination held already."""
     deleted: int = 0
     rejected: int = 0
     filtered: int = 0

@@ -101,6 +101,17 @@ class TableGraph(ABC):
         query = generated_query(self._api, model, where, keys, keys_only=keys_only)
         return KeysetScan(self._scan_client, self._api, query, self._rows_per_request)
 
+    def among(self, model: Model, ids: Sequence[str]) -> Condition:
+        return self._api.bindings[model.name].ids.among(ids)
+
+    def between(self, model: Model, after: str | None, through: str | None) -> Condition:
+        ids = self._api.bindings[model.name].ids
+        ends = ((ids.after, after), (ids.through, through))
+        return {"_and": [test(ids.position(None, [end])) for test, end in ends if end is not None]}
+
+    def referring_to(self, model: Model, ids: Sequence[str]) -> list[tuple[str, Condition]]:
+        return Deleter(self._api).referring_to(model, ids)
+
     @cached_property
     def _reference_keys(self) -> ReferenceKeys:
         return ReferenceKeys(self._api)

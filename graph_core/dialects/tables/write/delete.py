@@ -10,7 +10,7 @@ from graph_core.errors import RowError, ServerError
 from graph_core.http.request_size import RequestSize
 from graph_core.model.key_folding import match_converter
 from graph_core.model.rows import Key
-from graph_core.model.schema import Field, Model
+from graph_core.model.schema import Field, ForeignKey, Model
 
 _ROWS_PER_REQUEST = 500
 
@@ -51,6 +51,13 @@ class Deleter:
         pages = self._size.each(ids, partial(self._delete_free, model, where))
         return [row_id for kept in pages for row_id in kept]
 
+    def referring_to(self, model: Model, ids: Sequence[str]) -> list[tuple[str, Condition]]:
+        # Where `bob` refers to `Bob`, a test for equal values could miss it.
+        return [
+            (referrer.name, {} if _is_folded(model, link) else _naming(referrer, link, owners))
+            for referrer, link, owners in self._referrers(model, ids)
+        ]
+
     def _delete_free(self, model: Model, where: Condition, ids: Sequence[str]) -> list[str]:
         free = set(ids)
         # Each round keeps some rows, whose references may keep others. Replies may be capped too.
@@ -66,16 +73,11 @@ class Deleter:
 
     def _links(self, model: Model, going: Condition, ids: Sequence[str]) -> list[tuple[str, str]]:
         """Finds some rows outside `going` that refer to `ids`, as (model, id referred to)."""
-        referrers = self._api.schema.foreign_keys_to(model.name)
-        known_by = {link.target_columns for _, link in referrers}
-        owners = {columns: self._owners(model, columns, ids) for columns in known_by}
-        referrers = [pair for pair in referrers if owners[pair[1].target_columns]]
-        if not referrers:
+        if not (referrers := self._referrers(model, ids)):
             return []
         selects: list[tuple[str, Condition, str]] = []
-        for referrer, link in referrers:
-            fields = [referrer.fields.get(name, Field(name, "String")) for name in link.columns]
-            tests = [among(fields, list(owners[link.target_columns]))]
+        for referrer, link, owners in referrers:
+            tests = [_naming(referrer, link, owners)]
             tests += [{"_not": going}] if referrer.name == model.name else []
             selection = " ".join(map(self._api.bindings[referrer.name].aliased, link.columns))
             selects.append((referrer.name, {"_and": tests}, selection))
@@ -83,11 +85,20 @@ class Deleter:
             "referrers", selects, most=_ROWS_PER_REQUEST, can_shrink=len(ids) > 1
         )
         return [
-            (referrer.name, owners[link.target_columns].get(key, ""))
-            for rows, (referrer, link) in zip(found, referrers, strict=True)
+            (referrer.name, owners.get(key, ""))
+            for rows, (referrer, link, owners) in zip(found, referrers, strict=True)
             for row in rows
             for key in [_key(model, link.target_columns, [row[c] for c in link.columns])]
         ]
+
+    def _referrers(
+        self, model: Model, ids: Sequence[str]
+    ) -> list[tuple[Model, ForeignKey, dict[Key, str]]]:
+        """The links that can lead to these rows, each with its model and their `_owners`."""
+        links = self._api.schema.foreign_keys_to(model.name)
+        known_by = {link.target_columns for _, link in links}
+        owners = {columns: self._owners(model, columns, ids) for columns in known_by}
+        return [(m, link, found) for m, link in links if (found := owners[link.target_columns])]
 
     def _owners(self, model: Model, columns: tuple[str, ...], ids: Sequence[str]) -> dict[Key, str]:
         """The ids, by the values in `columns` with which other rows would refer to them."""
@@ -117,6 +128,15 @@ class Deleter:
 
 def referred_to(referrers: Iterable[str]) -> RowError:
     return RowError(f"Rows of {', '.join(sorted(referrers))} refer to it. Delete them first.")
+
+
+def _naming(referrer: Model, link: ForeignKey, values: Iterable[Key]) -> Condition:
+    fields = [referrer.fields.get(name, Field(name, "String")) for name in link.columns]
+    return among(fields, list(values))
+
+
+def _is_folded(model: Model, link: ForeignKey) -> bool:
+    return model.is_plain and any(model.fields[name].folding for name in link.target_columns)
 
 
 def _key(model: Model, columns: tuple[str, ...], values: list[object]) -> Key:

@@ -15,6 +15,10 @@ from .errors import RowError as RowError
 from .errors import ServerError as ServerError
 from .errors import VerificationError as VerificationError
 from .errors import explain as explain
+from .files.api import export as export
+from .files.api import load as load
+from .files.options import ExportOptions as ExportOptions
+from .files.options import LoadOptions as LoadOptions
 from .imports.api import run_import as run_import
 from .imports.events import ImportReport as ImportReport
 from .imports.run import ImportFailedError as ImportFailedError

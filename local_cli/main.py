@@ -17,6 +17,8 @@ _COMMANDS = {
     "copy": "Copy one graph to another.",
     "diff": "Compare a graph with what a copy would write there.",
     "check": "Check that a graph is there and takes the key.",
+    "export": "Write a graph to CSV, JSON Lines or Parquet files.",
+    "load": "Write the rows of such files, or of a spreadsheet's CSV, to a graph.",
     "serve": "Serve a local graph over HTTP.",
     "salvage": "Save the rows of an unfinished or damaged local graph.",
     "import": "Load, seed or reset a GraphQL service from YAML files.",

@@ -66,7 +66,7 @@ def parse(options: FormatOptions, text: pa.Array, kind: pa.DataType, column: str
     """Converts text to the type, by the options' formats. An error hints at the option to set."""
     try:
         if is_parsed(kind):
-            text = _standard(options, pc.utf8_trim_whitespace(text), kind)
+            text = standard(options, pc.utf8_trim_whitespace(text), kind)
             text = pc.if_else(pc.equal(text, ""), None, text)
         return casting.cast(text, kind, column)
     except casting.InexactError as error:
@@ -83,7 +83,7 @@ def _key_for(kind: pa.DataType) -> str:
     return "decimalSeparator or nullValue" if values.is_number(kind) else ""
 
 
-def _standard(options: FormatOptions, text: pa.Array, kind: pa.DataType) -> pa.Array:
+def standard(options: FormatOptions, text: pa.Array, kind: pa.DataType) -> pa.Array:
     """Rewrites the text in the standard form that `casting.cast` reads."""
     if types.is_boolean(kind):
         text = pc.replace_substring_regex(text, "(?i)^(t|y|yes)$", "true")

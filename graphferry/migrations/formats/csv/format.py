@@ -19,7 +19,7 @@ from graphferry.migrations.formats import columns, parse_text, text
 from graphferry.migrations.formats.base import File, Sink, Write, naming
 from graphferry.migrations.formats.columns import Locate
 from graphferry.migrations.formats.csv import detect, writing
-from graphferry.migrations.formats.csv.syntax import ABOVE_THE_HEADER, Piece, Record, Syntax
+from graphferry.migrations.formats.csv.syntax import ABOVE_THE_HEADER, Piece, Syntax
 from graphferry.migrations.platform_api import Batches
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,27 @@ class Csv(text.TextFormat):
         metadata = None if self.options.header else values.NAMELESS
         return pa.schema([pa.field(name, pa.string(), metadata=metadata) for name in names])
 
+    def style_of(self, file: File) -> tuple[str, bool]:
+        """The file's delimiter, and whether it quotes every field, even one with no value."""
+        with self.text_of(file) as stream:
+            syntax, _, pieces, _ = self._opened(file, stream)
+            records = (record for piece in pieces for record in syntax.records(piece))
+            fields = (field for r in records if r.fields != [""] for field in r.fields)
+            return syntax.delimiter, all(field.startswith(self.options.quote) for field in fields)
+
     def read(self, file: File, schema: pa.Schema) -> Batches:
+        for table, batch, lines in self._tables(file, schema):
+            yield self._without_empty_rows(file, table, batch, partial(_line, lines))
+
+    def numbered(
+        self, file: File, schema: pa.Schema
+    ) -> Iterator[tuple[pa.RecordBatch, Iterator[int]]]:
+        """Reads all rows, empty ones too, with the line on which each starts."""
+        return ((batch, lines) for _, batch, lines in self._tables(file, schema))
+
+    def _tables(
+        self, file: File, schema: pa.Schema
+    ) -> Iterator[tuple[pa.Table, pa.RecordBatch, Iterator[int]]]:
         with self.text_of(file) as stream:
             syntax, names, pieces, title_lines = self._opened(file, stream)
             if title_lines:
@@ -76,11 +96,12 @@ class Csv(text.TextFormat):
             is_doubtful = detect.has_doubtful_nulls(basename(file.name), self.options)
             for piece in pieces:
                 if piece.text and len(table := syntax.table(piece, len(names))):
-                    locate = partial(_line, syntax.rows(piece, len(names)))
+                    lines = syntax.lines(piece, table)
+                    locate = partial(_line, lines)
                     batch = self._batch(table, names, schema, locate)
                     if is_doubtful:
                         _refuse_empty_text(batch, locate)
-                    yield self._without_empty_rows(file, table, batch, locate)
+                    yield table, batch, lines
 
     def _opened(self, file: File, stream: TextIO) -> _Opened:
         """Detects the file's syntax, and reads up to the end of its header."""
@@ -190,8 +211,8 @@ class Csv(text.TextFormat):
             yield write_batch
 
 
-def _line(rows: Iterator[Record], row: int) -> str:
-    return f"line {next(islice(rows, row, None)).line}"
+def _line(lines: Iterator[int], row: int) -> str:
+    return f"line {next(islice(lines, row, None))}"
 
 
 def _refuse_empty_text(batch: pa.RecordBatch, locate: Locate) -> None:

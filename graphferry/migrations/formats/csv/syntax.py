@@ -46,7 +46,7 @@ class Syntax:
     """A CSV parser for one delimiter, quote and escape character."""
 
     def __init__(self, delimiter: str, options: FormatOptions) -> None:
-        self._delimiter, self._options = delimiter, options
+        self.delimiter, self._options = delimiter, options
         self._quote, self._escape = options.quote, options.escape.replace(options.quote, "")
         ends, quote = rf"{regex.escape(delimiter)}\r\n", regex.escape(options.quote)
         spaces = " *" if options.skips_spaces and delimiter != " " else ""
@@ -87,7 +87,7 @@ class Syntax:
         if (end := self._sound.match(text).end()) == len(text):  # type: ignore[union-attr]
             return 0
         line = line + line_breaks(text[:end]) if end else first
-        if self._options.skips_spaces is None and text.endswith(f"{self._delimiter} ", 0, end):
+        if self._options.skips_spaces is None and text.endswith(f"{self.delimiter} ", 0, end):
             raise GraphferryError(f"line {line}: {_SPACES}")
         if not self._open.fullmatch(text, end):
             raise self._fault(line, "A quote is not closed, or is in the middle of a field")
@@ -110,7 +110,7 @@ class Syntax:
             if start == len(piece.text):
                 return
             fields.append(match[1])
-            if match[2] != self._delimiter:
+            if match[2] != self.delimiter:
                 yield Record(line, fields, match.end())
                 line += line_breaks(piece.text[start : match.end()])
                 start, fields = match.end(), []
@@ -118,6 +118,13 @@ class Syntax:
     def rows(self, piece: Piece, width: int) -> Iterator[Record]:
         """The records that `table` has a row for."""
         return (r for r in self.records(piece) if width == 1 or r.fields[1:] or r.fields[0].strip())
+
+    def lines(self, piece: Piece, table: pa.Table) -> Iterator[int]:
+        """The line on which each row of the piece's table starts."""
+        if line_breaks(piece.text.rstrip("\r\n")) + 1 == len(table) and table.num_columns > 1:
+            yield from range(piece.line, piece.line + len(table))
+        else:
+            yield from (record.line for record in self.rows(piece, table.num_columns))
 
     def unquoted(self, field: str) -> str:
         if not (self._quote and field.startswith(self._quote)):
@@ -152,7 +159,7 @@ class Syntax:
                     use_threads=False, block_size=len(data) + 1, skip_rows=1, column_names=names
                 ),
                 csv.ParseOptions(
-                    delimiter=self._delimiter,
+                    delimiter=self.delimiter,
                     quote_char=self._quote or False,
                     newlines_in_values=True,
                     ignore_empty_lines=width > 1,
@@ -172,5 +179,5 @@ class Syntax:
             hint = f" {ABOVE_THE_HEADER}" if line < 20 and len(fields) > width else ""
             raise GraphferryError(
                 f"line {line}: Expected {width} field{'s' * (width > 1)} with "
-                f"{self._delimiter!r} between them, and found {len(fields)}.{hint}"
+                f"{self.delimiter!r} between them, and found {len(fields)}.{hint}"
             ) from None

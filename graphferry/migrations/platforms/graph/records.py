@@ -1,6 +1,5 @@
-"""Finds the field that each column is for, and turns batches into a model's records."""
+"""Turns batches into a model's records."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,10 +11,11 @@ from pyarrow import types
 from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graph_core.model import literals
-from graph_core.model.schema import Field, Model, Schema, expanded_member
+from graph_core.model.schema import Field, Model, Schema
 from graph_core.model.values import JSON_TYPES
 from graphferry.migrations.arrow import casting, values
 from graphferry.migrations.platforms.graph import shapes
+from graphferry.migrations.platforms.graph.column_map import ColumnMap
 from graphferry.migrations.platforms.graph.shapes import Path, Shape
 
 _FAR_TIME = r"^-?infinity$|^\d{5,6}-\d\d-| BC$"
@@ -23,69 +23,31 @@ _FAR_TIME = r"^-?infinity$|^\d{5,6}-\d\d-| BC$"
 
 
 class Records:
-    """Maps a migration's columns to a model's fields, and converts batches to records.
-
-    A reference is one column that holds its key, or a column for each part, such as `author_uid`.
-    """
+    """Converts batches of a migration's columns to a model's records."""
 
     def __init__(self, schema: Schema, model: Model, columns: pa.Schema, *, rounds: bool) -> None:
         """Raises if the columns do not fit the model. `rounds` means that Float has 32 bits."""
         self._model, self._rounds = model, rounds
-        self._shape = shapes.of_model(schema, model)
-        places = {mark.join(path): path for mark in "._" for path in _paths(self._shape)}
-        places |= {name: (name,) for name in self._shape}
-        self.columns: dict[Path, str] = {}
+        self._map = ColumnMap(schema, model)
+        self._shape, self.columns = self._map.shape, self._map.columns
         for name in columns.names:
-            if found := casting.same_name(name, places):
-                self._take(name, places[found])
-            else:
-                raise self._unknown(name, places)
-        for name in self._shape:
-            if name in model.key or self._has((name,)):
-                self._require((name,), self._shape[name])
-        self._refuse_lone_expansions()
+            if not (path := self._map.path_of(name)):
+                raise self._unknown(name)
+            self._map.take(name, path)
+        self._map.check_complete(columns.names)
 
     def of(self, batch: pa.RecordBatch, *, keys_only: bool = False) -> list[JsonObject]:
-        names = self._model.key if keys_only else [n for n in self._shape if self._has((n,))]
+        names = self._model.key if keys_only else [n for n in self._shape if self._map.has((n,))]
         return _zipped({name: self._gathered(batch, (name,), self._shape[name]) for name in names})
 
-    def _take(self, name: str, path: Path) -> None:
-        for taken, other in self.columns.items():
-            if path[: len(taken)] == taken[: len(path)]:
-                raise GraphferryError(f"The columns {other} and {name} are both for {path[0]}.")
-        self.columns[path] = name
-
-    def _has(self, path: Path) -> bool:
-        return any(taken[: len(path)] == path for taken in self.columns)
-
-    def _unknown(self, name: str, places: dict[str, Path]) -> GraphferryError:
+    def _unknown(self, name: str) -> GraphferryError:
         model = self._model.name
         if name in shapes.OWN_FIELDS and not self._model.is_plain:
             reason = f"The graph makes its own {name}, so the column {name} cannot be stored."
         else:
-            reason = f"{model} has no field for the column {name}.{suggestion(name, places)}"
+            hint = suggestion(name, self._map.places)
+            reason = f"{model} has no field for the column {name}.{hint}"
         return GraphferryError(f"{reason} Rename it or leave it out, with mappings or sql.")
-
-    def _require(self, path: Path, shape: Shape) -> None:
-        """Raises unless each part of a key has a column. Taking null for one would merge rows."""
-        if path in self.columns:
-            return
-        if not isinstance(shape, dict):
-            whose = self._model.name if path[0] in self._model.key else path[0]
-            raise GraphferryError(
-                f"The key of {whose} needs a column {'_'.join(path)}. Its values may be null."
-            )
-        for name, member in shape.items():
-            self._require((*path, name), member)
-
-    def _refuse_lone_expansions(self) -> None:
-        """Refuses a generated field, such as `statusDetail`, without its JSON field."""
-        fields = {} if self._model.is_plain else self._model.fields
-        for name in (path[0] for path in self.columns if path[0] in fields):
-            for whole in (f.name for f in fields.values() if f.type == "jsonb"):
-                is_part = fields[name].generated and expanded_member(name, whole)
-                if is_part and not self._has((whole,)):
-                    raise GraphferryError(f"The graph works {name} out from {whole}. Give that.")
 
     def _gathered(self, batch: pa.RecordBatch, path: Path, shape: Shape) -> list[Any]:
         if name := self.columns.get(path):
@@ -144,13 +106,6 @@ class Records:
             near = casting.cast(pc.if_else(is_far, None, text), kind, name)
             return pc.if_else(is_far, text, values.as_text(near))
         return casting.cast(array, kind, name)
-
-
-def _paths(shape: dict[str, Shape], within: Path = ()) -> Iterator[Path]:
-    for name, member in shape.items():
-        yield (*within, name)
-        if isinstance(member, dict):
-            yield from _paths(member, (*within, name))
 
 
 def _zipped(columns: dict[str, list[Any]]) -> list[JsonObject]:

@@ -91,12 +91,12 @@ class Config(pydantic.BaseModel):
         try:
             return cls.model_validate(given)
         except pydantic.ValidationError as error:
-            faults = " ".join(map(_describe, error.errors(include_input=False)))
+            faults = " ".join(map(describe, error.errors(include_input=False)))
             name = name or f"{cls.model_config.get('title')} config"
             raise ConfigError(f"{name}: {faults}") from None
 
 
-def _describe(fault: ErrorDetails) -> str:
+def describe(fault: ErrorDetails) -> str:
     where = ".".join(map(str, fault["loc"]))
     if fault["type"] == "missing":
         return f"{where} is required."

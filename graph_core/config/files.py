@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,11 @@ MAX_FILE_BYTES = 32 << 20
 
 class FileError(ConfigError):
     """A file cannot be read, or what it holds is invalid."""
+
+
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """Expands a leading `~`, as a shell does for the commands."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)
 
 
 def open_text(
@@ -29,7 +35,7 @@ def open_text(
 
 def read_text(path: Path | str) -> str:
     try:
-        with Path(path).open("rb") as file:
+        with local_path(path).open("rb") as file:
             return decode(file.read(MAX_FILE_BYTES + 1), path)
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None

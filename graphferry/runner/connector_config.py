@@ -11,6 +11,7 @@ from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 
 _SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$|password$")
+with_environment = variables.fill_all
 
 
 def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObject:
@@ -24,7 +25,7 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObje
         if not all(path):
             raise ConfigError(f"The config key `{key}` has an empty part.")
         schema = _schema_at(spec, path)
-        value = with_environment(typed(_text_of(text, key, schema), schema))
+        value = variables.fill_all(typed(_text_of(text, key, schema), schema))
         # A deeper key would replace it, and what it says, such as the graph, would go by default.
         if types_of(schema) == {"object"} and type(value) is not dict:
             raise ConfigError(
@@ -62,14 +63,6 @@ def merge(base: JsonObject, over: JsonObject) -> JsonObject:
         else value
         for name, value in over.items()
     }
-
-
-def with_environment(value: Any) -> Any:
-    if type(value) is dict:
-        return {name: with_environment(member) for name, member in value.items()}
-    if type(value) is list:
-        return [with_environment(item) for item in value]
-    return variables.fill(value) if type(value) is str else value
 
 
 def with_defaults(config: JsonObject, spec: JsonObject) -> JsonObject:

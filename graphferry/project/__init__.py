@@ -1,0 +1,16 @@
+"""The project file, graphferry.yaml: its named graphs, and the protection of some from writes."""
+
+from graphferry.project.file import Project, current, named_graph, resolve, using
+from graphferry.project.graphs import NamedGraph
+from graphferry.project.protection import check_unprotected, refusal
+
+__all__ = [
+    "NamedGraph",
+    "Project",
+    "check_unprotected",
+    "current",
+    "named_graph",
+    "refusal",
+    "resolve",
+    "using",
+]

@@ -1,0 +1,80 @@
+"""A graph that the project file names: where it is, and how to connect to it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from graph_core.config import variables
+from graph_core.config.base import Config, Name
+from graph_core.config.files import local_path
+from graph_core.config.yaml_text import Node
+from graph_core.errors import ConfigError
+from graph_core.exact_json import JsonObject
+
+
+class GraphSettings(Config):
+    """A graph. `${NAME}` in a text stands for an environment variable."""
+
+    url: Name
+    """Its address, as `copy` takes it. The path of a local graph starts from this file."""
+    key: Name | None = None
+    """`${NAME}`, for the variable that holds its API key or admin secret."""
+    protected: bool = False
+    """Refuse every write to this graph."""
+    headers: dict[str, str] = Field(default={})
+    """More HTTP headers for every request."""
+    ca_file: Name | None = None
+    """The certificates to trust, in PEM."""
+    proxy_url: Name | None = None
+    """An HTTP proxy for all requests."""
+    tenant_id: Name | None = None
+    """Stop unless the key belongs to this tenant."""
+    timeout_seconds: Annotated[float, Field(gt=0, le=3600)] | None = None
+    """The longest wait for one reply."""
+    max_retries: Annotated[int, Field(ge=0, le=100)] | None = None
+    """How often a request that failed is sent again."""
+
+
+@dataclass(frozen=True)
+class NamedGraph:
+    """A graph of the project file. A variable is read only when its value is asked for."""
+
+    name: str
+    settings: GraphSettings
+    node: Node
+    folder: Path
+
+    def value(self, key: str) -> Any:
+        """A setting, with its variables filled in."""
+        return filled(getattr(self.settings, key), self.node.value.get(key, self.node))
+
+    @property
+    def address(self) -> str:
+        return address_from(self.folder, self.value("url"))
+
+    def endpoint(self, given: JsonObject) -> JsonObject:
+        """The keys of a connector's config that this graph adds to those `given`."""
+        names = self.settings.model_fields_set - {"url", "key", "protected"}
+        added = {name: self.value(name) for name in names if given.get(name) is None}
+        if "ca_file" in added:
+            added["ca_file"] = str(self.folder / local_path(added["ca_file"]))
+        if type(headers := given.get("headers")) is dict and "headers" in names:
+            taken = {name.lower() for name in headers}
+            others = {k: v for k, v in self.settings.headers.items() if k.lower() not in taken}
+            added["headers"] = filled(others, self.node.value["headers"])
+        return added
+
+
+def address_from(folder: Path, address: str) -> str:
+    """Makes the path of a local graph start from `folder`. A URL stays as it is."""
+    return address if "://" in address else str(folder / local_path(address))
+
+
+def filled(value: Any, node: Node) -> Any:
+    """Fills in the variables of a value. If one is not set, the error gives the node's line."""
+    try:
+        return variables.fill_all(value)
+    except ConfigError as error:
+        raise node.error(str(error)) from None

@@ -1,0 +1,1 @@
+"""Suggests a mask for a graph: sample -> findings -> joins -> choice -> document."""

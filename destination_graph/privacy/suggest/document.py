@@ -1,0 +1,56 @@
+"""Writes a suggested mask as a mask file, with a reason beside each entry."""
+
+import json
+import logging
+import re
+from itertools import groupby
+
+from destination_graph.privacy.suggest.choice import UNMASKED
+from destination_graph.privacy.suggest.sample import Samples
+from destination_graph.privacy.suggest.suggestion import Suggestion
+from graph_core.dialects.interface import Graph
+from graph_core.errors import GraphferryError
+
+log = logging.getLogger(__name__)
+
+_HEADER = """\
+# Suggested from the names of the fields, and from up to {rows:,} rows of each model.
+# Read it before you use it, above all each `keep`: those values are copied as they are.
+# Use it with --mask-strict, so that a field that fills up later stops the copy.
+"""
+_WIDEST = 44
+
+
+def suggest_mask(graph: Graph, rows: int) -> str:
+    """Samples `rows` rows of each model, and returns a mask file that shows none of their values."""
+    suggestion = Suggestion(graph.schema, Samples(graph, rows))
+    blocks = []
+    for model, choices in groupby(suggestion.choices(), key=lambda found: found[0][0]):
+        entries = []
+        for (_, name), path, (mask, reason) in choices:
+            # With `?`, the mask still holds once the rows that have a member are gone.
+            field = ".".join((name, *map(str, path))) + "?" * bool(path)
+            entries.append((f"  {_quoted(field)}: {mask}", reason))
+            if UNMASKED in reason:
+                log.warning("%s.%s is %s.", model, name, reason.replace(UNMASKED, "not masked"))
+        width = min(max(len(entry) for entry, _ in entries), _WIDEST)
+        lines = "".join(f"{entry:{width}}  # {reason}\n" for entry, reason in entries)
+        blocks.append(f"{_quoted(model)}:\n{lines}")
+    if not blocks:
+        raise GraphferryError("The graph has no text or JSON values, so there is nothing to mask.")
+    if suggestion.origins:
+        log.warning(
+            "The origins of %s hold a name or a login, and an origin takes no mask. Replace them "
+            "with --origin or --map-origin.",
+            ", ".join(suggestion.origins),
+        )
+    return "\n".join([_HEADER.format(rows=rows), *blocks])
+
+
+def _quoted(name: str) -> str:
+    is_plain = re.fullmatch(r"[A-Za-z_][\w.?-]*", name) and name.lower() not in (
+        "null",
+        "true",
+        "false",
+    )
+    return name if is_plain else json.dumps(name)

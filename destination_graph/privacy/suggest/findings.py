@@ -1,0 +1,195 @@
+"""Says what a field holds, from its name and its values. Only what looks harmless is `keep`."""
+
+import re
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
+from itertools import islice
+from typing import NamedTuple
+
+from destination_graph.privacy.suggest import vocabulary as words
+from destination_graph.privacy.suggest.known_people import KnownPeople
+from destination_graph.privacy.suggest.sample import MOST_LABELS, Sample
+
+_EMAIL = re.compile(r"[^@\s/]+@[^@\s/]+\.\w+")
+ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.Z+-]*)?")
+_PHONE = re.compile(r"(?=.*[ +()-])(?!\d{4}-\d\d-\d\d)\+?[ (]*(\d[ ./()-]{0,3}){7,15}(x ?\d+)?")
+_DIGITS = re.compile(r"[\d -]*\d")
+_HEX = re.compile(r"[0-9a-f]{7,64}")
+_VERSION = re.compile(r"v?\d{1,2}\.\d{1,2}(\.\d{1,3})?([-.]?(rc|alpha|beta)[-.]?\d*)?", re.I)
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+_NO_LABEL = re.compile(r"@|://|www\.|\d([ ./()-]?\d){4}|\d+ \w+ \w|(\S+\s+){6}|\n")
+_NAMED = {
+    "secret": "a secret",
+    "email": "an email address",
+    "phone": "a phone number",
+    "birth": "a date of birth",
+    "login": "a login",
+    "name": "a person's name",
+    "number": "a postal code or an identifying number",
+    "address": "part of an address",
+    "place": "a location",
+    "trait": "a sensitive trait",
+}
+_MOST, _REPEATS, _FEW = 0.8, 3, 20
+_ADULT_YEARS, _SPREAD_YEARS = 16, 10
+
+
+class Finding(NamedTuple):
+    """What a field holds: a kind of personal data, `keep`, `digits`, `label` or `unsure`.
+
+    A `label` is masked like `unsure`, unless it joins a field that is kept.
+    """
+
+    kind: str
+    reason: str
+
+    @property
+    def is_personal(self) -> bool:
+        return self.kind not in ("keep", "digits", "label", "unsure")
+
+
+class Subject(NamedTuple):
+    """A field or a JSON member, with what surrounds it."""
+
+    name: str
+    sample: Sample
+    owner: str
+    """The name of its model, or of the JSON object that it is a member of."""
+    siblings: Collection[str]
+
+
+def personal(subject: Subject) -> Finding | None:
+    """Finds personal data by the field's name, and then by the shape of most of its values."""
+    name, texts = subject.name, subject.sample.texts
+    if kind := _kind_by_name(subject):
+        return Finding(kind, f"named like {_NAMED[kind]}")
+    shapes: dict[str, Callable[[str], object]] = {
+        "email": _EMAIL.fullmatch,
+        "phone": _PHONE.fullmatch,
+    }
+    if not _is_named_as_category(subject):
+        shapes["name"] = _is_like_a_name
+    for kind, has_shape in shapes.items():
+        if _share(has_shape, texts) >= (_MOST if kind != "name" else 1 / 2):
+            return Finding(kind, f"looks like {_NAMED[kind]}")
+    if _are_birthdays(texts) and not _is_plain_english(name):
+        return Finding("birth", f"looks like {_NAMED['birth']}")
+    return None
+
+
+def of_texts(subject: Subject, people: KnownPeople) -> Finding:
+    sample, texts = subject.sample, [text for text in subject.sample.texts if text]
+    if found := personal(subject):
+        return found
+    if not texts:
+        return Finding("unsure", "no text in the sample to judge by")
+    if all(map(ISO_TIME.fullmatch, texts)):
+        return Finding("keep", "dates")
+    if words.ends_in(subject.name, words.COMMITS) and all(map(_HEX.fullmatch, texts)):
+        return Finding("keep", "commit ids")
+    if all(map(_VERSION.fullmatch, texts)):
+        return Finding("keep", "version numbers")
+    if all(map(_DIGITS.fullmatch, texts)) and max(map(len, texts)) > _REPEATS:
+        return Finding("digits", "numbers that may identify someone")
+    if place := people.place_of_any(islice(texts, MOST_LABELS)):
+        return Finding("inside", f"holds values of {place}")
+    if any("://" in text for text in texts):
+        return Finding("unsure", "URLs, which often hold a login")
+    if not sample.has_few_short_texts or any(map(_is_no_label, texts)):
+        is_prose = _share(lambda text: " " in text, texts) > 1 / 2
+        return Finding("unsure", "free text" if is_prose else "may identify someone")
+    return _of_labels(subject, texts)
+
+
+def of_numbers(subject: Subject) -> Finding:
+    kind = words.personal_kind(subject.name, at_end=True)
+    if kind in ("phone", "number", "place", "trait", "birth", "secret"):
+        # `tokens` and `cookies` count things.
+        if kind != "secret" or words.ends_in(subject.name, frozenset(("pin", "cvv", "cvc", "otp"))):
+            return Finding(kind, f"named like {_NAMED[kind]}")
+    is_long = _share(
+        lambda n: n.isdigit() and 9 <= len(n) <= 16, [*map(str, subject.sample.numbers)]
+    )
+    if is_long >= _MOST and not _is_plain_english(subject.name):
+        return Finding("digits", "long numbers that may identify someone")
+    return Finding("keep", "numbers or booleans")
+
+
+def _of_labels(subject: Subject, texts: list[str]) -> Finding:
+    count = subject.sample.texts.total()
+    if _is_lookup(subject):
+        return Finding("keep", "names of categories")
+    if _is_named_as_category(subject) and len(texts) <= max(_FEW, count / 2):
+        return Finding("keep", "a category")
+    is_repeated = len(texts) <= min(_FEW, count / _REPEATS)
+    if is_repeated and all(map(_is_plain_english, texts)) and not _is_prose(subject.name):
+        return Finding("keep", "a few ordinary words, repeated")
+    return Finding("label", "may identify someone")
+
+
+def _kind_by_name(subject: Subject) -> str | None:
+    name, parts = subject.name, words.words_of(subject.name)
+    kinds_beside = set(map(words.personal_kind, subject.siblings))
+    if parts[-1:] == ["state"] and "address" in kinds_beside and "number" in kinds_beside:
+        return "address"
+    kind = words.personal_kind(name)
+    if kind and (kind == "trait" or not words.ends_in(name, words.CATEGORIES)):
+        return kind
+    owner = " ".join(parts[:-1]) if words.ends_in(" ".join(parts[:-1]), words.PEOPLE) else None
+    if words.ends_in(owner or subject.owner, words.PEOPLE):
+        if parts[-1:] in (["name"], ["nom"], ["nombre"], ["nome"]):
+            return "name"
+        if parts[-1:] == ["uid"]:
+            return "login"
+    return None
+
+
+def _is_named_as_category(subject: Subject) -> bool:
+    is_detail = subject.name == "detail" and "category" in subject.siblings
+    return is_detail or words.ends_in(subject.name, words.CATEGORIES) or _is_lookup(subject)
+
+
+def _is_lookup(subject: Subject) -> bool:
+    is_label = words.ends_in(subject.name, words.LABELS | words.CATEGORIES)
+    is_bare = set(words.words_of(subject.name)[:-1]) <= set(words.words_of(subject.owner))
+    return is_label and is_bare and words.ends_in(subject.owner, words.CATEGORIES)
+
+
+def _is_prose(name: str) -> bool:
+    nouns = "name title description message comment note text body summary subject by"
+    return words.ends_in(name, frozenset(nouns.split()) | words.PEOPLE)
+
+
+def _is_plain_english(text: str) -> bool:
+    """Whether all of it is ordinary words. A lone letter or digit passes only by itself."""
+    parts = words.words_of(text)
+    is_ordinary = all(len(it) > 1 and words.is_ordinary(it) for it in parts)
+    is_short = len(text) == 1 and text.isascii()
+    return is_short or words.is_country_or_language(text) or (bool(parts) and is_ordinary)
+
+
+def _is_like_a_name(text: str) -> bool:
+    parts = text.split()
+    is_capitalized = 0 < len(parts) <= _REPEATS and all(part[0].isupper() for part in parts)
+    return is_capitalized and words.is_name(parts[0].casefold())
+
+
+def _is_no_label(text: str) -> bool:
+    if words.is_country_or_language(text):
+        return False
+    is_full_name = " " in text and _is_like_a_name(text) and not _is_plain_english(text)
+    return is_full_name or bool(_NO_LABEL.search(text))
+
+
+def _are_birthdays(texts: Collection[str]) -> bool:
+    """Whether these are days with no time, mostly long ago and many years apart."""
+    if not texts or not all(re.fullmatch(r"\d{4}-\d\d-\d\d([T ]00:00.*)?", it) for it in texts):
+        return False
+    years = sorted(int(text[:4]) for text in texts)
+    is_old = years[len(years) // 2] <= datetime.now(UTC).year - _ADULT_YEARS
+    return is_old and years[-1] - years[0] >= _SPREAD_YEARS
+
+
+def _share(test: Callable[[str], object], texts: Collection[str]) -> float:
+    filled = [text for text in texts if text]
+    return sum(bool(test(text)) for text in filled) / max(len(filled), 1)

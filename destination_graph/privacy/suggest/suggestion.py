@@ -1,0 +1,158 @@
+"""Works out the mask of each sampled field, and writes the mask file."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from destination_graph.privacy import shift
+from destination_graph.privacy.mask_functions import Path
+from destination_graph.privacy.mask_rules import TEXT_TYPES, needs_entry
+from destination_graph.privacy.mask_syntax import Column, made_from
+from destination_graph.privacy.suggest import findings, joins, vocabulary
+from destination_graph.privacy.suggest.choice import UNMASKED, Choice, Target, blank, choose
+from destination_graph.privacy.suggest.findings import Finding, Subject
+from destination_graph.privacy.suggest.json_fields import JsonMasks, members_of
+from destination_graph.privacy.suggest.known_people import KnownPeople
+from destination_graph.privacy.suggest.sample import Sample
+from graph_core.model.schema import ORIGIN, Field, Schema
+from graph_core.model.values import JSON_TYPES
+
+_HOLD_NO_TEXT = re.compile(r"uuid|interval|money|oid|(var)?bit|\w+range")
+_OPAQUE = {
+    "tsvector": "a search index, which repeats the words of other fields",
+    "bytea": "binary data, such as a picture",
+    **dict.fromkeys(("inet", "cidr", "macaddr", "macaddr8"), "network addresses"),
+    **dict.fromkeys(("point", "geometry", "geography"), "locations"),
+    **dict.fromkeys(("xml", "hstore", "ltree"), "may hold any text"),
+}
+
+
+class Suggestion:
+    """The masks for a graph's sampled fields."""
+
+    def __init__(self, schema: Schema, samples: Mapping[Column, Sample]) -> None:
+        self._schema = schema
+        self._keys, self._distinct = joins.key_columns(schema), joins.distinct_columns(schema)
+        self._subjects = {
+            (model, name): Subject(name, sample, model, schema.models[model].fields)
+            for (model, name), sample in samples.items()
+            if name in schema.models[model].data_names()
+        }
+        self._people = self._known_people()
+        self.origins = sorted(
+            model
+            for (model, name), subject in self._subjects.items()
+            if self._is_origin((model, name)) and self._people.place_of_any(subject.sample.texts)
+        )
+        """The models whose origins, which take no mask, hold a personal value."""
+        self._findings = {c: self._finding(c) for c in self._subjects if not self._is_origin(c)}
+        self._groups = joins.groups_of(schema, samples, self._findings)
+        names = (name for model in schema.models.values() for name in (model.name, *model.fields))
+        self._json = JsonMasks(
+            self._people, {w for name in names for w in vocabulary.words_of(name)}
+        )
+
+    def choices(self) -> Iterator[tuple[Column, Path, Choice]]:
+        """In the schema's order, for all that a strict mask must list, and all that is masked."""
+        for model in sorted(self._schema.models.values(), key=lambda model: model.name):
+            for column in ((model.name, name) for name in model.fields):
+                for path, choice in (
+                    self._choose(column).items() if column in self._findings else ()
+                ):
+                    is_plain_keep = choice.mask == "keep" and UNMASKED not in choice.reason
+                    if needs_entry(model, column[1]) or not is_plain_keep:
+                        yield column, path, choice
+
+    def _field(self, column: Column) -> Field:
+        return self._schema.models[column[0]].fields[column[1]]
+
+    def _is_origin(self, column: Column) -> bool:
+        return column[1] == ORIGIN and not self._schema.is_plain(column[0])
+
+    def _known_people(self) -> KnownPeople:
+        people, unsure, personal_models = KnownPeople(), [], set()
+        for column, field in self._subjects.items():
+            for subject in _with_members(field) if not self._is_origin(column) else ():
+                found = findings.of_texts(subject, KnownPeople())
+                if found.kind in ("name", "login", "email"):
+                    people.add(".".join(column), found.kind, subject.sample.texts)
+                    personal_models.add(column[0])
+                elif subject is field and found.kind in ("unsure", "label"):
+                    unsure.append(column)
+        # Beside a name or an address, a value that few rows share may well be a login.
+        for column in (column for column in unsure if column[0] in personal_models):
+            texts = self._subjects[column].sample.texts
+            rare = (text for text, count in texts.items() if count == 1 and " " not in text)
+            people.add(".".join(column), "login", rare)
+        return people
+
+    def _finding(self, column: Column) -> Finding:
+        field, subject = self._field(column), self._subjects[column]
+        if field.type in (*TEXT_TYPES, *JSON_TYPES):
+            return findings.of_texts(subject, self._people)
+        if field.type in _OPAQUE:
+            return Finding("opaque", _OPAQUE[field.type])
+        named = findings.personal(subject)
+        if field.type in shift.TIME_TYPES:
+            return named if named and named.kind == "birth" else Finding("keep", "dates")
+        if _HOLD_NO_TEXT.fullmatch(field.type):
+            is_hidden = (
+                named
+                and named.kind in ("secret", "trait")
+                and not vocabulary.ends_in(field.name, vocabulary.LABELS - {"key"})
+            )
+            return named if named and is_hidden else Finding("keep", f"of type {field.type}")
+        if field.type == "Boolean" or field.choices:
+            return Finding("keep", "the schema lists its values")
+        if subject.sample.numbers or not needs_entry(self._schema.models[column[0]], field.name):
+            found = findings.of_numbers(subject)
+            is_id = found.kind == "digits" and column in self._keys
+            return Finding("keep", "ids") if is_id else found
+        return findings.of_texts(subject, self._people)
+
+    def _choose(self, column: Column) -> dict[Path, Choice]:
+        group = self._groups[column]
+        is_distinct = not self._distinct.isdisjoint(group)
+        if self._field(column).type in JSON_TYPES:
+            first = next(it for it in group if it in self._findings)
+            return self._json.choose(self._subjects[first], is_distinct=is_distinct)
+        if self._field(group[0]).generated:
+            return {(): self._for_generated(column, group[0])}
+        found = joins.shared_finding([self._findings[it] for it in group if it in self._findings])
+        choice = choose(found, self._target(group), self._people)
+        if column != group[0]:
+            is_unmasked = UNMASKED in choice.reason
+            choice = choice._replace(
+                reason=f"{UNMASKED}: " * is_unmasked + f"joins {'.'.join(group[0])}"
+            )
+        return {(): choice}
+
+    def _for_generated(self, column: Column, parent: Column) -> Choice:
+        """No mask can follow a masked value into a generated one."""
+        sources = (it for it in made_from(self._schema, parent) if it in self._findings)
+        reason = f"joins {'.'.join(parent)}, which is generated"
+        if all(c.mask == "keep" for it in sources for c in self._choose(it).values()):
+            return Choice("keep", reason)
+        is_key = column[1] in self._schema.models[column[0]].key
+        found = Finding("inside", f"{reason} from masked fields")
+        return blank(found, self._target([column])._replace(is_key=is_key))
+
+    def _target(self, group: list[Column]) -> Target:
+        models = self._schema.models
+        return Target(
+            [self._field(column) for column in group],
+            {
+                text
+                for it in group
+                if it in self._subjects
+                for text in self._subjects[it].sample.texts
+            },
+            is_key=not self._keys.isdisjoint(group),
+            is_distinct=not self._distinct.isdisjoint(group),
+            may_shift=not any(shift.obstacle(self._schema, models[m], name) for m, name in group),
+        )
+
+
+def _with_members(subject: Subject) -> Iterator[Subject]:
+    yield subject
+    for member in members_of(subject):
+        yield from _with_members(member)

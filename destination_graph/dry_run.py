@@ -1,10 +1,11 @@
-"""A dry run: converts and validates every record, and shows what would be written."""
+"""A dry run: converts and validates every record, and shows what a few of them become."""
 
 from collections import Counter
 
 from destination_graph.config import DestinationConfig
+from destination_graph.examples import Examples
 from destination_graph.pipeline import Pipeline
-from destination_graph.records.entries import Entry, sole_entry
+from destination_graph.records.entries import Entry
 from destination_graph.records.streams import Streams
 from destination_graph.write.operations import Deletion, Operation, deferred_until
 from graph_core.airbyte import messages
@@ -12,10 +13,6 @@ from graph_core.airbyte.progress import Progress
 from graph_core.dialects.interface import Graph
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
-from graph_core.model.schema import ORIGIN
-
-# Each outcome has its own share, so that a common one does not hide a rare one.
-_EXAMPLES = {"changed": 5, "left out": 2, "unchanged": 1}
 
 
 class DryRun(Pipeline):
@@ -27,16 +24,12 @@ class DryRun(Pipeline):
         super().__init__(config, streams, graph, output)
         self._emits_records = config.log_records
         self._counts = {"checked": Counter[str](), "deletions": Counter[str]()}
-        self._wanted = Counter(_EXAMPLES if self._converter.transformer.streams else {})
+        self._examples = Examples(config, self._converter, graph.schema)
 
     def _count_record(self, record: JsonObject, entries: list[Entry]) -> None:
         super()._count_record(record, entries)
-        if self._wanted.total():
-            before = self._converter.anonymizer.showable(record).get("data", {})
-            if self._wanted[outcome := _outcome(sole_entry(before), entries)]:
-                self._wanted[outcome] -= 1
-                after = [{entry.name: entry.body} for entry in entries]
-                self._output.report(Progress(example={"before": before, "after": after}))
+        if example := self._examples.of(record, entries):
+            self._output.report(Progress(example=example))
 
     def _write(self, operation: Operation, entry: Entry, size: int) -> None:
         deferred_until(entry)  # It validates `at`.
@@ -53,13 +46,3 @@ class DryRun(Pipeline):
     def _finish(self) -> None:
         self._writer.commit.reject_refusals(self._mask)
         self._output.report(Progress(self._counts))
-
-
-def _outcome(given: Entry | None, made: list[Entry]) -> str:
-    if not made:
-        return "left out"
-    if given is None or [entry.name for entry in made] != [given.name]:
-        return "changed"
-    # A row that came without an origin gets one whatever the expression does.
-    is_same = made[0].body == {ORIGIN: made[0].body.get(ORIGIN)} | given.body
-    return "unchanged" if is_same else "changed"

@@ -8,7 +8,15 @@ from functools import cached_property
 
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy import shift
-from destination_graph.privacy.mask_functions import Every, Mask, Path, Pseudonyms, Rule, keep
+from destination_graph.privacy.mask_functions import (
+    Every,
+    Mask,
+    Path,
+    Pseudonyms,
+    Rule,
+    keep,
+    rule_name,
+)
 from destination_graph.privacy.mask_paths import PathCheck
 from destination_graph.privacy.mask_syntax import folded_keys, foreign_key_columns, listing_of
 from destination_graph.privacy.mask_wildcards import NAMED
@@ -75,6 +83,15 @@ class MaskFile:
             for name, model in schema.models.items()
         }
         """The fields that a strict mask does not list, and that must therefore be null."""
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of mask that each field or path gets, with wildcards expanded."""
+        return {
+            rule_name(column, path): listed.kind
+            for column, paths in self.listing.items()
+            for path, listed in paths.items()
+        }
 
     def strict_error(self, fields: Iterable[tuple[str, str]]) -> ConfigError:
         listed = ", ".join(f"{model}.{name}" for model, name in sorted(fields))

@@ -7,10 +7,11 @@ from rich.console import Group, RenderableType
 from rich.spinner import Spinner
 from rich.text import Text
 
-from graphferry import CopyCounts, CopyReport, to_json
+from graphferry import CopyCounts, CopyReport
 from local_cli.display import differences
+from local_cli.display.examples import described
 from local_cli.display.tables import table_of
-from local_cli.terminal import Outcome, console, printable, say, watching
+from local_cli.terminal import Outcome, console, say, watching
 
 
 class CopyDisplay(ExitStack):
@@ -48,9 +49,7 @@ class CopyDisplay(ExitStack):
             return
         report = self._report
         for example in report.examples:
-            results = [*map(_pretty, example["after"])] or ["nothing; the record is left out"]
-            lines = [f"before: {_pretty(example['before'])}", *(f"after: {r}" for r in results)]
-            sys.stdout.buffer.write(("\n".join(lines) + "\n\n").encode())
+            sys.stdout.buffer.write(f"{described(example)}\n\n".encode())
             sys.stdout.buffer.flush()
         if report.models:
             console.print(table_of(report.models), soft_wrap=False)
@@ -77,7 +76,3 @@ def _say_done(report: CopyReport, code: int) -> None:
 
 def _listed(counts: CopyCounts) -> str:
     return ", ".join(f"{count:,} {what}" for what, count in vars(counts).items() if count)
-
-
-def _pretty(value: object) -> str:
-    return printable(to_json(value, indent=True))

@@ -34,6 +34,43 @@ def test_a_rare_change_is_among_the_examples(dst, otherwise):
     examples = [message["example"] for message in output.messages if "example" in message]
     assert len(examples) <= 3
     assert examples[-1] == {
-        "before": teams[30],
-        "after": [{"org_Team": {"uid": "rare", "origin": "graphferry"}}],
+        "key": {"uid": "rare"},
+        "before": {"org_Team": {"uid": "t30"}},
+        "after": [{"org_Team": {"uid": "rare"}}],
     }
+
+
+def examples_of(graph, *records, **settings):
+    output = write(graph, *records, dry_run=True, log_records=False, **settings)
+    return [message["example"] for message in output.messages if "example" in message]
+
+
+def test_a_mask_shows_each_field_that_it_changes_and_no_original(dst):
+    users = [{"source": "Git", "uid": f"u{n}", "name": "Ann Lee", "htmlUrl": "x"} for n in range(9)]
+    users[7] |= {"email": "ann@corp.test", "id": "Git|Ann"}
+    mask = "vcs_User: {name: {constant: N}, email: null, htmlUrl: keep}"
+    found = examples_of(
+        dst,
+        {"org_Team": {"uid": "t"}},
+        *({"vcs_User": u} for u in users),
+        mask=mask,
+        mask_key="k" * 16,
+    )
+    assert [example["key"]["uid"] for example in found] == ["u0", "u1", "u2", "u7"]
+    assert found[-1] == {
+        "key": {"source": "Git", "uid": "u7"},
+        "before": {"vcs_User": dict.fromkeys(("name", "email"), "(withheld by the mask)")},
+        "after": [{"vcs_User": {"name": "N", "email": None}}],
+    }
+
+
+def test_an_excluded_or_redacted_original_is_withheld_too(dst):
+    user = {"source": "Git", "uid": "u", "name": "Ann Lee", "email": "ann@corp.test"}
+    rules = {
+        "exclude_fields_map": {"vcs_User": ["name"]},
+        "redact_fields_map": {"vcs_User": ["email"]},
+    }
+    [example] = examples_of(dst, {"vcs_User": user}, **rules)
+    assert list(example["before"]["vcs_User"]) == ["name", "email"]
+    assert example["after"] == [{"vcs_User": {"email": "EMAIL_ADDRESS"}}]
+    assert "ann" not in str(example).lower()

@@ -8,15 +8,13 @@ from tests.support.programs import dst_flags, graphferry
 RENAME = "data ~> |org_Team|{'name': 'Team ' & uid}|"
 
 
-def test_a_dry_run_shows_records_before_and_after(src, dst):
+def test_a_dry_run_shows_the_fields_that_change(src, dst):
     src.insert("org_Team", {"uid": "a", "name": "Zoë"})
     Path("rename.jsonata").write_text(f"{RENAME}\r\n", encoding="utf-8-sig")
     done = graphferry(
         "copy", src.address, dst.address, "--transform", "rename.jsonata", "--dry-run"
     )
-    example = done.stdout.partition("\n\n")[0]
-    before, after = map(decode, example.removeprefix("before: ").split("after: "))
-    assert (before["org_Team"]["name"], after["org_Team"]["name"]) == ("Zoë", "Team a")
+    assert done.stdout.startswith('org_Team {"uid":"a"}\n  name: "Zoë" -> "Team a"\n\n')
     assert "Dry run, nothing written" in done.stderr
     assert (dst.dump(), list(Path().iterdir())) == ({}, [Path("rename.jsonata")])
 

@@ -22,7 +22,7 @@ _WIDEST = 44
 
 
 def suggest_mask(graph: Graph, rows: int) -> str:
-    """Samples `rows` rows of each model, and returns a mask file that shows none of their values."""
+    """Samples `rows` rows of each model, and returns a mask file with none of their values."""
     suggestion = Suggestion(graph.schema, Samples(graph, rows))
     blocks = []
     for model, choices in groupby(suggestion.choices(), key=lambda found: found[0][0]):

@@ -103,10 +103,9 @@ def of_texts(subject: Subject, people: KnownPeople) -> Finding:
 
 def of_numbers(subject: Subject) -> Finding:
     kind = words.personal_kind(subject.name, at_end=True)
-    if kind in ("phone", "number", "place", "trait", "birth", "secret"):
-        # `tokens` and `cookies` count things.
-        if kind != "secret" or words.ends_in(subject.name, frozenset(("pin", "cvv", "cvc", "otp"))):
-            return Finding(kind, f"named like {_NAMED[kind]}")
+    is_code = kind == "secret" and words.ends_in(subject.name, words.CODES)  # `tokens` is a count.
+    if kind and (is_code or kind in ("phone", "number", "place", "trait", "birth")):
+        return Finding(kind, f"named like {_NAMED[kind]}")
     is_long = _share(
         lambda n: n.isdigit() and 9 <= len(n) <= 16, [*map(str, subject.sample.numbers)]
     )
@@ -156,8 +155,7 @@ def _is_lookup(subject: Subject) -> bool:
 
 
 def _is_prose(name: str) -> bool:
-    nouns = "name title description message comment note text body summary subject by"
-    return words.ends_in(name, frozenset(nouns.split()) | words.PEOPLE)
+    return words.ends_in(name, words.PROSE | words.PEOPLE)
 
 
 def _is_plain_english(text: str) -> bool:

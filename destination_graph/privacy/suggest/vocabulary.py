@@ -43,6 +43,8 @@ CATEGORIES = _set("""
 """)
 LABELS = _set("name label code value title key id uid slug nom nombre nome bezeichnung")
 """What a table of categories calls the field that names each one."""
+PROSE = _set("name title description message comment note text body summary subject by")
+CODES = _set("pin cvv cvc otp password")
 COMMITS = _set("sha commit revision oid")
 _TECHNICAL = _set("""
     active inactive pending approved rejected cancelled canceled closed merged failed failure error

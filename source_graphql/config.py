@@ -1,5 +1,6 @@
 """The source's settings."""
 
+from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -26,6 +27,8 @@ class SourceConfig(Endpoint):
     all that they refer to."""
     subset_referrers: bool = False
     """Also read the rows that refer to the chosen ones."""
+    subset_now: datetime | None = None
+    """The time that `now` stands for in the subset, in ISO 8601. By default, the run's start."""
     subset_name: Name = Field("subset", json_schema_extra={"airbyte_hidden": True})
     """What errors call the subset, such as the name of its file."""
     more_subsets: dict[Name, str] = Field(default={}, json_schema_extra={"airbyte_hidden": True})

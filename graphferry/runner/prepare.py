@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +115,9 @@ def open_source(run: Run, workspace: Workspace, stack: ExitStack) -> OpenConnect
     if not setup.connector.is_ours:
         return _connected(run, _open_foreign(run, setup, workspace), workspace)
     setup = setup.served(stack)
+    if setup.config.get("subset") and not setup.config.get("subset_now"):
+        # The copy and its verification must choose the same rows.
+        setup = replace(setup, config=setup.config | {"subset_now": datetime.now(UTC).isoformat()})
     config = SourceConfig.parse(setup.config)
     with naming("Source"):
         graph = config.open()

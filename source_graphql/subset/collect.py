@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import chain, islice
 
 from graph_core import exact_json, scratch
 from graph_core.dialects.interface import Condition, Graph, Span
@@ -13,6 +14,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize, in_pages
 from graph_core.model.schema import Model
 from source_graphql.plan import Read
+from source_graphql.subset.file import Choice
 from source_graphql.subset.lookups import Lookup, Lookups, matching_any
 from source_graphql.subset.plan import Subset
 
@@ -34,8 +36,8 @@ def subset_pages(
     graph: Graph, subset: Subset, page_size: int
 ) -> Iterator[tuple[Read, list[JsonObject]]]:
     """Yields the subset's rows in pages: each row once, and the models in the plan's order."""
-    for model, _, place in subset.unmatched:
-        log.warning("%s: no %s meets the condition.", place, model.name)
+    for choice in subset.unmatched:
+        log.warning("%s: no %s meets the condition.", choice.place, choice.model.name)
     with closing(scratch.database(_TABLES)) as db:
         _Collector(graph, subset, db).collect()
         for read in subset.reads:
@@ -55,8 +57,8 @@ class _Collector:
 
     def collect(self) -> None:
         up, down = self._lookups.targets, self._lookups.referrers
-        for model, where, _ in self._subset.choices:
-            self._take(model, where, down if self._subset.adds_referrers else up)
+        for choice in self._subset.choices:
+            self._take_chosen(choice, down if self._subset.adds_referrers else up)
         if self._subset.adds_referrers:
             # First, since a row that is only referred to must not bring its other referrers.
             self._drain(self._models, self._take_referrers)
@@ -64,6 +66,25 @@ class _Collector:
             for name, row in self._db.execute("select model, row from member"):
                 self._queue(up(self._graph.schema.models[name], exact_json.decode(row)))
         self._drain(self._models[::-1], self._take_targets)
+
+    def _take_chosen(self, choice: Choice, follow: Follow) -> None:
+        model, where, place, sample = choice
+        if sample is None:
+            self._take(model, where, follow)
+            return
+
+        def take(keys: Sequence[bytes]) -> int:
+            return self._take(model, self._condition(model, keys), follow, len(keys))
+
+        # Only the keys of all rows are read, and then the chosen rows in full.
+        rows = chain.from_iterable(self._pages(model, where, keys_only=True))
+        chosen, is_empty = sample.keys(self._graph.schema, model, rows), True
+        while batch := list(islice(chosen, _LOOKUPS_PER_REQUEST)):
+            is_empty = False
+            for _ in self._size.each(batch, take):
+                pass
+        if is_empty:
+            log.warning("%s: the sample is too small to hold any %s.", place, model.name)
 
     def _drain(
         self, models: Sequence[Model], take: Callable[[Model, Sequence[bytes]], None]
@@ -108,21 +129,27 @@ class _Collector:
     def _take(self, model: Model, where: Condition, follow: Follow, most: int | None = None) -> int:
         """Stores the matching rows, queues the lookups of the new ones, and returns the count."""
         insert, taken = "insert or ignore into member values (?, ?, ?)", 0
+        for rows in self._pages(model, where):
+            for row in rows:
+                key = exact_json.encode_sorted({name: row[name] for name in model.key})
+                if self._db.execute(insert, (model.name, key, exact_json.encode(row))).rowcount:
+                    self._queue(follow(model, row))
+            taken += len(rows)
+            if taken == most:  # Every lookup has its row, so no empty page is needed as proof.
+                break
+        log.debug("Subset: read %d rows of %s.", taken, model.name)
+        return taken
+
+    def _pages(
+        self, model: Model, where: Condition, *, keys_only: bool = False
+    ) -> Iterator[list[JsonObject]]:
         try:
-            for page in self._graph.scan(model, where=where).pages(Span()):
-                for row in page.rows:
-                    key = exact_json.encode_sorted({name: row[name] for name in model.key})
-                    if self._db.execute(insert, (model.name, key, exact_json.encode(row))).rowcount:
-                        self._queue(follow(model, row))
-                taken += len(page.rows)
-                if taken == most:  # Every lookup has its row, so no empty page is needed as proof.
-                    break
+            for page in self._graph.scan(model, where=where, keys_only=keys_only).pages(Span()):
+                yield page.rows
         except ServerError as error:
             # After an overload, the caller tries again with fewer lookups.
             kind = OverloadError if isinstance(error, OverloadError) else ServerError
             raise kind(f"Could not read {model.name}. {error}") from error
-        log.debug("Subset: read %d rows of %s.", taken, model.name)
-        return taken
 
     def _queue(self, lookups: Iterator[Lookup]) -> None:
         rows = ((name, " ".join(key), exact_json.encode_sorted(key)) for name, key in lookups)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError, RowError, ServerError
@@ -27,7 +28,8 @@ def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
     assert config.subset is not None
     schema, selected = graph.schema, {read.model.name: read for read in plan_reads(config, graph)}
     met, unmatched = list[Choice](), list[Choice]()
-    for choice in choices_in({config.subset_name: config.subset} | config.more_subsets, schema):
+    texts = {config.subset_name: config.subset} | config.more_subsets
+    for choice in choices_in(texts, schema, config.subset_now or datetime.now(UTC)):
         if choice.model.name not in selected:
             raise ConfigError(
                 f"{choice.place}: the choice of models leaves out {choice.model.name}."

@@ -126,7 +126,7 @@ class _Comparer:
     def _note_drawn_in(self, changed: dict[str, Condition]) -> None:
         """Notes the rows that changed ones lead to, which may have joined the subset since."""
         reach = {"subset": exact_json.encode(changed).decode(), "subset_referrers": False}
-        config = self._pair.source_config.model_copy(update=reach)
+        config = self._pair.source_config.model_copy(update=reach | {"more_subsets": {}})
         for message in chain.from_iterable(self._messages(config)):
             if message["type"] == "RECORD":
                 self._note_changed(message, DRAWN_IN)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from destination_graph.regex_limits import compiled
 from graph_core import exact_json
@@ -83,6 +84,17 @@ class Edition(Endpoint, title="Graph"):
         return self.community_graphql_batch_size or 1
 
 
+class ModelChanges(Config, title="Changes"):
+    """What the runner has found out about a model of which a mirror gets only the changed rows."""
+
+    rows: int
+    """How many rows the source has."""
+    changed: list[str] | None
+    """The destination's ids of the rows that may come again. Null if they are too many to list."""
+    stale: list[str]
+    """Its ids of the rows that the source lacks."""
+
+
 class DestinationConfig(Config, title="Destination"):
     """Where to write records, and how to transform, mask and prune them."""
 
@@ -133,6 +145,8 @@ class DestinationConfig(Config, title="Destination"):
     """Where SKIP adds the bad rows. By default, a new `rejects-*.jsonl` in the working folder."""
     mirror: bool = False
     """After a complete read, delete every other row of the models that were read."""
+    mirror_changes: SkipJsonSchema[dict[str, ModelChanges]] = Field(default={})
+    """Set by the runner, for a mirror with state."""
     keep_origins: list[Name] = Field(default=[])
     """The origins of the destination's own rows. A mirror neither deletes nor clears them."""
     max_delete: int | None = Field(None, ge=0)

@@ -84,6 +84,8 @@ class Pipeline:
         self._checkpoints = Checkpoints(source, converter.anonymizer, self._writer, output)
         self._policy = prune_policy(config, graph, source, converter)
         self._mask, self._filtered = converter.mask, Counter[str]()
+        is_mirror = isinstance(self._policy, Mirror) and not config.dry_run
+        self._stored = self._policy.pruner.stored if self._policy and is_mirror else None
 
     def run(self, lines: Lines) -> int:
         """Writes the input to the graph. Returns 0, or the exit code for skipped rows."""
@@ -95,6 +97,7 @@ class Pipeline:
                 else:
                     source.observe(message)
                     anonymizer.check_source(source)
+                    self._report_unchanged()
                     self._checkpoints.add(message)
             if self._mask and not source.is_fatal:
                 self._mask.paths.validate(self._graph)
@@ -117,6 +120,8 @@ class Pipeline:
             return
         self._count_record(record, entries)
         for entry in entries:
+            if self._stored and self._stored.has_identical(entry):
+                continue
             entry.stream, entry.place = record.get("stream"), place
             try:
                 self._write(operations.parse(entry, writer.rows), entry, size // len(entries))
@@ -127,10 +132,18 @@ class Pipeline:
         # 4. write: in batches. Pruning must know which rows are not stale.
         if self._policy and isinstance(operation, Row):
             self._policy.pruner.keep(operation)
+        if self._stored and not self._stored.needs_writing(operation, entry):
+            return
         is_in_doubt = bool(self._mask and self._mask.paths.is_in_doubt)  # A typo could leak values.
         self._writer.add(operation, entry, size, postpone=is_in_doubt)
 
+    def _report_unchanged(self) -> None:
+        if self._stored and (unchanged := self._stored.unchanged):
+            self._output.report(Progress({"unchanged": dict(unchanged)}))
+            unchanged.clear()
+
     def _finish(self) -> None:
+        self._report_unchanged()
         self._writer.batches.finish()
         if self._source.is_fatal:
             return  # What waits is unconfirmed, so the next run brings it again, in order.

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from destination_graph.privacy.mask_functions import PSEUDONYM_FORMS, Rule, canonical_json, masked
@@ -12,7 +13,7 @@ from destination_graph.privacy.mask_rows import RowMasker
 from destination_graph.privacy.mask_syntax import Column
 from destination_graph.records.row_parser import RowParser
 from graph_core import exact_json, scratch
-from graph_core.dialects.interface import Graph, Span, Staged
+from graph_core.dialects.interface import Condition, Graph, Span, Staged
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model import literals
@@ -55,16 +56,24 @@ class UnmaskedValues:
         self._file, self._kept, self._written = masker.file, kept_origins, written_origins
         self._db = scratch.database(_TABLES)
 
-    def sweep(self, graph: Graph, may_clear: Collection[str] = ()) -> tuple[int, Counter[str]]:
-        """Clears originals in the models `may_clear`. Counts the rows left, in all and by field."""
+    def sweep(
+        self,
+        graph: Graph,
+        may_clear: Collection[str] = (),
+        only: dict[str, Condition] | None = None,
+    ) -> tuple[int, Counter[str]]:
+        """Clears originals in the models `may_clear`. Counts the rows left, in all and by field.
+
+        In the models that `only` names, it looks at no rows but those that meet the condition.
+        """
         schema, parser = graph.schema, RowParser(graph.schema, drop_unknown=True)
         names = {model for model, _ in self._file.listing}
         if isinstance(graph, Staged):  # It shows a phantom only inside the rows that refer to it.
             names = set(schema.models)
-        listed = sorted(names)
-        for name, has_rows in zip(listed, graph.exists([(n, {}) for n in listed]), strict=True):
+        probes = [(name, (only or {}).get(name, {})) for name in sorted(names)]
+        for name, where in compress(probes, graph.exists(probes)):
             model = schema.models[name]
-            for page in graph.scan(model).pages(Span()) if has_rows else ():
+            for page in graph.scan(model, where=where).pages(Span()):
                 for row in page.rows:
                     left = self._replacements(model, row)
                     if left and name in may_clear and not self._is_kept(model, row):

@@ -31,7 +31,7 @@ class Policy(ABC):
     def __init__(
         self, config: DestinationConfig, graph: Graph, source: SourceStatus, scope: Scope
     ) -> None:
-        self.pruner = Pruner(graph, scope, config.reset_page_size)
+        self.pruner = Pruner(config, graph, scope)
         self._config, self._graph, self._source = config, graph, source
         self._is_transformed = bool(transformed_streams(config, source.streams))
         self._models: set[str] = set()
@@ -83,7 +83,7 @@ class Policy(ABC):
             self.find_stale(skipped=skipped)
             self._before_deleting()
             for model, deleted in self.pruner.delete(blocked):
-                withdrawn = {} if model in self.pruner.models else {model: None}
+                withdrawn = {} if model in writer.started_models else {model: None}
                 writer.commit.report(Progress({"deleted": {model: deleted}}, withdrawn))
         except CannotPrune as reason:
             refusal = f"The {self.name} removed no stale rows, because {reason}."
@@ -117,7 +117,7 @@ class Policy(ABC):
             whole, every_model = set(source.summary.whole), source.summary.every_model
         else:
             whole, every_model = self._read_by_another_source()
-        if not whole:
+        if not (whole or self._config.mirror_changes):
             raise CannotPrune("the source read no model whole")
         return whole, every_model
 

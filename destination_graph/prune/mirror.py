@@ -11,6 +11,7 @@ from destination_graph.write.writer import Writer
 from graph_core.airbyte.progress import OnProgress, Progress
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError, GraphferryError, suggestion
+from graph_core.model.schema import ORIGIN
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +59,13 @@ class Mirror(Policy):
 
     def find_stale(self, *, skipped: int) -> None:
         """Also refuses a misspelt kept origin, which would delete the rows that were to stay."""
+        self.pruner.stored.check_none_replaced()
         super().find_stale(skipped=skipped)
         kept = self._config.keep_origins
         others = [origin for origin in self.pruner.origins if origin and origin not in kept]
         for name in set(kept) - self.pruner.origins:
             for part in (name, *name.split(",")):
-                if hint := suggestion(part.strip(), others):
+                if (hint := suggestion(part.strip(), others)) and not self._is_unread_origin(name):
                     raise CannotPrune(
                         f"no row has the origin {name}.{hint} Give --keep-origin once for each"
                     )
@@ -79,7 +81,9 @@ class Mirror(Policy):
                 f"the subset has no rows. If all {total:,} should go, add --max-delete {total}"
             )
         if limit is None:
-            staying = stale.count_written(self._models) + stale.counts(needed=True).total()
+            if total <= _LEAST_LIMIT:
+                return
+            staying = self._count_copied() + stale.counts(needed=True).total()
             limit = max(_LEAST_LIMIT, (total + staying) * _LIMIT_PERCENT // 100)
         if total > limit:
             most = ", ".join(f"{count:,} of {model}" for model, count in by_model.most_common(3))
@@ -94,7 +98,10 @@ class Mirror(Policy):
             return
         # A staged graph takes no more writes after its commit.
         graph = self._config.open() if isinstance(self._graph, Staged) else self._graph
-        rows, fields = self._unmasked.sweep(graph, may_clear=self._pruned)
+        # The runner has seen that nobody else wrote to these models, but for rows of kept origins.
+        kept = {ORIGIN: {"_in": self._config.keep_origins}}
+        only = {n: kept for n in self._config.mirror_changes if not graph.schema.is_plain(n)}
+        rows, fields = self._unmasked.sweep(graph, may_clear=self._pruned, only=only)
         if cleared := self._unmasked.cleared:
             graph.commit()
             listed = ", ".join(f"{name} ({count})" for name, count in sorted(cleared.items()))
@@ -109,11 +116,24 @@ class Mirror(Policy):
         if self._source.is_destination:
             raise CannotPrune("the source is this very graph")
         if not self._is_transformed:
-            return whole
+            return whole | self._config.mirror_changes.keys()
         if self._source.records and not written:
             raise CannotPrune("the expression made no row of any record")
         # A model that was not chosen is not touched, even if the expression writes to it.
         return self._allowed(whole | written if summary and summary.every_model else whole)
+
+    def _count_copied(self) -> int:
+        """How many rows of the chosen models the copy has, or would have sent if it read all."""
+        changes, stored = self._config.mirror_changes, self.pruner.stored
+        whole = self._models - changes.keys()
+        unchanged = sum(stored.tables[n].count_unchanged() for n in whole & stored.tables.keys())
+        written = sum(not stored.is_unchanged(key) for key in self.pruner.stale.written(whole))
+        return written + unchanged + sum(model.rows for model in changes.values())
+
+    def _is_unread_origin(self, origin: str) -> bool:
+        """Whether a row has this origin, in the models of which only some rows were read."""
+        names = [n for n in self._config.mirror_changes if not self._graph.schema.is_plain(n)]
+        return any(self._graph.exists([(name, {ORIGIN: {"_eq": origin}}) for name in names]))
 
     def _before_deleting(self) -> None:
         self.pruner.spare_needed()

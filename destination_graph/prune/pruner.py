@@ -7,19 +7,25 @@ from dataclasses import dataclass
 from itertools import compress, groupby, islice
 from operator import itemgetter
 
+from destination_graph.config import DestinationConfig
 from destination_graph.prune.links import Links
 from destination_graph.prune.stale_index import StaleRow, StaleRows
 from destination_graph.write.cycles import ordered_groups
 from destination_graph.write.plain_tables import PlainTableWriter
+from destination_graph.write.stored_rows import StoredRows
 from graph_core import exact_json
-from graph_core.dialects.interface import Condition, Graph, Ids, Relational, Span
+from graph_core.dialects.interface import Condition, Graph, Ids, Indexed, Page, Relational, Span
+from graph_core.dialects.scans import pages_by_id
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
+from graph_core.http.request_size import in_pages
 from graph_core.model.rows import Row, key_of_token, token
 from graph_core.model.schema import ORIGIN, Model
 
 # A chain within one model frees a row a round, so a longer one is sorted in memory instead.
 _ROUNDS = 10
+# With more stale rows, it is quicker to read the referring models whole.
+_MOST_LOOKED_UP, _IDS_PER_PROBE = 5000, 200
 
 
 @dataclass(frozen=True)
@@ -50,19 +56,24 @@ class Scope:
 class Pruner:
     """Notes each row that is written, and then deletes the others that are in its scope."""
 
-    def __init__(self, graph: Graph, scope: Scope, page_size: int) -> None:
-        self.models: set[str] = set()
-        """The models in which the run has written a row."""
+    def __init__(self, config: DestinationConfig, graph: Graph, scope: Scope) -> None:
         self.origins: set[str | None] = set()
         """The origins met while looking for stale rows, if some are to be kept."""
-        self.stale = StaleRows()
-        self._graph, self._schema, self._scope, self._size = graph, graph.schema, scope, page_size
+        self.stale, self.stored = StaleRows(), StoredRows(config, graph)
+        self._graph, self._schema, self._scope = graph, graph.schema, scope
+        self._size, self._changes = config.reset_page_size, config.mirror_changes
+        self._models: set[str] = set()
         self._links = Links(self._schema)
         self._knows_links = False
 
+    @property
+    def models(self) -> set[str]:
+        """The models in which the run has written a row, or found it unchanged."""
+        return self._models | {n for n, t in self.stored.tables.items() if t.count_unchanged()}
+
     def keep(self, row: Row) -> None:
         """Notes a written row, and the rows that it refers to, as not stale."""
-        self.models.add(row.model)
+        self._models.add(row.model)
         key, links = token(row.model, row.key), self._links
         self.stale.note_written(row.model, key, links.set_by(row), is_phantom=row.phantom)
         for model, target in links.targets.unseen(row):
@@ -73,27 +84,23 @@ class Pruner:
             self.stale.note_taken(links.aliases_of(row))
 
     def find_stale(self, names: Collection[str]) -> None:
-        scope = self._scope
-        # A foreign key names its row by a column, such as the id, that need not be in the key.
-        named = {link.model for m in self._schema.models.values() for link in m.foreign_keys}
         # No copy can have written a row that has no key.
-        for model in self._populated([n for n in names if self._has_key(n)], scope.where):
-            keys_only = not (scope.kept_origins or model.is_plain or model.name in named)
-            scan = self._graph.scan(model, where=scope.where, keys_only=keys_only)
-            for page in scan.pages(Span()):
-                for row, stamp in zip(page.rows, page.stamps, strict=True):
-                    self._note_if_stale(model, row, stamp.id)
+        for model, row, row_id in self._candidates([n for n in names if self._has_key(n)]):
+            self._note_if_stale(model, row, row_id)
 
     def spare_needed(self) -> None:
         """Marks the stale rows that others need, by reading all that may refer to one."""
         self._knows_links = True
         self.stale.forget_links()
-        stale, links = self.stale.counts(needed=False) + self.stale.counts(needed=True), self._links
-        for model in self._populated(links.targets.leading_to(stale), {}):
-            for page in self._graph.scan(model).pages(Span()):
+        links = self._links
+        for model, where in self._populated(self._possible_referrers()):
+            for page in self._graph.scan(model, where=where).pages(Span()):
                 others = (row for row in page.rows if not self._scope.has(_origin(model, row)))
                 self.stale.forget(links.token(model, row) for row in others)
                 self.stale.note_links(k for row in page.rows for k in links.from_row(model, row))
+        # As with a written row, what an unchanged one refers to is part of the copy.
+        found = (link for link in self.stale.links() if not self._schema.is_plain(link[1]))
+        self.stale.forget({key for referrer, _, key in found if self.stored.is_unchanged(referrer)})
         self.stale.mark_needed()
 
     def delete(self, blocked: PlainTableWriter | None = None) -> Iterator[tuple[str, int]]:
@@ -128,6 +135,40 @@ class Pruner:
         self.stale.forget(written)
         return [row for row in plain if row.key not in written]
 
+    def _candidates(self, names: list[str]) -> Iterator[tuple[Model, JsonObject, str]]:
+        """The rows that may be stale, with their ids. Only what is not yet known is read."""
+        scope, unread = self._scope, []
+        for model in (model for name, model in self._schema.models.items() if name in names):
+            table = self.stored.tables.get(model.name)
+            if changes := self._changes.get(model.name):
+                yield from _rows_in(model, pages_by_id(self._graph, model, changes.stale))
+            elif table and table.is_current:
+                self.origins |= table.origins
+                yield from ((model, *found) for found in table.unmet())
+            else:
+                unread.append((model.name, scope.where))
+        # A foreign key names its row by a column, such as the id, that need not be in the key.
+        named = {link.model for m in self._schema.models.values() for link in m.foreign_keys}
+        for model, where in self._populated(unread):
+            keys_only = not (scope.kept_origins or model.is_plain or model.name in named)
+            scan = self._graph.scan(model, where=where, keys_only=keys_only)
+            yield from _rows_in(model, scan.pages(Span()))
+
+    def _possible_referrers(self) -> list[tuple[str, Condition]]:
+        """Models and conditions that cover every row that may refer to a stale one."""
+        graph, models = self._graph, self._schema.models
+        stale = self.stale.counts(needed=False) + self.stale.counts(needed=True)
+        if not isinstance(graph, Indexed) or stale.total() > _MOST_LOOKED_UP:
+            return [(name, {}) for name in sorted(self._links.targets.leading_to(stale))]
+        probes = [
+            probe
+            for name in stale
+            for ids in in_pages(self.stale.ids(name), min(self._size, _IDS_PER_PROBE), len)
+            for probe in graph.referring_to(models[name], ids)
+        ]
+        whole = {name: where for name, where in probes if not where}
+        return [*whole.items(), *(probe for probe in probes if probe[0] not in whole)]
+
     def _note_if_stale(self, model: Model, row: JsonObject, row_id: str) -> None:
         key, origin = self._links.token(model, row), _origin(model, row)
         self.origins.add(origin)
@@ -138,7 +179,7 @@ class Pruner:
 
     def _is_written(self, model: Model, key: bytes) -> bool:
         """Whether the run wrote this key. The graph may have stored it in another format."""
-        if self.stale.is_written(key):
+        if self.stale.is_written(key) or self.stored.is_unchanged(key):
             return True
         graph = self._graph
         return model.is_plain and isinstance(graph, Relational) and graph.has_written(key)
@@ -208,9 +249,14 @@ class Pruner:
     def _has_key(self, name: str) -> bool:
         return name in self._schema.models and bool(self._schema.models[name].key)
 
-    def _populated(self, names: Collection[str], where: Condition) -> list[Model]:
-        models = [model for name, model in self._schema.models.items() if name in names]
-        return list(compress(models, self._graph.exists([(m.name, where) for m in models])))
+    def _populated(self, probes: list[tuple[str, Condition]]) -> list[tuple[Model, Condition]]:
+        found = compress(probes, self._graph.exists(probes))
+        return [(self._schema.models[name], where) for name, where in found]
+
+
+def _rows_in(model: Model, pages: Iterable[Page]) -> Iterator[tuple[Model, JsonObject, str]]:
+    for page in pages:
+        yield from ((model, row, s.id) for row, s in zip(page.rows, page.stamps, strict=True))
 
 
 def _ids(rows: Iterable[StaleRow]) -> Ids:

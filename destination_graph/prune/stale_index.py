@@ -125,9 +125,18 @@ class StaleRows:
         query = "select model, count(*) from stale where needed = ? group by model"
         return Counter(dict(self._db.execute(query, (needed,))))
 
-    def count_written(self, models: Collection[str]) -> int:
-        counts = self._db.execute("select model, count(*) from written group by model")
-        return sum(count for model, count in counts if model in models)
+    def written(self, models: Collection[str]) -> Iterator[bytes]:
+        found = self._db.execute("select key, model from written")
+        return (key for key, model in found if model in models)
+
+    def ids(self, model: str) -> list[str]:
+        return [
+            id_ for (id_,) in self._db.execute("select id from stale where model = ?", (model,))
+        ]
+
+    def links(self) -> Iterator[tuple[bytes, str, bytes]]:
+        """Each referrer's token, with the model and token of the stale row that it refers to."""
+        return self._db.execute("select referrer, model, key from links join stale on key = target")
 
     def is_deletable(self, key: bytes) -> bool:
         query = "select 1 from stale where key = ? and not needed"

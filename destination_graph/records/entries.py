@@ -1,7 +1,7 @@
 """Splits a record's data into entries: rows, and operations on rows."""
 
 from collections.abc import Container
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -14,6 +14,8 @@ from graph_core.model.values import kind_of
 
 WITHHELD = "(withheld by the mask)"
 COPY_AGAIN = "Copy the row from its source again."
+
+Effect = Literal["inserted", "updated", "unchanged"]
 
 
 class Entry(msgspec.Struct):
@@ -32,6 +34,8 @@ class Entry(msgspec.Struct):
     """The fingerprint of the mask that has been applied to it."""
     fault: str = ""
     """Why it is invalid, if masking has hidden the reason."""
+    effect: Effect | None = None
+    """In a mirror, what writing it does to the destination."""
 
     @property
     def name(self) -> str:

@@ -1,6 +1,6 @@
 """Stores batches of rows in parallel, with the same result as storing them in order."""
 
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
@@ -15,6 +15,17 @@ MAX_RUNNING_BYTES = 24 << 20
 _MAX_WAITING_CALLS = 1000
 
 Batch = list[tuple[Row, Entry]]
+
+
+def counts_of(batch: Batch) -> dict[str, Counter[str]]:
+    """What storing a batch has done: its rows by outcome and model."""
+    counts = defaultdict[str, Counter[str]](Counter)
+    for (model, effect), rows in Counter([(row.model, e.effect) for row, e in batch]).items():
+        if effect:
+            counts[effect][model] += rows
+        if effect != "unchanged":
+            counts["written"][model] += rows
+    return counts
 
 
 class _Footprint:

@@ -4,11 +4,10 @@ A row waits while it lacks a parent, or while a stored row blocks it by holding 
 values. Later writes or a mirror may free that value.
 """
 
-from collections import Counter
 from itertools import chain
 
 from destination_graph.rejects import Rejects
-from destination_graph.write.batches import Batch
+from destination_graph.write.batches import Batch, counts_of
 from destination_graph.write.orphans import OrphanRows
 from graph_core.airbyte.progress import LastWrite, OnProgress, Progress
 from graph_core.dialects.interface import Constrained, Graph, Ids, Relational
@@ -102,9 +101,8 @@ class PlainTableWriter:
         return RowError(f"{error} Writing such rows at once failed too. {self._failed_exchange}")
 
     def _count(self, batch: Batch) -> None:
-        written = Counter(row.model for row, _ in batch)
         # With neither origin nor time to go by, a later run can only see that a table is not empty.
-        self._report(Progress({"written": written}, dict.fromkeys(written, LastWrite())))
+        self._report(Progress(counts_of(batch), {row.model: LastWrite() for row, _ in batch}))
 
     def _set_aside(self, batch: Batch, error: OrphanRowsError, *, may_wait: bool) -> Batch:
         """Holds or rejects the rows that lack a parent. Returns the others, which were written."""

@@ -11,7 +11,7 @@ from destination_graph.records.row_parser import RowParser, key_selection
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.rejects import Rejects
 from destination_graph.write import operations
-from destination_graph.write.batches import Batch, Batches
+from destination_graph.write.batches import Batch, Batches, counts_of
 from destination_graph.write.commit import Commit
 from destination_graph.write.deferred import DeferredEntries, Sized
 from destination_graph.write.operations import Deletion, Operation
@@ -43,7 +43,7 @@ class Writer:
         self._graph, self._source, self._output = graph, source, output
         self._max_delete = 1 if config.max_delete is None else config.max_delete
         self._postponed, self._deferred = DeferredEntries(), DeferredEntries()
-        self._started_models: set[str] = set()
+        self.started_models: set[str] = set()
 
     @property
     def is_holding_back(self) -> bool:
@@ -89,7 +89,7 @@ class Writer:
 
     def _apply(self, operation: Operation, entry: Entry, size: int) -> None:
         if isinstance(operation, Row):
-            if operation.model not in self._started_models:
+            if operation.model not in self.started_models:
                 self._start_model(operation.model)
             self.batches.add(operation, entry, size)
             return
@@ -113,9 +113,9 @@ class Writer:
         orphans = self.plain.orphans
         if self._graph.schema.models[model].foreign_keys or not orphans.is_empty:
             self.batches.finish()
-            if orphans.awaited <= self._started_models and not orphans.has_blocked:
+            if orphans.awaited <= self.started_models and not orphans.has_blocked:
                 self.plain.release(may_wait=True)
-        self._started_models.add(model)
+        self.started_models.add(model)
 
     def _store(self, batch: Batch) -> None:
         by_model = defaultdict[str, Batch](list)
@@ -142,7 +142,7 @@ class Writer:
             return
         origin = next(filter(None, (row.values.get(ORIGIN) for row, _ in reversed(batch))), None)
         last_write = {model: LastWrite(origin, stamp)} if origin and stamp else {}
-        self.commit.report(Progress({"written": {model: len(batch)}}, last_write))
+        self.commit.report(Progress(counts_of(batch), last_write))
 
     def _delete(self, deletion: Deletion, entry: Entry) -> None:
         model, schema = deletion.model, self._graph.schema

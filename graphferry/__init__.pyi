@@ -33,6 +33,7 @@ from .migrations.api import migrate as migrate
 from .migrations.reports.model import MigrationReport as MigrationReport
 from .runner.copy_options import CopyOptions as CopyOptions
 from .runner.copy_options import DiffOptions as DiffOptions
+from .runner.report import Activity as Activity
 from .runner.report import CopyCounts as CopyCounts
 from .runner.report import CopyReport as CopyReport
 from .runner.report import DiffReport as DiffReport

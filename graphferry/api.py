@@ -17,21 +17,16 @@ from pydantic import SecretStr
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.errors import GraphferryError
 from graphferry import calls
-from graphferry.errors import VerificationError
 from graphferry.local_graph.integrity import salvage as salvaging
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage import graph_file
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner import preflight
 from graphferry.runner.address import parse_address
-from graphferry.runner.compare.compare import compare
 from graphferry.runner.copy_options import CopyOptions, DiffOptions
 from graphferry.runner.plan import plan_copy
-from graphferry.runner.prepare import open_pair, open_source
-from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport, DiffReport
-from graphferry.runner.run import execute
-from graphferry.runner.tracker import Tracker
+from graphferry.runner.run import execute, execute_diff
 
 Address = str | os.PathLike[str]
 Progress = Callable[[CopyReport], object]
@@ -63,30 +58,21 @@ def diff(
     dst: Address,
     options: DiffOptions | None = None,
     *,
+    report: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **keywords: Any,
 ) -> DiffReport:
     """Compares `dst` with what a copy of `src` would write there. Writes nothing.
 
     Graphs that differ are no error: look at the report's `equal`. If a subset, query or transform
-    leaves nothing to compare, it raises VerificationError, unless `allow_empty` is set.
+    leaves nothing to compare, it raises VerificationError, unless `allow_empty` is set. `report`
+    is a file for the outcome. That of a CopyOptions is left alone, since it is the copy's.
     """
-    chosen, tracker = DiffOptions.merged(options, keywords), Tracker()
+    src, dst, chosen = os.fspath(src), os.fspath(dst), DiffOptions.merged(options, keywords)
+    path = calls.local_path(report) if report else None
+    preflight.check_outputs(dict(chosen, report=path), SRC=src, DST=dst)
     as_copy = CopyOptions.merged(chosen, {"mirror": chosen.mirror or bool(chosen.keep_origin)})
-    with calls.typed_errors(), calls.reporting(progress, tracker.report), ExitStack() as stack:
-        run = plan_copy(os.fspath(src), os.fspath(dst), as_copy)
-        preflight.check_run(run, compares=True)
-        source = open_source(run, stack.enter_context(Workspace()), stack)
-        assert source
-        assert run.destination
-        pair = open_pair(run, source, run.destination, stack)
-        found = compare(pair, lambda read: tracker.add({"read": read}))
-    report = found.report()
-    if found.emptiness and not (report.has_differences or report.originals):
-        error = VerificationError(report.objection)
-        error.report = report
-        raise error
-    return report
+    return execute_diff(lambda: plan_copy(src, dst, as_copy), path, progress)
 
 
 @dataclass(frozen=True)

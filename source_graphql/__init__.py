@@ -10,12 +10,14 @@ from source_graphql.source import discover, read, spec
 from source_graphql.state.stored import load_state
 from source_graphql.subset.lookups import matching_any
 from source_graphql.subset.plan import plan_subset
+from source_graphql.totals import expected_rows
 
 __all__ = [
     "Read",
     "SourceConfig",
     "bucket_of",
     "discover",
+    "expected_rows",
     "load_state",
     "matching_any",
     "plan_reads",

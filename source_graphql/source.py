@@ -11,6 +11,7 @@ from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.messages import GRAPH_STREAM, ReadSummary
+from graph_core.airbyte.progress import Progress
 from graph_core.airbyte.spec import connection_specification
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
@@ -76,11 +77,14 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
 
     yield [_stream_status("STARTED"), checkpoint(ReadSummary(graph.instance))]
     emitted = estimate = 0
-    pages = subset_pages(graph, subset, config.rows_per_page) if subset else reader.pages(reads)
+    size, totals = config.rows_per_page, dict[str, int]()
+    pages = subset_pages(graph, subset, size, totals) if subset else reader.pages(reads)
     for source, rows in pages:
         name, now = source.model.name, messages.now_millis()
         is_flat = config.result_model == "Flat"
         shaped = ({name: row} if is_flat else source.scan.nested(row) for row in rows)
+        if totals and not emitted:
+            yield [messages.progress(Progress(expected=totals))]
         emitted += len(rows)
         yield [
             *(messages.record(GRAPH_STREAM, data, now) for data in shaped),

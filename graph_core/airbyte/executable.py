@@ -23,7 +23,9 @@ class _AirbyteHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         level = _LEVELS.get(record.levelname, record.levelname)
-        self._output.send(messages.log(level, record.getMessage()))
+        # Our runner shows why a connector sleeps, and for how long.
+        pause = {"pause": told} if (told := getattr(record, "pause", None)) else {}
+        self._output.send(messages.log(level, record.getMessage()) | pause)
 
 
 def show_debug_logs() -> None:

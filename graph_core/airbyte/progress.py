@@ -45,6 +45,8 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     """Why rows were rejected, for the first few of a run."""
     example: JsonObject | None = None
     """In a dry run, a record `before` and `after` the transform."""
+    expected: Mapping[str, int] | None = None
+    """All the rows that the source will give, by model, where it knows that beforehand."""
 
     @classmethod
     def from_message(cls, message: JsonObject) -> Self:

@@ -68,6 +68,14 @@ class Scan(Protocol):
     ) -> Iterator[Page]: ...
 
 
+@runtime_checkable
+class Countable(Protocol):
+    """A scan of which a part can be counted."""
+
+    def condition(self, span: Span, since: datetime | None) -> Condition:
+        """The condition, for `Graph.count`, that the rows of these pages meet."""
+
+
 def signature_of(description: str) -> str:
     """Makes a `Scan.signature` from a text that says which rows and fields the scan gives."""
     return hashlib.sha256(description.encode()).hexdigest()[:12]

@@ -56,7 +56,7 @@ class Document:
 
 
 ROWS_IN_VIEW = 15
-"""A longer chart shows this many rows, and the others on request."""
+"""A longer table shows this many rows, and the others on request."""
 
 
 def shown(cell: Cell) -> str:

@@ -47,7 +47,7 @@ def _table(table: Table) -> Iterator[str]:
     kind = "chart " * bool(table.bars) + "wide" * is_wide
     headings = (_element("th", c, classes[place]) for place, c in enumerate(table.columns))
     yield f'<div class="scroll"><table class="{kind}"><thead><tr>{"".join(headings)}</tr></thead>'
-    hidden = max(len(table.rows) - ROWS_IN_VIEW, 0) if table.bars else 0
+    hidden = max(len(table.rows) - ROWS_IN_VIEW, 0)
     for number, (row, shares) in enumerate(zip(table.rows, table.shares(), strict=True)):
         cells = [
             _element("td", cell, own + " zero" * (cell == 0), column * is_wide)
@@ -60,7 +60,7 @@ def _table(table: Table) -> Iterator[str]:
             )
             bar = f'<span class="bar">{"".join(parts)}</span>'
             cells[0] = f"<td><div>{_element('span', row[0])}{bar}</div></td>"
-        start = '<tr class="more">' if hidden and number >= ROWS_IN_VIEW else "<tr>"
+        start = '<tr class="more">' if number >= ROWS_IN_VIEW else "<tr>"
         yield f"{start}{''.join(cells)}</tr>"
     yield "</table></div>"
     if hidden:

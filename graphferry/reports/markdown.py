@@ -30,18 +30,14 @@ def _section(section: Section) -> Iterator[str]:
     yield from map(_block, section.paragraphs)
     if section.facts:
         yield _grid(Table(("", ""), list(section.facts.items())))
-    if not ((table := section.table) and table.rows):
+    if not (table := section.table):
         return
-    if not table.bars:
-        yield _grid(table)
-        return
-    bars = (_bar(sum(shares.values())) for shares in table.shares())
-    rows = list(zip(table.rows, bars, strict=True))
-    for start, end in ((0, ROWS_IN_VIEW), (ROWS_IN_VIEW, None)):
-        if part := rows[start:end]:
-            grid = _grid(Table(table.columns, [row for row, _ in part]), [bar for _, bar in part])
-            folded = f"<details><summary>{len(part):,} more</summary>\n\n{grid}\n\n</details>"
-            yield folded if start else grid
+    bars = [_bar(sum(shares.values())) for shares in table.shares()] if table.bars else []
+    for part in (slice(ROWS_IN_VIEW), slice(ROWS_IN_VIEW, None)):
+        if rows := table.rows[part]:
+            grid = _grid(Table(table.columns, rows), bars[part])
+            folded = f"<details><summary>{len(rows):,} more</summary>\n\n{grid}\n\n</details>"
+            yield folded if part.start else grid
 
 
 def _grid(table: Table, bars: Sequence[str] = ()) -> str:

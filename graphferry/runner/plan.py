@@ -76,6 +76,8 @@ class Run:
     wants_plan: bool = False
     """After a dry run, compare the graphs to say what would change."""
     spark: Spark | None = None
+    options: CopyOptions | None = field(default=None, repr=False)
+    """As the user gave them, for the report."""
     loaded: Loaded | None = None
     exported: Exported | None = None
 
@@ -93,8 +95,9 @@ class Run:
 def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
     """Turns a copy's options into a run. Reads the files that they name, and no graph."""
     _refuse_row_files(src, dst)
-    source = _joined(_source_config(options), options.src_config, "src")
-    target = _joined(_destination_config(options), options.dst_config, "dst")
+    src_config, dst_config = _called(options.src_config), _called(options.dst_config)
+    source = _joined(_source_config(options), src_config, "src")
+    target = _joined(_destination_config(options), dst_config, "dst")
     is_replay = Path(src).suffix.lower() in _MESSAGE_FILES and "://" not in src
     if is_replay and (source or options.state):
         raise ConfigError("A file of messages is replayed whole, with no selection or state.")
@@ -122,6 +125,7 @@ def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
         allow_empty=options.allow_empty,
         wants_plan=target.get("dry_run") is True,
         spark=_spark(options),
+        options=options.model_copy(update={"src_config": src_config, "dst_config": dst_config}),
     )
 
 
@@ -212,9 +216,12 @@ def _origin_map(pairs: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
     return replacements
 
 
-def _joined(from_options: JsonObject, given: ConnectorConfig, side: str) -> JsonObject:
+def _called(given: ConnectorConfig) -> JsonObject:
+    return given() if callable(given) else given
+
+
+def _joined(from_options: JsonObject, more: JsonObject, side: str) -> JsonObject:
     """Merges a connector's own keys into what the options set, and refuses a contradiction."""
-    more = given() if callable(given) else given
     for key in from_options.keys() & more.keys():
         if from_options[key] != more[key]:
             raise ConfigError(f"--{side}.{key} contradicts another flag. Give it once.")

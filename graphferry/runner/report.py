@@ -1,12 +1,13 @@
 """The typed reports of a copy and of a diff. Their members are those of the commands' JSON."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from graph_core.exact_json import JsonObject
 from graphferry.json_text import to_json
 
 Status = Literal["succeeded", "skipped_rows", "failed", "interrupted", "unfinished"]
+StepName = Literal["connecting", "copying", "finishing", "planning", "verifying", "comparing"]
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,20 @@ class PlanReport(PlanCounts):
     schema: SchemaReport
 
 
+@dataclass(frozen=True)
+class Activity:
+    """What a run is doing at this moment."""
+
+    step: StepName = "connecting"
+    done: int = 0
+    """The rows that this step has read from the source."""
+    total: int | None = None
+    """The rows that it will have read in the end. None until every model is counted."""
+    totals: dict[str, int] = field(default_factory=dict)
+    """The same for each model that has rows to read, and could be counted."""
+    waits_for: Literal["source", "destination"] | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class CopyReport:
     """What a copy has done. While it runs, its status is `unfinished`."""
@@ -118,7 +133,17 @@ class CopyReport:
     destination: str | None
     dry_run: bool
     resumed: bool
+    started_at: str
+    ended_at: str | None
     seconds: float
+    release: str | None
+    """The version of graphferry."""
+    options: JsonObject
+    """The options that were given. A text that could be a secret or a row's value is withheld."""
+    sha256: dict[str, str]
+    """The digest of each query, subset, transform and mask, by its file's name."""
+    masks: dict[str, str]
+    """The mask of each field or path, such as `email`."""
     totals: CopyCounts
     models: dict[str, CopyCounts]
     dropped_fields: dict[str, int]
@@ -135,11 +160,12 @@ class CopyReport:
     verify: DiffReport | None
     examples: list[JsonObject]
     """In a dry run, the first few records `before` and `after` the transform."""
+    activity: Activity
 
     def to_json(self) -> str:
-        """Gives the text of `--report`, which leaves out the example rows."""
+        """Gives the text of `--report`, which leaves out the example rows and the activity."""
         report = asdict(self)
-        del report["examples"]
+        del report["examples"], report["activity"]
         for counts in () if self.dry_run else (report["totals"], *report["models"].values()):
             del counts["checked"], counts["deletions"], counts["compared"]
         return to_json(report, indent=True)

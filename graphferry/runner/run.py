@@ -1,4 +1,4 @@
-"""One copy from start to end: open, check, transfer, verify and report."""
+"""One copy or diff from start to end: open, check, transfer, verify and report."""
 
 import logging
 from collections.abc import Callable
@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from graph_core.errors import ConfigError, GraphferryError
+from destination_graph import DestinationConfig
+from graph_core.airbyte.catalog import configured_streams
+from graph_core.errors import GraphferryError
 from graphferry import calls
-from graphferry.errors import OptionError, VerificationError
+from graphferry.errors import VerificationError
 from graphferry.runner import preflight
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.compare.changed_during_copy import CopyStart
@@ -20,11 +22,14 @@ from graphferry.runner.plan import Run
 from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, prepare
 from graphferry.runner.processes.connector import OURS
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.report import CopyReport
+from graphferry.runner.report import CopyReport, DiffReport
+from graphferry.runner.reporting.evidence import note_masks, note_run
+from graphferry.runner.reporting.files import EXIT_DIFFERENT, CopyFile, DiffFile
+from graphferry.runner.reporting.totals import step
 from graphferry.runner.schema_fit import MisfitError
 from graphferry.runner.spark.driver import Driver
 from graphferry.runner.state.resume import open_state
-from graphferry.runner.tracker import EXIT_INTERRUPTED, Tracker
+from graphferry.runner.tracker import Tracker
 from graphferry.runner.transfer import transfer
 
 log = logging.getLogger(__name__)
@@ -41,25 +46,45 @@ def execute(
 
     Records that a connector shows go to `output`. `log_level` is the connectors'.
     """
-    tracker = Tracker()
+    tracker = Tracker(is_watched=progress is not None)
+    file = CopyFile(report_file, tracker)
     level = log_level or ("debug" if log.isEnabledFor(logging.DEBUG) else "info")
-    try:
-        with calls.typed_errors(), Workspace(log_level=level) as workspace:
-            # Until the run ends, the file must not still tell of the last one's success.
-            _save(tracker.report(), report_file)
-            run = plan(workspace)
-            with calls.reporting(progress, tracker.report):
-                code = _copy(run, workspace, tracker, output)
-    except GraphferryError as error:
-        error.report = tracker.report(2 if isinstance(error, OptionError) else 1, str(error))
-        with suppress(ConfigError):  # The run's own error is the one to raise.
-            _save(error.report, report_file)
-        raise
-    except KeyboardInterrupt:
-        with suppress(ConfigError):
-            _save(tracker.report(EXIT_INTERRUPTED, "Interrupted."), report_file)
-        raise
-    return _save(tracker.report(code), report_file)
+    with file.recording_failure(), calls.typed_errors(), Workspace(log_level=level) as workspace:
+        run = plan(workspace)
+        note_run(tracker, run)
+        file.save()
+        with calls.reporting(progress, tracker.report):
+            code = _copy(run, workspace, tracker, output)
+    return file.save(code)
+
+
+def execute_diff(
+    plan: Callable[[], Run],
+    report_file: Path | None = None,
+    progress: Callable[[CopyReport], object] | None = None,
+) -> DiffReport:
+    """Compares the graphs of the run that `plan` gives, and reports on it however it ends."""
+    tracker = Tracker(is_watched=progress is not None)
+    file = DiffFile(report_file, tracker)
+    with file.recording_failure():
+        with calls.typed_errors(), calls.reporting(progress, tracker.report), ExitStack() as stack:
+            run = plan()
+            note_run(tracker, run)
+            file.save()
+            preflight.check_run(run, compares=True)
+            source = open_source(run, stack.enter_context(Workspace()), stack)
+            assert run.destination
+            pair = open_pair(run, source, run.destination, stack)
+            note_masks(tracker, pair.config, pair.target.schema)
+            with step(tracker, "comparing", source):
+                found = compare(pair, lambda read: tracker.add({"read": read}))
+        report = tracker.verify = found.report()
+        if found.emptiness and not (report.has_differences or report.originals):
+            error = VerificationError(report.objection)
+            error.report = report
+            raise error
+    file.save(0 if report.equal else EXIT_DIFFERENT, report.objection)
+    return report
 
 
 def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | None) -> int:
@@ -88,7 +113,8 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
             # A local graph has been closed by now, so this proves the file as it lies on disk.
             log.info("Verifying.")
             pair = open_pair(run, source, run.destination, reading)
-            found = compare(pair, lambda rows: tracker.add({"compared": rows}), began)
+            with step(tracker, "verifying", source):
+                found = compare(pair, lambda rows: tracker.add({"compared": rows}), began)
             tracker.verify = found.report()
             if not found.has_arrived or (run.is_mirror and not (code or found.is_equal)):
                 raise VerificationError(
@@ -102,22 +128,23 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
 def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[bytes] | None) -> int:
     run, source, target = prepared.run, prepared.source, prepared.destination
     state = open_state(prepared, stack)
-    tracker.source = source.address if source else str(run.source)
-    tracker.destination = target.address if target else None
-    if run.loaded:
-        tracker.source = run.loaded.address
-    if run.exported:
-        tracker.destination = run.exported.address
+    tracker.source = tracker.source or (source.address if source else None)
+    tracker.destination = tracker.destination or (target.address if target else None)
+    if target and target.graph:
+        note_masks(tracker, DestinationConfig.parse(target.setup.config), target.graph.schema)
     tracker.is_dry_run = bool(target and target.is_dry_run)
     if state and state.saved.state and not (run.is_incremental or run.reads_everything):
         tracker.resumed = True
         log.info("Resuming the run that did not finish.")
     if run.check_connection:
         log.info("The connection check passed.")
-    if run.spark:
-        code = Driver(prepared, state, tracker).copy()
-    else:
-        code = transfer(prepared, state, tracker, output)
+    modes = {stream.sync_mode for stream in configured_streams(prepared.source_catalog).values()}
+    saved = state.saved.state if state and modes == {"incremental"} else None
+    with step(tracker, "copying", source, saved):
+        if run.spark:
+            code = Driver(prepared, state, tracker).copy()
+        else:
+            code = transfer(prepared, state, tracker, output)
     if state and target and not (run.is_incremental or target.is_dry_run):
         state.path.unlink(missing_ok=True)
     return code
@@ -129,7 +156,8 @@ def _plan(prepared: Prepared, stack: ExitStack, tracker: Tracker) -> str | None:
     if not (prepared.run.wants_plan and has_rows and prepared.destination):
         return None
     pair = open_pair(prepared.run, prepared.source, prepared.destination.setup, stack)
-    found = compare(pair, lambda rows: tracker.add({"compared": rows}), is_plan=True)
+    with step(tracker, "planning", prepared.source):
+        found = compare(pair, lambda rows: tracker.add({"compared": rows}), is_plan=True)
     tracker.plan = found.plan()
     return found.refusal
 
@@ -140,14 +168,3 @@ def _in_containers(run: Run, images: Images) -> Run:
 
     source = run.source if isinstance(run.source, Path) else placed(run.source)
     return replace(run, source=source, destination=run.destination and placed(run.destination))
-
-
-def _save(report: CopyReport, path: Path | None) -> CopyReport:
-    try:
-        if path:
-            path.write_text(report.to_json() + "\n", "utf-8")
-    except OSError as cause:
-        error = ConfigError(f"Cannot write the report to {path}: {cause.strerror}.")
-        error.report = report
-        raise error from None
-    return report

@@ -3,12 +3,23 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from threading import Lock
+from typing import Literal
 
 from graph_core.airbyte.messages import EXIT_SKIPPED
 from graph_core.airbyte.progress import MAX_REJECTIONS, Progress
 from graph_core.exact_json import JsonObject
-from graphferry.runner.report import CopyCounts, CopyReport, DiffReport, PlanReport, Status
+from graphferry.runner.report import (
+    Activity,
+    CopyCounts,
+    CopyReport,
+    DiffReport,
+    PlanReport,
+    Status,
+    StepName,
+)
 
 EXIT_INTERRUPTED = 130
 _STATUSES: dict[int | None, Status] = {
@@ -19,11 +30,33 @@ _STATUSES: dict[int | None, Status] = {
 }
 
 
+@dataclass
+class Step:
+    """One part of a run, with what other threads have found out about it."""
+
+    name: StepName
+    expected: Mapping[str, int | None] | None = None
+    """The rows that it will read, by model."""
+    waits_for: Literal["source", "destination"] | None = None
+
+    def activity(self, models: dict[str, Counter[str]]) -> Activity:
+        what = "compared" if self.name in ("planning", "verifying") else "read"
+        read, expected = {name: it[what] for name, it in models.items()}, self.expected or {}
+        # Rows may have been added since they were counted.
+        totals = {m: max(n, read.get(m, 0)) for m, n in expected.items() if n is not None}
+        done, total, side = sum(read.values()), None, self.waits_for
+        if expected and len(totals) == len(expected):
+            total = max(sum(totals.values()), done)
+            side = side or ("destination" if done == total else None)
+        return Activity(self.name, done, total, {m: n for m, n in totals.items() if n}, side)
+
+
 class Tracker:
     """The sum of a run's `Progress`, and its other facts. Several threads add to it and read it."""
 
     source: str | None = None
     destination: str | None = None
+    release: str | None = None
     is_dry_run = resumed = False
     originals: dict[str, int] | None = None
     rejects_file: str | None = None
@@ -31,12 +64,16 @@ class Tracker:
     plan: PlanReport | None = None
     verify: DiffReport | None = None
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_watched: bool = False) -> None:
+        self.is_watched, self.step = is_watched, Step("connecting")
+        self.options: JsonObject = {}
+        self.sha256, self.masks = dict[str, str](), dict[str, str]()
         self.dropped_fields, self.masked = Counter[str](), Counter[str]()
         self.rejections: list[str] = []
         self.examples: list[JsonObject] = []
         self._models = defaultdict[str, Counter[str]](Counter)
         self._started, self._lock = time.monotonic(), Lock()
+        self._started_at = _now()
 
     def add(self, counts: Mapping[str, Mapping[str, int]]) -> None:
         """Adds rows by outcome and model, as in `{"read": {"vcs_User": 5}}`."""
@@ -47,6 +84,7 @@ class Tracker:
 
     def add_progress(self, progress: Progress) -> None:
         self.add(progress.counts)
+        self.step.expected = progress.expected or self.step.expected
         self.dropped_fields.update(progress.dropped_fields)
         self.masked.update(progress.masked)
         if progress.originals is not None:
@@ -80,7 +118,13 @@ class Tracker:
             destination=self.destination,
             dry_run=self.is_dry_run,
             resumed=self.resumed,
+            started_at=self._started_at,
+            ended_at=None if exit_code is None else _now(),
             seconds=round(time.monotonic() - self._started, 2),
+            release=self.release,
+            options=self.options,
+            sha256=self.sha256,
+            masks=self.masks,
             totals=CopyCounts(**sum(models.values(), Counter())),
             models={model: CopyCounts(**counts) for model, counts in models.items()},
             dropped_fields=dict(self.dropped_fields),
@@ -92,4 +136,9 @@ class Tracker:
             plan=self.plan,
             verify=self.verify,
             examples=list(self.examples),
+            activity=self.step.activity(models),
         )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -148,22 +148,30 @@ class Pipe:
         assert source.stdout
         stderr = source.stderr and show_stderr(source, "SRC")
         our_record = _OUR_RECORD + exact_json.encode(self._prefix)[1:-1]
+        step = self._tracker.step
+        step.waits_for = "source"
         with source.stdout:
             for number, line in messages.lines(source.stdout, "the source's output"):
+                step.waits_for = "destination"
                 if self._source_is_ours and line.startswith(_OUR_RECORD):
                     sink.writelines((our_record, memoryview(line)[len(_OUR_RECORD) :], b"\n"))
-                    continue
-                try:
-                    message = messages.parse(line)
-                except ValueError as error:
-                    self._broken_line(source, number, line, error)
-                    continue
-                self._pass_on(message, line, sink)
+                else:
+                    self._take_line(source, number, line, sink)
+                step.waits_for = "source"
         code = source.wait()
+        step.name, step.waits_for = "finishing", "destination"
         if stderr:
             stderr.join(2)
         if code:
             self._fail(f"The source {describe_exit(code)}.")
+
+    def _take_line(self, source: Child, number: int, line: bytes, sink: IO[bytes]) -> None:
+        try:
+            message = messages.parse(line)
+        except ValueError as error:
+            self._broken_line(source, number, line, error)
+        else:
+            self._pass_on(message, line, sink)
 
     def _broken_line(self, source: Child, number: int, line: bytes, error: ValueError) -> None:
         assert source.stdout

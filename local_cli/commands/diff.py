@@ -20,6 +20,7 @@ EXIT_DIFFERENT, EXIT_COULD_NOT_TELL = 1, 2
 @click.argument("dst")
 @flags_of(graphferry.DiffOptions)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@flags_of(graphferry.CopyOptions, "report")
 @terminal.debug_option
 def command(src: str, dst: str, as_json: bool, debug: bool, **flags: Any) -> None:
     """Compare the graph DST with what a copy of SRC would write there.

@@ -1,17 +1,23 @@
 """Shows a copy's progress while it runs, and its summary at the end."""
 
+import logging
 import sys
 from contextlib import ExitStack
 
 from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.text import Text
 
-from graphferry import CopyCounts, CopyReport
+from graphferry import LOGGERS, CopyCounts, CopyReport, printable
 from local_cli.display import differences
 from local_cli.display.examples import described
+from local_cli.display.pace import Pace
 from local_cli.display.tables import table_of
 from local_cli.terminal import Outcome, console, say, watching
+
+_BAR_WIDTH = 50
 
 
 class CopyDisplay(ExitStack):
@@ -22,27 +28,39 @@ class CopyDisplay(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._has_begun = False
-        self._spinner = Spinner("dots", style="cyan")
+        self._spinner, self._pace = Spinner("dots", style="cyan"), Pace()
         self._said: dict[str, CopyCounts] = {}
 
     def update(self, report: CopyReport) -> None:
         self._report = report
+        self._pace.add(report.seconds, report.activity)
         if not self._has_begun:
             self._has_begun = True
+            for logger in map(logging.getLogger, LOGGERS):
+                logger.addHandler(self._pace)
+                self.callback(logger.removeHandler, self._pace)
             self.enter_context(watching(self._live_view, self._say_changes))
 
     def _live_view(self) -> RenderableType:
-        models, read, seconds = self._report.models, self._report.totals.read, self._report.seconds
-        status = f"{read:,} rows read in {seconds:.0f} s, {read / max(seconds, 0.01):,.0f} a second"
-        self._spinner.update(text=Text(status if models else "Connecting"))
-        latest = dict(list(models.items())[-max(console.height - 6, 1) :])
-        return Group(table_of(latest), self._spinner) if models else self._spinner
+        models, now = self._report.models, self._report.activity
+        parts: list[RenderableType] = []
+        if latest := dict(list(models.items())[-max(console.height - 8, 1) :]):
+            parts += [table_of(latest, totals=now.totals), ""]
+        if now.total:
+            bar = ProgressBar(now.total, now.done, _BAR_WIDTH, complete_style="cyan")
+            parts.append(Padding(bar, (0, 0, 0, 2), expand=False))
+        self._spinner.update(text=Text(self._pace.status()))
+        parts.append(self._spinner)
+        if waiting := self._pace.waiting():
+            parts.append(Text(f"  {printable(waiting)}", "yellow"))
+        return Group(*parts)
 
     def _say_changes(self) -> None:
         for model, counts in self._report.models.items():
             if counts != self._said.get(model):
                 say(f"{model}: {_listed(counts)}")
                 self._said[model] = counts
+        say(" ".join(f"{text}." for text in (self._pace.status(), self._pace.waiting()) if text))
 
     def summarize(self, outcome: Outcome) -> None:
         if not self._has_begun:

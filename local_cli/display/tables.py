@@ -9,7 +9,12 @@ from rich.text import Text
 from local_cli.terminal import printable
 
 
-def table_of(models: Mapping[str, object], *, always: Collection[str] = ()) -> Table:
+def table_of(
+    models: Mapping[str, object],
+    *,
+    always: Collection[str] = (),
+    totals: Mapping[str, int] | None = None,
+) -> Table:
     """Has a column for each count that is in `always`, or is not zero for some model."""
     rows = {model: vars(counts) for model, counts in models.items()}
     columns = next(iter(rows.values()))
@@ -18,6 +23,9 @@ def table_of(models: Mapping[str, object], *, always: Collection[str] = ()) -> T
     table.add_column("model", overflow="fold")
     for what in shown:
         table.add_column(what, justify="right", no_wrap=True)
+    if totals:
+        table.add_column("of", justify="right", no_wrap=True, style="dim")
     for model, row in rows.items():
-        table.add_row(Text(printable(model)), *(f"{row[what]:,}" for what in shown))
+        total = [f"{totals[model]:,}"] if totals and model in totals else []
+        table.add_row(Text(printable(model)), *(f"{row[what]:,}" for what in shown), *total)
     return table

@@ -38,9 +38,7 @@ class Reader:
 
     def pages(self, reads: list[Read]) -> Pages:
         """Yields each model's pages in turn, and prefetches the first pages of the next models."""
-        # Taken before anything is looked at, so that no change falls between two runs.
-        self._now = self._graph.now()
-        saved = [(read, self._saved_progress(read)) for read in reads]
+        saved = self.starting_points(reads)
         from_scratch = [read.model.name for read, p in saved if not (p.cursor or p.ranges)]
         due = self._due(saved)
 
@@ -58,6 +56,11 @@ class Reader:
             for _, steps in begun:
                 steps.close()
         self.whole = from_scratch
+
+    def starting_points(self, reads: list[Read]) -> list[tuple[Read, Progress]]:
+        # Taken before anything is looked at, so that no change falls between two runs.
+        self._now = self._graph.now()
+        return [(read, self._saved_progress(read)) for read in reads]
 
     def _due(self, saved: list[tuple[Read, Progress]]) -> list[tuple[Read, Progress]]:
         """Returns the reads that have new rows. One request rules out the rest, which are most."""

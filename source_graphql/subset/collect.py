@@ -33,13 +33,17 @@ Follow = Callable[[Model, JsonObject], Iterator[Lookup]]
 
 
 def subset_pages(
-    graph: Graph, subset: Subset, page_size: int
+    graph: Graph, subset: Subset, page_size: int, totals: dict[str, int]
 ) -> Iterator[tuple[Read, list[JsonObject]]]:
-    """Yields the subset's rows in pages: each row once, and the models in the plan's order."""
+    """Yields the subset's rows in pages: each row once, and the models in the plan's order.
+
+    Before the first page, it puts each model's number of rows into `totals`.
+    """
     for choice in subset.unmatched:
         log.warning("%s: no %s meets the condition.", choice.place, choice.model.name)
     with closing(scratch.database(_TABLES)) as db:
         _Collector(graph, subset, db).collect()
+        totals.update(db.execute("select model, count(*) from member group by model"))
         for read in subset.reads:
             rows = db.execute("select row from member where model = ?", (read.model.name,))
             for page in in_pages(rows, page_size, lambda found: len(found[0])):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from graphql import DocumentNode, GraphQLSchema, SelectionSetNode, get_named_type
 
@@ -15,7 +15,7 @@ from graph_core.dialects.hasura.admin_api import AdminApi
 from graph_core.dialects.hasura.sql import exact_values
 from graph_core.dialects.hasura.sql.input_rows import InputRows
 from graph_core.dialects.hasura.tables import Table
-from graph_core.dialects.interface import Graph, Page, Scan, Span
+from graph_core.dialects.interface import Condition, Countable, Graph, Page, Scan, Span
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.user_query import Operation, reply_name
 from graph_core.errors import ConfigError, ServerError
@@ -34,6 +34,9 @@ class _AmendedScan:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.inner, name)
+
+    def condition(self, span: Span, since: datetime | None) -> Condition:
+        return cast(Countable, self.inner).condition(span, since)
 
     def pages(
         self, span: Span, since: datetime | None = None, *, stamps_only: bool = False

@@ -23,7 +23,7 @@ from graph_core.dialects.tables.write.delete import Deleter
 from graph_core.dialects.tables.write.keys_to_ids import Writer
 from graph_core.dialects.tables.write.plain_writer import PlainWriter
 from graph_core.dialects.user_query import parse_query
-from graph_core.errors import OverloadError, TooManyMatchesError
+from graph_core.errors import OverloadError, TooLargeError, TooManyMatchesError
 from graph_core.http.graphql_client import GraphQLClient, RefusalError
 from graph_core.http.request_size import RequestSize
 from graph_core.model.rows import Row
@@ -88,7 +88,8 @@ class TableGraph(ABC):
         try:
             return self._api.count_each(probes)
         except (OverloadError, RefusalError) as error:
-            if isinstance(error, OverloadError) and len(probes) > 1:
+            # After a timeout, smaller requests would only keep a busy server busier.
+            if isinstance(error, TooLargeError) and len(probes) > 1:
                 raise
             log.debug("Rows were not counted. %s", error)
             return [None] * len(probes)

@@ -69,7 +69,8 @@ def show_log(message: JsonObject, tag: str) -> None:
     said = message["log"]
     if log.isEnabledFor(level := _LEVELS.get(said.get("level"), logging.DEBUG)):
         raw = exact_json.encode({"type": "LOG", "log": said}).decode()
-        log.log(level, "[%s] %s", tag, said.get("message"), extra={"raw": raw})
+        extra = {"raw": raw, "tag": tag, "pause": message.get("pause")}
+        log.log(level, "[%s] %s", tag, said.get("message"), extra=extra)
 
 
 def _ask(

@@ -33,9 +33,15 @@ def test_a_refused_count_is_unknown(proxy):
     assert opened(proxy.graph).count([("vcs_User", {}), ("org_Team", {})]) == [None, None]
 
 
-def test_a_model_that_is_too_slow_to_count_spares_the_others(proxy):
-    proxy.on("org_Team_aggregate", Reply(504))
-    assert opened(proxy.graph).count([("org_Team", {}), ("vcs_User", {})]) == [None, 3]
+def test_a_count_that_times_out_is_not_asked_for_again(proxy):
+    proxy.on(COUNTS, Reply(504))
+    assert opened(proxy.graph).count([("org_Team", {}), ("vcs_User", {})]) == [None, None]
+    assert len(proxy.sent(COUNTS)) == 1
+
+
+def test_a_request_that_is_too_large_is_split(proxy):
+    proxy.on("p1:", Reply(413))
+    assert opened(proxy.graph).count([("org_Team", {}), ("vcs_User", {})]) == [0, 3]
 
 
 def test_v1_counts_only_empty_models(stack):

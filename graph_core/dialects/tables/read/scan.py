@@ -57,7 +57,8 @@ class KeysetScan:
         remaining = self._query.limit
         passed = {span.after}
         while remaining != 0:
-            read = partial(self._read, self._condition(span, since), remaining, stamps_only)
+            where = self._api.where(self.model, self.condition(span, since))
+            read = partial(self._read, where, remaining, stamps_only)
             rows, stamps = _with_rereads(read)
             # Only an empty page is the end: a server may cap pages below the size asked for.
             if not rows:
@@ -76,14 +77,14 @@ class KeysetScan:
                 remaining -= len(rows)
             yield Page(rows, stamps, position, *forecast)
 
-    def _condition(self, span: Span, since: datetime | None) -> Condition:
+    def condition(self, span: Span, since: datetime | None) -> Condition:
         tests = [
             span.after is not None and self._ids.after(span.after),
             span.through is not None and self._ids.through(span.through),
             changed_since(self._binding.model, since),
             self._query.where,
         ]
-        return self._api.where(self.model, {"_and": [test for test in tests if test]})
+        return {"_and": [test for test in tests if test]}
 
     def _read(self, where: Condition, most: int | None, stamps_only: bool) -> _Read:
         document = self._document(stamps_only=stamps_only)

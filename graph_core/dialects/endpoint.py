@@ -1,8 +1,8 @@
 """A graph's connection settings. This is the only module that picks a dialect."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, model_validator
 
 from graph_core.config.base import BaseUrl, Config, Name, ProxyUrl, Secret
 from graph_core.dialects.faros_v2.graph import FarosV2
@@ -12,17 +12,23 @@ from graph_core.http.client import Http
 
 _NO_SECRET = ("hasura_admin_secret", "")
 LOCK_EXPIRATION = "5 seconds"
+_URL_KEYS = {"community": "hasura_url", "graphql": "graphql_url"}
+# Some servers, such as Django, tell /graphql/ from /graphql.
+_ExactUrl = Annotated[
+    BaseUrl, WrapValidator(lambda url, check: check(url) + "/" * (url[-1] == "/"))
+]
 
 
 class Endpoint(Config):
     """Where a graph is, and how to connect to it."""
 
-    edition: Literal["cloud", "community"] = "cloud"
-    """`cloud` is a Faros API. `community` is Hasura: Faros Community Edition, or any other."""
+    edition: Literal["cloud", "community", "graphql"] = "cloud"
+    """`cloud` is a Faros API. `community` is Hasura: Faros Community Edition, or any other.
+    `graphql` is any other GraphQL API."""
     api_url: BaseUrl = Field("https://prod.api.faros.ai", title="API URL")
     """The Faros API."""
     api_key: Secret | None = Field(None, title="API key")
-    """The key for that API, which requires one."""
+    """The key for that API, which requires one. For `graphql`, an optional Bearer token."""
     graph: Name = "default"
     """The graph's name."""
     graphql_api: Literal["v1", "v2"] = Field("v2", title="GraphQL API")
@@ -33,6 +39,12 @@ class Endpoint(Config):
     """For `community`, in place of the keys above: Hasura's address, without `/v1/graphql`."""
     hasura_admin_secret: Secret | None = None
     """Its admin secret, if it has one."""
+    graphql_url: _ExactUrl | None = Field(None, title="GraphQL URL")
+    """For `graphql`: the API's whole address, such as `https://HOST/graphql`."""
+    graphql_schema: str | None = Field(
+        None, title="GraphQL schema", repr=False, json_schema_extra={"multiline": True}
+    )
+    """That API's schema, as SDL or introspection JSON, if it does not allow introspection."""
     proxy_url: ProxyUrl | None = Field(None, title="Proxy URL")
     """An HTTP proxy for all requests."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
@@ -54,16 +66,22 @@ class Endpoint(Config):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        if (self.edition == "graphql") != bool(self.graphql_url):
+            raise ValueError("the edition graphql and graphql_url go together. Set both or neither")
+        if self.edition != "graphql" and self.graphql_schema:
+            raise ValueError("graphql_schema is for a graphql+ address")
         if self.edition == "cloud" and self.api_key is None:
             raise ValueError("api_key is required")
         if self.edition == "cloud" and self.graphql_api == "v1" and self._cursor_field():
             raise ValueError("cursor_field is for plain Hasura tables. V1 goes by refreshedAt")
-        if self.edition == "community" and self.tenant_id:
-            raise ValueError("Hasura has no tenants, so tenant_id cannot be checked")
+        if self.edition != "cloud" and self.tenant_id:
+            raise ValueError("only Faros has tenants, so tenant_id cannot be checked")
         return self
 
     @property
     def address(self) -> str:
+        if self.graphql_url:
+            return f"graphql+{self.graphql_url}"
         if self.edition == "community":
             return f"hasura+{self.hasura_url}"
         return f"{'v1+' * (self.graphql_api == 'v1')}{self.api_url}/graphs/{self.graph}"
@@ -74,6 +92,13 @@ class Endpoint(Config):
 
     def open(self, *, rows_per_request: int = 1000, fire_triggers: bool = False) -> Graph:
         """Returns the graph in its dialect, without making a request."""
+        if self.graphql_url:
+            from graph_core.dialects.any_api.api import Api  # Most runs need not load these.
+            from graph_core.dialects.any_api.graph import AnyApi
+
+            key = self.api_key and self.api_key.get_secret_value().removeprefix("Bearer ")
+            http = self._http(self.graphql_url, {"authorization": f"Bearer {key}"} if key else {})
+            return AnyApi(Api(http, self.graphql_schema), rows_per_request)
         if self.edition == "community":
             from graph_core.dialects.hasura.graph import Hasura  # Most runs need not load it.
 
@@ -115,12 +140,14 @@ def scan_v1_query(graph: Graph, query: str, packed_schema: str) -> tuple[Scan, s
 
 
 def edition_of(settings: JsonObject) -> Any:
-    """Returns the edition of unvalidated settings. Hasura's own keys imply `community`."""
+    """Returns the edition of unvalidated settings. An edition's own keys imply it."""
+    if settings.get("graphql_url"):
+        return settings.get("edition") or "graphql"
     names_hasura = settings.get("hasura_url") or settings.get("hasura_admin_secret")
     return settings.get("edition") or ("community" if names_hasura else "cloud")
 
 
 def url_of(settings: JsonObject) -> Any:
     """Returns the server's URL from unvalidated settings."""
-    key = "hasura_url" if edition_of(settings) == "community" else "api_url"
+    key = _URL_KEYS.get(str(edition_of(settings)), "api_url")
     return settings.get(key) or Endpoint.model_fields[key].default

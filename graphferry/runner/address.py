@@ -23,9 +23,10 @@ __all__ = ["ConnectorSetup", "Side", "parse_address"]
 
 _FORMS = (
     "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), hasura+https://HOST for "
-    "Hasura, or PATH.db for a local graph"
+    "Hasura, graphql+https://HOST/PATH for any other GraphQL API, or PATH.db for a local graph"
 )
-_LOCATING_KEYS = ("api_url", "graph", "hasura_url")
+_LOCATING_KEYS = ("api_url", "graph", "hasura_url", "graphql_url")
+_SHARED_KEYS = {"community": ("HASURA_ADMIN_SECRET",), "graphql": ()}
 
 
 @dataclass(frozen=True)
@@ -58,19 +59,19 @@ class ConnectorSetup:
         return setup
 
     def _with_api_key(self, given: SecretStr | None) -> "ConnectorSetup":
-        is_hasura = edition_of(self.endpoint) == "community"
-        setting = "hasura_admin_secret" if is_hasura else "api_key"
+        edition = str(edition_of(self.endpoint))
+        setting = "hasura_admin_secret" if edition == "community" else "api_key"
         if self.file or setting in self.endpoint:
             return self
         if given:
             return self.with_endpoint({setting: given.get_secret_value()})
-        shared = "HASURA_ADMIN_SECRET" if is_hasura else "FAROS_API_KEY"
-        names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", shared)
+        shared = _SHARED_KEYS.get(edition, ("FAROS_API_KEY",))
+        names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", *shared)
         for name in names:
             if key := os.environ.get(name):
                 return self.with_endpoint({setting: key})
-        if is_hasura:
-            return self  # It may have no secret, and says so if it does.
+        if edition in _SHARED_KEYS:
+            return self  # It may need no key, and says so if it does.
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
 
     def served(self, stack: ExitStack, copy: CopyRecord | None = None) -> "ConnectorSetup":
@@ -125,6 +126,9 @@ def _located_by(address: str, side: Side) -> JsonObject:
         path = url.path.rstrip("/").removesuffix("/v1/graphql")
         scheme = url.scheme.removeprefix("hasura+")
         return {"edition": "community", "hasura_url": f"{scheme}://{url.netloc}{path}"}
+    if url.scheme in ("graphql+http", "graphql+https") and url.netloc:
+        scheme = url.scheme.removeprefix("graphql+")
+        return {"edition": "graphql", "graphql_url": f"{scheme}://{url.netloc}{url.path}"}
     base, found, graph = url.path.rstrip("/").rpartition("/graphs/")
     scheme = url.scheme.removeprefix("v1+")
     if scheme not in ("http", "https") or not (found and url.netloc) or "/" in graph:

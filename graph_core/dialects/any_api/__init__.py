@@ -1,0 +1,1 @@
+"""Any GraphQL API, known only by its schema."""

@@ -5,6 +5,7 @@ from .destination import write_records as write_records
 from .pipeline import Converter as Converter
 from .preview import Preview as Preview
 from .privacy.mask_rules import MaskFile as MaskFile
+from .privacy.suggest.document import suggest_mask as suggest_mask
 from .privacy.unmasked_values import describe_unmasked as describe_unmasked
 from .records.references import ReferencedRows as ReferencedRows
 from .records.row_parser import RowParser as RowParser

@@ -70,6 +70,8 @@ class Examples:
             ignored.add(ORIGIN)
         if self._has_mask:  # The input's own names could be values.
             ignored.update(before.keys() - after.keys() - set(carried))
+        if not self._is_transformed:  # These only repeat what their targets' examples show.
+            ignored.update(name for name in model.references if after.get(name))
         return [name for name in names if name not in ignored]
 
 

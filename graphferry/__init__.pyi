@@ -39,3 +39,4 @@ from .runner.report import CopyReport as CopyReport
 from .runner.report import DiffReport as DiffReport
 from .runner.report import PlanReport as PlanReport
 from .runner.report import SchemaReport as SchemaReport
+from .suggest import suggest_mask as suggest_mask

@@ -17,6 +17,7 @@ _COMMANDS = {
     "copy": "Copy one graph to another.",
     "diff": "Compare a graph with what a copy would write there.",
     "check": "Check that a graph is there and takes the key.",
+    "suggest-mask": "Sample a graph, and write a mask file for its personal data.",
     "export": "Write a graph to CSV, JSON Lines or Parquet files.",
     "load": "Write the rows of such files, or of a spreadsheet's CSV, to a graph.",
     "serve": "Serve a local graph over HTTP.",
@@ -38,7 +39,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = _MODULES.get(cmd_name, f"commands.{cmd_name}")
+        module = _MODULES.get(cmd_name, f"commands.{cmd_name.replace('-', '_')}")
         command: click.Command = import_module(f"local_cli.{module}").command
         return command
 

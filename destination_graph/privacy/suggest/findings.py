@@ -111,7 +111,7 @@ def of_numbers(subject: Subject) -> Finding:
     )
     if is_long >= _MOST and not _is_plain_english(subject.name):
         return Finding("digits", "long numbers that may identify someone")
-    return Finding("keep", "numbers or booleans")
+    return Finding("keep", "numbers")
 
 
 def _of_labels(subject: Subject, texts: list[str]) -> Finding:

@@ -22,6 +22,7 @@ from .files.options import LoadOptions as LoadOptions
 from .imports.api import run_import as run_import
 from .imports.events import ImportReport as ImportReport
 from .imports.run import ImportFailedError as ImportFailedError
+from .jobs import run as run
 from .json_text import JsonObject as JsonObject
 from .json_text import from_json as from_json
 from .json_text import hide_secrets as hide_secrets

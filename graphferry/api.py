@@ -1,7 +1,8 @@
 """The library's functions for graphs: copy, diff, check, serve and salvage.
 
 Each prints nothing, works from any thread, and raises only GraphferryError. An address is
-`https://HOST/graphs/NAME`, `v1+https://HOST/graphs/NAME`, `hasura+https://HOST` or `PATH.db`.
+`https://HOST/graphs/NAME`, `v1+https://HOST/graphs/NAME`, `hasura+https://HOST` or `PATH.db`, or
+the name of a graph in graphferry.yaml.
 """
 
 import os
@@ -10,13 +11,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from pathlib import Path
 from typing import IO, Any
 
 from pydantic import SecretStr
 
 from graph_core.dialects.endpoint import Endpoint
-from graph_core.errors import GraphferryError
-from graphferry import calls
+from graph_core.errors import ConfigError, GraphferryError
+from graphferry import calls, project
 from graphferry.local_graph.integrity import salvage as salvaging
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage import graph_file
@@ -129,19 +131,28 @@ class ServedGraph:
 def serve(path: Address, *, key: str | None = None, port: int = 0) -> Iterator[ServedGraph]:
     """Serves a local graph over the Faros V2 API, on loopback, until the block ends.
 
-    By default it takes a free port and makes a random key. Mutations change the file.
+    By default it takes a free port and makes a random key. Mutations change the file, unless it is
+    protected.
     """
     from graphferry.local_graph import server  # A copy between servers need not load one.
 
     key = secrets.token_hex(24) if key is None else key
     with ExitStack() as stack:
         with calls.typed_errors():
-            check_finished(file := calls.local_path(path))
-            served = stack.enter_context(server.serve(file, key=key, port=port))
+            check_finished(file := _file_of(path))
+            refusal = project.refusal(file)
+            served = stack.enter_context(server.serve(file, key=key, port=port, refusal=refusal))
         yield ServedGraph(f"{served.url}/graphs/{served.graph}", key)
 
 
 def salvage(path: Address, new_path: Address) -> salvaging.SalvageReport:
     """Saves the rows that can be read of an unfinished or damaged local graph into a new file."""
     with calls.typed_errors():
-        return salvaging.salvage(calls.local_path(path), calls.local_path(new_path))
+        project.check_unprotected(new := _file_of(new_path))
+        return salvaging.salvage(_file_of(path), new)
+
+
+def _file_of(address: Address) -> Path:
+    if "://" in (resolved := project.resolve(address)):
+        raise ConfigError("This takes a local graph, which is a file, and not a graph on a server.")
+    return calls.local_path(resolved)

@@ -1,15 +1,14 @@
-"""What every function of the library does around its work: paths, errors, progress and logs."""
+"""What every function of the library does around its work: errors, progress and logs."""
 
 import decimal
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from threading import Event, Thread
 from typing import TypeVar
 
 from graph_core import secrets
+from graph_core.config.files import local_path as local_path
 from graph_core.errors import explain
 
 Snapshot = TypeVar("Snapshot")
@@ -19,11 +18,6 @@ LOGGERS = ("graphferry", "source_graphql", "destination_graph", "graph_core")
 _SECONDS_BETWEEN_SNAPSHOTS = 0.1
 
 log = logging.getLogger(__name__)
-
-
-def local_path(path: str | os.PathLike[str]) -> Path:
-    """Expands a leading `~`, as a shell does for the commands."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)
 
 
 @contextmanager

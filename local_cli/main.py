@@ -16,6 +16,7 @@ _M_ARENA_MAX = -8
 _COMMANDS = {
     "copy": "Copy one graph to another.",
     "diff": "Compare a graph with what a copy would write there.",
+    "run": "Run a job of graphferry.yaml.",
     "check": "Check that a graph is there and takes the key.",
     "suggest-mask": "Sample a graph, and write a mask file for its personal data.",
     "export": "Write a graph to CSV, JSON Lines or Parquet files.",

@@ -1,5 +1,6 @@
 """Declares the library's options as click's flags, so that each is described in one place."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,15 @@ from graphferry.runner import from_dotted, own_spec
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-FILE = click.Path(dir_okay=False, path_type=Path)
+
+class _File(click.Path):
+    """A shell leaves the `~` of `--state=~/file` as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
+
+
+FILE = _File(dir_okay=False, path_type=Path)
 _METAVARS = {"models": "A,B", "exclude_models": "A,B", "map_origin": "A=B", "master": "URL"}
 _METAVARS |= dict.fromkeys(("delimiter", "decimal_separator"), "CHARACTER") | {"null_value": "TEXT"}
 _METAVARS |= dict.fromkeys(("date_format", "timestamp_format"), "PATTERN")
@@ -21,14 +30,22 @@ _ALIASES = {"state": ["--state-file"]}
 _NO_FLAG = ("src_config", "dst_config", "src_api_key", "dst_api_key", "mask_key")
 
 
-def flags_of(options: type[DiffOptions], *names: str) -> Callable[[Command], Command]:
-    """Gives a command a flag for each of these options, or for all."""
+def flags_of(
+    options: type[DiffOptions], *names: str, overriding: bool = False
+) -> Callable[[Command], Command]:
+    """Gives a command a flag for each of these options, or for all.
+
+    With `overriding`, a switch is None unless it is given, and has a `--no-` form.
+    """
 
     def declare(command: Command) -> Command:
         for name in reversed([n for n in names or options.model_fields if n not in _NO_FLAG]):
             field = options.model_fields[name]
             spellings = f"--{name.replace('_', '-')}", *_ALIASES.get(name, ())
             settings = _settings(name, field.annotation) | {"multiple": field.default == ()}
+            if overriding and field.annotation is bool:
+                spellings = (f"{spellings[0]}/--no-{spellings[0][2:]}",)
+                settings["default"] = None
             command = click.option(*spellings, help=field.description, **settings)(command)
         return command
 

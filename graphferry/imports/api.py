@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from graph_core.errors import GraphferryError
-from graphferry import calls
+from graphferry import calls, project
 from graphferry.imports.events import Failure, ImportReport, Listener
 from graphferry.imports.job import Job
 from graphferry.imports.run import run_job
@@ -43,14 +43,18 @@ def run_import(
     try:
         with calls.typed_errors(), calls.reporting(progress, lambda: seen.report):
             key = (api_key or "").strip() or None
+            trusted = calls.local_path(ca_file) if ca_file else None
+            service = Service(url, headers=header, api_key=key, timeout=timeout, ca_file=trusted)
+            if not dry_run:
+                project.check_unprotected(service.url)
             return run_job(
-                job,
-                Service(url, headers=header, api_key=key, timeout=timeout, ca_file=ca_file),
+                job if isinstance(job, Job) else calls.local_path(job),
+                service,
                 listener=seen,
                 dry_run=dry_run,
                 check=not no_check,
                 ignore_errors=ignore_errors,
-                resume=Path(resume) if resume else None,
+                resume=calls.local_path(resume) if resume else None,
                 unknown=unknown,
             )
     except GraphferryError as error:

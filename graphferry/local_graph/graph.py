@@ -30,8 +30,9 @@ _INTROSPECTION = ("__schema", "__type")
 class Graph:
     """An open local graph, which answers each request in one transaction."""
 
-    def __init__(self, path: Path, copy: CopyRecord | None) -> None:
+    def __init__(self, path: Path, copy: CopyRecord | None, refusal: str | None = None) -> None:
         damage.check(path)
+        self._refusal = refusal
         header = graph_file.read_header(path)
         tables = tables_of(header.schema, header.uuid)
         try:
@@ -59,6 +60,8 @@ class Graph:
         operation = operation_of(self._schema, document, name, variables)
         if all(root.name in _INTROSPECTION for root in operation.roots):
             return self._introspect(operation.roots)
+        if operation.writes and self._refusal:
+            raise StatusError(405, self._refusal)
         work = partial(self._answer, operation, phantoms, most_bytes)
         return self.database.transact(work, writes=operation.writes)
 

@@ -37,16 +37,22 @@ class Served:
 
 @contextmanager
 def serve(
-    path: Path, *, key: str, port: int = 0, copy: CopyRecord | None = None
+    path: Path,
+    *,
+    key: str,
+    port: int = 0,
+    copy: CopyRecord | None = None,
+    refusal: str | None = None,
 ) -> Iterator[Served]:
     """Serves the file until the context ends.
 
-    Port 0 takes any free one. The file records each write as part of `copy`.
+    Port 0 takes any free one. The file records each write as part of `copy`. With a `refusal`,
+    every mutation gets that as its error.
     """
     if not key:
         raise ConfigError("A local graph cannot be served with an empty key.")
     with ExitStack() as stack:
-        graph = Graph(path, copy)
+        graph = Graph(path, copy, refusal)
         stack.enter_context(graph.database)
         listener = stack.enter_context(_listen(port))
         config, stop = _Config(application(graph, alias=path.stem, key=key)), Future[None]()

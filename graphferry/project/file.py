@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graph_core.config import files, yaml_text
-from graph_core.config.files import local_path
+from graph_core.config.files import FileError, local_path
 from graph_core.config.yaml_text import Node
-from graph_core.errors import ConfigError
-from graphferry.project.graphs import GraphSettings, NamedGraph
-from graphferry.project.sections import members_of, validated
+from graph_core.errors import ConfigError, suggestion
+from graphferry.project.graphs import GraphSettings, NamedGraph, address_from
+from graphferry.project.sections import checked, members_of, refuse_literal_secrets
 
 VARIABLE = "GRAPHFERRY_PROJECT"
 FILE_NAMES = ("graphferry.yaml", "graphferry.yml")
 NAME = re.compile(r"\w[\w-]*")
 """With no dot, slash or colon, a graph's name cannot be taken for a path or a URL."""
+_BARE_VARIABLE = re.compile(r"[{,] *[\w-]+: +[^\"'\n,{]*\$\{")
 
 _chosen: ContextVar["Project | None"] = ContextVar("project", default=None)
 
@@ -33,13 +34,26 @@ class Project:
 
     @classmethod
     def read(cls, path: Path) -> "Project":
-        root = yaml_text.parse(files.read_text(path), str(path), merges=True)
-        sections = members_of(root, ("graphs", "jobs"), "graphs:")
+        text = files.read_text(path)
+        try:
+            root = yaml_text.parse(text, str(path), merges=True)
+        except FileError as error:
+            hint = ' Between braces, a variable needs quotes: "${NAME}".'
+            raise FileError(f"{error}{hint * bool(_BARE_VARIABLE.search(text))}") from None
+        sections = members_of(root, ("graphs", "jobs"))
         path, graphs = path.absolute(), {}
         for name, node in _by_name(sections.get("graphs"), "prod: {url: ADDRESS}").items():
-            settings = validated(GraphSettings, node, "url: ADDRESS")
+            settings = GraphSettings(**checked(GraphSettings, node))
             graphs[name] = NamedGraph(name, settings, node, path.parent)
         return cls(path, graphs, _by_name(sections.get("jobs"), "nightly: {from: A, to: B}"))
+
+    def address(self, text: str, node: Node) -> str:
+        """A job's source or destination. A path starts from this file."""
+        if text in self.graphs:
+            return text
+        if NAME.fullmatch(text) and not (self.path.parent / text).exists():
+            raise node.error(f"there is no graph {text}.{suggestion(text, self.graphs)}")
+        return address_from(self.path.parent, text)
 
 
 def current() -> Project | None:
@@ -90,4 +104,5 @@ def _by_name(section: Node | None, example: str) -> dict[str, Node]:
     for name, member in members.items():
         if not NAME.fullmatch(name):
             raise member.error(f"{name} cannot be a name. Use letters, digits, _ and -.")
+        refuse_literal_secrets(member)
     return members

@@ -6,12 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from graph_core.config import variables
 from graph_core.config.base import Config, Name
 from graph_core.config.files import local_path
 from graph_core.config.yaml_text import Node
-from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graphferry.project.sections import filled
 
 
 class GraphSettings(Config):
@@ -70,11 +69,3 @@ class NamedGraph:
 def address_from(folder: Path, address: str) -> str:
     """Makes the path of a local graph start from `folder`. A URL stays as it is."""
     return address if "://" in address else str(folder / local_path(address))
-
-
-def filled(value: Any, node: Node) -> Any:
-    """Fills in the variables of a value. If one is not set, the error gives the node's line."""
-    try:
-        return variables.fill_all(value)
-    except ConfigError as error:
-        raise node.error(str(error)) from None

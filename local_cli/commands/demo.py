@@ -22,7 +22,7 @@ def command(folder: Path | None, debug: bool) -> None:
     With FOLDER, production.db and staging.db are kept there for you to try things on.
     """
     with terminal.guarded(debug=debug) as outcome, tempfile.TemporaryDirectory() as scratch:
-        home = folder or Path(scratch)
+        home = folder.expanduser() if folder else Path(scratch)
         if (home / _PRODUCTION).exists() or (home / _STAGING).exists():
             raise ConfigError(f"{home} already has a {_PRODUCTION} or {_STAGING}.")
         home.mkdir(parents=True, exist_ok=True)

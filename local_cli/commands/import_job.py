@@ -75,7 +75,7 @@ def _display() -> Iterator[Callable[[ImportReport], None]]:
 )
 @click.option(
     "--ca-file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=_FILE,
     help="The certificate to trust, such as a self-signed one.",
 )
 @terminal.debug_option

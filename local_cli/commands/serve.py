@@ -3,7 +3,6 @@
 import os
 import signal
 from contextlib import suppress
-from pathlib import Path
 
 import click
 
@@ -14,13 +13,14 @@ _KEY_VARIABLE = "GRAPHFERRY_SERVE_KEY"
 
 
 @click.command("serve")
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 @terminal.debug_option
-def command(file: Path, port: int, debug: bool) -> None:
+def command(file: str, port: int, debug: bool) -> None:
     """Serve the local graph FILE over the Faros V2 API, on this machine only, until Ctrl-C.
 
     Prints the graph's address. Its key is GRAPHFERRY_SERVE_KEY, or else a new one, also printed.
+    A protected graph is served for reading only.
     """
     given = os.environ.get(_KEY_VARIABLE, "").strip()
     with (

@@ -19,7 +19,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 @click.option(
     "--data",
     "folder",
-    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    type=click.Path(file_okay=False, path_type=Path),
     default="graphferry-service",
     help="The folder for schedules, history and the state of copies.",
 )
@@ -51,6 +51,7 @@ def command(host: str, port: int, debug: bool, **settings: Any) -> None:
     with terminal.guarded(debug=debug) as outcome:
         if settings["engine"] == "spark":
             settings["master"] = settings["master"] or os.environ.get("SPARK_REMOTE")
+        settings["folder"] = settings["folder"].expanduser().resolve()
         token = os.environ.pop(service.TOKEN_VARIABLE, "").strip()
         _blank_environment_in_proc()
         serving = service.serving(service.Settings(**settings), token, host, port)

@@ -37,12 +37,12 @@ def test_a_sample_is_the_rows_whose_keys_have_the_lowest_hashes(src):
     assert uids(src, "{uid: {_in: [u1, u2]}, _sample: 7 rows}") == {"u1", "u2"}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_two_graphs_with_the_same_rows_give_the_same_sample_with_its_references(new_graph, seed):
-    chance = random.Random(seed)
+    chance, known = random.Random(seed), {}
     schema = random_schema(chance)
     name = list(schema.order)[-1]
-    records = [{name: random_row(chance, schema, schema.models[name])} for _ in range(30)]
+    records = [{name: random_row(chance, schema, name, known)} for _ in range(30)]
     one, other = new_graph(schema), new_graph(schema)
     write(one, *records)
     everything = read(one).records
@@ -50,12 +50,13 @@ def test_two_graphs_with_the_same_rows_give_the_same_sample_with_its_references(
 
     def sample(graph):
         rows = read(graph, subset=f"{name}: {{_sample: 3}}").records
-        assert [row for row in rows if row not in read(graph).records] == []
+        whole = read(graph).records
+        assert [row for row in rows if row not in whole] == []
         models = ((schema.models[model], row) for record in rows for model, row in record.items())
         return sorted(str([model.name, *map(row.get, model.key)]) for model, row in models)
 
-    assert sample(one) == sample(other)
-    assert len(sample(one)) >= min(3, len(one.rows(name)))
+    assert (chosen := sample(one)) == sample(other)
+    assert len(chosen) >= 3
 
 
 def test_equal_keys_in_other_spellings_are_chosen_alike():

@@ -1,0 +1,97 @@
+"""Runs a job of the project file. A job is a copy, with any of its options."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, get_args
+
+from pydantic import Field, create_model
+
+from graph_core.config.base import Name
+from graph_core.config.files import local_path
+from graph_core.errors import ConfigError, suggestion
+from graph_core.exact_json import JsonObject
+from graphferry import api, calls
+from graphferry import project as projects
+from graphferry.project import Project
+from graphferry.project.sections import checked
+from graphferry.runner.connector_config import merge
+from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
+from graphferry.runner.report import CopyReport
+
+_ENDS = {"from": "src", "to": "dst"}
+_CONFIGS = ("src_config", "dst_config")
+_ADDRESSES: dict[str, Any] = {
+    "from": (Name, Field(description="The source: a graph's name, or an address.")),
+    "to": (Name, Field(description="The destination: a graph's name, or an address.")),
+}
+Job = create_model("Job", __base__=CopyOptions, __doc__="A copy, for `run`.", **_ADDRESSES)
+
+
+def run(
+    job: str,
+    *,
+    project: api.Address | None = None,
+    progress: api.Progress | None = None,
+    output: IO[bytes] | None = None,
+    **keywords: Any,
+) -> CopyReport:
+    """Runs a job of the file `project`, or else of the nearest graphferry.yaml, as `copy` would.
+
+    Keywords are those of `copy`, with `src` and `dst`. They override the job's, except that
+    `src_config` and `dst_config` add to them. Their paths start from the working folder.
+    """
+    with calls.typed_errors():
+        found = find(project)
+        arguments = arguments_of(found, job, keywords)
+    with projects.using(found):
+        return api.copy(**arguments, progress=progress, output=output)
+
+
+def find(path: api.Address | None = None) -> Project:
+    if found := projects.current() if path is None else Project.read(local_path(path)):
+        return found
+    raise ConfigError(
+        f"There is no graphferry.yaml in {Path.cwd()} or above it. Write one, or name it with "
+        "--project or GRAPHFERRY_PROJECT."
+    )
+
+
+def arguments_of(project: Project, job: str, keywords: JsonObject) -> JsonObject:
+    """The arguments of `copy` for a job. What a keyword replaces needs none of its variables."""
+    if not (node := project.jobs.get(job)):
+        others = f" Its jobs are {', '.join(project.jobs)}." if project.jobs else ""
+        hint = suggestion(job, project.jobs) or others
+        raise ConfigError(f"{project.path} has no job {job}.{hint}")
+    keywords = {name: value for name, value in keywords.items() if value is not None}
+    if keywords.get("dry_run"):
+        keywords.setdefault("verify", False)  # A trial of the job writes nothing to verify.
+    replaced = keywords.keys() - _CONFIGS | {end for end, name in _ENDS.items() if name in keywords}
+    values, folder = checked(Job, node, replaced=replaced, fills=True), project.path.parent
+    for name, value in values.items():
+        if _holds_paths(Job.model_fields[name].annotation) or name in _CONFIGS:
+            values[name] = _from_folder(folder, value)
+    for end in values.keys() & _ENDS:
+        values[_ENDS[end]] = project.address(values.pop(end), node.value[end])
+    for name in keywords.keys() & values.keys() & _CONFIGS:
+        keywords[name] = _merged(values[name], keywords[name])
+    return values | keywords
+
+
+def _holds_paths(kind: Any) -> bool:
+    return kind is Path or any(map(_holds_paths, get_args(kind)))
+
+
+def _from_folder(folder: Path, value: Any) -> Any:
+    """Makes paths start from `folder`. In a connector's config, a path's key ends in `_file`."""
+    if type(value) is dict:
+        return {
+            key: _from_folder(folder, held) if key.endswith("_file") or type(held) is dict else held
+            for key, held in value.items()
+        }
+    if type(value) is list:
+        return [_from_folder(folder, item) for item in value]
+    return str(folder / local_path(value)) if type(value) is str else value
+
+
+def _merged(job: JsonObject, over: ConnectorConfig) -> Callable[[], JsonObject]:
+    return lambda: merge(job, over() if callable(over) else over)

@@ -22,6 +22,10 @@ from .files.options import LoadOptions as LoadOptions
 from .imports.api import run_import as run_import
 from .imports.events import ImportReport as ImportReport
 from .imports.run import ImportFailedError as ImportFailedError
+from .inspection.api import inspect as inspect
+from .inspection.diagram import to_mermaid as to_mermaid
+from .inspection.report import InspectReport as InspectReport
+from .inspection.report import ModelReport as ModelReport
 from .jobs import run as run
 from .json_text import JsonObject as JsonObject
 from .json_text import from_json as from_json

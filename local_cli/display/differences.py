@@ -4,24 +4,24 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from os.path import commonprefix
 
-from rich.console import Console
-from rich.text import Text
-
 from graphferry import DiffReport, JsonObject, PlanReport, SchemaReport, to_json
-from local_cli.display.tables import table_of
-from local_cli.terminal import printable
+from local_cli.display.tables import (
+    LONGEST_VALUE,
+    counted,
+    print_result,
+    results,
+    shortened,
+    table_of,
+)
 
 _MOST_EXAMPLES = 12
 _MOST_NAMES = 20
-_LONGEST_VALUE = 200
 _NOTES = {
     "changed": "changed in the source since the copy began",
     "spared": "extra, but of a kept origin or needed by a row that stays",
     "filled": "phantoms in the source, with values in the destination that a copy leaves alone",
     "skipped": "invalid, and left out",
 }
-
-_out = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
 
 
 def show(report: DiffReport, *, extra_is_fine: bool = False) -> None:
@@ -30,70 +30,66 @@ def show(report: DiffReport, *, extra_is_fine: bool = False) -> None:
         _print_table(report.models, ("matching", "missing", "extra", "different"))
         _print_examples(report.examples)
         if report.fields:
-            _print(f"Fields that differ: {_counted(report.fields)}")
+            print_result(f"Fields that differ: {_ranked(report.fields)}")
     _print_schemas(report.schema)
     for what, note in _NOTES.items():
         if count := getattr(report, what):
-            _print(f"{_rows(count)}: {note}.")
-    compared = f"{_rows(report.matching)}, compared field by field"
+            print_result(f"{counted(count, 'row')}: {note}.")
+    compared = f"{counted(report.matching, 'row')}, compared field by field"
     if report.equal:
-        _print(f"The graphs are equal: {compared}.", "bold green")
+        print_result(f"The graphs are equal: {compared}.", "bold green")
     elif extra_is_fine:
         extra = f"The destination has {report.extra:,} more."
-        _print(f"All has arrived: {compared}. {extra}", "bold green")
+        print_result(f"All has arrived: {compared}. {extra}", "bold green")
     elif report.has_differences:
         rows = f"{report.missing:,} missing, {report.extra:,} extra, {report.different:,} different"
         lost = ", and values with no field to go to" * report.schema.loses_values
-        _print(f"The graphs differ: {rows}{lost}.", "bold red")
+        print_result(f"The graphs differ: {rows}{lost}.", "bold red")
 
 
 def show_plan(plan: PlanReport) -> None:
     _print_table(plan.models, ("insert", "update", "delete", "unchanged"))
     _print_schemas(plan.schema)
     changes = f"{plan.insert:,} to insert, {plan.update:,} to update, {plan.delete:,} to delete"
-    _print(f"Plan: {changes}.", "bold")
-
-
-def _print(text: str, style: str = "") -> None:
-    _out.print(Text(printable(text), style))
+    print_result(f"Plan: {changes}.", "bold")
 
 
 def _print_table(models: Mapping[str, object], always: tuple[str, ...]) -> None:
     if models:
-        _out.print(table_of(models, always=always), soft_wrap=False)
-        _out.print()
+        results.print(table_of(models, always=always), soft_wrap=False)
+        results.print()
 
 
 def _print_examples(examples: list[JsonObject]) -> None:
     # Taken evenly, so that the first models do not hide the others.
     for example in examples[:: -(-len(examples) // _MOST_EXAMPLES) or 1]:
-        _print(f"{example['kind']}: {example['model']} {_shortened(to_json(example['key']))}")
+        print_result(f"{example['kind']}: {example['model']} {shortened(to_json(example['key']))}")
         for name, values in example.get("fields", {}).items():
             for line in _sides(values):
-                _print(f"  {name} {line}")
+                print_result(f"  {name} {line}")
     if examples:
-        _out.print()
+        results.print()
 
 
 def _sides(values: JsonObject) -> Iterator[str]:
     """Long values are shown from near where they part."""
     texts = {side: to_json(value) for side, value in values.items()}
     start = len(commonprefix(list(texts.values())))  # noqa: RUF071 (characters are meant)
-    skipped = start - 40 if start > _LONGEST_VALUE - 40 and len(texts) > 1 else 0
+    skipped = start - 40 if start > LONGEST_VALUE - 40 and len(texts) > 1 else 0
     for side, text in texts.items():
-        yield f"{side + ':':9} {'…' * bool(skipped)}{_shortened(text[skipped:])}"
+        yield f"{side + ':':9} {'…' * bool(skipped)}{shortened(text[skipped:])}"
 
 
 def _print_schemas(schema: SchemaReport) -> None:
     if schema.destination_lacks:
-        _print(f"The destination lacks: {_counted(schema.destination_lacks)}", "yellow")
+        print_result(f"The destination lacks: {_ranked(schema.destination_lacks)}", "yellow")
     if schema.source_lacks:
-        _print(f"Only the destination has: {_some(schema.source_lacks)}")
+        print_result(f"Only the destination has: {_some(schema.source_lacks)}")
     if retyped := [f"{f} ({t['source']} to {t['destination']})" for f, t in schema.types.items()]:
-        _print(f"Types differ: {_some(retyped)}")
+        print_result(f"Types differ: {_some(retyped)}")
 
 
-def _counted(counts: Mapping[str, int]) -> str:
+def _ranked(counts: Mapping[str, int]) -> str:
     ranked = Counter(counts).most_common()
     return _some([f"{name} ({f'{n:,}' if n else 'unused'})" for name, n in ranked])
 
@@ -101,11 +97,3 @@ def _counted(counts: Mapping[str, int]) -> str:
 def _some(names: list[str]) -> str:
     more = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
-
-
-def _shortened(text: str) -> str:
-    return text[:_LONGEST_VALUE] + "…" * (len(text) > _LONGEST_VALUE)

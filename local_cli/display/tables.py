@@ -1,12 +1,33 @@
-"""The table of counts by model that copies, plans and diffs show."""
+"""The parts that results share: tables, short values and a way to standard output."""
 
 from collections.abc import Collection, Mapping
 
 from rich import box
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from local_cli.terminal import printable
+
+LONGEST_VALUE = 200
+
+results = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
+
+
+def print_result(text: str, style: str = "") -> None:
+    results.print(Text(printable(text), style))
+
+
+def shortened(text: str) -> str:
+    return text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def plain_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 
 def table_of(
@@ -19,7 +40,7 @@ def table_of(
     rows = {model: vars(counts) for model, counts in models.items()}
     columns = next(iter(rows.values()))
     shown = [c for c in columns if c in always or any(row[c] for row in rows.values())]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = plain_table()
     table.add_column("model", overflow="fold")
     for what in shown:
         table.add_column(what, justify="right", no_wrap=True)

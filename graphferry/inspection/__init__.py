@@ -1,0 +1,1 @@
+"""`inspect`: what a graph holds, as a report and as a diagram."""

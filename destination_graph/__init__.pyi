@@ -2,6 +2,9 @@ from .config import MASK_KEY_VARIABLE as MASK_KEY_VARIABLE
 from .config import DestinationConfig as DestinationConfig
 from .destination import spec as spec
 from .destination import write_records as write_records
+from .mutate.journal import forget_last_run as forget_last_run
+from .mutate.models import packed_models as packed_models
+from .mutate.target import MutationTarget as MutationTarget
 from .pipeline import Converter as Converter
 from .preview import Preview as Preview
 from .privacy.mask_rules import MaskFile as MaskFile

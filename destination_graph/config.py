@@ -137,6 +137,20 @@ class DestinationConfig(Config, title="Destination"):
     """Further masks to merge with `mask`, each under its name."""
     mask_paths_found: list[str] = Field(default=[], json_schema_extra={"airbyte_hidden": True})
     """Set by the runner: the paths of the mask that it has found in the source."""
+    mutation: str | None = Field(None, json_schema_extra={"multiline": True})
+    """For `graphql`: the mutation that takes a row or a list of rows, or one for each model."""
+    mutation_batch_size: int | None = Field(None, ge=1, le=100_000)
+    """The most rows for a mutation that takes a list. 100 by default."""
+    idempotent: bool = False
+    """The mutation is safe to repeat, so a row that may have been written is sent again."""
+    journal_file: Name | None = None
+    """Unless `idempotent`, a file that lists the rows that were sent, so that none goes twice."""
+    unknown: Literal["stop", "resend", "skip"] = "stop"
+    """What to do with the rows that an earlier run may or may not have written."""
+    source_models: dict[str, Any] = Field(default={}, json_schema_extra={"airbyte_hidden": True})
+    """Set by the runner: the source's models, for a mutation's masks and order."""
+    mutation_model: Name | None = Field(None, json_schema_extra={"airbyte_hidden": True})
+    """Set by the runner: the model that the only mutation is for."""
     unknown_fields: Literal["fail", "drop"] = "fail"
     """What to do with a value in a field that the graph lacks."""
     invalid_record_strategy: Literal["FAIL", "SKIP"] = "FAIL"
@@ -158,7 +172,7 @@ class DestinationConfig(Config, title="Destination"):
     log_records: bool = True
     """In a dry run, emit the converted records."""
     jobs: Jobs = 4
-    """The most requests in flight."""
+    """The most requests in flight. A mutation gets 1 unless this is set."""
     reset_page_size: int = Field(500, ge=1, le=10_000)
     """The most rows that an overwrite or a mirror deletes in one request."""
     fail_on_source_error: bool = True
@@ -183,6 +197,19 @@ class DestinationConfig(Config, title="Destination"):
     @property
     def hides_values(self) -> bool:
         return bool(self.redact_fields_map or self.exclude_fields_map or self.mask)
+
+    @model_validator(mode="after")
+    def _mutation_fits(self) -> Self:
+        if self.mutation is None:
+            if self.idempotent or self.journal_file or self.unknown != "stop":
+                raise ValueError(
+                    "idempotent, unknown and journal_file need a mutation (--mutation)"
+                )
+        elif not self.edition_configs.graphql_url:
+            raise ValueError("a mutation (--mutation) is for an address that starts with graphql+")
+        elif self.mirror:
+            raise ValueError("a mutation cannot mirror (--mirror), since it removes no rows")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

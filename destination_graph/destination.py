@@ -6,6 +6,9 @@ from typing import Any
 
 from destination_graph.config import DestinationConfig
 from destination_graph.dry_run import DryRun
+from destination_graph.mutate.pipeline import MutationPipeline
+from destination_graph.mutate.resume import require_journal
+from destination_graph.mutate.target import MutationTarget
 from destination_graph.pipeline import Pipeline
 from destination_graph.privacy.mask_rules import MaskFile
 from destination_graph.records.reader import Lines
@@ -16,6 +19,7 @@ from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.progress import OnProgress
 from graph_core.airbyte.spec import connection_specification
+from graph_core.dialects.interface import Mutable
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import JsonObject
 
@@ -34,6 +38,12 @@ def check(config: DestinationConfig) -> None:
     graph = config.open()
     if config.edition_configs.check_connection:
         graph.check()
+        if config.mutation is not None:
+            # `check` gets no catalog, so assume one that any expression applies to.
+            streams = ["any" if config.jsonata_expression else messages.GRAPH_STREAM]
+            MutationTarget(config, streams, graph)
+            require_journal(config)
+            return
         graph.check_writable(graph.schema.models, deletes=config.mirror)
         if config.mask is not None:
             MaskFile(config, graph.schema)
@@ -45,6 +55,10 @@ def write(config: DestinationConfig, catalog: Any, lines: Lines, output: message
     graph = config.open()
     graph.check()
     try:
+        if config.mutation is not None:
+            return MutationPipeline(config, streams, graph, output).run(lines)
+        if isinstance(graph, Mutable):
+            graph.check_writable(())  # It says that a mutation is needed.
         return (DryRun if config.dry_run else Pipeline)(config, streams, graph, output).run(lines)
     except RejectedRowError as error:
         raise RowError(str(error)) from error.__cause__

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 import weakref
+from collections.abc import Mapping
 from io import BufferedWriter
 from pathlib import Path
 from threading import Lock
@@ -92,6 +93,15 @@ class Rejects:
             log.warning("%s", reason)
         path = str(self.file.path) if self.file else None
         self._output.report(Progress({"rejected": {model: 1}}, rejects_file=path, rejections=shown))
+
+    def report_omissions(self, dropped: Mapping[str, int]) -> None:
+        """Reports the dropped values, by `model.field`, and the rows that were skipped."""
+        if dropped:
+            self._output.report(Progress(dropped_fields=dropped))
+            listed = ", ".join(f"{name} ({count})" for name, count in sorted(dropped.items()))
+            log.info("Dropped the values of unknown fields: %s.", listed)
+        if self.count and self.file:
+            log.warning("Skipped %d rows, saved in %s.", self.count, self.file.path)
 
     def sync(self) -> None:
         """Forces the saved rows to disk, before a state that passes over them is confirmed."""

@@ -36,7 +36,7 @@ class Checkpoints:
         if self._source.is_truncation:
             return  # A retry would resume, and take the rows of the first attempt for stale.
         if self._writer.is_holding_back:
-            self._at_the_end[_stream_of(state)] = state
+            self._at_the_end[stream_of(state)] = state
         else:
             self._writer.batches.when_stored(partial(self._on_stored, state))
 
@@ -46,7 +46,7 @@ class Checkpoints:
 
     def _on_stored(self, state: JsonObject) -> None:
         """Called in order, on another thread, once the batches before the state are done."""
-        self._after_orphans[_stream_of(state)] = state
+        self._after_orphans[stream_of(state)] = state
         if self._writer.plain.orphans.is_empty:
             self._confirm(self._after_orphans)
             self._after_orphans.clear()
@@ -56,5 +56,5 @@ class Checkpoints:
         self._output.send(*states.values())
 
 
-def _stream_of(state: JsonObject) -> bytes:
+def stream_of(state: JsonObject) -> bytes:
     return exact_json.encode((state["state"].get("stream") or {}).get("stream_descriptor"))

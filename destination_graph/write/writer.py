@@ -73,12 +73,7 @@ class Writer:
 
     def report_omissions(self) -> None:
         """Reports the values that were dropped, and the rows that were skipped."""
-        if dropped := self.rows.dropped:
-            self._output.report(Progress(dropped_fields=dropped))
-            listed = ", ".join(f"{name} ({count})" for name, count in sorted(dropped.items()))
-            log.info("Dropped the values of unknown fields: %s.", listed)
-        if self.rejects.count and self.rejects.file:
-            log.warning("Skipped %d rows, saved in %s.", self.rejects.count, self.rejects.file.path)
+        self.rejects.report_omissions(self.rows.dropped)
 
     def _replay(self, entries: Iterable[Sized]) -> None:
         # Unknown fields were refused, or counted, when the entries came.

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from graphql import DocumentNode, GraphQLSchema
 
@@ -186,6 +186,16 @@ class Constrained(Protocol):
 
         So the rows may take one another's unique values, or those of the stale rows.
         """
+
+
+@runtime_checkable
+class Mutable(Protocol):
+    """An API that is written only through the user's own mutations."""
+
+    def graphql_schema(self) -> GraphQLSchema: ...
+
+    def mutate(self, request: JsonObject, *, repeatable: bool) -> Any:
+        """Returns the whole reply. Unless `repeatable`, it retries only what has not run."""
 
 
 class Refusal(NamedTuple):

@@ -101,6 +101,12 @@ class CopyOptions(DiffOptions):
     """Compare the graphs afterwards, and fail if they differ."""
     fire_triggers: bool = False
     """Let a Hasura destination's triggers and webhooks fire."""
+    mutation: File | None = None
+    """Send the rows to a graphql+ address through the GraphQL mutation in this file."""
+    idempotent: bool = False
+    """The mutation is safe to repeat, so a row that may have been written is sent again."""
+    unknown: Literal["stop", "resend", "skip"] = "stop"
+    """What to do with the rows that a failed run's mutation may or may not have written."""
     create: bool = False
     """Create the destination graph if it is missing."""
     state: File | None = None

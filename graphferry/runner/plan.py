@@ -123,7 +123,8 @@ def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
         containers=options.containers,
         verify=options.verify,
         allow_empty=options.allow_empty,
-        wants_plan=target.get("dry_run") is True,
+        # A mutation is sent every row, whatever the API holds.
+        wants_plan=target.get("dry_run") is True and "mutation" not in target,
         spark=_spark(options),
         options=options.model_copy(update={"src_config": src_config, "dst_config": dst_config}),
     )
@@ -173,8 +174,11 @@ def _source_config(options: CopyOptions) -> JsonObject:
 
 def _destination_config(options: CopyOptions) -> JsonObject:
     same_names = {"mask_strict", "mirror", "max_delete", "fire_triggers", "dry_run", "origin"}
+    same_names |= {"idempotent", "unknown"}
     config = options.model_dump(include=same_names, exclude_defaults=True)
     config |= _yaml_config("mask", options.mask)
+    if options.mutation:
+        config["mutation"] = files.read_text(options.mutation)
     if options.transform:
         config["jsonata_expression"] = files.read_text(options.transform)
         config["jsonata_mode"] = "OVERRIDE"

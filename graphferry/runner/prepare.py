@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from destination_graph import Converter, DestinationConfig, check_transform
+from destination_graph import Converter, DestinationConfig, MutationTarget, check_transform
 from graph_core.airbyte.catalog import ConfiguredStream, configured_streams
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.dialects.interface import Graph
@@ -18,7 +19,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 from graph_core.secrets import scrub
 from graphferry.local_graph.storage import graph_file
-from graphferry.runner import capture, catalogs
+from graphferry.runner import capture, catalogs, mutation
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup.lifecycle import Backup
 from graphferry.runner.connector_config import with_defaults, without_secrets
@@ -63,6 +64,8 @@ class OpenConnector:
     """The source's models whose rows pass through, where no query or transform hides them."""
     backup: Backup | None = None
     """For a local graph that is being written."""
+    mutation: MutationTarget | None = None
+    """For an API that is written through the user's mutation."""
 
     @property
     def is_dry_run(self) -> bool:
@@ -207,6 +210,8 @@ class _OurDestination:
         is_transformed = check_transform(config, self._streams)
         models = source.models if source and not is_transformed else None
         address = _address(setup, config.edition_configs)
+        if config.mutation is not None:
+            return self._open_api(run, address, is_transformed=is_transformed)
 
         with naming("Destination"):
             reading = (source.setup, source.graph) if source else (None, None)
@@ -228,17 +233,45 @@ class _OurDestination:
             written = schema.models if models is None else [model.name for model in models]
             graph.check_writable(written, deletes=config.mirror)
 
-        converter = self._check_settings(schema)
+        setup, shape = self._settled(setup, schema)
+        if backup and backup.revision:
+            shape["revision"] = backup.revision
+        return OpenConnector(setup, address, shape, graph, models=models, backup=backup)
+
+    def _open_api(self, run: Run, address: str, *, is_transformed: bool) -> OpenConnector:
+        """Opens an API that is written through the user's mutation."""
+        source, config, settings, sent = self._source, self._config, self._setup.config, []
+        mutation.check_options(run, config)
+        if not (config.idempotent or config.dry_run):
+            read = source.address if source else run.loaded.address if run.loaded else run.source
+            settings = {"journal_file": mutation.journal_of(run, str(read), address)} | settings
+        if source and source.graph:
+            if not is_transformed:
+                sent = source.models or [read.model for read in source.reads]
+            if len(sent) > 1:
+                sent = list(compress(sent, source.graph.exists([(m.name, {}) for m in sent])))
+            settings = settings | mutation.source_settings(source.graph, sent)
+        with naming("Destination"):
+            graph = config.open()
+            graph.check()
+            target = MutationTarget(DestinationConfig.parse(settings), self._streams, graph)
+        mutation.check_models(sent, target, verifies=run.verify)
+        if source and source.graph and source.models:
+            mutation.check_fields(source.graph, sent, target, config)
+        setup, shape = self._settled(replace(self._setup, config=settings), target.schema)
+        shape["mutation"] = config.mutation
+        return OpenConnector(setup, address, shape, graph, mutation=target)
+
+    def _settled(self, setup: ConnectorSetup, schema: Schema) -> tuple[ConnectorSetup, JsonObject]:
+        """Checks the settings. Returns them with what was found, and those that shape the rows."""
+        config, converter = self._config, self._check_settings(schema)
         shape = config.model_dump(include=_SHAPING) | {"origin": converter.origins.connection}
         settings = setup.config | {"dry_run": config.dry_run}  # It may have been text.
         if mask := converter.mask:
             shape["mask"], settings["mask_paths_found"] = mask.fingerprint, sorted(mask.paths.found)
         if config.unknown_fields == "drop":
             shape["fields"] = {name: sorted(m.data_names()) for name, m in schema.models.items()}
-        if backup and backup.revision:
-            shape["revision"] = backup.revision
-        setup = replace(setup, config=settings)
-        return OpenConnector(setup, address, shape, graph, models=models, backup=backup)
+        return replace(setup, config=settings), shape
 
     def _check_settings(self, schema: Schema) -> Converter:
         """Validates the transform, redaction and mask against `schema`."""

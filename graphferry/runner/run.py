@@ -12,7 +12,7 @@ from graph_core.airbyte.catalog import configured_streams
 from graph_core.errors import GraphferryError
 from graphferry import calls
 from graphferry.errors import VerificationError
-from graphferry.runner import preflight
+from graphferry.runner import mutation, preflight
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.compare.changed_during_copy import CopyStart
 from graphferry.runner.compare.compare import compare
@@ -120,6 +120,8 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
                 raise VerificationError(
                     found.objection or "The destination does not hold what was copied."
                 )
+    if prepared.destination and prepared.destination.mutation:
+        mutation.finish(run, prepared.destination.setup.config)
     if run.exported and not tracker.is_dry_run:
         run.exported.write(tracker.report(code))
     return code
@@ -131,7 +133,8 @@ def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[by
     tracker.source = tracker.source or (source.address if source else None)
     tracker.destination = tracker.destination or (target.address if target else None)
     if target and target.graph:
-        note_masks(tracker, DestinationConfig.parse(target.setup.config), target.graph.schema)
+        schema = (target.mutation or target.graph).schema
+        note_masks(tracker, DestinationConfig.parse(target.setup.config), schema)
     tracker.is_dry_run = bool(target and target.is_dry_run)
     if state and state.saved.state and not (run.is_incremental or run.reads_everything):
         tracker.resumed = True

@@ -79,7 +79,7 @@ def check_strict(
         for model, names in carried.items()
         for name in mask.refused.get(model, set()).intersection(names) - excluded[model]
     ]
-    probes = [(model, _has_value(source.schema.models[model], name)) for model, name in unlisted]
+    probes = [(model, has_value(source.schema.models[model], name)) for model, name in unlisted]
     if populated := list(compress(unlisted, source.exists(probes))):
         raise mask.strict_error(populated)
 
@@ -91,7 +91,7 @@ def _misfit_fields(
     unknown, misshapen = {}, {}
     for model in (model for model in models if model.name in target):
         for name in set(model.data_names()) - excluded[model.name]:
-            probe = model.name, _has_value(model, name)
+            probe = model.name, has_value(model, name)
             if name not in _places(target[model.name]):
                 unknown[f"{model.name}.{name}"] = probe
             elif not _is_alike(model, target[model.name], name):
@@ -115,7 +115,7 @@ def _places(model: Model) -> list[str]:
     return list(model.fields) if model.is_plain else model.data_names()
 
 
-def _has_value(model: Model, name: str) -> Condition:
+def has_value(model: Model, name: str) -> Condition:
     column = model.references[name].column if name in model.references else name
     return {column: {"_is_null": False}}
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.dialects.any_api.api import Api
 from graph_core.dialects.interface import Condition, Scan
 from graph_core.errors import ConfigError
+from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
 
@@ -55,10 +56,10 @@ class AnyApi:
         self._refuse("read a query")
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
-        self._refuse("write rows")
+        self._refuse("write rows. Give a mutation for them, with --mutation FILE")
 
     def write(self, model: Model, rows: Sequence[Row]) -> str | None:
-        self._refuse("write rows")
+        self._refuse("write rows. Give a mutation for them, with --mutation FILE")
 
     def delete(self, model: Model, where: Condition, *, most: int) -> int:
         self._refuse("delete rows")
@@ -68,6 +69,12 @@ class AnyApi:
 
     def commit(self) -> None:
         """Nothing is staged."""
+
+    def graphql_schema(self) -> GraphQLSchema:
+        return self.api.types
+
+    def mutate(self, request: JsonObject, *, repeatable: bool) -> Any:
+        return self.api.http.request("POST", "", request, repeatable=repeatable)
 
     def _refuse(self, action: str) -> NoReturn:
         raise ConfigError(f"A graphql+ API has no standard way to {action}.")

@@ -123,6 +123,8 @@ def _doubt(
         return _ROWS_GONE
     if last_writes := state.saved.last_writes:
         return None if _still_holds(graph, last_writes) else _ROWS_GONE
+    if destination.mutation:
+        return None  # Its rows cannot be read back, or there would be last writes.
     if source.graph and not any(graph.exists([(model, {}) for model in graph.schema.models])):
         return "The destination is empty"
     return None

@@ -41,6 +41,9 @@ class OverloadError(ServerError):
 class TooLargeError(OverloadError):
     """The request, or its reply, is over a size limit."""
 
+    most: int | None = None
+    """The most rows that the server takes in a page, if it has said."""
+
 
 class LongReplyError(TooLargeError):
     """We stopped reading a long reply, since a smaller request takes less memory."""

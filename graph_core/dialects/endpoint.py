@@ -2,21 +2,24 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, WrapValidator, model_validator
+from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from graph_core.config.base import BaseUrl, Config, Name, ProxyUrl, Secret
+from graph_core.config.headers import Headers
 from graph_core.dialects.faros_v2.graph import FarosV2
 from graph_core.dialects.interface import Graph, Scan
 from graph_core.exact_json import JsonObject
+from graph_core.http.certificates import read_certificates
 from graph_core.http.client import Http
 
-_NO_SECRET = ("hasura_admin_secret", "")
+_EMPTY_BOXES = (("hasura_admin_secret", ""), ("ca_file", ""))
 LOCK_EXPIRATION = "5 seconds"
 _URL_KEYS = {"community": "hasura_url", "graphql": "graphql_url"}
 # Some servers, such as Django, tell /graphql/ from /graphql.
 _ExactUrl = Annotated[
     BaseUrl, WrapValidator(lambda url, check: check(url) + "/" * (url[-1] == "/"))
 ]
+_Certificates = Annotated[str, BeforeValidator(read_certificates)]
 
 
 class Endpoint(Config):
@@ -45,6 +48,13 @@ class Endpoint(Config):
         None, title="GraphQL schema", repr=False, json_schema_extra={"multiline": True}
     )
     """That API's schema, as SDL or introspection JSON, if it does not allow introspection."""
+    headers: Headers = Field(default_factory=dict)
+    """More HTTP headers for every request, as in `{"X-Hasura-Role": "reader"}`. They are kept
+    secret, and `Authorization` takes the place of an API key."""
+    ca_file: _Certificates | None = Field(
+        None, title="CA file", repr=False, json_schema_extra={"multiline": True}
+    )
+    """The certificate of a private CA, to trust in place of the public ones: a file, or its PEM."""
     proxy_url: ProxyUrl | None = Field(None, title="Proxy URL")
     """An HTTP proxy for all requests."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
@@ -59,7 +69,7 @@ class Endpoint(Config):
     def _implied(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        given = {key: value for key, value in given.items() if (key, value) != _NO_SECRET}
+        given = {key: value for key, value in given.items() if (key, value) not in _EMPTY_BOXES}
         if not given.get("edition") and edition_of(given) == "community" and given.get("api_key"):
             raise ValueError("it has keys for both Faros and Hasura. Set edition to choose")
         return given | {"edition": edition_of(given)}
@@ -70,7 +80,7 @@ class Endpoint(Config):
             raise ValueError("the edition graphql and graphql_url go together. Set both or neither")
         if self.edition != "graphql" and self.graphql_schema:
             raise ValueError("graphql_schema is for a graphql+ address")
-        if self.edition == "cloud" and self.api_key is None:
+        if self.edition == "cloud" and self.api_key is None and "authorization" not in self.headers:
             raise ValueError("api_key is required")
         if self.edition == "cloud" and self.graphql_api == "v1" and self._cursor_field():
             raise ValueError("cursor_field is for plain Hasura tables. V1 goes by refreshedAt")
@@ -95,19 +105,23 @@ class Endpoint(Config):
         if self.graphql_url:
             from graph_core.dialects.any_api.api import Api  # Most runs need not load these.
             from graph_core.dialects.any_api.graph import AnyApi
+            from graph_core.dialects.any_api.throttling import limit_error
 
             key = self.api_key and self.api_key.get_secret_value().removeprefix("Bearer ")
-            http = self._http(self.graphql_url, {"authorization": f"Bearer {key}"} if key else {})
+            headers = {"authorization": f"Bearer {key}"} if key else {}
+            http = self._http(self.graphql_url, headers, limit_error=limit_error)
             return AnyApi(Api(http, self.graphql_schema), rows_per_request)
         if self.edition == "community":
-            from graph_core.dialects.hasura.graph import Hasura  # Most runs need not load it.
+            from graph_core.dialects.hasura.graph import Hasura  # Most runs need not load these.
+            from graph_core.dialects.hasura.roles import names_role
 
             secret = self.hasura_admin_secret
             headers = {"x-hasura-admin-secret": secret.get_secret_value()} if secret else {}
-            http = self._http(self.hasura_url, headers | {"x-hasura-role": "admin"})
+            if secret or not names_role(self.headers):
+                headers["x-hasura-role"] = "admin"
+            http = self._http(self.hasura_url, headers)
             return Hasura(http, rows_per_request, self._cursor_field(), fire_triggers=fire_triggers)
-        assert self.api_key
-        headers = {"authorization": self.api_key.get_secret_value()}
+        headers = {"authorization": self.api_key.get_secret_value()} if self.api_key else {}
         if self.graphql_api == "v1":
             from graph_core.dialects.faros_v1.graph import FarosV1  # Most runs need not load Avro.
 
@@ -120,14 +134,16 @@ class Endpoint(Config):
         """The user's cursor field. Only the source's config has one."""
         return None
 
-    def _http(self, url: str, headers: dict[str, str], *, compress: bool = False) -> Http:
+    def _http(self, url: str, ours: dict[str, str], *, compress: bool = False, **more: Any) -> Http:
         return Http(
             url,
-            headers,
+            ours | {name: value.get_secret_value() for name, value in self.headers.items()},
             timeout=self.timeout_seconds,
             retries=self.max_retries,
             proxy=self.proxy_url.get_secret_value() if self.proxy_url else None,
             compress=compress,
+            certificates=self.ca_file,
+            **more,
         )
 
 

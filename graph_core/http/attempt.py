@@ -14,10 +14,16 @@ from graph_core.errors import LongReplyError, ServerError, TooLargeError
 
 MAX_REPLY_BYTES = 256 << 20
 _RETRIES_WHEN_SLOW_OR_ABSENT = 2
+_OUT_OF_DATE, _WRONG_NAME = (9, 10), (62, 64)  # OpenSSL's X509_V_ERR codes.
 
 
 class TransientError(ServerError):
     """A retryable failure: the same request may succeed later."""
+
+    is_rate_limit = False
+    """The limit holds for all of the client's requests, so none is sent during the wait."""
+    doubles = False
+    """`retry_after` is a guess, which doubles with each retry."""
 
     def __init__(self, message: str, *, retry_after: float = 0, most_retries: int = 1000) -> None:
         super().__init__(message)
@@ -89,13 +95,24 @@ class Sender:
             cause = deeper
         if isinstance(cause, TimeoutError) and not isinstance(error, requests.ConnectTimeout):
             return self._too_slow()
+        if isinstance(cause, SSLCertVerificationError):
+            return UnsentError(self._untrusted(cause), most_retries=0)
         reason = getattr(cause, "strerror", None) or str(cause)
-        kind = UnsentError if _never_connected(error, cause) else TransientError
+        kind = UnsentError if _never_connected(error) else TransientError
         if self._has_answered:
             return kind(f"Lost the connection to {self._server}: {reason}.")
         return kind(
             f"Cannot reach {self._server}: {reason}.", most_retries=_RETRIES_WHEN_SLOW_OR_ABSENT
         )
+
+    def _untrusted(self, error: SSLCertVerificationError) -> str:
+        advice = "If a private CA signed it, set ca_file to that CA's certificate"
+        if error.verify_code in _WRONG_NAME:
+            advice = "Use the host name that it was made for: no ca_file makes up for that"
+        elif error.verify_code in _OUT_OF_DATE:
+            advice = "Check this machine's clock, and the dates in it and in any ca_file"
+        reason = error.verify_message.rstrip(".")
+        return f"Cannot trust the certificate of {self._server}: {reason}. {advice}."
 
     def _too_slow(self) -> SlowError:
         return SlowError(
@@ -104,8 +121,7 @@ class Sender:
         )
 
 
-def _never_connected(error: Exception, cause: BaseException) -> bool:
+def _never_connected(error: Exception) -> bool:
     reason = getattr(error.args[0], "reason", None) if error.args else None
     # A refused connection and an unknown host are kinds of ConnectTimeoutError.
-    is_absent = isinstance(reason, urllib3.exceptions.ConnectTimeoutError)
-    return is_absent or isinstance(cause, SSLCertVerificationError)
+    return isinstance(reason, urllib3.exceptions.ConnectTimeoutError)

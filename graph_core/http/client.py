@@ -4,10 +4,10 @@ import gzip
 import logging
 import random
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from pathlib import Path
+from functools import partial
 from time import sleep
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -19,6 +19,7 @@ from requests.adapters import HTTPAdapter
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError, LongReplyError, OverloadError, ServerError, TooLargeError
 from graph_core.http.attempt import Sender, SlowError, TransientError, UnsentError
+from graph_core.http.certificates import PrivateCaAdapter
 from graph_core.http.throttle import Throttle
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,8 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 MAX_JOBS = 32
 MOST_BYTES_HEADER = "graphferry-most-bytes"
 """Tells a local graph our size limit, so that it answers 406 and builds no longer reply."""
+LONGEST_PAUSE = 3900
+"""The most seconds to wait for a rate limit. GitHub's is renewed every hour."""
 _GZIP_FROM_BYTES = 10_240
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_RETRY_AFTER = 0.5, 30, 300
 
@@ -41,6 +44,10 @@ class StatusError(ServerError):
 
 class ConflictError(TransientError):
     """The server answered 409: the request conflicts with another writer."""
+
+
+class _TooManyRequestsError(UnsentError):
+    """The server answered 429."""
 
 
 class KeyRefusedError(ConfigError):
@@ -74,19 +81,25 @@ class Http:
         retries: int,
         proxy: str | None = None,
         compress: bool = True,
-        ca_file: Path | None = None,
+        certificates: str | None = None,
+        limit_error: Callable[[requests.Response, bytes], Exception | None] = lambda *_: None,
     ) -> None:
+        """`certificates` is the PEM of the CAs to trust, in place of the public ones.
+
+        `limit_error` finds the limits that a server reports in its own way, even inside a 200.
+        """
         is_remote = urlsplit(url).hostname not in LOOPBACK
         self.url, self._retries, self._compress = url, retries, compress and is_remote
-        self.headers = headers
-        proxies = {"http": proxy, "https": proxy} if proxy else None
-        self._options = {"proxies": proxies, "verify": str(ca_file) if ca_file else None}
+        self.headers, self._limit_error, self._replies = headers, limit_error, 0
+        self._proxies = {"http": proxy, "https": proxy} if proxy else None
         self._date: str | None = None
         session = requests.Session()
         session.headers.update(headers)
         session.auth = lambda request: request  # Or ~/.netrc would replace the key.
         session.trust_env = is_remote
-        session.mount(url, HTTPAdapter(pool_maxsize=MAX_JOBS + 1))
+        session.mount("http://", HTTPAdapter(pool_maxsize=MAX_JOBS + 1))
+        adapter = partial(PrivateCaAdapter, certificates) if certificates else HTTPAdapter
+        session.mount("https://", adapter(pool_maxsize=MAX_JOBS + 1))
         self._sender = Sender(session, url, timeout)
         self._throttle = Throttle(MAX_JOBS)
 
@@ -122,7 +135,7 @@ class Http:
             headers[MOST_BYTES_HEADER] = str(most_bytes)
         if self._compress and data and len(data) > _GZIP_FROM_BYTES:
             data, headers["content-encoding"] = gzip.compress(data, compresslevel=1), "gzip"
-        retries = 0
+        retries, replies = 0, self._replies
         while True:
             try:
                 with self._throttle:
@@ -133,18 +146,28 @@ class Http:
                     raise OverloadError(str(error)) from None
                 if once or not (repeatable or isinstance(error, UnsentError)):
                     raise
+                if not error.most_retries:
+                    raise
+                if error.is_rate_limit and replies != self._replies:
+                    retries, replies = 0, self._replies  # Other requests took the allowance.
                 if retries >= min(self._retries, error.most_retries):
                     raise type(error)(f"{error} Gave up after {retries + 1} attempts.") from None
-                backoff = min(_FIRST_WAIT * 2**retries, _LONGEST_WAIT) * random.uniform(0.5, 1)
-                wait = error.retry_after + backoff
-                log.warning("%s Trying again in %.1f s.", error, wait)
-                sleep(wait)
+                self._wait(error, retries)
                 retries += 1
+
+    def _wait(self, error: TransientError, retries: int) -> None:
+        backoff = min(_FIRST_WAIT * 2**retries, _LONGEST_WAIT) * random.uniform(0.5, 1)
+        wait = min(error.retry_after * 2 ** (retries * error.doubles), LONGEST_PAUSE) + backoff
+        is_limited = error.is_rate_limit or isinstance(error, _TooManyRequestsError)
+        pause = {"reason": "the rate limit" if is_limited else "a retry", "seconds": wait}
+        log.warning("%s Trying again in %.1f s.", error, wait, extra={"pause": pause})
+        with self._throttle.paused() if error.is_rate_limit else nullcontext():
+            sleep(wait)
 
     def _attempt(
         self, method: str, url: str, data: bytes | None, headers: dict[str, str], repeatable: bool
     ) -> bytes:
-        options = {"data": data, "headers": headers, **self._options}
+        options = {"data": data, "headers": headers, "proxies": self._proxies}
         most_bytes = int(headers.get(MOST_BYTES_HEADER, 0))
         for _ in range(5):
             response, content = self._sender.send(method, url, most_bytes, **options)
@@ -155,15 +178,19 @@ class Http:
             if urlsplit(target)[:2] != urlsplit(url)[:2]:
                 elsewhere = urlsplit(target)._replace(query="", fragment="").geturl()
                 raise ConfigError(
-                    f"{self.url} redirects to {elsewhere}, and the key is not for that host. "
-                    "If the API has moved, use its new address."
+                    f"{self.url} redirects to {elsewhere}, and the key is not for that host, "
+                    "nor is any header. If the API has moved, use its new address."
                 )
             url = target
         if most_bytes and response.status_code == 406:
             raise LongReplyError(f"A reply from {self.url} is too long for one page.")
+        if limit := self._limit_error(response, content):
+            if isinstance(limit, TransientError) and limit.is_rate_limit:
+                self._throttle.back_off()
+            raise limit
         if not 200 <= response.status_code < 300:
             raise self._failure(response, content)
-        self._date = response.headers.get("date")
+        self._date, self._replies = response.headers.get("date"), self._replies + 1
         return content
 
     def _failure(self, response: requests.Response, content: bytes) -> Exception:
@@ -178,7 +205,7 @@ class Http:
         if status in (408, 504):
             return SlowError(answer, retry_after=_retry_after(response))
         if status in (409, 429) or status >= 500:
-            kind = {409: ConflictError, 429: UnsentError}.get(status, TransientError)
+            kind = {409: ConflictError, 429: _TooManyRequestsError}.get(status, TransientError)
             return kind(answer, retry_after=_retry_after(response))
         return StatusError(answer, status, content)
 

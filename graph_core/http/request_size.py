@@ -38,6 +38,10 @@ class RequestSize:
             except OverloadError as error:
                 if size == 1:
                     raise
+                if isinstance(error, TooLargeError) and error.most and error.most < size:
+                    self._most = self._size = error.most
+                    log.debug("%s Trying %d at a time.", error, self._size)
+                    continue
                 # A timeout is slow to discover, so it is worth overshooting.
                 self._size = max(1, size // (2 if isinstance(error, TooLargeError) else 8))
                 self._successes, self._patience = 0, min(self._patience * 2, 64)

@@ -10,13 +10,15 @@ from urllib.parse import unquote, urlsplit
 from pydantic import SecretStr
 
 from destination_graph import MASK_KEY_VARIABLE
+from graph_core.config.headers import checked_headers
 from graph_core.dialects.endpoint import edition_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graph_core.http.certificates import read_certificates
 from graphferry.calls import local_path
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage.copy_history import CopyRecord
-from graphferry.runner.connector_config import merge
+from graphferry.runner.connector_config import CONNECTION_KEYS, merge, with_connection_nested
 from graphferry.runner.processes.connector import OURS, Connector, Side
 
 __all__ = ["ConnectorSetup", "Side", "parse_address"]
@@ -53,10 +55,29 @@ class ConnectorSetup:
 
     def with_keys_from_environment(self, key: SecretStr | None = None) -> "ConnectorSetup":
         """Adds the API key and the mask's key from their variables, unless the config has them."""
-        setup, mask_key = self._with_api_key(key), os.environ.get(MASK_KEY_VARIABLE)
+        setup, mask_key = (
+            self._with_connection()._with_api_key(key),
+            os.environ.get(MASK_KEY_VARIABLE),
+        )
         if mask_key and self.side == "destination" and self.config.get("mask") is not None:
             return replace(setup, config={"mask_key": mask_key} | setup.config)
         return setup
+
+    def _with_connection(self) -> "ConnectorSetup":
+        """Checks the headers, and reads the CA file, which a container or a worker would lack."""
+        is_source = self.side == "source"
+        setup = self if is_source else replace(self, config=with_connection_nested(self.config))
+        given, read = setup.endpoint, dict.fromkeys(CONNECTION_KEYS & setup.endpoint.keys())
+        setup = setup.with_endpoint(read) if read else setup
+        try:
+            if given.get("headers"):
+                read["headers"] = checked_headers(given["headers"])
+        except ValueError as error:
+            raise ConfigError(f"The {self.side}'s headers: {error}.") from None
+        if given.get("ca_file"):
+            read["ca_file"] = read_certificates(given["ca_file"])
+        # A local graph has no server that they could be meant for.
+        return setup.with_endpoint(read) if read and not self.file else setup
 
     def _with_api_key(self, given: SecretStr | None) -> "ConnectorSetup":
         edition = str(edition_of(self.endpoint))
@@ -65,12 +86,14 @@ class ConnectorSetup:
             return self
         if given:
             return self.with_endpoint({setting: given.get_secret_value()})
-        shared = _SHARED_KEYS.get(edition, ("FAROS_API_KEY",))
+        # Hasura would take the other end's admin secret over this end's token.
+        has_token = "authorization" in (self.endpoint.get("headers") or ())
+        shared = () if has_token else _SHARED_KEYS.get(edition, ("FAROS_API_KEY",))
         names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", *shared)
         for name in names:
             if key := os.environ.get(name):
                 return self.with_endpoint({setting: key})
-        if edition in _SHARED_KEYS:
+        if has_token or edition in _SHARED_KEYS:
             return self  # It may need no key, and says so if it does.
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
 

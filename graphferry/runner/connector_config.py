@@ -10,6 +10,8 @@ from graph_core.config import files, variables
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 
+CONNECTION_KEYS = frozenset({"headers", "ca_file"})
+"""The keys that a destination takes as a source does, as well as under `edition_configs`."""
 _SECRET_NAME = re.compile(r"(?i)(api|access|private|secret)_?key$|secret$|token$|password$")
 with_environment = variables.fill_all
 
@@ -24,6 +26,8 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObje
         path = key.split(".")
         if not all(path):
             raise ConfigError(f"The config key `{key}` has an empty part.")
+        if path[0] in CONNECTION_KEYS and _schema_at(spec, nested := ["edition_configs", *path]):
+            path = nested
         schema = _schema_at(spec, path)
         value = variables.fill_all(typed(_text_of(text, key, schema), schema))
         # A deeper key would replace it, and what it says, such as the graph, would go by default.
@@ -38,6 +42,15 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObje
             raise ConfigError(f"{key} is given two values, by itself or in an object. Give one.")
         config = merge(config, value)
     return config
+
+
+def with_connection_nested(config: JsonObject) -> JsonObject:
+    """Moves a destination's `headers` and `ca_file` under `edition_configs`."""
+    moved = {"edition_configs": {key: config[key] for key in CONNECTION_KEYS & config.keys()}}
+    rest = {key: value for key, value in config.items() if key not in CONNECTION_KEYS}
+    if rest != config and merge(rest, moved) != merge(moved, rest):
+        raise ConfigError("edition_configs contradicts headers or ca_file. Give each once.")
+    return config if rest == config else merge(rest, moved)
 
 
 def with_files_read(values: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
@@ -105,7 +118,8 @@ def _schema_at(spec: JsonObject, path: list[str]) -> JsonObject:
     for name in path:
         choices = (spec, *spec.get("oneOf", ()), *spec.get("anyOf", ()))
         found = (c["properties"][name] for c in choices if name in c.get("properties", ()))
-        spec = next(found, {})
+        others = spec.get("additionalProperties")
+        spec = next(found, others if type(others) is dict else {})
     return spec
 
 
@@ -123,6 +137,7 @@ def typed(text: str, schema: JsonObject) -> Any:
     """Parses a value as JSON, unless the spec wants text: a graph named 123 is not a number."""
     with suppress(ValueError):
         value = exact_json.decode(text)
-        if types_of(schema) != {"string"} or type(value) is str:
+        is_object = type(value) is dict and "additionalProperties" in schema
+        if types_of(schema) != {"string"} or type(value) is str or is_object:
             return value
     return text

@@ -14,6 +14,7 @@ import urllib3
 from graph_core import exact_json, secrets
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graph_core.http.certificates import read_certificates
 from graph_core.http.client import Http, KeyRefusedError, StatusError
 from graph_core.mutations.outcome import BatchError, Fate, confirm
 from graphferry.errors import OptionError
@@ -45,8 +46,10 @@ class Service:
             )
         if not 0 < timeout <= _MAX_TIMEOUT:
             raise OptionError(f"timeout must be over 0 seconds, and at most {_MAX_TIMEOUT:,}.")
-        if (trusted := Path(ca_file) if ca_file else None) and not trusted.exists():
-            raise OptionError(f"ca_file is {ca_file}, which does not exist.")
+        try:
+            trusted = read_certificates(ca_file) if ca_file else None
+        except ConfigError as error:
+            raise OptionError(str(error)) from None
         self.url, self.api_key = parts._replace(query="", fragment="").geturl(), api_key
         self._query = f"?{parts.query}" if parts.query else ""
         for secret in (api_key or "", *(value for _, value in parse_qsl(parts.query))):
@@ -66,7 +69,7 @@ class Service:
         }
         """Digests of the query's parameters and the headers that may choose where records go."""
         self._http = Http(
-            self.url, sent, timeout=timeout, retries=retries, compress=False, ca_file=trusted
+            self.url, sent, timeout=timeout, retries=retries, compress=False, certificates=trusted
         )
 
     def schema(self) -> graphql.GraphQLSchema | None:

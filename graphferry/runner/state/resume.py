@@ -9,6 +9,7 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.airbyte.progress import LastWrite
+from graph_core.config import headers
 from graph_core.dialects.interface import Condition, Graph
 from graph_core.errors import ConfigError
 from graph_core.model.schema import ORIGIN, REFRESHED_AT
@@ -37,7 +38,8 @@ def open_state(prepared: Prepared, stack: ExitStack) -> StateFile | None:
         fresh.destination = _place(destination)
         # Faros's destination takes its origin from the prefix. Ours has the origin in its shape.
         prefix = None if destination.graph else run.stream_prefix
-        fresh.shape = _digest([source.shape, destination.shape, prefix])
+        shape = [source.shape, destination.shape, prefix]
+        fresh.shape = _digest(shape + _header_choices(source, destination))
     elif run.state:
         path = run.state
     else:
@@ -77,13 +79,20 @@ def _place(opened: OpenConnector) -> Place:
     return Place(identity if "://" in identity else opened.address, identity)
 
 
+def _header_choices(*sides: OpenConnector) -> list[tuple[str, str]]:
+    """Under another role or tenant, one address has other rows."""
+    given = ((side.setup.side, side.setup.endpoint.get("headers")) for side in sides if side.graph)
+    return [(name, found) for name, own in given if (found := headers.fingerprint(own or {}))]
+
+
 def _default_path(run: Run, source: OpenConnector, destination: OpenConnector) -> Path:
     selection = ["bucket_id", "bucket_total", "query"]
     if not run.is_incremental:
         selection += ["models_filter", "exclude_models"]
     chosen = [source.setup.config.get(name) for name in selection]
     foreign = [side.shape for side in (source, destination) if not side.graph]
-    name = _digest([_place(source).address, _place(destination).address, chosen, foreign])[:8]
+    places = [_place(source).address, _place(destination).address]
+    name = _digest([*places, chosen, foreign, *_header_choices(source, destination)])[:8]
     if not run.is_incremental:
         return Path(f".graphferry-{name}.state.json")
     connection = (run.connection_name or "graphferry").replace("/", "_")

@@ -7,9 +7,12 @@ from .mutate.models import packed_models as packed_models
 from .mutate.target import MutationTarget as MutationTarget
 from .pipeline import Converter as Converter
 from .preview import Preview as Preview
+from .privacy.anonymizer import Anonymizer as Anonymizer
 from .privacy.mask_rules import MaskFile as MaskFile
 from .privacy.suggest.document import suggest_mask as suggest_mask
 from .privacy.unmasked_values import describe_unmasked as describe_unmasked
+from .records.entries import Entry as Entry
+from .records.key_tokens import KeyTokens as KeyTokens
 from .records.references import ReferencedRows as ReferencedRows
 from .records.row_parser import RowParser as RowParser
 from .records.streams import DEFAULT_ORIGIN as DEFAULT_ORIGIN

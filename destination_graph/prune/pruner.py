@@ -25,7 +25,7 @@ from graph_core.model.schema import ORIGIN, Model
 # A chain within one model frees a row a round, so a longer one is sorted in memory instead.
 _ROUNDS = 10
 # With more stale rows, it is quicker to read the referring models whole.
-_MOST_LOOKED_UP, _IDS_PER_PROBE = 5000, 200
+_MOST_LOOKED_UP, _IDS_PER_PROBE = 1000, 200
 
 
 @dataclass(frozen=True)

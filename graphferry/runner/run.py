@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,8 @@ from graphferry.runner.compare.changed_during_copy import CopyStart
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.containers.images import Images
 from graphferry.runner.containers.options import ContainerOptions
+from graphferry.runner.mirror import key_file
+from graphferry.runner.mirror.changes import transfer_changes
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, prepare
 from graphferry.runner.processes.connector import OURS
@@ -28,6 +31,7 @@ from graphferry.runner.reporting.files import EXIT_DIFFERENT, CopyFile, DiffFile
 from graphferry.runner.reporting.totals import step
 from graphferry.runner.schema_fit import MisfitError
 from graphferry.runner.spark.driver import Driver
+from graphferry.runner.state.file import StateFile
 from graphferry.runner.state.resume import open_state
 from graphferry.runner.tracker import Tracker
 from graphferry.runner.transfer import transfer
@@ -98,6 +102,8 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
             preflight.check_source_graph(run, source)
             with naming("Source"):
                 began = CopyStart.now(source.graph, source.reads) if run.verify else None
+                if began and run.is_mirror:
+                    began = began.counted(source.graph, source.reads)
         with ExitStack() as writing:
             prepared = prepare(run, source, workspace, writing)
             try:
@@ -117,6 +123,8 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
                 found = compare(pair, lambda rows: tracker.add({"compared": rows}), began)
             tracker.verify = found.report()
             if not found.has_arrived or (run.is_mirror and not (code or found.is_equal)):
+                if run.state and run.is_mirror:  # So that the next one compares every row.
+                    key_file.path_for(run.state.resolve()).unlink(missing_ok=True)
                 raise VerificationError(
                     found.objection or "The destination does not hold what was copied."
                 )
@@ -141,16 +149,25 @@ def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[by
         log.info("Resuming the run that did not finish.")
     if run.check_connection:
         log.info("The connection check passed.")
-    modes = {stream.sync_mode for stream in configured_streams(prepared.source_catalog).values()}
-    saved = state.saved.state if state and modes == {"incremental"} else None
-    with step(tracker, "copying", source, saved):
-        if run.spark:
-            code = Driver(prepared, state, tracker).copy()
-        else:
-            code = transfer(prepared, state, tracker, output)
+    move = partial(_move, state=state, tracker=tracker, output=output)
+    if state and run.state and run.is_mirror and not tracker.is_dry_run:
+        code = transfer_changes(prepared, state, tracker, move)
+    else:
+        code = move(prepared)
     if state and target and not (run.is_incremental or target.is_dry_run):
         state.path.unlink(missing_ok=True)
     return code
+
+
+def _move(
+    prepared: Prepared, state: StateFile | None, tracker: Tracker, output: IO[bytes] | None
+) -> int:
+    modes = {stream.sync_mode for stream in configured_streams(prepared.source_catalog).values()}
+    saved = state.saved.state if state and modes == {"incremental"} else None
+    with step(tracker, "copying", prepared.source, saved):
+        if prepared.run.spark:
+            return Driver(prepared, state, tracker).copy()
+        return transfer(prepared, state, tracker, output)
 
 
 def _plan(prepared: Prepared, stack: ExitStack, tracker: Tracker) -> str | None:

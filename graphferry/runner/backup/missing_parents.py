@@ -36,7 +36,8 @@ def fetch_missing_parents(
     Rows that lack their parent in the source too are left as they are.
     """
     assert target.file
-    adding = {k: v for k, v in target.config.items() if k not in ("mirror", "keep_origins")}
+    of_mirror = ("mirror", "mirror_changes", "keep_origins")
+    adding = {k: v for k, v in target.config.items() if k not in of_mirror}
     config = DestinationConfig.parse(adding)
     # The source does not know a masked value, so it cannot be asked for the row that has it.
     can_look_up = not (config.mask or config.redact_fields_map)

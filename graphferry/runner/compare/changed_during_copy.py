@@ -1,7 +1,8 @@
 """Finds the rows that have changed since a moment. A graph with no cursor field shows none."""
 
+from collections import Counter
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import compress
 from time import monotonic
@@ -39,6 +40,18 @@ class CopyStart(Moment):
 
     tick: float = field(default_factory=monotonic)
     """The same moment on this machine."""
+    rows: dict[str, int] = field(default_factory=dict)
+    """For a mirror, how many rows each model had, where the server can tell."""
+
+    def counted(self, graph: Graph, reads: list[Read]) -> Self:
+        names = [read.model.name for read in reads if read.model.cursor]
+        counts = zip(names, graph.count([(name, {}) for name in names]), strict=True)
+        return replace(self, rows={name: count for name, count in counts if count})
+
+    def most_deleted(self, graph: Graph, changed: Counter[str]) -> Counter[str]:
+        """How many rows of each model can have gone since, if every changed row were a new one."""
+        counts = zip(self.rows, graph.count([(name, {}) for name in self.rows]), strict=True)
+        return Counter({m: self.rows[m] + changed[m] - now for m, now in counts if now is not None})
 
 
 def _versions(

@@ -1,5 +1,6 @@
 """Reads both graphs at once, and compares what a copy would write with what is there."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -17,7 +18,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.prefetch import Prefetcher
 from graphferry.runner import capture
 from graphferry.runner.compare.actual_rows import read_facts, read_facts_in_a_child
-from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
+from graphferry.runner.compare.changed_during_copy import CopyStart
 from graphferry.runner.compare.extra_rows import ExtraRows
 from graphferry.runner.compare.result import Comparison, Tally
 from graphferry.runner.compare.sorted_rows import CHANGED, DRAWN_IN, OrderedFact, SortedRows
@@ -57,7 +58,7 @@ class _Comparer:
         if not (is_plan or pair.allow_empty):
             result.emptiness = self._emptiness()
         if copy_began:
-            self._note_changes(copy_began)
+            extras.most_deleted = self._note_changes(copy_began)
         self._note_schemas(result)
         self._judge(result, extras)
         result.skipped, result.refusal = self._preview.skipped, self._preview.refusal
@@ -109,19 +110,23 @@ class _Comparer:
             if message["type"] == "LOG":
                 self._on_read(dict(Progress.from_message(message).counts.get("read", {})))
 
-    def _note_changes(self, began: Moment) -> None:
+    def _note_changes(self, began: CopyStart) -> Counter[str]:
+        """Notes the rows that have changed. Returns how many of each model can have gone."""
         pair = self._pair
         assert self._graph
         is_flat = pair.source_config.result_model == "Flat"
-        changed: dict[str, Condition] = {}
+        counts = Counter[str]()
         with naming("Source"):
             for read, row in began.rows_since(self._graph, pair.reads):
                 data = {read.model.name: row} if is_flat else read.scan.nested(row)
                 message = messages.record(messages.GRAPH_STREAM, data, messages.now_millis())
                 self._note_changed(message, CHANGED)
-                changed[read.model.name] = changed_since(read.model, began.time)
-        if changed and pair.source_config.subset:
-            self._note_drawn_in(changed)
+                counts[read.model.name] += 1
+            most_deleted = began.most_deleted(self._graph, counts)
+        if counts and pair.source_config.subset:
+            models = self._graph.schema.models
+            self._note_drawn_in({name: changed_since(models[name], began.time) for name in counts})
+        return most_deleted
 
     def _note_drawn_in(self, changed: dict[str, Condition]) -> None:
         """Notes the rows that changed ones lead to, which may have joined the subset since."""
@@ -152,7 +157,7 @@ class _Comparer:
             name, key, _, _ = facts[0]
             verdict = judge(self._schema.models[name], facts)
             if verdict and verdict.kind == "extra":
-                verdict = Verdict(extras.kind_of(key)) if name in whole else None
+                verdict = Verdict(extras.kind_of(name, key)) if name in whole else None
             if verdict:
                 tally.add(name, key, verdict)
         tally.finish()

@@ -1,6 +1,7 @@
 """Classifies the rows that only the destination has, by whether pruning would delete them."""
 
 import time
+from collections import Counter
 from datetime import timedelta
 from functools import cached_property
 
@@ -16,6 +17,8 @@ class ExtraRows:
     """Gives the verdict on each extra row. Make it before the graphs are read."""
 
     def __init__(self, pair: Pair, preview: Preview, copy_began: CopyStart | None) -> None:
+        self.most_deleted = Counter[str]()
+        """How many more rows of each model the source can have deleted since the copy began."""
         self._pair, self._preview = pair, preview
         # A verified overwrite need not have pruned, since it may decline to.
         self._must_prune = pair.config.mirror or not copy_began
@@ -26,23 +29,31 @@ class ExtraRows:
             lasted = timedelta(seconds=time.monotonic() - copy_began.tick)
             self._copy = Moment(ended.time - lasted), ended
 
-    def kind_of(self, key: bytes) -> Kind:
+    def kind_of(self, model: str, key: bytes) -> Kind:
         if not (stale := self._must_prune and self._preview.stale):
             return "extra"
         if stale.is_deletable(key):
-            return "changed" if key in self._deleted_at_source else "undeleted"
+            return "changed" if self._was_deleted_meanwhile(model, key) else "undeleted"
         return "spared" if self._pair.config.mirror else "extra"
 
-    @cached_property
-    def _deleted_at_source(self) -> set[bytes]:
-        """The rows that the source has deleted since the mirror wrote them.
+    def _was_deleted_meanwhile(self, model: str, key: bytes) -> bool:
+        """Whether the source has deleted the row since the mirror came to it.
 
-        A row that was stamped during a mirror and outlived it was in the source at the time.
+        A row that was stamped during a mirror and outlived it was in the source at the time. An
+        unchanged row has no such stamp, so the source's counts must have room for its deletion.
         """
+        since_began, since_ended = self._stamped
+        if key in since_ended:
+            return False
+        self.most_deleted[model] -= 1
+        return key in since_began or self.most_deleted[model] >= 0
+
+    @cached_property
+    def _stamped(self) -> tuple[set[bytes], set[bytes]]:
         if self._copy is None:
-            return set()
+            return set(), set()
         began, ended = self._copy
-        return self._deletable_since(began) - self._deletable_since(ended)
+        return self._deletable_since(began), self._deletable_since(ended)
 
     def _deletable_since(self, moment: Moment) -> set[bytes]:
         assert self._preview.stale

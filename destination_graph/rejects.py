@@ -6,7 +6,6 @@ import time
 import weakref
 from collections.abc import Mapping
 from io import BufferedWriter
-from pathlib import Path
 from threading import Lock
 
 from destination_graph.config import DestinationConfig
@@ -14,6 +13,7 @@ from destination_graph.records.entries import Entry, sole_entry
 from graph_core import exact_json, secrets
 from graph_core.airbyte import messages
 from graph_core.airbyte.progress import MAX_REJECTIONS, Progress
+from graph_core.config.files import local_path
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
@@ -30,7 +30,7 @@ class RejectsFile:
 
     def __init__(self, name: str | None) -> None:
         default = f"rejects-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.jsonl"
-        self.path = Path(name or default).absolute()
+        self.path = local_path(name or default).absolute()
         self._file: BufferedWriter | None = None
 
     def add(self, lines: bytes, *, durably: bool = False) -> None:

@@ -13,13 +13,14 @@ from graph_core.exact_json import JsonObject
 from graphferry import api, calls
 from graphferry import project as projects
 from graphferry.project import Project
+from graphferry.project.graphs import from_folder
 from graphferry.project.sections import checked
 from graphferry.runner.connector_config import merge
 from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
 from graphferry.runner.report import CopyReport
 
 _ENDS = {"from": "src", "to": "dst"}
-_CONFIGS = ("src_config", "dst_config")
+_CONFIGS = {"src_config", "dst_config"}
 _ADDRESSES: dict[str, Any] = {
     "from": (Name, Field(description="The source: a graph's name, or an address.")),
     "to": (Name, Field(description="The destination: a graph's name, or an address.")),
@@ -69,7 +70,7 @@ def arguments_of(project: Project, job: str, keywords: JsonObject) -> JsonObject
     values, folder = checked(Job, node, replaced=replaced, fills=True), project.path.parent
     for name, value in values.items():
         if _holds_paths(Job.model_fields[name].annotation) or name in _CONFIGS:
-            values[name] = _from_folder(folder, value)
+            values[name] = _with_paths(folder, value)
     for end in values.keys() & _ENDS:
         values[_ENDS[end]] = project.address(values.pop(end), node.value[end])
     for name in keywords.keys() & values.keys() & _CONFIGS:
@@ -81,16 +82,16 @@ def _holds_paths(kind: Any) -> bool:
     return kind is Path or any(map(_holds_paths, get_args(kind)))
 
 
-def _from_folder(folder: Path, value: Any) -> Any:
+def _with_paths(folder: Path, value: Any) -> Any:
     """Makes paths start from `folder`. In a connector's config, a path's key ends in `_file`."""
     if type(value) is dict:
         return {
-            key: _from_folder(folder, held) if key.endswith("_file") or type(held) is dict else held
+            key: _with_paths(folder, held) if key.endswith(("_file", "_configs")) else held
             for key, held in value.items()
         }
     if type(value) is list:
-        return [_from_folder(folder, item) for item in value]
-    return str(folder / local_path(value)) if type(value) is str else value
+        return [_with_paths(folder, item) for item in value]
+    return from_folder(folder, value) if type(value) is str else value
 
 
 def _merged(job: JsonObject, over: ConnectorConfig) -> Callable[[], JsonObject]:

@@ -1,15 +1,11 @@
 """The library's `suggest_mask`."""
 
 import os
-from contextlib import ExitStack
-
-from pydantic import SecretStr
 
 import destination_graph
-from graph_core.dialects.endpoint import Endpoint
 from graphferry import calls
 from graphferry.errors import OptionError
-from graphferry.runner.address import parse_address
+from graphferry.runner.address import open_graph
 
 
 def suggest_mask(
@@ -21,9 +17,5 @@ def suggest_mask(
     """
     if rows < 1:
         raise OptionError("rows must be at least 1.")
-    with calls.typed_errors(), ExitStack() as stack:
-        key = SecretStr(api_key) if api_key else None
-        setup = parse_address(os.fspath(address), "source", key=key)
-        graph = Endpoint.parse(setup.served(stack).endpoint).open()
-        graph.check()
+    with calls.typed_errors(), open_graph(address, key=api_key) as graph:
         return destination_graph.suggest_mask(graph, rows)

@@ -28,7 +28,9 @@ log = logging.getLogger("graphferry.worker")
 
 
 def request(
-    function: Literal["copy", "migrate"], arguments: Mapping[str, Any], variables: Mapping[str, str]
+    function: Literal["copy", "run", "migrate"],
+    arguments: Mapping[str, Any],
+    variables: Mapping[str, str],
 ) -> bytes:
     """Gives the line that the process reads. The arguments are nested, to keep every digit."""
     exact = exact_json.encode(arguments).decode()

@@ -17,6 +17,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from graph_core import exact_json, secrets
+from graph_core.config import variables
 from graph_core.errors import ConfigError, LongReplyError, OverloadError, ServerError, TooLargeError
 from graph_core.http.attempt import Sender, SlowError, TransientError, UnsentError
 from graph_core.http.certificates import PrivateCaAdapter
@@ -199,7 +200,9 @@ class Http:
         if status == 429:
             self._throttle.back_off()
         if status in (401, 403):
-            return KeyRefusedError(f"The API key was refused. {answer}")
+            names = " and ".join(variables.holding(self.headers.values()))
+            origin = f" It came from {names}." * bool(names)
+            return KeyRefusedError(f"The API key was refused. {answer}{origin}")
         if status == 413:
             return RequestTooLargeError(answer)
         if status in (408, 504):

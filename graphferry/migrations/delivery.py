@@ -8,8 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from graph_core.config.files import local_path
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graphferry import project
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import UNFINISHED, MigrationReport
 from graphferry.migrations.reports.page import job_page
@@ -43,9 +45,11 @@ class Delivery:
             documents.append(job_file.with_input_file(documents[0], name))
         finally:
             self.recipients = Recipients.of(documents[-1] if documents else {})
-            if path and _mentions([job, *documents], os.path.realpath(path)):
+            if path and _mentions([job, *documents], os.path.realpath(local_path(path))):
                 raise ConfigError("--report would overwrite the job, or a file that it names.")
-            self._path = Path(path) if path else None
+            if path:
+                project.check_unprotected(path)
+            self._path = local_path(path) if path else None
             # The file must not still tell of the last run's success.
             if error := self._write(replace(self.report, error=UNFINISHED)):
                 raise error

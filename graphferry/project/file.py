@@ -12,7 +12,7 @@ from graph_core.config import files, yaml_text
 from graph_core.config.files import FileError, local_path
 from graph_core.config.yaml_text import Node
 from graph_core.errors import ConfigError, suggestion
-from graphferry.project.graphs import GraphSettings, NamedGraph, address_from
+from graphferry.project.graphs import GraphSettings, NamedGraph, from_folder
 from graphferry.project.sections import checked, members_of, refuse_literal_secrets
 
 VARIABLE = "GRAPHFERRY_PROJECT"
@@ -53,7 +53,7 @@ class Project:
             return text
         if NAME.fullmatch(text) and not (self.path.parent / text).exists():
             raise node.error(f"there is no graph {text}.{suggestion(text, self.graphs)}")
-        return address_from(self.path.parent, text)
+        return from_folder(self.path.parent, text)
 
 
 def current() -> Project | None:

@@ -9,6 +9,7 @@ from pydantic import Field
 from graph_core.config.base import Config, Name
 from graph_core.config.files import local_path
 from graph_core.config.yaml_text import Node
+from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.project.sections import filled
 
@@ -49,16 +50,19 @@ class NamedGraph:
         """A setting, with its variables filled in."""
         return filled(getattr(self.settings, key), self.node.value.get(key, self.node))
 
+    def error(self, key: str, fault: str) -> ConfigError:
+        return self.node.members("settings")[key].error(fault)
+
     @property
     def address(self) -> str:
-        return address_from(self.folder, self.value("url"))
+        return from_folder(self.folder, self.value("url"))
 
     def endpoint(self, given: JsonObject) -> JsonObject:
         """The keys of a connector's config that this graph adds to those `given`."""
         names = self.settings.model_fields_set - {"url", "key", "protected"}
         added = {name: self.value(name) for name in names if given.get(name) is None}
         if "ca_file" in added:
-            added["ca_file"] = str(self.folder / local_path(added["ca_file"]))
+            added["ca_file"] = from_folder(self.folder, added["ca_file"])
         if type(headers := given.get("headers")) is dict and "headers" in names:
             taken = {name.lower() for name in headers}
             others = {k: v for k, v in self.settings.headers.items() if k.lower() not in taken}
@@ -66,6 +70,6 @@ class NamedGraph:
         return added
 
 
-def address_from(folder: Path, address: str) -> str:
-    """Makes the path of a local graph start from `folder`. A URL stays as it is."""
-    return address if "://" in address else str(folder / local_path(address))
+def from_folder(folder: Path, text: str) -> str:
+    """Makes a path start from `folder`. A URL, or a certificate's PEM, stays as it is."""
+    return text if "://" in text or "-----BEGIN" in text else str(folder / local_path(text))

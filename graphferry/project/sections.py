@@ -14,7 +14,7 @@ from graph_core.exact_json import JsonObject
 
 _SECRET_NAME = re.compile(
     r"(?i)(^|[-_]|api|access|private|secret)key$|(secret|token|password|authorization|cookie)$"
-    r"|(^|[-_])(auth|jwt)$"
+    r"|(^|[-_])(auth|jwt|session(-id)?|signature)$"
 )
 _USERS_NAMES = re.compile(r"variables|map_origin|\w+_map")
 """Options whose keys are the user's own, and say nothing of what their values are."""

@@ -1,33 +1,34 @@
-"""Parses a graph's address, and sets a connector up for it with its key."""
+"""Parses a graph's address or name, and sets a connector up for it with its key."""
 
 import os
 import secrets as random
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr
 
 from destination_graph import MASK_KEY_VARIABLE
+from graph_core.config import variables
 from graph_core.config.headers import checked_headers
-from graph_core.dialects.endpoint import edition_of
-from graph_core.errors import ConfigError
+from graph_core.dialects.endpoint import Endpoint, edition_of
+from graph_core.dialects.interface import Graph
+from graph_core.dialects.urls import FORMS, graph_url, located_by, with_dialect
+from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
 from graph_core.http.certificates import read_certificates
+from graphferry import project
 from graphferry.calls import local_path
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.connector_config import CONNECTION_KEYS, merge, with_connection_nested
 from graphferry.runner.processes.connector import OURS, Connector, Side
 
-__all__ = ["ConnectorSetup", "Side", "parse_address"]
+__all__ = ["ConnectorSetup", "Side", "open_graph", "parse_address"]
 
-_FORMS = (
-    "https://HOST/graphs/NAME for a Faros graph (v1+https://… for V1), hasura+https://HOST for "
-    "Hasura, graphql+https://HOST/PATH for any other GraphQL API, or PATH.db for a local graph"
-)
 _LOCATING_KEYS = ("api_url", "graph", "hasura_url", "graphql_url")
+_KEYS = {"api_key", "hasura_admin_secret"}
 _SHARED_KEYS = {"community": ("HASURA_ADMIN_SECRET",), "graphql": ()}
 
 
@@ -91,11 +92,18 @@ class ConnectorSetup:
         shared = () if has_token else _SHARED_KEYS.get(edition, ("FAROS_API_KEY",))
         names = ("SRC_API_KEY" if self.side == "source" else "DST_API_KEY", *shared)
         for name in names:
-            if key := os.environ.get(name):
+            if key := variables.get(name):
                 return self.with_endpoint({setting: key})
         if has_token or edition in _SHARED_KEYS:
             return self  # It may need no key, and says so if it does.
         raise ConfigError(f"The {self.side} needs an API key. Set {' or '.join(names)}.")
+
+    def check_unprotected(self) -> None:
+        """Raises ConfigError if the project file protects this graph."""
+        if self.file:
+            project.check_unprotected(self.file)
+        elif settings := self.endpoint:  # Another's destination may write to no graph at all.
+            project.check_unprotected(graph_url(settings), settings.get("tenant_id"))
 
     def served(self, stack: ExitStack, copy: CopyRecord | None = None) -> "ConnectorSetup":
         """Serves a local graph on loopback, and returns a setup that has its URL.
@@ -113,11 +121,31 @@ class ConnectorSetup:
         return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
 
 
+@contextmanager
+def open_graph(
+    address: str | os.PathLike[str],
+    side: Side = "source",
+    config: JsonObject | None = None,
+    key: str | None = None,
+) -> Iterator[Graph]:
+    """Yields the graph at an address, once it has answered. A file is served meanwhile."""
+    setup = parse_address(os.fspath(address), side, config, SecretStr(key) if key else None)
+    with ExitStack() as stack:
+        graph = Endpoint.parse(setup.served(stack).endpoint).open()
+        graph.check()
+        yield graph
+
+
 def parse_address(
     address: str, side: Side, config: JsonObject | None = None, key: SecretStr | None = None
 ) -> ConnectorSetup:
     """Sets our connector up for the graph at `address`. `key` takes the place of a variable's."""
     setup = ConnectorSetup(side, OURS[side], config or {})
+    if named := project.named_graph(address):
+        address, setup = named.address, _with_settings_of(named, setup)
+        if named.settings.key and not (key or setup.endpoint.keys() & _KEYS):
+            key = SecretStr(named.value("key"))
+    address, is_guess = with_dialect(address)
     for name in _LOCATING_KEYS:
         if name in setup.endpoint:
             raise ConfigError(f"The {side}'s address already gives its {name}. Leave {name} out.")
@@ -130,31 +158,32 @@ def parse_address(
     if "://" not in address:
         path = local_path(address)
         if path.suffix.lower() != ".db" and not path.exists():
-            raise ConfigError(f"The {side} is not the address of a graph. Use {_FORMS}.")
+            raise ConfigError(f"The {side} is not the address of a graph.{_advice(address)}")
         return replace(setup, file=path).with_keys_from_environment()
-    return setup.with_endpoint(_located_by(address, side)).with_keys_from_environment(key)
-
-
-def _located_by(address: str, side: Side) -> JsonObject:
     try:
-        url = urlsplit(address)
-    except ValueError:
-        raise ConfigError(f"The {side}'s address is not a URL. Use {_FORMS}.") from None
-    # The address is not quoted back, since this is where a key would be.
-    if "@" in url.netloc or url.query or url.fragment:
+        located = located_by(address, side)
+    except ConfigError as error:
+        raise (named.error("url", str(error)) if named else error) from None
+    setup = setup.with_endpoint(located).with_keys_from_environment(key)
+    secret = setup.endpoint.get("hasura_admin_secret")
+    if is_guess and secret and variables.holding([secret.strip()]) == ["HASURA_ADMIN_SECRET"]:
         raise ConfigError(
-            f"The {side}'s address takes no user, password or query. Keys go in variables."
+            f"The {side} may not be Hasura, so it was not sent HASURA_ADMIN_SECRET. Start its "
+            "address with hasura+, or with graphql+ for another API."
         )
-    if url.scheme in ("hasura+http", "hasura+https") and url.netloc:
-        path = url.path.rstrip("/").removesuffix("/v1/graphql")
-        scheme = url.scheme.removeprefix("hasura+")
-        return {"edition": "community", "hasura_url": f"{scheme}://{url.netloc}{path}"}
-    if url.scheme in ("graphql+http", "graphql+https") and url.netloc:
-        scheme = url.scheme.removeprefix("graphql+")
-        return {"edition": "graphql", "graphql_url": f"{scheme}://{url.netloc}{url.path}"}
-    base, found, graph = url.path.rstrip("/").rpartition("/graphs/")
-    scheme = url.scheme.removeprefix("v1+")
-    if scheme not in ("http", "https") or not (found and url.netloc) or "/" in graph:
-        raise ConfigError(f"{address} is not the address of a graph. Use {_FORMS}.")
-    located = {"api_url": f"{scheme}://{url.netloc}{base}", "graph": unquote(graph)}
-    return located if scheme == url.scheme else located | {"graphql_api": "v1"}
+    return setup
+
+
+def _with_settings_of(named: project.NamedGraph, setup: ConnectorSetup) -> ConnectorSetup:
+    """Adds the graph's headers, CA file and so on, unless the config has its own."""
+    if setup.side == "destination":
+        setup = replace(setup, config=with_connection_nested(setup.config))
+    added = named.endpoint(setup.endpoint)
+    return setup.with_endpoint(added) if added else setup
+
+
+def _advice(address: str) -> str:
+    if not ((found := project.current()) and found.graphs):
+        return f" Use {FORMS}."
+    names = f" Use a name from {found.path} ({', '.join(found.graphs)}), {FORMS}."
+    return suggestion(address, found.graphs) or names

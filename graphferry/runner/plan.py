@@ -9,6 +9,7 @@ from graph_core.config import files
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
+from graphferry import project
 from graphferry.calls import local_path
 from graphferry.errors import OptionError
 from graphferry.runner.address import ConnectorSetup, parse_address
@@ -94,7 +95,7 @@ class Run:
 
 def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
     """Turns a copy's options into a run. Reads the files that they name, and no graph."""
-    _refuse_row_files(src, dst)
+    _refuse_row_files(project.resolve(src), project.resolve(dst))
     src_config, dst_config = _called(options.src_config), _called(options.dst_config)
     source = _joined(_source_config(options), src_config, "src")
     target = _joined(_destination_config(options), dst_config, "dst")

@@ -12,6 +12,7 @@ from graph_core.dialects.cursors import is_time
 from graph_core.dialects.interface import Graph, Staged
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model
+from graphferry import project
 from graphferry.calls import local_path
 from graphferry.errors import OptionError
 from graphferry.runner.backup.lifecycle import check_source
@@ -42,12 +43,25 @@ def check_outputs(options: Mapping[str, object], **addresses: str) -> None:
         for path in (given if isinstance(given, tuple) else [given])
         if isinstance(path, Path)
     ]
-    named += [(name, local_path(address)) for name, address in addresses.items()]
+    named += [(name, local_path(project.resolve(address))) for name, address in addresses.items()]
     paths = [(name, os.path.realpath(path)) for name, path in named]
     for output in ("--src-output-file", "--report"):
         for name, path in paths:
             if name != output and (output, path) in paths:
                 raise OptionError(f"{output} would overwrite the file of {name}.")
+    for name, path in paths:
+        if name in ("--src-output-file", "--report", "--state"):
+            project.check_unprotected(path)
+
+
+def check_unprotected(run: Run) -> None:
+    """Refuses to write to a protected graph. Our destination's dry run only reads it."""
+    if not (setup := run.destination):
+        return
+    if not (setup.connector.is_ours and setup.config.get("dry_run") is True):
+        setup.check_unprotected()
+    if type(rejects := setup.config.get("rejects_file")) is str:
+        project.check_unprotected(rejects)
 
 
 def check_run(run: Run, *, compares: bool) -> None:

@@ -92,6 +92,7 @@ def execute_diff(
 
 
 def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | None) -> int:
+    preflight.check_unprotected(run)
     preflight.check_run(run, compares=run.verify)
     if run.containers:
         run = _in_containers(run, Images(workspace))

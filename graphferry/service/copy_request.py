@@ -10,10 +10,11 @@ from destination_graph import DestinationConfig
 from graph_core.config import variables
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
+from graphferry import jobs, project
 from graphferry.migrations.credentials.find_literals import is_secret_key
 from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import JobSection, Names, leaves
-from graphferry.runner.address import parse_address
+from graphferry.runner.address import ConnectorSetup, Side, parse_address
 from graphferry.runner.copy_options import CopyOptions
 from source_graphql import SourceConfig
 
@@ -38,9 +39,12 @@ class CopyRequest(JobSection, CopyOptions):
         "state": "set incremental, and the service keeps the state",
     }
 
-    pipelinename: str
-    src: str
-    dst: str
+    job: str = ""
+    """A job of the service's graphferry.yaml. The other keys override its options."""
+    pipelinename: str = ""
+    """By default, the job's name."""
+    src: str = ""
+    dst: str = ""
     src_api_key: Variable | None = None  # type: ignore[assignment]
     dst_api_key: Variable | None = None  # type: ignore[assignment]
     mask_key: Variable | None = None  # type: ignore[assignment]
@@ -54,6 +58,9 @@ class CopyRequest(JobSection, CopyOptions):
 
     @model_validator(mode="after")
     def _is_plain_text(self) -> Self:
+        for name in ("pipelinename", "src", "dst"):
+            if not (self.job or getattr(self, name)):
+                raise ValueError(f"{name} is required, unless job names one of graphferry.yaml")
         if self.src.startswith("-") or self.dst.startswith("-"):
             raise ValueError("src and dst are addresses of graphs, and cannot start with -")
         if any("\0" in f"{''.join(path)}{value}" for path, value in leaves(self.model_dump())):
@@ -68,18 +75,35 @@ class CopyRequest(JobSection, CopyOptions):
         _check_keys(target, DestinationConfig, "dst_config")
         refusal = "A copy takes no inlinesecret or inlineexpr. Write ${NAME} for a secret."
         placeholders.refuse_inline([self.src_config, self.dst_config, self.master], refusal)
-        stand_in = SecretStr("key")  # Whether the run has a key shows when it starts.
-        parse_address(self.src, "source", source, stand_in)
-        parse_address(self.dst, "destination", target, stand_in)
+        if self.job:
+            found = jobs.find()
+            job = found.jobs.get(given.pop("job"))
+            unchanged = job.plain() if job and type(job.value) is dict else {}
+            placeholders.fill_variables({k: v for k, v in unchanged.items() if k not in given})
+            given = jobs.arguments_of(found, self.job, given)
+        _setup(given, "src", "source")
+        destination = _setup(given, "dst", "destination")
+        if not given.get("dry_run"):
+            destination.check_unprotected()
 
     def arguments(self, state: Path) -> JsonObject:
-        """Gives the arguments of `graphferry.copy`, with the variables filled in."""
-        names = {"src", "dst", *CopyOptions.model_fields}
+        """Gives the arguments of `graphferry.copy` or `run`, with the variables filled in."""
+        names = {"job", "src", "dst", *CopyOptions.model_fields}
         given = self.model_dump(mode="json", include=names, exclude_unset=True)
         given = {name: value for name, value in given.items() if value != []}
         for name in given.keys() & _MAY_HOLD_SECRETS:
             given[name] = placeholders.fill_variables(getattr(self, name))
         return given | {"state": str(state)} if self.incremental else given
+
+
+def _setup(given: JsonObject, end: str, side: Side) -> ConnectorSetup:
+    if graph := project.named_graph(given[end]):
+        replaced = {"key"} if f"{end}_api_key" in given else None
+        # This raises if a variable is not allowed.
+        placeholders.fill_variables(graph.settings.model_dump(exclude=replaced))
+    config = given.get(f"{end}_config", {})
+    stand_in = SecretStr("key")  # Whether the run has a key shows when it starts.
+    return parse_address(given[end], side, config() if callable(config) else config, stand_in)
 
 
 def _check_keys(config: JsonObject, model: Any, name: str) -> None:

@@ -52,9 +52,9 @@ def copy(body: bytes) -> Pipeline:
     find_literals.refuse(document, _COPY)
     given = CopyRequest.parse(document, _COPY)
     given.check()
-    _check_name(given.pipelinename, "pipelinename")
+    _check_name(name := given.pipelinename or given.job, "pipelinename")
     recipients = Recipients.of(document)
-    return _pipeline(given.pipelinename, "copy", given.cronexpression, document, recipients)
+    return _pipeline(name, "copy", given.cronexpression, document, recipients)
 
 
 def _check_name(name: str, key: str) -> None:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from graph_core import exact_json
-from graphferry import worker
+from graphferry import project, worker
 from graphferry.migrations.reports import mail
 from graphferry.migrations.syntax import placeholders
 from graphferry.runner.processes.workspace import BASIC_VARIABLES, NETWORK_VARIABLES
@@ -32,7 +32,7 @@ def request(pipeline: Pipeline, folder: Path, settings: Settings) -> bytes:
     variables = {
         name: value
         for name, value in os.environ.items()
-        if name in (*settings.allowed, placeholders.ALLOWED)
+        if name in (*settings.allowed, placeholders.ALLOWED, project.VARIABLE)
         or NETWORK_VARIABLES.fullmatch(name)
         or (not is_copy and _FOR_MIGRATIONS.fullmatch(name))
     }
@@ -45,7 +45,9 @@ def request(pipeline: Pipeline, folder: Path, settings: Settings) -> bytes:
         job = folder / f"{pipeline.name.encode()[:250].decode(errors='ignore')}.json"
         job.write_bytes(pipeline.job.encode())
         arguments = {"job": str(job), "engine": settings.engine}
-    if settings.master and arguments.get("engine") == "spark":
+    if settings.master and (arguments.get("engine") == "spark" or (is_copy and copy.job)):
         variables["SPARK_REMOTE"] = settings.master
     arguments["report"] = str(folder / "report")
-    return worker.request("copy" if is_copy else "migrate", arguments, variables)
+    if not is_copy:
+        return worker.request("migrate", arguments, variables)
+    return worker.request("run" if "job" in arguments else "copy", arguments, variables)

@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graph_core.config.base import Name
+from graph_core.config.files import local_path
+from graphferry import project
 from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.shared.sql import checks, overwrite, sql_types
@@ -96,12 +98,13 @@ class Sqlite(Database):
 
     @property
     def address(self) -> str:
-        return str(Path(self.path).resolve())
+        return str(local_path(self.path).resolve())
 
     def connect(self, *, autocommit: bool) -> Connection:
         if isinstance(self, Destination):
+            project.check_unprotected(self.address)
             Path(self.address).parent.mkdir(parents=True, exist_ok=True)
-        elif not Path(self.path).exists():
+        elif not Path(self.address).exists():
             raise MissingError("There is no such file.")
         path, wait = self.address, self.jdbcoptions.querytimeout or LOCK_SECONDS
         return _Connection(path, timeout=wait, isolation_level=None, check_same_thread=False)
@@ -253,7 +256,7 @@ class SqliteDestination(SqlDestination, Sqlite):
     """A table in a SQLite file."""
 
     def read_back(self) -> Scan:
-        if not Path(self.path).exists():
+        if not Path(self.address).exists():
             raise MissingError("There is no such file.")
         return super().read_back()
 

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from graph_core import secrets
 from graph_core.config.base import Name, ProxyUrl, Secret
+from graph_core.config.headers import Headers
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
+from graph_core.http.certificates import read_certificates
 from graph_core.model.schema import Model
+from graphferry import project
 from graphferry.local_graph.integrity import completeness
 from graphferry.local_graph.storage import graph_file
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.migrations.platform_api import PlatformConfig
 from graphferry.runner.address import ConnectorSetup, Side, parse_address
+from graphferry.runner.connector_config import merge
 
 _KEYS = ("api_key", "hasura_admin_secret")
 
@@ -38,17 +42,32 @@ class GraphAddress(PlatformConfig):
     SIDE: ClassVar[Side]
 
     address: Annotated[Name, AfterValidator(_checked)]
-    """https://HOST/graphs/NAME, v1+https://HOST/graphs/NAME, hasura+https://HOST or PATH.db."""
+    """As `copy` takes it: a URL, PATH.db, or the name of a graph in graphferry.yaml."""
     api_key: Secret | None = None
     """Or Hasura's admin secret. By default it comes from the variables that `copy` reads."""
     model: str = ""
     tenant_id: Name | None = None
     """Stop unless the key belongs to this tenant."""
+    headers: Headers = Field(default_factory=dict)
+    """More HTTP headers for every request."""
+    ca_file: Annotated[str, BeforeValidator(read_certificates)] | None = None
+    """The certificate of a private CA."""
     proxy_url: ProxyUrl | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] | None = None
     """The longest wait for one reply, 60 by default."""
     max_retries: Annotated[int, Field(ge=0, le=100)] | None = None
     """How often a request that failed is sent again, 6 by default."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        """Replaces a graph's name with its settings, since a worker has no project file."""
+        address = given.get("address") if isinstance(given, dict) else None
+        if not (type(address) is str and (named := project.named_graph(address))):
+            return given
+        has_key = named.settings.key and not given.get("api_key")
+        key = {"api_key": named.value("key")} if has_key else {}
+        return merge(given, named.endpoint(given) | key | {"address": named.address})
 
     @property
     def location(self) -> str:
@@ -95,9 +114,9 @@ class GraphAddress(PlatformConfig):
         return model
 
     def _setup(self) -> ConnectorSetup:
-        given = self.model_dump(include={"tenant_id", "timeout_seconds", "max_retries"})
-        key = _KEYS[self.address.lower().startswith("hasura+")]
-        hidden = {key: self.api_key, "proxy_url": self.proxy_url}
-        given |= {name: secret.get_secret_value() for name, secret in hidden.items() if secret}
+        given = self.model_dump(include={"tenant_id", "timeout_seconds", "max_retries", "ca_file"})
+        given["headers"] = {name: value.get_secret_value() for name, value in self.headers.items()}
+        if self.proxy_url:
+            given["proxy_url"] = self.proxy_url.get_secret_value()
         config = given if self.SIDE == "source" else {"edition_configs": given}
-        return parse_address(self.address, self.SIDE, config)
+        return parse_address(self.address, self.SIDE, config, self.api_key)

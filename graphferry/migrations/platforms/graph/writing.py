@@ -57,6 +57,7 @@ class GraphDestination(GraphAddress, Destination):
         return isinstance(source, GraphSource) and source.address == self.address
 
     def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
+        self._setup().check_unprotected()
         with self.endpoint() as endpoint:
             graph = DestinationConfig.parse({"edition_configs": endpoint}).open()
             graph.check()

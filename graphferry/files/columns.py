@@ -52,6 +52,11 @@ def _is_blank(key: JsonObject) -> bool:
     return all(part is None for part in key.values())
 
 
+def _spellings(name: str) -> list[str]:
+    """`Created At` may be createdAt, and `Author Uid` may be author_uid."""
+    return [name, name.replace(" ", ""), name.replace(" ", "_")]
+
+
 class Header:
     """Finds the field that each of a file's columns is for, and makes records of its rows.
 
@@ -69,7 +74,7 @@ class Header:
             for name in names:
                 if name.endswith(MARK) and (path := found.path_of(name.removesuffix(MARK))):
                     self._marks[path], self.fields[name] = name, Field(MARK, "Boolean")
-                elif path := found.path_of(name):
+                elif path := next(filter(None, map(found.path_of, _spellings(name))), None):
                     found.take(name, path)
                     self._add(name, path, found.shape)
             if not is_transformed:

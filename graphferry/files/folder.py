@@ -21,13 +21,16 @@ _DRAFTS = ".graphferry-drafts"
 FileName = Annotated[str, msgspec.Meta(pattern=r"^\w+\.(csv|jsonl|parquet)\Z")]
 
 
-class Listed(msgspec.Struct, frozen=True):
+class Listed(msgspec.Struct, frozen=True, omit_defaults=True):
     """One model's file, as it was written."""
 
     rows: int
     sha256: str
     json_columns: tuple[str, ...] = ()
     """The columns of custom types whose values are not all text, and so are written as JSON."""
+    long_or_padded: dict[str, int] = {}
+    """In a CSV, how many cells of each column a spreadsheet would round or strip of zeros."""
+    empty_texts: dict[str, int] = {}
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

@@ -77,7 +77,7 @@ class LoadOptions(_FileOptions):
     timestamp_format: str = ""
     """The same for its times, such as 'dd/MM/yyyy HH:mm'. With no zone, they are in UTC."""
     raw_csv: bool = False
-    """Take a CSV's text as it is: keep an apostrophe before a formula, and accept 1.2E+15."""
+    """Take a CSV as it is, without looking for what a spreadsheet may have done to it."""
 
     if TYPE_CHECKING:
 

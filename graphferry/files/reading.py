@@ -17,6 +17,7 @@ from graphferry.files.cells import Cell
 from graphferry.files.columns import Header
 from graphferry.files.finding import Input
 from graphferry.files.options import LoadOptions
+from graphferry.files.spreadsheet_damage import FragileCells
 from graphferry.migrations.arrow import values
 from graphferry.migrations.formats.base import File, naming
 from graphferry.migrations.formats.csv.format import Csv
@@ -79,18 +80,28 @@ class Reader:
             raise GraphferryError("The file is empty. It needs a header, at least.")
         header = self._header(tuple(schema.names))
         if isinstance(reader, Csv):
-            if not self._given.is_pristine:
-                reader = self._for_spreadsheet(reader)
-            for batch, lines in reader.numbered(file, schema):
-                yield from self._records(header, batch, (f"line {line}" for line in lines))
+            yield from self._csv_rows(reader, header, schema)
         else:
             places = (f"row {number}" for number in count(1))
             for batch in reader.read(file, schema):
                 yield from self._records(header, batch, places)
 
+    def _csv_rows(self, reader: Csv, header: Header, schema: pa.Schema) -> Iterator[FileRow]:
+        given, fragile, rows = self._given, FragileCells(), 0
+        exported = None if given.is_pristine or self._is_raw else given.listed
+        reader = reader if given.is_pristine else self._for_spreadsheet(reader)
+        for batch, lines in reader.numbered(self._file, schema):
+            yield from self._records(header, batch, (f"line {line}" for line in lines))
+            if exported:
+                fragile.add(batch)
+                rows += len(batch)
+        if exported:
+            fragile.check_against(exported, rows, self._file.name)
+
     def _for_spreadsheet(self, reader: Csv) -> Csv:
         delimiter, quotes_all = reader.style_of(self._file)
-        self._doubts_points = delimiter == ";"  # It goes with the decimal comma.
+        # Semicolons go with the decimal comma.
+        self._doubts_points = delimiter == ";" and not self._given.listed
         if not quotes_all or reader.options.null_value:
             return reader
         options = reader.options.model_copy(update={"null_value": '""'})
@@ -102,9 +113,13 @@ class Reader:
         names, faults = batch.schema.names, dict[int, str]()
         found = [self._values(n, header.fields.get(n), batch[n], faults) for n in names]
         for number, (row, place) in enumerate(zip(zip(*found, strict=True), places, strict=False)):
-            if self._given.is_pristine or not all(map(_is_blank, row)):
-                record = header.record(dict(zip(names, row, strict=True)))
-                yield FileRow(place, record, faults.get(number, ""))
+            if not self._given.is_pristine:
+                if all(map(_is_blank, row)):
+                    continue
+                if not self._is_raw and typed_by_hand.is_totals(row):
+                    faults[number] = "It seems to be a row of totals. Delete it, or give --raw-csv."
+            record = header.record(dict(zip(names, row, strict=True)))
+            yield FileRow(place, record, faults.get(number, ""))
 
     def _values(
         self, name: str, field: Field | None, column: pa.Array, faults: dict[int, str]
@@ -131,9 +146,8 @@ class Reader:
         cell = Cell(field, self._is_plain, is_json)
         if self._given.is_pristine:
             return texts, cell.value
-        parse = typed_by_hand.parser(
-            cell, options, doubts_points=self._doubts_points, is_raw=self._is_raw
-        )
+        doubts = self._doubts_points and not typed_by_hand.shows_decimal_point(texts)
+        parse = typed_by_hand.parser(cell, options, doubts_points=doubts, is_raw=self._is_raw)
         return typed_by_hand.standardized(cell, texts, options), parse
 
 

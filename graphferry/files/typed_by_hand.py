@@ -1,8 +1,9 @@
 """Reads cells as people type them and spreadsheets save them, and refuses what is ambiguous."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from graphferry.migrations.platforms.graph import shapes
 _SHORTENED = re.compile(r"-?\d([.,]\d{1,14})?E\+(1[1-9]|[2-9]\d)")
 """How a spreadsheet saves a number of twelve digits or more, such as an id."""
 _PERHAPS_GROUPED = re.compile(r"[-+]?[1-9]\d?\d?\.\d\d\d")
+_TOTAL = re.compile(r"(?=[A-Z])(?i:(grand |sub)?totals?|sum):?")
 _DAY, _TIME = r"\d{4,6}-\d\d-\d\d", r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _TIMES = {
     "date": (_DAY, "2024-01-31", "--date-format, such as dd/MM/yyyy"),
@@ -69,6 +71,18 @@ def parser(
         return cell.value(text)
 
     return parse
+
+
+def shows_decimal_point(texts: pa.Array) -> bool:
+    """Whether some number of a column has a point that cannot be a thousands separator."""
+    return bool(pc.match_substring_regex(texts, r"\.(\d\d?|\d{4,})$|(^-?0|\d{4})\.").true_count)
+
+
+def is_totals(row: Iterable[Any]) -> bool:
+    """Whether a row is a label such as Total, and then only numbers."""
+    label, *others = (value for value in row if value is not None)
+    is_label = type(label) is str and bool(others and _TOTAL.fullmatch(label.strip()))
+    return is_label and all(type(value) is Decimal for value in others)
 
 
 def _time(kind: str, text: str) -> str:

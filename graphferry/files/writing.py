@@ -19,6 +19,7 @@ from graphferry.files import cells, columns
 from graphferry.files import folder as folders
 from graphferry.files.cells import Cell
 from graphferry.files.options import ExportOptions
+from graphferry.files.spreadsheet_damage import FragileCells
 from graphferry.local_graph.storage import graph_file, stored_schema
 from graphferry.migrations.arrow import casting, inference
 from graphferry.migrations.formats.base import Sink
@@ -118,6 +119,7 @@ class _Table:
         self, schema: Schema, model: Model, options: ExportOptions, pages: Pages, is_partial: bool
     ) -> None:
         self._options, self._pages, self._rows = options, pages, 0
+        self._fragile = FragileCells()
         fields, is_typed = columns.exported(schema, model), options.format == "parquet"
         every = [_Column(name, field, model.is_plain, is_typed) for name, field in fields.items()]
         for rows in pages():
@@ -144,8 +146,13 @@ class _Table:
         schema = pa.schema([(column.name, column.kind) for column in self._columns])
         with keys.format.writing(Sink(file), schema) as write:
             for rows in self._pages():
-                write(pa.record_batch([c.array(rows) for c in self._columns], schema=schema))
+                write(
+                    batch := pa.record_batch([c.array(rows) for c in self._columns], schema=schema)
+                )
+                if self._options.format == "csv":
+                    self._fragile.add(batch)
 
     def listed(self, digest: str) -> folders.Listed:
         structured = tuple(column.name for column in self._columns if column.cell.has_structure)
-        return folders.Listed(self._rows, digest, structured)
+        counts = dict(+self._fragile.numbers), dict(+self._fragile.empty_texts)
+        return folders.Listed(self._rows, digest, structured, *counts)

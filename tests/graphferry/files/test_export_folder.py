@@ -1,0 +1,149 @@
+"""What an export does to its folder, and what it leaves there when it fails."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import graphferry
+from graphferry import ConfigError, GraphferryError, OptionError
+from graphferry.files import folder
+from tests.support.files import rows_of, write_files
+
+MASK_KEY = "a-long-enough-key-for-a-test-of-masks"
+ADA = {"source": "GitHub", "uid": "ada-lovelace", "email": "ada@private.example"}
+
+
+@pytest.fixture
+def graph(src):
+    src.insert("vcs_User", ADA)
+    src.insert("org_Team", {"uid": "core"}, {"uid": "web"})
+    return src
+
+
+def listing():
+    return sorted(path.name for path in Path("out").iterdir())
+
+
+def test_a_second_export_removes_its_own_stale_files_and_no_others(graph, caplog):
+    write_files(graph)
+    Path("out/notes.csv").write_text("mine\n")
+    write_files(graph, models=["org_Team"], format="jsonl")
+
+    assert listing() == ["_graphferry.json", "notes.csv", "org_Team.jsonl"]
+    assert list(rows_of("out", graph)) == ["org_Team"]
+    assert "notes.csv is not part of the export" in caplog.text
+
+
+def test_a_file_of_the_same_name_that_is_not_the_export_s_is_not_replaced(graph):
+    Path("out").mkdir()
+    Path("out/vcs_User.csv").write_text("mine\n")
+    with pytest.raises(ConfigError, match=r"vcs_User\.csv was not written by an export"):
+        write_files(graph)
+    assert listing() == ["vcs_User.csv"]
+    assert Path("out/vcs_User.csv").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("renames", range(4))
+def test_an_export_that_stops_at_any_step_leaves_the_last_one_or_a_refusal(
+    graph, monkeypatch, renames
+):
+    write_files(graph, format="jsonl")
+    before = rows_of("out", graph)
+    graph.insert("org_Team", {"uid": "new"})
+    left, rename = iter(range(renames)), Path.replace
+
+    def failing(path, target):
+        if next(left, None) is None:
+            raise OSError(28, "No space left on device")
+        return rename(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", failing)
+        with pytest.raises(ConfigError, match="No space left"):
+            write_files(graph)
+    if renames:
+        with pytest.raises(ConfigError, match="did not finish"):
+            rows_of("out", graph)
+    else:
+        assert rows_of("out", graph) == before
+
+    write_files(graph, format="parquet")
+    assert listing() == ["_graphferry.json", "org_Team.parquet", "vcs_User.parquet"]
+
+
+def test_a_folder_that_has_lost_a_file_is_refused(graph):
+    write_files(graph)
+    Path("out/vcs_User.csv").unlink()
+    with pytest.raises(ConfigError, match="add --exclude-models vcs_User"):
+        rows_of("out", graph)
+    assert list(rows_of("out", graph, models=["org_Team"])) == ["org_Team"]
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_a_file_that_was_cut_short_in_a_row_is_refused(graph, kind):
+    write_files(graph, format=kind)
+    file = Path(f"out/org_Team.{kind}")
+    file.write_bytes(file.read_bytes()[:-12])
+    with pytest.raises(GraphferryError, match=r"org_Team\.\w+: line [23]"):
+        rows_of("out", graph)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"version": 2}, "Upgrade"), ({"files": {"../a.csv": {"rows": 0, "sha256": ""}}}, "damaged")],
+)
+def test_a_manifest_that_is_newer_or_names_a_file_elsewhere_is_refused(graph, change, message):
+    write_files(graph)
+    manifest = Path("out", folder.MANIFEST)
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    with pytest.raises(ConfigError, match=message):
+        write_files(graph)
+
+
+def test_an_export_does_not_replace_files_that_are_being_loaded(graph):
+    write_files(graph)
+    with folder.locked(Path("out")), pytest.raises(ConfigError, match="Another export or load"):
+        write_files(graph)
+
+
+def test_what_only_a_copy_can_do_is_refused():
+    with pytest.raises(OptionError, match="mirror is an option of copy alone"):
+        graphferry.load("out", "a.db", mirror=True)
+    with pytest.raises(ConfigError, match="needs a local folder"):
+        graphferry.export("a.db", "users.csv")
+
+
+@pytest.mark.slow
+def test_an_export_takes_a_subset_and_nothing_unmasked_reaches_the_folder(graph):
+    repository = {"name": "api", "organization": None}
+    pulls = [
+        {"number": n, "repository": repository, "author": ADA | {"uid": n * "b"}} for n in (1, 2)
+    ]
+    pulls[0]["author"] = ADA
+    graph.insert("vcs_PullRequest", *pulls)
+    Path("subset.yaml").write_text("vcs_PullRequest: {number: {_eq: 1}}")
+    Path("mask.yaml").write_text("vcs_User: {uid: hash, email: email}")
+    options = {"subset": "subset.yaml", "mask": "mask.yaml", "mask_key": MASK_KEY}
+
+    graphferry.export(graph.path, "out", **options)
+
+    assert [p for p in Path("out").iterdir() if b"lovelace" in p.read_bytes()] == []
+    assert b"private" not in Path("out/vcs_User.csv").read_bytes()
+    assert graphferry.load("out", "slice.db").totals.written == 3
+    assert graphferry.diff(graph.path, "slice.db", **options).equal
+
+
+@pytest.mark.slow
+def test_a_failed_read_leaves_no_folder(graph):
+    Path("t.jsonata").write_text('data.vcs_User ? {"vcs_User": {"uid": 1}} : data')
+    with pytest.raises(GraphferryError, match="expected text"):
+        graphferry.export(graph.path, "out", transform="t.jsonata")
+    assert not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_fields_that_a_query_leaves_out_have_no_column(graph):
+    Path("q.gql").write_text("{ vcs_User { source uid } }")
+    graphferry.export(graph.path, "out", query="q.gql")
+    assert "email" not in rows_of("out", graph)["vcs_User"][0]

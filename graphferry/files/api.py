@@ -69,8 +69,10 @@ def load(
 
         whole = chosen.model_copy(update={"models": (), "exclude_models": ()})
         run = plan_copy(str(workspace.folder / "load.jsonl"), dst, whole)
+        preflight.check_unprotected(run)  # Before the files are read, which may take long.
         with ExitStack() as stack:
-            return replace(run, loaded=write_messages(given, run, chosen, stack))
+            loaded = write_messages(given, run, chosen, stack)
+        return replace(run, loaded=loaded)
 
     return execute(plan, chosen.report, progress)
 

@@ -180,6 +180,15 @@ def test_copy_points_to_load_and_export(src, dst, wanted):
         graphferry.copy(src, dst)
 
 
+def test_a_protected_graph_refuses_a_load(graph):
+    Path("graphferry.yaml").write_text(f"graphs: {{prod: {{url: {graph.path}, protected: true}}}}")
+    Path("Person.csv").write_text("uid\na\n")
+    for address in ("prod", graph.path):
+        with pytest.raises(ConfigError, match="protected"):
+            graphferry.load("Person.csv", address)
+    assert graph.dump() == {}
+
+
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     with pytest.raises(ConfigError, match=r"pip install .*\[migrate\]"):

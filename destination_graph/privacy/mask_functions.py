@@ -24,6 +24,7 @@ PSEUDONYM_FORMS = {
     "hash": re.compile(_HASH),
     "email": re.compile(f"{_HASH}@{re.escape(EMAIL_DOMAIN)}"),
     "name": re.compile(f"{_CAPITAL}{_SYLLABLE}{{2}} {_CAPITAL}{_SYLLABLE}{{3}}"),
+    "word": re.compile(f"{_CAPITAL}{_SYLLABLE}{{4}}"),
     "phone": re.compile(".*", re.DOTALL),
     "scramble": re.compile(".*", re.DOTALL),
 }
@@ -60,8 +61,12 @@ class Pseudonyms:
 
     def name(self, value: Any) -> str:
         """Makes up a name from syllables, since one from a list would often be a real person's."""
-        parts = [_SYLLABLES[byte % len(_SYLLABLES)] for byte in self._digest(value)[-7:]]
+        parts = self._syllables(value, 7)
         return f"{''.join(parts[:3])} {''.join(parts[3:])}".title()
+
+    def word(self, value: Any) -> str:
+        """A first name or a surname. It is long enough not to be a real one by chance."""
+        return "".join(self._syllables(value, 5)).title()
 
     def scramble(self, value: Any, kept: Collection[str] = ()) -> str | int:
         if type(value) is int:
@@ -74,6 +79,9 @@ class Pseudonyms:
     def days(self, row: bytes) -> int:
         """How far the dates of the row with this key token move. Never by nothing."""
         return 1 + int.from_bytes(hmac.digest(self._key, b"d" + row, "sha256")) % MAX_DAYS
+
+    def _syllables(self, value: Any, count: int) -> list[str]:
+        return [_SYLLABLES[byte % len(_SYLLABLES)] for byte in self._digest(value)[-count:]]
 
     def _digest(self, value: Any) -> bytes:
         # The first byte tells the text "1" from the number 1.

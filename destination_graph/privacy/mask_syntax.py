@@ -17,7 +17,7 @@ from graph_core.config.yaml_text import MAX_DEPTH, Node
 from graph_core.errors import suggestion
 from graph_core.model.schema import Field, Schema
 
-_KINDS = ("hash", "email", "name", "phone", "scramble", "shift", "redact", "null", "keep")
+_KINDS = ("hash", "email", "name", "word", "phone", "scramble", "shift", "redact", "null", "keep")
 _STEP = re.compile(r'\.(?:"([^"]*)"|([^.\[\]"?]+))|\[\*?\]')
 _PATH = re.compile(rf"([\w*]+)((?:{_STEP.pattern})*)\??")
 

@@ -14,12 +14,11 @@ from graph_core.model.schema import Field
 UNMASKED = "NOT MASKED"
 _FOR_KIND = {
     "email": "email",
-    "name": "name",
     "phone": "phone",
     "number": "scramble",
     "digits": "scramble",
 }
-_LENGTHS = {"hash": 32, "email": 47, "name": 15}
+_LENGTHS = {"hash": 32, "email": 47, "name": 15, "word": 10}
 _BLANKS: dict[str, object] = {
     "tsvector": "",
     "hstore": "",
@@ -85,9 +84,10 @@ def choose(found: Finding, target: Target, people: KnownPeople) -> Choice:
     return blank(found, target)
 
 
-def pseudonym(found: Finding, *, is_distinct: bool) -> str:
-    mask = _FOR_KIND.get(found.kind, "hash")
-    return "hash" if mask == "name" and is_distinct else mask
+def pseudonym(found: Finding, texts: Collection[str], *, is_distinct: bool) -> str:
+    if found.kind != "name" or is_distinct:
+        return _FOR_KIND.get(found.kind, "hash")
+    return "name" if sum(" " in text for text in texts) * 2 >= len(texts) else "word"
 
 
 def blank(found: Finding, target: Target) -> Choice:
@@ -104,7 +104,7 @@ def blank(found: Finding, target: Target) -> Choice:
 
 
 def _for_text(found: Finding, target: Target, people: KnownPeople) -> Choice:
-    mask = pseudonym(found, is_distinct=target.is_distinct)
+    mask = pseudonym(found, target.texts, is_distinct=target.is_distinct)
     if target.checks:
         kept = _texts_to_leave(target, people)
         mask = f"{{scramble: {json.dumps(kept)}}}" if kept else "scramble"

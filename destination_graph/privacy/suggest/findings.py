@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
-from itertools import islice
 from typing import NamedTuple
 
 from destination_graph.privacy.suggest import vocabulary as words
@@ -56,6 +55,7 @@ class Subject(NamedTuple):
     owner: str
     """The name of its model, or of the JSON object that it is a member of."""
     siblings: Collection[str]
+    is_member: bool = False
 
 
 def personal(subject: Subject) -> Finding | None:
@@ -72,7 +72,7 @@ def personal(subject: Subject) -> Finding | None:
     for kind, has_shape in shapes.items():
         if _share(has_shape, texts) >= (_MOST if kind != "name" else 1 / 2):
             return Finding(kind, f"looks like {_NAMED[kind]}")
-    if _are_birthdays(texts) and not _is_plain_english(name):
+    if _are_birthdays(texts) and not _explains(name):
         return Finding("birth", f"looks like {_NAMED['birth']}")
     return None
 
@@ -91,14 +91,14 @@ def of_texts(subject: Subject, people: KnownPeople) -> Finding:
         return Finding("keep", "version numbers")
     if all(map(_DIGITS.fullmatch, texts)) and max(map(len, texts)) > _REPEATS:
         return Finding("digits", "numbers that may identify someone")
-    if place := people.place_of_any(islice(texts, MOST_LABELS)):
-        return Finding("inside", f"holds values of {place}")
-    if any("://" in text for text in texts):
-        return Finding("unsure", "URLs, which often hold a login")
-    if not sample.has_few_short_texts or any(map(_is_no_label, texts)):
-        is_prose = _share(lambda text: " " in text, texts) > 1 / 2
-        return Finding("unsure", "free text" if is_prose else "may identify someone")
-    return _of_labels(subject, texts)
+    found, some = _of_words(subject, texts), texts[:MOST_LABELS]
+    # One match is enough not to keep a field, but too little to say what it holds.
+    for place, count in people.places_of(some, but=f"{subject.owner}.{subject.name}").most_common(
+        1
+    ):
+        if found.kind in ("keep", "label") or count * 2 > len(some):
+            return Finding("inside", f"holds values of {place}")
+    return found
 
 
 def of_numbers(subject: Subject) -> Finding:
@@ -109,27 +109,36 @@ def of_numbers(subject: Subject) -> Finding:
     is_long = _share(
         lambda n: n.isdigit() and 9 <= len(n) <= 16, [*map(str, subject.sample.numbers)]
     )
-    if is_long >= _MOST and not _is_plain_english(subject.name):
+    if is_long >= _MOST and not _explains(subject.name):
         return Finding("digits", "long numbers that may identify someone")
     return Finding("keep", "numbers")
 
 
-def _of_labels(subject: Subject, texts: list[str]) -> Finding:
-    count = subject.sample.texts.total()
-    if _is_lookup(subject):
-        return Finding("keep", "names of categories")
-    if _is_named_as_category(subject) and len(texts) <= max(_FEW, count / 2):
+def _of_words(subject: Subject, texts: list[str]) -> Finding:
+    counts, is_few = subject.sample.texts, subject.sample.has_few_short_texts
+    if _share(lambda text: "://" in text, texts) >= _MOST:
+        return Finding("unsure", "URLs, which often hold a login")
+    are_countries = _share(words.is_country_or_language, texts) >= _MOST
+    if is_few and are_countries and not any(map(_NO_LABEL.search, texts)):
+        return Finding("keep", "countries or languages")
+    if not is_few or any(map(_is_no_label, texts)):
+        is_prose = _share(lambda text: " " in text, texts) > 1 / 2
+        return Finding("unsure", "free text" if is_prose else "may identify someone")
+    # What is rare and no ordinary word could be a login, whatever the field is called.
+    odd = [text for text in texts if counts[text] < _REPEATS and not _is_plain_english(text)]
+    is_settled = len(odd) * 2 < counts.total() and len(texts) <= max(_FEW, counts.total() / 2)
+    if _is_lookup(subject) or (_is_named_as_category(subject) and is_settled):
         return Finding("keep", "a category")
-    is_repeated = len(texts) <= min(_FEW, count / _REPEATS)
-    if is_repeated and all(map(_is_plain_english, texts)) and not _is_prose(subject.name):
+    is_repeated = len(texts) <= min(_FEW, counts.total() / _REPEATS)
+    is_prose = words.ends_in(subject.name, words.PROSE | words.PEOPLE)
+    if is_repeated and all(map(_is_plain_english, texts)) and not is_prose:
         return Finding("keep", "a few ordinary words, repeated")
     return Finding("label", "may identify someone")
 
 
 def _kind_by_name(subject: Subject) -> str | None:
     name, parts = subject.name, words.words_of(subject.name)
-    kinds_beside = set(map(words.personal_kind, subject.siblings))
-    if parts[-1:] == ["state"] and "address" in kinds_beside and "number" in kinds_beside:
+    if parts[-1:] == ["state"] and words.is_postal(subject.siblings):
         return "address"
     kind = words.personal_kind(name)
     if kind and (kind == "trait" or not words.ends_in(name, words.CATEGORIES)):
@@ -144,26 +153,34 @@ def _kind_by_name(subject: Subject) -> str | None:
 
 
 def _is_named_as_category(subject: Subject) -> bool:
-    is_detail = subject.name == "detail" and "category" in subject.siblings
+    is_member = subject.is_member and words.ends_in(subject.owner, words.CATEGORIES)
+    is_detail = is_member and subject.name in ("detail", "name", "code", "value")
     return is_detail or words.ends_in(subject.name, words.CATEGORIES) or _is_lookup(subject)
 
 
 def _is_lookup(subject: Subject) -> bool:
     is_label = words.ends_in(subject.name, words.LABELS | words.CATEGORIES)
     is_bare = set(words.words_of(subject.name)[:-1]) <= set(words.words_of(subject.owner))
-    return is_label and is_bare and words.ends_in(subject.owner, words.CATEGORIES)
-
-
-def _is_prose(name: str) -> bool:
-    return words.ends_in(name, words.PROSE | words.PEOPLE)
+    return (
+        is_label
+        and is_bare
+        and words.ends_in(subject.owner, words.CATEGORIES)
+        and not subject.is_member
+    )
 
 
 def _is_plain_english(text: str) -> bool:
-    """Whether all of it is ordinary words. A lone letter or digit passes only by itself."""
+    """Whether all of it is ordinary words, or a code of one character."""
     parts = words.words_of(text)
     is_ordinary = all(len(it) > 1 and words.is_ordinary(it) for it in parts)
     is_short = len(text) == 1 and text.isascii()
     return is_short or words.is_country_or_language(text) or (bool(parts) and is_ordinary)
+
+
+def _explains(name: str) -> bool:
+    """Whether a name says what its dates or numbers are, as `hiredAt` and `size` do."""
+    is_vague = len(name) == 1 or words.ends_in(name, words.VAGUE | words.PEOPLE)
+    return _is_plain_english(name) and not is_vague
 
 
 def _is_like_a_name(text: str) -> bool:

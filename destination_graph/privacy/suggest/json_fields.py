@@ -15,7 +15,10 @@ _LEAST_PRESENCE = 0.3
 
 def members_of(subject: Subject) -> Iterator[Subject]:
     members = subject.sample.members
-    return (Subject(name, sample, subject.name, members) for name, sample in members.items())
+    return (
+        Subject(name, sample, subject.name, members, is_member=True)
+        for name, sample in members.items()
+    )
 
 
 class JsonMasks:
@@ -34,7 +37,11 @@ class JsonMasks:
         sample = subject.sample
         if not (sample.objects or sample.is_partial):
             found = self._of_scalars(subject)
-            mask = "keep" if found.kind == "keep" else pseudonym(found, is_distinct=is_distinct)
+            mask = (
+                "keep"
+                if found.kind == "keep"
+                else pseudonym(found, sample.texts, is_distinct=is_distinct)
+            )
             yield path, Choice(mask, found.reason)
         elif reason := self._why_whole(subject):
             is_object = not (is_distinct or sample.has_lists or sample.texts)

@@ -1,6 +1,7 @@
 """Remembers the sampled names, logins and addresses, to find them inside other fields' values."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from destination_graph.privacy.suggest.sample import LONGEST_LABEL
@@ -10,28 +11,30 @@ _SHORTEST, _SHORTEST_INSIDE, _MOST_PIECES = 3, 5, 4
 
 
 class KnownPeople:
-    """Values that identify someone, each with the field in which it was found."""
+    """Values that identify someone, each with the fields in which it was found."""
 
     def __init__(self) -> None:
-        self._places: dict[str, str] = {}
-        self._logins: dict[str, str] = {}
+        self._places = defaultdict[str, set[str]](set)
+        self._logins = defaultdict[str, set[str]](set)
 
     def add(self, place: str, kind: str, texts: Iterable[str]) -> None:
         for text in texts:
             pieces = _pieces(text.partition("@")[0])
-            for token in ("".join(pieces), *(pieces if kind == "name" else ())):
+            parts = filter(str.isalpha, pieces) if kind == "name" else ()
+            for token in ("".join(pieces), *parts):
                 if len(token) >= _SHORTEST:
-                    self._places.setdefault(token, place)
+                    self._places[token].add(place)
             if kind != "name":
-                self._logins.setdefault("".join(pieces), place)
+                self._logins["".join(pieces)].add(place)
 
     def has(self, text: str) -> bool:
         return "".join(_pieces(text)) in self._places
 
-    def place_of_any(self, texts: Iterable[str]) -> str | None:
-        """The field that some part of these texts comes from, if there is one."""
-        found = (place for text in texts for place in self._places_in(text))
-        return next(found, None)
+    def places_of(self, texts: Iterable[str], *, but: str = "") -> Counter[str]:
+        """For each field, how many of these texts hold one of its values."""
+        return Counter(
+            place for text in texts for place in sorted(set(self._places_in(text)) - {but})
+        )
 
     def _places_in(self, text: str) -> Iterator[str]:
         pieces = _pieces(text)
@@ -42,13 +45,13 @@ class KnownPeople:
             for end in range(start + 1, min(start + _MOST_PIECES, len(pieces)) + 1):
                 token = "".join(pieces[start:end])
                 if token in self._places and not is_ordinary(token):
-                    yield self._places[token]
+                    yield from self._places[token]
         # A login may also be run together with other words, as in `annleefix`.
         for piece in (it for it in pieces if len(it) <= LONGEST_LABEL and not is_ordinary(it)):
             for start in range(len(piece)):
                 for end in range(start + _SHORTEST_INSIDE, len(piece) + 1):
                     if (token := piece[start:end]) in self._logins and not is_ordinary(token):
-                        yield self._logins[token]
+                        yield from self._logins[token]
 
 
 def _pieces(text: str) -> list[str]:

@@ -41,7 +41,7 @@ class Suggestion:
         self.origins = sorted(
             model
             for (model, name), subject in self._subjects.items()
-            if self._is_origin((model, name)) and self._people.place_of_any(subject.sample.texts)
+            if self._is_origin((model, name)) and self._people.places_of(subject.sample.texts)
         )
         """The models whose origins, which take no mask, hold a personal value."""
         self._findings = {c: self._finding(c) for c in self._subjects if not self._is_origin(c)}

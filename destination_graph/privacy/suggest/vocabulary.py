@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 
 # A stem counts anywhere in a name, as in `Telefonnummer`, unless \b says otherwise.
@@ -44,6 +45,7 @@ CATEGORIES = _set("""
 LABELS = _set("name label code value title key id uid slug nom nombre nome bezeichnung")
 """What a table of categories calls the field that names each one."""
 PROSE = _set("name title description message comment note text body summary subject by")
+VAGUE = _set("number value code card data field info")
 CODES = _set("pin cvv cvc otp password")
 COMMITS = _set("sha commit revision oid")
 _TECHNICAL = _set("""
@@ -56,6 +58,7 @@ _TECHNICAL = _set("""
     text body message summary theme dark setting config option flag meta metadata index page day
     first last email mail phone mobile fax address street city zip postal login username password
     token secret birth lat lon lng latitude longitude ip tel ssn display notification avatar
+    git hub lab github gitlab bitbucket jira
 """)
 _ENDINGS = re.compile(r"(e?s|e?d|ing)$")
 
@@ -85,6 +88,13 @@ def personal_kind(name: str, *, at_end: bool = False) -> str | None:
             if not at_end or re.fullmatch(r"\w*( (number|no|nr|code|year))?", text[found.end() :]):
                 return kind
     return None
+
+
+def is_postal(names: Iterable[str]) -> bool:
+    """Whether these fields make up a postal address."""
+    return any(
+        word in ("city", "street", "zip", "postal") for name in names for word in words_of(name)
+    )
 
 
 def is_ordinary(word: str) -> bool:

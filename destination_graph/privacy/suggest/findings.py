@@ -78,7 +78,7 @@ def personal(subject: Subject) -> Finding | None:
 
 
 def of_texts(subject: Subject, people: KnownPeople) -> Finding:
-    sample, texts = subject.sample, [text for text in subject.sample.texts if text]
+    texts = [text for text in subject.sample.texts if text]
     if found := personal(subject):
         return found
     if not texts:

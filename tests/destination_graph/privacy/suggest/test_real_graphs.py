@@ -80,14 +80,15 @@ def test_pagila(hasura):
     assert found_in(stored_text(source), personal) == personal
     # Customers share their names with Chad, Jordan and French.
     assert found_in(stored_text(target, but=("country", "language")), personal) == set()
-    assert found_in(mask, personal) == set()
+    assert personal.isdisjoint(re.findall(r"\w+", mask))
     postal_codes = "select address_id, postal_code from address where postal_code <> ''"
     assert not set(source.database.query(postal_codes)) & set(target.database.query(postal_codes))
 
     takings = """select country, category.name, language.name, rating, special_features, sum(amount)
-        from payment join rental using (rental_id) join customer c on c.customer_id = rental.customer_id
+        from payment join rental using (rental_id, customer_id) join customer using (customer_id)
         join address using (address_id) join city using (city_id) join country using (country_id)
-        join inventory using (inventory_id) join film using (film_id) join language using (language_id)
+        join inventory using (inventory_id) join film using (film_id)
+        join language using (language_id)
         join film_category using (film_id) join category using (category_id)
         group by 1, 2, 3, 4, 5 order by 1, 2, 3, 4, 5"""
     assert target.database.query(takings) == source.database.query(takings) != []
@@ -178,7 +179,8 @@ def test_columns_whose_names_say_nothing(hasura, locale):
     names = {kind: f"c{n}" for n, kind in enumerate(people[0])}
     columns = ", ".join(f"{c} {'date' if kind == 'born' else 'text'}" for kind, c in names.items())
     schema = f"""create table t1 (id int primary key, {columns}, z text, n bigint);
-        create table t2 (id int primary key, a text, b text, status text, type text, j jsonb, k jsonb)"""
+        create table t2 (id int primary key,
+          a text, b text, status text, type text, j jsonb, k jsonb)"""
     first = [
         {"id": n, "z": ("active", "closed")[n % 2], "n": 4915100000000 + n * 7919}
         | {names[kind]: value for kind, value in person.items()}

@@ -1,0 +1,127 @@
+import random
+import string
+from pathlib import Path
+
+import pytest
+import yaml
+
+import graphferry
+from graph_core.model.schema import Field, Model
+from tests.support.programs import graphferry as command
+from tests.support.programs import write
+from tests.support.schema import model, schema_of
+
+SECRET = "a-long-random-mask-key"
+ANN = {"source": "Git", "uid": "annlee", "name": "Ann Lee", "email": "a.lee@corp.test"}
+
+
+def suggested(graph, **options):
+    text = graphferry.suggest_mask(graph.address, api_key=graph.key, **options)
+    return text, yaml.safe_load(text)
+
+
+def plain(new_graph, rows, **types):
+    fields = {name: Field(name, kind) for name, kind in ({"id": "Int"} | types).items()}
+    graph = new_graph(schema_of(Model("t", ("id",), fields, is_plain=True)))
+    write(graph, *({"t": {"id": n} | row} for n, row in enumerate(rows)))
+    return graph
+
+
+@pytest.mark.slow
+def test_the_demo_is_copied_strictly_with_no_person_left():
+    graphferry.create_sample("production.db")
+    Path("mask.yaml").write_text(command("suggest-mask", "production.db").stdout)
+    options = {"mask": "mask.yaml", "mask_strict": True, "mask_key": SECRET, "verify": True}
+    assert graphferry.copy("production.db", "masked.db", **options).totals.written == 2545
+    before, after = (Path(name).read_bytes() for name in ("production.db", "masked.db"))
+    personal = [b"Developer", b"@example.com", *(b"dev%d" % n for n in range(41))]
+    assert [word for word in personal if word in before] == personal
+    assert [word for word in personal if word in after + Path("mask.yaml").read_bytes()] == []
+
+
+def test_a_login_is_found_inside_a_url_a_key_and_a_category(src):
+    src.insert("vcs_User", ANN | {"htmlUrl": "https://git.test/AnnLee"})
+    src.insert(
+        "vcs_Repository", {"name": "annleedotfiles", "organization": None, "topics": ["api"]}
+    )
+    pulls = ({"number": n, "repository": None, "labels": ["bug", "ask-annlee"]} for n in range(9))
+    write(src, *({"vcs_PullRequest": pull} for pull in pulls))
+    text, mask = suggested(src)
+    assert mask == {
+        "vcs_PullRequest": {"labels": "hash"},
+        "vcs_Repository": {"name": "hash", "topics": "keep"},
+        "vcs_User": {
+            "source": "keep",
+            "uid": "hash",
+            "name": "name",
+            "email": "email",
+            "htmlUrl": "hash",
+        },
+    }
+    assert text.count("# holds values of vcs_User.") == 3
+    assert "annlee" not in text.lower()
+
+
+def test_what_only_rows_past_the_sample_hold_is_masked(new_graph):
+    rows = [{"status": "open", "kind": "bug", "late": None, "empty": None}] * 30
+    rows.append(
+        {"status": "ann@corp.test", "kind": "chore", "late": "+1 415 555 0134", "empty": None}
+    )
+    graph = plain(new_graph, rows, **dict.fromkeys(rows[0], "String"))
+    assert suggested(graph, rows=5)[1] == {"t": {"status": "hash", "kind": "keep", "late": "phone"}}
+
+
+def test_the_names_of_a_maps_members_are_neither_shown_nor_copied(new_graph):
+    rng = random.Random(1)
+    logins = ["".join(rng.choices(string.ascii_lowercase, k=7)) for _ in range(5)]
+    names = [*logins, "ann@corp.test", "Mark", "4155550134", "山田", "a: b\n#"]
+    row = {f"j{n}": {"count": 1, "votes": [{name: True}]} for n, name in enumerate(names)}
+    source = plain(new_graph, [row] * 3, **dict.fromkeys(row, "jsonb"))
+    target = plain(new_graph, [], **dict.fromkeys(row, "jsonb"))
+    text, _ = suggested(source)
+    write(target, {"t": row | {"id": 1}}, mask=text, mask_key=SECRET, mask_strict=True)
+    assert [name for name in names if name in text + str(target.dump())] == []
+    assert target.column("t", "j0")[0]["count"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "value", "mask"),
+    [
+        ("Telefonnummer", "String", "x", "phone"),
+        ("phone_type", "String", "mobile", "keep"),
+        ("phone", "bigint", 4155550134, "scramble"),
+        ("phone_count", "Int", 2, None),
+        ("sizeInBytes", "bigint", 4155550134, None),
+        ("latitude", "float8", 52, {"constant": 0}),
+        ("gender", "String", "other", "hash"),
+        ("date_of_birth", "String", "1984-05-06", "shift"),
+        ("date_of_birth", "String", "6 May 1984", "hash"),
+        ("c1", "String", "8cb2237d0679ca88db6464eac60da96345513964", "hash"),
+        ("sha", "String", "8cb2237d0679ca88db6464eac60da96345513964", "keep"),
+        ("c1", "String", "Young", "word"),
+        ("c1", "String", "10.0.0.1", "hash"),
+        ("owner", "String", "admin", "hash"),
+        ("no", "String", "pending", "keep"),
+    ],
+)
+def test_a_field_is_judged_by_its_name_and_its_values(new_graph, name, kind, value, mask):
+    graph = plain(new_graph, [{name: value, "status": "open"}] * 6, status="String", **{name: kind})
+    assert suggested(graph)[1]["t"].get(name) == mask
+
+
+def test_what_no_mask_can_hide_is_said(new_graph, caplog):
+    graph = new_graph(schema_of(model("visit", "birthday", birthday="timestamptz", email="String")))
+    graph.insert(
+        "visit",
+        {"birthday": "1984-05-06T00:00:00Z", "email": "annlee@corp.test"},
+        origin="annlee-laptop",
+    )
+    text, _ = suggested(graph)
+    assert "birthday: keep  # NOT MASKED" in text
+    assert "visit.birthday is not masked" in caplog.text
+    assert "The origins of visit hold a name or a login" in caplog.text
+
+
+def test_an_empty_graph_has_nothing_to_mask(src):
+    with pytest.raises(graphferry.GraphferryError, match="nothing to mask"):
+        suggested(src)

@@ -19,6 +19,7 @@ _HEADER = """\
 # Use it with --mask-strict, so that a field that fills up later stops the copy.
 """
 _WIDEST = 44
+_PLAIN = re.compile(r"(?!(null|true|false|yes|no|on|off)$)[a-z_][\w.?-]*", re.IGNORECASE)
 
 
 def suggest_mask(graph: Graph, rows: int) -> str:
@@ -48,9 +49,4 @@ def suggest_mask(graph: Graph, rows: int) -> str:
 
 
 def _quoted(name: str) -> str:
-    is_plain = re.fullmatch(r"[A-Za-z_][\w.?-]*", name) and name.lower() not in (
-        "null",
-        "true",
-        "false",
-    )
-    return name if is_plain else json.dumps(name)
+    return name if _PLAIN.fullmatch(name) else json.dumps(name)

@@ -58,7 +58,7 @@ _TECHNICAL = _set("""
     text body message summary theme dark setting config option flag meta metadata index page day
     first last email mail phone mobile fax address street city zip postal login username password
     token secret birth lat lon lng latitude longitude ip tel ssn display notification avatar
-    git hub lab github gitlab bitbucket jira
+    git hub lab github gitlab bitbucket jira byte ms millis millisecond timestamp epoch in of on by
 """)
 _ENDINGS = re.compile(r"(e?s|e?d|ing)$")
 

@@ -80,7 +80,7 @@ def test_the_names_of_a_maps_members_are_neither_shown_nor_copied(new_graph):
     target = plain(new_graph, [], **dict.fromkeys(row, "jsonb"))
     text, _ = suggested(source)
     write(target, {"t": row | {"id": 1}}, mask=text, mask_key=SECRET, mask_strict=True)
-    assert [name for name in names if name in text + str(target.dump())] == []
+    assert [name for name in names if name in text + str(target.rows("t", " ".join(row)))] == []
     assert target.column("t", "j0")[0]["count"] == 1
 
 

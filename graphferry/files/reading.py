@@ -47,9 +47,7 @@ class Reader:
         self, given: Input, schema: Schema, options: LoadOptions, *, is_transformed: bool
     ) -> None:
         self._given, self._keys = given, _format_keys(given, options)
-        self._file = File(
-            str(given.path), given.path.stat().st_size, partial(given.path.open, "rb")
-        )
+        self._file = File(str(given.path), given.path.stat().st_size, lambda: given.path.open("rb"))
         self._is_plain = schema.is_plain(given.model)
         model = schema.models.get(given.model)
         self._header = lru_cache(256)(partial(Header, schema, model, is_transformed=is_transformed))

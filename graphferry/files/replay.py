@@ -51,6 +51,9 @@ def write_messages(path: Path, run: Run, options: LoadOptions, stack: ExitStack)
             schema = exported if exported and given.model in exported.models else target
             lines = rows.messages(given, schema)
             file.writelines(exact_json.encode(message) + b"\n" for message in lines)
+        # A graph that stages its rows commits them only after this.
+        end = {"stream_descriptor": {"name": messages.GRAPH_STREAM}, "status": "COMPLETE"}
+        messages.Output(file).send(messages.trace("STREAM_STATUS", stream_status=end))
     models = tuple(given.model for given in inputs if given.model in target.models)
     return Loaded(str(path.resolve()), models, exported)
 

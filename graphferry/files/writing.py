@@ -81,7 +81,7 @@ class _Column:
 
     def __init__(self, name: str, field: Field, is_plain: bool, is_typed: bool) -> None:
         self.name, self.cell, self.has_values = name, Cell(field, is_plain), False
-        shape = [replace(field, is_list=False)] if field.is_list else field
+        shape: shapes.Shape = [replace(field, is_list=False)] if field.is_list else field
         self.kind = shapes.arrow_type(shape, {}) if is_typed else pa.string()
         self._needs_scale = is_typed and field.type == "numeric" and not field.is_list
 

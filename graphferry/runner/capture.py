@@ -39,7 +39,7 @@ def streams_in(capture: Path, prefix: str) -> list[JsonObject]:
     """
     if capture.exists() and not capture.is_file():
         raise ConfigError(f"{capture} must be a regular file, since it is read twice.")
-    names = set()
+    names = set[str]()
     try:
         with _open_as_utf8(capture) as file:
             for number, line in messages.lines(file, str(capture)):

@@ -215,7 +215,7 @@ class _OurDestination:
 
         with naming("Destination"):
             reading = (source.setup, source.graph) if source else (None, None)
-            backup = Backup(setup, *reading, run.loaded) if setup.file else None
+            backup = Backup(setup, *reading, loaded=run.loaded) if setup.file else None
             if (setup.file or run.create) and self._is_missing():
                 setup = self._created(folder, backup, run.loaded)
             elif backup and (needed := backup.new_schema()):

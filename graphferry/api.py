@@ -7,7 +7,7 @@ the name of a graph in graphferry.yaml.
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -17,8 +17,10 @@ from typing import IO, Any
 from pydantic import SecretStr
 
 from graph_core.dialects.endpoint import Endpoint
+from graph_core.dialects.interface import restriction_of
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry import calls, project
+from graphferry.errors import OptionError
 from graphferry.local_graph.integrity import salvage as salvaging
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage import graph_file
@@ -86,6 +88,8 @@ class CheckReport:
     models: tuple[str, ...] = ()
     populated: tuple[str, ...] = ()
     """The models that have rows."""
+    restriction: str | None = None
+    """What a read may lack, if the key is that of a Hasura role."""
 
 
 def check(
@@ -93,24 +97,36 @@ def check(
     *,
     dst: bool = False,
     api_key: str | None = None,
+    src_config: Mapping[str, Any] | None = None,
+    dst_config: Mapping[str, Any] | None = None,
     progress: Callable[[CheckReport], object] | None = None,
 ) -> CheckReport:
     """Raises unless the graph answers, takes the key and, if it is a file, is whole.
 
     The key is `api_key`, or else comes from SRC_API_KEY, or with `dst` from DST_API_KEY.
+    `src_config` has keys such as `headers` and `ca_file`. `dst_config` does too, and implies `dst`.
     """
     report = CheckReport()
     try:
         with calls.typed_errors(), calls.reporting(progress, lambda: report), ExitStack() as stack:
             key = SecretStr(api_key) if api_key else None
-            setup = parse_address(os.fspath(address), "destination" if dst else "source", key=key)
+            if (dst := dst or bool(dst_config)) and src_config:
+                raise OptionError("check takes the keys of one end: --src.KEY, or else --dst.KEY.")
+            config = dict(src_config or dst_config or {})
+            if dst:  # Here, every key is one of the connection.
+                config = {"edition_configs": config.pop("edition_configs", {}) | config}
+            setup = parse_address(
+                os.fspath(address), "destination" if dst else "source", config, key
+            )
             if setup.file:
                 report = CheckReport(graph_file.read_header(setup.file).copies)
             graph = Endpoint.parse(setup.served(stack).endpoint).open()
             graph.check()
             models = tuple(graph.schema.models)
             populated = compress(models, graph.exists([(name, {}) for name in models]))
-            report = replace(report, models=models, populated=tuple(populated))
+            report = replace(
+                report, models=models, populated=tuple(populated), restriction=restriction_of(graph)
+            )
     except GraphferryError as error:
         error.report = report
         raise

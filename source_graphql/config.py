@@ -48,6 +48,8 @@ class SourceConfig(Endpoint):
     cursor_field: Name | None = None
     """In plain Hasura tables, the timestamp of a row's last change. Without it, every run
     reads all rows."""
+    trust_role: bool = False
+    """Take what a Hasura role shows for all that there is, so that a mirror deletes the rest."""
     backfill: bool = False
     """Read everything, and leave the state as it was."""
     compress_state: bool = True

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 from graph_core.dialects.endpoint import scan_v1_query
-from graph_core.dialects.interface import Graph, Scan
+from graph_core.dialects.interface import Graph, Scan, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model, Schema
 from source_graphql.config import SourceConfig
@@ -78,9 +78,10 @@ def bucket_of(model: str, total: int) -> int:
 def _keyed_scan(graph: Graph, model: Model, *, keys_only: bool = False) -> Scan:
     """Builds the scan of a whole model. Raises ConfigError if the model has no key."""
     if not model.key:
+        hidden = "A role sees a key only if it may select all its columns. "
         raise ConfigError(
             f"{model.name} has rows but no {'primary' if model.is_plain else 'natural'} key, so no "
-            "other graph could tell them apart. "
+            f"other graph could tell them apart. {hidden if restriction_of(graph) else ''}"
             f"Leave it out with --exclude-models {model.name}."
         )
     return graph.scan(model, keys_only=keys_only)

@@ -13,6 +13,7 @@ from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.messages import GRAPH_STREAM, ReadSummary
 from graph_core.airbyte.progress import Progress
 from graph_core.airbyte.spec import connection_specification
+from graph_core.dialects.interface import restriction_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
@@ -64,6 +65,9 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     subset = None if config.subset is None else plan_subset(config, graph)
     if views := skipped_views(config, graph.schema):
         log.warning("Views have no rows of their own, and are not copied: %s.", ", ".join(views))
+    restriction = None if config.trust_role else restriction_of(graph)
+    if restriction:
+        log.warning("%s Nothing is deleted after such a read, without trust_role.", restriction)
 
     lookback = timedelta(seconds=config.lookback_seconds)
     is_incremental = streams[GRAPH_STREAM].sync_mode == "incremental"
@@ -96,7 +100,7 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
             yield [_estimate(estimate, rows[0])]
 
     finished = [read.model.name for read in reads] if subset else reader.whole
-    whole = () if config.query or config.backfill else tuple(finished)
+    whole = () if config.query or config.backfill or restriction else tuple(finished)
     every_model = len(whole) == len(graph.schema.models)
     last = checkpoint(ReadSummary(graph.instance, True, whole, every_model, emitted, bool(subset)))
     success = _faros_success(emitted if every_model and not subset else 0)

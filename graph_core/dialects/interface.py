@@ -189,6 +189,18 @@ class Constrained(Protocol):
 
 
 @runtime_checkable
+class Restricted(Protocol):
+    """A graph that may hide a part of itself from this key, and not say which."""
+
+    def restriction(self) -> str | None:
+        """Tells the user what a read may lack. None if this key is shown everything."""
+
+
+def restriction_of(graph: Graph | None) -> str | None:
+    return graph.restriction() if isinstance(graph, Restricted) else None
+
+
+@runtime_checkable
 class Mutable(Protocol):
     """An API that is written only through the user's own mutations."""
 

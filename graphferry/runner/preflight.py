@@ -9,7 +9,7 @@ from pathlib import Path
 from destination_graph import DestinationConfig
 from graph_core.airbyte.messages import OPERATIONS
 from graph_core.dialects.cursors import is_time
-from graph_core.dialects.interface import Graph, Staged
+from graph_core.dialects.interface import Graph, Staged, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model
 from graphferry import project
@@ -19,7 +19,7 @@ from graphferry.runner.backup.lifecycle import check_source
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import OpenConnector, Prepared
 from graphferry.runner.schema_fit import check_fit
-from source_graphql import bucket_of
+from source_graphql import SourceConfig, bucket_of
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +88,12 @@ def check_run(run: Run, *, compares: bool) -> None:
 def check_source_graph(run: Run, source: OpenConnector) -> None:
     """Tells of a source that has less, or will be read more often, than the user may expect."""
     check_source(source.setup, run.destination, full_refresh=run.full_refresh)
+    restriction = run.is_mirror and restriction_of(source.graph)
+    if restriction and not SourceConfig.parse(source.setup.config).trust_role:
+        raise ConfigError(
+            f"{restriction} A mirror would delete each row that the role hides. If that is meant, "
+            "add --src.trust_role true."
+        )
     if run.is_incremental and not run.reads_everything and not source.setup.config.get("subset"):
         _warn_of_missing_cursors([read.model for read in source.reads])
 

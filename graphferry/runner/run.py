@@ -10,6 +10,7 @@ from typing import IO
 
 from destination_graph import DestinationConfig
 from graph_core.airbyte.catalog import configured_streams
+from graph_core.dialects.interface import restriction_of
 from graph_core.errors import GraphferryError
 from graphferry import calls
 from graphferry.errors import VerificationError
@@ -79,6 +80,8 @@ def execute_diff(
             source = open_source(run, stack.enter_context(Workspace()), stack)
             assert run.destination
             pair = open_pair(run, source, run.destination, stack)
+            for restriction in {restriction_of(pair.source), restriction_of(pair.target)} - {None}:
+                log.warning("%s", restriction)
             note_masks(tracker, pair.config, pair.target.schema)
             with step(tracker, "comparing", source):
                 found = compare(pair, lambda read: tracker.add({"read": read}))

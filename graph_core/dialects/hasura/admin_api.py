@@ -64,7 +64,8 @@ class AdminApi:
             if _refusal(error).code == "access-denied":
                 raise ConfigError(
                     f"{self._http.url} needs its admin secret: any other role may be shown only "
-                    "some of the rows. Set HASURA_ADMIN_SECRET, or hasura_admin_secret."
+                    "some of the rows. Set HASURA_ADMIN_SECRET, or hasura_admin_secret. To take "
+                    "what a role shows, give the header X-Hasura-Role or Authorization."
                 ) from None
             raise ConfigError(f"This is not the address of Hasura 2. {error}") from None
         match reply:

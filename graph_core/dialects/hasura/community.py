@@ -11,6 +11,7 @@ from contextlib import suppress
 from graphql import get_named_type
 
 from graph_core import exact_json
+from graph_core.dialects.hasura.roles import NEEDS_SQL
 from graph_core.dialects.hasura.tables import Table, Tables
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.user_query import is_list
@@ -31,8 +32,8 @@ def is_faros_model(table: Table) -> bool:
         return False
     if table.tracked is None and table.roots.row.fields[_ID].description == "generated":
         raise ConfigError(
-            f"{table.name} is a Faros model, whose key only the metadata API can tell. Add "
-            "`metadata` to the server's HASURA_GRAPHQL_ENABLED_APIS."
+            f"{table.name} is a Faros model, whose key only the metadata API can tell. That "
+            f"takes {NEEDS_SQL}."
         )
     return bool(_key_columns(table))
 

@@ -12,6 +12,8 @@ from graph_core.dialects.hasura.admin_api import AdminApi
 from graph_core.dialects.hasura.community import faros_binding, is_faros_model
 from graph_core.dialects.hasura.exact_reads import ExactReads
 from graph_core.dialects.hasura.pg_catalog import DELETE, INSERT, UPDATE
+from graph_core.dialects.hasura.role_writer import RoleWriter
+from graph_core.dialects.hasura.roles import SHOWS_A_PART
 from graph_core.dialects.hasura.root_fields import namespaces, table_roots
 from graph_core.dialects.hasura.sql.deleter import SqlDeleter
 from graph_core.dialects.hasura.sql.faros_upserts import FarosUpserts
@@ -27,19 +29,21 @@ from graph_core.dialects.tables.write.keys_to_ids import Writer
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.http.client import Http, StatusError
-from graph_core.http.graphql_client import GraphQLClient
+from graph_core.http.graphql_client import GraphQLClient, RefusalError
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
 
 
 class Hasura(TableGraph):
-    """A Hasura server. It is read through GraphQL and written through SQL."""
+    """A Hasura server. It is read through GraphQL, and written through SQL unless by a role."""
 
     def __init__(
         self, http: Http, rows_per_request: int, cursor_field: str | None, *, fire_triggers: bool
     ) -> None:
         super().__init__(GraphQLClient(http, "/v1/graphql"), rows_per_request, cursor_field)
         self._http, self._admin = http, AdminApi(http)
+        self._role = http.headers.get("x-hasura-role")
+        """None if a token decides."""
         self._transactions = Transactions(self._admin, fire_triggers=fire_triggers)
 
     @property
@@ -52,7 +56,13 @@ class Hasura(TableGraph):
 
     @cached_property
     def _metadata(self) -> JsonObject | None:
-        metadata = self._admin.metadata()
+        """None for a role, and where the metadata API is turned off."""
+        try:
+            metadata = None if self._role not in (None, "admin") else self._admin.metadata()
+        except ConfigError:
+            if self._role == "admin":
+                raise
+            metadata = None  # The token's role is not admin. If it is invalid, GraphQL says so.
         if metadata is None:
             try:
                 self._client.execute("query reachable { __typename }")
@@ -60,12 +70,17 @@ class Hasura(TableGraph):
                 raise ConfigError(
                     f"This is not the address of Hasura. Give it without /v1/graphql. {error}"
                 ) from None
-            if "x-hasura-admin-secret" not in self._http.headers:
+            except RefusalError as error:
+                raise ConfigError(f"{self._http.url} refuses the headers. {error}") from None
+            if self._role == "admin" and "x-hasura-admin-secret" not in self._http.headers:
                 raise ConfigError(
                     f"{self._http.url} has its metadata API turned off, so only its admin secret "
                     "can ensure that it shows every row. Set HASURA_ADMIN_SECRET."
                 )
         return metadata
+
+    def restriction(self) -> str | None:
+        return SHOWS_A_PART if self._metadata is None and self._role != "admin" else None
 
     def check(self) -> None:
         self._metadata  # noqa: B018
@@ -98,6 +113,8 @@ class Hasura(TableGraph):
 
     def _describe(self) -> tuple[list[Binding], Schema]:
         tables = self._tables.by_name
+        if not tables and self.restriction():
+            raise ConfigError(f"{self._http.url} lets this role select no table. Permit it some.")
         if not tables:
             raise ConfigError(f"{self._http.url} tracks no tables. Track them in Hasura first.")
         views = tuple(name for name, t in tables.items() if t.tracked and t.tracked.catalog.is_view)
@@ -145,6 +162,12 @@ class Hasura(TableGraph):
         return super()._can_count(model) and not is_inexact
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
+        if isinstance(writer := self._plain_writer, RoleWriter):
+            # Given the whole schema, the caller does not know yet which tables it will write.
+            known = models is not self.schema.models
+            names = [n for n in self.schema.models if n in models] if known else writer.writable()
+            writer.check(names or models, deletes=deletes)
+            return
         tables = (self._tables.by_name[name] for name in self.schema.models if name in models)
         self._transactions.check(tables, INSERT | UPDATE | DELETE * deletes)
 
@@ -154,7 +177,10 @@ class Hasura(TableGraph):
         return Writer(self._api, upserts.upsert, self._rows_per_request)
 
     @cached_property
-    def _plain_writer(self) -> SqlWriter:
+    def _plain_writer(self) -> SqlWriter | RoleWriter:
+        if self.restriction():
+            fires = self._transactions.fire_triggers
+            return RoleWriter(self._api, self._types, self._tables.by_name, fire_triggers=fires)
         return SqlWriter(self._api, self._transactions, self._tables.by_name)
 
     @cached_property
@@ -166,11 +192,17 @@ class Hasura(TableGraph):
         super().write_together(rows)
 
     def replace_together(self, rows: Sequence[Row], stale: Ids) -> None:
+        if isinstance(writer := self._plain_writer, RoleWriter):
+            self.check_writable({row.model for row in rows}, deletes=bool(stale))
+            writer.write(rows)
+            return
         for names in self._by_database({row.model for row in rows} | stale.keys()):
             own = [row for row in rows if row.model in names]
-            self._plain_writer.replace(own, {name: stale[name] for name in names & stale.keys()})
+            writer.replace(own, {name: stale[name] for name in names & stale.keys()})
 
     def delete_together(self, rows: Ids) -> Ids:
+        if self.restriction():
+            self.check_writable(rows, deletes=True)
         held: Ids = {}
         for names in self._by_database(rows):
             held |= self._deleter.delete_together({name: rows[name] for name in names})

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from itertools import compress
 
+from graph_core.dialects.hasura.roles import NEEDS_SQL
 from graph_core.dialects.hasura.sql.input_rows import SPATIAL_TYPES
 from graph_core.dialects.hasura.tables import Table
 from graph_core.dialects.interface import Condition, Graph, Page
@@ -37,8 +38,8 @@ def refuse_partition(api: Api, table: Table, others: Iterable[Table]) -> None:
             if all(row in shown for row in own):
                 raise ConfigError(
                     f"The rows of {table.name} show in {other.name} too, as those of a partition "
-                    "or child table do, so they could be copied twice. Add `metadata` to the "
-                    f"server's HASURA_GRAPHQL_ENABLED_APIS, or add --exclude-models {table.name}."
+                    "or child table do, so they could be copied twice. Add "
+                    f"--exclude-models {table.name}. To tell them apart takes {NEEDS_SQL}."
                 )
 
 
@@ -85,7 +86,6 @@ def _inexact(table: Table, name: str) -> Condition:
 def _refusal(table: Table, names: list[str]) -> ConfigError:
     listed = ", ".join(f"{table.name}.{name}" for name in names)
     return ConfigError(
-        f"GraphQL may change the values of {listed}, and this server does not let graphferry read "
-        "them through SQL. Add `metadata` to its HASURA_GRAPHQL_ENABLED_APIS, or leave them out "
-        "with --query or --exclude-models."
+        f"GraphQL may change the values of {listed}, so leave them out with --query or "
+        f"--exclude-models. To read them through SQL takes {NEEDS_SQL}."
     )

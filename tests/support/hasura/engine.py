@@ -27,13 +27,16 @@ class Engine:
         row_cap=None,
         renames_all=False,
         schema=None,
+        role=None,
     ):
         """`schema` is one that a real Hasura has generated, to take the place of ours."""
         self._database, self._has_lists = database, version >= (2, 29)
         self._stringifies_numbers, self._row_cap = stringifies_numbers, row_cap
         naming = {"is_camel_case": is_camel_case, "version": version, "renames_all": renames_all}
         served = {
-            name: Served(database.tables[name], entry, **naming) for name, entry in entries.items()
+            name: Served(database.tables[name], entry, role and role[name], **naming)
+            for name, entry in entries.items()
+            if role is None or name in role
         }
         for one in served.values():
             one.relate(served)
@@ -105,7 +108,7 @@ class Engine:
             return [self._row(one, row, kind, node) for row in self._select(one, arguments)]
         if action == "select_aggregate":
             # A role's row limit does not apply to a count.
-            where = self._where(one, arguments.get("where") or {})
+            where = ("_and", [self._where(one, arguments.get("where") or {}), one.filter])
             count = len(self._database.select(one.table, where, columns=one.table.key))
             return {"aggregate": {"count": count}}
         rows = self._mutate(one, action, arguments)
@@ -144,8 +147,8 @@ class Engine:
             for keys in arguments.get("order_by") or ()
             for name, direction in sorted(keys.items(), reverse=True)
         ]
-        limits = [most for most in (limit, self._row_cap) if most is not None]
-        where = ("_and", [self._where(one, arguments.get("where") or {}), *joins])
+        limits = [most for most in (limit, self._row_cap, one.permission.limit) if most is not None]
+        where = ("_and", [self._where(one, arguments.get("where") or {}), one.filter, *joins])
         # A shape that GeoJSON lacks is an error only where it is asked for.
         wanted = [c.name for n, c in one.columns.items() if "geo" not in c.type or n in self._words]
         most = min(limits, default=None)
@@ -154,9 +157,10 @@ class Engine:
     def _mutate(self, one, action, arguments):
         if action == "insert":
             conflict = _standard(arguments.get("on_conflict") or {})
+            presets = one.permission.presets
             return self._database.insert(
                 one.table,
-                [self._texts(one, given) for given in arguments["objects"]],
+                [self._texts(one, given) | presets for given in arguments["objects"]],
                 one.constraints.get(conflict.get("constraint")),
                 [one.columns[name].name for name in conflict.get("update_columns", ())],
                 self._where(one, conflict.get("where") or {}),

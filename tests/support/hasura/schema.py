@@ -4,6 +4,9 @@ import re
 
 from graphql import build_schema
 
+from tests.support.hasura.roles import Permission
+from tests.support.hasura.tables import quoted
+
 _SCALARS = {
     **dict.fromkeys(("text", "varchar"), "String"),
     **{"bool": "Boolean", "int2": "smallint", "int4": "Int", "int8": "bigint", "float4": "Float"},
@@ -25,9 +28,10 @@ def camel(name):
 class Served:
     """One tracked table, under its GraphQL names."""
 
-    def __init__(self, table, entry, *, is_camel_case, version, renames_all):
+    def __init__(self, table, entry, permission=None, *, is_camel_case, version, renames_all):
         """`renames_all` is HASURA_FF_NAMING_CONVENTION_SEP_2023."""
         self.table, self.entry, self.is_camel_case = table, entry, is_camel_case
+        self.permission = permission or Permission(aggregates=True, inserts=True, updates=True)
         self._snake_case = ("update_columns", "affected_rows") if version <= (2, 11) else ()
         self.renames_all = renames_all and is_camel_case
         self.constraints = {camel(n) if self.renames_all else n: n for n in table.constraints}
@@ -40,6 +44,9 @@ class Served:
         named = {custom.get(n, self.word(n)): c for n, c in table.columns.items()}
         # Hasura leaves out a column whose name is none in GraphQL.
         self.columns = {n: c for n, c in named.items() if n.isascii() and n.isidentifier()}
+        self.columns = {n: c for n, c in self.columns.items() if n not in self.permission.hidden}
+        wanted = self.permission.where.items()
+        self.filter = ("_and", [("_eq", table.columns[name], text) for name, text in wanted])
         self.roots = {action: self.word(form.format(self._stem)) for action, form in _ROOTS.items()}
         self.roots |= settings.get("custom_root_fields", {})
         self.relationships = {}
@@ -56,10 +63,12 @@ class Served:
         for given in self.entry.get("object_relationships", ()):
             column = given["using"]["foreign_key_constraint_on"]
             [(parent, far)] = [(p, t[0]) for c, p, t in self.table.links if c == (column,)]
-            self.relationships[given["name"]] = served[parent], [(column, far)], False
+            if parent in served:
+                self.relationships[given["name"]] = served[parent], [(column, far)], False
         for given in self.entry.get("array_relationships", ()):
             far = given["using"]["foreign_key_constraint_on"]
-            child = served[far["table"]["name"]]
+            if not (child := served.get(far["table"]["name"])):
+                continue
             [near] = [t[0] for c, _, t in child.table.links if c == (far["column"],)]
             self.relationships[given["name"]] = child, [(near, far["column"])], True
 
@@ -76,19 +85,22 @@ def graphql_schema(served, enums, *, has_lists, hides_generated):
         parts += _read_types(one, types)
         queries.append(f'"fetch data from the table" {one.roots["select"]}{_list_of(one)}')
         arguments = _list_of(one).rpartition(":")[0]
-        queries.append(f"{one.roots['select_aggregate']}{arguments}: {one.type('_aggregate')}!")
-        if key := " ".join(
-            f"{n}: {types[n]}!" for n, c in one.columns.items() if c.name in one.table.key
-        ):
-            queries.append(f"{one.roots['select_by_pk']}({key}): {one.type()}")
-        if not one.table.is_view:
+        if one.permission.aggregates:
+            queries.append(f"{one.roots['select_aggregate']}{arguments}: {one.type('_aggregate')}!")
+        key = [f"{n}: {types[n]}!" for n, c in one.columns.items() if c.name in one.table.key]
+        if key and len(key) == len(one.table.key):
+            queries.append(f"{one.roots['select_by_pk']}({' '.join(key)}): {one.type()}")
+        if one.permission.inserts and not one.table.is_view:
             hidden = {n for n, c in one.columns.items() if c.identity or c.expression}
             writable = {n: t for n, t in types.items() if not (hides_generated and n in hidden)}
+            writable = {n: t for n, t in writable.items() if n not in one.permission.presets}
             parts += _write_types(one, writable)
             mutations += _mutations(one)
+    if mutations:
+        parts.append(f"type mutation_root {{ {' '.join(mutations)} }}")
     return build_schema(
-        f"schema {{ query: query_root mutation: mutation_root }} {' '.join([*shared, *parts])}"
-        f" type query_root {{ {' '.join(queries)} }} type mutation_root {{ {' '.join(mutations)} }}"
+        f"schema {{ query: query_root {'mutation: mutation_root' * bool(mutations)} }}"
+        f" {' '.join([*shared, *parts])} type query_root {{ {' '.join(queries)} }}"
     )
 
 
@@ -152,13 +164,19 @@ def _read_types(one, types):
 
 def _write_types(one, writable):
     fields = " ".join(f"{name}: {kind}" for name, kind in writable.items())
+    # As `updateColumnsPlaceholderParser` and `conflictConstraint` have them.
+    updatable = " ".join(writable) if one.permission.updates else "_PLACEHOLDER"
+    constraints = " ".join(
+        f'"""constraint on columns {quoted(one.table.constraints[own])} """ {name}'
+        for name, own in one.constraints.items()
+    )
     return [
         f"input {one.type('_insert_input')} {{ {fields} }}",
         f"input {one.type('_set_input')} {{ {fields} }}",
         f"type {one.type('_mutation_response')} {{ {one.word('affected_rows')}: Int!"
         f" returning: [{one.type()}!]! }}",
-        f"enum {one.type('_update_column')} {{ {' '.join(writable)} }}",
-        f"enum {one.type('_constraint')} {{ {' '.join(one.constraints) or '_PLACEHOLDER'} }}",
+        f"enum {one.type('_update_column')} {{ {updatable} }}",
+        f"enum {one.type('_constraint')} {{ {constraints or '_PLACEHOLDER'} }}",
         f"input {one.type('_on_conflict')} {{ constraint: {one.type('_constraint')}!"
         f" {one.word('update_columns')}: [{one.type('_update_column')}!]! = []"
         f" where: {one.type('_bool_exp')} }}",

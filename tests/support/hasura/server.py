@@ -10,6 +10,7 @@ from tests.support.graphs import decode, encode
 from tests.support.hasura.engine import Engine
 from tests.support.hasura.literals import Number, RequestError
 from tests.support.hasura.postgres import Postgres
+from tests.support.hasura.roles import role_of
 from tests.support.hasura.tables import DatabaseError, track
 
 SECRET = "admin-secret-9d41b7"
@@ -37,9 +38,15 @@ class Hasura:
         has_metadata_api=True,
         shows_internal_errors=True,
         settings=None,
+        roles=None,
+        unauthorized_role=None,
         **engine,
     ):
-        """`settings` has more metadata for some tables, or None for one that is not tracked."""
+        """`settings` has more metadata for some tables, or None for one that is not tracked.
+
+        `roles` has each role's `Permission` by table.
+        """
+        self.roles, self._unauthorized_role = roles or {}, unauthorized_role
         self.database, self.secret, self._has_metadata_api = database, secret, has_metadata_api
         self._shows_internal_errors = shows_internal_errors
         self.requests, self.customization, self.other_sources = [], {}, []
@@ -82,6 +89,10 @@ class Hasura:
 
     def reload(self):
         self._engine = Engine(self.database, self.entries, **self._options)
+        self._engines = {
+            name: Engine(self.database, self.entries, role=role, **self._options)
+            for name, role in self.roles.items()
+        }
 
     def close(self):
         self._server.shutdown()
@@ -111,16 +122,17 @@ class Hasura:
         return decode(encode(reply))
 
     def _answer(self, path, headers, body):
-        routes = {"/v1/graphql": self._graphql}
+        routes = {"/v1/graphql": lambda request: self._graphql(request, role)}
         if self._has_metadata_api:
             routes |= {"/v1/metadata": self._metadata, "/v2/query": self._run_sql}
         if path not in routes:
             return 404, {"code": "not-found", "error": "resource does not exist", "path": "$"}
         try:
-            if self.secret and headers.get("x-hasura-admin-secret") != self.secret:
-                raise RequestError("access-denied", "invalid x-hasura-admin-secret")
+            role = role_of(headers, self.secret, self._unauthorized_role)
             request = _parsed(body)
             self.requests.append((path, headers, request))
+            if role != "admin" and path != "/v1/graphql":  # `authorizeV1MetadataApi` in App.hs
+                return 400, {"code": "access-denied", "error": "restricted access : admin only"}
             with self.database.transaction():
                 return 200, routes[path](request)
         except RequestError as error:
@@ -134,9 +146,10 @@ class Hasura:
         is_wrong = details["code"] == "access-denied" and "x-hasura-admin-secret" in headers
         return 401 if is_wrong else 400, details
 
-    def _graphql(self, request):
+    def _graphql(self, request, role):
+        engine = self._engine if role == "admin" else self._engines[role]
         with self._lock:
-            return {"data": self._engine.answer(request["query"], request.get("variables") or {})}
+            return {"data": engine.answer(request["query"], request.get("variables") or {})}
 
     def _metadata(self, request):
         assert request == {"type": "export_metadata", "version": 2, "args": {}}

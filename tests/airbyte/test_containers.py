@@ -17,6 +17,7 @@ import yaml
 
 from tests.support import toy_connector
 from tests.support.engine import CLI_IMAGE, DESTINATION_IMAGE, IMAGES, SOURCE_IMAGE, until
+from tests.support.gateway import Gateway
 from tests.support.installed import locked, shell
 from tests.support.programs import ROOT, catalog, dst_flags, graphferry, src_flags, start
 from tests.support.toys import TOY, Done
@@ -94,6 +95,15 @@ def test_our_destination_failing_amid_its_input_gives_its_reason(ferry, src, dst
     done = ferry("copy", src.address, dst.address, "--containers", "--transform", "rule", expect=1)
     assert "no thanks" in done.stderr.splitlines()[-1]
     assert dst.dump() == {}
+
+
+def test_containers_get_the_headers_and_the_ca_of_their_end(ferry, stack, src, dst):
+    populate(src)
+    one, other = Gateway(stack, src.address), Gateway(stack, dst.address)
+    ferry(
+        "copy", one.address, other.address, "--containers", *one.flags("src"), *other.flags("dst")
+    )
+    assert dst.dump() == src.dump()
 
 
 def test_copy_in_containers_reaches_local_graphs_and_hands_over_rejected_rows(ferry, src):

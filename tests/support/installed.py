@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PYAIRBYTE, FAKER = "airbyte==0.71.3", "airbyte-source-faker==7.2.1"
+STRAWBERRY = ("strawberry-graphql==0.341.2", "starlette", "python-multipart", "uvicorn")
 CACHE = Path(tempfile.gettempdir()) / f"graphferry-tests-{os.getuid()}"
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import engine, github, postgraphile, servers
 from tests.support.hasura.postgres import install_postgis
-from tests.support.installed import FAKER, PYAIRBYTE, from_npm, from_pypi
+from tests.support.installed import FAKER, PYAIRBYTE, STRAWBERRY, from_npm, from_pypi
 
 _DEBIAN = {
     "java": "default-jre-headless",
@@ -34,6 +34,7 @@ if __name__ == "__main__" and not os.geteuid():
             pool.submit(lambda: [servers.from_conda(package) for package in _CONDA]),
             pool.submit(lambda: [from_pypi(name) for name in (PYAIRBYTE, FAKER)]),
             pool.submit(lambda: [from_npm(package) for package in _NPM]),
+            pool.submit(from_pypi, *STRAWBERRY),
         ]
     for lane in lanes:
         lane.result()

@@ -7,6 +7,7 @@ from unittest.mock import ANY
 
 import pytest
 
+from tests.support.gateway import Gateway
 from tests.support.graphs import KEY
 from tests.support.service import NAME, TOKEN, job, slow_job, until
 
@@ -74,6 +75,25 @@ def test_a_copy_takes_any_option_and_fills_its_configs_in(start, src, dst, monke
     assert (run["status"], run["report"]["plan"]["insert"]) == ("succeeded", 1), run["log"]
     assert dst.dump() != src.dump()
     assert KEY.encode() not in Path("data/service.db").read_bytes()
+
+
+def test_a_copy_takes_its_headers_from_variables_only(start, stack, src, dst, monkeypatch):
+    src.insert("vcs_User", {"source": "Git", "uid": "ann"})
+    gate = Gateway(stack, dst.address)
+    monkeypatch.setenv("GRAPH_KEY", KEY)
+    monkeypatch.setenv("GATE", gate.token)
+    service = start(is_real=True, allowed=["GRAPH_KEY", "GATE"])
+    copy = {"pipelinename": "c", "src": src.address, "dst": gate.address}
+    copy |= {"src_api_key": "${GRAPH_KEY}", "dst_api_key": "${GRAPH_KEY}"}
+    as_text = {"headers": json.dumps({"X-Gate": gate.token, "X-Other": "${GATE}"})}
+    for plain in gate.config, {"edition_configs": gate.config}, as_text:
+        refusal = service.submit(copy | {"dst_config": plain}, "copies", expect=400)
+        assert "in plain text" in str(refusal)
+    config = gate.config | {"headers": {"X-Gate": "Pass ${GATE}", "X-Hasura-Role": "reader"}}
+    assert service.run(copy | {"dst_config": config}, "copies")["status"] == "succeeded"
+    assert dst.dump() == src.dump()
+    stored = (path.read_bytes() for path in Path("data").rglob("*") if path.is_file())
+    assert gate.token.encode() not in b"".join(stored)
 
 
 def test_a_run_gets_only_the_environment_that_it_needs(start, monkeypatch):

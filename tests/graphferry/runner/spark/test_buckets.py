@@ -22,6 +22,7 @@ from local_cli.commands import copy as copy_module
 from source_graphql.plan import bucket_of
 from tests.support.comparing import invoke
 from tests.support.faults import ERRORS, LONG_AGO, PAGE
+from tests.support.gateway import Gateway
 from tests.support.graphs import KEY
 from tests.support.hasura import samples
 from tests.support.hasura.server import serve as serve_hasura
@@ -86,6 +87,20 @@ def rows_read():
 
 def statuses():
     return [bucket["status"] for bucket in report()["buckets"]]
+
+
+@pytest.mark.slow
+def test_a_worker_needs_no_ca_file_of_the_driver(stack, src, dst, monkeypatch):
+    one, other, workers = Gateway(stack, src.address), Gateway(stack, dst.address), submit.workers
+
+    def without_the_files(master):
+        one.ca_file.unlink()
+        other.ca_file.unlink()
+        return workers(master)
+
+    monkeypatch.setattr(submit, "workers", without_the_files)
+    plain_copy(one.address, other.address, *on_spark(), *one.flags("src"), *other.flags("dst"))
+    assert dst.dump() == src.dump()
 
 
 def pages_of(name):

@@ -10,7 +10,7 @@ from decimal import Decimal
 from destination_graph import DestinationConfig, write_records
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Field, Model, Reference, Schema
-from graphferry import calls
+from graphferry import calls, project
 from graphferry.local_graph.storage import graph_file
 from graphferry.runner.address import parse_address
 
@@ -66,6 +66,7 @@ SCHEMA = Schema({model.name: model for model in _MODELS})
 def create_sample(path: str | os.PathLike[str]) -> None:
     """Makes a local graph with the demo's 2,545 rows, for trying things out and for tests."""
     with calls.typed_errors():
+        project.check_unprotected(path)
         graph_file.create(calls.local_path(path), SCHEMA)
         _write(os.fspath(path), records())
 
@@ -81,7 +82,8 @@ def spoil_sample(path: str | os.PathLike[str]) -> str:
 
 def _write(path: str, records: Iterable[JsonObject]) -> None:
     with ExitStack() as stack:
-        settings = {"edition_configs": parse_address(path, "source").served(stack).endpoint}
+        (setup := parse_address(path, "source")).check_unprotected()
+        settings = {"edition_configs": setup.served(stack).endpoint}
         write_records(DestinationConfig.parse(settings | {"origin": "github"}), records)
 
 

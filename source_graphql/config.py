@@ -1,12 +1,13 @@
 """The source's settings."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from graph_core.config.base import Jobs, Name
 from graph_core.dialects.endpoint import Endpoint
+from graph_core.model.values import timestamp
 
 _DEFAULT_PAGE_SIZE = 1000
 
@@ -27,7 +28,7 @@ class SourceConfig(Endpoint):
     all that they refer to."""
     subset_referrers: bool = False
     """Also read the rows that refer to the chosen ones."""
-    subset_now: datetime | None = None
+    subset_now: Annotated[datetime, BeforeValidator(timestamp)] | None = None
     """The time that `now` stands for in the subset, in ISO 8601. By default, the run's start."""
     subset_name: Name = Field("subset", json_schema_extra={"airbyte_hidden": True})
     """What errors call the subset, such as the name of its file."""

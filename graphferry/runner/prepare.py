@@ -126,7 +126,10 @@ def open_source(run: Run, workspace: Workspace, stack: ExitStack) -> OpenConnect
         graph = config.open()
         graph.check()
         reads = plan_reads(config, graph)
-        reached = reads if config.subset is None else plan_subset(config, graph).reads
+        subset = None if config.subset is None else plan_subset(config, graph)
+    if subset and subset.is_relative:
+        log.info("The subset's now is %s (--src.subset_now).", setup.config["subset_now"])
+    reached = subset.reads if subset else reads
     models = None if config.query else [read.model for read in reached]
     address = _address(setup, config)
     source = OpenConnector(setup, address, config.result_model, graph, reads, models)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError, RowError, ServerError
@@ -21,6 +21,8 @@ class Subset:
     reads: list[Read]
     """The models that may have rows in it, referenced ones first."""
     adds_referrers: bool
+    is_relative: bool
+    """A condition has a relative time, so another day would choose other rows."""
 
 
 def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
@@ -29,7 +31,9 @@ def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
     schema, selected = graph.schema, {read.model.name: read for read in plan_reads(config, graph)}
     met, unmatched = list[Choice](), list[Choice]()
     texts = {config.subset_name: config.subset} | config.more_subsets
-    for choice in choices_in(texts, schema, config.subset_now or datetime.now(UTC)):
+    now = config.subset_now or datetime.now(UTC)
+    choices = choices_in(texts, schema, now)
+    for choice in choices:
         if choice.model.name not in selected:
             raise ConfigError(
                 f"{choice.place}: the choice of models leaves out {choice.model.name}."
@@ -47,7 +51,8 @@ def plan_subset(config: SourceConfig, graph: Graph) -> Subset:
     reads = [read for name, read in selected.items() if name in names]
     for read in reads:
         read.scan  # noqa: B018 (refuses a model that cannot be read)
-    return Subset(met, unmatched, reads, config.subset_referrers)
+    is_relative = choices != choices_in(texts, schema, now - timedelta(weeks=1))
+    return Subset(met, unmatched, reads, config.subset_referrers, is_relative)
 
 
 def _is_met(graph: Graph, choice: Choice) -> bool:

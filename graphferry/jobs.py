@@ -2,25 +2,28 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, get_args
+from typing import IO, Any, NoReturn, get_args
 
 from pydantic import Field, create_model
 
 from graph_core.config.base import Name
 from graph_core.config.files import local_path
-from graph_core.errors import ConfigError, suggestion
+from graph_core.errors import ConfigError, GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry import api, calls
 from graphferry import project as projects
 from graphferry.project import Project
 from graphferry.project.graphs import from_folder
-from graphferry.project.sections import checked
+from graphferry.project.sections import checked, filled
 from graphferry.runner.connector_config import merge
 from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
 from graphferry.runner.report import CopyReport
+from graphferry.runner.reporting.files import CopyFile
+from graphferry.runner.tracker import Tracker
 
 _ENDS = {"from": "src", "to": "dst"}
 _CONFIGS = {"src_config", "dst_config"}
+_REPORTS = (".json", ".md", ".html")
 _ADDRESSES: dict[str, Any] = {
     "from": (Name, Field(description="The source: a graph's name, or an address.")),
     "to": (Name, Field(description="The destination: a graph's name, or an address.")),
@@ -41,9 +44,14 @@ def run(
     Keywords are those of `copy`, with `src` and `dst`. They override the job's, except that
     `src_config` and `dst_config` add to them. Their paths start from the working folder.
     """
-    with calls.typed_errors():
-        found = find(project)
-        arguments = arguments_of(found, job, keywords)
+    report = keywords.get("report")
+    try:
+        with calls.typed_errors():
+            found = find(project)
+            report = report or _report_of(found, job)
+            arguments = arguments_of(found, job, keywords)
+    except GraphferryError as error:
+        _report_failure(error, report)
     with projects.using(found):
         return api.copy(**arguments, progress=progress, output=output)
 
@@ -76,6 +84,25 @@ def arguments_of(project: Project, job: str, keywords: JsonObject) -> JsonObject
     for name in keywords.keys() & values.keys() & _CONFIGS:
         keywords[name] = _merged(values[name], keywords[name])
     return values | keywords
+
+
+def _report_of(project: Project, job: str) -> str | None:
+    node = project.jobs.get(job)
+    named = node.value.get("report") if node and type(node.value) is dict else None
+    return (
+        from_folder(project.path.parent, filled(named.text, named))
+        if named and named.text
+        else None
+    )
+
+
+def _report_failure(error: GraphferryError, report: api.Address | None) -> NoReturn:
+    """Raises the error of a job that cannot start. Its report must not tell of an old success."""
+    path = local_path(report) if report else None
+    # Nothing has checked yet that the file has no other use.
+    is_safe = path and (path.suffix.lower() in _REPORTS or not path.exists())
+    with CopyFile(path if is_safe else None, Tracker()).recording_failure():
+        raise error
 
 
 def _holds_paths(kind: Any) -> bool:

@@ -56,13 +56,18 @@ class Project:
         return from_folder(self.path.parent, text)
 
 
-def current() -> Project | None:
-    """The project in use: the one that a job is from, GRAPHFERRY_PROJECT, or the nearest file."""
+def in_force() -> Iterator[Project]:
+    """Yields the project of a running job, GRAPHFERRY_PROJECT, and those around the folder."""
     if project := _chosen.get():
-        return project
+        yield project
     if named := os.environ.get(VARIABLE):
-        return Project.read(local_path(named))
-    return next(projects_around(Path()), None)
+        yield Project.read(local_path(named))
+    yield from projects_around(Path())
+
+
+def current() -> Project | None:
+    """The project whose names are in use."""
+    return next(in_force(), None)
 
 
 @contextmanager

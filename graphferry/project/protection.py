@@ -6,12 +6,11 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from graph_core.config.files import local_path
 from graph_core.errors import ConfigError
-from graphferry.project.file import current, projects_around
+from graphferry.project.file import in_force, projects_around
 from graphferry.project.graphs import NamedGraph
 
 _API_PATH = re.compile(r"(/v\d\w*/(graphql|relay|query|metadata)|(?<!/graphs)/graphql)$")
@@ -47,11 +46,11 @@ def refusal(address: str | os.PathLike[str], tenant_id: str | None = None) -> st
 
 
 def _protected_graphs(address: str) -> Iterator[NamedGraph]:
-    """Those of the project in use, and of any around the working folder or around the file."""
-    projects = [current(), *projects_around(Path())]
+    """Those of every project in force, and for a file, of the projects around it."""
+    projects = list(in_force())
     if "://" not in address:
         projects += projects_around(local_path(address))
-    for project in filter(None, projects):
+    for project in projects:
         yield from (graph for graph in project.graphs.values() if graph.settings.protected)
 
 

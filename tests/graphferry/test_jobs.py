@@ -101,3 +101,15 @@ def test_a_job_copies_verifies_and_compares_one_sample_under_one_now(
     assert graphferry.diff("prod", dst.path, subset="s.yaml").equal
     with pytest.raises(ConfigError, match="prod is protected"):
         graphferry.run("j", src=dst.path, dst="prod")
+
+
+def test_a_job_that_cannot_start_replaces_the_last_report_but_no_other_file():
+    FILE.write_text('jobs: {j: {from: a.db, to: b.db, report: last.json, mask_key: "${UNSET}"}}')
+    Path("last.json").write_text('{"status": "succeeded"}')
+    Path("b.db").write_text("rows")
+    for keywords in ({}, {"report": "b.db"}):
+        with pytest.raises(ConfigError, match="UNSET") as raised:
+            graphferry.run("j", **keywords)
+        assert raised.value.report.status == "failed"
+    assert "UNSET" in json.loads(Path("last.json").read_text())["error"]
+    assert Path("b.db").read_text() == "rows"

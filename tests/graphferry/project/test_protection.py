@@ -8,6 +8,7 @@ import graphferry
 from graphferry import ConfigError, GraphferryError, project
 from tests.support.graphs import KEY
 from tests.support.programs import dst_flags, src_flags
+from tests.support.toys import TOY
 
 PROTECTED = r"The graph prod is protected \(.*graphferry.yaml, line 2\)"
 USER = {"source": "Git", "uid": "ann"}
@@ -113,7 +114,7 @@ def test_a_protected_server_gets_no_request_from_any_writer(src, dst, proxy_to, 
         ("copy", src.path, f"graphql+{url}/graphql", "--mutation", "m.graphql"),
         ("import", "job.yaml", "--url", f"{url}/graphql"),
         (*src_flags(src), *dst_flags(proxy.graph)),
-        (*src_flags(src), *dst_flags(proxy.graph, "exec:false"), "--dst.dry_run", "true"),
+        (*src_flags(src), *dst_flags(proxy.graph, TOY), "--dst.dry_run", "true"),
     ):
         assert "The graph prod is protected" in cli(*words, expect=1).stderr, words
     assert proxy.requests == []

@@ -7,7 +7,6 @@ from graphferry import ConfigError
 from graphferry.runner import from_dotted
 from graphferry.runner.address import open_graph, parse_address
 from tests.support.graphs import KEY
-from tests.support.hasura import samples
 from tests.support.hasura.server import serve as serve_hasura
 
 HOST = "http://127.0.0.1:9"
@@ -54,12 +53,11 @@ def test_a_refused_key_names_its_variable(src, dst, monkeypatch, name):
         graphferry.copy(src.address, to, dst_config=from_dotted(dotted, {}))
 
 
-def test_a_refused_admin_secret_names_its_variable(monkeypatch):
+@pytest.mark.outside
+def test_a_refused_admin_secret_names_its_variable(stack, monkeypatch):
     monkeypatch.setenv("HASURA_ADMIN_SECRET", "a-wrong-secret")
-    with (
-        serve_hasura(samples.SHOP) as hasura,
-        pytest.raises(ConfigError, match="It came from HASURA_ADMIN_SECRET"),
-    ):
+    hasura = serve_hasura(stack, "create table t (id int primary key)")
+    with pytest.raises(ConfigError, match="It came from HASURA_ADMIN_SECRET"):
         graphferry.check(hasura.address)
 
 
@@ -73,8 +71,10 @@ def test_a_tilde_is_expanded_where_no_shell_does_it(src, cli, monkeypatch):
         "tasks: [{name: a, mutation: 'mutation { delete_vcs_User(where: {}) { affected_rows } }'}]"
     )
     url, header = f"{src.address}/graphql", {"authorization": KEY}
-    graphferry.run_import("~/job.yaml", url=url, header=header, resume="~/resume.json")
+    (home / "notes").write_text("no resume file")
+    with pytest.raises(ConfigError, match=str(home / "notes")):
+        graphferry.run_import("~/job.yaml", url=url, header=header, resume="~/notes")
     cli("--src", "exec:false", "--src-only", "--report=~/copy.json", expect=1)
     cli("migrate", "~/job.yaml", "--report=~/migration.json", expect=1)
-    assert {"resume.json", "copy.json", "migration.json"} <= {path.name for path in home.iterdir()}
+    assert {"copy.json", "migration.json"} <= {path.name for path in home.iterdir()}
     assert not Path("~").exists()

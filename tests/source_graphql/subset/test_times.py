@@ -5,6 +5,7 @@ import pytest
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Field, Model
 from source_graphql.subset.file import choices_in
+from tests.support.hasura.server import serve as serve_hasura
 from tests.support.programs import read
 from tests.support.schema import schema_of
 
@@ -86,3 +87,21 @@ def test_times_choose_rows_and_a_text_that_looks_like_one_stays_text(src):
     assert ages("{title: {_eq: now-30d}}") == {31}
     last_week = (now - timedelta(7)).isoformat()
     assert ages("{createdAt: {_gte: now-30d}}", subset_now=last_week) == {29, 31}
+
+
+@pytest.mark.outside
+def test_each_type_of_postgresql_takes_a_relative_time_and_a_table_a_sample(stack):
+    hasura = serve_hasura(
+        stack,
+        """
+        create table sale (id int primary key, at timestamptz, local timestamp, day date);
+        insert into sale select n, t, t at time zone 'UTC', t at time zone 'UTC'
+        from generate_series(0, 99) n,
+            lateral (select timestamptz '2024-03-31 09:30Z' - n * interval '12 hours') x (t);
+        """,
+    )
+    for column in ("at", "local", "day"):
+        subset = f"sale: {{{column}: {{_gte: now-1mo}}}}"
+        said = read(hasura, subset=subset, subset_now=NOW.isoformat())
+        assert {record["sale"]["id"] for record in said.records} == set(range(63))
+    assert len(read(hasura, subset="sale: {_sample: 9}").records) == 9

@@ -60,7 +60,7 @@ def _rate_limit(
 ) -> TransientError:
     stated = _stated_wait(response, reply)
     if stated is not None and stated > LONGEST_PAUSE:
-        later = f"Its rate limit lasts {stated / 60:,.0f} more minutes. Run the command again then."
+        later = f"Its rate limit lasts {stated // 60:,.0f} minutes or more. Run this again later."
         return kind(f"{said} {later}", most_retries=0)
     error = kind(said, retry_after=_UNSTATED_WAIT if stated is None else max(stated, 0))
     error.is_rate_limit, error.doubles = True, stated is None

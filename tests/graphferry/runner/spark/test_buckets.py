@@ -99,7 +99,8 @@ def test_a_worker_needs_no_ca_file_of_the_driver(stack, src, dst, monkeypatch):
         return workers(master)
 
     monkeypatch.setattr(submit, "workers", without_the_files)
-    plain_copy(one.address, other.address, *on_spark(), *one.flags("src"), *other.flags("dst"))
+    monkeypatch.setenv("FAROS_API_KEY", KEY)
+    plain_copy(one, other, *on_spark(), *one.flags("src"), *other.flags("dst"), expect=0)
     assert dst.dump() == src.dump()
 
 

@@ -1,5 +1,7 @@
 """A graph that the project file names: where it is, and how to connect to it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +10,9 @@ from pydantic import Field
 
 from graph_core.config.base import Config, Name
 from graph_core.config.files import local_path
+from graph_core.config.headers import checked_headers
 from graph_core.config.yaml_text import Node
+from graph_core.dialects.urls import FORMS, located_by, with_dialect
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.project.sections import filled
@@ -50,12 +54,16 @@ class NamedGraph:
         """A setting, with its variables filled in."""
         return filled(getattr(self.settings, key), self.node.value.get(key, self.node))
 
-    def error(self, key: str, fault: str) -> ConfigError:
-        return self.node.members("settings")[key].error(fault)
-
     @property
     def address(self) -> str:
-        return from_folder(self.folder, self.value("url"))
+        """Its URL or path. A mistyped one is refused, since it would protect nothing."""
+        address = from_folder(self.folder, self.value("url").strip())
+        with self._at("url"):
+            if "://" in address:
+                located_by(with_dialect(address)[0], "graph")
+            elif not (address.lower().endswith(".db") or Path(address).is_file()):
+                raise ConfigError(f"url is not the address of a graph. Use {FORMS}")
+        return address
 
     def endpoint(self, given: JsonObject) -> JsonObject:
         """The keys of a connector's config that this graph adds to those `given`."""
@@ -67,7 +75,17 @@ class NamedGraph:
             taken = {name.lower() for name in headers}
             others = {k: v for k, v in self.settings.headers.items() if k.lower() not in taken}
             added["headers"] = filled(others, self.node.value["headers"])
+        with self._at("headers"):
+            checked_headers(added.get("headers", {}))
         return added
+
+    @contextmanager
+    def _at(self, key: str) -> Iterator[None]:
+        """Gives an error the line of a setting."""
+        try:
+            yield
+        except (ConfigError, ValueError) as error:
+            raise self.node.value[key].error(f"{str(error).removesuffix('.')}.") from None
 
 
 def from_folder(folder: Path, text: str) -> str:

@@ -33,12 +33,12 @@ def refusal(address: str | os.PathLike[str], tenant_id: str | None = None) -> st
     address = os.fspath(address)
     for graph in _protected_graphs(address):
         try:
-            if not _is_same(address, graph.address):
-                continue
+            place = graph.address
             tenant = graph.value("tenant_id") if tenant_id and "/graphs/" in address else None
         except ConfigError as error:
-            raise ConfigError(f"{error} It tells where the protected {graph.name} is.") from None
-        if tenant in (None, tenant_id):
+            advice = f"Nothing is written until it is known where the protected {graph.name} is."
+            raise ConfigError(f"{error} {advice}") from None
+        if _is_same(address, place) and tenant in (None, tenant_id):
             reason = f"The graph {graph.name} is protected ({graph.node.place})"
             hint = " If this is another tenant's graph, give both a tenant_id."
             return f"{reason}, so nothing may write to it.{hint * ('/graphs/' in address)}"

@@ -160,11 +160,7 @@ def parse_address(
         if path.suffix.lower() != ".db" and not path.exists():
             raise ConfigError(f"The {side} is not the address of a graph.{_advice(address)}")
         return replace(setup, file=path).with_keys_from_environment()
-    try:
-        located = located_by(address, side)
-    except ConfigError as error:
-        raise (named.error("url", str(error)) if named else error) from None
-    setup = setup.with_endpoint(located).with_keys_from_environment(key)
+    setup = setup.with_endpoint(located_by(address, side)).with_keys_from_environment(key)
     secret = setup.endpoint.get("hasura_admin_secret")
     if is_guess and secret and variables.holding([secret.strip()]) == ["HASURA_ADMIN_SECRET"]:
         raise ConfigError(

@@ -138,6 +138,10 @@ def test_text_stays_text_and_a_variable_can_give_a_number(monkeypatch):
             "line 4: there is no graph prdo. Did you mean prod?",
         ),
         (
+            "graphs:\n  g:\n    url: a.db\n    headers: {A: é}\njobs: {j: {from: g, to: b.db}}",
+            "line 4: the value of a has a character that is not ASCII",
+        ),
+        (
             "graphs:\n  g:\n    url: http://127.0.0.1:9\njobs: {j: {from: g, to: b.db}}",
             "line 3: http://127.0.0.1:9 is not the address of a graph",
         ),

@@ -61,9 +61,10 @@ def test_tenants_that_share_an_address_are_told_apart_by_their_ids():
     assert project.refusal(url, "acme-staging")
 
 
-def test_a_protected_graph_whose_address_is_unknown_stops_every_write():
-    protect("${UNSET_URL}")
-    with pytest.raises(ConfigError, match=r"\{UNSET_URL\} is used.* the protected prod"):
+@pytest.mark.parametrize("url", ["${UNSET}", "api.example/graphs/default", "https://api.example"])
+def test_a_protected_graph_whose_address_is_unknown_stops_every_write(url):
+    protect(url)
+    with pytest.raises(ConfigError, match=r"line 2: .* where the protected prod is"):
         project.check_unprotected("any.db")
 
 

@@ -16,7 +16,7 @@ _BAR_WIDTH, _EIGHTHS = 20, " ▏▎▍▌▋▊▉"
 
 
 def as_markdown(document: Document) -> str:
-    title = _inline(shown(document.title).replace("\n", " "))
+    title = _line(document.title)
     blocks = [f"## {_MARKS.get(document.color, '')}{title}", *map(_block, document.paragraphs)]
     if figures := document.figures:
         blocks.append(_grid(Table(list(figures), [list(figures.values())])))
@@ -26,7 +26,7 @@ def as_markdown(document: Document) -> str:
 
 
 def _section(section: Section) -> Iterator[str]:
-    yield f"### {_cell(section.heading)}"
+    yield f"### {_line(section.heading)}"
     yield from map(_block, section.paragraphs)
     if section.facts:
         yield _grid(Table(("", ""), list(section.facts.items())))
@@ -61,7 +61,11 @@ def _block(paragraph: str) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    return "<br>".join(map(_inline, shown(cell).split("\n"))).replace("|", r"\|")
+    return _line(cell).replace("|", r"\|")
+
+
+def _line(cell: Cell) -> str:
+    return "<br>".join(map(_inline, shown(cell).split("\n")))
 
 
 def _inline(text: str) -> str:

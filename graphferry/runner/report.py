@@ -7,6 +7,7 @@ from graph_core.exact_json import JsonObject
 from graphferry.json_text import to_json
 
 Status = Literal["succeeded", "skipped_rows", "failed", "interrupted", "unfinished"]
+Awaited = Literal["source", "destination", "comparison"]
 StepName = Literal["connecting", "copying", "finishing", "planning", "verifying", "comparing"]
 
 
@@ -118,7 +119,7 @@ class Activity:
     """The rows that it will have read in the end. None until every model is counted."""
     totals: dict[str, int] = field(default_factory=dict)
     """The same for each model that has rows to read, and could be counted."""
-    waits_for: Literal["source", "destination"] | None = None
+    waits_for: Awaited | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

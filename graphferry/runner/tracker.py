@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from threading import Lock
-from typing import Literal
 
 from graph_core.airbyte.messages import EXIT_SKIPPED
 from graph_core.airbyte.progress import MAX_REJECTIONS, Progress
 from graph_core.exact_json import JsonObject
 from graphferry.runner.report import (
     Activity,
+    Awaited,
     CopyCounts,
     CopyReport,
     DiffReport,
@@ -37,7 +37,7 @@ class Step:
     name: StepName
     expected: Mapping[str, int | None] | None = None
     """The rows that it will read, by model."""
-    waits_for: Literal["source", "destination"] | None = None
+    waits_for: Awaited | None = None
 
     def activity(self, models: dict[str, Counter[str]]) -> Activity:
         what = "compared" if self.name in ("planning", "verifying") else "read"
@@ -47,7 +47,8 @@ class Step:
         done, total, side = sum(read.values()), None, self.waits_for
         if expected and len(totals) == len(expected):
             total = max(sum(totals.values()), done)
-            side = side or ("destination" if done == total else None)
+        if done == total and self.name not in ("copying", "finishing"):
+            side = "comparison"
         return Activity(self.name, done, total, {m: n for m, n in totals.items() if n}, side)
 
 

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from typing import NamedTuple
 
 from graphferry import Activity
+from local_cli.display.tables import counted
 
 _SECONDS_FOR_RATE = 30
 _SECONDS_TO_JUDGE_BY = 3
@@ -51,9 +52,11 @@ class Pace(logging.Handler):
         seconds, now = samples[-1]
         if now.step in ("connecting", "finishing") or not (now.done or now.total):
             return now.step.capitalize()
-        parts = [f"{now.done:,} rows"]
+        parts = [counted(now.done, "row")]
         if now.total:
-            parts = [f"{now.done:,} of {now.total:,} rows ({100 * now.done // now.total}%)"]
+            parts = [
+                f"{now.done:,} of {counted(now.total, 'row')} ({100 * now.done // now.total}%)"
+            ]
         # From the first rows on, since starting up says nothing of the pace.
         first = next((sample for sample in samples if sample.activity.done), samples[-1])
         if (rows := now.done - first.activity.done) and seconds - first.seconds >= 1:
@@ -76,7 +79,7 @@ class Pace(logging.Handler):
         [(side, times)] = latest.most_common(1)
         side = side if times >= _MOSTLY * latest.total() else None
         if self._moved_at > since:
-            return f"The {side} is the slower side" if side else ""
+            return f"Waiting mostly for the {side}" if side else ""
         still = _roughly(samples[-1].seconds - self._moved_at)
         return f"Waiting for the {side}, {still} so far" if side else f"No row read for {still}"
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 PYAIRBYTE, FAKER = "airbyte==0.71.3", "airbyte-source-faker==7.2.1"
 STRAWBERRY = ("strawberry-graphql==0.341.2", "starlette", "python-multipart", "uvicorn")
+MERMAID, JSDOM = "mermaid@11.17.2", "jsdom@26.1.0"
 CACHE = Path(tempfile.gettempdir()) / f"graphferry-tests-{os.getuid()}"
 
 

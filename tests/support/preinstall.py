@@ -5,7 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import engine, github, postgraphile, servers
 from tests.support.hasura.postgres import install_postgis
-from tests.support.installed import FAKER, PYAIRBYTE, STRAWBERRY, from_npm, from_pypi
+from tests.support.installed import (
+    FAKER,
+    JSDOM,
+    MERMAID,
+    PYAIRBYTE,
+    STRAWBERRY,
+    from_npm,
+    from_pypi,
+)
 
 _DEBIAN = {
     "java": "default-jre-headless",
@@ -14,7 +22,7 @@ _DEBIAN = {
     "influxd": "influxdb",
 }
 _CONDA = ("mongodb", "minio-server", "vault", "opensearch=2.19.1")
-_NPM = (*postgraphile.PACKAGES.values(), github.PACKAGE)
+_NPM = (*postgraphile.PACKAGES.values(), github.PACKAGE, MERMAID, JSDOM)
 
 
 def _debian():

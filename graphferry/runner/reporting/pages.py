@@ -31,8 +31,8 @@ def copy_page(report: CopyReport) -> Document:
     totals = {what: n for what, n in vars(report.totals).items() if what != "compared"}
     always = ("read", "checked" if report.dry_run else "written")
     shown = [what for what, count in totals.items() if count or what in always]
-    if totals.get("inserted") or totals.get("updated"):
-        shown.remove("written")  # It is their sum.
+    if 0 < totals["written"] == totals["inserted"] + totals["updated"]:
+        shown.remove("written")
     sections = [Section("Rows by model", table=_chart(report.models, shown))]
     if plan := report.plan:
         changes = _chart(plan.models, ["insert", "update", "delete", "unchanged"])
@@ -52,7 +52,7 @@ def copy_page(report: CopyReport) -> Document:
         Section("Fields that were dropped", table=_counted(report.dropped_fields, "Values")),
     ]
     figures = {what: totals[what] for what in shown} | (
-        {"verified": found.matching} if found else {}
+        {"matching": found.matching} if found else {}
     )
     return _page("Dry run" if report.dry_run else "Copy", report.status, report, figures, sections)
 
@@ -109,7 +109,7 @@ def _comparison(found: DiffReport, heading: str, models: Mapping[str, object]) -
     facts = {label: f"{count:,}" for label, count in others.items() if count}
     verdict = [f"Rows were compared field by field: {counts}."]
     if found.originals == {}:
-        verdict.append("No masked field of the destination holds an unmasked value.")
+        verdict.append("No unmasked value was found in the masked fields of the destination.")
     chart = _chart(models, ["matching", *_DIFFERENCES], first=_DIFFERENCES)
     return [
         Section(heading, verdict, facts | _schema(found.schema), chart),

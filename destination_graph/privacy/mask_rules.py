@@ -141,7 +141,7 @@ class MaskFile:
         if kind == "constant":
             constant = node.value["constant"].as_value_of(field)
             return lambda _: constant
-        if field.type not in (*TEXT_TYPES, *JSON_TYPES, *_OTHER_TYPES.get(kind, ())):
+        if not (takes_text(field) or field.type in (*JSON_TYPES, *_OTHER_TYPES.get(kind, ()))):
             does = "takes dates" if kind == "shift" else "gives text"
             others = "" if is_key else " It takes null or {constant: VALUE}."
             raise node.error(f"`{kind}` {does}, and {what} is of type {field.type}.{others}")
@@ -151,6 +151,12 @@ class MaskFile:
             self.shifted[model.name, name].add(path)
             return lambda _: WITHHELD
         return self.pseudonyms.mask(kind, self._folded.get((model.name, name)), _kept_texts(node))
+
+
+def takes_text(field: Field) -> bool:
+    """Whether the field is text, or has a scalar of an API's own, such as `URI`."""
+    is_own = field.type[0].isupper() and not (field.choices or _HOLDS_NO_TEXT.fullmatch(field.type))
+    return is_own or field.type in TEXT_TYPES
 
 
 def needs_entry(model: Model, name: str) -> bool:

@@ -25,6 +25,7 @@ class Constraints:
     """The SQL of each check constraint on the column or its domain."""
     is_enum: bool = False
     is_partition_key: bool = False
+    """It chooses among partitions by range or by list, so some values may have none."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from destination_graph.privacy.mask_rules import INTEGER_TYPES, TEXT_TYPES
+from destination_graph.privacy.mask_rules import INTEGER_TYPES, takes_text
 from destination_graph.privacy.shift import TIME_TYPES
+from destination_graph.privacy.suggest.by_type import NUMBER_TYPES
 from destination_graph.privacy.suggest.findings import ISO_TIME, Finding
 from destination_graph.privacy.suggest.known_people import KnownPeople
 from graph_core.model.schema import Field
@@ -31,7 +32,7 @@ _BLANKS: dict[str, object] = {
     "point": "(0,0)",
     "uuid": "00000000-0000-0000-0000-000000000000",
     **dict.fromkeys(TIME_TYPES, "1970-01-01"),
-    **dict.fromkeys((*INTEGER_TYPES, "Float", "float8", "numeric"), 0),
+    **dict.fromkeys(NUMBER_TYPES, 0),
 }
 _QUOTED = re.compile(r"'((?:[^']|'')*)'")
 _PATTERN_SYNTAX = re.compile(r"\[(?:\[:\w+:\]|[^\]])*\]|\{[\d,]*\}|\\[A-Za-z]|.(?=\?)")
@@ -74,10 +75,12 @@ def choose(found: Finding, target: Target, people: KnownPeople) -> Choice:
         return Choice("keep", "the schema lists its values")
     if kind == "keep":
         return Choice("keep", found.reason)
+    if kind == "label" and any(field.constraints.is_partition_key for field in target.fields):
+        return Choice("keep", f"{UNMASKED}: {found.reason}, but it chooses the row's partition")
     is_dated = type_ in TIME_TYPES or (target.texts and all(map(ISO_TIME.fullmatch, target.texts)))
     if kind == "birth" and is_dated and target.may_shift:
         return Choice("shift", found.reason)
-    if type_ in TEXT_TYPES and not target.is_closed:
+    if takes_text(target.fields[0]) and not target.is_closed:
         return _for_text(found, target, people)
     if type_ in INTEGER_TYPES and kind != "birth" and (target.is_distinct or not target.checks):
         return Choice("scramble", found.reason)

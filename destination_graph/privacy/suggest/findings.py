@@ -13,9 +13,9 @@ _EMAIL = re.compile(r"[^@\s/]+@[^@\s/]+\.\w+")
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.Z+-]*)?")
 _PHONE = re.compile(r"(?=.*[ +()-])(?!\d{4}-\d\d-\d\d)\+?[ (]*(\d[ ./()-]{0,3}){7,15}(x ?\d+)?")
 _DIGITS = re.compile(r"[\d -]*\d")
+_LONG_NUMBER = re.compile(r"\d{9,16}")
 _HEX = re.compile(r"[0-9a-f]{7,64}")
 _VERSION = re.compile(r"v?\d{1,2}\.\d{1,2}(\.\d{1,3})?([-.]?(rc|alpha|beta)[-.]?\d*)?", re.I)
-UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _NO_LABEL = re.compile(r"@|://|www\.|\d([ ./()-]?\d){4}|\d+ \w+ \w|(\S+\s+){6}|\n")
 _NAMED = {
     "secret": "a secret",
@@ -102,13 +102,11 @@ def of_texts(subject: Subject, people: KnownPeople) -> Finding:
 
 
 def of_numbers(subject: Subject) -> Finding:
-    kind = words.personal_kind(subject.name, at_end=True)
+    kind, sample = words.personal_kind(subject.name, at_end=True), subject.sample
     is_code = kind == "secret" and words.ends_in(subject.name, words.CODES)  # `tokens` is a count.
     if kind and (is_code or kind in ("phone", "number", "place", "trait", "birth")):
         return Finding(kind, f"named like {_NAMED[kind]}")
-    is_long = _share(
-        lambda n: n.isdigit() and 9 <= len(n) <= 16, [*map(str, subject.sample.numbers)]
-    )
+    is_long = _share(_LONG_NUMBER.fullmatch, [*map(str, sample.numbers), *sample.texts])
     if is_long >= _MOST and not _explains(subject.name):
         return Finding("digits", "long numbers that may identify someone")
     return Finding("keep", "numbers")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from destination_graph.privacy.mask_rules import TEXT_TYPES
+from destination_graph.privacy.mask_rules import takes_text
 from destination_graph.privacy.mask_syntax import Column, foreign_key_columns, inherited_columns
 from destination_graph.privacy.suggest.findings import Finding
 from destination_graph.privacy.suggest.sample import Sample
@@ -53,7 +53,7 @@ def _undeclared(
     texts = {
         (model, name): samples[model, name].texts.keys() - {""}
         for model, name in findings
-        if schema.models[model].fields[name].type in TEXT_TYPES
+        if takes_text(schema.models[model].fields[name])
     }
     for key in sorted(distinct_columns(schema) & texts.keys()):
         for column, values in texts.items() if findings[key].kind != "keep" else ():

@@ -1,13 +1,12 @@
 """Works out the mask of each sampled field, and writes the mask file."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from destination_graph.privacy import shift
 from destination_graph.privacy.mask_functions import Path
 from destination_graph.privacy.mask_rules import TEXT_TYPES, needs_entry
 from destination_graph.privacy.mask_syntax import Column, made_from
-from destination_graph.privacy.suggest import findings, joins, vocabulary
+from destination_graph.privacy.suggest import by_type, findings, joins, vocabulary
 from destination_graph.privacy.suggest.choice import UNMASKED, Choice, Target, blank, choose
 from destination_graph.privacy.suggest.findings import Finding, Subject
 from destination_graph.privacy.suggest.json_fields import JsonMasks, members_of
@@ -15,15 +14,6 @@ from destination_graph.privacy.suggest.known_people import KnownPeople
 from destination_graph.privacy.suggest.sample import Sample
 from graph_core.model.schema import ORIGIN, Field, Schema
 from graph_core.model.values import JSON_TYPES
-
-_HOLD_NO_TEXT = re.compile(r"uuid|interval|money|oid|(var)?bit|\w+range")
-_OPAQUE = {
-    "tsvector": "a search index, which repeats the words of other fields",
-    "bytea": "binary data, such as a picture",
-    **dict.fromkeys(("inet", "cidr", "macaddr", "macaddr8"), "network addresses"),
-    **dict.fromkeys(("point", "geometry", "geography"), "locations"),
-    **dict.fromkeys(("xml", "hstore", "ltree"), "may hold any text"),
-}
 
 
 class Suggestion:
@@ -87,27 +77,9 @@ class Suggestion:
 
     def _finding(self, column: Column) -> Finding:
         field, subject = self._field(column), self._subjects[column]
-        if field.type in (*TEXT_TYPES, *JSON_TYPES):
-            return findings.of_texts(subject, self._people)
-        if field.type in _OPAQUE:
-            return Finding("opaque", _OPAQUE[field.type])
-        named = findings.personal(subject)
-        if field.type in shift.TIME_TYPES:
-            return named if named and named.kind == "birth" else Finding("keep", "dates")
-        if _HOLD_NO_TEXT.fullmatch(field.type):
-            is_hidden = (
-                named
-                and named.kind in ("secret", "trait")
-                and not vocabulary.ends_in(field.name, vocabulary.LABELS - {"key"})
-            )
-            return named if named and is_hidden else Finding("keep", f"of type {field.type}")
-        if field.type == "Boolean" or field.choices:
-            return Finding("keep", "the schema lists its values")
-        if subject.sample.numbers or not needs_entry(self._schema.models[column[0]], field.name):
-            found = findings.of_numbers(subject)
-            is_id = found.kind == "digits" and column in self._keys
-            return Finding("keep", "ids") if is_id else found
-        return findings.of_texts(subject, self._people)
+        found = by_type.finding(field, subject, self._people)
+        is_id = found.kind == "digits" and field.type not in TEXT_TYPES and column in self._keys
+        return Finding("keep", "ids") if is_id else found
 
     def _choose(self, column: Column) -> dict[Path, Choice]:
         group = self._groups[column]

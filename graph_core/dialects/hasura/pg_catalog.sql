@@ -72,6 +72,7 @@ select coalesce(json_agg(json_build_object(
         order by conname),
       'is_partition_key', (t.relkind = 'p' or t.relispartition) and exists (
         select from pg_depend join pg_attribute p on p.attrelid = objid and p.attnum = objsubid
+        join pg_partitioned_table on partrelid = objid and partstrat <> 'h'
         where classid = 'pg_class'::regclass and refobjid = objid and deptype = 'i'
           and p.attname = a.attname and objid in (
             select part from parts where whole = t.oid

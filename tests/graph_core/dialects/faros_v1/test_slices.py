@@ -1,7 +1,9 @@
+import re
 from pathlib import Path
 
 import pytest
 
+import graphferry
 from graph_core.errors import GraphferryError
 from tests.support.graphs import decode
 from tests.support.programs import read, write
@@ -29,3 +31,13 @@ def test_a_masked_mirror_clears_a_spared_row_and_counts_the_phantoms_that_v1_doe
     with pytest.raises(GraphferryError, match=r"in 2 rows: vcs_User.uid \(2\)"):
         copy(v2, v1, **mirror, **MASK | {"mask": "vcs_User: {uid: hash, name: name}"})
     assert [row["vcs_User"]["name"] for row in read(v1, **mirror["reading"]).records] == [None]
+
+
+@pytest.mark.parametrize("rows", [1, 100])
+def test_a_suggested_mask_covers_the_people_in_references(v1, v2, rows):
+    fill(v1)
+    mask = graphferry.suggest_mask(v1.address, api_key=v1.endpoint["api_key"], rows=rows)
+    print(mask)
+    copy(v1, v2, **MASK | {"mask": mask, "mask_strict": True})
+    assert len(v2.rows("vcs_User", "uid")) > 1
+    assert re.findall(r"\b(?:ann|ghost)\b", str(v2.dump()) + mask, re.IGNORECASE) == []

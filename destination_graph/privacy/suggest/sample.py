@@ -10,7 +10,7 @@ from typing import Any
 from destination_graph.privacy.mask_rules import TEXT_TYPES, needs_entry
 from destination_graph.privacy.mask_syntax import Column
 from graph_core.dialects.interface import Condition, Graph, Span
-from graph_core.errors import ConfigError, ServerError
+from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graph_core.model import literals
 from graph_core.model.schema import Model
@@ -71,6 +71,7 @@ class Samples(dict[Column, Sample]):
         super().__init__()
         self._graph, self._rows = graph, rows
         names = [name for name, model in graph.schema.models.items() if model.key]
+        unfinished: list[Model] = []
         for name in compress(names, graph.exists([(name, {}) for name in names])):
             model = graph.schema.models[name]
             read = 0
@@ -78,8 +79,10 @@ class Samples(dict[Column, Sample]):
                 read += 1
                 self._add_row(model, row)
             log.info("%s: read %s row%s.", name, f"{read:,}", "s" * (read != 1))
-            if read == rows:
-                self._look_further(model)
+            unfinished += [model] * (read == rows)
+        for model in unfinished:
+            self._fill_gaps(model)
+            self._complete_categories(model)
 
     def _read(self, model: Model, where: Condition | None) -> Iterator[JsonObject]:
         pages = self._graph.scan(model, where=where).pages(Span())
@@ -96,32 +99,44 @@ class Samples(dict[Column, Sample]):
                 if not (is_reference and type(value) is str and value in sample.texts):
                     sample.add(literals.shown(value))
 
-    def _look_further(self, model: Model) -> None:
-        """Asks for rows that fill a field that was empty, or add a value to a likely category."""
-        names = [name for name in model.fields if needs_entry(model, name)]
+    def _fill_gaps(self, model: Model) -> None:
+        """Reads the rows that have a field, or refer to a model, of which no value was seen."""
+        sampled = {name for name, _ in self}
+        columns = {r.name: r.column for r in model.references.values() if r.model not in sampled}
+        empty = [n for n in model.fields if (model.name, n) not in self]
+        columns |= {name: name for name in empty if name in model.data_names()}
+        try:
+            self._search(model, {name: {it: {"_is_null": False}} for name, it in columns.items()})
+        except GraphferryError as error:
+            log.warning("%s: fields that the sample lacks are masked unseen. %s", model.name, error)
+            for name in (name for name in empty if needs_entry(model, name)):
+                self.setdefault((model.name, name), Sample())
+
+    def _complete_categories(self, model: Model) -> None:
+        """Reads the rows that add a value to a text field that has few, until there are none."""
+        names = [
+            field.name
+            for field in model.fields.values()
+            if field.type in TEXT_TYPES and not (field.is_list or field.constraints.is_enum)
+            if (model.name, field.name) in self and needs_entry(model, field.name)
+        ]
         try:
             for _ in range(_LOOKS):
-                tests = {name: test for name in names if (test := self._unseen(model, name))}
-                found = self._graph.exists([(model.name, test) for test in tests.values()])
-                if not (names := list(compress(tests, found))):
-                    return
-                for name in names:
-                    for row in self._read(model, tests[name]):
-                        self._add_row(model, {name: row.get(name)})
-        except (ConfigError, ServerError):
-            # The server's words could quote the values in the condition.
-            log.warning("%s: could not search past the sample, so that alone decides.", model.name)
-            for name in names:
-                self.setdefault((model.name, name), Sample())
+                samples = {name: self[model.name, name] for name in names}
+                few = {name: [*it.texts] for name, it in samples.items() if it.has_few_short_texts}
+                tests = {n: {n: {"_is_null": False, "_nin": texts}} for n, texts in few.items()}
+                names = self._search(model, tests)
+        except GraphferryError:  # Its words could quote the values in the condition.
+            log.warning("%s: the sample alone decides what is a category.", model.name)
             return
         for name in names:
-            self.setdefault((model.name, name), Sample()).is_partial = True
+            self[model.name, name].is_partial = True
 
-    def _unseen(self, model: Model, name: str) -> Condition | None:
-        field, sample = model.fields[name], self.get((model.name, name))
-        if sample is None:
-            return {name: {"_is_null": False}}
-        is_text = field.type in TEXT_TYPES and not (field.is_list or field.constraints.is_enum)
-        if is_text and sample.has_few_short_texts:
-            return {name: {"_is_null": False, "_nin": list(sample.texts)}}
-        return None
+    def _search(self, model: Model, tests: dict[str, Condition]) -> list[str]:
+        """Adds each field's values in the rows that meet its test. Lists those that had any."""
+        probes = [(model.name, test) for test in tests.values()]
+        found = list(compress(tests, self._graph.exists(probes))) if tests else []
+        for name in found:
+            for row in self._read(model, tests[name]):
+                self._add_row(model, {name: row.get(name)})
+        return found

@@ -37,7 +37,6 @@ def test_a_masked_mirror_clears_a_spared_row_and_counts_the_phantoms_that_v1_doe
 def test_a_suggested_mask_covers_the_people_in_references(v1, v2, rows):
     fill(v1)
     mask = graphferry.suggest_mask(v1.address, api_key=v1.endpoint["api_key"], rows=rows)
-    print(mask)
     copy(v1, v2, **MASK | {"mask": mask, "mask_strict": True})
     assert len(v2.rows("vcs_User", "uid")) > 1
     assert re.findall(r"\b(?:ann|ghost)\b", str(v2.dump()) + mask, re.IGNORECASE) == []

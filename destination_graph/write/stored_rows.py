@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from sqlite3 import Connection
 
 from destination_graph.config import DestinationConfig
 from destination_graph.records.entries import Entry
 from destination_graph.records.key_tokens import KeyTokens
+from destination_graph.records.references import ReferencedRows
 from destination_graph.records.row_parser import RowParser
 from destination_graph.write.operations import Deletion, Operation
 from destination_graph.write.stored_table import StoredTable
-from graph_core import exact_json
-from graph_core.dialects.interface import Graph, Page, Relational
+from graph_core import exact_json, scratch
+from graph_core.dialects.interface import Graph, Page, Relational, Staged
 from graph_core.dialects.scans import all_pages, pages_by_id
 from graph_core.errors import GraphferryError, ServerError
-from graph_core.model.rows import Row
+from graph_core.model.rows import Row, token
 from graph_core.model.schema import Model
 
 
@@ -55,6 +57,9 @@ class StoredRows:
         table = self._table(row.model)
         # An operation runs after the input ends, when the stored row may have changed.
         entry.effect = table.compare(row, self._parser, must_write=bool(entry.operation))
+        if row.phantom and entry.effect == "inserted" and self._is_unlisted(row):
+            entry.effect = "unchanged"
+            return True  # It makes no entry, but the graph must still refuse one with values.
         # Only by writing both does a run see that `Bob` and `bob` would be one row.
         if entry.effect != "unchanged" or not _has_exact_key(table.model):
             return True
@@ -76,6 +81,23 @@ class StoredRows:
                     f"The destination takes two different keys of {name} for one, so their rows "
                     "overwrite one another. Make these keys distinct for it with a transform."
                 )
+
+    def _is_unlisted(self, phantom: Row) -> bool:
+        """Whether a staged graph has the phantom, which it shows only in the rows that name it."""
+        if not isinstance(self._graph, Staged):
+            return False
+        key = token(phantom.model, phantom.key)
+        return bool(self._named.execute("select 1 from named where key = ?", (key,)).fetchone())
+
+    @cached_property
+    def _named(self) -> Connection:
+        db = scratch.database("create table named (key blob primary key) without rowid")
+        targets = ReferencedRows(self._schema)
+        for name in sorted(self._populated & targets.leading_to(self._schema.models)):
+            rows = (self._parser.row(name, row) for row in self._table(name).rows())
+            keys = ((key,) for row in rows for _, key in targets.unseen(row))
+            db.executemany("insert or ignore into named values (?)", keys)
+        return db
 
     def _table(self, name: str) -> StoredTable:
         if name not in self.tables:

@@ -79,6 +79,9 @@ class StoredTable:
         found = self._db.execute("select place, key from stored")
         return (key for place, key in found if self._fates[place] == _UNCHANGED)
 
+    def rows(self) -> Iterator[JsonObject]:
+        return (self._row(body) for (body,) in self._db.execute("select body from stored"))
+
     def unmet(self) -> Iterator[tuple[JsonObject, str]]:
         """Each row that the input did not have, with its id."""
         place = 0

@@ -1,0 +1,1 @@
+from tests.support.mirroring import mirror  # noqa: F401

@@ -8,12 +8,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
+from benchmarks.changes import change_commits
 from benchmarks.measure import measure
 from benchmarks.relay import Relay
 from benchmarks.servers import GivenServer, LocalServers
@@ -21,11 +23,15 @@ from benchmarks.servers import GivenServer, LocalServers
 ROOT = Path(__file__).parents[1]
 NULL_ASSIGNEE = "data.tms_TaskAssignment.assignee.uid = null ? [] : data"
 STREAM = "benchmark__faros_graphql__faros_graph"
+LOOKBACK = 1
+"""In seconds. By default, all rows of a source that has just been filled would count as changed."""
 CASES = {
     "peer": "Faros's connectors",
     "copy": "graphferry",
     "transform": "graphferry, with an expression",
     "rerun": "graphferry, nothing changed",
+    "mirror": "graphferry, mirror, nothing changed",
+    "changes": "graphferry, --mirror --state after 100 updates and 10 deletions",
     "file": "graphferry, into a file",
     "diff": "graphferry diff",
 }
@@ -69,6 +75,10 @@ class _Trial:
 
     def run(self, case: str, peer: str) -> dict[str, float]:
         ends = [self._server.source, "copy.db" if case == "file" else self._server.empty_graph()]
+        if case == "changes":  # The source must stay as it is, so this case changes a copy of it.
+            measure(["graphferry", "copy", *ends], self._env, self._folder)
+            ends = [ends[1], self._server.empty_graph()]
+            time.sleep(2 * LOOKBACK)
         with ExitStack() as stack:
             relays = {e: stack.enter_context(Relay(e, self._latency)) for e in ends if "://" in e}
             source, target = (
@@ -87,9 +97,19 @@ class _Trial:
             elif case == "diff":
                 measure(command, self._env, self._folder)
                 command[1] = "diff"
-            before = sum(relay.requests for relay in relays.values())
+            elif case == "mirror":
+                measure(command, self._env, self._folder)
+                command += ["--mirror"]
+            elif case == "changes":
+                command += ["--mirror", "--state", "state.json"]
+                command += ["--src.lookback_seconds", str(LOOKBACK)]
+                measure(command, self._env, self._folder)
+                change_commits(ends[0], self._server.key, updates=100, deletions=10)
+            for relay in relays.values():
+                relay.requests = relay.bytes = 0
             cost = measure(command, self._env | {"PEER_STREAM": STREAM}, self._folder)
-            cost["requests"] = sum(relay.requests for relay in relays.values()) - before
+            cost["requests"] = sum(relay.requests for relay in relays.values())
+            cost["traffic MB"] = sum(relay.bytes for relay in relays.values()) / 1e6
         measure(["graphferry", "diff", *ends], self._env, self._folder)  # Fails unless equal.
         return cost
 
@@ -131,7 +151,7 @@ def _print_table(figures: dict[str, list[dict[str, float]]]) -> None:
     print("| |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
     for case, found in medians.items():
         cells = (
-            f"{found[name]:.{1 if name.endswith(' s') else 0}f}"
+            f"{found[name]:.{1 if name.endswith((' s', 'traffic MB')) else 0}f}"
             + (f" ({found[name] / peer[name]:.2f})" if peer and case != "peer" else "")
             for name in names
         )

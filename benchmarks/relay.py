@@ -1,4 +1,4 @@
-"""A TCP relay on loopback that counts HTTP requests and delays each, for any server."""
+"""A TCP relay on loopback that counts bytes and HTTP requests, and delays each, for any server."""
 
 import socket
 import threading
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 class Relay:
     def __init__(self, url: str, latency_seconds: float) -> None:
-        self.requests = 0
+        self.requests = self.bytes = 0
         parts = urlsplit(url)
         self._upstream, self._latency = (parts.hostname, parts.port or 80), latency_seconds
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -44,6 +44,8 @@ class Relay:
         with suppress(OSError), source:
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 20):
+                with self._lock:
+                    self.bytes += len(data)
                 if not asks:
                     answered.set()
                 elif answered.is_set():

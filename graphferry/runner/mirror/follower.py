@@ -62,8 +62,12 @@ class Follower:
         if self.is_quiet:
             return
         if self.known > _ROWS_WORTH_A_SEARCH:
-            listed = self.list_recent() if self.recent else 0
-            if (listed, self.ids.count()) == (self.recent, self.total) or self._search():
+            assert self.total is not None
+            late = self.list_recent() - self.recent if self.recent else 0  # Since the count.
+            if not late and self.ids.count() == self.total:
+                return
+            # A server that sorts ids in its own way can mislead the search, but not the total.
+            if self._search() and self.ids.count() <= self.total + max(late, 0):
                 return
         self.list_all(jobs)
 
@@ -103,8 +107,8 @@ class Follower:
                 return False
         expected = set[str]().union(*map(self.ids.within, narrow))
         listed = set[str]().union(*RequestSize(_RANGES_PER_REQUEST).each(narrow, self._ids_in))
-        # A row is gone only if its id finds nothing. One that is found where it was not listed has
-        # just changed, or else the server sorts ids in its own way, and no count can be relied on.
+        # A row is gone only if its id finds nothing. One that is found has just changed, or else
+        # the server has it in another range, and then the search is of no use.
         found = self.look_up(expected ^ listed)
         return all(row.is_recent or row.id in listed for row in found)
 

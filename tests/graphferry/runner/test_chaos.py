@@ -36,6 +36,8 @@ VERSIONS = " union all ".join(
     f'select {key} as key, {version}::int as version from "{model}" where origin is not null'
     for model, (key, version) in MODELS.items()
 )
+# Employees that nothing refers to, so that any of them can be deleted.
+IDLE = """"org_Employee" where uid like 'x%'"""
 FILL = """
     create sequence version;
     insert into "vcs_Organization" (source, uid, origin) values ('Git', 'acme', 'chaos');
@@ -60,11 +62,11 @@ class Chaos:
         self.tally[f"rounds, {mode}"] += 1
         if mode == "emptied":
             self.reference.sql(self.dst, 'truncate "org_Employee", "vcs_Organization" cascade')
-        if mode == "overwrite":
+        if mode in ("overwrite", "mirror"):
             self.reference.sql(self.src, f'delete from "vcs_Commit" where {self._some(2)}')
         self.reference.sql(self.src, self._change(late=False) + self._change(late=True))
         flags = [] if mode == "plain" else ["--state", "state.json"]
-        flags += ["--full-refresh"] * (mode == "overwrite")
+        flags += ["--full-refresh"] * (mode == "overwrite") + ["--mirror"] * (mode == "mirror")
 
         for _ in range(self.random.choice([1, 1, 2])):
             is_done = self._run(flags, self._troubles())
@@ -100,10 +102,12 @@ class Chaos:
         arrived = self._versions(self.dst)
         assert "Unexpected" not in said, story
         assert runner.returncode == 0 or landed, story
-        assert had.keys() & due.keys() <= arrived.keys(), f"A live row was deleted. {story}"
+        live = due.keys() & self._versions(self.src).keys()
+        assert had.keys() & live <= arrived.keys(), f"A live row was deleted. {story}"
         if runner.returncode == 0:
-            missed = [key for key, version in due.items() if arrived.get(key, -1) < version]
-            assert not missed, story
+            assert not [key for key in live if arrived.get(key, -1) < due[key]], story
+            if "--mirror" in flags:
+                assert not (had.keys() - due.keys()) & arrived.keys(), f"A row stayed. {story}"
         return runner.returncode == 0 and self._versions(self.src) == due
 
     def _command(self, flags):
@@ -144,7 +148,8 @@ class Chaos:
         """A late commit is a change whose stamp is older than the moment at which it shows."""
         stamp = f"now() - interval '{LATENESS * late} seconds'"
         salt = self.random.getrandbits(32)
-        other = f"""(select id from "org_Employee" order by md5(uid || t.id || '{salt}') limit 1)"""
+        other = f"""(select id from "org_Employee" where uid like 'e%'
+            order by md5(uid || t.id || '{salt}') limit 1)"""
         return f"""
             set local search_path = "{self.src.name}";
             select pg_advisory_xact_lock(1);
@@ -202,6 +207,35 @@ class ChaosInRanges(Chaos):
         return []
 
 
+class MirrorChaos(Chaos):
+    """Every change also deletes rows, and there are enough of them to be searched by ranges."""
+
+    pages, batches = (100, 400), (50, 400)
+    row_caps, body_caps = (None, None, 150), (None, None, 20_000)
+
+    def __init__(self, reference):
+        super().__init__(reference)
+        reference.sql(
+            self.src,
+            """insert into "org_Employee" (uid, title, origin, "refreshedAt")
+              select 'x' || i, '0', 'chaos', '2024-01-01' from generate_series(1, 3000) i""",
+        )
+        assert self._run(["--state", "state.json", "--mirror"], [])
+
+    def _some(self, one_in):
+        return f"{super()._some(one_in)} and id not in (select id from {IDLE})"
+
+    def _change(self, *, late):
+        deletion = f"""
+            delete from "org_Employee" where id in (
+              select id from {IDLE} order by md5(id || '{self.random.random()}') limit 3);
+            insert into "org_Employee" (uid, title, origin, "refreshedAt")
+              select 'x-' || nextval('version'), '0', 'chaos',
+                now() - interval '{LATENESS * late} seconds' from generate_series(1, 3);
+        """
+        return super()._change(late=late) + deletion
+
+
 def test_reruns_end_with_equal_graphs_and_no_run_that_missed_data_exits_0(reference):
     chaos = Chaos(reference)
     try:
@@ -209,6 +243,16 @@ def test_reruns_end_with_equal_graphs_and_no_run_that_missed_data_exits_0(refere
             # Every mode comes once before any is left to chance.
             chaos.round(MODES[number] if number < len(MODES) else chaos.random.choice(MODES))
             print(f"round {number + 1} of {ROUNDS}: equal", flush=True)
+    finally:
+        print(*(f"{count:5} {what}" for what, count in sorted(chaos.tally.items())), sep="\n")
+    assert any(what.startswith("landed") for what in chaos.tally)
+
+
+def test_a_mirror_with_state_deletes_all_that_has_gone_and_nothing_else(reference):
+    chaos = MirrorChaos(reference)
+    try:
+        for _ in range(ROUNDS):
+            chaos.round("mirror")
     finally:
         print(*(f"{count:5} {what}" for what, count in sorted(chaos.tally.items())), sep="\n")
     assert any(what.startswith("landed") for what in chaos.tally)

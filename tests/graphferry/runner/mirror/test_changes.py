@@ -142,7 +142,8 @@ def test_kept_rows_stay_and_a_spared_row_goes_once_it_is_free(src, dst, mirror, 
     mirror(src, dst, **kept)
     dst.insert("vcs_User", user("qa"), origin="fixtures")
     dst.graphql(
-        'mutation($id: String) { insert_vcs_PullRequest_one(object: {number: 1, authorId: $id, origin: "fixtures"}) { id } }',
+        "mutation($id: String) { insert_vcs_PullRequest_one("
+        'object: {number: 1, authorId: $id, origin: "fixtures"}) { id } }',
         id=next(r["id"] for r in dst.rows("vcs_User", "id uid") if r["uid"] == "u01"),
     )
     remove(src, "u01", "u02")

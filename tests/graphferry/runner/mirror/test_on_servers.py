@@ -79,7 +79,7 @@ def test_changes_and_deletions_reach_the_reference_graph(reference, mirror, capl
 @pytest.fixture
 def shops(stack):
     tables = f"create extension if not exists citext; {SHOP}"
-    return serve(stack, f"{tables} {ROWS}", locale="en-US"), serve(stack, tables)
+    return serve(stack, f"{tables} {ROWS}"), serve(stack, tables)
 
 
 def test_plain_tables_are_repaired_to_the_digit(shops, mirror):
@@ -118,6 +118,23 @@ def test_plain_tables_follow_deletions_and_their_cascades(shops, mirror, caplog,
     assert is_file or dst.dump() == src.dump()
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_ids_that_the_server_sorts_in_its_own_way_lose_no_row(stack, mirror, seed):
+    table = 'create table word (id text collate "en-x-icu" primary key, changed timestamptz);'
+    words = (
+        "select translate(md5(n::text), 'abc', 'Z_é'), '2024-01-01' from generate_series(1, 60) n"
+    )
+    src, dst = serve(stack, f"{table} insert into word {words}"), serve(stack, table)
+    mirror(src, dst, **BY_CURSOR)
+    for salt in range(3):
+        some = f"select id from word order by md5(id || '{seed} {salt}') limit 2"
+        src.database.execute(
+            f"delete from word where id in ({some}); insert into word values ('Z{salt}', now())"
+        )
+        assert effects(mirror(src, dst, **BY_CURSOR))[:3] == (1, 0, 2)
+        assert dst.dump() == src.dump()
+
+
 def test_two_keys_that_the_destination_takes_for_one_fail_every_mirror(stack, mirror):
     key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
     rows = f"insert into thing values ('{key}')"
@@ -134,12 +151,12 @@ def test_v1_is_compared_in_full_and_gets_no_revision_for_nothing(stack, new_grap
     between = new_graph(Endpoint.parse(first.endpoint).open().schema)
     for src, dst in ((first, between), (between, second)):
         mirror(src, dst, state=f"{src.name}.json")
-        uploads = len(server.sent("revisions$"))
+        revisions = len(second.revisions)
 
         report = mirror(src, dst, state=f"{src.name}.json")
 
         assert effects(report) == (0, 0, 0, report.totals.read)
         assert "cannot count" in caplog.text
         assert "stale rows" not in caplog.text
-        assert len(server.sent("revisions$")) == uploads
-    assert uploads
+        assert len(second.revisions) == revisions
+    assert revisions

@@ -27,6 +27,7 @@ def command(src: str, dst: str, debug: bool, **flags: Any) -> None:
                               SRC_API_KEY or DST_API_KEY, or else HASURA_ADMIN_SECRET
     PATH.db                   a local graph. A new one takes the source's schema
     PATH.jsonl                as SRC, a file of Airbyte messages, such as rejected rows
+    NAME                      a graph that graphferry.yaml names
 
     A run that fails or is stopped goes on where it was when you run it again.
     """

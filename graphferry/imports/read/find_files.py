@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from wcmatch import fnmatch
 
+from graph_core.config.files import local_path
 from graph_core.errors import ConfigError, suggestion
 from graphferry.imports.job import Task
 
@@ -36,7 +37,7 @@ def find_files(task: Task, base: str, *, leave_out: Collection[Path]) -> list[Pa
 def _folder(base: str, src: str) -> Path:
     # gql-bot joins even a path that starts with a slash to the working directory.
     joined = Path(base.lstrip("/"), src.lstrip("/"))
-    for folder in (joined, Path(base, src)):
+    for folder in (joined, local_path(base) / local_path(src)):
         if folder.is_dir():
             return folder
     raise ConfigError(

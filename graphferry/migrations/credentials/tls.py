@@ -63,7 +63,7 @@ class KeyStore(NamedTuple):
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[bytes, bytes | None]]:
-        data = Path(self.path).read_bytes()
+        data = Path(self.path).expanduser().read_bytes()
         if data.startswith(_JAVA_MAGIC):
             raise GraphferryError(_IS_JAVA.format(self.path))
         try:

@@ -31,7 +31,7 @@ def find_variable(name: str) -> str | None:
             f"The job uses ${{{name}}}, which the service does not allow. Its operator can add "
             f"--allow-variable {name}."
         )
-    return os.environ.get(name)
+    return variables.get(name)
 
 
 def variable(name: str) -> str:

@@ -1,5 +1,6 @@
 """The base class of every part of a job, and the field types that the parts share."""
 
+import os
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
@@ -33,6 +34,8 @@ JsonText = Annotated[str, BeforeValidator(_as_json)]
 """JSON as text, which Spark's options need. A job may also give the object or list itself."""
 Settings = dict[str, Annotated[str, BeforeValidator(_format_bool)]]
 Password = Annotated[SecretStr, AfterValidator(_hidden)]
+LocalPath = Annotated[str, AfterValidator(os.path.expanduser)]
+"""A file on this machine, which may start with `~`."""
 Port = Annotated[int, Field(ge=1, le=65535)]
 Positive = Annotated[int, Field(ge=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]

@@ -15,7 +15,14 @@ from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.platform_api import QueryCommands
 from graphferry.migrations.platforms.mongodb import extended_json
-from graphferry.migrations.syntax.section import JsonText, Names, Options, Positive, any_case
+from graphferry.migrations.syntax.section import (
+    JsonText,
+    LocalPath,
+    Names,
+    Options,
+    Positive,
+    any_case,
+)
 
 CONNECT_SECONDS, REPLY_SECONDS = 30, 3600
 _PREFERENCES = ("primary", "primaryPreferred", "secondary", "secondaryPreferred", "nearest")
@@ -93,7 +100,7 @@ class Mongo(QueryCommands, Login):
     authenticationenabled: bool = True
     sslenabled: bool = False
     """Require TLS, and check the server's certificate and name."""
-    sslcafile: str | None = None
+    sslcafile: LocalPath | None = None
     """A PEM file of authorities to trust in place of the system's. It turns `sslenabled` on."""
     sparkoptions: MongoOptions = MongoOptions()
 

@@ -18,7 +18,7 @@ from graph_core.config.base import Name
 from graph_core.errors import ConfigError
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.formats.options import FormatOptions
-from graphferry.migrations.syntax.section import Password, Port
+from graphferry.migrations.syntax.section import LocalPath, Password, Port
 
 CONNECT_SECONDS, READ_SECONDS, IDLE_SECONDS = 20, 120, 20
 WINDOW_BYTES = 16 << 20
@@ -51,7 +51,7 @@ class Account(Login):
     host: Annotated[Name, AfterValidator(str.lower)]
     port: Port | None = None
     """The default is 22."""
-    pemfilepath: str = ""
+    pemfilepath: LocalPath = ""
     """A private key, in place of a password."""
     hostkey: Annotated[str, AfterValidator(str.strip)] = ""
     """The server's fingerprint (SHA256:...) or public key. It overrides the known hosts."""

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from graph_core.http.client import LOOPBACK
 from graphferry.migrations.credentials.login import Login
-from graphferry.migrations.syntax.section import Names, Port
+from graphferry.migrations.syntax.section import LocalPath, Names, Port
 
 CONNECT_SECONDS, REPLY_SECONDS = 30, 600
 REQUEST_BYTES = 5 << 20
@@ -29,7 +29,7 @@ class HttpServer(Login):
     port: Port | None = None
     sslenabled: bool | None = None
     """Use HTTPS. By default it is used if a login goes to another machine."""
-    sslcafile: str = ""
+    sslcafile: LocalPath = ""
     """A PEM file of authorities to trust in place of the usual ones. It turns HTTPS on."""
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ from snowflake.connector import errors
 from graph_core.config.base import Name
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.platform_api import MissingError, QueryCommands, SaveMode
-from graphferry.migrations.syntax.section import Options, Password
+from graphferry.migrations.syntax.section import LocalPath, Options, Password
 
 _LOGIN_SECONDS, _REQUEST_SECONDS, _STATEMENT_SECONDS = 60, 600, 24 * 3600
 _NO_SUCH_OBJECT = 2003
@@ -66,7 +66,7 @@ class SnowflakeOptions(Options):
     token: Password | None = Field(None, alias="sfToken")
     pem_private_key: Password | None = None
     """For key-pair login: an unencrypted PKCS#8 key, with or without its first and last lines."""
-    private_key_file: str = ""
+    private_key_file: LocalPath = ""
     """For key-pair login: a PEM file."""
     private_key_file_pwd: Password | None = None
     query_tag: str = ""

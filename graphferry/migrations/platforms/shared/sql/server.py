@@ -12,7 +12,7 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations.credentials.login import Login
 from graphferry.migrations.platforms.shared.sql.database import Database
 from graphferry.migrations.platforms.shared.sql.options import TUNING
-from graphferry.migrations.syntax.section import Password, Port
+from graphferry.migrations.syntax.section import LocalPath, Password, Port
 
 CONNECT_SECONDS = 30
 ADDRESS = r"(?P<server>\[[\da-f:.]+\]|[\w.-]+)(?::(?P<port>\d+))?"
@@ -42,7 +42,7 @@ class Server(Database, Login):
     """A JDBC URL. Its parts override the other keys."""
     sslenabled: bool = False
     """Require TLS, and check the server's certificate and name."""
-    sslcafile: str = ""
+    sslcafile: LocalPath = ""
     """A PEM file of authorities to trust in place of the system's. It turns `sslenabled` on."""
     iswindowsauthenticated: bool = False
     """Log in with NTLM on SQL Server, and with LDAP on Teradata."""

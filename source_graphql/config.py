@@ -1,15 +1,18 @@
 """The source's settings."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from graph_core.config.base import Jobs, Name
+from graph_core.dialects.any_api.reading import Reading
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.model.values import timestamp
 
 _DEFAULT_PAGE_SIZE = 1000
+_AS_LIST = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
+FieldNames = Annotated[list[Name], _AS_LIST, Field(min_length=1)]
 
 
 class SourceConfig(Endpoint):
@@ -19,6 +22,12 @@ class SourceConfig(Endpoint):
 
     query: str | None = Field(None, json_schema_extra={"multiline": True})
     """A query on one model. Without one, every model is read."""
+    variables: dict[str, Any] = Field(default={}, repr=False)
+    """For `graphql`: the values of the query's variables."""
+    model_keys: dict[Name, FieldNames] = Field(default={})
+    """For `graphql`: the fields that identify a type's rows, as in `{"Country": ["code"]}`."""
+    check_total_count: bool = True
+    """For `graphql`: fail if a list has fewer rows than its `totalCount`."""
     models_filter: list[Name] = Field(default=[])
     """Read only these models."""
     exclude_models: list[Name] = Field(default=[])
@@ -47,8 +56,8 @@ class SourceConfig(Endpoint):
     lookback_seconds: int = Field(300, ge=0, le=10**9)
     """How long before the last run's start an incremental run looks for changes."""
     cursor_field: Name | None = None
-    """In plain Hasura tables, the timestamp of a row's last change. Without it, every run
-    reads all rows."""
+    """In plain Hasura tables, or in the rows of a `graphql` query with `$since`, the timestamp
+    of a row's last change. Without it, every run reads all rows."""
     trust_role: bool = False
     """Take what a Hasura role shows for all that there is, so that a mirror deletes the rest."""
     backfill: bool = False
@@ -70,6 +79,23 @@ class SourceConfig(Endpoint):
 
     def _cursor_field(self) -> str | None:
         return self.cursor_field
+
+    def _reading(self) -> Reading:
+        chosen = self.query, self.variables, self.model_keys, self.cursor_field
+        return Reading(*chosen, self.check_total_count, self.jobs)
+
+    @model_validator(mode="after")
+    def _fits_the_api(self) -> Self:
+        if not self.graphql_url and (self.variables or self.model_keys):
+            raise ValueError(
+                "variables and model_keys are for a graphql+ address. Elsewhere, give each "
+                "variable a default in the query"
+            )
+        if self.graphql_url and self.subset is not None:
+            raise ValueError("a graphql+ API has no standard filter for a subset. Use --query")
+        if self.graphql_url and not self.query and (self.variables or self.cursor_field):
+            raise ValueError("with a graphql+ API, variables and cursor_field need a --query")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

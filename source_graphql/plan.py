@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 from graph_core.dialects.endpoint import scan_v1_query
-from graph_core.dialects.interface import Graph, Scan, restriction_of
+from graph_core.dialects.interface import Graph, Resumable, Scan, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model, Schema
 from source_graphql.config import SourceConfig
@@ -44,7 +44,9 @@ def plan_reads(config: SourceConfig, graph: Graph) -> list[Read]:
     model = graph.schema.models[scan.model]
     if model not in models:
         raise ConfigError(f"The query reads {model.name}, which the choice of models leaves out.")
-    return [Read(model, _md5(config.query), lambda: scan, joins=reads_other_rows(graph, sent))]
+    # An API's query says itself, with $since, which changes matter.
+    joins = not isinstance(scan, Resumable) and reads_other_rows(graph, sent)
+    return [Read(model, _md5(config.query), lambda: scan, joins=joins)]
 
 
 def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
@@ -52,7 +54,11 @@ def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
 
     Referenced models come first, so that the destination creates few rows from a key alone.
     """
-    excluded = set(config.exclude_models).difference(schema.views, schema.covered)
+    excluded = set(config.exclude_models).difference(
+        schema.views, schema.covered, schema.unreadable
+    )
+    if not config.models_filter:
+        _check_readable(schema, config.exclude_models)
     for name in (*config.models_filter, *excluded):
         schema.model(name, ConfigError)
     return [
@@ -62,6 +68,18 @@ def selected_models(config: SourceConfig, schema: Schema) -> list[Model]:
         and name not in config.exclude_models
         and bucket_of(name, config.bucket_total) == config.bucket_id
     ]
+
+
+def _check_readable(schema: Schema, excluded: list[str]) -> None:
+    """Refuses to read everything of an API that lists rows which cannot be read."""
+    if names := sorted(schema.unreadable.keys() - set(excluded)):
+        listed = "".join(f"\n  - {name}: {schema.unreadable[name]}." for name in names)
+        raise ConfigError(
+            f"The API lists rows that cannot be read without a query.{listed}\nTo copy the rest, "
+            f"add: --exclude-models {','.join([*excluded, *names])}"
+        )
+    if not schema.models and schema.left_out:
+        raise ConfigError("The API has no list at its root. Choose what to read with --query.")
 
 
 def skipped_views(config: SourceConfig, schema: Schema) -> list[str]:

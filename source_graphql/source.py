@@ -65,6 +65,8 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     subset = None if config.subset is None else plan_subset(config, graph)
     if views := skipped_views(config, graph.schema):
         log.warning("Views have no rows of their own, and are not copied: %s.", ", ".join(views))
+    if graph.schema.left_out and not config.models_filter:
+        log.warning("Only a query can read these: %s.", ", ".join(graph.schema.left_out))
     restriction = None if config.trust_role else restriction_of(graph)
     if restriction:
         log.warning("%s Nothing is deleted after such a read, without trust_role.", restriction)

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from graph_core.config.base import BaseUrl, Config, Name, ProxyUrl, Secret
 from graph_core.config.headers import Headers
+from graph_core.dialects.any_api.reading import Reading
 from graph_core.dialects.faros_v2.graph import FarosV2
 from graph_core.dialects.interface import Graph, Scan
 from graph_core.exact_json import JsonObject
@@ -110,7 +111,8 @@ class Endpoint(Config):
             key = self.api_key and self.api_key.get_secret_value().removeprefix("Bearer ")
             headers = {"authorization": f"Bearer {key}"} if key else {}
             http = self._http(self.graphql_url, headers, limit_error=limit_error)
-            return AnyApi(Api(http, self.graphql_schema), rows_per_request)
+            reading = self._reading()
+            return AnyApi(Api(http, self.graphql_schema, reading.jobs), rows_per_request, reading)
         if self.edition == "community":
             from graph_core.dialects.hasura.graph import Hasura  # Most runs need not load these.
             from graph_core.dialects.hasura.roles import names_role
@@ -133,6 +135,9 @@ class Endpoint(Config):
     def _cursor_field(self) -> str | None:
         """The user's cursor field. Only the source's config has one."""
         return None
+
+    def _reading(self) -> Reading:
+        return Reading()
 
     def _http(self, url: str, ours: dict[str, str], *, compress: bool = False, **more: Any) -> Http:
         return Http(

@@ -76,6 +76,15 @@ class Countable(Protocol):
         """The condition, for `Graph.count`, that the rows of these pages meet."""
 
 
+@runtime_checkable
+class Resumable(Protocol):
+    """A scan of an API that cannot be asked what has changed, unless the user's query does so."""
+
+    @property
+    def resumes_unaided(self) -> bool:
+        """An interrupted scan goes on from its position, even in a model with no cursor field."""
+
+
 def signature_of(description: str) -> str:
     """Makes a `Scan.signature` from a text that says which rows and fields the scan gives."""
     return hashlib.sha256(description.encode()).hexdigest()[:12]

@@ -67,7 +67,8 @@ def _invalid(error: graphql.GraphQLError) -> ConfigError:
 class Operation:
     """A valid document's only query, with its fragments and its variables' defaults."""
 
-    def __init__(self, document: DocumentNode) -> None:
+    def __init__(self, document: DocumentNode, given: dict[str, Any] | None = None) -> None:
+        """Unless the values of the variables are `given`, each must have a default."""
         operations, self.fragments = [], {}
         for part in document.definitions:
             if isinstance(part, graphql.OperationDefinitionNode):
@@ -80,9 +81,12 @@ class Operation:
         self.variables: dict[str, Any] = {}
         for definition in self.node.variable_definitions or ():
             name = definition.variable.name.value
-            if definition.default_value is None:
+            default = definition.default_value
+            if default is None and given is None:
                 raise ConfigError(f"The query's variable ${name} has no value. Give it a default.")
-            self.variables[name] = value_from_ast_untyped(definition.default_value)
+            self.variables[name] = (given or {}).get(
+                name, default and value_from_ast_untyped(default)
+            )
 
     def arguments(self, field: FieldNode) -> dict[str, Any]:
         """Returns the values of a field's non-null arguments."""
@@ -100,7 +104,7 @@ class Operation:
         """Yields the fields at one level, expanding each fragment once and applying directives."""
         spread = set() if spread is None else spread
         for selection in selections.selections:
-            if self._is_skipped(selection):
+            if self.is_skipped(selection):
                 continue
             if isinstance(selection, FieldNode):
                 yield selection
@@ -123,7 +127,7 @@ class Operation:
             by_name.setdefault(reply_name(node), []).append(node)
         return by_name
 
-    def _is_skipped(self, selection: graphql.SelectionNode) -> bool:
+    def is_skipped(self, selection: graphql.SelectionNode) -> bool:
         return any(
             (directive.name.value, value_from_ast_untyped(argument.value, self.variables))
             in (("skip", True), ("include", False))

@@ -46,6 +46,8 @@ class Field:
     folding: Folding = ""
     normalize: Callable[[Any], Any] | None = field(default=None, compare=False, repr=False)
     """Replaces the type's usual converter, to give a value as this graph would read it back."""
+    is_derived: bool = field(default=False, compare=False, repr=False)
+    """An API makes it from other values, as it does a node's id or the key of a linked object."""
     constraints: Constraints = field(default=Constraints(), compare=False, repr=False)
 
 
@@ -119,6 +121,12 @@ class Schema:
     """The names of SQL views, which are not models because they have no rows of their own."""
     covered: dict[str, str] = field(default_factory=dict)
     """Tables such as partitions, copied under other models, each with a note for errors."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """What an API lists in a way that cannot be read without a query, each with the reason."""
+    left_out: tuple[str, ...] = ()
+    """The types and fields of an API that no list at its root gives."""
+    is_partial: bool = False
+    """It describes one query's rows, so the graph may have other models and fields."""
 
     def is_plain(self, name: str) -> bool:
         return name in self.models and self.models[name].is_plain
@@ -127,6 +135,8 @@ class Schema:
         """Looks up a model by a name that the user gave. Raises `error` if there is none."""
         if name in self.views:
             raise error(f"{name} is a view, with no rows of its own. Copy the tables behind it.")
+        if name in self.unreadable:
+            raise error(f"{name} cannot be read without a query: {self.unreadable[name]}.")
         if name in self.covered:
             raise error(f"The rows of {name} are copied as {self.covered[name]}.")
         if name not in self.models:

@@ -1,12 +1,14 @@
 """The options of a copy and a diff. Each has one name in Python, as a flag and in the service."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from graph_core import exact_json
 from graph_core.config.base import Config, Secret
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
@@ -22,6 +24,13 @@ ConnectorConfig = JsonObject | SkipJsonSchema[Callable[[], JsonObject]]
 """A function is called once the run has begun, so that its failure goes into the run's report."""
 
 
+def _json_object(given: str | JsonObject) -> JsonObject:
+    with suppress(ValueError):
+        if type(value := exact_json.decode(given) if isinstance(given, str) else given) is dict:
+            return value
+    raise ValueError("""expected a JSON object, in single quotes, as in '{"owner": "acme"}'""")
+
+
 class DiffOptions(Config):
     """Which rows a copy writes, and how. A diff takes them to know what it should find."""
 
@@ -31,6 +40,8 @@ class DiffOptions(Config):
     """Leave these models out."""
     query: File | None = None
     """Take the rows of the GraphQL query in this file."""
+    variables: Annotated[str | JsonObject, AfterValidator(_json_object)] | None = None
+    """Give the query's variables these values, as a JSON object."""
     subset: Files = ()
     """Take the rows that this YAML file chooses, and the rows that they refer to."""
     with_referrers: bool = False

@@ -168,6 +168,8 @@ def _source_config(options: CopyOptions) -> JsonObject:
                 raise ConfigError(f"{flag} names no model.")
     if options.query:
         config["query"] = files.read_text(options.query)
+    if options.variables:
+        config["variables"] = options.variables
     if options.with_referrers:
         config["subset_referrers"] = True
     return config

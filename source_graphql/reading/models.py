@@ -2,21 +2,25 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from threading import Semaphore
 
 from graph_core.dialects.cursors import changed_since
-from graph_core.dialects.interface import Graph
+from graph_core.dialects.interface import Graph, Resumable
 from graph_core.exact_json import JsonObject
 from graph_core.prefetch import Prefetcher
 from source_graphql.plan import Read
 from source_graphql.reading.one_model import ModelReader, Step, is_large
+from source_graphql.reading.spool import Spool
 from source_graphql.state.position import Progress
 from source_graphql.state.stored import State
 
 log = logging.getLogger(__name__)
+
+_SPOOLS = 32
 
 Pages = Iterator[tuple[Read, list[JsonObject]]]
 
@@ -43,11 +47,11 @@ class Reader:
         due = self._due(saved)
 
         reader = ModelReader(self._now, self._lookback, self._jobs, Semaphore(self._jobs))
-        waiting = (
-            (read, Prefetcher(reader.steps(read.scan, p), items=2, is_large=is_large))
-            for read, p in due
-        )
-        begun = deque(islice(waiting, self._jobs))
+        # One such model cannot be split into ranges, so several are read far ahead instead.
+        spools = len(due) > 1 and isinstance(due[0][0].scan, Resumable)
+        ahead = Spool if spools else partial(Prefetcher, items=2, is_large=is_large)
+        waiting = ((read, ahead(reader.steps(read, p))) for read, p in due)
+        begun = deque(islice(waiting, _SPOOLS if spools else self._jobs))
         try:
             while begun:
                 yield from self._emit(*begun.popleft())
@@ -75,7 +79,7 @@ class Reader:
                 progress.complete(self._now - self._lookback)
         return due
 
-    def _emit(self, read: Read, steps: Prefetcher[Step]) -> Pages:
+    def _emit(self, read: Read, steps: Iterable[tuple[int, Step]]) -> Pages:
         expected = 0
         for _, step in steps:
             if not read.scan.is_limited:
@@ -92,7 +96,8 @@ class Reader:
             log.info("The query depends on other rows, so all of it is read again.")
         elif (
             saved
-            and read.model.cursor  # Or rows that changed behind an earlier scan would be missed.
+            # Without a cursor, rows that changed behind the earlier scan are missed.
+            and (read.model.cursor or (saved.ranges and isinstance(read.scan, Resumable)))
             and saved.signature in (None, read.scan.signature)
             and not (read.scan.is_limited or saved.is_ahead_of(self._now, self._lookback))
         ):

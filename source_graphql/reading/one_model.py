@@ -12,6 +12,7 @@ from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import is_oversize
 from graph_core.prefetch import Prefetcher
+from source_graphql.plan import Read
 from source_graphql.state.position import Progress, digest
 
 
@@ -39,12 +40,13 @@ class ModelReader:
     requests: Semaphore
     """Shared among models, so that `jobs` bounds them all."""
 
-    def steps(self, scan: Scan, saved: Progress) -> Iterator[Step]:
-        progress = deepcopy(saved)
+    def steps(self, read: Read, saved: Progress) -> Iterator[Step]:
+        scan, progress = read.scan, deepcopy(saved)
         try:
             # Finish an earlier run's scan first. The next scan finds the rows changed meanwhile.
             yield from self._scan(scan, progress)
-            if not (progress.recent and self._skip_if_unchanged(scan, progress)):
+            is_read = saved.ranges and not read.model.cursor
+            if not (is_read or (progress.recent and self._skip_if_unchanged(scan, progress))):
                 progress.begin(self.now)
                 yield from self._scan(scan, progress)
         except ServerError as error:

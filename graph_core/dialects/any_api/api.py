@@ -1,6 +1,7 @@
 """An API's types, and the one place through which every request to it goes."""
 
 from functools import cached_property
+from threading import Semaphore
 from typing import Any
 
 import graphql
@@ -19,8 +20,8 @@ _INTROSPECTION = graphql.get_introspection_query(descriptions=False)
 class Api:
     """A GraphQL endpoint. `schema_text` is SDL or introspection JSON, in place of asking it."""
 
-    def __init__(self, http: Http, schema_text: str | None = None) -> None:
-        self.http, self._schema_text = http, schema_text
+    def __init__(self, http: Http, schema_text: str | None = None, jobs: int = 4) -> None:
+        self.http, self._schema_text, self._turns = http, schema_text, Semaphore(jobs)
 
     def query(
         self, text: str, variables: JsonObject | None = None, *, can_shrink: bool = False
@@ -31,9 +32,10 @@ class Api:
         """
         body = {"query": text, "variables": variables or {}}
         most_bytes = PAGE_BYTES if can_shrink else None
-        data: JsonObject = self.http.request(
-            "POST", "", body, read=_read_data, can_shrink=can_shrink, most_bytes=most_bytes
-        )
+        with self._turns:
+            data: JsonObject = self.http.request(
+                "POST", "", body, read=_read_data, can_shrink=can_shrink, most_bytes=most_bytes
+            )
         return data
 
     @cached_property

@@ -1,13 +1,25 @@
 """Any GraphQL API as a graph to read."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any, NoReturn
 
 from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.dialects.any_api.api import Api
-from graph_core.dialects.interface import Condition, Scan
+from graph_core.dialects.any_api.conditions import meets
+from graph_core.dialects.any_api.plan.keys import Keys
+from graph_core.dialects.any_api.plan.rows import Rows
+from graph_core.dialects.any_api.plan.user_query import UserPlan
+from graph_core.dialects.any_api.plan.whole_api import WholeApi
+from graph_core.dialects.any_api.read.peek import empty_lists, totals
+from graph_core.dialects.any_api.read.scan import ApiScan
+from graph_core.dialects.any_api.reading import Reading
+from graph_core.dialects.interface import Condition, Scan, Span
+from graph_core.dialects.user_query import parse_query
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
@@ -17,8 +29,8 @@ from graph_core.model.schema import Model, Schema
 class AnyApi:
     """The `graphql+` dialect."""
 
-    def __init__(self, api: Api, page_size: int) -> None:
-        self.api, self._page_size = api, page_size
+    def __init__(self, api: Api, page_size: int, reading: Reading) -> None:
+        self.api, self._page_size, self._reading = api, page_size, reading
 
     @property
     def identity(self) -> str:
@@ -28,9 +40,12 @@ class AnyApi:
     def instance(self) -> str:
         return self.identity
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
-        return Schema({})
+        """With a query, this is the one model of its rows."""
+        if isinstance(self._plan, UserPlan):
+            return Schema({self._plan.model.name: self._plan.model}, is_partial=True)
+        return self._plan.schema(self._have_rows)
 
     def check(self) -> None:
         self.api.query("{ __typename }")
@@ -42,18 +57,51 @@ class AnyApi:
         return self.api.http.server_time()
 
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
-        return [self._refuse("test a condition") for _ in probes]
+        """Only the query can tell what has changed, so there may always be rows since a time."""
+        found = {
+            n for n, (name, where) in enumerate(probes) if where and self._reading.cursor_field
+        }
+        plain = [n for n, (_, where) in enumerate(probes) if not where]
+        found.update(compress(plain, self._have_rows([probes[n][0] for n in plain])))
+        waiting = defaultdict[str, dict[int, Condition]](dict)
+        for number, (name, where) in enumerate(probes):
+            if where and number not in found:
+                waiting[name][number] = where
+        for name, conditions in waiting.items():
+            for page in self.scan(self.schema.models[name]).pages(Span()):
+                for number, where in conditions.items():
+                    if number not in found and any(meets(where, row) for row in page.rows):
+                        found.add(number)
+                if found.issuperset(conditions):
+                    break
+        return [number in found for number in range(len(probes))]
+
+    def count(self, probes: Sequence[tuple[str, Condition]]) -> list[int | None]:
+        # Several lists of one model may overlap.
+        names = [name for name, where in probes if not where and len(self._queries(name)) == 1]
+        counts = dict(
+            zip(names, totals(self.api, [self._queries(n)[0] for n in names]), strict=True)
+        )
+        return [None if where else counts.get(name) for name, where in probes]
 
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False
     ) -> Scan:
-        self._refuse("read a model")
+        plan = self._plan
+        queries = plan.since if isinstance(plan, UserPlan) else lambda _: plan.queries[model.name]
+        keep = partial(meets, where) if where else None
+        return ApiScan(self.api, model, queries, self._page_size, self._reading.checks_totals, keep)
 
     def scan_query(self, query: str) -> Scan:
-        self._refuse("read a query")
+        if query != self._reading.query:
+            return AnyApi(
+                self.api, self._page_size, self._reading._replace(query=query)
+            ).scan_query(query)
+        [model] = self.schema.models.values()
+        return self.scan(model)
 
     def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
-        self._refuse("read a query")
+        return parse_query(query), self.api.types
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
         self._refuse("write rows. Give a mutation for them, with --mutation FILE")
@@ -75,6 +123,20 @@ class AnyApi:
 
     def mutate(self, request: JsonObject, *, repeatable: bool) -> Any:
         return self.api.http.request("POST", "", request, repeatable=repeatable)
+
+    @cached_property
+    def _plan(self) -> UserPlan | WholeApi:
+        query, variables, named, cursor_field, *_ = self._reading
+        keys = Keys(self.api.types, named)
+        return WholeApi(keys) if query is None else UserPlan(keys, query, variables, cursor_field)
+
+    def _queries(self, name: str) -> list[Rows]:
+        plan = self._plan
+        return plan.since(None) if isinstance(plan, UserPlan) else plan.queries[name]
+
+    def _have_rows(self, names: Sequence[str]) -> list[bool]:
+        empty = set(empty_lists(self.api, [rows for name in names for rows in self._queries(name)]))
+        return [not empty.issuperset(self._queries(name)) for name in names]
 
     def _refuse(self, action: str) -> NoReturn:
         raise ConfigError(f"A graphql+ API has no standard way to {action}.")

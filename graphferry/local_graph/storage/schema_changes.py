@@ -91,6 +91,7 @@ def schema_for(file: Header, wanted: WantedSchema, copy: CopyRecord) -> Schema:
     given = stored_schema.loads(stored_schema.dumps(stored_schema.storable(wanted.source))).models
     earlier = [c for c in file.copies if c.finished]
     is_backup = bool(earlier) and all(c.is_from(copy) for c in file.copies)
+    is_backup &= not wanted.source.is_partial
     models = given | {name: m for name, m in stored.items() if name in given or not is_backup}
     for name in stored.keys() & given.keys():
         if name in wanted.models or _key_of(stored[name]) != _key_of(given[name]):

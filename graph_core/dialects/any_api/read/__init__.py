@@ -1,0 +1,1 @@
+"""Reads every list of a query to its end."""

@@ -13,9 +13,10 @@ from graph_core import exact_json, secrets
 
 PUBLIC = frozenset({"x-hasura-role", "accept", "user-agent"})
 """Their values are common words, and hiding those would garble messages."""
-_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+CREDENTIAL = re.compile("(?i)auth|key|token|secret|password|cookie|session|sig|jwt|csrf")
+"""Finds the names whose values may be renewed, and so do not choose the rows."""
+NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OURS = ("content-length", "content-encoding", "transfer-encoding", "accept-encoding")
-_CREDENTIAL = re.compile("auth|key|token|secret|password|cookie|session|sig|jwt|csrf")
 _TOKEN = re.compile(r"[^\s;,=\"]{8,}=*")
 _JWT_CLAIMS = re.compile(r"eyJ[\w-]+\.([\w-]+)\.")
 _FORM = "Give each as headers.NAME VALUE, or all as a JSON object"
@@ -30,7 +31,7 @@ def checked_headers(given: Any) -> dict[str, str]:
         raise ValueError(f"expected names with their values. {_FORM}")
     headers: dict[str, str] = {}
     for spelt, value in given.items():
-        if not _NAME.fullmatch(name := str(spelt).lower()):  # Not quoted: it may hold its value.
+        if not NAME.fullmatch(name := str(spelt).lower()):  # Not quoted: it may hold its value.
             raise ValueError(f"a header's name has a space, a colon or the like. {_FORM}")
         if headers.setdefault(name, text := _value(name, value)) != text:
             raise ValueError(f"{name} is given twice, and letter case does not tell them apart")
@@ -63,7 +64,7 @@ def fingerprint(headers: Mapping[str, str]) -> str | None:
     """
     choices = {}
     for name, value in headers.items():
-        if choice := _subject(value) if _CREDENTIAL.search(name) else value:
+        if choice := _subject(value) if CREDENTIAL.search(name) else value:
             choices[name] = choice
     return hashlib.sha256(exact_json.encode_sorted(choices)).hexdigest() if choices else None
 

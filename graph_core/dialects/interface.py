@@ -205,7 +205,7 @@ class Restricted(Protocol):
         """Tells the user what a read may lack. None if this key is shown everything."""
 
 
-def restriction_of(graph: Graph | None) -> str | None:
+def restriction_of(graph: object) -> str | None:
     return graph.restriction() if isinstance(graph, Restricted) else None
 
 

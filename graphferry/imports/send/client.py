@@ -2,7 +2,6 @@
 
 import hashlib
 import mimetypes
-import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ import graphql
 import urllib3
 
 from graph_core import exact_json, secrets
+from graph_core.config.headers import CREDENTIAL, NAME
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.http.certificates import read_certificates
@@ -20,8 +20,6 @@ from graph_core.mutations.outcome import BatchError, Fate, confirm
 from graphferry.errors import OptionError
 from graphferry.imports.mutation import Mutation
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_CREDENTIAL = re.compile("(?i)auth|key|token|secret|password|cookie|session|sig|jwt|csrf")
 _MAX_TIMEOUT = 86_400
 
 
@@ -56,7 +54,7 @@ class Service:
             secrets.hide(secret)
         sent = {"accept": "application/json", "origin": self.url}
         for name, value in (headers or {}).items():
-            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            if not (NAME.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise ConfigError("A header must be `Name: value`, in one line of ASCII text.")
             sent[name.lower()] = value = value.strip()
             secrets.hide(value)
@@ -65,7 +63,7 @@ class Service:
         self.settings = {
             name: hashlib.sha256(value.encode()).hexdigest()[:16]
             for name, value in given
-            if not _CREDENTIAL.search(name) and name not in ("accept", "origin", "user-agent")
+            if not CREDENTIAL.search(name) and name not in ("accept", "origin", "user-agent")
         }
         """Digests of the query's parameters and the headers that may choose where records go."""
         self._http = Http(

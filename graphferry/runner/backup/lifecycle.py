@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graph_core.airbyte import messages
-from graph_core.dialects.interface import Graph
+from graph_core.dialects.interface import Graph, restriction_of
 from graph_core.errors import ConfigError, GraphferryError
 from graph_core.exact_json import JsonObject, encode
 from graph_core.model.schema import Schema
@@ -67,13 +67,14 @@ class Backup:
         whole = config.model_copy(update={"bucket_id": 1, "bucket_total": 1})
         adds_fields = settings.get("unknown_fields") != "drop"
         self._wanted = schema_changes.WantedSchema(graph.schema, _names(whole, graph), adds_fields)
+        is_filtered = restriction_of(graph) and not config.trust_role
         self.copy = replace(
             _copy_record(str(source.file.resolve()) if source.file else config.address, settings),
             identity=graph.identity,
             models=_names(config, graph),
             bucket=(config.bucket_id, config.bucket_total) if config.bucket_total > 1 else None,
             every_row=not any(map(settings.get, _CHOOSING)),
-            lacks=_missing_rows(source),
+            lacks="any that Hasura hid from the role" if is_filtered else _missing_rows(source),
         )
 
     def new_schema(self) -> Schema | None:

@@ -112,6 +112,13 @@ def test_a_mirror_deletes_what_a_role_hides_only_if_the_role_is_trusted(pair):
     assert not any("x-hasura-admin-secret" in headers for _, headers, _ in source.requests)
 
 
+def test_nor_does_a_mirror_of_a_backup_that_a_role_made(pair):
+    source, target = pair(TABLES, ROWS, ROWS, roles=ROLES)
+    command("copy", source, "part.db", "--src.headers.Authorization", token("reader"))
+    assert "Hasura hid from the role" in command("copy", "part.db", target, "--mirror", expect=1)
+    assert target.dump() == source.dump()
+
+
 def test_check_and_diff_say_that_a_role_sees_a_part(ends, caplog):
     source, target = ends
     config = {"headers": {"Authorization": token("reader")}}

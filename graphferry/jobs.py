@@ -74,11 +74,15 @@ def arguments_of(project: Project, job: str, keywords: JsonObject) -> JsonObject
     keywords = {name: value for name, value in keywords.items() if value is not None}
     if keywords.get("dry_run"):
         keywords.setdefault("verify", False)  # A trial of the job writes nothing to verify.
-    replaced = keywords.keys() - _CONFIGS | {end for end, name in _ENDS.items() if name in keywords}
+    moved = {end: name for end, name in _ENDS.items() if name in keywords}
+    # A job's keys and headers are for its own graphs, and not for those that replace them.
+    replaced = {*(keywords.keys() - _CONFIGS), *moved, *(f"{n}_api_key" for n in moved.values())}
     values, folder = checked(Job, node, replaced=replaced, fills=True), project.path.parent
     for name, value in values.items():
         if _holds_paths(Job.model_fields[name].annotation) or name in _CONFIGS:
             values[name] = _with_paths(folder, value)
+    for name in values.keys() & {f"{name}_config" for name in moved.values()}:
+        values[name] = _without_credentials(values[name])
     for end in values.keys() & _ENDS:
         values[_ENDS[end]] = project.address(values.pop(end), node.value[end])
     for name in keywords.keys() & values.keys() & _CONFIGS:
@@ -89,11 +93,9 @@ def arguments_of(project: Project, job: str, keywords: JsonObject) -> JsonObject
 def _report_of(project: Project, job: str) -> str | None:
     node = project.jobs.get(job)
     named = node.value.get("report") if node and type(node.value) is dict else None
-    return (
-        from_folder(project.path.parent, filled(named.text, named))
-        if named and named.text
-        else None
-    )
+    if not (named and named.text):
+        return None
+    return from_folder(project.path.parent, filled(named.text, named))
 
 
 def _report_failure(error: GraphferryError, report: api.Address | None) -> NoReturn:
@@ -119,6 +121,14 @@ def _with_paths(folder: Path, value: Any) -> Any:
     if type(value) is list:
         return [_with_paths(folder, item) for item in value]
     return from_folder(folder, value) if type(value) is str else value
+
+
+def _without_credentials(config: JsonObject) -> JsonObject:
+    return {
+        key: _without_credentials(held) if key == "edition_configs" and type(held) is dict else held
+        for key, held in config.items()
+        if key not in ("api_key", "hasura_admin_secret", "headers")
+    }
 
 
 def _merged(job: JsonObject, over: ConnectorConfig) -> Callable[[], JsonObject]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import graphferry
-from graphferry import ConfigError, api
+from graphferry import ConfigError, api, jobs
 from tests.support.graphs import KEY, encode
 
 FILE = Path("graphferry.yaml")
@@ -113,3 +113,17 @@ def test_a_job_that_cannot_start_replaces_the_last_report_but_no_other_file():
         assert raised.value.report.status == "failed"
     assert "UNSET" in json.loads(Path("last.json").read_text())["error"]
     assert Path("b.db").read_text() == "rows"
+
+
+def test_a_jobs_keys_do_not_follow_it_to_another_graph(monkeypatch):
+    monkeypatch.setenv("A", "a-secret")
+    FILE.write_text(
+        'jobs: {j: {from: a.db, to: b.db, src_api_key: "${A}", dst_api_key: "${A}", dst_config:\n'
+        '  {headers: {X-Key: "${A}"}, edition_configs: {api_key: "${A}", max_retries: 1}}}}'
+    )
+    assert jobs.arguments_of(jobs.find(), "j", {"dst": "c.db"}) == {
+        "src": str(Path("a.db").absolute()),
+        "src_api_key": "a-secret",
+        "dst": "c.db",
+        "dst_config": {"edition_configs": {"max_retries": 1}},
+    }

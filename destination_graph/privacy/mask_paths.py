@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from destination_graph.privacy.linked_columns import Column
 from destination_graph.privacy.mask_functions import Every, Path, rule_name
-from destination_graph.privacy.mask_syntax import Column, Listing
+from destination_graph.privacy.mask_syntax import Listing
 from graph_core.dialects.interface import Graph, Span
 from graph_core.model import literals
 

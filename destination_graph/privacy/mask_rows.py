@@ -8,9 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from destination_graph.privacy.linked_columns import Column
 from destination_graph.privacy.mask_functions import Rule, keep, masked, rule_name
 from destination_graph.privacy.mask_rules import MaskFile
-from destination_graph.privacy.mask_syntax import Column
 from destination_graph.privacy.shift import in_iso, shift
 from destination_graph.records.entries import WITHHELD, Entry
 from destination_graph.records.row_parser import RowParser, is_expansion

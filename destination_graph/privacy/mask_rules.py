@@ -8,6 +8,7 @@ from functools import cached_property
 
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy import shift
+from destination_graph.privacy.linked_columns import folded_keys, foreign_key_columns
 from destination_graph.privacy.mask_functions import (
     Every,
     Mask,
@@ -18,7 +19,7 @@ from destination_graph.privacy.mask_functions import (
     rule_name,
 )
 from destination_graph.privacy.mask_paths import PathCheck
-from destination_graph.privacy.mask_syntax import folded_keys, foreign_key_columns, listing_of
+from destination_graph.privacy.mask_syntax import listing_of
 from destination_graph.privacy.mask_wildcards import NAMED
 from destination_graph.privacy.pii_patterns import Redactor
 from destination_graph.records.entries import WITHHELD

@@ -2,9 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from destination_graph.privacy.linked_columns import (
+    Column,
+    foreign_key_columns,
+    inherited_columns,
+    made_from,
+)
 from destination_graph.privacy.mask_functions import Every, Path, rule_name
 from destination_graph.privacy.mask_wildcards import (
     NAMED,
@@ -15,14 +21,11 @@ from destination_graph.privacy.mask_wildcards import (
 )
 from graph_core.config.yaml_text import MAX_DEPTH, Node
 from graph_core.errors import suggestion
-from graph_core.model.schema import Field, Schema
+from graph_core.model.schema import Schema
 
 _KINDS = ("hash", "email", "name", "word", "phone", "scramble", "shift", "redact", "null", "keep")
 _STEP = re.compile(r'\.(?:"([^"]*)"|([^.\[\]"?]+))|\[\*?\]')
 _PATH = re.compile(rf"([\w*]+)((?:{_STEP.pattern})*)\??")
-
-Column = tuple[str, str]
-"""A model and one of its fields."""
 
 
 class Listed(NamedTuple):
@@ -136,35 +139,6 @@ def _without_overruled(paths: dict[Path, Listed], others: dict[Path, Listed]) ->
     return {path: it for path, it in paths.items() if not _is_overruled(path, it, masks)}
 
 
-def foreign_key_columns(schema: Schema) -> Iterator[tuple[Column, Column]]:
-    """Each column of a foreign key, with the column whose value it repeats."""
-    for model in schema.models.values():
-        for link in model.foreign_keys:
-            for own, theirs in zip(link.columns, link.target_columns, strict=True):
-                yield (model.name, own), (link.model, theirs)
-
-
-def inherited_columns(schema: Schema) -> Iterator[tuple[Column, Column]]:
-    """Each column that a table inherits, with the column in which GraphQL shows it too."""
-    for model in schema.models.values():
-        for ancestor in filter(None, map(schema.models.get, model.inherits)):
-            for name in ancestor.fields:
-                if name in model.fields:
-                    yield (model.name, name), (ancestor.name, name)
-
-
-def folded_keys(schema: Schema) -> dict[Column, Field]:
-    """The columns compared loosely (`Bob` names the row `bob`), each with the key that says how."""
-    pairs = [*foreign_key_columns(schema), *inherited_columns(schema)]
-    keys = {(m.name, name) for m in schema.models.values() for name in m.key}
-    keys |= {parent for _, parent in foreign_key_columns(schema)}
-    fields = {(model, name): schema.models[model].fields.get(name) for model, name in keys}
-    folded = {column: field for column, field in fields.items() if field and field.folding}
-    while more := {own: folded[far] for own, far in pairs if far in folded and own not in folded}:
-        folded |= more
-    return folded
-
-
 def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
     def changes(column: Column) -> dict[Path, Any]:
         masks = ((p, it) for p, it in listing.get(column, {}).items() if it.kind != "keep")
@@ -190,18 +164,6 @@ def _follow_foreign_keys(listing: Listing, schema: Schema) -> None:
                 f"{'.'.join(child)} refers to {'.'.join(parent)}, so both need the same mask. "
                 f"List only {'.'.join(parent)}."
             )
-
-
-def made_from(schema: Schema, column: Column) -> Iterator[Column]:
-    """What a generated column may depend on. A Faros model's id holds its key, and nothing else."""
-    model, name = schema.models[column[0]], column[1]
-    if name not in model.fields or not model.fields[name].generated:
-        return
-    for part in model.key if name == "id" and not model.is_plain else model.data_names():
-        if part in model.references:
-            yield from made_from(schema, (model.references[part].model, "id"))
-        else:
-            yield model.name, part
 
 
 def _path(text: str, node: Node) -> tuple[str, Path]:

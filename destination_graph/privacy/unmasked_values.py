@@ -8,9 +8,9 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+from destination_graph.privacy.linked_columns import Column
 from destination_graph.privacy.mask_functions import PSEUDONYM_FORMS, Rule, canonical_json, masked
 from destination_graph.privacy.mask_rows import RowMasker
-from destination_graph.privacy.mask_syntax import Column
 from destination_graph.records.row_parser import RowParser
 from graph_core import exact_json, scratch
 from graph_core.dialects.interface import Condition, Graph, Span, Staged

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from destination_graph.privacy.mask_rules import INTEGER_TYPES, takes_text
 from destination_graph.privacy.shift import TIME_TYPES
 from destination_graph.privacy.suggest.by_type import NUMBER_TYPES
-from destination_graph.privacy.suggest.findings import ISO_TIME, Finding
+from destination_graph.privacy.suggest.findings import Finding
 from destination_graph.privacy.suggest.known_people import KnownPeople
+from destination_graph.privacy.suggest.shapes import ISO_TIME
 from graph_core.model.schema import Field
 
-UNMASKED = "NOT MASKED"
 _FOR_KIND = {
     "email": "email",
     "phone": "phone",
@@ -32,7 +32,7 @@ _BLANKS: dict[str, object] = {
     "point": "(0,0)",
     "uuid": "00000000-0000-0000-0000-000000000000",
     **dict.fromkeys(TIME_TYPES, "1970-01-01"),
-    **dict.fromkeys(NUMBER_TYPES, 0),
+    **dict.fromkeys(NUMBER_TYPES, 1),
 }
 _QUOTED = re.compile(r"'((?:[^']|'')*)'")
 _PATTERN_SYNTAX = re.compile(r"\[(?:\[:\w+:\]|[^\]])*\]|\{[\d,]*\}|\\[A-Za-z]|.(?=\?)")
@@ -43,6 +43,8 @@ class Choice(NamedTuple):
 
     mask: str
     reason: str
+    is_unmasked: bool = False
+    """It is kept only because no mask fits."""
 
 
 class Target(NamedTuple):
@@ -76,7 +78,7 @@ def choose(found: Finding, target: Target, people: KnownPeople) -> Choice:
     if kind == "keep":
         return Choice("keep", found.reason)
     if kind == "label" and any(field.constraints.is_partition_key for field in target.fields):
-        return Choice("keep", f"{UNMASKED}: {found.reason}, but it chooses the row's partition")
+        return Choice("keep", f"{found.reason}, but it chooses the row's partition", True)
     is_dated = type_ in TIME_TYPES or (target.texts and all(map(ISO_TIME.fullmatch, target.texts)))
     if kind == "birth" and is_dated and target.may_shift:
         return Choice("shift", found.reason)
@@ -97,13 +99,15 @@ def blank(found: Finding, target: Target) -> Choice:
     """For a value that has no pseudonym: a constant or null, where the column can take one."""
     field = target.fields[0]
     constant = [] if field.is_list else _BLANKS.get(field.type)
+    if found.kind == "birth" and constant == 1:
+        constant = 1970
     may_be_null = not any(it.required for it in target.fields)
     may_be_null &= not any("IS NOT NULL" in check for check in target.checks)
     if constant is not None and not target.is_distinct and not (target.checks and may_be_null):
         return Choice(f"{{constant: {json.dumps(constant)}}}", found.reason)
     if may_be_null and not target.is_key:
         return Choice("null", found.reason)
-    return Choice("keep", f"{UNMASKED}: {found.reason}, but no mask gives a value that it can hold")
+    return Choice("keep", f"{found.reason}, but no mask gives a value that it can hold", True)
 
 
 def _for_text(found: Finding, target: Target, people: KnownPeople) -> Choice:

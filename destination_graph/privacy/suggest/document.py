@@ -5,7 +5,6 @@ import logging
 import re
 from itertools import groupby
 
-from destination_graph.privacy.suggest.choice import UNMASKED
 from destination_graph.privacy.suggest.sample import Samples
 from destination_graph.privacy.suggest.suggestion import Suggestion
 from graph_core.dialects.interface import Graph
@@ -28,12 +27,12 @@ def suggest_mask(graph: Graph, rows: int) -> str:
     blocks = []
     for model, choices in groupby(suggestion.choices(), key=lambda found: found[0][0]):
         entries = []
-        for (_, name), path, (mask, reason) in choices:
+        for (_, name), path, (mask, reason, is_unmasked) in choices:
             # With `?`, the mask still holds once the rows that have a member are gone.
             field = ".".join((name, *map(str, path))) + "?" * bool(path)
-            entries.append((f"  {_quoted(field)}: {mask}", reason))
-            if UNMASKED in reason:
-                log.warning("%s.%s is %s.", model, name, reason.replace(UNMASKED, "not masked"))
+            entries.append((f"  {_quoted(field)}: {mask}", "NOT MASKED: " * is_unmasked + reason))
+            if is_unmasked:
+                log.warning("%s.%s is not masked: %s.", model, name, reason)
         width = min(max(len(entry) for entry, _ in entries), _WIDEST)
         lines = "".join(f"{entry:{width}}  # {reason}\n" for entry, reason in entries)
         blocks.append(f"{_quoted(model)}:\n{lines}")

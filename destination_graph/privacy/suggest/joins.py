@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from destination_graph.privacy.linked_columns import Column, foreign_key_columns, inherited_columns
 from destination_graph.privacy.mask_rules import takes_text
-from destination_graph.privacy.mask_syntax import Column, foreign_key_columns, inherited_columns
 from destination_graph.privacy.suggest.findings import Finding
 from destination_graph.privacy.suggest.sample import Sample
 from graph_core.model.schema import Schema

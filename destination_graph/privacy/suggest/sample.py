@@ -7,8 +7,8 @@ from decimal import Decimal
 from itertools import chain, compress, islice
 from typing import Any
 
+from destination_graph.privacy.linked_columns import Column
 from destination_graph.privacy.mask_rules import TEXT_TYPES, needs_entry
-from destination_graph.privacy.mask_syntax import Column
 from graph_core.dialects.interface import Condition, Graph, Span
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject

@@ -1,13 +1,13 @@
-"""Works out the mask of each sampled field, and writes the mask file."""
+"""Works out the mask of each sampled field."""
 
 from collections.abc import Iterator, Mapping
 
 from destination_graph.privacy import shift
+from destination_graph.privacy.linked_columns import Column, made_from
 from destination_graph.privacy.mask_functions import Path
 from destination_graph.privacy.mask_rules import TEXT_TYPES, needs_entry
-from destination_graph.privacy.mask_syntax import Column, made_from
 from destination_graph.privacy.suggest import by_type, findings, joins, vocabulary
-from destination_graph.privacy.suggest.choice import UNMASKED, Choice, Target, blank, choose
+from destination_graph.privacy.suggest.choice import Choice, Target, blank, choose
 from destination_graph.privacy.suggest.findings import Finding, Subject
 from destination_graph.privacy.suggest.json_fields import JsonMasks, members_of
 from destination_graph.privacy.suggest.known_people import KnownPeople
@@ -37,20 +37,15 @@ class Suggestion:
         self._findings = {c: self._finding(c) for c in self._subjects if not self._is_origin(c)}
         self._groups = joins.groups_of(schema, samples, self._findings)
         names = (name for model in schema.models.values() for name in (model.name, *model.fields))
-        self._json = JsonMasks(
-            self._people, {w for name in names for w in vocabulary.words_of(name)}
-        )
+        self._json = JsonMasks(self._people, set(vocabulary.words_of(" ".join(names))))
 
     def choices(self) -> Iterator[tuple[Column, Path, Choice]]:
         """In the schema's order, for all that a strict mask must list, and all that is masked."""
-        for model in sorted(self._schema.models.values(), key=lambda model: model.name):
-            for column in ((model.name, name) for name in model.fields):
-                for path, choice in (
-                    self._choose(column).items() if column in self._findings else ()
-                ):
-                    is_plain_keep = choice.mask == "keep" and UNMASKED not in choice.reason
-                    if needs_entry(model, column[1]) or not is_plain_keep:
-                        yield column, path, choice
+        for model_name, model in sorted(self._schema.models.items()):
+            for name in (name for name in model.fields if (model_name, name) in self._findings):
+                for path, choice in self._choose((model_name, name)).items():
+                    if needs_entry(model, name) or choice.mask != "keep" or choice.is_unmasked:
+                        yield (model_name, name), path, choice
 
     def _field(self, column: Column) -> Field:
         return self._schema.models[column[0]].fields[column[1]]
@@ -91,11 +86,8 @@ class Suggestion:
             return {(): self._for_generated(column, group[0])}
         found = joins.shared_finding([self._findings[it] for it in group if it in self._findings])
         choice = choose(found, self._target(group), self._people)
-        if column != group[0]:
-            is_unmasked = UNMASKED in choice.reason
-            choice = choice._replace(
-                reason=f"{UNMASKED}: " * is_unmasked + f"joins {'.'.join(group[0])}"
-            )
+        if column != group[0] and not choice.is_unmasked:
+            return {(): Choice(choice.mask, f"joins {'.'.join(group[0])}")}
         return {(): choice}
 
     def _for_generated(self, column: Column, parent: Column) -> Choice:
@@ -110,14 +102,10 @@ class Suggestion:
 
     def _target(self, group: list[Column]) -> Target:
         models = self._schema.models
+        samples = [self._subjects[column].sample for column in group if column in self._subjects]
         return Target(
             [self._field(column) for column in group],
-            {
-                text
-                for it in group
-                if it in self._subjects
-                for text in self._subjects[it].sample.texts
-            },
+            {text for sample in samples for text in sample.texts},
             is_key=not self._keys.isdisjoint(group),
             is_distinct=not self._distinct.isdisjoint(group),
             may_shift=not any(shift.obstacle(self._schema, models[m], name) for m, name in group),

@@ -47,6 +47,7 @@ LABELS = _set("name label code value title key id uid slug nom nombre nome bezei
 PROSE = _set("name title description message comment note text body summary subject by")
 VAGUE = _set("number value code card data field info")
 CODES = _set("pin cvv cvc otp password")
+IDS = _set("id uid uuid guid")
 COMMITS = _set("sha commit revision oid")
 _TECHNICAL = _set("""
     active inactive pending approved rejected cancelled canceled closed merged failed failure error

@@ -54,25 +54,39 @@ def _walk(secret: bytes, text: str, fixed: Collection[int], suits: Callable[[str
 
 
 def _permute(secret: bytes, text: str, fixed: Collection[int]) -> str:
-    """A Feistel network. Punctuation and case play no part, so `555-0100` matches `555 0100`."""
+    """Punctuation and case play no part, so `555-0100` gets the digits that `555 0100` does."""
     codes = [ord(it.lower() if it.isascii() else it) for it in text]
-    alphabets = {
-        n: it for n, code in enumerate(codes) if n not in fixed and (it := _alphabet(code))
-    }
-    places = list(alphabets)
-    if places and alphabets[first := places[0]] is _ALPHABETS[0]:
+    found = {n: it for n, code in enumerate(codes) if n not in fixed and (it := _alphabet(code))}
+    if found and found[first := min(found)] is _ALPHABETS[0]:
         # A number neither gains nor loses a leading zero.
-        alphabets[first] = _FIRST_DIGITS if text[first] != "0" else range(ord("0"), ord("1"))
-    shape = secret + _packed([len(places), *(it.start for it in alphabets.values())])
-    for turn in range(_ROUNDS):
-        moved, others = places[turn % 2 :: 2], places[1 - turn % 2 :: 2]
-        stream = hashlib.shake_256(shape + _packed([turn, *(codes[n] for n in others)]))
-        steps = struct.unpack(f"<{len(moved)}I", stream.digest(4 * len(moved)))
-        for n, step in zip(moved, steps, strict=True):
-            alphabet = alphabets[n]
-            codes[n] = alphabet[(codes[n] - alphabet.start + step) % len(alphabet)]
+        found[first] = _FIRST_DIGITS if text[first] != "0" else range(ord("0"), ord("1"))
+    shape = secret + _packed([len(found), *(it.start for it in found.values())])
+    digits = [codes[n] - alphabet.start for n, alphabet in found.items()]
+    _advance(shape, digits, [*map(len, found.values())])
+    for (n, alphabet), digit in zip(found.items(), digits, strict=True):
+        codes[n] = alphabet[digit]
     pairs = zip(text, map(chr, codes), strict=True)
     return "".join(new.upper() if "A" <= old <= "Z" else new for old, new in pairs)
+
+
+def _advance(secret: bytes, digits: list[int], bases: list[int]) -> None:
+    """Enciphers a number with a Feistel network, adds one, and deciphers it. So it never stays."""
+
+    def mix(turn: int, sign: int) -> None:
+        moved = range(turn % 2, len(digits), 2)
+        stream = hashlib.shake_256(secret + _packed([turn, *digits[1 - turn % 2 :: 2]]))
+        steps = struct.unpack(f"<{len(moved)}I", stream.digest(4 * len(moved)))
+        for n, step in zip(moved, steps, strict=True):
+            digits[n] = (digits[n] + sign * step) % bases[n]
+
+    for turn in range(_ROUNDS):
+        mix(turn, 1)
+    for n, base in enumerate(bases):
+        digits[n] = (digits[n] + 1) % base
+        if digits[n]:
+            break
+    for turn in reversed(range(_ROUNDS)):
+        mix(turn, -1)
 
 
 def _alphabet(code: int) -> range | None:

@@ -22,10 +22,10 @@ def test_a_phone_number_keeps_its_shape_and_matches_in_another_format(dst):
     write(dst, *teams, mask="org_Team: {name: phone}", mask_key=SECRET)
     made = {row["uid"]: row["name"] for row in dst.rows("org_Team", "uid name")}
     assert [made[number] for number in numbers] == [
-        "+8 (919) 093-1735 ext. 26",
-        "+89190931735ext26",
-        "079/9176148",
-        "gtb Kvh",
+        "+4 (488) 382-3239 ext. 07",
+        "+44883823239ext07",
+        "079/0327382",
+        "qdg Kig",
         "",
     ]
     assert re.sub(r"\D", "", made[numbers[0]]) == re.sub(r"\D", "", made[numbers[1]])
@@ -68,3 +68,7 @@ def test_a_scrambled_key_still_joins(dst):
     write(dst, *records, mask="org_Team: {uid: scramble}", mask_key=SECRET)
     assert dst.rows("org_Employee", "team { name }") == [{"team": {"name": "A"}}]
     assert dst.column("org_Team", "uid") != ["42"]
+
+
+def test_not_even_a_short_value_stays_as_it_is():
+    assert [n for n in range(1, 3000) if MASKS.phone(str(n)) == str(n)] == []

@@ -60,17 +60,18 @@ class UnmaskedValues:
         self,
         graph: Graph,
         may_clear: Collection[str] = (),
-        only: dict[str, Condition] | None = None,
+        only: dict[str, Condition | None] | None = None,
     ) -> tuple[int, Counter[str]]:
         """Clears originals in the models `may_clear`. Counts the rows left, in all and by field.
 
-        In the models that `only` names, it looks at no rows but those that meet the condition.
+        In the models that `only` names, it looks at the rows that meet the condition, or at none.
         """
         schema, parser = graph.schema, RowParser(graph.schema, drop_unknown=True)
         names = {model for model, _ in self._file.listing}
         if isinstance(graph, Staged):  # It shows a phantom only inside the rows that refer to it.
             names = set(schema.models)
-        probes = [(name, (only or {}).get(name, {})) for name in sorted(names)]
+        chosen = {name: (only or {}).get(name, {}) for name in sorted(names)}
+        probes = [(name, where) for name, where in chosen.items() if where is not None]
         for name, where in compress(probes, graph.exists(probes)):
             model = schema.models[name]
             for page in graph.scan(model, where=where).pages(Span()):

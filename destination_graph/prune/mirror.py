@@ -99,8 +99,8 @@ class Mirror(Policy):
         # A staged graph takes no more writes after its commit.
         graph = self._config.open() if isinstance(self._graph, Staged) else self._graph
         # The runner has seen that nobody else wrote to these models, but for rows of kept origins.
-        kept = {ORIGIN: {"_in": self._config.keep_origins}}
-        only = {n: kept for n in self._config.mirror_changes if not graph.schema.is_plain(n)}
+        kept = {ORIGIN: {"_in": self._config.keep_origins}} if self._config.keep_origins else None
+        only = dict.fromkeys(self._changed_with_origins(), kept)
         rows, fields = self._unmasked.sweep(graph, may_clear=self._pruned, only=only)
         if cleared := self._unmasked.cleared:
             graph.commit()
@@ -132,8 +132,11 @@ class Mirror(Policy):
 
     def _is_unread_origin(self, origin: str) -> bool:
         """Whether a row has this origin, in the models of which only some rows were read."""
-        names = [n for n in self._config.mirror_changes if not self._graph.schema.is_plain(n)]
+        names = self._changed_with_origins()
         return any(self._graph.exists([(name, {ORIGIN: {"_eq": origin}}) for name in names]))
+
+    def _changed_with_origins(self) -> list[str]:
+        return [n for n in self._config.mirror_changes if not self._graph.schema.is_plain(n)]
 
     def _before_deleting(self) -> None:
         self.pruner.spare_needed()

@@ -72,8 +72,9 @@ class Follower:
         self.list_all(jobs)
 
     def list_recent(self) -> int:
+        """Notes the rows that have changed since the cursor, and counts them."""
         scan = self.graph.scan(self.model, where=self.where, keys_only=True)
-        return len(self._add(scan.pages(Span(), self.since)))
+        return sum(len(self._add([page])) for page in scan.pages(Span(), self.since))
 
     def list_all(self, jobs: int) -> None:
         scan = self.graph.scan(self.model, where=self.where, keys_only=True)

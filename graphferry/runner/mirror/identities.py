@@ -54,7 +54,7 @@ def why_not_followed(
     ):
         return "the two graphs do not have the same keys for them"
     if not model.cursor:
-        return "they have no cursor field"
+        return "they have no cursor field (--src.cursor_field)"
     fields = [m.fields[name] for m in (model, copy) if m.is_plain for name in m.key]
     if any(field.folding or field.is_list or field.type in _MANY_SPELLINGS for field in fields):
         return "their keys can be spelt in several ways"

@@ -55,7 +55,7 @@ class Deleter:
         # Where `bob` refers to `Bob`, a test for equal values could miss it.
         return [
             (referrer.name, {} if _is_folded(model, link) else _naming(referrer, link, owners))
-            for referrer, link, owners in self._referrers(model, ids)
+            for referrer, link, owners in self._links_to(model, ids)
         ]
 
     def _delete_free(self, model: Model, where: Condition, ids: Sequence[str]) -> list[str]:
@@ -73,7 +73,7 @@ class Deleter:
 
     def _links(self, model: Model, going: Condition, ids: Sequence[str]) -> list[tuple[str, str]]:
         """Finds some rows outside `going` that refer to `ids`, as (model, id referred to)."""
-        if not (referrers := self._referrers(model, ids)):
+        if not (referrers := self._links_to(model, ids)):
             return []
         selects: list[tuple[str, Condition, str]] = []
         for referrer, link, owners in referrers:
@@ -91,7 +91,7 @@ class Deleter:
             for key in [_key(model, link.target_columns, [row[c] for c in link.columns])]
         ]
 
-    def _referrers(
+    def _links_to(
         self, model: Model, ids: Sequence[str]
     ) -> list[tuple[Model, ForeignKey, dict[Key, str]]]:
         """The links that can lead to these rows, each with its model and their `_owners`."""

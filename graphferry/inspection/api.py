@@ -1,20 +1,16 @@
 """`graphferry.inspect`: counts a graph's rows, and describes its models."""
 
 import os
-from contextlib import ExitStack
 from itertools import chain, islice
 
-from pydantic import SecretStr
-
-from graph_core.dialects.interface import Graph, Span
+from graph_core.dialects.interface import Graph, Span, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model, Schema
 from graphferry import calls
 from graphferry.errors import OptionError
 from graphferry.inspection.report import FieldReport, InspectReport, Link, ModelReport
-from graphferry.runner.address import parse_address
-from source_graphql import SourceConfig
+from graphferry.runner.address import open_graph
 
 DEFAULT_ROWS, MOST_ROWS = 3, 1000
 
@@ -35,12 +31,8 @@ def inspect(
     wanted = DEFAULT_ROWS * (model is not None) if rows is None else rows
     if type(wanted) is not int or not 0 <= wanted <= MOST_ROWS:
         raise OptionError(f"--rows takes 0 to {MOST_ROWS:,}. For more, use `graphferry export`.")
-    with calls.typed_errors(), ExitStack() as stack:
-        key = SecretStr(api_key) if api_key else None
-        setup = parse_address(os.fspath(address), "source", src_config, key)
-        config = SourceConfig.parse(setup.served(stack).config)
-        graph = config.open(rows_per_request=max(wanted, 1))
-        graph.check()
+    opening = open_graph(address, "source", src_config, api_key, rows_per_request=max(wanted, 1))
+    with calls.typed_errors(), opening as graph:
         schema = graph.schema
         if model is None:
             counts = _counts(graph, sorted(schema.models))
@@ -51,8 +43,13 @@ def inspect(
             name: _described(schema, name, counts[name], _first_rows(graph, name, wanted))
             for name in chosen
         }
-    empty = [name for name, count in counts.items() if count == 0]
-    return InspectReport(models=models, empty=empty, views=sorted(schema.views))
+        empty = [name for name, count in counts.items() if count == 0]
+        return InspectReport(
+            models=models,
+            empty=empty,
+            views=sorted(schema.views),
+            restriction=restriction_of(graph),
+        )
 
 
 def _counts(graph: Graph, names: list[str]) -> dict[str, int | None]:

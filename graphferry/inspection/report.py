@@ -47,6 +47,8 @@ class InspectReport:
     empty: list[str]
     """The models that were looked at, and have no rows."""
     views: list[str]
+    restriction: str | None = None
+    """Why the key may see only a part of the graph."""
 
     def to_json(self) -> str:
         return to_json(asdict(self), indent=True)

@@ -28,7 +28,7 @@ def migrate(
 
     `check` only validates the job: it connects to nothing, and writes and mails no report.
     `master` is Spark Connect's address for the engine `spark`; by default, SPARK_REMOTE.
-    `report` is a file for the report, as JSON or, if its name ends in .html, as a page.
+    `report` is a file for the report, as HTML or Markdown if its name says so, and else as JSON.
     `progress` is given the report so far, about ten times a second and from another thread.
     A failure raises a GraphferryError whose `report` says how far each migration came.
     """

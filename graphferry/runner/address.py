@@ -127,11 +127,12 @@ def open_graph(
     side: Side = "source",
     config: JsonObject | None = None,
     key: str | None = None,
+    rows_per_request: int = 1000,
 ) -> Iterator[Graph]:
     """Yields the graph at an address, once it has answered. A file is served meanwhile."""
     setup = parse_address(os.fspath(address), side, config, SecretStr(key) if key else None)
     with ExitStack() as stack:
-        graph = Endpoint.parse(setup.served(stack).endpoint).open()
+        graph = Endpoint.parse(setup.served(stack).endpoint).open(rows_per_request=rows_per_request)
         graph.check()
         yield graph
 

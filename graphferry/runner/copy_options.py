@@ -135,7 +135,7 @@ class CopyOptions(DiffOptions):
     buckets: Annotated[int, Field(ge=1, le=1000)] | None = None
     """How many Spark tasks to share the models among."""
     report: File | None = None
-    """Write what happened to this file, as JSON."""
+    """Write the outcome to FILE.html, FILE.md, or else as JSON."""
 
     if TYPE_CHECKING:
 

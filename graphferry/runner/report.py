@@ -7,8 +7,10 @@ from graph_core.exact_json import JsonObject
 from graphferry.json_text import to_json
 
 Status = Literal["succeeded", "skipped_rows", "failed", "interrupted", "unfinished"]
-Awaited = Literal["source", "destination", "comparison"]
-StepName = Literal["connecting", "copying", "finishing", "planning", "verifying", "comparing"]
+Awaited = Literal["source", "destination", "cluster", "comparison"]
+StepName = Literal[
+    "connecting", "preparing", "copying", "finishing", "planning", "verifying", "comparing"
+]
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,8 @@ class CopyReport:
     """The digest of each query, subset, transform and mask, by its file's name."""
     masks: dict[str, str]
     """The mask of each field or path, such as `email`."""
+    restrictions: list[str]
+    """Why a key may have seen only a part of its graph."""
     totals: CopyCounts
     models: dict[str, CopyCounts]
     dropped_fields: dict[str, int]

@@ -10,7 +10,6 @@ from typing import IO
 
 from destination_graph import DestinationConfig
 from graph_core.airbyte.catalog import configured_streams
-from graph_core.dialects.interface import restriction_of
 from graph_core.errors import GraphferryError
 from graphferry import calls
 from graphferry.errors import VerificationError
@@ -27,7 +26,7 @@ from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, 
 from graphferry.runner.processes.connector import OURS
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport, DiffReport
-from graphferry.runner.reporting.evidence import note_masks, note_run
+from graphferry.runner.reporting.evidence import note_masks, note_restrictions, note_run
 from graphferry.runner.reporting.files import EXIT_DIFFERENT, CopyFile, DiffFile
 from graphferry.runner.reporting.totals import step
 from graphferry.runner.schema_fit import MisfitError
@@ -80,7 +79,8 @@ def execute_diff(
             source = open_source(run, stack.enter_context(Workspace()), stack)
             assert run.destination
             pair = open_pair(run, source, run.destination, stack)
-            for restriction in {restriction_of(pair.source), restriction_of(pair.target)} - {None}:
+            note_restrictions(tracker, pair.source, pair.target)
+            for restriction in tracker.restrictions:
                 log.warning("%s", restriction)
             note_masks(tracker, pair.config, pair.target.schema)
             with step(tracker, "comparing", source):
@@ -101,7 +101,7 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
         run = _in_containers(run, Images(workspace))
     with ExitStack() as reading:
         source = open_source(run, workspace, reading)
-        began = None
+        began, tracker.step.name = None, "preparing"
         if source and source.graph:
             preflight.check_source_graph(run, source)
             with naming("Source"):
@@ -144,6 +144,7 @@ def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[by
     state = open_state(prepared, stack)
     tracker.source = tracker.source or (source.address if source else None)
     tracker.destination = tracker.destination or (target.address if target else None)
+    note_restrictions(tracker, *(side.graph for side in (source, target) if side))
     if target and target.graph:
         schema = (target.mutation or target.graph).schema
         note_masks(tracker, DestinationConfig.parse(target.setup.config), schema)
@@ -170,6 +171,7 @@ def _move(
     saved = state.saved.state if state and modes == {"incremental"} else None
     with step(tracker, "copying", prepared.source, saved):
         if prepared.run.spark:
+            tracker.step.waits_for = "cluster"
             return Driver(prepared, state, tracker).copy()
         return transfer(prepared, state, tracker, output)
 

@@ -68,6 +68,7 @@ class Tracker:
     def __init__(self, *, is_watched: bool = False) -> None:
         self.is_watched, self.step = is_watched, Step("connecting")
         self.options: JsonObject = {}
+        self.restrictions: list[str] = []
         self.sha256, self.masks = dict[str, str](), dict[str, str]()
         self.dropped_fields, self.masked = Counter[str](), Counter[str]()
         self.rejections: list[str] = []
@@ -126,6 +127,7 @@ class Tracker:
             options=self.options,
             sha256=self.sha256,
             masks=self.masks,
+            restrictions=self.restrictions,
             totals=CopyCounts(**sum(models.values(), Counter())),
             models={model: CopyCounts(**counts) for model, counts in models.items()},
             dropped_fields=dict(self.dropped_fields),

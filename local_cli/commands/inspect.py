@@ -24,7 +24,8 @@ def command(
 ) -> None:
     """List the models that have rows in the graph at ADDRESS, with counts, keys and references.
 
-    With MODEL, show its fields and its first rows, unmasked.
+    With MODEL, show its fields and its first rows, unmasked. Give headers and a private CA as
+    `--src.headers.NAME VALUE` and `--src.ca_file FILE`.
     """
     if diagram and (as_json or flags["rows"]):
         raise click.UsageError("--diagram cannot be used with --json or --rows.")
@@ -40,4 +41,6 @@ def command(
         else:
             (inspection.show_model if model else inspection.show_graph)(report)
         sys.stdout.flush()
+        if report.restriction:
+            terminal.say(report.restriction, "yellow")
     terminal.finish(outcome)

@@ -23,7 +23,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="Run here, on the Spark cluster at --master, or on the job's EMR cluster.",
 )
 @click.option("--master", metavar="URL", help="sc://HOST:PORT. By default, SPARK_REMOTE.")
-@click.option("--report", type=_FILE, help="Write the outcome here: as JSON, or to FILE.html.")
+@click.option(
+    "--report", type=_FILE, help="Write the outcome to FILE.html, FILE.md, or else as JSON."
+)
 @terminal.debug_option
 def command(job: Path, debug: bool, **options: Any) -> None:
     """Move rows between databases, files and graphs. JOB is in DataPull's format."""

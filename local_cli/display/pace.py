@@ -50,7 +50,7 @@ class Pace(logging.Handler):
         """Such as `Copying: 4,000 of 10,000 rows (40%), 2,000 a second, 3 s left`."""
         samples = list(self._samples)
         seconds, now = samples[-1]
-        if now.step in ("connecting", "finishing") or not (now.done or now.total):
+        if now.step == "finishing" or not (now.done or now.total):
             return now.step.capitalize()
         parts = [counted(now.done, "row")]
         if now.total:

@@ -9,6 +9,7 @@ from typing import Any
 
 from destination_graph import DestinationConfig, MaskFile
 from graph_core.dialects.endpoint import Endpoint
+from graph_core.dialects.interface import Graph, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
@@ -46,6 +47,11 @@ def note_run(tracker: Tracker, run: Run) -> None:
 def note_masks(tracker: Tracker, config: DestinationConfig, schema: Schema) -> None:
     if config.mask is not None:
         tracker.masks = MaskFile(config, schema).kinds
+
+
+def note_restrictions(tracker: Tracker, *graphs: Graph | Path | None) -> None:
+    found = (restriction_of(graph) for graph in graphs if not isinstance(graph, Path))
+    tracker.restrictions = list(dict.fromkeys(filter(None, found)))
 
 
 def _address(setup: ConnectorSetup | Path | None) -> str | None:

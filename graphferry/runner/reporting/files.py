@@ -17,7 +17,7 @@ from graphferry.runner.tracker import EXIT_INTERRUPTED, Tracker
 EXIT_DIFFERENT, EXIT_COULD_NOT_TELL = 1, 2
 _OF_THE_RUN = (
     *("exit_code", "error", "source", "destination", "started_at", "ended_at", "seconds"),
-    *("release", "options", "sha256", "masks"),
+    *("release", "options", "sha256", "masks", "restrictions"),
 )
 
 

@@ -84,7 +84,7 @@ def _page(
     return Document(
         f"{kind} {_OUTCOMES.get(status, status)}",
         color_of(status),
-        [text for text in (report.error,) if text],
+        [text for text in (report.error, *report.restrictions) if text],
         # A killed run leaves the file as it began, and its counts would mislead.
         headline | {"Time": duration(report.seconds)} if ended else {},
         [

@@ -10,8 +10,8 @@ from pydantic_core import ErrorDetails
 
 from graph_core import secrets
 from graph_core.errors import ConfigError, suggestion
-from graph_core.http.client import MAX_JOBS
 
+MAX_JOBS = 32
 _ESCAPES = "its host or port is invalid. In a password, write # / ? [ ] as %23 %2F %3F %5B %5D"
 
 

@@ -18,6 +18,7 @@ from requests.adapters import HTTPAdapter
 
 from graph_core import exact_json, secrets
 from graph_core.config import variables
+from graph_core.config.base import MAX_JOBS
 from graph_core.errors import ConfigError, LongReplyError, OverloadError, ServerError, TooLargeError
 from graph_core.http.attempt import Sender, SlowError, TransientError, UnsentError
 from graph_core.http.certificates import PrivateCaAdapter
@@ -26,7 +27,6 @@ from graph_core.http.throttle import Throttle
 log = logging.getLogger(__name__)
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-MAX_JOBS = 32
 MOST_BYTES_HEADER = "graphferry-most-bytes"
 """Tells a local graph our size limit, so that it answers 406 and builds no longer reply."""
 LONGEST_PAUSE = 3900

@@ -9,10 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from graph_core import exact_json
-from graph_core.config.base import Config, Secret
+from graph_core.config.base import MAX_JOBS, Config, Secret
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graph_core.http.client import MAX_JOBS
 from graphferry.calls import local_path
 from graphferry.errors import OptionError
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from graph_core.http.client import MAX_JOBS
+from graph_core.config.base import MAX_JOBS
 from graph_core.mutations.outcome import BatchError, Fate
 from graphferry.imports.events import Failure
 from graphferry.imports.job import Job

@@ -46,6 +46,7 @@ def write_messages(path: Path, run: Run, options: LoadOptions, stack: ExitStack)
         )
     rows = stack.enter_context(closing(_Rows(config, target, options)))
     inputs = sorted(map(rows.with_model, inputs), key=lambda i: target.order.get(i.model, 0))
+    log.info("Checking the rows of %s.", path)
     with run.source.open("wb") as file:
         for given in inputs:
             schema = exported if exported and given.model in exported.models else target

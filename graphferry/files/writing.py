@@ -51,6 +51,7 @@ def write_folder(run: Run, folder: Path, options: ExportOptions, report: CopyRep
         "exclude_fields_map",
     }
     names = {f"{name}.{options.format}": name for name in sorted(chosen)}
+    log.info("Writing %d file%s to %s.", len(names), "s" * (len(names) != 1), folder)
     with ExitStack() as stack:
         graph = SourceConfig.parse(run.destination.served(stack).endpoint).open()
         drafts = stack.enter_context(folders.drafting(folder, list(names)))
@@ -69,7 +70,6 @@ def write_folder(run: Run, folder: Path, options: ExportOptions, report: CopyRep
                 schema=msgspec.Raw(stored_schema.dumps(schema)),
             )
         )
-    log.info("%s has %d file%s of rows.", folder, len(files), "s" * (len(files) != 1))
 
 
 def _pages(graph: Graph, model: str) -> Iterator[list[JsonObject]]:

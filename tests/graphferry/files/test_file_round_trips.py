@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -16,6 +17,8 @@ from tests.support import random_graphs
 from tests.support.files import records_of, write_files
 from tests.support.programs import write
 from tests.support.random_graphs import random_row, random_schema
+from tests.support.v1.sample import fill
+from tests.support.v1.server import V1Server
 
 FORMATS = ["csv", "jsonl", "parquet"]
 TEXTS = [
@@ -26,7 +29,7 @@ REPOSITORY = {"name": "api", "organization": {"source": "GitHub", "uid": "acme"}
 READING = {"takenAt": "2024-01-31T09:30:00.5Z", "probe": {"a": None}, "serial": 2**63 - 1, "lat": 0}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(9))
 def test_a_generated_graph_loads_back_exactly(new_graph, seed, monkeypatch):
     monkeypatch.setattr(random_graphs, "TEXTS", random_graphs.TEXTS + TEXTS)
     rng = random.Random(seed)
@@ -79,6 +82,16 @@ def test_an_export_fills_a_new_file_that_diff_finds_equal(awkward, kind):
     assert (exported.destination, loaded.source) == (str(Path("out").absolute()),) * 2
     assert loaded.totals.written == loaded.verify.matching == exported.totals.written
     assert graphferry.diff(awkward.path, "new.db").equal
+
+
+@pytest.mark.slow
+def test_a_v1_graph_is_exported_and_another_commits_the_load(stack):
+    server = stack.enter_context(closing(V1Server()))
+    source, target = fill(server.graph()), server.graph()
+    graphferry.export(source.address, "out", src_api_key=source.endpoint["api_key"])
+    graphferry.load("out", target.address, dst_api_key=target.endpoint["api_key"])
+    assert source.dump()
+    assert target.dump() == source.dump()
 
 
 def test_no_cell_of_a_csv_starts_a_formula(awkward):

@@ -82,12 +82,14 @@ class _Collector:
 
         # Only the keys of all rows are read, and then the chosen rows in full.
         rows = chain.from_iterable(self._pages(model, where, keys_only=True))
-        chosen, is_empty = sample.keys(self._graph.schema, model, rows), True
+        chosen, wanted, taken = sample.keys(self._graph.schema, model, rows), 0, 0
         while batch := list(islice(chosen, _LOOKUPS_PER_REQUEST)):
-            is_empty = False
-            for _ in self._size.each(batch, take):
-                pass
-        if is_empty:
+            wanted += len(batch)
+            taken += sum(self._size.each(batch, take))
+        if taken < wanted:
+            gone = "%s: %d of the sample's rows were gone by the time they were read."
+            log.warning(gone, place, wanted - taken)
+        elif not wanted:
             log.warning("%s: the sample is too small to hold any %s.", place, model.name)
 
     def _drain(

@@ -9,6 +9,7 @@ import yaml
 import graphferry
 from graphferry import ConfigError, CopyOptions, jobs, project
 from graphferry.runner.address import parse_address
+from tests.support.gateway import Gateway
 from tests.support.graphs import KEY
 from tests.support.programs import ROOT
 
@@ -45,6 +46,26 @@ def test_a_name_gives_the_address_key_headers_and_proxy(src, proxy_to, monkeypat
     assert {request.headers["x-version"] for request in proxy.requests} == {"1.10"}
     with pytest.raises(ConfigError, match=r"line 6: \$\{UNSET_URL\} is used, but"):
         graphferry.check("far")
+
+
+def test_a_graph_behind_a_private_ca_is_reached_from_another_folder(src, stack, monkeypatch):
+    gate = Gateway(stack, src.address)
+    Path("ca.pem").write_text(gate.ca_file.read_text())
+    FILE.write_text(
+        f'graphs:\n  g: {{url: "{gate.address}", key: "${{KEY}}", ca_file: ca.pem,\n'
+        '    headers: {X-Gate: "Pass ${GATE}"}}'
+    )
+    monkeypatch.setenv("KEY", KEY)
+    monkeypatch.setenv("GATE", gate.token)
+    src.insert("vcs_User", {"source": "Git", "uid": "ann"})
+    Path("sub").mkdir()
+    monkeypatch.chdir("sub")
+    assert graphferry.check("g", dst=True).populated == ("vcs_User",)
+    assert "vcs_User:" in graphferry.suggest_mask("g")
+    assert graphferry.inspect("g").models["vcs_User"].rows == 1
+    source = {"platform": "graph", "address": "g", "model": "vcs_User"}
+    report = graphferry.migrate({"source": source, "destination": {"platform": "console"}})
+    assert report.migrations[0].rows == 1
 
 
 def test_a_config_overrides_a_graphs_settings_which_then_need_no_variable(monkeypatch):

@@ -98,3 +98,19 @@ def test_a_size_that_could_be_misread_is_refused_with_its_line(src, condition, f
 def test_two_files_must_agree_on_a_models_sample(src):
     with pytest.raises(ConfigError, match="has another condition"):
         read(src, subset="vcs_User: {_sample: 5}", more_subsets={"b": "vcs_User: {}"})
+
+
+def test_a_sample_that_comes_out_short_or_empty_says_so(src, proxy_to, caplog):
+    src.insert_many("vcs_User", USERS[:9])
+    assert uids(src, "_sample: 0.001%") == set()
+    assert "line 1: the sample is too small to hold any vcs_User" in caplog.text
+
+    def delete_first(request):
+        if "u3" in str(request.variables):
+            src.delete("vcs_User", {"uid": {"_eq": "u3"}})
+        return request.forward()
+
+    proxy = proxy_to(src)
+    proxy.on("vcs_User", delete_first)
+    assert len(uids(proxy.graph, "_sample: 9")) == 8
+    assert "1 of the sample's rows were gone" in caplog.text

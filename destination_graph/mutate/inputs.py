@@ -8,7 +8,7 @@ from typing import Any
 import graphql
 from graphql import GraphQLEnumType, GraphQLInputObjectType, GraphQLList, GraphQLNonNull
 
-from destination_graph.mutate.models import is_derived
+from destination_graph.mutate.derived import is_derived
 from destination_graph.mutate.mutation_file import Mutation
 from destination_graph.records.entries import WITHHELD, Entry
 from graph_core import exact_json

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from destination_graph.mutate.models import is_held_in_columns, is_named_by_columns
+from destination_graph.mutate.derived import is_reverse
 from destination_graph.records.entries import sole_entry
 from graph_core import exact_json, scratch
 from graph_core.exact_json import JsonObject
@@ -35,9 +35,9 @@ class SourceRows:
         self._called_by = defaultdict[str, set[tuple[str, ...]]](set)
         self._early = set()
         for name, links in self._links.items():
-            for link in links.values():
+            for link in links:
                 self._called_by[link.model].add(link.target_columns)
-                if order[link.model] >= order[name]:
+                if order.get(link.model, -1) >= order[name]:
                     self._early.add(name)
         self._seen = scratch.database("create table seen (digest blob primary key, count int)")
 
@@ -48,10 +48,12 @@ class SourceRows:
             return SourceRow(self._numbered(record))
         has_key = model.key and row.keys() >= set(model.key)
         parents = (
-            _name(link.model, link.target_columns, row.get(n) or {}, link.target_columns)
-            if n in model.references
+            _name(
+                link.model, link.target_columns, row.get(link.columns[0]) or {}, link.target_columns
+            )
+            if link.columns[0] in model.references
             else _name(link.model, link.target_columns, row, link.columns)
-            for n, link in self._links[model.name].items()
+            for link in self._links[model.name]
         )
         return SourceRow(
             _name(model.name, model.key, row, model.key) if has_key else self._numbered(record),
@@ -72,13 +74,12 @@ def _name(model: str, columns: tuple[str, ...], row: JsonObject, held_in: tuple[
     return digest(model, columns, [row.get(name) for name in held_in])
 
 
-def _links(model: Model, schema: Schema) -> dict[str | int, ForeignKey]:
-    """A model's foreign keys by number, and its references by name.
-
-    An API also shows one-to-one links from the side that does not hold them. Those are left out.
-    """
-    links: dict[str | int, ForeignKey] = dict(enumerate(model.foreign_keys))
-    for name, reference in model.references.items():
-        if not is_named_by_columns(reference) or is_held_in_columns(name, model.fields):
-            links[name] = ForeignKey((name,), reference.model, schema.models[reference.model].key)
-    return links
+def _links(model: Model, schema: Schema) -> list[ForeignKey]:
+    """The links that a model's rows hold. A reference counts as one column."""
+    return [
+        *(link for link in model.foreign_keys if not is_reverse(link, model)),
+        *(
+            ForeignKey((n,), r.model, schema.models[r.model].key)
+            for n, r in model.references.items()
+        ),
+    ]

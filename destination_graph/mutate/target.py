@@ -6,9 +6,11 @@ from functools import cache
 from typing import cast
 
 from destination_graph.config import DestinationConfig
-from destination_graph.mutate.models import is_derived, sent_models, unpacked_models
+from destination_graph.mutate.derived import is_derived, real_columns
+from destination_graph.mutate.models import sent_models, unpacked_models
 from destination_graph.mutate.mutation_file import Mutation, MutationFile
 from destination_graph.pipeline import Converter
+from destination_graph.privacy.mask_functions import keep
 from destination_graph.records.entries import Entry
 from destination_graph.records.streams import transformed_streams
 from destination_graph.write.origins import Origins
@@ -66,9 +68,29 @@ class MutationTarget:
 
     def lacking(self, model: Model) -> list[str]:
         """The fields of a source's model that its mutation has no place for."""
-        fields, row = self.mutation_for(model.name).fields, dict.fromkeys(model.fields)
+        fields = self.mutation_for(model.name).fields
         names = model.data_names() if fields else []
-        return [name for name in names if not (name in fields or is_derived(name, model, row))]
+        return [n for n in names if not (n in fields or is_derived(n, model, model.fields))]
+
+    def check_masked_links(self, model: Model) -> None:
+        """Refuses a mask that covers a key, but not a column that seems to hold that key.
+
+        An API does not say which field a column refers to, so the mask cannot follow it.
+        """
+        if not (mask := self.converter.mask):
+            return
+        for link in model.foreign_keys:
+            masked = mask.rules[link.model].keys() - link.target_columns
+            for column in (
+                set(real_columns(link.columns[0], model.fields)) - mask.rules[model.name].keys()
+            ):
+                for name in masked:
+                    is_kept = all(rule.mask is keep for rule in mask.rules[link.model][name])
+                    if column.lower().endswith(name.lower().removeprefix("row")) and not is_kept:
+                        raise ConfigError(
+                            f"{link.model}.{name} is masked, and {model.name}.{column} seems to "
+                            "hold its values. Give that field the same mask, or `keep`."
+                        )
 
     def shows_rows(self, model: str) -> bool | None:
         """Whether the API lists any row of the model. None if it cannot be asked."""

@@ -47,7 +47,7 @@ def source_settings(source: Graph, sent: list[Model]) -> JsonObject:
 
 
 def check_models(models: list[Model], target: MutationTarget, *, verifies: bool) -> None:
-    """Refuses a model that has no mutation, or that `--verify` could not read back by its key."""
+    """Refuses a model that has no mutation, would leak a key, or could not be verified."""
     if target.is_lone and len(models) > 1:
         raise ConfigError(
             f"The source has rows of {_listed([model.name for model in models])}, and there is "
@@ -56,6 +56,7 @@ def check_models(models: list[Model], target: MutationTarget, *, verifies: bool)
         )
     for model in models:
         target.mutation_for(model.name)
+        target.check_masked_links(model)
         found = target.graph.schema.models.get(model.name) if verifies else None
         if verifies and not (found and found.key and set(found.key) <= set(model.key)):
             raise ConfigError(

@@ -12,6 +12,7 @@ import urllib3
 
 from graph_core import exact_json, secrets
 from graph_core.config.headers import CREDENTIAL, NAME
+from graph_core.dialects.any_api.throttling import limit_error
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.http.certificates import read_certificates
@@ -67,7 +68,13 @@ class Service:
         }
         """Digests of the query's parameters and the headers that may choose where records go."""
         self._http = Http(
-            self.url, sent, timeout=timeout, retries=retries, compress=False, certificates=trusted
+            self.url,
+            sent,
+            timeout=timeout,
+            retries=retries,
+            compress=False,
+            certificates=trusted,
+            limit_error=limit_error,
         )
 
     def schema(self) -> graphql.GraphQLSchema | None:

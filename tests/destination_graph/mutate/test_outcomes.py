@@ -18,6 +18,7 @@ from tests.support.proxy import Reply
 
 REGISTER = "mutation ($pets: [Pet!]!) { register(pets: $pets) { count } }"
 SKIP = {"invalid_record_strategy": "SKIP", "rejects_file": "rejects.jsonl"}
+THROTTLED = {"errors": [{"message": "Throttled", "extensions": {"code": "THROTTLED"}}]}
 PETS = Model("Pet", ("name",), {"name": Field("name", "String")}, is_plain=True)
 KEYED = {"source_models": packed_models(Schema({"Pet": PETS}))}
 
@@ -71,6 +72,7 @@ def test_a_row_in_doubt_waits_for_the_users_answer(api, fault, answer, names):
     ("fault", "idempotent"),
     [
         (Reply(429), False),
+        (Reply(200, THROTTLED), False),
         (Reply(503), True),
         (None, True),
     ],

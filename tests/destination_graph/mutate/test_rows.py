@@ -58,7 +58,7 @@ def test_every_digit_is_sent_in_a_form_that_javascript_keeps(api):
     [
         (pet(name="a", agee=1), r"no place for agee\. Did you mean age\?.*--drop-unknown"),
         (pet(name="a", friend={"name": "b", "x": 1}), "no place for friend.x"),
-        (pet(name="a", owner={"id": "1"}), "no place for owner"),
+        (pet(name="a", owner_id="1"), "no place for owner_id"),
         (pet(age=1), "Field name: it is missing"),
         (pet(name=None), "Field name: it is null"),
         (pet(name=7), "expected text, found a number"),
@@ -79,7 +79,7 @@ def test_a_row_that_would_not_arrive_exactly_is_never_sent(api, record, said):
 
 
 def test_derived_and_empty_fields_need_no_dropping(api):
-    api.write(pet(name="a", nodeId="WyJ", __typename="Pet", other=None, petByName={"nodeId": "W"}))
+    api.write(pet(name="a", nodeId="WyJ", __typename="Pet", other=None, petByName_nodeId="W"))
     api.write(pet(name="b", extra=1), unknown_fields="drop")
     assert api.pets == [{"name": "a"}, {"name": "b"}]
 

@@ -74,7 +74,13 @@ def test_what_may_have_run_is_never_repeated(pets, waits, fault, fate):
 
 
 @pytest.mark.parametrize(
-    ("fault", "idempotent"), [(Reply(429), False), (Reply(503), True), (None, True)]
+    ("fault", "idempotent"),
+    [
+        (Reply(200, {"errors": [{"type": "RATE_LIMITED"}]}), False),
+        (Reply(429), False),
+        (Reply(503), True),
+        (None, True),
+    ],
 )
 def test_what_did_not_run_or_is_idempotent_is_repeated(pets, waits, fault, idempotent):
     save_pets("data/a.yaml", "a")

@@ -217,8 +217,8 @@ class _OurDestination:
             return self._open_api(run, address, is_transformed=is_transformed)
 
         with naming("Destination"):
-            reading = (source.setup, source.graph) if source else (None, None)
-            backup = Backup(setup, *reading, loaded=run.loaded) if setup.file else None
+            reading, read_graph = (source.setup, source.graph) if source else (None, None)
+            backup = Backup(setup, reading, read_graph, run.loaded) if setup.file else None
             if (setup.file or run.create) and self._is_missing():
                 setup = self._created(folder, backup, run.loaded)
             elif backup and (needed := backup.new_schema()):

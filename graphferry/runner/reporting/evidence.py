@@ -57,7 +57,7 @@ def note_restrictions(tracker: Tracker, *graphs: Graph | Path | None) -> None:
 
 def _address(setup: ConnectorSetup | Path | None) -> str | None:
     if not isinstance(setup, ConnectorSetup):
-        return setup and str(setup)
+        return str(setup) if setup else None
     if setup.file:
         return str(setup.file.resolve())
     if setup.connector.is_ours:

@@ -6,6 +6,7 @@ from typing import Any
 
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition, Countable
+from graph_core.model.schema import Model
 from source_graphql.config import SourceConfig
 from source_graphql.plan import Read, plan_reads
 from source_graphql.reading.models import Reader
@@ -34,7 +35,7 @@ def expected_rows(config: SourceConfig, stored_state: Any) -> dict[str, int | No
     counts = defaultdict[str, list[int | None]](list)
     for (name, _), count in zip(probes, graph.count(probes), strict=True):
         counts[name].append(count)
-    return {name: _total(counts[name]) for name in parts}
+    return {name: _total(graph.schema.models[name], counts[name]) for name in parts}
 
 
 def _parts(read: Read, progress: Progress, lookback: timedelta) -> list[Condition]:
@@ -43,6 +44,8 @@ def _parts(read: Read, progress: Progress, lookback: timedelta) -> list[Conditio
     recent = changed_since(read.model, cursor)
     if not (cursor and (progress.recent or progress.ranges)):
         return [recent]
+    if not read.model.cursor:
+        return []
     parts = [recent, changed_since(read.model, cursor + lookback + _CLOCK_STEP)]
     for span in progress.ranges:
         if not isinstance(read.scan, Countable):
@@ -51,7 +54,7 @@ def _parts(read: Read, progress: Progress, lookback: timedelta) -> list[Conditio
     return parts
 
 
-def _total(counts: list[int | None]) -> int | None:
+def _total(model: Model, counts: list[int | None]) -> int | None:
     known = [count for count in counts if count is not None]
     if not counts or known != counts:
         return None
@@ -59,4 +62,9 @@ def _total(counts: list[int | None]) -> int | None:
         return known[0]
     recent, changed, *ranges = known
     # The look-back is sent again only if something has changed since the last run began.
-    return sum(ranges) + (recent if changed else 0)
+    if not changed:
+        return sum(ranges)
+    # Rows with no time, or with no time zone, always look changed.
+    field = model.fields[str(model.cursor)]
+    is_proof = not model.is_plain or (field.required and field.type == "timestamptz")
+    return sum(ranges) + recent if is_proof else None

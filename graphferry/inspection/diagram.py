@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from graphferry.inspection.report import InspectReport, Link, ModelReport
 
-# Mermaid has no escape in an attribute. An invisible joiner keeps these from being its markup.
-_JOINER = "\u2060"
-_MARKUP = re.compile(r"^(?=[pfu]k$|direction$|_|\d)", re.IGNORECASE)
+# Mermaid has no escape in an attribute, so its markup is defused with characters that look alike.
+_WORD_JOINER, _WIDE_UNDERSCORE = "\u2060", "\uff3f"
+_BEFORE_KEYWORD = re.compile(r"^(?=[pfu]k$|direction$|\d)", re.IGNORECASE)
+_END_OF_EMPHASIS = re.compile(r"_(?=_*(?:$|\ufffd))")
 
 
 def to_mermaid(report: InspectReport) -> str:
@@ -45,4 +46,5 @@ def _edge(child: str, parent: str, link: Link, *, is_required: bool) -> str:
 
 def _word(name: str) -> str:
     """A GraphQL name has only letters, digits and underscores, but a server may send anything."""
-    return _MARKUP.sub(_JOINER, re.sub(r"\W", "\ufffd", name, flags=re.ASCII))
+    word = _END_OF_EMPHASIS.sub(_WIDE_UNDERSCORE, re.sub(r"\W", "\ufffd", name, flags=re.ASCII))
+    return _BEFORE_KEYWORD.sub(_WORD_JOINER, word)

@@ -66,6 +66,16 @@ def test_a_resumed_total_of_a_table_with_a_composite_key(stack):
     assert left == [5, 3, 1, 0, 0]
 
 
+@pytest.mark.outside
+def test_rows_with_no_time_leave_an_incremental_total_unknown(stack):
+    table = "create table visit (a int primary key, at timestamptz); insert into visit values (1)"
+    graph = serve(stack, table)
+    state = [read(graph, cursor_field="at").states[-1]]
+    config = SourceConfig.parse(graph.endpoint | {"cursor_field": "at"})
+    assert read(graph, stored=state, cursor_field="at").records == []
+    assert expected_rows(config, state) == {"visit": None}
+
+
 def test_a_query_has_no_total_and_a_subset_tells_its_own(filled):
     subset = "vcs_User: {uid: {_in: ['1', '2']}}"
     for settings in ({"query": "{ vcs_User { uid } }"}, {"subset": subset}):

@@ -29,7 +29,8 @@ pytestmark = pytest.mark.outside
 def parsed(report):
     modules = from_npm(MERMAID) / "mermaid/dist/mermaid.core.mjs", from_npm(JSDOM) / "jsdom"
     said = shell("node", "-e", PARSE, *modules, graphferry.to_mermaid(report))
-    return json.loads(said.replace("\u2060", ""))
+    assert '_"' not in said  # When Mermaid draws `_a_`, it gives an italic a.
+    return json.loads(said.replace("\u2060", "").replace("\uff3f", "_"))
 
 
 def test_a_graph_and_one_of_its_models(src):

@@ -29,7 +29,9 @@ def from_dotted(values: Iterable[tuple[str, str]], spec: JsonObject) -> JsonObje
         if path[0] in CONNECTION_KEYS and _schema_at(spec, nested := ["edition_configs", *path]):
             path = nested
         schema = _schema_at(spec, path)
-        value = variables.fill_all(typed(_text_of(text, key, schema), schema))
+        value = typed(_text_of(text, key, schema), schema)
+        # A schema is someone else's text, and GitHub's has `${…}` in its descriptions.
+        value = value if path[-1] == "graphql_schema" else variables.fill_all(value)
         # A deeper key would replace it, and what it says, such as the graph, would go by default.
         if types_of(schema) == {"object"} and type(value) is not dict:
             raise ConfigError(

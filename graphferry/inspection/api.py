@@ -48,6 +48,8 @@ def inspect(
             models=models,
             empty=empty,
             views=sorted(schema.views),
+            unreadable=schema.unreadable,
+            left_out=list(schema.left_out),
             restriction=restriction_of(graph),
         )
 

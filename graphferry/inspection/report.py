@@ -1,6 +1,6 @@
 """What `inspect` has found. Its members are those of the command's JSON."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from graph_core.exact_json import JsonObject
 from graphferry.json_text import to_json
@@ -47,6 +47,10 @@ class InspectReport:
     empty: list[str]
     """The models that were looked at, and have no rows."""
     views: list[str]
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """What an API lists in a way that only a query can read, each with the reason."""
+    left_out: list[str] = field(default_factory=list)
+    """The types and fields of an API that none of its lists gives."""
     restriction: str | None = None
     """Why the key may see only a part of the graph."""
 

@@ -93,4 +93,5 @@ def _say_done(report: CopyReport, code: int) -> None:
 
 
 def _listed(counts: CopyCounts) -> str:
-    return ", ".join(f"{count:,} {what}" for what, count in vars(counts).items() if count)
+    shown = vars(counts) | {"written": counts.written - counts.inserted - counts.updated}
+    return ", ".join(f"{count:,} {what}" for what, count in shown.items() if count)

@@ -11,11 +11,11 @@ from local_cli.display.tables import (
     print_result,
     results,
     shortened,
+    some,
     table_of,
 )
 
 _MOST_EXAMPLES = 12
-_MOST_NAMES = 20
 _NOTES = {
     "changed": "changed in the source since the copy began",
     "spared": "extra, but of a kept origin or needed by a row that stays",
@@ -84,16 +84,11 @@ def _print_schemas(schema: SchemaReport) -> None:
     if schema.destination_lacks:
         print_result(f"The destination lacks: {_ranked(schema.destination_lacks)}", "yellow")
     if schema.source_lacks:
-        print_result(f"Only the destination has: {_some(schema.source_lacks)}")
+        print_result(f"Only the destination has: {some(schema.source_lacks)}")
     if retyped := [f"{f} ({t['source']} to {t['destination']})" for f, t in schema.types.items()]:
-        print_result(f"Types differ: {_some(retyped)}")
+        print_result(f"Types differ: {some(retyped)}")
 
 
 def _ranked(counts: Mapping[str, int]) -> str:
     ranked = Counter(counts).most_common()
-    return _some([f"{name} ({f'{n:,}' if n else 'unused'})" for name, n in ranked])
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+    return some([f"{name} ({f'{n:,}' if n else 'unused'})" for name, n in ranked])

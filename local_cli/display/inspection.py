@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from graphferry import InspectReport, ModelReport, printable, to_json
-from local_cli.display.tables import counted, plain_table, print_result, results, shortened
+from local_cli.display.tables import counted, plain_table, print_result, results, shortened, some
 
 
 def show_graph(report: InspectReport) -> None:
@@ -23,7 +23,11 @@ def show_graph(report: InspectReport) -> None:
     if None in counts:
         print_result("The server gave no count where the table has ?.")
     if report.views:
-        print_result(f"Views, which are not copied: {', '.join(report.views)}.")
+        print_result(f"Views, which are not copied: {some(report.views)}.")
+    if report.left_out:
+        print_result(f"Only a --query reaches: {some(report.left_out)}.")
+    for name, reason in report.unreadable.items():
+        print_result(f"{name} cannot be read without a query: {reason}.", "yellow")
     for name, model in report.models.items():
         _show_rows(name, model)
 

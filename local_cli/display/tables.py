@@ -10,6 +10,7 @@ from rich.text import Text
 from local_cli.terminal import printable
 
 LONGEST_VALUE = 200
+_MOST_NAMES = 20
 
 results = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
 
@@ -20,6 +21,11 @@ def print_result(text: str, style: str = "") -> None:
 
 def shortened(text: str) -> str:
     return text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE)
+
+
+def some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:
@@ -40,6 +46,8 @@ def table_of(
     rows = {model: vars(counts) for model, counts in models.items()}
     columns = next(iter(rows.values()))
     shown = [c for c in columns if c in always or any(row[c] for row in rows.values())]
+    if "inserted" in shown or "updated" in shown:
+        shown = [c for c in shown if c != "written"]  # It is their sum.
     table = plain_table()
     table.add_column("model", overflow="fold")
     for what in shown:

@@ -22,9 +22,9 @@ WITHHELD = "(withheld)"
 # Any other text may be a key, a header or a condition on someone's name.
 _SHOWN_TEXTS = {
     *("models", "models_filter", "exclude_models", "cursor_field", "engine", "format"),
+    "unknown",
     *("origin", "map_origin", "keep_origin", "keep_origins", "replace_origin_map"),
     *("graphql_api", "edition", "result_model", "unknown_fields", "invalid_record_strategy"),
-    "unknown",
     *("model", "delimiter", "charset", "decimal_separator", "date_format", "timestamp_format"),
 }
 _TEXTS = {

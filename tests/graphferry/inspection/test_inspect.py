@@ -7,6 +7,7 @@ import graphferry
 from tests.support import pagila
 from tests.support.graphs import KEY, decode
 from tests.support.hasura.server import SECRET, serve
+from tests.support.postgraphile import Database, PostGraphile
 from tests.support.proxy import Reply
 from tests.support.v1.sample import fill
 from tests.support.v1.server import V1Server
@@ -91,3 +92,15 @@ def test_pagilas_keys_references_and_views(stack):
     referrers = {(link.model, *link.fields) for link in found.models["language"].referrers}
     assert referrers == {("film", "language_id"), ("film", "original_language_id")}
     assert "film_list" in found.views
+
+
+@pytest.mark.outside
+def test_any_api_with_a_list_that_has_no_key(cli):
+    tables = """
+        create table shop (id int primary key); insert into shop values (1), (2);
+        create table visit (note text); insert into visit values ('a')
+    """
+    address = PostGraphile(4, Database("inspect", tables)).address
+    found = graphferry.inspect(address)
+    assert {name: model.rows for name, model in found.models.items()} == {"Shop": 2}
+    assert "Visit cannot be read without a query: it has no key" in cli("inspect", address).stdout

@@ -26,48 +26,15 @@ from graphferry.runner.state.file import StateFile
 from graphferry.runner.tracker import Tracker
 from source_graphql import Read, SourceConfig, load_state
 
-log = logging.getLogger(__name__)
-
 # The ids go into the destination's config, whose size is limited.
 _MOST_IDS, _MOST_ID_BYTES = 20_000, 8 << 20
 _IDS_PER_PROBE = 200
-_NO_COUNTS = "a server cannot count its rows"
+NO_COUNTS = "a server cannot count its rows"
 
 
-def transfer_changes(
-    prepared: Prepared, state: StateFile, tracker: Tracker, transfer: Callable[[Prepared], int]
-) -> int:
-    """Runs `transfer` as a mirror that reads as little as it can. Returns its exit code."""
-    if reason := _why_in_full(prepared):
-        log.info("The mirror compares every row, because %s.", reason)
-        key_file.path_for(state.path).unlink(missing_ok=True)
-        return transfer(prepared)
-    with key_file.opened(key_file.path_for(state.path)) as keys:
-        changes = _Changes(prepared, state, keys)
-        if not (code := transfer(changes.find())):
-            changes.note_copied(tracker)
-    return code
+class Changes:
+    """The key file's part in one run."""
 
-
-def _why_in_full(prepared: Prepared) -> str | None:
-    source, target = prepared.source, prepared.destination
-    assert source
-    assert target
-    if not source.graph:
-        return "another source does not tell what it has deleted"
-    if source.setup.config.get("subset") is not None:
-        return "a row can join or leave a subset without changing"
-    if target.setup.config.get("jsonata_expression") is not None:
-        return "a transform can change keys or leave rows out"
-    if not (isinstance(source.graph, Indexed) and isinstance(target.graph, Indexed)):
-        return _NO_COUNTS
-    is_special = any(map(source.setup.config.get, ("query", "backfill")))
-    if is_special or prepared.run.source_catalog != catalogs.CatalogChoice():
-        return "the source has a query, a backfill or a catalog of its own"
-    return None
-
-
-class _Changes:
     def __init__(self, prepared: Prepared, state: StateFile, keys: key_file.KeyFile) -> None:
         source, target = prepared.source, prepared.destination
         assert source and source.graph and target and target.graph  # noqa: PT018
@@ -79,16 +46,16 @@ class _Changes:
         places = [place and place.identity for place in (saved.source, saved.destination)]
         settings = [places, saved.shape, sorted(self._writing.keep_origins)]
         self._fingerprint = hashlib.sha256(exact_json.encode(settings)).hexdigest()
-        self._progress = load_state(saved.state, self._source.identity)
+        self.progress = load_state(saved.state, self._source.identity)
         self._lookback = timedelta(seconds=self._reading.lookback_seconds)
         self._originals: dict[str, Follower] = {}
         self._copies: dict[str, Follower] = {}
-        self._in_full: dict[str, str] = {}
+        self.in_full: dict[str, str] = {}
         """The models to compare in full, each with the reason."""
         self._stale: dict[str, list[str]] = {}
 
-    def find(self) -> Prepared:
-        """Gives the run that copies the changes and deletes the stale rows."""
+    def find(self) -> dict[str, JsonObject]:
+        """Fills `in_full`, and gives the `mirror_changes` of the other models."""
         self._open_models()
         with naming("Destination"):
             count_all(self._target, list(self._copies.values()))
@@ -96,8 +63,14 @@ class _Changes:
             self._follow_source()
         with naming("Destination"):
             self._check_referrers()
-        self._explain()
-        return self._narrowed()
+        changes, room = {}, _MOST_ID_BYTES
+        for name in self._stale.keys() - self.in_full.keys():
+            original = self._originals[name]
+            changed = original.ids.changed(_MOST_IDS + 1)
+            room -= len(exact_json.encode(changed))
+            listed = changed if len(changed) <= _MOST_IDS and room >= 0 else None
+            changes[name] = {"rows": original.total, "changed": listed, "stale": self._stale[name]}
+        return changes
 
     def note_copied(self, tracker: Tracker) -> None:
         """Notes what the destination now holds, and saves the file."""
@@ -105,8 +78,8 @@ class _Changes:
         touched = {name for name, done in counts.items() if done["written"] or done["deleted"]}
         while more := {r.model for n in touched for r in models[n].references.values()} - touched:
             touched |= more  # A reference creates the row that it names.
-        whole = [f for name, f in self._copies.items() if name in self._in_full]
-        changed = [f for name, f in self._copies.items() if name in touched - self._in_full.keys()]
+        whole = [f for name, f in self._copies.items() if name in self.in_full]
+        changed = [f for name, f in self._copies.items() if name in touched - self.in_full.keys()]
         dated = [f for f in changed if f.since]
         with naming("Destination"):
             for copy in changed:
@@ -136,11 +109,11 @@ class _Changes:
         source, target, config = self._source, self._target, self._writing
         for read in self._reads:
             if reason := why_not_followed(read.model, source.schema, target.schema, config):
-                self._in_full[read.model.name] = reason
+                self.in_full[read.model.name] = reason
         keys = {
             r.model.name: self._key(r.model.name)
             for r in self._reads
-            if r.model.name not in self._in_full
+            if r.model.name not in self.in_full
         }
         doubt = self._doubt()
         if config.invalid_record_strategy == "SKIP":
@@ -150,7 +123,7 @@ class _Changes:
         others = {"_or": [{ORIGIN: {"_is_null": True}}, {ORIGIN: {"_nin": config.keep_origins}}]}
         for name, key in keys.items():
             if name not in known:
-                self._in_full[name] = doubt or "they have not been mirrored with this state"
+                self.in_full[name] = doubt or "they have not been mirrored with this state"
             original, copy = source.schema.models[name], target.schema.models[name]
             where = others if config.keep_origins and not copy.is_plain else {}
             ids = self._keys.ids(name, key, "source"), self._keys.ids(name, key, "destination")
@@ -172,12 +145,12 @@ class _Changes:
                 continue
             copy = self._copies[name]
             if None in (original.total, original.recent, copy.total, copy.recent):
-                self._in_full[name] = _NO_COUNTS
+                self.in_full[name] = NO_COUNTS
                 del self._originals[name], self._copies[name]
                 continue
             original.follow(self._reading.jobs)
-            if name not in self._in_full and (reason := self._find_stale(read, original, copy)):
-                self._in_full[name] = reason
+            if name not in self.in_full and (reason := self._find_stale(read, original, copy)):
+                self.in_full[name] = reason
             original.ids.cursor = cursor
 
     def _find_stale(self, read: Read, original: Follower, copy: Follower) -> str | None:
@@ -200,7 +173,7 @@ class _Changes:
 
     def _can_continue(self, read: Read, original: Follower) -> bool:
         """Whether the source will send no rows but those that the key file has as recent."""
-        saved = self._progress.models.get(read.state_key)
+        saved = self.progress.models.get(read.state_key)
         if not (saved and saved.cursor and original.since and saved.cursor >= original.since):
             return False
         is_ahead = saved.is_ahead_of(self._source.now(), self._lookback)
@@ -223,38 +196,5 @@ class _Changes:
                 Span(), stamps_only=True
             )
             if any(copy.ids.is_untouched(stamp.id) for page in pages for stamp in page.stamps):
-                self._in_full[name] = "they still refer to rows that the source has deleted"
+                self.in_full[name] = "they still refer to rows that the source has deleted"
 
-    def _explain(self) -> None:
-        by_reason = defaultdict[str, list[str]](list)
-        for name, reason in self._in_full.items():
-            by_reason[reason].append(name)
-        for reason, names in by_reason.items():
-            listed = " of " + ", ".join(names[:5]) + ", …" * (len(names) > 5)
-            which = "" if len(names) == len(self._reads) else listed
-            log.info("The mirror compares every row%s, because %s.", which, reason)
-
-    def _narrowed(self) -> Prepared:
-        """Takes the cursors of the models in doubt out of the state, and lists the others' ids."""
-        for name in self._in_full:
-            self._progress.models.pop(name, None)
-        self._state.saved.state = [self._progress.dump(compress=self._reading.compress_state)]
-        changes, room = {}, _MOST_ID_BYTES
-        for name in self._stale.keys() - self._in_full.keys():
-            original = self._originals[name]
-            changed = original.ids.changed(_MOST_IDS + 1)
-            room -= len(exact_json.encode(changed))
-            is_few = len(changed) <= _MOST_IDS and room >= 0
-            changes[name] = {
-                "rows": original.total,
-                "changed": changed if is_few else None,
-                "stale": self._stale[name],
-            }
-        target = self._prepared.destination
-        assert target
-        setup = replace(target.setup, config=target.setup.config | {"mirror_changes": changes})
-        streams = catalogs.streams_of(self._prepared.source_catalog)
-        catalog = catalogs.for_source(streams, catalogs.CatalogChoice(), full_refresh=False)
-        return replace(
-            self._prepared, source_catalog=catalog, destination=replace(target, setup=setup)
-        )

@@ -7,7 +7,6 @@ and no new row can be among those, so an insertion cannot hide a deletion.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition, Graph, Indexed, Page, Span, Stamp
@@ -39,14 +38,11 @@ class Follower:
         """The newest stamp that has been seen."""
         self.appeared = self.vanished = 0
         """Rows that are new though their stamps are not, and rows that are gone."""
+        self.known = 0
         self.total: int | None = None
         self.recent: int | None = 0
+        """At the last count: the file's rows, the graph's, and those changed since the cursor."""
         self._identify, self.where = identify, where
-
-    @cached_property
-    def known(self) -> int:
-        """How many rows the file had when the run began."""
-        return self.ids.count()
 
     @property
     def is_quiet(self) -> bool:
@@ -145,7 +141,9 @@ class Follower:
 
 
 def count_all(graph: Graph, followers: Sequence[Follower]) -> None:
-    """Gives each follower its `total` and `recent`, in one request. None: it cannot be counted."""
+    """Counts the followers' rows in one request. A count is None where the graph cannot tell."""
+    for follower in followers:
+        follower.known = follower.ids.count()
     dated = [f for f in followers if f.known and f.since]
     probes = [(f.model.name, f.where) for f in followers]
     counts = iter(graph.count([*probes, *((f.model.name, f.recent_rows) for f in dated)]))

@@ -112,9 +112,13 @@ def test_plain_tables_follow_deletions_and_their_cascades(shops, mirror, caplog,
     assert (report.totals.read, effects(report)) == (2, (1, 0, 4, 1))
     assert "every row of tag, because they have no cursor field" in caplog.text
 
+    src.database.execute("delete from customer where id = 60; insert into customer values (600)")
+    assert effects(mirror(src, dst, **BY_CURSOR))[:3] == (1, 0, 1)
+
     src.database.execute("delete from customer where id in (1, 500)")
     assert effects(mirror(src, dst, verify=True, **BY_CURSOR))[:3] == (0, 1, 2)
     assert "every row of sale, because they still refer to" in caplog.text
+    assert "customer" not in caplog.text
     assert is_file or dst.dump() == src.dump()
 
 

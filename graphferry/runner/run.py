@@ -20,7 +20,7 @@ from graphferry.runner.compare.compare import compare
 from graphferry.runner.containers.images import Images
 from graphferry.runner.containers.options import ContainerOptions
 from graphferry.runner.mirror import key_file
-from graphferry.runner.mirror.changes import transfer_changes
+from graphferry.runner.mirror.stateful import transfer_changes
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, prepare
 from graphferry.runner.processes.connector import OURS

@@ -5,10 +5,6 @@ the source. Afterwards, it follows the destination. Whatever is in doubt is comp
 """
 
 import hashlib
-import logging
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import replace
 from datetime import timedelta
 from itertools import compress
 
@@ -17,7 +13,6 @@ from graph_core import exact_json
 from graph_core.dialects.interface import Indexed, Span
 from graph_core.http.request_size import in_pages
 from graph_core.model.schema import ORIGIN
-from graphferry.runner import catalogs
 from graphferry.runner.mirror import key_file
 from graphferry.runner.mirror.follower import Follower, count_all
 from graphferry.runner.mirror.identities import Identities, describe_key, why_not_followed
@@ -197,4 +192,3 @@ class Changes:
             )
             if any(copy.ids.is_untouched(stamp.id) for page in pages for stamp in page.stamps):
                 self.in_full[name] = "they still refer to rows that the source has deleted"
-

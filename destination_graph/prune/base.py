@@ -5,7 +5,8 @@ import os
 from abc import ABC, abstractmethod
 
 from destination_graph.config import DestinationConfig
-from destination_graph.prune.pruner import Pruner, Scope
+from destination_graph.prune.pruner import Pruner
+from destination_graph.prune.scope import Scope
 from destination_graph.records.source_status import UNDER_AIRBYTE, SourceStatus
 from destination_graph.records.streams import transformed_streams
 from destination_graph.write.plain_tables import PlainTableWriter

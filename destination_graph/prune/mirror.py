@@ -5,7 +5,7 @@ import logging
 from destination_graph.config import DestinationConfig
 from destination_graph.privacy.unmasked_values import UnmaskedValues, describe_unmasked
 from destination_graph.prune.base import CannotPrune, Policy
-from destination_graph.prune.pruner import Scope
+from destination_graph.prune.scope import Scope
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.write.writer import Writer
 from graph_core.airbyte.progress import OnProgress, Progress

@@ -5,7 +5,7 @@ import os
 
 from destination_graph.config import DestinationConfig
 from destination_graph.prune.base import CannotPrune, Policy
-from destination_graph.prune.pruner import Scope
+from destination_graph.prune.scope import Scope
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.records.streams import DEFAULT_ORIGIN, is_graph_stream
 from destination_graph.write.origins import Origins

@@ -3,54 +3,26 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import compress, groupby, islice
+from itertools import groupby, islice
 from operator import itemgetter
 
 from destination_graph.config import DestinationConfig
 from destination_graph.prune.links import Links
+from destination_graph.prune.reads import Reads
+from destination_graph.prune.scope import Scope, origin_of
 from destination_graph.prune.stale_index import StaleRow, StaleRows
 from destination_graph.write.cycles import ordered_groups
 from destination_graph.write.plain_tables import PlainTableWriter
 from destination_graph.write.stored_rows import StoredRows
 from graph_core import exact_json
-from graph_core.dialects.interface import Condition, Graph, Ids, Indexed, Page, Relational, Span
-from graph_core.dialects.scans import pages_by_id
+from graph_core.dialects.interface import Graph, Ids, Relational
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
-from graph_core.http.request_size import in_pages
 from graph_core.model.rows import Row, key_of_token, token
-from graph_core.model.schema import ORIGIN, Model
+from graph_core.model.schema import Model
 
 # A chain within one model frees a row a round, so a longer one is sorted in memory instead.
 _ROUNDS = 10
-# With more stale rows, it is quicker to read the referring models whole.
-_MOST_LOOKED_UP, _IDS_PER_PROBE = 1000, 200
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The rows that may be deleted."""
-
-    origin: str | None = None
-    """Without one, rows of any origin, and phantoms."""
-    kept_origins: Collection[str] = ()
-
-    @property
-    def where(self) -> Condition:
-        return {} if self.origin is None else {ORIGIN: {"_eq": self.origin}}
-
-    def has(self, origin: str | None) -> bool:
-        return self.origin in (None, origin) and origin not in self.kept_origins
-
-    def guard(self, model: Model, origin: str | None) -> Condition:
-        """The condition that a row must still meet to be deleted: that its origin is unchanged.
-
-        Not every dialect can test `_nin`.
-        """
-        if not (self.kept_origins and _has_origins(model)):
-            return self.where
-        return {ORIGIN: {"_is_null": True} if origin is None else {"_eq": origin}}
 
 
 class Pruner:
@@ -61,7 +33,7 @@ class Pruner:
         """The origins met while looking for stale rows, if some are to be kept."""
         self.stale, self.stored = StaleRows(), StoredRows(config, graph)
         self._graph, self._schema, self._scope = graph, graph.schema, scope
-        self._size, self._changes = config.reset_page_size, config.mirror_changes
+        self._size, self._reads = config.reset_page_size, Reads(config, graph, self.stored)
         self._models: set[str] = set()
         self._links = Links(self._schema)
         self._knows_links = False
@@ -85,19 +57,20 @@ class Pruner:
 
     def find_stale(self, names: Collection[str]) -> None:
         # No copy can have written a row that has no key.
-        for model, row, row_id in self._candidates([n for n in names if self._has_key(n)]):
+        keyed = [name for name in names if self._has_key(name)]
+        for model, row, row_id in self._reads.candidates(keyed, self._scope):
             self._note_if_stale(model, row, row_id)
+        self.origins.update(*(table.origins for table in self.stored.tables.values()))
 
     def spare_needed(self) -> None:
         """Marks the stale rows that others need, by reading all that may refer to one."""
         self._knows_links = True
         self.stale.forget_links()
         links = self._links
-        for model, where in self._populated(self._possible_referrers()):
-            for page in self._graph.scan(model, where=where).pages(Span()):
-                others = (row for row in page.rows if not self._scope.has(_origin(model, row)))
-                self.stale.forget(links.token(model, row) for row in others)
-                self.stale.note_links(k for row in page.rows for k in links.from_row(model, row))
+        for model, rows in self._reads.referrers(self.stale, links.targets):
+            others = (row for row in rows if not self._scope.has(origin_of(model, row)))
+            self.stale.forget(links.token(model, row) for row in others)
+            self.stale.note_links(link for row in rows for link in links.from_row(model, row))
         # As with a written row, what an unchanged one refers to is part of the copy.
         found = (link for link in self.stale.links() if not self._schema.is_plain(link[1]))
         self.stale.forget({key for referrer, _, key in found if self.stored.is_unchanged(referrer)})
@@ -135,42 +108,8 @@ class Pruner:
         self.stale.forget(written)
         return [row for row in plain if row.key not in written]
 
-    def _candidates(self, names: list[str]) -> Iterator[tuple[Model, JsonObject, str]]:
-        """The rows that may be stale, with their ids. Only what is not yet known is read."""
-        scope, unread = self._scope, []
-        for model in (model for name, model in self._schema.models.items() if name in names):
-            table = self.stored.tables.get(model.name)
-            if changes := self._changes.get(model.name):
-                yield from _rows_in(model, pages_by_id(self._graph, model, changes.stale))
-            elif table and table.is_current:
-                self.origins |= table.origins
-                yield from ((model, *found) for found in table.unmet())
-            else:
-                unread.append((model.name, scope.where))
-        # A foreign key names its row by a column, such as the id, that need not be in the key.
-        named = {link.model for m in self._schema.models.values() for link in m.foreign_keys}
-        for model, where in self._populated(unread):
-            keys_only = not (scope.kept_origins or model.is_plain or model.name in named)
-            scan = self._graph.scan(model, where=where, keys_only=keys_only)
-            yield from _rows_in(model, scan.pages(Span()))
-
-    def _possible_referrers(self) -> list[tuple[str, Condition]]:
-        """Models and conditions that cover every row that may refer to a stale one."""
-        graph, models = self._graph, self._schema.models
-        stale = self.stale.counts(needed=False) + self.stale.counts(needed=True)
-        if not isinstance(graph, Indexed) or stale.total() > _MOST_LOOKED_UP:
-            return [(name, {}) for name in sorted(self._links.targets.leading_to(stale))]
-        probes = [
-            probe
-            for name in stale
-            for ids in in_pages(self.stale.ids(name), min(self._size, _IDS_PER_PROBE), len)
-            for probe in graph.referring_to(models[name], ids)
-        ]
-        whole = {name: where for name, where in probes if not where}
-        return [*whole.items(), *(probe for probe in probes if probe[0] not in whole)]
-
     def _note_if_stale(self, model: Model, row: JsonObject, row_id: str) -> None:
-        key, origin = self._links.token(model, row), _origin(model, row)
+        key, origin = self._links.token(model, row), origin_of(model, row)
         self.origins.add(origin)
         if origin not in self._scope.kept_origins and not self._is_written(model, key):
             guard = exact_json.encode(self._scope.guard(model, origin))
@@ -249,15 +188,6 @@ class Pruner:
     def _has_key(self, name: str) -> bool:
         return name in self._schema.models and bool(self._schema.models[name].key)
 
-    def _populated(self, probes: list[tuple[str, Condition]]) -> list[tuple[Model, Condition]]:
-        found = compress(probes, self._graph.exists(probes))
-        return [(self._schema.models[name], where) for name, where in found]
-
-
-def _rows_in(model: Model, pages: Iterable[Page]) -> Iterator[tuple[Model, JsonObject, str]]:
-    for page in pages:
-        yield from ((model, row, s.id) for row, s in zip(page.rows, page.stamps, strict=True))
-
 
 def _ids(rows: Iterable[StaleRow]) -> Ids:
     ids: Ids = {}
@@ -268,11 +198,3 @@ def _ids(rows: Iterable[StaleRow]) -> Ids:
 
 def _can_be_cut(model: Model, link: str) -> bool:
     return link in model.references and link not in model.key
-
-
-def _has_origins(model: Model) -> bool:
-    return ORIGIN in model.fields and not model.is_plain
-
-
-def _origin(model: Model, row: JsonObject) -> str | None:
-    return row.get(ORIGIN) if _has_origins(model) else None

@@ -1,16 +1,17 @@
-"""Reads a model's rows where their order does not matter: all of them, or those with some ids."""
+"""Reads a model's rows where their order does not matter: all of them, or some by their ids."""
 
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from itertools import pairwise
 
-from graph_core.dialects.interface import Graph, Indexed, Page, Scan, Span
+from graph_core.dialects.interface import Condition, Graph, Ids, Indexed, Page, Scan, Span
 from graph_core.errors import ServerError
 from graph_core.http.request_size import RequestSize, is_oversize
 from graph_core.model.schema import Model
 from graph_core.prefetch import Prefetcher
 
 _IDS_PER_REQUEST = 500
+_IDS_PER_PROBE = 200
 
 
 def all_pages(scan: Scan, jobs: int) -> Iterator[Page]:
@@ -47,3 +48,16 @@ def pages_by_id(
                 raise ServerError("The server sent rows that were not asked for.")
             wanted += [row_id for row_id in asked if row_id not in found]
             yield page
+
+
+def referrer_probes(graph: Graph, rows: Ids) -> list[tuple[str, Condition]]:
+    """Models and conditions that, between them, match every row that refers to one of these."""
+    assert isinstance(graph, Indexed)
+    probes = [
+        probe
+        for name, ids in rows.items()
+        for start in range(0, len(ids), _IDS_PER_PROBE)
+        for probe in graph.referring_to(graph.schema.models[name], ids[start:][:_IDS_PER_PROBE])
+    ]
+    whole = {name: where for name, where in probes if not where}
+    return [*whole.items(), *(probe for probe in probes if probe[0] not in whole)]

@@ -10,8 +10,9 @@ from itertools import compress
 
 from destination_graph import DestinationConfig
 from graph_core import exact_json
-from graph_core.dialects.interface import Indexed, Span
-from graph_core.http.request_size import in_pages
+from graph_core.dialects.interface import Span
+from graph_core.dialects.scans import referrer_probes
+from graph_core.exact_json import JsonObject
 from graph_core.model.schema import ORIGIN
 from graphferry.runner.mirror import key_file
 from graphferry.runner.mirror.follower import Follower, count_all
@@ -23,7 +24,6 @@ from source_graphql import Read, SourceConfig, load_state
 
 # The ids go into the destination's config, whose size is limited.
 _MOST_IDS, _MOST_ID_BYTES = 20_000, 8 << 20
-_IDS_PER_PROBE = 200
 NO_COUNTS = "a server cannot count its rows"
 
 
@@ -177,14 +177,8 @@ class Changes:
     def _check_referrers(self) -> None:
         """Finds rows that changed unstamped, as by ON DELETE SET NULL: they refer to stale ones."""
         graph = self._target
-        assert isinstance(graph, Indexed)
-        probes = [
-            probe
-            for name, stale in self._stale.items()
-            for ids in in_pages(stale, _IDS_PER_PROBE, len)
-            for probe in graph.referring_to(graph.schema.models[name], ids)
-            if probe[0] in self._stale and self._copies[probe[0]].known
-        ]
+        held = {name for name in self._stale if self._copies[name].known}
+        probes = [probe for probe in referrer_probes(graph, self._stale) if probe[0] in held]
         for name, where in compress(probes, graph.exists(probes)):
             copy = self._copies[name]
             pages = graph.scan(copy.model, where=where, keys_only=True).pages(

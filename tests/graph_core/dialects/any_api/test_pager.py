@@ -1,0 +1,150 @@
+"""No row is lost between pages, however the server pages and whatever changes meanwhile."""
+
+import random
+
+import pytest
+
+from graph_core.dialects.any_api.read import seen
+from graph_core.errors import ConfigError, ServerError
+from tests.support.blog_api import POSTS, ids, posts, row
+
+QUERY = "{ posts(first: 4) { nodes { title } } }"
+OFFSETS = "posts(limit: Int, offset: Int): [Post]"
+STYLES = {
+    "keyset": (POSTS, QUERY, {}),
+    "offset cursors": (POSTS, QUERY, {"offsets": True}),
+    "offset cursors, no total": (POSTS, QUERY, {"offsets": True, "totals": False}),
+    "limit and offset": (OFFSETS, "{ posts(limit: 4, offset: 0) { title } }", {}),
+}
+FAILURE = {"data": {"posts": None}, "errors": [{"message": "It broke"}]}
+
+
+def fail_from(api, number):
+    api.before = lambda _: len(api.requests) >= number and FAILURE
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("style", STYLES)
+def test_every_row_that_stays_is_read_once_while_others_come_and_go(blog, style, seed, monkeypatch):
+    monkeypatch.setattr(seen, "_MOST_IN_MEMORY", 7)
+    root, query, options = STYLES[style]
+    chance, rows = random.Random(seed), [row("Post", n * 100) for n in range(30)]
+    api, stayed = blog(root, {"posts": rows}, cap=chance.choice([None, 2, 3]), **options), ids(rows)
+
+    def change(_):
+        for _ in range(chance.choice([0, 0, 1, 3]) if 1 < len(api.requests) < 12 else 0):
+            gone = rows.pop(chance.randrange(len(rows) // 2))
+            stayed[:] = [one for one in stayed if one != gone["id"]]
+        if chance.random() < 0.4 and len(api.requests) < 12:
+            rows.append(row("Post", chance.randrange(30) * 100 + len(api.requests)))
+            rows.sort(key=lambda one: one["id"])
+
+    api.before = change
+    read = ids(api.read(query)["Post"])
+    assert set(stayed) <= set(read)
+    assert len(read) == len(set(read))
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("style", STYLES)
+def test_a_run_resumes_from_its_position_even_after_deletions(blog, style, size):
+    root, query, options = STYLES[style]
+    api, query = blog(root, {"posts": posts(12)}, **options), query.replace("4", str(size))
+    fail_from(api, 5)
+    with pytest.raises(ServerError, match=r"Could not read Post.*It broke"):
+        api.read(query)
+    before, state, api.before = ids(api.rows["Post"]), api.state, lambda _: None
+    assert before + ids(api.read(query, state)["Post"]) == ids(posts(12))
+    assert ids(api.read(query, api.state)["Post"]) == ids(posts(12))
+    del api.data["posts"][:2]
+    assert {*before, *ids(api.read(query, state)["Post"])} == set(ids(posts(12)))
+
+
+def test_an_expired_cursor_starts_the_model_again(blog, caplog):
+    api = blog(POSTS, {"posts": posts(10)})
+    fail_from(api, 3)
+    with pytest.raises(ServerError):
+        api.read(QUERY)
+    api.requests.clear()
+    api.before = lambda _: len(api.requests) == 2 and {"errors": [{"message": "Cursor expired"}]}
+    assert ids(api.read(QUERY, api.state)["Post"]) == ids(posts(10))
+    assert "starts again. The server answered with an error: Cursor expired" in caplog.text
+
+
+def test_other_variables_do_not_resume(blog):
+    api = blog(POSTS, {"posts": posts(10)})
+    query = "query($t: Time) { posts(first: 4, since: $t) { nodes { id } } }"
+    fail_from(api, 3)
+    with pytest.raises(ServerError):
+        api.read(query)
+    api.before = lambda _: None
+    assert len(api.read(query, api.state, variables={"t": ""})["Post"]) == 10
+
+
+@pytest.mark.parametrize("totals", [True, False])
+def test_a_server_that_takes_its_silent_cap_for_the_end_is_read_whole(blog, totals):
+    api = blog(POSTS, {"posts": posts(8)}, cap=3, totals=totals)
+    api.edit_page = lambda page: page | {"pageInfo": page["pageInfo"] | {"hasNextPage": False}}
+    assert ids(api.read(QUERY)["Post"]) == ids(posts(8))
+
+
+def test_fewer_rows_than_the_total_fail_unless_the_check_is_off(blog):
+    api = blog(POSTS, {"posts": posts(6)})
+    api.edit_page = lambda page: page | {"totalCount": 7}
+    with pytest.raises(ServerError, match=r"Query\.posts counts 7 rows, but gave only 6"):
+        api.read(QUERY)
+    assert len(api.read(QUERY, check_total_count=False)["Post"]) == 6
+
+
+@pytest.mark.parametrize(
+    ("cursors", "found"),
+    [(["YWZ0ZXIgQQ==", "YWZ0ZXIgQg=="], "a cursor that it gave before"), ([None], "no cursor")],
+)
+def test_cursors_that_lead_nowhere_fail(blog, cursors, found):
+    api = blog(POSTS, {"posts": posts(6)})
+    api.edit_page = lambda page: (
+        page | {"pageInfo": {"hasNextPage": True, "endCursor": cursors[-len(api.requests) % len(cursors)]}}
+    )
+    with pytest.raises(ServerError, match=found):
+        api.read(QUERY)
+
+
+def test_a_server_that_ignores_the_offset_fails(blog):
+    api = blog(OFFSETS, {})
+    page = [{"id": str(n)} for n in range(200)]
+    api.before = lambda request: "_ferry0:" not in request["query"][20:] and {"data": {"posts": page}}
+    with pytest.raises(ServerError, match="pages with no new row"):
+        api.read("{ posts { id } }")
+
+
+def test_nulls_among_the_nodes_are_told_of(blog, caplog):
+    api = blog(POSTS, {"posts": [None, *posts(4), None]}, offsets=True)
+    assert ids(api.read(QUERY)["Post"]) == ids(posts(4))
+    assert "Query.posts lists 2 nulls" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("root", "query", "expected"),
+    [
+        (POSTS, "{ posts(last: 2) { nodes { id } } }", slice(-2, None)),
+        (OFFSETS, "{ posts(limit: 5) { id } }", slice(5)),
+        (OFFSETS, "{ posts(limit: 2, offset: 3) { id } }", slice(3, None)),
+        ("posts: [Post]", "{ posts { id } }", slice(None)),
+    ],
+)
+def test_last_and_a_lone_limit_are_limits(blog, root, query, expected):
+    assert ids(blog(root, {"posts": posts(9)}, cap=None if "last" in query else 3).read(query)["Post"]) == ids(posts(9))[expected]
+
+
+@pytest.mark.parametrize("size", [1, 10])
+def test_a_named_key_that_is_not_unique_fails(blog, size):
+    api = blog(POSTS, {"posts": [row("Post", n, title="ab"[n % 2]) for n in range(3)]})
+    query = f"{{ posts(first: {size}) {{ nodes {{ id title }} }} }}"
+    with pytest.raises(ConfigError, match="Two different rows of Post have the same title"):
+        api.read(query, model_keys={"Post": "title"})
+
+
+def test_equal_rows_without_a_key_all_arrive(blog):
+    rows = [{"city": city} for city in "aaabbaaaaab"]
+    api = blog("places(limit: Int, offset: Int): [Address]", {"places": rows})
+    assert api.read("{ places { city } }", page_size=3) == {"Address": rows}

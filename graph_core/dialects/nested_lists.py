@@ -24,7 +24,7 @@ def without_probes(model: str, value: Any) -> Any:
     if type(value) is dict:
         for alias in [name for name in value if name.startswith(PROBE)]:
             name = alias.removeprefix(PROBE)
-            if _length(value.pop(alias)) >= (length := _length(value.get(name))) > 0:
+            if length_of(value.pop(alias)) >= (length := length_of(value.get(name))) > 0:
                 raise ConfigError(
                     f"The server gives only the first {length:,} rows of the list {name} inside a "
                     f"{model}. Query that list's model at the root, where all rows are read page "
@@ -36,7 +36,7 @@ def without_probes(model: str, value: Any) -> Any:
     return value
 
 
-def _length(rows: Any) -> int:
+def length_of(rows: Any) -> int:
     """Counts the rows of a list, or of the list in a connection."""
     lists = rows.values() if type(rows) is dict else [rows]
     return max((len(found) for found in lists if type(found) is list), default=0)

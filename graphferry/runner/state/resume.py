@@ -89,6 +89,8 @@ def _default_path(run: Run, source: OpenConnector, destination: OpenConnector) -
     selection = ["bucket_id", "bucket_total", "query"]
     if not run.is_incremental:
         selection += ["models_filter", "exclude_models"]
+    if source.setup.config.get("variables"):
+        selection.append("variables")
     chosen = [source.setup.config.get(name) for name in selection]
     foreign = [side.shape for side in (source, destination) if not side.graph]
     places = [_place(source).address, _place(destination).address]

@@ -8,6 +8,7 @@ from graphql import GraphQLSchema, get_named_type, is_abstract_type, is_leaf_typ
 
 from graph_core.dialects.any_api.plan.paging import fields_of
 from graph_core.dialects.user_query import is_list
+from graph_core.errors import ConfigError, suggestion
 
 _REFERENCE = re.compile(r"(?!node|global)(\w+?)(Id|ID|_id)")
 
@@ -17,6 +18,9 @@ class Keys:
 
     def __init__(self, types: GraphQLSchema, named: Mapping[str, Sequence[str]]) -> None:
         self.types, self.named = types, named
+        for name in named.keys() - types.type_map.keys():
+            hint = suggestion(name, types.type_map)
+            raise ConfigError(f"model_keys: the API has no type {name}.{hint}")
         self.node: Any = None
         """Relay's interface of the objects that the root field `node` finds, if there is one."""
         self.node_id = ""

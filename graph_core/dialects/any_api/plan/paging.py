@@ -31,6 +31,7 @@ class Paging:
     total: str | None = None
     has_cursors: bool = False
     """Each edge has a cursor."""
+    has_end_cursor: bool = False
 
     @property
     def is_relay(self) -> bool:
@@ -52,8 +53,9 @@ def paging_of(field: GraphQLField) -> Paging | None:
         return None
     holders = (*(name for name in lists if lists[name] is item), *["edges"] * ("node" in edge))
     info = fields_of(get_named_type(fields["pageInfo"].type)) if "pageInfo" in fields else {}
-    if field.args.keys() >= {"first", "after"} and info.keys() >= {"hasNextPage", "endCursor"}:
-        return Paging("first", "after", item, holders, total, has_cursors="cursor" in edge)
+    cursors = "cursor" in edge, "endCursor" in info
+    if field.args.keys() >= {"first", "after"} and "hasNextPage" in info and any(cursors):
+        return Paging("first", "after", item, holders, total, *cursors)
     return Paging(*offsets, item, holders, total) if offsets else None
 
 

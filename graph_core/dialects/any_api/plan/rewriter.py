@@ -47,7 +47,7 @@ def total_field(selected: Selected) -> str | None:
     if any(map(selected.arguments.get, ("after", "before", "offset", "skip", "start"))):
         return None
     # GitHub's search stops at 1,000 rows, and counts each type in a field of its own.
-    by_type = f"{str(selected.arguments.get('type')).lower()}Count"
+    by_type = f"{str(selected.arguments.get('type')).lower().partition('_')[0]}Count"
     return selected.paging.total or (by_type if by_type in fields_of(selected.kind) else None)
 
 
@@ -110,8 +110,11 @@ class Request:
         """The selections of one page of a list."""
         parts = [self.inside(selected, selected.items)]
         if (paging := selected.paging) and paging.is_relay:
-            parts.append(f"{PAGE}: pageInfo {{ hasNextPage endCursor }}")
-            if paging.has_cursors and (cursors or needs_positions(selected)):
+            parts.append(
+                f"{PAGE}: pageInfo {{ hasNextPage {'endCursor' * paging.has_end_cursor} }}"
+            )
+            cursors = cursors or needs_positions(selected) or not paging.has_end_cursor
+            if paging.has_cursors and cursors:
                 parts.append(f"{CURSORS}: edges {{ cursor }}")
         if paging and total and self._totals and (name := total_field(selected)):
             parts.append(f"{TOTAL}: {name}")

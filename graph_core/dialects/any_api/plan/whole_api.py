@@ -8,7 +8,6 @@ from graph_core.dialects.any_api.plan.keys import Keys
 from graph_core.dialects.any_api.plan.rows import Rows
 from graph_core.dialects.any_api.plan.selection import Query
 from graph_core.dialects.user_query import parse_query
-from graph_core.errors import ConfigError, suggestion
 from graph_core.model.schema import Model, Schema
 
 
@@ -17,9 +16,6 @@ class WholeApi:
 
     def __init__(self, keys: Keys) -> None:
         self._found = Discovery(keys)
-        for name in keys.named.keys() - keys.types.type_map.keys():
-            hint = suggestion(name, self._found.queries)
-            raise ConfigError(f"model_keys: the API has no type {name}.{hint}")
         self.queries = {
             name: [Rows(Query(keys, parse_query(q.text), {}), q.links) for q in generated]
             for name, generated in self._found.queries.items()

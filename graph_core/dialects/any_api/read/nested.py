@@ -92,6 +92,7 @@ class NestedLists:
     def _visit_field(self, child: Selected, parent: JsonObject, route: Route | None) -> None:
         value, probe = parent.get(child.alias), parent.pop(PROBE + child.alias, None)
         if not child.paging or value is None:
+            child.check_whole(value)
             self._visit(child, value, None if route is None else (*route, child))
             return
         page = page_in(child, value, 0)

@@ -22,10 +22,15 @@ def test_a_model_has_its_scalars_its_values_and_the_keys_that_it_refers_to(blog,
     [post] = posts(1, comments=2)
     api = blog(f"{POSTS} {AUTHORS} {NODE}", {"posts": [post | {"author": ann}], "authors": [ann]})
     assert api.read(graphql_schema=None) == {
-        "Author": [{"id": ann["id"], "name": "Ann", "mentor_id": ann["id"], "address": ann["address"]}],
+        "Author": [
+            {"id": ann["id"], "name": "Ann", "mentor_id": ann["id"], "address": ann["address"]}
+        ],
         "Post": [
             {"id": post["id"], "title": "t0", "price": None, "updatedAt": None, "tags": []}
-            | {"author_id": ann["id"], "comments": {"nodes": [{"id": i} for i in ids(post["comments"])]}}
+            | {
+                "author_id": ann["id"],
+                "comments": {"nodes": [{"id": i} for i in ids(post["comments"])]},
+            }
         ],
     }
     assert "Only a query can read these: Comment, Tag." in caplog.text
@@ -61,7 +66,10 @@ def test_what_is_listed_but_cannot_be_read_fails_until_it_is_excluded_or_given_a
     ]
     assert [*api.read(exclude_models=["Address", "Author"])] == ["Post"]
     assert [*api.read(models_filter=["Post"])] == ["Post"]
-    assert [*api.read(exclude_models=["Author"], model_keys={"Address": "city"})] == ["Address", "Post"]
+    assert [*api.read(exclude_models=["Author"], model_keys={"Address": "city"})] == [
+        "Address",
+        "Post",
+    ]
     with pytest.raises(ConfigError, match="Author cannot be read without a query: by requires"):
         api.read(models_filter=["Author"])
 

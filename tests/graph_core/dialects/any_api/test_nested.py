@@ -19,12 +19,13 @@ def whole(rows):
     return [
         {
             "id": post["id"],
-            "said": {"totalCount": len(post["comments"]), "nodes": [*map(comment, post["comments"])]},
+            "said": {
+                "totalCount": len(post["comments"]),
+                "nodes": [*map(comment, post["comments"])],
+            },
         }
         for post in rows
     ]
-
-
 
 
 @pytest.mark.parametrize("offsets", [False, True])
@@ -82,3 +83,14 @@ def test_a_costly_page_shrinks_at_every_level(blog):
     refusal = {"errors": [{"type": "MAX_NODE_LIMIT_EXCEEDED", "message": "Too many nodes"}]}
     api.before = lambda request: re.search(r"first: ([3-9]|\d\d)", request["query"]) and refusal
     assert api.read(TWO_LEVELS.replace("first: 2", "first: 40")) == {"Post": whole(rows)}
+
+
+@pytest.mark.parametrize(
+    "query", ["{ top(first: 2) { id } }", "{ shelves { top(first: 2) { id } } }"]
+)
+def test_a_full_page_with_no_way_to_the_next_fails(blog, query):
+    top, data = "top(first: Int): [Post]", {"top": posts(2)}
+    api = blog(f"{top} shelves: [Shelf]", data | {"shelves": [data]}, f"type Shelf {{ {top} }}")
+    with pytest.raises(ServerError, match=r"\.top may have more than its first 2 rows"):
+        api.read(query)
+    assert api.read(query.replace("2", "3"))

@@ -103,7 +103,13 @@ def test_fewer_rows_than_the_total_fail_unless_the_check_is_off(blog):
 def test_cursors_that_lead_nowhere_fail(blog, cursors, found):
     api = blog(POSTS, {"posts": posts(6)})
     api.edit_page = lambda page: (
-        page | {"pageInfo": {"hasNextPage": True, "endCursor": cursors[-len(api.requests) % len(cursors)]}}
+        page
+        | {
+            "pageInfo": {
+                "hasNextPage": True,
+                "endCursor": cursors[-len(api.requests) % len(cursors)],
+            }
+        }
     )
     with pytest.raises(ServerError, match=found):
         api.read(QUERY)
@@ -112,7 +118,7 @@ def test_cursors_that_lead_nowhere_fail(blog, cursors, found):
 def test_a_server_that_ignores_the_offset_fails(blog):
     api = blog(OFFSETS, {})
     page = [{"id": str(n)} for n in range(200)]
-    api.before = lambda request: "_ferry0:" not in request["query"][20:] and {"data": {"posts": page}}
+    api.before = lambda _: {"data": {"posts": page}}
     with pytest.raises(ServerError, match="pages with no new row"):
         api.read("{ posts { id } }")
 
@@ -133,7 +139,10 @@ def test_nulls_among_the_nodes_are_told_of(blog, caplog):
     ],
 )
 def test_last_and_a_lone_limit_are_limits(blog, root, query, expected):
-    assert ids(blog(root, {"posts": posts(9)}, cap=None if "last" in query else 3).read(query)["Post"]) == ids(posts(9))[expected]
+    assert (
+        ids(blog(root, {"posts": posts(9)}, cap=None if "last" in query else 3).read(query)["Post"])
+        == ids(posts(9))[expected]
+    )
 
 
 @pytest.mark.parametrize("size", [1, 10])

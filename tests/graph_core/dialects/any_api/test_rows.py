@@ -36,7 +36,12 @@ def test_the_rows_of_a_union_have_their_type_and_the_fields_of_all(blog):
         ... on Post { comments(first: 2) { nodes { text } } } } } }"""
     assert api.read(query)["Entry"] == [
         {"_type": "Comment", "id": "Comment:0007", "text": "x", "comments": None},
-        {"_type": "Post", "id": "Post:0000", "text": None, "comments": {"nodes": [{"text": "c"}] * 3}},
+        {
+            "_type": "Post",
+            "id": "Post:0000",
+            "text": None,
+            "comments": {"nodes": [{"text": "c"}] * 3},
+        },
     ]
 
 

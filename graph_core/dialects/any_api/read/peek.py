@@ -19,12 +19,13 @@ def empty_lists(api: Api, queries: Sequence[Rows]) -> Iterator[Rows]:
     """Yields the queries that are sure to have no row. In any doubt, the read will tell."""
 
     def first_row(main: Selected) -> str:
-        assert main.paging
+        if not main.paging:
+            return "__typename"
         parts = [within_fields(main.holders[:1], "__typename"), total_field(main)]
         return " ".join(filter(None, [*parts, "pageInfo { hasNextPage }" * main.paging.is_relay]))
 
-    paged = [rows for rows in queries if rows.main.paging]
-    for rows, value in zip(paged, _ask(api, paged, first_row), strict=True):
+    lists = [rows for rows in queries if rows.main.paging or rows.main.is_list]
+    for rows, value in zip(lists, _ask(api, lists, first_row), strict=True):
         if type(value) is dict:
             is_last = not (value.pop("pageInfo", None) or {}).get("hasNextPage")
             if is_last and value[rows.main.holders[0].alias] == [] and not any(value.values()):

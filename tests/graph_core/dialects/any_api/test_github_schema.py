@@ -26,7 +26,8 @@ QUERIES = {
         commits(last: 1) {{ nodes {{ commit {{ statusCheckRollup {{ contexts {{ nodes {{
           ... on CheckRun {{ name }} ... on StatusContext {{ context }} }} }} }} }} }} }}
         files {{ nodes {{ path }} }}
-        timelineItems {{ nodes {{ __typename ... on Reactable {{ reactions {{ nodes {{ id }} }} }} }} }}
+        timelineItems {{ nodes {{ __typename
+          ... on Reactable {{ reactions {{ nodes {{ id }} }} }} }} }}
         }} }} }} }} }}""",
     "SearchResultItem": """{ search(query: "is:open", type: ISSUE) { issueCount nodes {
         ... on Issue { title assignees { nodes { login } } }

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-import graphferry
 from graph_core.dialects.interface import Span
 from graphferry.runner.address import open_graph
 from tests.support import processes, programs
@@ -92,7 +91,8 @@ def test_two_levels_of_nested_connections_agree_with_postgres_after_a_kill(serve
         for edge in country["cities"]["edges"]
         for address in edge["node"]["addressesByCityId"]["nodes"]
     ]
-    joined = "select country, city, address from country join city using (country_id) join address using (city_id)"
+    joined = """select country, city, address
+        from country join city using (country_id) join address using (city_id)"""
     assert sorted(found) == sorted(server.database.sql(joined))
     Path("q.graphql").write_text(QUERY)
-    assert graphferry.diff(server.address, "pagila.db", query="q.graphql").exit_code == 0
+    programs.graphferry("diff", server.address, "pagila.db", "--query", "q.graphql")

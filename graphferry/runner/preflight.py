@@ -9,7 +9,7 @@ from pathlib import Path
 from destination_graph import DestinationConfig
 from graph_core.airbyte.messages import OPERATIONS
 from graph_core.dialects.cursors import is_time
-from graph_core.dialects.interface import Graph, Staged, restriction_of
+from graph_core.dialects.interface import Graph, Resumable, Staged, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model
 from graphferry import project
@@ -19,7 +19,7 @@ from graphferry.runner.backup.lifecycle import check_source
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import OpenConnector, Prepared
 from graphferry.runner.schema_fit import check_fit
-from source_graphql import SourceConfig, bucket_of
+from source_graphql import Read, SourceConfig, bucket_of
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,16 @@ def check_source_graph(run: Run, source: OpenConnector) -> None:
             "add --src.trust_role true."
         )
     if run.is_incremental and not run.reads_everything and not source.setup.config.get("subset"):
-        _warn_of_missing_cursors([read.model for read in source.reads])
+        _warn_of_missing_cursors(source.reads)
+    target = run.destination
+    is_query = source.graph and source.graph.schema.is_partial
+    if is_query and target and target.file and not (model := source.reads[0].model).key:
+        if target.config.get("jsonata_expression") and target.file.exists():
+            return  # The transform may fit the rows to the file's own models.
+        raise ConfigError(
+            f"The query's rows, of {model.name}, have no key, and a file needs one. Name the "
+            f"fields that tell them apart: --src.model_keys.{model.name} A,B."
+        )
 
 
 def check_graphs(prepared: Prepared) -> None:
@@ -113,13 +122,15 @@ def check_graphs(prepared: Prepared) -> None:
         _check_spark_tables(source.models or [], target.graph, run.spark.buckets)
 
 
-def _warn_of_missing_cursors(models: list[Model]) -> None:
-    if not (whole := [model for model in models if model.is_plain and not model.cursor]):
+def _warn_of_missing_cursors(reads: list[Read]) -> None:
+    if not (whole := [r.model for r in reads if r.model.is_plain and not r.model.cursor]):
         return
     times = Counter(f.name for model in whole for f in model.fields.values() if is_time(f))
     names = ", ".join(model.name for model in whole[:5]) + ", …" * (len(whole) > 5)
     advice = "They have no timestamp column that could serve as a cursor_field."
-    if times:
+    if any(isinstance(read.scan, Resumable) for read in reads[:1] if read.model.key):
+        advice = "To copy only changes, give --src.cursor_field, and a query that uses $since."
+    elif times:
         listed = ", ".join(f"{name} (in {count})" for name, count in times.most_common(3))
         advice = (
             "To copy only changes, give --src.cursor_field a column that is set to the present "

@@ -84,6 +84,7 @@ class MutationPipeline:
         if self._config.dry_run and (example := self._examples.of(record, entries)):
             self._output.report(Progress(example=example))
         for number, entry in enumerate(e for e in entries if e.operation != "Flush"):
+            self._target.check_masked_names(messages.subject_of(record), entry.model)
             entry.stream, entry.place = record.get("stream"), place
             try:
                 self._take_entry(entry, source_row, number)

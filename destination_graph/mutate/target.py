@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from typing import cast
 
 from destination_graph.config import DestinationConfig
@@ -11,6 +12,7 @@ from destination_graph.mutate.models import sent_models, unpacked_models
 from destination_graph.mutate.mutation_file import Mutation, MutationFile
 from destination_graph.pipeline import Converter
 from destination_graph.privacy.mask_functions import keep
+from destination_graph.privacy.mask_wildcards import NAMED
 from destination_graph.records.entries import Entry
 from destination_graph.records.streams import transformed_streams
 from destination_graph.write.origins import Origins
@@ -50,6 +52,7 @@ class MutationTarget:
         self.is_guessing = False
         """Whether its model is merely the first to have come. Another would show it wrong."""
         self.mutation_for = cache(self._mutation_for)
+        self.check_masked_names = cache(self._check_masked_names)
 
     def _mutation_for(self, model: str) -> Mutation:
         named = self._file.by_name
@@ -80,17 +83,33 @@ class MutationTarget:
         if not (mask := self.converter.mask):
             return
         for link in model.foreign_keys:
-            masked = mask.rules[link.model].keys() - link.target_columns
-            for column in (
-                set(real_columns(link.columns[0], model.fields)) - mask.rules[model.name].keys()
-            ):
-                for name in masked:
-                    is_kept = all(rule.mask is keep for rule in mask.rules[link.model][name])
-                    if column.lower().endswith(name.lower().removeprefix("row")) and not is_kept:
-                        raise ConfigError(
-                            f"{link.model}.{name} is masked, and {model.name}.{column} seems to "
-                            "hold its values. Give that field the same mask, or `keep`."
-                        )
+            masked = [
+                name
+                for name, rules in mask.rules[link.model].items()
+                if name not in link.target_columns and any(r.mask is not keep for r in rules)
+            ]
+            for column, name in product(real_columns(link.columns[0], model.fields), masked):
+                # PostGraphile 5 shows a column `id` as `rowId`.
+                is_alike = column.lower().endswith(name.lower().removeprefix("row"))
+                if is_alike and column not in mask.rules[model.name]:
+                    raise ConfigError(
+                        f"{link.model}.{name} is masked, and {model.name}.{column} seems to hold "
+                        "its values. Give that field the same mask, or `keep`."
+                    )
+
+    def _check_masked_names(self, read: str, made: str) -> None:
+        """Refuses a mask that names a field as it is read, if a transform sends it otherwise."""
+        if not (mask := self.converter.mask) or not self.converter.transformer.streams:
+            return
+        sent = self.mutation_for(made).fields.keys() & mask.rules[made].keys()
+        for (model, name), paths in mask.listing.items():
+            for listed in paths.values() if model in (read, made) and name not in sent else ():
+                if listed.rank == NAMED and listed.kind != "keep":
+                    raise listed.node.error(
+                        f"{model}.{name} is not sent under that name, so its mask would do "
+                        f"nothing. Masks apply after the transform: name the field of {made} that "
+                        "has its values, or take it out."
+                    )
 
     def shows_rows(self, model: str) -> bool | None:
         """Whether the API lists any row of the model. None if it cannot be asked."""

@@ -54,6 +54,8 @@ def check_models(models: list[Model], target: MutationTarget, *, verifies: bool)
             "one mutation. Choose its model with --models, or give each model a mutation of its "
             f"name in the file: `mutation {models[0].name}($row: …) {{ … }}`."
         )
+    if verifies and not (models or target.graph.schema.models):
+        raise ConfigError("--verify cannot read anything back: the API has no lists. Leave it out.")
     for model in models:
         target.mutation_for(model.name)
         target.check_masked_links(model)

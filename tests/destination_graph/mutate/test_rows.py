@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from graphql import print_schema
 
-from destination_graph import packed_models
+from destination_graph import DestinationConfig, destination, packed_models
 from graph_core.errors import ConfigError, RowError
 from graph_core.model.schema import Field, ForeignKey, Model, Reference, Schema
 from tests.support.pet_service import ADD, ADD_ANY, ADD_NAMED, ADD_ONE, ADD_WRAPPED, SCHEMA
@@ -103,6 +103,18 @@ def test_settings_that_cannot_be_kept_are_refused(api, settings, said):
     assert api.mutations == []
 
 
+def test_airbytes_check_finds_a_bad_mutation_and_a_missing_journal(api):
+    def check(**settings):
+        edition = {"edition_configs": {"graphql_url": api.url}}
+        destination.check(DestinationConfig.parse(edition | settings))
+
+    check(mutation=ADD_ONE, idempotent=True, jsonata_expression="data")
+    with pytest.raises(ConfigError, match="set journal_file"):
+        check(mutation=ADD_ONE)
+    with pytest.raises(ConfigError, match="Did you mean 'addOne'"):
+        check(mutation=ADD_ONE.replace("addOne", "addOnce"), idempotent=True)
+
+
 def test_a_schema_file_stands_in_for_introspection(api):
     api.tells_schema = False
     with pytest.raises(ConfigError, match="graphql_schema"):
@@ -143,6 +155,20 @@ def test_the_mask_follows_the_transform_and_nothing_shows_an_original(api):
         )
     assert len(set(api.names)) == 2
     assert "secret" not in f"{api.names} {raised.value} {Path('sent').read_bytes()}"
+
+
+@pytest.mark.parametrize(("read", "field"), [("User", "name"), ("User", "email"), ("Pet", "email")])
+def test_a_mask_that_a_transform_would_get_around_is_refused(api, read, field):
+    with pytest.raises(ConfigError, match=f"{read}.{field} is not sent under that name"):
+        api.write(
+            {read: {field: "secret"}},
+            mutation=ADD_ONE.replace("mutation ", "mutation Pet"),
+            jsonata_expression=f'{{"Pet": {{"name": data.{read}.{field}}}}}',
+            jsonata_mode="OVERRIDE",
+            mask=f"{read}: {{{field}: hash}}",
+            **MASK | source(model(read, field)),
+        )
+    assert api.mutations == []
 
 
 def test_a_masked_key_is_masked_where_it_is_referred_to(api):

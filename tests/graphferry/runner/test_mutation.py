@@ -66,6 +66,7 @@ def copy(src, pets, **options):
         ({}, r"rows of org_Team, vcs_User, and there is one mutation.*--models"),
         ({"models": "org_Team"}, r"no place for: org_Team\.uid\..*--drop-unknown"),
         ({"models": "org_Team", "verify": True}, "--verify cannot read org_Team back"),
+        ({"transform": "pets.jsonata", "verify": True}, "--verify cannot read anything back"),
     ],
 )
 def test_what_cannot_be_done_is_refused_before_the_first_row(src, pets, options, said):

@@ -21,7 +21,9 @@ def filled(src):
     return src
 
 
-@pytest.mark.parametrize("path", [*PAGES, Path("report.txt")], ids=str)
+@pytest.mark.parametrize(
+    "path", [pytest.param(PAGES[0], marks=pytest.mark.slow), PAGES[1], Path("report.txt")], ids=str
+)
 def test_a_report_has_the_run_and_no_secret_or_value(filled, dst, path):
     Path("mask.yaml").write_text("vcs_User: {email: email, name: {constant: Hidden Name}}")
     Path("ann.yaml").write_text("vcs_User: {email: {_eq: ann@real.example}}")

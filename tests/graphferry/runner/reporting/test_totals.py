@@ -28,6 +28,7 @@ def hold(proxy, pattern, until):
     proxy.on(pattern, answer, times=1)
 
 
+@pytest.mark.slow
 def test_a_copy_and_its_verification_each_get_a_total(proxy, dst, proxy_to):
     target, seen = proxy_to(dst), {}
     copying, verifying = threading.Event(), threading.Event()

@@ -16,6 +16,12 @@ def meets(where: Condition, row: JsonObject) -> bool:
     )
 
 
+def is_about_changes(where: Condition) -> bool:
+    """Whether it asks for the rows since a time, which only the user's query can choose."""
+    tests = [test for part in where.get("_or", [where]) for test in part.values()]
+    return any("_gte" in test for test in tests)
+
+
 def _passes(value: Any, operator: str, operand: Any) -> bool:
     if operator == "_is_null":
         return (value is None) is operand

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.dialects.any_api.api import Api
-from graph_core.dialects.any_api.conditions import meets
+from graph_core.dialects.any_api.conditions import is_about_changes, meets
 from graph_core.dialects.any_api.plan.keys import Keys
 from graph_core.dialects.any_api.plan.rows import Rows
 from graph_core.dialects.any_api.plan.user_query import UserPlan
@@ -57,10 +57,8 @@ class AnyApi:
         return self.api.http.server_time()
 
     def exists(self, probes: Sequence[tuple[str, Condition]]) -> list[bool]:
-        """Only the query can tell what has changed, so there may always be rows since a time."""
-        found = {
-            n for n, (name, where) in enumerate(probes) if where and self._reading.cursor_field
-        }
+        """Reads a model until its conditions are met. There may always be rows since a time."""
+        found = {n for n, (_, where) in enumerate(probes) if is_about_changes(where)}
         plain = [n for n, (_, where) in enumerate(probes) if not where]
         found.update(compress(plain, self._have_rows([probes[n][0] for n in plain])))
         waiting = defaultdict[str, dict[int, Condition]](dict)

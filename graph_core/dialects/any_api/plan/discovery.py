@@ -57,16 +57,13 @@ class Discovery:
 
     def is_view(self, name: str) -> bool:
         """PostGraphile has mutations for each table, with or without a key, and none for a view."""
-        is_postgraphile = any(get_named_type(f.type) is self._root for f in self._root_fields)
+        roots = fields_of(self._root).values()
+        is_postgraphile = any(get_named_type(field.type) is self._root for field in roots)
         payloads = [
             get_named_type(f.type) for f in fields_of(self._keys.types.mutation_type).values()
         ]
         written = {get_named_type(f.type).name for p in payloads for f in fields_of(p).values()}
         return is_postgraphile and not written.isdisjoint(self.queries) and name not in written
-
-    @property
-    def _root_fields(self) -> list[GraphQLField]:
-        return list(fields_of(self._root).values())
 
     def _note_single(self, name: str, field: GraphQLField) -> None:
         kind = get_named_type(field.type)
@@ -80,7 +77,7 @@ class Discovery:
         whole = [n for n in names if re.match(f"all_?{item.name[:-1]}[a-z]{{0,4}}$", n, re.I)]
         links: dict[str, str] = {}
         row = self._row(item, (), links)
-        stems = {re.sub("_?(Connection|List)$", "", n, flags=re.I): n for n in reversed(names)}
+        stems = {_stem(n): n for n in reversed(names)}
         for name in whole[:1] or [name for name in names if name in stems.values()]:
             yield Generated(f"{{ {name} {{ {_listing(fields[name], row)} }} }}", links)
 
@@ -138,7 +135,7 @@ class Discovery:
 
     def _refers_back(self, item: Any, owner: Any) -> bool:
         """Whether the owner's lists of a model only repeat the references in that model's rows."""
-        lists = {re.sub("List$", "", n) for n, f in owner.fields.items() if listed_type(f) is item}
+        lists = {_stem(n) for n, f in owner.fields.items() if listed_type(f) is item}
         back = [f for f in fields_of(item).values() if not is_list(f.type) and not _obstacle(f)]
         links = sum(get_named_type(field.type) is owner for field in back)
         return item in self._lists and len(lists) <= links
@@ -154,6 +151,11 @@ def _obstacle(field: GraphQLField) -> str | None:
     return None
 
 
+def _stem(name: str) -> str:
+    """What the several forms of one list share, such as `films` and `filmsConnection`."""
+    return re.sub("_?(Connection|List|Aggregate)$", "", name, flags=re.IGNORECASE)
+
+
 def _is_relay(field: GraphQLField) -> bool:
     return bool((paging := paging_of(field)) and paging.is_relay)
 
@@ -161,11 +163,9 @@ def _is_relay(field: GraphQLField) -> bool:
 def _listing(field: GraphQLField, row: str) -> str:
     """Wraps a row's selections in the `nodes` or `edges` of a connection."""
     paging, fields = paging_of(field), fields_of(get_named_type(field.type))
-    if is_list(field.type) or not listed_type(field):
+    if not (paging and paging.holders):
         return row
-    holder = paging.holders[0] if paging else "nodes" if "nodes" in fields else "edges"
-    if holder not in fields:
-        holder = next(name for name in fields if listed_type(fields[name]))
+    holder = paging.holders[0]
     edge = fields_of(get_named_type(fields["edges"].type)) if "edges" in fields else {}
     # An edge may say something of its own, such as a member's role.
     own = [n for n, f in edge.items() if n not in ("cursor", "node") and _is_plain_scalar(f)]

@@ -75,8 +75,9 @@ def listed_type(field: GraphQLField) -> Any:
         return paging.item
     if is_list(field.type):
         return kind if is_composite_type(kind) else None
-    if not (lists := lists_in(kind)) or not (unknown_paging(field) or "pageInfo" in kind.fields):
+    if not unknown_paging(field):
         return None
+    lists = lists_in(kind)
     edge = fields_of(lists.get("edges"))
     return get_named_type(edge["node"].type) if "node" in edge else next(iter(lists.values()))
 

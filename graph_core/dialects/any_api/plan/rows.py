@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from graphql import get_nullable_type, is_abstract_type, is_enum_type, is_leaf_type
+from graphql import get_nullable_type, is_abstract_type, is_enum_type, is_leaf_type, print_ast
 
 from graph_core.dialects.any_api.plan.rewriter import TYPE
 from graph_core.dialects.any_api.plan.selection import Query, Selected
@@ -89,8 +89,8 @@ class Rows:
             key[column] = Column(_field(column, kind, is_derived), holder.alias, (*base, alias))
         if is_abstract_type(self.item.kind):
             self._add(Column(Field(TYPE_COLUMN, "String"), holder.alias, (*base, TYPE)))
-        for column in key.values():
-            self._add(column)
+        for part in key.values():
+            self._add(part)
         for source in self.main.holders or [self.main]:
             for child, path in _row_fields(source, is_edge=source is not self.main):
                 is_key = child.alias in key and child.name in self.item.key
@@ -151,7 +151,8 @@ def _field(name: str, kind: Any, is_derived: bool = False) -> Field:
     """Objects, and lists of objects or of lists, are kept whole as JSON."""
     as_list = is_list(kind)
     inner = get_nullable_type(get_nullable_type(kind).of_type if as_list else kind)
-    if not is_leaf_type(inner):
+    # A graph would take a name such as `_text` for a PostgreSQL array.
+    if not is_leaf_type(inner) or inner.name.startswith("_"):
         return Field(name, "jsonb")
     scalar = "String" if is_enum_type(inner) else _SCALARS.get(inner.name, inner.name)
     return Field(name, scalar, is_list=as_list, null_items=as_list, is_derived=is_derived)
@@ -164,6 +165,11 @@ def _spine(parent: Selected) -> list[Selected]:
         tests.append(lambda child: bool(child.children) and child.name not in _BOOKKEEPING)
     ways = next(filter(None, ([c for c in parent.children if test(c)] for test in tests)), [])
     if len(aliases := dict.fromkeys(way.alias for way in ways)) == 1:
+        if len({tuple(map(print_ast, way.nodes)) for way in ways}) > 1:
+            raise ConfigError(
+                f"The query selects {ways[0].alias} in several ways, for different types. Select "
+                "the same in each, as with one fragment."
+            )
         if ways[0].is_list or ways[0].holders:
             return ways[:1]
         return [ways[0], *_spine(ways[0])]

@@ -39,7 +39,8 @@ class Selected:
         self, query: Query, path: tuple[str, ...], owner: Any, field: GraphQLField, nodes: list[Any]
     ) -> None:
         self.query, self.path, self.owner, self.field, self.nodes = query, path, owner, field, nodes
-        self.alias, self.name = (path[-1], nodes[0].name.value) if path else ("", "")
+        self.alias = path[-1] if path else ""
+        self.name: str = nodes[0].name.value if path else ""
         self.kind: Any = get_named_type(field.type)
         self.is_list = is_list(field.type)
         self.arguments = query.operation.arguments(nodes[0]) if path else {}

@@ -18,7 +18,6 @@ from graph_core.dialects.any_api.plan.selection import HELPER, Selected
 from graph_core.dialects.any_api.read.pager import Bookmark, Pager, counts_rows
 from graph_core.dialects.any_api.read.replies import Fetched, identified, objects_in, page_in
 from graph_core.dialects.any_api.read.routes import ById, ByPlace, Route, follow, key_of, selection
-from graph_core.dialects.any_api.read.seen import Seen
 from graph_core.dialects.nested_lists import PROBE
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
@@ -110,7 +109,7 @@ class NestedLists:
                 "parent with a key in a paged list. Read that list with a query of its own, or "
                 "raise its page size."
             )
-        pager = Pager(child, Seen(), bool(child.items[-1].key), Bookmark())
+        pager = Pager(child, bool(child.items[-1].key), Bookmark())
         job = _Unfinished(pager, route, page.lists)
         page = page._replace(lists={alias: items[:] for alias, items in page.lists.items()})
         for items in job.lists.values():

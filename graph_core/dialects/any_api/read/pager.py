@@ -14,9 +14,9 @@ from graph_core.dialects.any_api.read.replies import Fetched
 from graph_core.dialects.any_api.read.seen import Seen
 from graph_core.errors import ServerError
 
-# The cursors of graphql-relay, Graphene, Strawberry, graphql-ruby, Hot Chocolate and of
-# PostGraphile's lists without a key only count rows.
-_COUNTING = re.compile(r'(\w*connection:|offset:)?\d+|\["\w+",\d+\]', re.IGNORECASE)
+# Many cursors only count rows: `arrayconnection:9` in Graphene and Strawberry, `9` in graphql-ruby,
+# `["natural",9]` in PostGraphile's views. To take another cursor for one costs only a little time.
+_COUNTING = re.compile(r'[a-z_-]*:?\d+|\["natural",\d+\]|.*\b(offset|skip)\b.*', re.IGNORECASE)
 _LONGEST_TRAIL = 10_000
 _MOST_IDLE_ROWS = 200
 
@@ -38,15 +38,17 @@ class Pager:
     row is not one that was read already, rows have shifted, and the pager steps further back.
     """
 
-    def __init__(self, listed: Selected, seen: Seen, has_key: bool, saved: Bookmark) -> None:
+    def __init__(self, listed: Selected, has_key: bool, saved: Bookmark) -> None:
         assert listed.paging
         self._name, self._limit, self._is_relay = str(listed), listed.limit, listed.paging.is_relay
-        self._seen, self._has_key = seen, has_key
+        self._seen, self._has_key = Seen(), has_key
         self.start, self.count, self.total, self._anchors = saved
         self.overlaps = not self._is_relay or bool(saved.anchors)
         """Pages need two rows or more, and a cursor for each."""
-        self.nulls, self.is_done = 0, False
-        seen.add(saved.anchors)
+        self.is_done, self.nulls = False, 0
+        self.repeats = 0
+        """Rows that came again for no reason of ours: they moved, or their key is not unique."""
+        self._seen.add(saved.anchors)
         self._forgotten = self.count - len(saved.anchors)
         self._overlap = len(saved.anchors)
         self._trail = deque[Position](maxlen=_LONGEST_TRAIL)
@@ -93,7 +95,9 @@ class Pager:
         self._distinct += len(new)
         self._note_idle(0 if new else max(len(rows), 1))
         if self._has_key:
-            return [i for i in rows if rows[i] in new]
+            kept = [i for i in rows if rows[i] in new]
+            self.repeats += 0 if self.overlaps or self._is_second_pass else len(rows) - len(kept)
+            return kept
         # Without a key, equal rows are repeats only where pages overlap.
         repeated = set(takewhile(lambda i: i < self._overlap and rows[i] not in new, rows))
         return [i for i in rows if i not in repeated]

@@ -60,7 +60,8 @@ def follow(data: JsonObject, route: Route, listed: Selected, alias: str) -> Any:
         if isinstance(step, ByPlace) and value:
             value = _row_at(step, value)
         assert not isinstance(then, ById)
-        value = value and value.get((then.listed if isinstance(then, ByPlace) else then).alias)
+        field = then.listed if isinstance(then, ByPlace) else then
+        value = value.get(field.alias) if value else None
     return value
 
 

@@ -7,7 +7,7 @@ from graph_core.dialects.any_api.graph import AnyApi
 from graph_core.dialects.any_api.plan.keys import Keys
 from graph_core.dialects.any_api.plan.paging import fields_of
 from graph_core.dialects.any_api.plan.whole_api import WholeApi
-from graph_core.dialects.any_api.read.scan import ApiScan
+from graph_core.dialects.any_api.read.main_list import MainList
 from graph_core.dialects.any_api.reading import Reading
 from graph_core.dialects.interface import Span
 from tests.support import github
@@ -101,5 +101,5 @@ def test_the_generated_queries_are_valid():
     assert schema.unreadable["SearchResultItem"] == "search requires query and type"
     for name, queries in whole.queries.items():
         for rows in queries:
-            text, _ = ApiScan(None, rows.model, None, 100, True)._request(rows, 100, 100, None)
+            text, _ = MainList(None, rows, 100, totals=True).request(100)
             assert not graphql.validate(types, graphql.parse(text)), name

@@ -94,3 +94,13 @@ def test_a_full_page_with_no_way_to_the_next_fails(blog, query):
     with pytest.raises(ServerError, match=r"\.top may have more than its first 2 rows"):
         api.read(query)
     assert api.read(query.replace("2", "3"))
+
+
+def test_a_parent_that_has_gone_is_not_taken_for_the_end_of_its_list(blog):
+    tags = [{"id": n} for n in range(3)]
+    api = blog(
+        "posts(limit: Int, offset: Int): [Post]", {"posts": [row("Post", 1, tags=tags)]}, cap=2
+    )
+    api.before = lambda request: "fragment" in request["query"] and api.data["posts"].clear()
+    with pytest.raises(ServerError, match=r"rest of Post\.tags cannot be read"):
+        api.read("{ posts { tags { id } } }")

@@ -157,3 +157,12 @@ def test_equal_rows_without_a_key_all_arrive(blog):
     rows = [{"city": city} for city in "aaabbaaaaab"]
     api = blog("places(limit: Int, offset: Int): [Address]", {"places": rows})
     assert api.read("{ places { city } }", page_size=3) == {"Address": rows}
+
+
+def test_a_row_that_moves_to_a_later_page_is_kept_once_and_told_of(blog, caplog):
+    api = blog(POSTS, {"posts": posts(6)}, totals=False)
+    api.edit_page = lambda page: (
+        page | {"nodes": page["nodes"] + posts(1) * (len(page["nodes"]) == 2)}
+    )
+    assert ids(api.read(QUERY)["Post"]) == ids(posts(6))
+    assert "Query.posts gave 1 rows again on a later page" in caplog.text

@@ -106,3 +106,15 @@ def test_what_cannot_be_read_is_refused_before_any_row(blog, query, settings, me
     with pytest.raises(ConfigError, match=message):
         api.read(query, **settings)
     assert not api.requests
+
+
+def test_a_list_that_each_member_of_a_union_has_must_be_selected_alike(blog):
+    types = (
+        "type Zine { posts(first: Int, after: String): PostConnection } union Site = Blog | Zine"
+    )
+    api = blog("site: Site", {"site": {"__typename": "Zine", "posts": posts(3)}}, types)
+    query = """{ site { ... on Blog { posts(first: 2) { nodes { id } } }
+        ... on Zine { posts(first: 2) { nodes { %s } } } } }"""
+    assert ids(api.read(query % "id")["Post"]) == ids(posts(3))
+    with pytest.raises(ConfigError, match="selects posts in several ways"):
+        api.read(query % "id title")

@@ -40,7 +40,7 @@ KeyedRows = list[tuple[bytes, JsonObject]]
 
 class _Taken(NamedTuple):
     page: Fetched
-    rows: list[JsonObject]
+    data: JsonObject
     kept: list[int]
     start: Position = None
     next: Bookmark | None = None
@@ -60,10 +60,10 @@ class MainList:
 
     def pages(self, saved: Bookmark) -> Iterator[tuple[KeyedRows, Bookmark | None]]:
         """Yields whole rows, and where to go on after them. That is None after the last."""
-        pages, nested = self._first_level(saved), NestedLists(self._api, totals=self._totals)
-        if self._has_nested:  # The next page comes while the lists in this one are completed.
-            pages = (taken for _, taken in Prefetcher(pages))
-        for page, rows, kept, start, bookmark in pages:
+        nested = NestedLists(self._api, totals=self._totals)
+        # The next page comes while the rows of this one are built, and their lists completed.
+        for _, (page, data, kept, start, bookmark) in Prefetcher(self._first_level(saved)):
+            rows = self._rows.of_page(data, page.lists, page.length)
             found = self._keyed([rows[index] for index in kept])
             if self._has_nested:
                 nested.enter(self._main, page, kept, tuple(self._rows.spine[:-1]), start)
@@ -84,15 +84,15 @@ class MainList:
         main, has_key = self._main, bool(self._model.key)
         cap = RequestSize(max(largest_size(main, self._size), 2))
         if not main.paging:
-            page, rows = cap.fit(partial(self._fetch, None))
+            page, data = cap.fit(partial(self._fetch, None))
             self._warn(page.identities.count(None), 0)
-            yield _Taken(page, rows, [i for i, identity in enumerate(page.identities) if identity])
+            yield _Taken(page, data, [i for i, identity in enumerate(page.identities) if identity])
             return
         pager = Pager(main, has_key, saved)
         while not pager.is_done:
             start = pager.start
             try:
-                page, rows = cap.fit(partial(self._fetch, pager))
+                page, data = cap.fit(partial(self._fetch, pager))
             except (RefusalError, StatusError) as error:
                 if start is None or pager.bookmark != saved:
                     raise
@@ -100,20 +100,20 @@ class MainList:
                 pager = Pager(main, has_key, saved := Bookmark())
                 continue
             kept = pager.take(page)
-            yield _Taken(page, rows, kept, start, None if pager.is_done else pager.bookmark)
+            yield _Taken(page, data, kept, start, None if pager.is_done else pager.bookmark)
         self._warn(pager.nulls, pager.repeats)
 
-    def _fetch(self, pager: Pager | None, cap: int) -> tuple[Fetched, list[JsonObject]]:
+    def _fetch(self, pager: Pager | None, cap: int) -> tuple[Fetched, JsonObject]:
         main = self._main
         data = self._api.query(*self.request(cap, pager), can_shrink=cap > 1 and main.has_paging)
         page = page_in(main, self._rows.list_in(data), self._asked(cap, pager))
-        rows = self._rows.of_page(data, page.lists, page.length)
         if not self._is_key_named:
-            return identified(main, page), rows
+            return identified(main, page), data
         # A key that the user has named may not be unique, so it cannot show that a row is a repeat.
+        rows = self._rows.of_page(data, page.lists, page.length)
         scalars = [name for name, field in self._model.fields.items() if field.type != "jsonb"]
         values = ([row[name] for name in (*self._model.key, *scalars)] for row in rows)
-        return page._replace(identities=digests(objects_in(main, page), values)), rows
+        return page._replace(identities=digests(objects_in(main, page), values)), data
 
     def _keyed(self, rows: list[JsonObject]) -> KeyedRows:
         """Refuses rows that their key would merge. Leaves out those that a page has twice."""

@@ -59,7 +59,9 @@ def _permute(secret: bytes, text: str, fixed: Collection[int]) -> str:
     found = {n: it for n, code in enumerate(codes) if n not in fixed and (it := _alphabet(code))}
     if found and found[first := min(found)] is _ALPHABETS[0]:
         # A number neither gains nor loses a leading zero.
-        found[first] = _FIRST_DIGITS if text[first] != "0" else range(ord("0"), ord("1"))
+        found[first] = _FIRST_DIGITS
+        if text[first] == "0":
+            del found[first]
     shape = secret + _packed([len(found), *(it.start for it in found.values())])
     digits = [codes[n] - alphabet.start for n, alphabet in found.items()]
     _advance(shape, digits, [*map(len, found.values())])
@@ -79,6 +81,8 @@ def _advance(secret: bytes, digits: list[int], bases: list[int]) -> None:
         for n, step in zip(moved, steps, strict=True):
             digits[n] = (digits[n] + sign * step) % bases[n]
 
+    if len(bases) == 1:  # The network could only add a constant, which deciphering takes off.
+        digits[0] += int.from_bytes(hashlib.shake_256(secret).digest(4)) % (bases[0] - 1)
     for turn in range(_ROUNDS):
         mix(turn, 1)
     for n, base in enumerate(bases):

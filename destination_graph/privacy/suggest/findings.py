@@ -24,7 +24,7 @@ _MOST, _REPEATS, _FEW = 0.8, 3, 20
 
 
 class Finding(NamedTuple):
-    """What a field holds: a kind of personal data, `keep`, `digits`, `label` or `unsure`.
+    """What a field holds: a kind of personal data, `keep`, or a doubt such as `unsure`.
 
     A `label` is masked like `unsure`, unless it joins a field that is kept.
     """
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
 
     @property
     def is_personal(self) -> bool:
-        return self.kind not in ("keep", "digits", "label", "unsure")
+        return self.kind not in ("keep", "digits", "label", "unsure", "inside")
 
 
 class Subject(NamedTuple):
@@ -130,6 +130,8 @@ def _kind_by_name(subject: Subject) -> str | None:
     if parts[-1:] == ["state"] and words.is_postal(subject.siblings):
         return "address"
     kind = words.personal_kind(name)
+    if kind in ("address", "place") and words.ends_in(name, words.IDS):
+        return None
     if kind and (kind == "trait" or not words.ends_in(name, words.CATEGORIES)):
         return kind
     owner = " ".join(parts[:-1]) if words.ends_in(" ".join(parts[:-1]), words.PEOPLE) else None

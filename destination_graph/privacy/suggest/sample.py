@@ -82,7 +82,12 @@ class Samples(dict[Column, Sample]):
             unfinished += [model] * (read == rows)
         for model in unfinished:
             self._fill_gaps(model)
-            self._complete_categories(model)
+        if unsearched := [it.name for it in unfinished if not self._complete_categories(it)]:
+            log.warning(
+                "Rows past the sample could not be searched for other values of the categories in "
+                "%s. To read more rows, raise --rows.",
+                ", ".join(unsearched),
+            )
 
     def _read(self, model: Model, where: Condition | None) -> Iterator[JsonObject]:
         pages = self._graph.scan(model, where=where).pages(Span())
@@ -112,8 +117,8 @@ class Samples(dict[Column, Sample]):
             for name in (name for name in empty if needs_entry(model, name)):
                 self.setdefault((model.name, name), Sample())
 
-    def _complete_categories(self, model: Model) -> None:
-        """Reads the rows that add a value to a text field that has few, until there are none."""
+    def _complete_categories(self, model: Model) -> bool:
+        """Reads the rows that add a value to a text field that has few. False if it cannot."""
         names = [
             field.name
             for field in model.fields.values()
@@ -127,10 +132,10 @@ class Samples(dict[Column, Sample]):
                 tests = {n: {n: {"_is_null": False, "_nin": texts}} for n, texts in few.items()}
                 names = self._search(model, tests)
         except GraphferryError:  # Its words could quote the values in the condition.
-            log.warning("%s: the sample alone decides what is a category.", model.name)
-            return
+            return False
         for name in names:
             self[model.name, name].is_partial = True
+        return True
 
     def _search(self, model: Model, tests: dict[str, Condition]) -> list[str]:
         """Adds each field's values in the rows that meet its test. Lists those that had any."""

@@ -24,7 +24,7 @@ def test_a_phone_number_keeps_its_shape_and_matches_in_another_format(dst):
     assert [made[number] for number in numbers] == [
         "+4 (488) 382-3239 ext. 07",
         "+44883823239ext07",
-        "079/0327382",
+        "053/6163569",
         "qdg Kig",
         "",
     ]

@@ -3,6 +3,8 @@
 import json
 import random
 import re
+import sqlite3
+from contextlib import closing
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -16,6 +18,7 @@ from tests.support import pagila
 from tests.support.hasura.copying import MASK_KEY, command
 from tests.support.hasura.samples import chinook, random_rows
 from tests.support.hasura.server import SECRET, serve
+from tests.support.postgraphile import PostGraphile, pagila_database
 from tests.support.programs import write
 from tests.support.reference import shared_file
 
@@ -30,7 +33,6 @@ def hasura(stack):
 def masked_copy(source, target, *flags):
     """Copies under the suggested mask, unedited, and returns that mask."""
     mask = graphferry.suggest_mask(source.address, api_key=SECRET)
-    print(mask)
     Path("mask.yaml").write_text(mask)
     command("copy", source, target, "--mask", "mask.yaml", "--mask-strict", *flags)
     return mask
@@ -111,7 +113,6 @@ def test_real_records(reference):
     personal = {value for record in records for value in people_in(record)}
 
     mask = graphferry.suggest_mask(source.address, api_key=source.key)
-    print(mask)
     Path("mask.yaml").write_text(mask)
     keys = {"src_api_key": source.key, "dst_api_key": target.key, "mask_key": MASK_KEY}
     for address in (target.address, "masked.db"):
@@ -281,3 +282,19 @@ def test_community_edition(hasura):
     assert found_in(stored_text(target) + mask, personal) == set()
     sizes = [{name: len(rows) for name, rows in it.dump().items()} for it in (source, target)]
     assert sizes[0] == sizes[1]
+
+
+def test_pagila_through_a_third_partys_api():
+    api = PostGraphile(4, pagila_database())
+    mask = graphferry.suggest_mask(api.address, rows=100)
+    Path("mask.yaml").write_text(mask)
+    options = {"mask": "mask.yaml", "mask_strict": True, "mask_key": MASK_KEY}
+    models = ["Customer", "Staff", "Address", "Actor", "Store"]
+    assert graphferry.copy(api.address, "masked.db", models=models, **options).totals.written > 2000
+    with api.database.connect() as database:
+        personal = database.execute("""select unnest(array[first_name, last_name, email]) from customer
+            union select unnest(array[first_name, last_name, email, username, password]) from staff
+            union select unnest(array[address, phone]) from address""").fetchall()
+    with closing(sqlite3.connect("masked.db")) as file:
+        tables = [file.execute(f'select * from "{name}"').fetchall() for name in models]
+    assert found_in(str(tables), {value for (value,) in personal if value}) == set()

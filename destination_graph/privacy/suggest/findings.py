@@ -58,6 +58,8 @@ def personal(subject: Subject) -> Finding | None:
             return Finding(kind, f"looks like {_NAMED[kind]}")
     if shapes.share(shapes.is_like_a_name, texts) >= 1 / 2 and not _is_named_as_category(subject):
         return Finding("name", f"looks like {_NAMED['name']}")
+    if {text.upper() for text in texts} >= {"M", "F"} and len(texts) <= _REPEATS:
+        return Finding("trait", f"looks like {_NAMED['trait']}")
     if shapes.are_birthdays(texts) and not _explains(name):
         return Finding("birth", f"looks like {_NAMED['birth']}")
     return None
@@ -116,6 +118,7 @@ def _of_words(subject: Subject, texts: list[str]) -> Finding:
     # What is rare and no ordinary word could be a login, whatever the field is called.
     odd = [text for text in texts if counts[text] < _REPEATS and not shapes.is_plain_english(text)]
     is_settled = len(odd) * 2 < counts.total() and len(texts) <= max(_FEW, counts.total() / 2)
+    is_settled &= not any(map(shapes.may_be_a_full_name, texts))
     if _is_lookup(subject) or (_is_named_as_category(subject) and is_settled):
         return Finding("keep", "a category")
     is_repeated = len(texts) <= min(_FEW, counts.total() / _REPEATS)

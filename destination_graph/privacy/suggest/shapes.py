@@ -33,6 +33,14 @@ def has_a_name(text: str) -> bool:
     return any(names) and not words.is_country_or_language(text)
 
 
+def may_be_a_full_name(text: str) -> bool:
+    """Whether it is several capitalized words of which none is ordinary, in any script."""
+    parts = text.split()
+    is_unknown = not any(map(words.is_ordinary, words.words_of(text)))
+    is_titled = len(parts) > 1 and all(map(str.istitle, parts))
+    return is_titled and is_unknown and not words.is_country_or_language(text)
+
+
 def is_like_a_name(text: str) -> bool:
     parts = text.split()
     is_capitalized = 0 < len(parts) <= _WORDS_IN_A_NAME and all(part[0].isupper() for part in parts)

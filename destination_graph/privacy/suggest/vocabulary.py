@@ -10,7 +10,7 @@ _PERSONAL = {
     "secret": r"passw|pass ?phrase|\b(pass|pwd|pw|salt|pin|cvv|cvc|otp|senha)\b|secret|token|cookie"
     r"|credential|(api|private|access|session) ?key|kennwort|contrasena|mot ?de ?passe|wachtwoord",
     "email": r"e ?mail|\bmail\b|correo|courriel",
-    "phone": r"phone|telefo|\b(tel|fax|cell|mobile?|movil|handy|msisdn|celular|whatsapp)\b",
+    "phone": r"phone|telefo|\b(tel|fax|cell|mobile?|movil|handy|msisdn|cell?ulare?|whatsapp)\b",
     "birth": r"birth|\b(dob|born|bday)\b|geburt|geboorte|naissance|nacimiento|nascita|nascimento",
     "login": r"user ?name|\blog ?in\b|nick|screen ?name|\b(handle|usuario)\b|benutzer|utilisateur",
     "name": r"(first|last|middle|given|family|maiden|sur|fore|vor|nach|\b[fl]) ?name|apellido"
@@ -18,11 +18,11 @@ _PERSONAL = {
     "number": r"\b(ssn|sin|nino|nif|dni|cpf|bsn|iban|imei|vin|vat)\b|passport|social ?security"
     r"|(tax|national) ?id|(card|account|licen[cs]e|insurance|routing) ?(number|no|num)\b"
     r"|\b(zip|plz|cep)\b|zipcode|postal|post ?code|postleitzahl",
-    "address": r"ad+res+|\b(addr|city|town|county|rue|ville|calle|ort|stadt|ip)\b|street|strasse"
-    r"|district|province|anschrift|direccion|ciudad|indirizzo|endereco",
+    "address": r"ad+res+|\b(addr|city|town|county|rue|ville|calle|ort|stadt|citta|ip)\b|street"
+    r"|strasse|district|province|anschrift|direccion|ciudad|indirizzo|endereco",
     "place": r"\b(lat|lon|lng|geo|gps)\b|latitude|longitude|coordinate|location",
     "trait": r"gender|\b(sex|race|wage)\b|ethnic|religio|nationality|diagnos|disabilit|orientation"
-    r"|marital|salary|income|geschlecht|gehalt",
+    r"|marital|salary|income|geschlecht|gehalt|\b(sesso|sexo|sexe)\b|salari|salaire|stipendio",
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _PERSONAL.items()}
 

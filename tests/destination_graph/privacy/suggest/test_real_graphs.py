@@ -292,7 +292,8 @@ def test_pagila_through_a_third_partys_api():
     models = ["Customer", "Staff", "Address", "Actor", "Store"]
     assert graphferry.copy(api.address, "masked.db", models=models, **options).totals.written > 2000
     with api.database.connect() as database:
-        personal = database.execute("""select unnest(array[first_name, last_name, email]) from customer
+        personal = database.execute("""
+            select unnest(array[first_name, last_name, email]) from customer
             union select unnest(array[first_name, last_name, email, username, password]) from staff
             union select unnest(array[address, phone]) from address""").fetchall()
     with closing(sqlite3.connect("masked.db")) as file:

@@ -105,12 +105,20 @@ def test_the_names_of_a_maps_members_are_neither_shown_nor_copied(new_graph):
         ("order_id", "String", "0b7e6f0a-3c1d-4e5f-8a9b-0c1d2e3f4a5b", "keep"),
         ("reset_token", "String", "0b7e6f0a-3c1d-4e5f-8a9b-0c1d2e3f4a5b", "hash"),
         ("birth_year", "Int", 1984, {"constant": 1970}),
+        ("channel", "String", "Иван Петров", "hash"),
         ("no", "String", "pending", "keep"),
     ],
 )
 def test_a_field_is_judged_by_its_name_and_its_values(new_graph, name, kind, value, mask):
     graph = plain(new_graph, [{name: value, "status": "open"}] * 6, status="String", **{name: kind})
     assert suggested(graph)[1]["t"].get(name) == mask
+
+
+def test_a_persons_sex_is_no_harmless_category(new_graph):
+    graph = plain(
+        new_graph, [{"c1": "M", "c2": "Y"}, {"c1": "F", "c2": "N"}] * 5, c1="String", c2="String"
+    )
+    assert suggested(graph)[1] == {"t": {"c1": "hash", "c2": "keep"}}
 
 
 def test_what_no_mask_can_hide_is_said(new_graph, caplog):

@@ -6,7 +6,7 @@ import pytest
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.errors import OverloadError, ServerError
 from graph_core.http import client
-from graph_core.http.attempt import UnsentError
+from graph_core.http.attempt import Sender, UnsentError
 from graph_core.http.graphql_client import RefusalError
 from tests.support.limited_apis import GitHub, LimitedApi, Shopify, throttled
 from tests.support.programs import read
@@ -96,6 +96,22 @@ def test_a_mutation_that_may_have_begun_is_not_sent_again(start):
     assert not isinstance(caught.value, UnsentError)
     assert api.added == api.waits == []
     assert opened(api).api.query(FIRST) == {"issues": {"nodes": [{"id": "I0000"}]}}
+
+
+def test_jobs_bounds_the_requests_in_flight_though_pages_are_read_ahead(start, monkeypatch):
+    api, in_flight, counts, send = start(LimitedApi, 6, 3), [], [], Sender.send
+
+    def counted(*arguments, **options):
+        in_flight.append(1)
+        counts.append(len(in_flight))
+        try:
+            return send(*arguments, **options)
+        finally:
+            in_flight.pop()
+
+    monkeypatch.setattr(Sender, "send", counted)
+    assert len(rows(api, query=NESTED.replace("100", "1"), jobs=1)) == 6
+    assert max(counts) == 1
 
 
 def test_waiting_is_bounded(start):

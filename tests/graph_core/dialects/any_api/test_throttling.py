@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -51,7 +52,12 @@ def test_githubs_hourly_limit_is_waited_out_by_its_own_clock(start, caplog):
 def test_shopifys_bucket_is_given_just_the_time_to_refill(start):
     api = start(Shopify, 1500)
     assert rows(api, page_size=1000) == api.issues
-    assert (1500 - 1000) / 50 <= sum(api.waits) < 1000 / 50
+    costs = [r["extensions"]["cost"] for r in api.refusals if "extensions" in r]
+    due = [
+        (c["requestedQueryCost"] - c["throttleStatus"]["currentlyAvailable"]) / 50 for c in costs
+    ]
+    assert due
+    assert all(0 < wait - least <= 0.5 for wait, least in zip(api.waits, due, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +109,7 @@ def test_jobs_bounds_the_requests_in_flight_though_pages_are_read_ahead(start, m
 
     def counted(*arguments, **options):
         in_flight.append(1)
+        time.sleep(0.01)
         counts.append(len(in_flight))
         try:
             return send(*arguments, **options)

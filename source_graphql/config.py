@@ -80,9 +80,6 @@ class SourceConfig(Endpoint):
     def _cursor_field(self) -> str | None:
         return self.cursor_field
 
-    def _jobs(self) -> int:
-        return self.jobs
-
     def _reading(self) -> Reading:
         chosen = self.query, self.variables, self.model_keys, self.cursor_field
         return Reading(*chosen, self.check_total_count, self.jobs)

@@ -11,7 +11,7 @@ from graph_core.dialects.faros_v2.graph import FarosV2
 from graph_core.dialects.interface import Graph, Scan
 from graph_core.exact_json import JsonObject
 from graph_core.http.certificates import read_certificates
-from graph_core.http.client import MAX_JOBS, Http
+from graph_core.http.client import Http
 
 _EMPTY_BOXES = (("hasura_admin_secret", ""), ("ca_file", ""))
 LOCK_EXPIRATION = "5 seconds"
@@ -110,9 +110,7 @@ class Endpoint(Config):
 
             key = self.api_key and self.api_key.get_secret_value().removeprefix("Bearer ")
             headers = {"authorization": f"Bearer {key}"} if key else {}
-            # Each list reads a page ahead, so only the client can keep count.
-            limits = {"limit_error": limit_error, "most_in_flight": self._jobs()}
-            http = self._http(self.graphql_url, headers, compress=False, **limits)
+            http = self._http(self.graphql_url, headers, limit_error=limit_error)
             reading = self._reading()
             return AnyApi(Api(http, self.graphql_schema, reading.jobs), rows_per_request, reading)
         if self.edition == "community":
@@ -140,9 +138,6 @@ class Endpoint(Config):
 
     def _reading(self) -> Reading:
         return Reading()
-
-    def _jobs(self) -> int:
-        return MAX_JOBS
 
     def _http(self, url: str, ours: dict[str, str], *, compress: bool = False, **more: Any) -> Http:
         return Http(

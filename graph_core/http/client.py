@@ -83,7 +83,6 @@ class Http:
         proxy: str | None = None,
         compress: bool = True,
         certificates: str | None = None,
-        most_in_flight: int = MAX_JOBS,
         limit_error: Callable[[requests.Response, bytes], Exception | None] = lambda *_: None,
     ) -> None:
         """`certificates` is the PEM of the CAs to trust, in place of the public ones.
@@ -103,7 +102,7 @@ class Http:
         adapter = partial(PrivateCaAdapter, certificates) if certificates else HTTPAdapter
         session.mount("https://", adapter(pool_maxsize=MAX_JOBS + 1))
         self._sender = Sender(session, url, timeout)
-        self._throttle = Throttle(most_in_flight)
+        self._throttle = Throttle(MAX_JOBS)
 
     def server_time(self) -> datetime:
         """The server's clock at a recent reply, and so never ahead of it."""

@@ -49,10 +49,18 @@ class MigrationRunner:
 
     def run(self) -> None:
         """Runs it. Post commands follow verification, so that a watermark moves only after it."""
+        self.move()
+        self.conclude()
+
+    def move(self) -> None:
+        """Runs the pre commands, and writes and verifies the rows."""
         self._command("pre", self._sources)
         while not self._attempt():
             wait = FIRST_WAIT_SECONDS * 2 ** (self._result.attempts - 1)
             self._stop.wait(min(wait, LONGEST_WAIT_SECONDS))
+
+    def conclude(self) -> None:
+        """Does what must wait until the rows are committed."""
         if not self._is_ignored:
             self._command("post", [*self._sources, self._destination])
 

@@ -194,6 +194,11 @@ class Source(PlatformConfig):
             raise ValueError("timeprecision is not supported here: use date_trunc in the query")
         return self
 
+    @property
+    def has_many_tables(self) -> bool:
+        """Whether it stands for tables of a database, each of which gets its own migration."""
+        return False
+
     def for_destination(self, destination: "Destination", *, is_transformed: bool) -> Self:
         """Gives a source that also reads what only a store of its own kind can hold.
 
@@ -239,6 +244,18 @@ class Destination(PlatformConfig):
     def holds_documents(self) -> bool:
         """Whether it is a document store, where text stays a string even if it is valid JSON."""
         return False
+
+    def check_tables(self, *, are_many: bool) -> None:
+        """Raises ValueError unless it suits a source of many tables, or of one."""
+        if are_many:
+            raise ValueError(
+                f"{self.platform} takes one table at a time. Give the source a table, or write to "
+                "an SQL database or a folder"
+            )
+
+    def for_table(self, name: str) -> Self:
+        """Gives the place for one of many tables."""
+        raise NotImplementedError
 
     def read_back(self) -> Scan:
         """Scans all that is stored, in the columns that were written, for verification.

@@ -1,9 +1,10 @@
 """Runs a job's migrations, in order or at once, and fills in the report."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed, wait
-from threading import Event, Thread
+from functools import partial
+from threading import Event, Lock, Thread
 
 from graph_core import secrets
 from graph_core.errors import explain
@@ -12,6 +13,7 @@ from graphferry.migrations.engines.local import LocalEngine
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.migration import MigrationRunner
 from graphferry.migrations.reports.model import MigrationReport, MigrationResult, now
+from graphferry.migrations.tables import TablesRunner
 from graphferry.runner.spark.session import require_client
 
 log = logging.getLogger(__name__)
@@ -36,14 +38,37 @@ def run_job(job: Job, report: MigrationReport, engine: Engine) -> None:
     if any(migration.sql for migration in job.migrations):
         engine.prepare_for_sql()
     report.migrations = [migration.result() for migration in job.migrations]
-    stop = Event()
+    stop, lock = Event(), Lock()
+    shown: dict[int, Sequence[MigrationResult]] = {id(r): [r] for r in report.migrations}
 
     def run(migration: Migration, result: MigrationResult) -> None:
         failures = sum(other.status == "failed" for other in report.migrations)
         if failures < job.migration_failure_threshold and not stop.is_set():
-            _run_one(job, migration, result, engine, stop)
+            if migration.has_many_tables:
+                run_tables(migration, result)
+            else:
+                _run_one(
+                    partial(MigrationRunner, job, migration, result, engine, stop), result, stop
+                )
 
-    runs = map(run, job.migrations, report.migrations)
+    def run_tables(migration: Migration, result: MigrationResult) -> None:
+        def show(results: Sequence[MigrationResult]) -> None:
+            with lock:
+                shown[id(result)] = results
+                report.migrations = [each for part in shown.values() for each in part]
+
+        def show_too(results: Sequence[MigrationResult]) -> None:
+            show([*results, result])
+
+        runner = partial(TablesRunner, job, migration, result, engine, stop, show_too)
+        _run_one(runner, result, stop)
+        if result.status == "succeeded" and (tables := shown[id(result)][:-1]):
+            report.notes += result.notes
+            show(tables)
+        else:
+            result.rows = 0  # Its tables count those that stay.
+
+    runs = map(run, job.migrations, list(report.migrations))
     try:
         if job.parallelmigrations:
             _run_in_parallel(runs, engine, stop)
@@ -76,12 +101,10 @@ def _run_in_parallel(runs: Iterator[None], engine: Engine, stop: Event) -> None:
         wait(filter(Future.running, workers), SECONDS_TO_STOP)
 
 
-def _run_one(
-    job: Job, migration: Migration, result: MigrationResult, engine: Engine, stop: Event
-) -> None:
+def _run_one(runner: Callable[[], MigrationRunner], result: MigrationResult, stop: Event) -> None:
     result.status, result.started_at = "running", now()
     try:
-        MigrationRunner(job, migration, result, engine, stop).run()
+        runner().run()
         result.status, result.step = "succeeded", ""
     except (Exception, KeyboardInterrupt) as error:
         if stop.is_set() or isinstance(error, KeyboardInterrupt):

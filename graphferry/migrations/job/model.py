@@ -100,6 +100,10 @@ class Migration(JobSection):
         """Its sources and its destination."""
         return (*self.all_sources, self.destination)
 
+    @property
+    def has_many_tables(self) -> bool:
+        return any(source.has_many_tables for source in self.all_sources)
+
     def result(self, status: Status = "waiting") -> MigrationResult:
         """Makes its entry in the report."""
         sources = [secrets.scrub(str(source)) for source in self.all_sources]
@@ -117,6 +121,9 @@ class Migration(JobSection):
             raise ValueError("with sql, each source needs an alias, which is its name in the query")
         if repeated := [alias for alias, count in Counter(aliases).items() if count > 1]:
             raise ValueError(f"two sources have the alias {repeated[0]}")
+        if self.has_many_tables and (self.sql or self.mappings):
+            raise ValueError("sql and mappings work on single tables, so table is required")
+        self.destination.check_tables(are_many=self.has_many_tables)
         return self
 
 
@@ -152,6 +159,11 @@ class Job(JobSection):
         unfit = [c.platform for each in self.migrations for c in each.configs if c.NEEDS_SPARK]
         if name == "local" and unfit:
             raise ConfigError(f"The platform {unfit[0]} needs --engine spark or --engine emr.")
+        if name != "local" and any(each.has_many_tables for each in self.migrations):
+            raise ConfigError(
+                "Many tables are written in one transaction, which a cluster cannot share. Use "
+                "--engine local, or give each table its own migration."
+            )
 
     @model_validator(mode="before")
     @classmethod

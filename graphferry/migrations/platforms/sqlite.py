@@ -7,7 +7,7 @@ from functools import cached_property
 from math import isnan
 from operator import length_hint
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakSet
 
 import pyarrow as pa
@@ -85,6 +85,11 @@ class Sqlite(Database):
         "local": "timestamp",
         "instant": "timestamptz",
         "json": "json_text",
+    }
+    STAND_INS: ClassVar = dict.fromkeys(("date", "time", "local", "instant"), "ISO 8601 text") | {
+        "bool": "0 or 1",
+        "decimal": "a number, or text if it is too long for one",
+        "json": "JSON text",
     }
     MOST_DIGITS = (76, 76)
     HAS_DDL_ROLLBACK = WRITERS_BLOCK_READERS = True

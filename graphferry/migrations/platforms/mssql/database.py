@@ -95,6 +95,11 @@ class SqlServer(Server):
         "local": "datetime2(6)",
         "instant": "datetimeoffset(6)",
     }
+    KEY_TYPES: ClassVar = {
+        "text": "nvarchar({}) collate Latin1_General_100_BIN2",
+        "bytes": "varbinary({})",
+    }
+    KEY_SIZE = 450
     HAS_DDL_ROLLBACK = WRITERS_BLOCK_READERS = HAS_WINDOWS_LOGIN = True
     SESSION = (f"set xact_abort on; set lock_timeout {LOCK_SECONDS * 1000}",)
     TO_UTC = "switchoffset({}, 0)"

@@ -2,8 +2,9 @@
 
 import re
 import ssl
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import pymysql
@@ -85,6 +86,9 @@ class MySql(Server):
         "local": "datetime(6)",
         "instant": "datetime(6)",  # In UTC. A TIMESTAMP reaches only from 1970 to 2038.
     }
+    KEY_TYPES: ClassVar = {"text": "varchar({}) collate utf8mb4_bin", "bytes": "varbinary({})"}
+    KEY_SIZE = 760
+    STAND_INS: ClassVar = {"json": "JSON text", "instant": "datetime(6), in UTC"}
     MOST_DIGITS = (65, 30)
     TABLE_OPTIONS = "engine = InnoDB default character set utf8mb4"
     SESSION = (f"set lock_wait_timeout = {LOCK_SECONDS}, net_write_timeout = 3600",)
@@ -116,12 +120,13 @@ class MySql(Server):
 
         Only a table with an index can be referred to.
         """
-        if self.scalars(connection, _CASCADING, table.schema, table.name):
-            raise overwrite.OverwriteError(overwrite.FOREIGN_KEY)
         is_indexed = self.scalars(connection, _INDEXES, table.schema, table.name)
-        if is_indexed and not self._sees_all_tables(connection, table):
-            grant = f"REFERENCES on {self.quote(table.schema or self.database)}.*"
-            raise overwrite.OverwriteError(overwrite.UNSEEN.format(grant))
+        is_blind = is_indexed and not self._sees_all_tables(connection, table)
+        grant = f"REFERENCES on {self.quote(table.schema or self.database)}.*"
+        overwrite.refuse_any(
+            (self.scalars(connection, _CASCADING, table.schema, table.name), overwrite.FOREIGN_KEY),
+            (is_blind, overwrite.UNSEEN.format(grant)),
+        )
 
     def _sees_all_tables(self, connection: Connection, table: Table) -> bool:
         """Whether the login has a privilege on the whole database.
@@ -167,15 +172,22 @@ class MySql(Server):
         """How many rows this session has deleted or updated, in any table."""
         return sum(int(count) for _, count in self.run(connection, _CHANGES).fetchall())
 
-    def definition(self, connection: Connection, types: dict[str, str], key: str) -> str:
+    def declare_key(self, connection: Connection, field: pa.Field) -> str:
+        """Gives text a collation that tells all keys apart, even by a space at the end."""
+        exact = "nopad_bin" if "MariaDB" in connection.server_version else "0900_bin"
+        return super().declare_key(connection, field).replace("utf8mb4_bin", f"utf8mb4_{exact}")
+
+    def definition(
+        self, connection: Connection, types: dict[str, str], key: Sequence[str], spare: str
+    ) -> str:
         """Adds the invisible primary key that MySQL would generate, if the server demands one.
 
         Rows that already have that column keep its values.
         """
-        has_key = any("primary key" in kind.lower() for kind in types.values())
+        has_key = key or any("primary key" in kind.lower() for kind in types.values())
         if not has_key and self.scalars(connection, _KEY_SETTINGS):
-            types = {key: _KEY} | types | {key: _KEY}
-        return super().definition(connection, types, key)
+            types = {spare: _KEY} | types | {spare: _KEY}
+        return super().definition(connection, types, key, spare)
 
     def columns(self, connection: Connection, table: Table) -> list[Column]:
         if engine := self.scalars(connection, _ENGINE, table.schema, table.name):

@@ -79,6 +79,8 @@ class Oracle(Server):
         rf"jdbc:oracle:thin:(?:(?P<login>[^/@]+)/\"?(?P<password>.*?)\"?)?@"
         rf"(?:tcp(?P<sslenabled>s)?:)?(?://)?{ADDRESS}(?:/(?P<database>[\w.$#-]+)|:(?P<sid>\w+))"
     )
+    KEY_TYPES: ClassVar = {"text": "varchar2({})", "bytes": "raw({})"}
+    KEY_SIZE = 2000
     TYPES: ClassVar = {
         "bool": "number(1)",
         "int16": "number(5)",

@@ -74,6 +74,7 @@ class Postgres(Server):
     URL = rf"jdbc:postgresql://{ADDRESS}(?:/(?P<database>[^?]*))?(?:\?(?P<properties>.*))?"
     PROPERTIES: ClassVar = {"currentschema": "currentschema"}
     TYPES = types.NEW
+    STAND_INS: ClassVar = {}
     MOST_DIGITS = (76, 76)
     HAS_DDL_ROLLBACK = True
     SESSION = (
@@ -208,6 +209,17 @@ class Postgres(Server):
         if item is not None and sql_types.family(item.type) not in ("json", "bytes"):
             return f"{super().declare(connection, item)}[]"
         return "uuid" if field.type == pa.uuid() else super().declare(connection, field)
+
+    def definition(
+        self, connection: Connection, types: dict[str, str], key: Sequence[str], spare: str
+    ) -> str:
+        """Leaves the key to `rename`, where it is built faster and gets its table's name."""
+        return super().definition(connection, types, (), spare)
+
+    def rename(self, connection: Connection, table: Table, to: Table) -> None:
+        super().rename(connection, table, to)
+        if key := ", ".join(map(self.quote, self._key)):
+            self.run(connection, f"alter table {self.sql_name(to)} add primary key ({key})")
 
     def insert(self, connection: Connection, table: Table, columns: Columns, data: Batches) -> None:
         statement = f"copy {self.sql_name(table)} ({self.name_list(columns)}) from stdin"

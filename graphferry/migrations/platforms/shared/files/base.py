@@ -118,6 +118,13 @@ class FileDestination(Files, SaveModeDestination):
     def holds_documents(self) -> bool:
         return self.has_json_values
 
+    def check_tables(self, *, are_many: bool) -> None:
+        """Takes many tables too, each in a folder of its own."""
+
+    def for_table(self, name: str) -> Self:
+        key = "s3path" if "s3path" in type(self).model_fields else "path"
+        return self.model_copy(update={key: posixpath.join(getattr(self, key), name)})
+
     def read_back(self) -> Scan:
         scan = self._scan(self.as_read_back())
         if not self.has_json_values:

@@ -37,6 +37,11 @@ class Database(QueryCommands):
 
     TYPES: ClassVar[dict[str, str]]
     """The SQL types of new columns, by `sql_types.family`. Any other family is stored as text."""
+    KEY_TYPES: ClassVar[dict[str, str]] = {}
+    """Those of a primary key's columns, where they differ. `{}` is each one's part of KEY_SIZE."""
+    KEY_SIZE: ClassVar[int] = 0
+    STAND_INS: ClassVar[dict[str, str]] = {"json": "JSON text"}
+    """What becomes of the families that it lacks, in words."""
     MOST_DIGITS: ClassVar[tuple[int, int]] = (38, 38)
     """The greatest precision and scale of a decimal."""
     SESSION: ClassVar[tuple[str, ...]] = ()
@@ -52,6 +57,14 @@ class Database(QueryCommands):
     table: str = ""
     """The table's name, or schema.name. A source may also give a query, as `(select …) x`."""
     jdbcoptions: JdbcOptions = JdbcOptions()
+    _key: Sequence[str] = ()
+    """The primary key that a new table gets."""
+    _required: Sequence[str] = ()
+    """The columns that are NOT NULL in a new table."""
+    _shared: Connection = None
+    """The connection of a transaction that writes many tables, and commits after the last."""
+    _stand_in: Table | None = None
+    """The name that a new table has until then, if that transaction cannot create one."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -115,14 +128,18 @@ class Database(QueryCommands):
 
     @property
     def table_name(self) -> Table:
-        return table_named(self.table, self.fold)
+        return self._stand_in or table_named(self.table, self.fold)
+
+    @property
+    def is_shared(self) -> bool:
+        return self._shared is not None
 
     @property
     def location(self) -> str:
         try:
-            return f"{self.address}/{self.table_name}"
+            return f"{self.address}/{table_named(self.table, self.fold)}"
         except ValueError:
-            return f"{self.address}/(query)"
+            return f"{self.address}/(query)" if self.table else self.address
 
     @property
     def timeout(self) -> int:
@@ -132,6 +149,9 @@ class Database(QueryCommands):
     @contextmanager
     def connected(self, *, autocommit: bool = False) -> Iterator[Connection]:
         """Opens a connection and closes it afterwards, which rolls back what is not committed."""
+        if self.is_shared:
+            yield self._shared
+            return
         with closing(self.connect(autocommit=autocommit)) as connection:
             yield self.set_up(connection, autocommit=autocommit)
 
@@ -236,12 +256,22 @@ class Database(QueryCommands):
         fits = digits <= self.MOST_DIGITS[0] and scale <= self.MOST_DIGITS[1]
         return self.TYPES["decimal"].format(digits, scale) if fits else self.TYPES["text"]
 
-    def definition(self, connection: Connection, types: dict[str, str], key: str) -> str:
+    def declare_key(self, connection: Connection, field: pa.Field) -> str:
+        """Chooses the SQL type of a column of a new primary key."""
+        declared = self.declare(connection, field)
+        sized = {self.TYPES[family]: kind for family, kind in self.KEY_TYPES.items()}
+        size = self.KEY_SIZE // len(self._key)
+        return sized[declared].format(size) if declared in sized else declared
+
+    def definition(
+        self, connection: Connection, types: dict[str, str], key: Sequence[str], spare: str
+    ) -> str:
         """The column list of CREATE TABLE.
 
-        `key` names an extra column, if the server demands a key.
+        `spare` names an extra column, if the server demands a key and there is none.
         """
-        return ", ".join(f"{self.quote(name)} {kind}" for name, kind in types.items())
+        columns = [f"{self.quote(name)} {kind}" for name, kind in types.items()]
+        return ", ".join(columns + [f"primary key ({', '.join(map(self.quote, key))})"] * bool(key))
 
     def begin(self, connection: Connection) -> None:
         """Begins the transaction of a load. Most drivers do that by themselves."""

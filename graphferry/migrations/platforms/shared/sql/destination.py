@@ -12,8 +12,10 @@ from graphferry.migrations.platform_api import Load, MissingError, Scan, Source
 from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
 from graphferry.migrations.platforms.shared.sql.database import Database
 from graphferry.migrations.platforms.shared.sql.load import TableLoad
-from graphferry.migrations.platforms.shared.sql.names import table_named
+from graphferry.migrations.platforms.shared.sql.names import Table, table_named
 from graphferry.migrations.platforms.shared.sql.overwrite import HIDDEN_ROWS, OverwriteError
+from graphferry.migrations.platforms.shared.sql.tables.catalog import Listed
+from graphferry.migrations.platforms.shared.sql.tables.transaction import Transaction
 
 
 class SqlDestination(Database, SaveModeDestination):
@@ -21,12 +23,36 @@ class SqlDestination(Database, SaveModeDestination):
 
     NESTS_AS_JSON = True
 
+    _is_new: bool = False
+    """It is one of many tables, and was missing when their transaction began."""
+
     @model_validator(mode="after")
     def _names_a_table(self) -> Self:
-        if not self.table:
-            raise ValueError("table is required")
-        table_named(self.table, self.fold)
+        if self.table:
+            table_named(self.table, self.fold)
         return self
+
+    def check_tables(self, *, are_many: bool) -> None:
+        if are_many and self.table:
+            raise ValueError("the destination has one table, so in the source table is required")
+        if not (are_many or self.table):
+            raise ValueError("in the destination, table is required")
+        if are_many and self.jdbcoptions.createtablecolumntypes:
+            raise ValueError("createTableColumnTypes is for one table, so table is required")
+
+    def name_for(self, listed: Listed, source: Database) -> Table:
+        """Names the copy of a table. A schema other than the default one becomes a prefix."""
+        schema = () if listed.is_in_default_schema else listed.table.within
+        if self.platform == source.platform:
+            return Table(schema, listed.table.name)
+        return Table((), "_".join((*schema, listed.table.name)))
+
+    def for_table(self, name: str) -> Self:
+        return self.model_copy(update={"table": name})
+
+    def transaction(self, stack: ExitStack) -> Transaction:
+        """Begins the transaction of many tables. Closing the stack rolls it back."""
+        return Transaction(self, stack)
 
     def overlaps(self, source: Source) -> bool:
         """Whether all rows must be read before any is written.
@@ -54,7 +80,8 @@ class SqlDestination(Database, SaveModeDestination):
     def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
         with ExitStack() as stack:
             connection = stack.enter_context(self.connected())
-            self.begin(connection)
+            if not self.is_shared:
+                self.begin(connection)
             exists = self.exists(connection, self.table_name)
             if exists and self.skips_existing("table"):
                 return None

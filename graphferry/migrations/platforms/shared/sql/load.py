@@ -43,7 +43,9 @@ class TableLoad(Load):
         database, connection = self._database, self._connection
         if not exists:
             options = database.jdbcoptions.createtableoptions or database.TABLE_OPTIONS
-            self._target = self._create(self._new_types(schema), options, "my_row_id")
+            self._target = self._create(
+                self._new_types(schema), options, "my_row_id", database._key
+            )
         there = {column.name: column for column in database.columns(connection, self._target)}
         try:
             names = matched(schema.names, there)
@@ -64,18 +66,26 @@ class TableLoad(Load):
             self._stack.close()  # It might be idle for hours.
 
     def _new_types(self, schema: pa.Schema) -> dict[str, str]:
-        types = {field.name: self._database.declare(self._connection, field) for field in schema}
-        chosen = self._database.jdbcoptions.chosen_types
+        database, connection = self._database, self._connection
+        types = {field.name: database.declare(connection, field) for field in schema}
+        types |= {
+            name: database.declare_key(connection, schema.field(name)) for name in database._key
+        }
+        chosen = database.jdbcoptions.chosen_types
         try:
-            return types | dict(zip(matched(list(chosen), types), chosen.values(), strict=True))
+            types |= dict(zip(matched(list(chosen), types), chosen.values(), strict=True))
         except GraphferryError as error:
             raise GraphferryError(f"createTableColumnTypes: {error}") from None
+        required = {*database._required, *database._key}
+        return {name: kind + " not null" * (name in required) for name, kind in types.items()}
 
-    def _create(self, types: dict[str, str], options: str, key: str) -> Table:
+    def _create(
+        self, types: dict[str, str], options: str, spare: str, key: Sequence[str] = ()
+    ) -> Table:
         database = self._database
         table = self._table._replace(name=database.fold(f"graphferry_{token_hex(8)}"))
         self._staged.append(table)
-        columns = database.definition(self._connection, types, key)
+        columns = database.definition(self._connection, types, key, spare)
         statement = f"create table {database.sql_name(table)} ({columns}) {options}"
         database.run_ddl(self._connection, statement.strip())
         return table
@@ -163,7 +173,7 @@ class TableLoad(Load):
         database = self._database
         with suppress(Exception):  # A connection that is broken has been rolled back.
             self._stack.close()
-        if self._staged:
+        if self._staged and not database.is_shared:
             with database.connected(autocommit=True) as connection:
                 for table in self._staged:
                     if database.exists(connection, table):

@@ -15,7 +15,8 @@ UNSEEN = (
 class OverwriteError(GraphferryError):
     """Overwrite is refused, since it could affect other tables or leave rows behind."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, *others: str) -> None:
+        self.reasons = (reason, *others)
         super().__init__(
             f"Overwrite {reason}. To replace the rows anyway, delete them in a "
             "pre_migrate_command, and use savemode Append."
@@ -23,7 +24,6 @@ class OverwriteError(GraphferryError):
 
 
 def refuse_any(*reasons: tuple[object, str]) -> None:
-    """Raises OverwriteError for the first (condition, reason) pair whose condition is true."""
-    for found, reason in reasons:
-        if found:
-            raise OverwriteError(reason)
+    """Raises OverwriteError for the (condition, reason) pairs whose condition is true."""
+    if found := [reason for condition, reason in reasons if condition]:
+        raise OverwriteError(*found)

@@ -1,7 +1,8 @@
 """Reads an SQL table or query, whole or in parallel ranges of a column."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
@@ -23,8 +24,9 @@ from graphferry.migrations.platforms.shared.sql.columns import Columns
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.names import table_named, unquoted
 from graphferry.migrations.platforms.shared.sql.options import Partitions
+from graphferry.migrations.platforms.shared.sql.tables import catalog
 from graphferry.migrations.syntax import placeholders
-from graphferry.migrations.syntax.section import JobSection, any_case
+from graphferry.migrations.syntax.section import JobSection, Names, any_case
 
 _INLINE = "inlineexprforjdbc"
 _ColumnType = Literal["int", "long", "float", "date", "string"]
@@ -44,6 +46,8 @@ class Expression(JobSection):
 class SqlSource(Database, Source):
     """A table or a query in an SQL database, as a source."""
 
+    tables: Names = ()
+    """Names, with the wildcards * and ?. With neither this nor `table`, all tables are read."""
     querys3sqlfile: IncludedFile | None = None
     """A file that holds a query. It overrides `table`."""
     primarykey: str = ""
@@ -57,9 +61,13 @@ class SqlSource(Database, Source):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not (self.table or self.querys3sqlfile):
-            raise ValueError("table is required")
         key, low, high, count = self._split
+        if self.has_many_tables:
+            if key:
+                raise ValueError("primarykey splits one table, so table is required")
+            return self
+        if self.tables:
+            raise ValueError("give either tables, or one table or query")
         if key and not (low and high and count):
             raise ValueError("primarykey needs lowerBound, upperBound and numPartitions")
         try:
@@ -70,6 +78,26 @@ class SqlSource(Database, Source):
         if not (self.querys3sqlfile or table.lstrip().startswith("(")):
             table_named(table, self.fold)
         return self
+
+    @property
+    def has_many_tables(self) -> bool:
+        return not (self.table or self.querys3sqlfile)
+
+    @contextmanager
+    def listing(self) -> Iterator[tuple[Self, list[catalog.Listed]]]:
+        """Gives the source for the tables to be read from, and those tables, parents first."""
+        with self.connected() as connection:
+            listed = self.chosen(connection)
+        yield self, listed
+
+    def chosen(self, connection: Connection) -> list[catalog.Listed]:
+        if not (listed := catalog.tables(self, connection)):
+            raise MissingError("There are no tables, or none that this login may see.")
+        picked = [one for pattern in self.tables for one in catalog.matching(pattern, listed)]
+        by_name = {one.table: one for one in picked or listed}
+        parents = catalog.references(self, connection)
+        order = catalog.needed_first(by_name, lambda table: parents.get(table, ()))
+        return [by_name[table] for table in order if table in by_name]
 
     @property
     def _split(self) -> tuple[str, str, str, int]:

@@ -1,0 +1,1 @@
+"""Many tables in one migration: listing them, and loading them together."""

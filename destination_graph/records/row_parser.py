@@ -1,11 +1,11 @@
 """Validates a row against the destination's schema and puts it in canonical form."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from destination_graph.records.entries import is_phantom
+from graph_core import exact_json
 from graph_core.errors import RowError, suggestion
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key, Row
@@ -14,6 +14,7 @@ from graph_core.model.values import converter, key_converter, kind_of
 
 _TYPES_WITH_MANY_FORMATS = ("numeric", "Float", "float8", "jsonb")
 _BOOKKEEPING = ("id", ORIGIN, IS_PHANTOM, REFRESHED_AT, "metadata")
+_MAX_RECENT, _MAX_RECENT_BYTES = 2000, 1000
 
 
 class _FieldError(Exception):
@@ -46,6 +47,8 @@ class RowParser:
         self.schema, self._drop_unknown = schema, drop_unknown
         self._row_shapes: dict[str, _Shape] = {}
         self._key_shapes: dict[str, _Shape] = {}
+        self._recent_keys = defaultdict[str, dict[bytes, Key]](dict)
+        self._drops = 0
 
     def row(self, name: str, given: JsonObject) -> Row:
         shape = self._row_shapes.get(name) or self._new_shape(name, keys_only=False)
@@ -67,6 +70,22 @@ class RowParser:
             raise ValueError(f"expected the key of a {name} as an object, found {kind_of(given)}")
         return self._take_key(shape.model, self._values(shape, given))
 
+    def _reference(self, name: str) -> Callable[[Any], Key]:
+        """Makes the converter of a reference. Many rows refer to the same few, so it caches."""
+        recent = self._recent_keys[name]
+
+        def parse(given: Any) -> Key:
+            if (key := recent.get(text := exact_json.encode(given))) is None:
+                drops = self._drops
+                key = self.key(name, given)
+                if len(recent) >= _MAX_RECENT:
+                    recent.clear()
+                if drops == self._drops and len(text) <= _MAX_RECENT_BYTES:  # Each drop is counted.
+                    recent[text] = key
+            return key
+
+        return parse
+
     def _values(self, shape: _Shape, given: JsonObject) -> JsonObject:
         values, converters = {}, shape.converters
         for name, value in given.items():
@@ -83,7 +102,7 @@ class RowParser:
 
     def _take_key(self, model: Model, values: JsonObject) -> Key:
         try:
-            return tuple([values.pop(name) for name in model.key])
+            return tuple(map(values.pop, model.key))
         except KeyError as missing:
             # Taking it for null would merge rows that differ in it.
             raise _FieldError(
@@ -117,6 +136,7 @@ class RowParser:
     def _drop_or_refuse(self, model: Model, name: str) -> None:
         if self._drop_unknown:
             self.dropped[f"{model.name}.{name}"] += 1
+            self._drops += 1
             return
         if name in model.back_references:
             listed = model.back_references[name]
@@ -139,7 +159,7 @@ class RowParser:
                 f"{name} has no natural key in the destination, so it cannot be written."
             )
         converters = {
-            part: partial(self.key, model.references[part].model)
+            part: self._reference(model.references[part].model)
             if part in model.references
             else (key_converter if part in model.key else converter)(model.fields[part])
             for part in (model.key if keys_only else {*model.data_names(), *model.key})

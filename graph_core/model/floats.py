@@ -18,7 +18,7 @@ def single(number: int | Decimal) -> float:
         held: float = struct.unpack("f", struct.pack("f", float(number)))[0]
     except OverflowError:
         held = math.inf
-    printed = [Decimal(f"{held:.{digits}g}") for digits in range(1, 10)]
+    printed = (Decimal(f"{held:.{digits}g}") for digits in range(1, 10))
     if held != float(number) and number not in printed:
         raise ValueError("the server keeps a 32-bit float, and would round the number")
     return held

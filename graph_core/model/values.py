@@ -79,7 +79,7 @@ def _number(value: Any) -> int | Decimal:
 
 
 def _integer(bits: int, value: Any) -> int:
-    number = _number(value)
+    number = value if type(value) is int else _number(value)
     if not -(1 << bits - 1) <= number < 1 << bits - 1:
         raise ValueError(f"the number does not fit in {bits} bits")
     if number != int(number):
@@ -108,7 +108,7 @@ def timestamp(value: Any) -> str:
     try:
         if type(value) is str and (usual := _IN_UTC.fullmatch(value)):
             datetime.fromisoformat(value)  # Only to refuse a day or an hour that does not exist.
-            fraction = (usual[2] or "").rstrip("0")
+            fraction = usual[2] and usual[2].rstrip("0")
             return f"{usual[1]}.{fraction:0<6}+00:00" if fraction else f"{usual[1]}+00:00"
         if type(value) is not str or value.removeprefix("-").isdigit():
             micros = _integer(64, UNROUNDED.scaleb(_number(value), 3))
@@ -164,6 +164,8 @@ def _jsonb(value: Any) -> Any:
 
 def without_literals(value: Any) -> Any:
     """Converts JSON for a graph that is written through GraphQL alone, refusing literals."""
+    if not literals.is_literal(value):
+        return value
     if literals.is_literal(converted := _jsonb(value)):
         raise ValueError("it holds a value, such as a JSON null, that GraphQL cannot write")
     return converted

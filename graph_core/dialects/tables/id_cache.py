@@ -32,14 +32,14 @@ class Cache(Generic[Key, Value]):
     def get(self, key: Key) -> Value | None:
         found = self._young.get(key)
         if found is None and (found := self._old.get(key) or self._from_disk(key)) is not None:
-            self.put(key, found)
+            self.update({key: found})
         return found
 
-    def put(self, key: Key, value: Value) -> None:
+    def update(self, entries: dict[Key, Value]) -> None:
         if self._is_full():
             self._age()
-        self._young[key] = value
-        self._young_bytes += len(key) + len(value)
+        self._young.update(entries)
+        self._young_bytes += sum(map(len, entries)) + sum(map(len, entries.values()))
 
     def _is_full(self) -> bool:
         return len(self._young) >= self._half or self._young_bytes * 2 >= MAX_CACHED_BYTES

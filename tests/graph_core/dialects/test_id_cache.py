@@ -8,7 +8,7 @@ from graph_core.dialects.tables.id_cache import Cache
 def filled(count):
     cache = Cache(4)
     for n in range(count):
-        cache.put(f"key {n}", f"value {n}")
+        cache.update({f"key {n}": f"value {n}"})
     return cache
 
 
@@ -33,7 +33,7 @@ def test_long_entries_overflow_to_disk_however_few_they_are(monkeypatch):
     cache = Cache(100_000)
     tracemalloc.start()
     for n in range(200):
-        cache.put(f"key {n}", f"{n:10000}")
+        cache.update({f"key {n}": f"{n:10000}"})
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 300_000

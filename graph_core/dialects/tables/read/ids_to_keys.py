@@ -29,7 +29,7 @@ class ReferenceKeys:
     def __init__(self, api: Api) -> None:
         self._api, self._models = api, api.schema.models
         self._referenced = {r.model for m in self._models.values() for r in m.references.values()}
-        # As JSON, which is small, and gives each row an object of its own.
+        # As JSON, which is small, and can give each row an object of its own.
         self._keys = Cache[str, bytes](MAX_CACHED_KEYS)
         self._size = RequestSize(_IDS_PER_LOOKUP)
 
@@ -49,12 +49,13 @@ class ReferenceKeys:
         for name, reference in model.references.items():
             having = [row for row in rows if row.get(name) is not None]
             keys = self._find(self._models[reference.model], {row[name] for row in having})
-            for row in having:
-                if (key := keys[row[name]]) is None:
-                    raise LostTargetError(
-                        f"{model.name}.{name} refers to a {reference.model} that cannot be read."
-                    )
-                row[name] = exact_json.decode(key)
+            if None in keys.values():
+                raise LostTargetError(
+                    f"{model.name}.{name} refers to a {reference.model} that cannot be read."
+                )
+            listed = b",".join([keys[row[name]] or b"" for row in having])
+            for row, key in zip(having, exact_json.decode(b"[%b]" % listed), strict=True):
+                row[name] = key
 
     def _find(self, model: Model, ids: set[str]) -> dict[str, bytes | None]:
         keys = {row_id: self._keys.get(f"{model.name} {row_id}") for row_id in ids}
@@ -73,8 +74,7 @@ class ReferenceKeys:
     def _remember(
         self, model: Model, ids: Sequence[str], rows: list[JsonObject]
     ) -> dict[str, bytes]:
-        keys = {}
-        for row_id, row in zip(ids, rows, strict=True):
-            keys[row_id] = key = exact_json.encode({name: row[name] for name in model.key})
-            self._keys.put(f"{model.name} {row_id}", key)
+        parts = ({name: row[name] for name in model.key} for row in rows)
+        keys = dict(zip(ids, map(exact_json.encode, parts), strict=True))
+        self._keys.update({f"{model.name} {row_id}": key for row_id, key in keys.items()})
         return keys

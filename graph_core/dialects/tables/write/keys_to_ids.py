@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from operator import itemgetter
 from threading import Lock
 from typing import Any
 
@@ -17,6 +19,7 @@ from graph_core.model.schema import ORIGIN, REFRESHED_AT, Model
 from graph_core.model.values import as_input
 
 MAX_CACHED_IDS = 100_000
+_as_set = lru_cache(frozenset[str])
 
 
 class Writer:
@@ -48,8 +51,9 @@ class Writer:
     def _upsert(self, model: Model, rows: list[Row]) -> str | None:
         table = self._tables[model.name]
         # Writers that lock rows in one order cannot deadlock.
-        by_token = dict(sorted((token(model.name, row.key), row) for row in rows))
-        rows = list(by_token.values())
+        by_token = {token(model.name, row.key): row for row in rows}
+        in_order = sorted(by_token)
+        rows = [by_token[encoded] for encoded in in_order]
         flat_keys = self._flattened(model, [row.key for row in rows])
         inputs = [table.key_input(key) for key in flat_keys]
         self._add_values(model, rows, inputs)
@@ -57,9 +61,9 @@ class Writer:
         # One statement sets the same columns in every row, and would null those that one lacks.
         groups = defaultdict[tuple[frozenset[str], bool], list[tuple[Key, JsonObject]]](list)
         for row, key, given in zip(rows, flat_keys, inputs, strict=True):
-            groups[frozenset(row.values), row.phantom].append((key, given))
+            groups[_as_set(tuple(row.values)), row.phantom].append((key, given))
 
-        stamp, tokens = None, dict(zip(flat_keys, by_token, strict=True))
+        stamp, tokens = None, dict(zip(flat_keys, in_order, strict=True))
         for (names, phantom), group in groups.items():
             update = sorted(self._column(model, name) for name in names)
             if REFRESHED_AT in model.fields:
@@ -70,8 +74,7 @@ class Writer:
             for stored in parts:
                 stamp = stored.stamp or stamp
                 if model.name in self._referenced:
-                    for key, row_id in stored.ids.items():
-                        self.ids.put(tokens[key], row_id)
+                    self.ids.update({tokens[key]: row_id for key, row_id in stored.ids.items()})
         return stamp
 
     def _turn(self, model: Model, group: Inputs) -> AbstractContextManager[Any]:
@@ -90,8 +93,8 @@ class Writer:
                 given[ORIGIN] = row.origin_if_new
             given |= row.values
         for name, reference in model.references.items():
-            if having := [given for given in inputs if name in given and name not in model.key]:
-                ids = self._resolve(reference.model, (given[name] for given in having))
+            if name not in model.key and (having := [given for given in inputs if name in given]):
+                ids = self._resolve(reference.model, map(itemgetter(name), having))
                 column = self._column(model, name)
                 for given in having:
                     given[column] = ids[given.pop(name)]
@@ -125,5 +128,5 @@ class Writer:
                 if flat_key not in found:
                     raise collision(name)
                 ids[key] = found[flat_key]
-                self.ids.put(tokens[key], found[flat_key])
+                self.ids.update({tokens[key]: found[flat_key]})
         return ids | {None: None}

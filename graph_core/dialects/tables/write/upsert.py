@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 from graph_core import exact_json
@@ -139,4 +140,4 @@ class Table:
             [None if (part := row[name]) is None else canonical(part) for row in rows]
             for name, canonical in self._canonical
         )
-        return dict(zip(zip(*columns, strict=True), (row["id"] for row in rows), strict=True))
+        return dict(zip(zip(*columns, strict=True), map(itemgetter("id"), rows), strict=True))

@@ -16,7 +16,7 @@ from graph_core.dialects.any_api.plan.rewriter import (
 )
 from graph_core.dialects.any_api.plan.rows import Rows
 from graph_core.dialects.any_api.read.nested import NestedLists
-from graph_core.dialects.any_api.read.pager import Bookmark, Pager
+from graph_core.dialects.any_api.read.pager import Bookmark, Pager, counts_rows
 from graph_core.dialects.any_api.read.replies import (
     Fetched,
     digests,
@@ -56,13 +56,13 @@ class MainList:
         most = min(most, DEFAULT_SIZE) if self._has_nested else most
         self._size = page_size(rows.main, most) if rows.main.paging else 1
         self._is_key_named = rows.model.name in rows.query.keys.named
+        self._cap = RequestSize(max(largest_size(rows.main, self._size), 2))
         self._keys = Seen()
 
     def pages(self, saved: Bookmark) -> Iterator[tuple[KeyedRows, Bookmark | None]]:
         """Yields whole rows, and where to go on after them. That is None after the last."""
         nested = NestedLists(self._api, totals=self._totals)
-        # The next page comes while the rows of this one are built, and their lists completed.
-        for _, (page, data, kept, start, bookmark) in Prefetcher(self._first_level(saved)):
+        for page, data, kept, start, bookmark in self._first_level(saved):
             rows = self._rows.of_page(data, page.lists, page.length)
             found = self._keyed([rows[index] for index in kept])
             if self._has_nested:
@@ -70,50 +70,62 @@ class MainList:
                 nested.finish()
             yield found, bookmark
 
-    def request(self, cap: int, pager: Pager | None = None) -> tuple[str, JsonObject]:
-        """The text and the variables for the next page, with no list longer than `cap`."""
-        request = Request(self._rows.query, cap, totals=self._totals)
-        start, cursors = (pager.start, pager.overlaps) if pager else (None, False)
-        size = self._asked(cap, pager)
-        return request.finish(request.whole(self._main, size, start, cursors=cursors))
+    def request(
+        self, cap: int, start: Position = None, overlaps: bool = False
+    ) -> tuple[str, JsonObject]:
+        """The text and the variables for one page, with no list longer than `cap`."""
+        request, size = (
+            Request(self._rows.query, cap, totals=self._totals),
+            self._asked(cap, overlaps),
+        )
+        return request.finish(request.whole(self._main, size, start, cursors=overlaps))
 
-    def _asked(self, cap: int, pager: Pager | None) -> int:
-        return min(max(self._size, 2 if pager and pager.overlaps else 1), cap)
+    def _asked(self, cap: int, overlaps: bool) -> int:
+        return min(max(self._size, 2 if overlaps else 1), cap)
 
     def _first_level(self, saved: Bookmark) -> Iterator[_Taken]:
         main, has_key = self._main, bool(self._model.key)
-        cap = RequestSize(max(largest_size(main, self._size), 2))
         if not main.paging:
-            page, data = cap.fit(partial(self._fetch, None))
+            page, data = next(self._replies(None, False))
+            page = self._identified(page, data)
             self._warn(page.identities.count(None), 0)
             yield _Taken(page, data, [i for i, identity in enumerate(page.identities) if identity])
             return
         pager = Pager(main, has_key, saved)
         while not pager.is_done:
-            start = pager.start
             try:
-                page, data = cap.fit(partial(self._fetch, pager))
+                for _, (page, data) in Prefetcher(self._replies(pager.start, pager.overlaps)):
+                    start, kept = pager.start, pager.take(self._identified(page, data))
+                    yield _Taken(page, data, kept, start, None if pager.is_done else pager.bookmark)
             except (RefusalError, StatusError) as error:
-                if start is None or pager.bookmark != saved:
+                if pager.start is None or pager.bookmark != saved:
                     raise
                 log.warning("The saved position fails, so %s starts again. %s", main, error)
                 pager = Pager(main, has_key, saved := Bookmark())
-                continue
-            kept = pager.take(page)
-            yield _Taken(page, data, kept, start, None if pager.is_done else pager.bookmark)
         self._warn(pager.nulls, pager.repeats)
 
-    def _fetch(self, pager: Pager | None, cap: int) -> tuple[Fetched, JsonObject]:
-        main = self._main
-        data = self._api.query(*self.request(cap, pager), can_shrink=cap > 1 and main.has_paging)
-        page = page_in(main, self._rows.list_in(data), self._asked(cap, pager))
+    def _replies(self, start: Position, overlaps: bool) -> Iterator[tuple[Fetched, JsonObject]]:
+        """Follows cursors at once, for as long as the pager could choose no other position."""
+        while True:
+            page, data = self._cap.fit(partial(self._fetch, start, overlaps))
+            yield page, data
+            start = page.end_cursor
+            if overlaps or not (page.has_next and start) or counts_rows(start):
+                return
+
+    def _fetch(self, start: Position, overlaps: bool, cap: int) -> tuple[Fetched, JsonObject]:
+        can_shrink = cap > 1 and self._main.has_paging
+        data = self._api.query(*self.request(cap, start, overlaps), can_shrink=can_shrink)
+        return page_in(self._main, self._rows.list_in(data), self._asked(cap, overlaps)), data
+
+    def _identified(self, page: Fetched, data: JsonObject) -> Fetched:
         if not self._is_key_named:
-            return identified(main, page), data
+            return identified(self._main, page)
         # A key that the user has named may not be unique, so it cannot show that a row is a repeat.
         rows = self._rows.of_page(data, page.lists, page.length)
         scalars = [name for name, field in self._model.fields.items() if field.type != "jsonb"]
         values = ([row[name] for name in (*self._model.key, *scalars)] for row in rows)
-        return page._replace(identities=digests(objects_in(main, page), values)), data
+        return page._replace(identities=digests(objects_in(self._main, page), values))
 
     def _keyed(self, rows: list[JsonObject]) -> KeyedRows:
         """Refuses rows that their key would merge. Leaves out those that a page has twice."""

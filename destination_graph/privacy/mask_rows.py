@@ -11,6 +11,7 @@ from typing import Any
 from destination_graph.privacy.linked_columns import Column
 from destination_graph.privacy.mask_functions import Rule, keep, masked, rule_name
 from destination_graph.privacy.mask_rules import MaskFile
+from destination_graph.privacy.node_ids import check_node_ids
 from destination_graph.privacy.shift import in_iso, shift
 from destination_graph.records.entries import WITHHELD, Entry
 from destination_graph.records.row_parser import RowParser, is_expansion
@@ -37,6 +38,7 @@ class RowMasker:
         self.on_change: Callable[[Column, Any, Any], None] | None = None
         """Called with the field, the original value and the masked one."""
         self._key_holder: Any = None
+        self._originals: dict[str, Column] = {}
         self._rules = {
             (model, name): [self._counted((model, name), rule) for rule in rules]
             for model, fields in file.rules.items()
@@ -52,6 +54,7 @@ class RowMasker:
         def mask(value: Any) -> Any:
             if (result := rule.mask(value)) != value:
                 self.changed[name] += 1
+                self._originals[str(value)] = column
                 if self.on_change:
                     self.on_change(column, value, result)
             return result
@@ -60,6 +63,7 @@ class RowMasker:
 
     def apply(self, entry: Entry) -> None:
         entry.masked_by = self.file.fingerprint
+        self._originals.clear()
         model, body = self._models.get(entry.model), entry.body
         # An update's `patch` has no key of its own.
         self._key_holder = body.get("data", body.get("where")) if entry.operation else body
@@ -92,6 +96,8 @@ class RowMasker:
             elif value not in (None, []) and (name != IS_PHANTOM or type(value) is not bool):
                 value = WITHHELD  # It stays, to be refused or counted as an unknown field is.
             kept[name] = value
+        if model.is_plain and self._originals:
+            check_node_ids(model.name, kept, self._originals)
         return kept
 
     def _value(self, entry: Entry, model: Model, name: str, value: Any) -> Any:

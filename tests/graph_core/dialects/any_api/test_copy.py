@@ -1,5 +1,6 @@
 """An API goes through the whole pipeline, as any other source does."""
 
+import base64
 import json
 import sqlite3
 from contextlib import closing
@@ -84,3 +85,23 @@ def test_rows_without_a_key_are_refused_before_a_file_is_made(api):
     with pytest.raises(graphferry.ConfigError, match=r"--src\.model_keys\.Address"):
         graphferry.copy(api.address, "api.db", query=query)
     assert not Path("api.db").exists()
+
+
+@pytest.mark.parametrize("form", ['["authors","{}"]', "Author:{}"])
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_node_id_never_spells_a_masked_key(blog, form, dry_run):
+    node_id = base64.b64encode(form.format("ann.lee").encode()).decode()
+    ann = row("Author", 1, id=node_id, name="ann.lee")
+    api = blog(
+        f"{POSTS} {AUTHORS} {NODE}", {"authors": [ann], "posts": [row("Post", 1, author=ann)]}
+    )
+    options = {"mask": written("mask.yaml", "Author: {name: hash}"), "mask_key": "k" * 32}
+    with pytest.raises(
+        graphferry.GraphferryError, match=r"Author\.id holds the value of Author\.name"
+    ):
+        graphferry.copy(api.address, "api.db", dry_run=dry_run, **options)
+    if not dry_run:
+        written("mask.yaml", "Author: {name: hash, id: hash}")
+        graphferry.copy(api.address, "api.db", **options)
+        assert column("Post", "author_id") == column("Author", '"id~2"')
+        assert not any(node_id.encode() in path.read_bytes() for path in Path().glob("api*"))

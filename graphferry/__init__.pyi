@@ -27,6 +27,7 @@ from .inspection.diagram import to_mermaid as to_mermaid
 from .inspection.report import InspectReport as InspectReport
 from .inspection.report import ModelReport as ModelReport
 from .jobs import run as run
+from .jobs import status as status
 from .json_text import JsonObject as JsonObject
 from .json_text import from_json as from_json
 from .json_text import hide_secrets as hide_secrets
@@ -44,4 +45,6 @@ from .runner.report import CopyReport as CopyReport
 from .runner.report import DiffReport as DiffReport
 from .runner.report import PlanReport as PlanReport
 from .runner.report import SchemaReport as SchemaReport
+from .runner.state.status import ModelStatus as ModelStatus
+from .runner.state.status import StatusReport as StatusReport
 from .suggest import suggest_mask as suggest_mask

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
+from threading import Event
 from typing import IO, Any
 
 from pydantic import SecretStr
@@ -31,6 +32,7 @@ from graphferry.runner.copy_options import CopyOptions, DiffOptions
 from graphferry.runner.plan import plan_copy
 from graphferry.runner.report import CopyReport, DiffReport
 from graphferry.runner.run import execute, execute_diff
+from graphferry.runner.watch.rounds import watch
 
 Address = str | os.PathLike[str]
 Progress = Callable[[CopyReport], object]
@@ -43,6 +45,7 @@ def copy(
     *,
     progress: Progress | None = None,
     output: IO[bytes] | None = None,
+    stop: Event | None = None,
     **keywords: Any,
 ) -> CopyReport:
     """Copies the graph `src` to `dst`, and returns once everything has arrived.
@@ -51,9 +54,14 @@ def copy(
     so far, about ten times a second and from another thread. A failure raises an error whose
     `report` says how far the copy came. Under `skip_invalid`, look at the report's `exit_code`.
     `output` gets the records of a dry run whose `dst_config` has `log_records`.
+
+    With `watch`, it returns the sum of its rounds, once `stop` is set or, in the main thread, on
+    SIGINT or SIGTERM.
     """
     src, dst, chosen = os.fspath(src), os.fspath(dst), CopyOptions.merged(options, keywords)
     preflight.check_outputs(dict(chosen), SRC=src, DST=dst)
+    if chosen.watch:
+        return watch(lambda: plan_copy(src, dst, chosen), chosen.report, progress, stop)
     return execute(lambda _: plan_copy(src, dst, chosen), chosen.report, progress, output)
 
 

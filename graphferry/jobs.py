@@ -1,7 +1,9 @@
 """Runs a job of the project file. A job is a copy, with any of its options."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
+from threading import Event
 from typing import IO, Any, NoReturn, get_args
 
 from pydantic import Field, create_model
@@ -12,13 +14,15 @@ from graph_core.errors import ConfigError, GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry import api, calls
 from graphferry import project as projects
+from graphferry.errors import OptionError
 from graphferry.project import Project
 from graphferry.project.graphs import from_folder
 from graphferry.project.sections import checked, filled
 from graphferry.runner.connector_config import merge
-from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
+from graphferry.runner.copy_options import ConnectorConfig, CopyOptions, seconds_in
 from graphferry.runner.report import CopyReport
 from graphferry.runner.reporting.files import CopyFile
+from graphferry.runner.state.status import StatusReport, status_of
 from graphferry.runner.tracker import Tracker
 
 _ENDS = {"from": "src", "to": "dst"}
@@ -37,6 +41,7 @@ def run(
     project: api.Address | None = None,
     progress: api.Progress | None = None,
     output: IO[bytes] | None = None,
+    stop: Event | None = None,
     **keywords: Any,
 ) -> CopyReport:
     """Runs a job of the file `project`, or else of the nearest graphferry.yaml, as `copy` would.
@@ -48,12 +53,40 @@ def run(
     try:
         with calls.typed_errors():
             found = find(project)
-            report = report or _report_of(found, job)
+            report = report or _path_of(found, job, "report")
             arguments = arguments_of(found, job, keywords)
     except GraphferryError as error:
         _report_failure(error, report)
     with projects.using(found):
-        return api.copy(**arguments, progress=progress, output=output)
+        return api.copy(**arguments, progress=progress, output=output, stop=stop)
+
+
+def status(
+    state: api.Address | None = None,
+    *,
+    job: str | None = None,
+    project: api.Address | None = None,
+    max_lag: str | float | timedelta | None = None,
+) -> StatusReport:
+    """Tells how far behind the copy with this state file is, or this job of the project file.
+
+    A lag over `max_lag` is no error: look at the report's `exit_code`.
+    """
+    if bool(state) == bool(job):
+        raise OptionError("Give either --state FILE or the name of a job.")
+    try:
+        most = None if max_lag is None else seconds_in(max_lag)
+    except ValueError as error:
+        raise OptionError(f"--max-lag: {error}.") from None
+    with calls.typed_errors():
+        if job:
+            _check_has(found := find(project), job)
+            state = _path_of(found, job, "state")
+        if not state:
+            raise ConfigError(f"The job {job} keeps no state. Give it `state: FILE`.")
+        if not (path := local_path(state)).exists():
+            raise ConfigError(f"There is no state file {path}, so no copy with it has succeeded.")
+        return status_of(path, most)
 
 
 def find(path: api.Address | None = None) -> Project:
@@ -67,13 +100,12 @@ def find(path: api.Address | None = None) -> Project:
 
 def arguments_of(project: Project, job: str, keywords: JsonObject) -> JsonObject:
     """The arguments of `copy` for a job. What a keyword replaces needs none of its variables."""
-    if not (node := project.jobs.get(job)):
-        others = f" Its jobs are {', '.join(project.jobs)}." if project.jobs else ""
-        hint = suggestion(job, project.jobs) or others
-        raise ConfigError(f"{project.path} has no job {job}.{hint}")
+    _check_has(project, job)
+    node = project.jobs[job]
     keywords = {name: value for name, value in keywords.items() if value is not None}
     if keywords.get("dry_run"):
         keywords.setdefault("verify", False)  # A trial of the job writes nothing to verify.
+        keywords.setdefault("watch", None)
     moved = {end: name for end, name in _ENDS.items() if name in keywords}
     # A job's keys and headers are for its own graphs, and not for those that replace them.
     replaced = {*(keywords.keys() - _CONFIGS), *moved, *(f"{n}_api_key" for n in moved.values())}
@@ -90,9 +122,16 @@ def arguments_of(project: Project, job: str, keywords: JsonObject) -> JsonObject
     return values | keywords
 
 
-def _report_of(project: Project, job: str) -> str | None:
+def _check_has(project: Project, job: str) -> None:
+    if job not in project.jobs:
+        others = f" Its jobs are {', '.join(project.jobs)}." if project.jobs else ""
+        hint = suggestion(job, project.jobs) or others
+        raise ConfigError(f"{project.path} has no job {job}.{hint}")
+
+
+def _path_of(project: Project, job: str, option: str) -> str | None:
     node = project.jobs.get(job)
-    named = node.value.get("report") if node and type(node.value) is dict else None
+    named = node.value.get(option) if node and type(node.value) is dict else None
     if not (named and named.text):
         return None
     return from_folder(project.path.parent, filled(named.text, named))

@@ -17,6 +17,7 @@ _COMMANDS = {
     "copy": "Copy one graph to another.",
     "diff": "Compare a graph with what a copy would write there.",
     "run": "Run a job of graphferry.yaml.",
+    "status": "Show how far a replica is behind its source.",
     "inspect": "Show a graph's models, counts and references, or a model's rows.",
     "check": "Check that a graph is there and takes the key.",
     "suggest-mask": "Sample a graph, and write a mask file for its personal data.",

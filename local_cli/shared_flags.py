@@ -25,7 +25,7 @@ FILE = _File(dir_okay=False, path_type=Path)
 _METAVARS = {"models": "A,B", "exclude_models": "A,B", "map_origin": "A=B", "master": "URL"}
 _METAVARS |= dict.fromkeys(("delimiter", "decimal_separator"), "CHARACTER") | {"null_value": "TEXT"}
 _METAVARS |= dict.fromkeys(("date_format", "timestamp_format"), "PATTERN")
-_METAVARS["variables"] = "JSON"
+_METAVARS |= {"variables": "JSON", "watch": "TIME"}
 _ALIASES = {"state": ["--state-file"]}
 # Dotted flags give the configs, and keys come from variables, since anyone can list a command line.
 _NO_FLAG = ("src_config", "dst_config", "src_api_key", "dst_api_key", "mask_key")

@@ -186,6 +186,28 @@ class Indexed(Protocol):
         """Models and conditions that, between them, match every row that refers to these."""
 
 
+class Glimpse(NamedTuple):
+    """A little of one model, to compare with an earlier glimpse."""
+
+    rows: list[JsonObject]
+    """The newest versions since a time. With no time or no cursor, one stub if it has any row."""
+    counts: list[Any]
+    """Of the rows since that time, and of all. Empty if the model cannot be counted."""
+
+
+@runtime_checkable
+class Watchable(Protocol):
+    """A graph that shows in two requests whether it has changed."""
+
+    def outline(self) -> object:
+        """Asks the server for something that changes with its models and their fields."""
+
+    def glance(
+        self, models: Sequence[str], since: datetime | None, *, totals: bool
+    ) -> list[Glimpse]:
+        """Without `totals`, it does not count all rows, and so may not show a deletion."""
+
+
 @runtime_checkable
 class Constrained(Protocol):
     """A graph that enforces unique values, and so may raise RowConflictError."""

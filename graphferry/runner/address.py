@@ -5,6 +5,7 @@ import secrets as random
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -116,9 +117,15 @@ class ConnectorSetup:
 
         if self.side == "source":
             check_finished(self.file)
-        key = random.token_urlsafe(24)
+        key = _serving_key(self.side, self.file)
         server = stack.enter_context(serve(self.file, key=key, copy=copy))
         return self.with_endpoint({"api_url": server.url, "api_key": key, "graph": server.graph})
+
+
+@lru_cache
+def _serving_key(*_: object) -> str:
+    """One key serves every round of a watch, since each is kept for good, to be hidden in logs."""
+    return random.token_urlsafe(24)
 
 
 @contextmanager

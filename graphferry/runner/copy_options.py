@@ -1,11 +1,13 @@
 """The options of a copy and a diff. Each has one name in Python, as a flag and in the service."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from graph_core import exact_json
@@ -15,6 +17,9 @@ from graph_core.exact_json import JsonObject
 from graphferry.calls import local_path
 from graphferry.errors import OptionError
 
+_UNITS = {"ms": 0.001, "min": 60, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_PART = rf"({_NUMBER}) ?({'|'.join(_UNITS)}) ?"
 _ONE_OR_MANY = BeforeValidator(lambda given: [given] if isinstance(given, str | Path) else given)
 Texts = Annotated[tuple[str, ...], _ONE_OR_MANY]
 File = Annotated[Path, AfterValidator(local_path)]
@@ -28,6 +33,21 @@ def _json_object(given: str | JsonObject) -> JsonObject:
         if type(value := exact_json.decode(given) if isinstance(given, str) else given) is dict:
             return value
     raise ValueError("""expected a JSON object, in single quotes, as in '{"owner": "acme"}'""")
+
+
+def seconds_in(given: object) -> float:
+    """Reads a length of time: a text such as `30s` or `1h30m`, seconds, or a timedelta."""
+    text = f"{given.total_seconds():f}" if isinstance(given, timedelta) else str(given).strip()
+    text += "s" * bool(re.fullmatch(_NUMBER, text))
+    parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART})+", text) else []
+    if not 0 < (seconds := sum(float(count) * _UNITS[unit] for count, unit in parts)) < 1e9:
+        raise ValueError("expected a length of time above zero, such as 30s, 10m, 1h30m or 1d")
+    return seconds
+
+
+Seconds = Annotated[
+    float, BeforeValidator(seconds_in), WithJsonSchema({"type": ["string", "number"]})
+]
 
 
 class DiffOptions(Config):
@@ -121,6 +141,8 @@ class CopyOptions(DiffOptions):
     """Create the destination graph if it is missing."""
     state: File | None = None
     """Keep state in this file, and copy only what has changed."""
+    watch: Seconds | None = None
+    """Repeat the copy this often, as in 30s, until it is stopped. It needs --state."""
     full_refresh: bool = False
     """Read everything, then remove the stale rows of the connection's origin."""
     dry_run: bool = False

@@ -66,6 +66,8 @@ class Run:
     state: Path | None = None
     is_incremental: bool = False
     """If not, state is kept only until the run has finished."""
+    watch: float | None = None
+    """The seconds from one round to the next, if the run is repeated."""
     full_refresh: bool = False
     create: bool = False
     check_connection: bool = False
@@ -119,6 +121,7 @@ def plan_copy(src: str, dst: str, options: CopyOptions) -> Run:
         destination=parse_address(dst, "destination", target, options.dst_api_key),
         state=options.state,
         is_incremental=options.state is not None,
+        watch=options.watch,
         full_refresh=options.full_refresh,
         create=options.create,
         containers=options.containers,

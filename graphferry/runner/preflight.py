@@ -15,6 +15,7 @@ from graph_core.model.schema import Model
 from graphferry import project
 from graphferry.calls import local_path
 from graphferry.errors import OptionError
+from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup.lifecycle import check_source
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import OpenConnector, Prepared
@@ -81,6 +82,8 @@ def check_run(run: Run, *, compares: bool) -> None:
         )
     if run.wants_plan and run.verify:
         raise ConfigError("A dry run writes nothing to verify. Its plan shows what differs.")
+    if run.watch:
+        _check_watch(run)
     if run.spark:
         _check_spark_options(run)
 
@@ -139,6 +142,23 @@ def _warn_of_missing_cursors(reads: list[Read]) -> None:
     log.warning(
         "Every run copies all of %s, since nothing tells what has changed. %s", names, advice
     )
+
+
+def _check_watch(run: Run) -> None:
+    if not run.state:
+        raise OptionError("--watch needs --state FILE, to know what has changed between rounds.")
+    assert isinstance(run.source, ConnectorSetup)
+    assert run.destination
+    for refused, is_given in {
+        "--dry-run, which saves no state": run.destination.config.get("dry_run") is True,
+        "--full-refresh, which reads everything. To follow deletions, use --mirror": (
+            run.full_refresh
+        ),
+        "--engine spark. Make the first copy there, and watch from one machine": run.spark,
+        "--src.backfill, which moves no cursor": run.source.config.get("backfill"),
+    }.items():
+        if is_given:
+            raise OptionError(f"--watch cannot be used with {refused}.")
 
 
 def _not_on_spark(what: str, reason: str) -> ConfigError:

@@ -9,8 +9,9 @@ from graphferry.json_text import to_json
 Status = Literal["succeeded", "skipped_rows", "failed", "interrupted", "unfinished"]
 Awaited = Literal["source", "destination", "cluster", "comparison"]
 StepName = Literal[
-    "connecting", "preparing", "copying", "finishing", "planning", "verifying", "comparing"
-]
+    "connecting", "preparing", "copying", "finishing", "planning", "verifying", "comparing",
+    "watching",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class CopyCounts:
     """In a dry run, deletion records that would be applied."""
     compared: int = 0
     """Rows that were read again, for `verify` or for a dry run's plan."""
+
+    def __str__(self) -> str:
+        shown = vars(self) | {"written": self.written - self.inserted - self.updated}
+        return ", ".join(f"{count:,} {what}" for what, count in shown.items() if count)
 
 
 @dataclass(frozen=True)

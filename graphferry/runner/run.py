@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -31,6 +32,7 @@ from graphferry.runner.reporting.files import EXIT_DIFFERENT, CopyFile, DiffFile
 from graphferry.runner.reporting.totals import step
 from graphferry.runner.schema_fit import MisfitError
 from graphferry.runner.spark.driver import Driver
+from graphferry.runner.state import freshness
 from graphferry.runner.state.file import StateFile
 from graphferry.runner.state.resume import open_state
 from graphferry.runner.tracker import Tracker
@@ -99,6 +101,7 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
     preflight.check_run(run, compares=run.verify)
     if run.containers:
         run = _in_containers(run, Images(workspace))
+    started = datetime.now(UTC)
     with ExitStack() as reading:
         source = open_source(run, workspace, reading)
         began, tracker.step.name = None, "preparing"
@@ -116,7 +119,9 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
                 with suppress(GraphferryError):  # The plan shows what does not fit, if it can.
                     _plan(prepared, writing, tracker)
                 raise
-            code = _write(prepared, writing, tracker, output)
+            state = open_state(prepared, reading)
+            expected = state and freshness.expect(prepared, state, started)
+            code = _write(prepared, state, tracker, output)
             if (refusal := _plan(prepared, writing, tracker)) and run.is_mirror and not code:
                 raise GraphferryError(f"The mirror would remove no stale rows, because {refusal}.")
         if (began or (run.loaded and run.verify)) and run.destination:
@@ -132,6 +137,8 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
                 raise VerificationError(
                     found.objection or "The destination does not hold what was copied."
                 )
+        if state and expected and not code:
+            freshness.succeed(state, expected)
     if prepared.destination and prepared.destination.mutation:
         mutation.finish(run, prepared.destination.setup.config)
     if run.exported and not tracker.is_dry_run:
@@ -139,9 +146,10 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
     return code
 
 
-def _write(prepared: Prepared, stack: ExitStack, tracker: Tracker, output: IO[bytes] | None) -> int:
+def _write(
+    prepared: Prepared, state: StateFile | None, tracker: Tracker, output: IO[bytes] | None
+) -> int:
     run, source, target = prepared.run, prepared.source, prepared.destination
-    state = open_state(prepared, stack)
     tracker.source = tracker.source or (source.address if source else None)
     tracker.destination = tracker.destination or (target.address if target else None)
     note_restrictions(tracker, *(side.graph for side in (source, target) if side))

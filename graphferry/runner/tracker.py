@@ -96,6 +96,14 @@ class Tracker:
         if progress.example:
             self.examples.append(progress.example)
 
+    def add_report(self, part: CopyReport) -> None:
+        """Adds a round of a watch to the sum of them all."""
+        for model, counts in part.models.items():
+            self.add({what: {model: count} for what, count in vars(counts).items()})
+        more = part.dropped_fields, part.masked, part.originals, part.rejects_file, part.rejections
+        self.add_progress(Progress({}, {}, *more))
+        self.masks, self.restrictions, self.verify = part.masks, part.restrictions, part.verify
+
     def as_progress(self) -> Progress:
         """The counts of a part of a run, such as a bucket, to add to those of the whole."""
         counts = defaultdict[str, dict[str, int]](dict)

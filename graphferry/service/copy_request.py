@@ -29,6 +29,7 @@ def _variable(text: str) -> str:
 Variable = Annotated[str, AfterValidator(_variable)]
 _MAY_HOLD_SECRETS = ("src_api_key", "dst_api_key", "mask_key", "src_config", "dst_config", "master")
 """`${NAME}` is filled in here, since a request cannot hold the secret itself."""
+_NO_WATCH = "the service repeats a copy by its cronexpression"
 
 
 class CopyRequest(JobSection, CopyOptions):
@@ -38,6 +39,7 @@ class CopyRequest(JobSection, CopyOptions):
     REFUSED: ClassVar = {
         "report": "the service keeps each run's report, at /api/v1/runs/ID",
         "state": "set incremental, and the service keeps the state",
+        "watch": _NO_WATCH,
     }
 
     job: str = ""
@@ -51,6 +53,7 @@ class CopyRequest(JobSection, CopyOptions):
     mask_key: Variable | None = None  # type: ignore[assignment]
     report: SkipJsonSchema[None] = None
     state: SkipJsonSchema[None] = None
+    watch: SkipJsonSchema[None] = None
     incremental: bool = False
     """Keep state, and copy only what has changed since this pipeline's last run."""
     cronexpression: str = ""
@@ -84,6 +87,8 @@ class CopyRequest(JobSection, CopyOptions):
             unchanged = job.plain() if job and type(job.value) is dict else {}
             placeholders.fill_variables({k: v for k, v in unchanged.items() if k not in given})
             given = jobs.arguments_of(found, self.job, given)
+            if given.get("watch"):
+                raise ConfigError(f"The job {self.job} has watch, but {_NO_WATCH}.")
         _setup(given, "src", "source")
         destination = _setup(given, "dst", "destination")
         if not given.get("dry_run"):

@@ -17,7 +17,7 @@ from local_cli.display.pace import Pace
 from local_cli.display.tables import table_of
 from local_cli.terminal import Outcome, console, say, watching
 
-_BAR_WIDTH = 50
+_BAR_WIDTH, _SHORT_SECONDS = 50, 4
 
 
 class CopyDisplay(ExitStack):
@@ -56,9 +56,12 @@ class CopyDisplay(ExitStack):
         return Group(*parts)
 
     def _say_changes(self) -> None:
+        # A short round of a watch gets only its own line.
+        if self._report.activity.step == "watching" or self._report.seconds < _SHORT_SECONDS:
+            return
         for model, counts in self._report.models.items():
             if counts != self._said.get(model):
-                say(f"{model}: {_listed(counts)}")
+                say(f"{model}: {counts}")
                 self._said[model] = counts
         say(" ".join(f"{text}." for text in (self._pace.status(), self._pace.waiting()) if text))
 
@@ -83,15 +86,10 @@ class CopyDisplay(ExitStack):
 
 
 def _say_done(report: CopyReport, code: int) -> None:
-    done = f"{_listed(report.totals) or 'no rows to copy'} in {report.seconds:.1f} s"
+    done = f"{str(report.totals) or 'no rows to copy'} in {report.seconds:.1f} s"
     if report.dry_run:
         say(f"Dry run, nothing written: {done}.", "bold")
     elif code:
         say(f"Done, but rows were left out: {done}.", "bold yellow")
     else:
         say(f"Done: {done}.", "bold green")
-
-
-def _listed(counts: CopyCounts) -> str:
-    shown = vars(counts) | {"written": counts.written - counts.inserted - counts.updated}
-    return ", ".join(f"{count:,} {what}" for what, count in shown.items() if count)

@@ -50,7 +50,7 @@ class Pace(logging.Handler):
         """Such as `Copying: 4,000 of 10,000 rows (40%), 2,000 a second, 3 s left`."""
         samples = list(self._samples)
         seconds, now = samples[-1]
-        if now.step == "finishing" or not (now.done or now.total):
+        if now.step in ("finishing", "watching") or not (now.done or now.total):
             return now.step.capitalize()
         parts = [counted(now.done, "row")]
         if now.total:
@@ -63,28 +63,28 @@ class Pace(logging.Handler):
             rate = rows / (seconds - first.seconds)
             parts.append(f"{rate:,.{0 if rate >= 10 else 1}f} a second")
             if now.total and now.total > now.done:
-                parts.append(f"{_roughly((now.total - now.done) / rate)} left")
+                parts.append(f"{roughly((now.total - now.done) / rate)} left")
         return f"{now.step.capitalize()}: {', '.join(parts)}"
 
     def waiting(self) -> str:
         """Says what holds the run up, or nothing."""
         reason, until = self._pause
         if (left := until - time.monotonic()) > 0:
-            return f"Waiting {_roughly(left)} for {reason}"
+            return f"Waiting {roughly(left)} for {reason}"
         samples = list(self._samples)
         since = samples[-1].seconds - _SECONDS_TO_JUDGE_BY
-        if samples[0].seconds > since:
+        if samples[0].seconds > since or samples[-1].activity.step == "watching":
             return ""
         latest = Counter(it.activity.waits_for for it in samples if it.seconds >= since)
         [(side, times)] = latest.most_common(1)
         side = side if times >= _MOSTLY * latest.total() else None
         if self._moved_at > since:
             return f"Waiting mostly for the {side}" if side else ""
-        still = _roughly(samples[-1].seconds - self._moved_at)
+        still = roughly(samples[-1].seconds - self._moved_at)
         return f"Waiting for the {side}, {still} so far" if side else f"No row read for {still}"
 
 
-def _roughly(seconds: float) -> str:
+def roughly(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)

@@ -10,6 +10,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_client import GraphQLClient, rows_at
 from graph_core.model.schema import Schema
 
+COUNT = ") { aggregate { count } }"
 _ROWS_PER_LOOKUP = 1000
 
 Upsert = Callable[[str, list[JsonObject], list[str], Condition | None, Sequence[str]], JsonObject]
@@ -54,23 +55,22 @@ class Api:
             (model, where, self.bindings[model].select, f", limit: {most}) {{ {fields} }}")
             for model, where, fields in selects
         ]
-        data = self._ask_each(label, roots, can_shrink=can_shrink)
+        data = self.ask_each(label, roots, can_shrink=can_shrink)
         return [rows_at(data, f"p{place}") for place in range(len(roots))]
 
     def count_each(self, probes: Sequence[tuple[str, Condition]]) -> list[int]:
         """Counts the rows for each model and condition, in one request."""
         roots = [
-            (model, where, str(self.bindings[model].aggregate), ") { aggregate { count } }")
-            for model, where in probes
+            (model, where, str(self.bindings[model].aggregate), COUNT) for model, where in probes
         ]
-        data = self._ask_each("count", roots, can_shrink=True)
+        data = self.ask_each("count", roots, can_shrink=True)
         try:
             # Hasura can be set to send large numbers as text.
             return [int(data[f"p{place}"]["aggregate"]["count"]) for place in range(len(roots))]
         except (KeyError, TypeError, ValueError):
             raise ServerError("The server's reply lacks a count that was asked for.") from None
 
-    def _ask_each(
+    def ask_each(
         self, label: str, roots: list[tuple[str, Condition, str, str]], *, can_shrink: bool
     ) -> JsonObject:
         """Queries root fields as `p0`, `p1`…, each with the text that follows its `where`."""

@@ -5,17 +5,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from threading import Lock
 
 from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.dialects.cursors import with_cursor
-from graph_core.dialects.interface import Condition, Ids, Scan
+from graph_core.dialects.interface import Condition, Glimpse, Ids, Scan
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.read.generated_query import generated_query
+from graph_core.dialects.tables.read.glance import OUTLINE, glimpses
 from graph_core.dialects.tables.read.ids_to_keys import ReferenceKeys
 from graph_core.dialects.tables.read.queries import user_query, with_model_names
 from graph_core.dialects.tables.read.scan import KeysetScan
@@ -31,7 +32,7 @@ from graph_core.model.schema import Model, Schema
 
 log = logging.getLogger(__name__)
 
-_PROBES_PER_REQUEST = 200
+_PROBES_PER_REQUEST, _MODELS_PER_GLANCE = 200, 300
 
 
 class TableGraph(ABC):
@@ -43,6 +44,7 @@ class TableGraph(ABC):
         self._client = self._scan_client = self._query_client = client
         self._rows_per_request, self._cursor_field = rows_per_request, cursor_field
         self._probe_size = RequestSize(_PROBES_PER_REQUEST)
+        self._glance_size = RequestSize(_MODELS_PER_GLANCE)
         self._starting = Lock()
 
     @abstractmethod
@@ -93,6 +95,17 @@ class TableGraph(ABC):
                 raise
             log.debug("Rows were not counted. %s", error)
             return [None] * len(probes)
+
+    def outline(self) -> object:
+        return self._client.execute(OUTLINE)
+
+    def glance(
+        self, models: Sequence[str], since: datetime | None, *, totals: bool
+    ) -> list[Glimpse]:
+        # Where the scans go: a change that a replica gets late must show late here too.
+        api = Api(self._scan_client, self.schema, self._api.bindings)
+        ask = partial(glimpses, api, since, set(filter(self._can_count, models)), totals)
+        return list(chain.from_iterable(self._glance_size.each(models, ask)))
 
     def scan(
         self, model: Model, *, where: Condition | None = None, keys_only: bool = False

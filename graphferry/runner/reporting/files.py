@@ -36,9 +36,9 @@ class CopyFile:
             with suppress(ConfigError):  # The run's own error is the one to raise.
                 self._save_failure(error)
             raise
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as interrupt:
             with suppress(ConfigError):
-                self.save(EXIT_INTERRUPTED, "Interrupted.")
+                vars(interrupt)["report"] = self.save(EXIT_INTERRUPTED, "Interrupted.")
             raise
 
     def save(self, exit_code: int | None = None, error: str | None = None) -> CopyReport:

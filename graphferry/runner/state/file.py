@@ -4,9 +4,10 @@ import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -32,6 +33,21 @@ class Place:
     """Differs when another graph has taken the address; stays when a file has moved."""
 
 
+Instant = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Freshness(msgspec.Struct):
+    """What `status` goes by."""
+
+    succeeded: Instant | None = None
+    """When the last run that succeeded ended."""
+    models: dict[str, Instant | None] = {}
+    """For each model, all that the source held at this time has arrived."""
+    selected: list[str] = []
+    """The models of the last run."""
+    version: Literal[1] = 1
+
+
 class Saved(msgspec.Struct):
     """The content of a state file."""
 
@@ -46,6 +62,36 @@ class Saved(msgspec.Struct):
     state: Any = None
     written: float = 0
     """For a local graph, the time of its last write when this state was saved."""
+    freshness: Freshness | None = None
+
+
+def read_saved(path: Path) -> Saved | None:
+    """Reads a state file. None if there is none, or if it holds only another runner's state."""
+    stored = _read(path)
+    return _parse(stored, path) if _is_ours(stored) else None
+
+
+def _read(path: Path) -> Any:
+    try:
+        return files.read_json(path) if path.exists() else None
+    except ConfigError as error:
+        raise ConfigError(f"{error} {_WAY_OUT} {IF_NO_STATE}") from None
+
+
+def _is_ours(stored: Any) -> bool:
+    return type(stored) is dict and stored.get("format") == FORMAT
+
+
+def _parse(stored: JsonObject, name: Path) -> Saved:
+    if stored.get("version") != VERSION:
+        raise ConfigError(
+            f"{name} has format version {stored.get('version')}, and this graphferry "
+            f"reads {VERSION}. Upgrade graphferry."
+        )
+    try:
+        return msgspec.convert(stored, Saved)
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"{name} is damaged: {error}. {_WAY_OUT}") from None
 
 
 class StateFile:
@@ -59,27 +105,12 @@ class StateFile:
 
     def load(self) -> str | None:
         """Reads the file. Returns why its state is no longer valid, or None if it is."""
-        try:
-            stored = files.read_json(self._name) if self.path.exists() else None
-        except ConfigError as error:
-            raise ConfigError(f"{error} {_WAY_OUT} {IF_NO_STATE}") from None
-        if type(stored) is dict and stored.get("format") == FORMAT:
-            return self._adopt(self._parse(stored))
+        if _is_ours(stored := _read(self._name)):
+            return self._adopt(_parse(stored, self._name))
         if stored:
             log.info("%s does not say which graphs it is for, and is taken on trust.", self._name)
             self.saved.state = stored
         return None
-
-    def _parse(self, stored: JsonObject) -> Saved:
-        if stored.get("version") != VERSION:
-            raise ConfigError(
-                f"{self._name} has format version {stored.get('version')}, and this graphferry "
-                f"reads {VERSION}. Upgrade graphferry."
-            )
-        try:
-            return msgspec.convert(stored, Saved)
-        except msgspec.ValidationError as error:
-            raise ConfigError(f"{self._name} is damaged: {error}. {_WAY_OUT}") from None
 
     def _adopt(self, old: Saved) -> str | None:
         new, doubt = self.saved, None
@@ -98,12 +129,12 @@ class StateFile:
         if new.shape not in (None, old.shape):
             return "Settings that shape the rows have changed"
         new.state, new.last_writes, new.rejects = old.state, old.last_writes, old.rejects
-        new.written = old.written
+        new.written, new.freshness = old.written, old.freshness
         self._on_disk, self._earlier_rejects = self._encoded(), list(old.rejects)
         return None
 
     def forget(self) -> None:
-        self.saved.state, self.saved.last_writes = None, {}
+        self.saved.state, self.saved.last_writes, self.saved.freshness = None, {}, None
         self.forget_rejects()
 
     def forget_rejects(self) -> None:
@@ -142,8 +173,9 @@ class StateFile:
     def _encoded(self) -> bytes:
         members = msgspec.to_builtins(self.saved, builtin_types=[Decimal])
         wrapped = {"format": FORMAT, "version": VERSION, **members}
-        if not self.saved.written:
-            del wrapped["written"]
+        for name in ("written", "freshness"):
+            if not wrapped[name]:
+                del wrapped[name]
         return msgspec.json.format(exact_json.encode(wrapped)) + b"\n"
 
     def _replace(self, content: bytes) -> None:

@@ -47,7 +47,7 @@ def open_state(prepared: Prepared, stack: ExitStack) -> StateFile | None:
     if path.exists() and not path.is_file():
         raise ConfigError(f"{path} is not a regular file. Choose another with --state.")
     is_saving = destination is not None and not destination.is_dry_run
-    if is_saving and not _lock(run, path, stack):
+    if is_saving and not (run.watch or lock_state(run, path, stack)):  # A watch holds the lock.
         return None
 
     backup = destination.backup if destination else None
@@ -105,7 +105,7 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(exact_json.encode_sorted(value)).hexdigest()[:32]
 
 
-def _lock(run: Run, path: Path, stack: ExitStack) -> bool:
+def lock_state(run: Run, path: Path, stack: ExitStack) -> bool:
     try:
         stack.enter_context(locked(path))
     except OSError as error:

@@ -1,0 +1,50 @@
+"""Notes in the state when each model was last known to be wholly in the destination.
+
+That is the start of a run that copied it, by this machine's clock. A cursor would not do: it lies a
+look-back earlier, and an empty model or one with no cursor field has none.
+"""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from graph_core.airbyte.catalog import configured_streams
+from graphferry.runner.prepare import Prepared
+from graphferry.runner.state.file import Freshness, StateFile, read_saved
+from source_graphql import SourceConfig, load_state
+
+
+def expect(prepared: Prepared, state: StateFile, began: datetime) -> Freshness | None:
+    """Adds the run's models to the state. Returns what the state can say if the run succeeds."""
+    source, known = prepared.source, state.saved.freshness or Freshness()
+    target = prepared.destination
+    if not (source and target and prepared.run.is_incremental) or target.is_dry_run:
+        return None
+    if graph := source.graph:
+        saved = load_state(state.saved.state, graph.identity).models
+        times = {}
+        for read in source.reads:
+            # Such a model is only read to its end, so its first rows are those of an earlier run.
+            is_continued = not (read.model.cursor or prepared.run.reads_everything)
+            earlier = saved[read.state_key].started if read.state_key in saved else None
+            times[read.model.name] = min(earlier, began) if earlier and is_continued else began
+        # A model that only another choice of --models copies still falls behind.
+        others = graph.schema.models.keys() - SourceConfig.parse(source.setup.config).exclude_models
+    else:
+        times, others = dict.fromkeys(configured_streams(prepared.source_catalog), began), set()
+    models = {name: time for name, time in known.models.items() if name in others or name in times}
+    state.saved.freshness = Freshness(known.succeeded, dict.fromkeys(times) | models, list(times))
+    return Freshness(None, models | times, list(times))
+
+
+def succeed(state: StateFile, expected: Freshness) -> None:
+    expected.succeeded, state.saved.freshness = datetime.now(UTC), expected
+    state.save()
+
+
+def renew(path: Path, began: datetime) -> bool:
+    """Notes that the last run still held at `began`. Returns False if its state is gone."""
+    if not ((saved := read_saved(path)) and (known := saved.freshness) and known.succeeded):
+        return False
+    known.models |= dict.fromkeys(known.selected, began)
+    succeed(StateFile(path, saved), known)
+    return True

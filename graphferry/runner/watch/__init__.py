@@ -1,0 +1,1 @@
+"""Keeps a replica current, by repeating a copy whenever either graph has changed."""

@@ -128,7 +128,7 @@ def check(
             )
             if setup.file:
                 report = CheckReport(graph_file.read_header(setup.file).copies)
-            graph = Endpoint.parse(setup.served(stack).endpoint).open()
+            graph = Endpoint.parse(setup.served(stack).endpoint, "Connection settings").open()
             graph.check()
             models = tuple(graph.schema.models)
             populated = compress(models, graph.exists([(name, {}) for name in models]))

@@ -22,8 +22,8 @@ def command(address: str, dst: bool, debug: bool, **dotted: Any) -> None:
     For a local graph, also show the copies that filled it, and fail if it is unfinished or damaged.
     """
     with terminal.guarded(debug=debug) as outcome:
+        configs = {name: read() for name, read in as_options(dotted).items()}
         try:
-            configs = {name: read() for name, read in as_options(dotted).items()}
             found = graphferry.check(address, dst=dst, **configs)
         except graphferry.GraphferryError as error:
             _show_copies(error.report)

@@ -198,5 +198,17 @@ def test_a_server_that_cannot_be_trusted_is_sent_nothing(
     assert gate.seen == waits == []
 
 
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--dst.headers.X-A", "${NOT_SET}"), "${NOT_SET} is used"),
+        (("--src.headers.X-A", "@s3cret"), "Cannot read the file for headers.X-A."),
+        (("--src.header.X-A", "1"), "Connection settings: there is no key header. Did you mean"),
+    ],
+)
+def test_check_explains_a_mistyped_flag(src, cli, flags, message):
+    assert message in cli("check", src.address, *flags, expect=1).stderr
+
+
 def test_check_refuses_keys_for_both_ends(gate, cli):
     assert "one end" in cli("check", gate.address, "--dst", *gate.flags("src"), expect=2).stderr

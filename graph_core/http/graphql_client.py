@@ -42,7 +42,7 @@ class RefusalError(ServerError):
         return SlowError(str(self)) if self.is_timeout else self
 
 
-def _read_data(content: bytes) -> JsonObject:
+def read_data(content: bytes) -> JsonObject:
     match read_json(content):
         case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
             raise RefusalError(first).retryable_or_self()
@@ -62,7 +62,7 @@ class _ExactTransport(Transport):
         operation = graphql.get_operation_ast(request.document)
         is_read = operation and operation.operation is OperationType.QUERY
         options["most_bytes"] = PAGE_BYTES if is_read and options["can_shrink"] else None
-        data = self._http.request("POST", self._path, request.payload, read=_read_data, **options)
+        data = self._http.request("POST", self._path, request.payload, read=read_data, **options)
         return ExecutionResult(data)
 
 

@@ -8,10 +8,10 @@ import graphql
 from graphql import GraphQLSchema
 
 from graph_core import exact_json
-from graph_core.errors import ConfigError, ServerError
+from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graph_core.http.client import Http, StatusError, read_json
-from graph_core.http.graphql_client import RefusalError
+from graph_core.http.client import Http, StatusError
+from graph_core.http.graphql_client import RefusalError, read_data
 from graph_core.http.request_size import PAGE_BYTES
 
 _INTROSPECTION = graphql.get_introspection_query(descriptions=False)
@@ -34,7 +34,7 @@ class Api:
         most_bytes = PAGE_BYTES if can_shrink else None
         with self._turns:
             data: JsonObject = self.http.request(
-                "POST", "", body, read=_read_data, can_shrink=can_shrink, most_bytes=most_bytes
+                "POST", "", body, read=read_data, can_shrink=can_shrink, most_bytes=most_bytes
             )
         return data
 
@@ -50,15 +50,6 @@ class Api:
                 f"{self.http.url} does not give its schema. {error} If introspection is off, set "
                 "graphql_schema to its SDL or introspection JSON: --src.graphql_schema @FILE."
             ) from None
-
-
-def _read_data(content: bytes) -> JsonObject:
-    match read_json(content):
-        case {"errors": [first, *_]} | {"errors": dict() | str() as first}:
-            raise RefusalError(first).retryable_or_self()
-        case {"data": dict(data)}:
-            return data
-    raise ServerError("The server answered with neither data nor errors.")
 
 
 def _parsed_schema(text: str) -> GraphQLSchema:

@@ -4,7 +4,7 @@ import hmac
 import re
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, cast
 
 from destination_graph.privacy.scramble import PHONE_WORDS, scramble, scramble_number
@@ -17,6 +17,7 @@ Mask = Callable[[Any], Any]
 
 EMAIL_DOMAIN = "masked.example"
 _KEY_BYTES = 16
+_MAX_RECENT, _MAX_RECENT_LENGTH = 1000, 100
 _SYLLABLES = [consonant + vowel for consonant in "bdfgjklmnprstvxz" for vowel in "aeiou"]
 _HASH, _SYLLABLE = f"[0-9a-f]{{{2 * _KEY_BYTES}}}", f"(?:{'|'.join(_SYLLABLES)})"
 _CAPITAL = f"(?:{'|'.join(map(str.title, _SYLLABLES))})"
@@ -46,10 +47,17 @@ class Pseudonyms:
         """
         pseudonym = partial(self.scramble, kept=kept) if kept else getattr(self, kind)
 
+        def one(value: Any) -> Any:
+            return pseudonym(fold(key, value) if key else value)
+
+        recent = lru_cache(_MAX_RECENT)(one)  # A key comes again in every reference to its row.
+
         def each(value: Any) -> Any:
+            if type(value) is str and len(value) <= _MAX_RECENT_LENGTH:
+                return recent(value)
             if type(value) is list:
                 return [each(item) for item in value]
-            return None if value is None else pseudonym(fold(key, value) if key else value)
+            return None if value is None else one(value)
 
         return each
 
@@ -125,6 +133,8 @@ def masked(value: Any, rules: Sequence[Rule], outer: Mask = keep) -> Any:
     """Applies rules to a value. A longer path wins, and of two that end together, the first."""
     if value is None:
         return None
+    if len(rules) == 1 and not rules[0].path:
+        return rules[0].mask(value)
     if type(value) is not list:
         rules = [_past_items(rule) for rule in rules]  # A lone value may stand for a list of one.
     mask = next((rule.mask for rule in rules if not rule.path), outer)

@@ -5,7 +5,7 @@ A value in a field that the schema lacks is withheld, since it could repeat a ma
 
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from destination_graph.privacy.linked_columns import Column
@@ -43,6 +43,17 @@ class RowMasker:
             (model, name): [self._counted((model, name), rule) for rule in rules]
             for model, fields in file.rules.items()
             for name, rules in fields.items()
+        }
+        self._untouched = cache(self._find_untouched)
+        self._converter = cache(lambda model, name: converter(self._models[model].fields[name]))
+
+    def _find_untouched(self, name: str) -> set[str]:
+        """The fields of a model that are written as they are, which are most."""
+        model, refused = self._models[name], self.file.refused[name]
+        return {
+            field
+            for field in model.fields.keys() - refused
+            if not (self._rules.get((name, field)) or _is_derived(model, field, {}))
         }
 
     def _counted(self, column: Column, rule: Rule) -> Rule:
@@ -82,17 +93,20 @@ class RowMasker:
             return None if row is None else WITHHELD
         # No condition is left out of a deletion, since it would then match more.
         is_test = entry.operation == "Deletion"
-        kept = {}
+        kept, untouched = {}, self._untouched(model.name)
         for name, value in row.items():
             if is_test and (fault := self._untestable(model, name, value)):
                 entry.fault, value = fault, WITHHELD
+            elif name in untouched:
+                pass
             elif not is_test and _is_derived(model, name, row):
                 continue
             elif name in model.fields:
                 value = self._value(entry, model, name, value)
             elif reference := model.references.get(name):
                 value = self._row(entry, self._models[reference.model], value)
-                value = masked(value, self._rules.get((model.name, name), ()))
+                if rules := self._rules.get((model.name, name)):
+                    value = masked(value, rules)
             elif value not in (None, []) and (name != IS_PHANTOM or type(value) is not bool):
                 value = WITHHELD  # It stays, to be refused or counted as an unknown field is.
             kept[name] = value
@@ -109,7 +123,7 @@ class RowMasker:
             return value
         try:
             # Once it is masked, a value of the wrong type would pass for a good one.
-            converter(model.fields[name])(value)
+            self._converter(model.name, name)(value)
             if literals.is_literal(value):
                 if value == literals.JSON_NULL or all(rule.mask is keep for rule in rules):
                     return value

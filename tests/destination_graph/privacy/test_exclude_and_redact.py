@@ -114,6 +114,8 @@ def test_personal_data_is_known_by_its_shape():
         "from 192.0.2.1 or 2001:db8::1": "from IP_ADDRESS or IP_ADDRESS",
         "call (555) 010-0199 or +44 20 7946 0958": "call PHONE_NUMBER or PHONE_NUMBER",
         "at 12 Elm Street, 94110": "at STREET_ADDRESS, ZIPCODE",
+        "fe::ab, +12345678, P.O. Box 7": "IP_ADDRESS, PHONE_NUMBER, STREET_ADDRESS",
+        "hi Zoë, Annabelles and Ann": "hi PERSON_NAME, Annabelles and PERSON_NAME",
         "pin 1234": "pin DIGITS",
         "ask Jennifer or Zoë Müller": "ask PERSON_NAME or PERSON_NAME",
         "Fix the retry loop in v2": "Fix the retry loop in v2",

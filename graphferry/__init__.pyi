@@ -36,6 +36,7 @@ from .json_text import read_json as read_json
 from .json_text import read_text as read_text
 from .json_text import to_json as to_json
 from .migrations.api import migrate as migrate
+from .migrations.api import migration_job as migration_job
 from .migrations.reports.model import MigrationReport as MigrationReport
 from .runner.copy_options import CopyOptions as CopyOptions
 from .runner.copy_options import DiffOptions as DiffOptions

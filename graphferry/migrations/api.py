@@ -1,23 +1,56 @@
 """`graphferry.migrate`: loads a job, runs it on an engine, and delivers its report."""
 
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from graph_core import extras
-from graph_core.errors import ConfigError, GraphferryError
+from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry import calls
-from graphferry.errors import VerificationError
+from graphferry.errors import OptionError, VerificationError
 from graphferry.migrations.delivery import Delivery, JobGiven
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import MigrationReport, now
+from graphferry.runner.spark.session import master_for
+
+Mode = Literal["append", "overwrite", "upsert"]
+_SOURCE = re.compile(r"(?i)://|\.(csv|tsv|jsonl|parquet|avro|orc|xlsx|sqlite3?|db)$")
+
+
+def migration_job(
+    source: str | os.PathLike[str],
+    destination: str | os.PathLike[str],
+    *,
+    tables: str | Sequence[str] = (),
+    mode: Mode | None = None,
+    cursor: str | None = None,
+    add_columns: bool = False,
+    verify: bool = False,
+) -> JsonObject:
+    """Gives the job that `migrate` runs for two databases or files. It holds no secret."""
+    with calls.typed_errors():
+        _require_extra()
+        from graphferry.migrations.job import job_file, one_line
+
+        names = [tables] if isinstance(tables, str) else tables
+        job = one_line.build(source, destination, names, mode, cursor, add_columns=add_columns)
+        job_file.check(job := {"verifymigration": True} | job if verify else job, "job")
+        return job
 
 
 def migrate(
     job: JobGiven,
+    destination: str | os.PathLike[str] | None = None,
     *,
+    tables: str | Sequence[str] = (),
+    mode: Mode | None = None,
+    cursor: str | None = None,
+    add_columns: bool = False,
+    verify: bool = False,
+    state: str | os.PathLike[str] | None = None,
     check: bool = False,
     engine: Literal["local", "spark", "emr"] = "local",
     master: str | None = None,
@@ -26,22 +59,29 @@ def migrate(
 ) -> MigrationReport:
     """Runs a migration job, given as a file or as a dict, and returns once all of it has arrived.
 
+    With a `destination`, `job` is the source, and each is a database's URL or a file. `tables`,
+    `mode`, `cursor`, `add_columns` and `verify` are for that form: see `migration_job`.
+    `state` is the file that keeps each `cursor`'s place.
     `check` only validates the job: it connects to nothing, and writes and mails no report.
     `master` is Spark Connect's address for the engine `spark`; by default, SPARK_REMOTE.
     `report` is a file for the report, as HTML or Markdown if its name says so, and else as JSON.
     `progress` is given the report so far, about ten times a second and from another thread.
     A failure raises a GraphferryError whose `report` says how far each migration came.
     """
-    name = "job" if isinstance(job, Mapping) else os.fspath(job)
+    is_file = destination is None and not isinstance(job, Mapping) and "://" not in str(job)
+    name = str(job) if is_file else "job"
+    keys: JsonObject = {"tables": tables, "mode": mode, "cursor": cursor}
+    keys |= {"add_columns": add_columns, "verify": verify}
     outcome = MigrationReport(name=Path(name).stem, engine=engine, started_at=now())
     delivery = Delivery(outcome)
     failure: GraphferryError | None = None
     with calls.reporting(progress, outcome.snapshot):
         try:
             with calls.typed_errors():
-                extras.require("migrate", "pyarrow", "sqlglot", purpose="graphferry migrate")
+                _require_extra()
+                job = _job_of(job, destination, keys)
                 if engine not in ("local", "spark", "emr"):
-                    raise ConfigError(f"There is no engine {engine}. Use local, spark or emr.")
+                    raise OptionError(f"There is no engine {engine}. Use local, spark or emr.")
                 if check:
                     _check(job, name, outcome)
                 else:
@@ -60,6 +100,23 @@ def migrate(
         failure.report = outcome
         raise failure
     return outcome
+
+
+def _require_extra() -> None:
+    extras.require("migrate", "pyarrow", "sqlglot", purpose="graphferry migrate")
+
+
+def _job_of(
+    given: JobGiven, destination: str | os.PathLike[str] | None, keys: JsonObject
+) -> JobGiven:
+    if destination is not None and not isinstance(given, Mapping):
+        return migration_job(given, destination, **keys)
+    if not isinstance(given, Mapping) and _SOURCE.search(os.fspath(given)):
+        raise OptionError("Give a destination after the source, or else a job's JSON or YAML file.")
+    if extra := [key for key, value in (keys | {"destination": destination}).items() if value]:
+        flag = extra[0].replace("_", "-")
+        raise OptionError(f"--{flag} is for `migrate SRC DST`. A job says that in its own keys.")
+    return given
 
 
 def _failure_of(report: MigrationReport) -> GraphferryError | None:
@@ -87,10 +144,7 @@ def _check(given: JobGiven, name: str, report: MigrationReport) -> None:
 
 def _run(document: JsonObject, name: str, master: str | None, delivery: Delivery) -> None:
     report = delivery.report
-    if report.engine == "spark":
-        master = master or os.environ.get("SPARK_REMOTE")
-    if (report.engine == "spark") != bool(master):
-        raise ConfigError("--engine spark and --master go together: give both, or neither.")
+    master = master_for(report.engine, master)
     if report.engine == "emr":
         extras.require("aws", "boto3", "cryptography", purpose="--engine emr")
         from graphferry.migrations.engines.emr.launch import Launch

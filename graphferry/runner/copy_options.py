@@ -169,6 +169,4 @@ class CopyOptions(DiffOptions):
                 "--buckets needs --engine spark. On one machine, raise --jobs, or run a copy for "
                 "each bucket with --src.bucket_id and --src.bucket_total"
             )
-        if self.master and self.engine != "spark":
-            raise ValueError("--master needs --engine spark")
         return self

@@ -1,6 +1,5 @@
 """The plan of one run, and how a copy's options become the configs of the two connectors."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +16,7 @@ from graphferry.runner.catalogs import CatalogChoice
 from graphferry.runner.connector_config import merge
 from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
 from graphferry.runner.report import CopyReport
+from graphferry.runner.spark.session import master_for
 
 _MESSAGE_FILES = (".jsonl", ".ndjson")
 _ROW_FILES = (".csv", ".tsv", ".parquet")
@@ -152,10 +152,10 @@ def _is_file_or_folder(address: str, suffixes: tuple[str, ...]) -> bool:
 
 
 def _spark(options: CopyOptions) -> Spark | None:
-    if options.engine != "spark":
+    if not (master := master_for(options.engine, options.master)):
         return None
-    if not ((master := options.master or os.environ.get("SPARK_REMOTE")) and options.buckets):
-        raise OptionError("--engine spark needs --master and --buckets.")
+    if not options.buckets:
+        raise OptionError("--engine spark needs --buckets.")
     return Spark(master, options.buckets)
 
 

@@ -31,7 +31,7 @@ class Display:
 
         return terminal.watching(lambda: _table(self.report), say_running)
 
-    def show_check(self, job: Path) -> None:
+    def show_check(self, job: str) -> None:
         for note in self.report.notes:
             say(note, "yellow")
         if count := len(self.report.migrations):

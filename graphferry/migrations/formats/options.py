@@ -69,8 +69,11 @@ class FormatOptions(Options):
     """How many lines to skip above the header. By default, those that are clearly a title."""
     skip_empty_rows: bool | None = Field(None, alias="skipEmptyRows")
     """Whether a CSV row with no values is left out, or is a row of nulls."""
-    spreadsheet: bool = False
-    """Write CSV for spreadsheets: with a byte order mark, and an apostrophe before any formula."""
+    spreadsheet: bool | Literal["auto"] = False
+    """Write CSV for spreadsheets: with a byte order mark, and an apostrophe before any formula.
+
+    Reading removes the apostrophe; with `auto`, only from a file that has that mark.
+    """
 
     @model_validator(mode="before")
     @classmethod

@@ -1,17 +1,22 @@
 """Loads a job: reads its document, fills in its placeholders, and validates it."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import msgspec
+import pydantic
 
 from graph_core import exact_json
 from graph_core.config import files
+from graph_core.config.base import describe
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.credentials import find_literals, stores
 from graphferry.migrations.included_file import IncludedFile
+from graphferry.migrations.job import connections, yaml_job
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import last_key, leaves
@@ -24,7 +29,7 @@ _STAND_IN = "1"
 def read(job: str | os.PathLike[str] | Mapping[str, Any]) -> JsonObject:
     """Gives the document of a job's file or dict, with nothing filled in."""
     if not isinstance(job, Mapping):
-        return as_document(files.read_json(os.fspath(job)), os.fspath(job))
+        return _of_text(files.read_text(os.fspath(job)), os.fspath(job))
     try:
         text = _ENCODER.encode(dict(job)).decode()
     except (TypeError, RecursionError) as error:
@@ -32,18 +37,29 @@ def read(job: str | os.PathLike[str] | Mapping[str, Any]) -> JsonObject:
     return as_document(files.parse_json(text, "job"), "job")
 
 
+def _of_text(text: str, name: str) -> JsonObject:
+    parse = yaml_job.parse if yaml_job.is_yaml(name) else files.parse_json
+    return as_document(parse(text, name), name)
+
+
 def as_document(given: Any, name: str) -> JsonObject:
-    """Validates the outline of a job, and puts a lone migration into `migrations`."""
+    """Validates a job's outline, puts a lone migration into `migrations`, and resolves names."""
     if not isinstance(given, dict):
         raise ConfigError(f"{name} is not a migration job: expected an object with `migrations`.")
     try:
         exact_json.check_depth(given)
     except ValueError as error:
         raise ConfigError(f"{name} is not a migration job: {error}.") from None
-    if "migrations" in given or not given.keys() & {"source", "sources", "destination"}:
-        return given
-    lone = {key: given[key] for key in given.keys() & Migration.model_fields}
-    return {key: given[key] for key in given if key not in lone} | {"migrations": [lone]}
+    if "migrations" not in given and given.keys() & {"source", "sources", "destination"}:
+        lone = {key: given[key] for key in given.keys() & Migration.model_fields}
+        given = {key: given[key] for key in given if key not in lone} | {"migrations": [lone]}
+    return connections.resolved(given, partial(_place, name))
+
+
+def _place(name: str, path: Sequence[str | int], fault: str = "") -> str:
+    """Names the job's file and, if it is YAML, the line of the value at this path."""
+    is_at_hand = yaml_job.is_yaml(name) and files.local_path(name).is_file()
+    return yaml_job.place_of(files.read_text(name), name, path, fault) if is_at_hand else name
 
 
 def with_input_file(document: JsonObject, name: str, *, is_offline: bool = False) -> JsonObject:
@@ -59,7 +75,7 @@ def with_input_file(document: JsonObject, name: str, *, is_offline: bool = False
             raise ConfigError(f"{name}: jsoninputfile leads back to {file}, in a cycle.")
         seen.append(str(file))
         outer = {key: value for key, value in document.items() if key != "jsoninputfile"}
-        inner = as_document(files.parse_json(file.read(), str(file)), str(file))
+        inner = _of_text(file.read(), str(file))
         document = outer | _without_literal_secrets(inner, str(file))
     return document
 
@@ -104,7 +120,13 @@ def variables(document: object) -> set[str]:
 
 def _parse(document: JsonObject, name: str, fillers: placeholders.Fillers) -> Job:
     job = {key: value for key, value in document.items() if key != "jsoninputfile"}
-    return Job.parse(placeholders.fill_all(job, fillers), name)
+    try:
+        return Job.model_validate(placeholders.fill_all(job, fillers))
+    except pydantic.ValidationError as error:
+        faults = error.errors(include_input=False)
+        places = groupby(faults, lambda fault: _place(name, fault["loc"], fault["msg"]))
+        told = (f"{place}: {' '.join(map(describe, some))}" for place, some in places)
+        raise ConfigError(" ".join(told)) from None
 
 
 def _without_literal_secrets(document: JsonObject, name: str) -> JsonObject:

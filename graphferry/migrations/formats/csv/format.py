@@ -98,7 +98,7 @@ class Csv(text.TextFormat):
                 if piece.text and len(table := syntax.table(piece, len(names))):
                     lines = syntax.lines(piece, table)
                     locate = partial(_line, lines)
-                    batch = self._batch(table, names, schema, locate)
+                    batch = self._batch(syntax, table, names, schema, locate)
                     if is_doubtful:
                         _refuse_empty_text(batch, locate)
                     yield table, batch, lines
@@ -106,6 +106,8 @@ class Csv(text.TextFormat):
     def _opened(self, file: File, stream: TextIO) -> _Opened:
         """Detects the file's syntax, and reads up to the end of its header."""
         options = detect.options_for(basename(file.name), self.options)
+        if options.spreadsheet == "auto":
+            options = options.model_copy(update={"spreadsheet": stream.encoding == "utf-8-sig"})
         delimiter = self._delimiter
         line = 1 + sum(1 for _ in islice(stream, options.skip_rows or 0))
         text.check_start(start := text.read_lines(stream, _START_CHARACTERS))
@@ -134,7 +136,7 @@ class Csv(text.TextFormat):
                     self._check_header(names, record.line)
                     line = piece.line + text.line_breaks(piece.text[: record.end])
                     rest = Piece(line, piece.text[record.end :])
-                    return self._unguarded(pa.array(names)).to_pylist(), chain([rest], pieces)
+                    return _unguarded(syntax, pa.array(names)).to_pylist(), chain([rest], pieces)
         return [], pieces
 
     def _check_header(self, names: list[str], line: int) -> None:
@@ -143,9 +145,9 @@ class Csv(text.TextFormat):
             raise GraphferryError(f"line {line}: The header has {name} twice. {_BY_POSITION}")
 
     def _batch(
-        self, table: pa.Table, names: list[str], schema: pa.Schema, locate: Locate
+        self, syntax: Syntax, table: pa.Table, names: list[str], schema: pa.Schema, locate: Locate
     ) -> pa.RecordBatch:
-        arrays = [self._unguarded(column.combine_chunks()) for column in table.columns]
+        arrays = [_unguarded(syntax, column.combine_chunks()) for column in table.columns]
         for place, array in enumerate(arrays):
             if not names[place] and (row := pc.index(pc.not_equal(array, ""), True).as_py()) >= 0:
                 raise GraphferryError(
@@ -173,9 +175,6 @@ class Csv(text.TextFormat):
                 "sparkoptions.skipEmptyRows: true leaves out such rows, and false reads nulls."
             )
         return batch
-
-    def _unguarded(self, array: pa.Array) -> pa.Array:
-        return writing.unguarded(array) if self.options.spreadsheet else array
 
     def check_appendable(self, part: File, schema: pa.Schema) -> None:
         """Requires the same columns in the same order, since most readers go by position."""
@@ -223,6 +222,10 @@ def _refuse_empty_text(batch: pa.RecordBatch, locate: Locate) -> None:
                 r'before version 3.3 for null too. Set sparkoptions.nullValue to "" to read it as '
                 r'empty text, or to "\"\"" to read it as null.'
             )
+
+
+def _unguarded(syntax: Syntax, array: pa.Array) -> pa.Array:
+    return writing.unguarded(array) if syntax.options.spreadsheet else array
 
 
 def _is_part(file: File) -> bool:

@@ -46,6 +46,7 @@ class Syntax:
     """A CSV parser for one delimiter, quote and escape character."""
 
     def __init__(self, delimiter: str, options: FormatOptions) -> None:
+        self.options = options
         self.delimiter, self._options = delimiter, options
         self._quote, self._escape = options.quote, options.escape.replace(options.quote, "")
         ends, quote = rf"{regex.escape(delimiter)}\r\n", regex.escape(options.quote)

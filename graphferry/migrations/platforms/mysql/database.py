@@ -4,17 +4,18 @@ import re
 import ssl
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 import pymysql
+from pydantic import SecretStr
 from pymysql.constants import CLIENT
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import InexactError
 from graphferry.migrations.platform_api import Batches
-from graphferry.migrations.platforms.mysql import types
+from graphferry.migrations.platforms.mysql import option_file, types
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
 from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
 from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
@@ -92,6 +93,16 @@ class MySql(Server):
     MOST_DIGITS = (65, 30)
     TABLE_OPTIONS = "engine = InnoDB default character set utf8mb4"
     SESSION = (f"set lock_wait_timeout = {LOCK_SECONDS}, net_write_timeout = 3600",)
+
+    optionfile: str = ""
+    """A file such as ~/.my.cnf. Its [client] gives the password, if the job has none."""
+
+    def with_secrets(self) -> Self:
+        if self.optionfile and not self.password:
+            server = self.server, self.port or self.PORT
+            if found := option_file.login_for(self.optionfile, *server, self.login):
+                return self.model_copy(update={"login": found[0], "password": SecretStr(found[1])})
+        return super().with_secrets()
 
     def connect(self, *, autocommit: bool) -> Connection:
         return _Connection(

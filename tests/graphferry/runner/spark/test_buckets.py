@@ -212,8 +212,8 @@ def test_tables_with_foreign_keys_cannot_be_shared(stack):
     ("flags", "told"),
     [
         (["--buckets", 2], "--buckets needs --engine spark"),
-        (["--master", NO_CLUSTER], "--master needs --engine spark"),
-        (["--engine", "spark", "--master", NO_CLUSTER], "needs --master and --buckets"),
+        (["--master", NO_CLUSTER], "--engine spark and --master go together"),
+        (["--engine", "spark", "--master", NO_CLUSTER], "needs --buckets"),
     ],
 )
 def test_the_three_flags_go_together(flags, told):

@@ -6,10 +6,10 @@ from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
-from pydantic import field_validator
+from pydantic import TypeAdapter, field_validator, model_validator
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, inference, values
@@ -24,6 +24,7 @@ from graphferry.migrations.syntax.section import Names, Positive
 
 _PART = re.compile(r"part-|\d{6}_\d")
 """The start of a part file's name, as Spark, Hadoop, Hive and graphferry write it."""
+_FLAG = TypeAdapter(bool)
 
 
 class Files(PlatformConfig, FormatKeys):
@@ -109,21 +110,39 @@ class FileDestination(Files, SaveModeDestination):
     """Columns to partition by. Their values become folder names, as in a=1/b=2."""
     coalescefilecount: Positive | None = None
     """How many files each folder gets. By default one; on Spark, one per task, except for CSV."""
+    onefile: bool = False
+    """The path names one file, and not a folder. `savemode` is then ErrorIfExists by default."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults_of_one_file(cls, given: Any) -> Any:
+        """People open a named CSV in a spreadsheet, which must find no formula in it."""
+        if not (isinstance(given, dict) and _FLAG.validate_python(given.get("onefile") or False)):
+            return given
+        options = given.get("sparkoptions") or {}
+        if isinstance(options, dict) and "spreadsheet" not in map(str.lower, options):
+            options = options | {"spreadsheet": True}
+        return given | {
+            "savemode": given.get("savemode") or "ErrorIfExists",
+            "sparkoptions": options,
+        }
 
     @property
     def is_one_file(self) -> bool:
-        return False
+        return self.onefile
 
     @property
     def holds_documents(self) -> bool:
         return self.has_json_values
 
     def check_tables(self, *, are_many: bool) -> None:
-        """Takes many tables too, each in a folder of its own."""
+        """Takes many tables too, each in a folder or a file of its own."""
 
     def for_table(self, name: str) -> Self:
         key = "s3path" if "s3path" in type(self).model_fields else "path"
-        return self.model_copy(update={key: posixpath.join(getattr(self, key), name)})
+        if "{table}" not in (path := getattr(self, key)):
+            path = posixpath.join(path, "{table}" + self.format.suffix * self.onefile)
+        return self.model_copy(update={key: path.replace("{table}", name)})
 
     def read_back(self) -> Scan:
         scan = self._scan(self.as_read_back())
@@ -172,7 +191,8 @@ class FileDestination(Files, SaveModeDestination):
         layout, store, root = self._layout(schema), self.store, self.root
         own = store.find(root)
         if self.is_one_file and own and own.is_folder:
-            raise GraphferryError("The path is a folder. To write part files, end it with a slash.")
+            advice = "leave onefile out" if self.onefile else "end it with a slash"
+            raise GraphferryError(f"The path is a folder. To write part files, {advice}.")
         is_file = self.is_one_file or bool(own and not own.is_folder)
         entries = [] if is_file and (not own or own.size) else listing.entries_in(store, root)
         is_file, old = is_file and not entries, listing.data_in(root, entries)

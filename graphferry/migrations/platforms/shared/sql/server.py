@@ -59,10 +59,11 @@ class Server(Database, Login):
         keys = {key: value for key, value in found.groupdict().items() if value}
         keys |= {"sslenabled": "true"} if "sslenabled" in keys else {}
         keys["server"] = keys["server"].strip("[]")
-        return given | cls._from_properties(keys.pop("properties", "")) | keys
+        return given | cls.from_properties(keys.pop("properties", "")) | keys
 
     @classmethod
-    def _from_properties(cls, text: str) -> dict[str, Any]:
+    def from_properties(cls, text: str) -> dict[str, Any]:
+        """Gives the keys that the properties of a URL set."""
         keys: dict[str, Any] = {}
         for name, value in cls.properties(text):
             setting = (name.lower(), value.lower())
@@ -121,6 +122,11 @@ class Server(Database, Login):
         except OSError:
             raise GraphferryError(f"sslcafile: {path} is not a PEM file of certificates.") from None
         return path
+
+
+def host_name(host: str) -> str:
+    """Spells a host one way, so that two can be compared."""
+    return "localhost" if host in ("127.0.0.1", "::1") else host.lower()
 
 
 @cache

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from graph_core.errors import GraphferryError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry.migrations.reports.model import Status
-from graphferry.service import submissions
+from graphferry.service import monitoring, submissions
 from graphferry.service.auth import TokenGuard, reply
 from graphferry.service.copy_request import CopyRequest
 from graphferry.service.run_queue import BusyError, RunQueue
@@ -76,9 +76,8 @@ TheSchedules = Annotated[Schedules, Depends(_schedules)]
 Name = Annotated[str, Query(description="For a migration job, AWSENV-emr-PIPELINENAME-pipeline.")]
 
 # TokenGuard checks the token. This only tells the API page to ask for it.
-router = APIRouter(
-    prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_check_query)]
-)
+_ASKS_FOR_TOKEN = Depends(HTTPBearer(auto_error=False))
+router = APIRouter(prefix="/api/v1", dependencies=[_ASKS_FOR_TOKEN, Depends(_check_query)])
 _JOB = {
     "source": {"platform": "filesystem", "path": "people.csv", "fileformat": "csv"},
     "destination": {"platform": "filesystem", "path": "people", "fileformat": "parquet"},
@@ -125,6 +124,11 @@ def terminate_a_run(pipelinename: Name, runner: TheRunner) -> Response:
 async def check_health() -> Response:
     """Answers 200 while the service is up. It needs no token."""
     return reply(200, "The service is up.")
+
+
+def show_metrics(runner: TheRunner) -> Response:
+    """Gives each pipeline's last success and lag, for Prometheus."""
+    return Response(monitoring.metrics(runner.store), media_type=monitoring.METRICS_TYPE)
 
 
 @router.get("/schedules")
@@ -243,6 +247,7 @@ def application(runner: RunQueue, schedules: Schedules, token: str) -> TokenGuar
     app.state.runner, app.state.schedules = runner, schedules
     app.include_router(router)
     app.get("/api/v1/healthCheck")(check_health)  # A probe may add parameters of its own.
+    app.get("/metrics", dependencies=[_ASKS_FOR_TOKEN])(show_metrics)
     # By default the page would keep the token in the browser, and call Swagger's validator.
     patch_fastapi(app, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})
     return TokenGuard(app, token, _PUBLIC)

@@ -17,7 +17,7 @@ from typing import Self
 from graph_core.errors import ConfigError, GraphferryError
 from graphferry.migrations.reports.model import now
 from graphferry.migrations.syntax import placeholders
-from graphferry.service import outcome, supervisor, worker_input
+from graphferry.service import monitoring, outcome, supervisor, worker_input
 from graphferry.service.settings import Settings
 from graphferry.service.store import Pipeline, Run, Store
 
@@ -170,6 +170,9 @@ class RunQueue:
             self._active.pop(run.pipelinename, None)
         shutil.rmtree(folder, ignore_errors=True)
         log.info("Run %s of %s: %s.", run.id, run.pipelinename, run.status)
+        is_meant = run.status == "interrupted" and active.why_stopped in (_STOPPED, _TERMINATED)
+        if (url := self.settings.failure_webhook) and run.status != "succeeded" and not is_meant:
+            monitoring.tell_of_failure(url, run)
 
     def _folder(self, run: Run) -> Path:
         return self.settings.folder / "runs" / str(run.id)

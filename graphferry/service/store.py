@@ -128,6 +128,15 @@ class Store:
         query = f"SELECT id, run FROM runs WHERE {chosen} ORDER BY id DESC LIMIT ?"
         return [_run(*row) for row in self._all(query, name, status, limit)]
 
+    def real_runs(self, name: str) -> list[tuple[Run, str | None]]:
+        """Gives runs with their state files, the newest first, less skipped ticks and dry runs."""
+        query = (
+            "SELECT id, run, json_extract(report, '$.options.state') FROM runs WHERE name = ?"
+            " AND status != 'skipped' AND json_extract(report, '$.dry_run') IS NOT 1"
+            " ORDER BY id DESC"
+        )
+        return [(_run(number, run), state) for number, run, state in self._all(query, name)]
+
     def names(self) -> set[str]:
         """Gives the pipelines that have a schedule or a history."""
         query = "SELECT name FROM schedules UNION SELECT name FROM runs"

@@ -46,13 +46,15 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 def command(host: str, port: int, debug: bool, **settings: Any) -> None:
     """Take migration jobs and graph copies over HTTP, and run them now or on a schedule.
 
-    Requests need the token in GRAPHFERRY_SERVICE_TOKEN. Prints the service's address.
+    Requests need the token in GRAPHFERRY_SERVICE_TOKEN. Prints the service's address. A run that
+    fails is posted to the URL in GRAPHFERRY_FAILURE_WEBHOOK, if that is set.
     """
     with terminal.guarded(debug=debug) as outcome:
         if settings["engine"] == "spark":
             settings["master"] = settings["master"] or os.environ.get("SPARK_REMOTE")
         settings["folder"] = settings["folder"].expanduser().resolve()
         token = os.environ.pop(service.TOKEN_VARIABLE, "").strip()
+        settings["failure_webhook"] = os.environ.pop(service.WEBHOOK_VARIABLE, "").strip()
         _blank_environment_in_proc()
         serving = service.serving(service.Settings(**settings), token, host, port)
         with serving as url, suppress(KeyboardInterrupt):

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 from threading import Semaphore
@@ -21,6 +21,7 @@ from source_graphql.state.stored import State
 log = logging.getLogger(__name__)
 
 _SPOOLS = 32
+_RESUMABLE_FOR = timedelta(hours=24)
 
 Pages = Iterator[tuple[Read, list[JsonObject]]]
 
@@ -64,7 +65,9 @@ class Reader:
     def starting_points(self, reads: list[Read]) -> list[tuple[Read, Progress]]:
         # Taken before anything is looked at, so that no change falls between two runs.
         self._now = self._graph.now()
-        return [(read, self._saved_progress(read)) for read in reads]
+        saved = (self._state.models.get(read.state_key) for read in reads)
+        interrupted = {progress.started for progress in saved if progress and progress.started}
+        return [(read, self._saved_progress(read, interrupted)) for read in reads]
 
     def _due(self, saved: list[tuple[Read, Progress]]) -> list[tuple[Read, Progress]]:
         """Returns the reads that have new rows. One request rules out the rest, which are most."""
@@ -89,15 +92,14 @@ class Reader:
             if step.rows:
                 yield read, step.rows
 
-    def _saved_progress(self, read: Read) -> Progress:
+    def _saved_progress(self, read: Read, interrupted: set[datetime]) -> Progress:
         """Returns the model's saved progress if it can be resumed, or else a fresh one."""
         saved = self._state.models.get(read.state_key)
         if saved and read.joins and not saved.ranges:
             log.info("The query depends on other rows, so all of it is read again.")
         elif (
             saved
-            # Without a cursor, rows that changed behind the earlier scan are missed.
-            and (read.model.cursor or (saved.ranges and isinstance(read.scan, Resumable)))
+            and (read.model.cursor or self._goes_on(read, saved, interrupted))
             and saved.signature in (None, read.scan.signature)
             and not (read.scan.is_limited or saved.is_ahead_of(self._now, self._lookback))
         ):
@@ -105,3 +107,12 @@ class Reader:
             return saved
         self._state.models.pop(read.state_key, None)
         return Progress()
+
+    def _goes_on(self, read: Read, saved: Progress, interrupted: set[datetime]) -> bool:
+        """Whether a model with no cursor field keeps what a recent, interrupted run read of it.
+
+        Rows that have changed behind that run's position are missed, so most scans start again.
+        """
+        began = saved.started or (saved.cursor and saved.cursor + self._lookback)
+        is_recent = began and began in interrupted and self._now - began < _RESUMABLE_FOR
+        return bool(is_recent and isinstance(read.scan, Resumable))

@@ -45,7 +45,7 @@ class ModelReader:
         try:
             # Finish an earlier run's scan first. The next scan finds the rows changed meanwhile.
             yield from self._scan(scan, progress)
-            is_read = saved.ranges and not read.model.cursor
+            is_read = (saved.ranges or saved.cursor) and not read.model.cursor
             if not (is_read or (progress.recent and self._skip_if_unchanged(scan, progress))):
                 progress.begin(self.now)
                 yield from self._scan(scan, progress)

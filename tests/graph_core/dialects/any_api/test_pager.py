@@ -166,3 +166,20 @@ def test_a_row_that_moves_to_a_later_page_is_kept_once_and_told_of(blog, caplog)
     )
     assert ids(api.read(QUERY)["Post"]) == ids(posts(6))
     assert "Query.posts gave 1 rows again on a later page" in caplog.text
+
+
+def test_a_resumed_run_skips_finished_models_for_a_day(blog):
+    authors = "authors(first: Int, after: String): AuthorConnection"
+    api = blog(f"{POSTS} {authors}", {"posts": posts(5), "authors": [row("Author", 1)]})
+    api.before = lambda request: "after:" in request["query"] and FAILURE
+    with pytest.raises(ServerError):
+        api.read(page_size=2)
+    state, api.before = api.state, lambda _: None
+
+    def counts(state):
+        return {name: len(rows) for name, rows in api.read(None, state, page_size=2).items()}
+
+    assert counts(state) == {"Post": 3}
+    assert counts(api.state) == {"Author": 1, "Post": 5}
+    state["models"]["Post"]["started"] = "2020-01-01T00:00:00Z"
+    assert counts(state) == {"Author": 1, "Post": 5}

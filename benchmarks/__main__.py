@@ -3,6 +3,7 @@
 import compileall
 import json
 import os
+import secrets
 import shutil
 import statistics
 import subprocess
@@ -19,15 +20,18 @@ from benchmarks.changes import change_commits
 from benchmarks.measure import measure
 from benchmarks.relay import Relay
 from benchmarks.servers import GivenServer, LocalServers
+from benchmarks.targets import NEEDED, Medians, print_targets
 
 ROOT = Path(__file__).parents[1]
 NULL_ASSIGNEE = "data.tms_TaskAssignment.assignee.uid = null ? [] : data"
+MASK = "vcs_User: {uid: hash, email: email, name: name}\nvcs_Commit: {message: redact}\n"
 STREAM = "benchmark__faros_graphql__faros_graph"
 LOOKBACK = 1
 """In seconds. By default, all rows of a source that has just been filled would count as changed."""
 CASES = {
     "peer": "Faros's connectors",
     "copy": "graphferry",
+    "masked": "graphferry, with a mask",
     "transform": "graphferry, with an expression",
     "rerun": "graphferry, nothing changed",
     "mirror": "graphferry, mirror, nothing changed",
@@ -43,28 +47,44 @@ CASES = {
 @click.option("--latency-ms", default=0, help="Added to each request.")
 @click.option("--runs", default=3, help="Each figure is the median of these.")
 @click.option("--case", "cases", type=click.Choice(list(CASES)), multiple=True, default=list(CASES))
+@click.option("--targets", is_flag=True, help="Run the cases that have a target, and judge them.")
 @click.option("--peer", envvar="PEER", help="Another script in the place of peer.js.")
 def main(
-    graph: str | None, rows: int, latency_ms: int, runs: int, cases: list[str], peer: str | None
+    graph: str | None,
+    rows: int,
+    latency_ms: int,
+    runs: int,
+    cases: list[str],
+    targets: bool,
+    peer: str | None,
 ) -> None:
     """Without --graph, the server is `graphferry serve`. With it, graphs are added there."""
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for package in ROOT.glob("*/__init__.py"):  # As an install does.
         compileall.compile_dir(package.parent, quiet=1)
-    if "peer" in cases and not peer:
+    chosen = NEEDED if targets else [(case, latency_ms) for case in cases]
+    if any(case == "peer" for case, _ in chosen) and not peer:
         peer = _install_peer()
-    figures = defaultdict[str, list[dict[str, float]]](list)
+    figures = defaultdict[tuple[str, int], list[dict[str, float]]](list)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         server = GivenServer(graph) if graph else LocalServers(rows, folder, stack)
         env = os.environ | dict.fromkeys(("SRC_API_KEY", "DST_API_KEY"), server.key)
+        env["GRAPHFERRY_MASK_KEY"] = secrets.token_hex()
         for _ in range(runs):
-            for case in cases:
+            for case, latency in chosen:
                 with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                    trial = _Trial(server, env, Path(scratch), latency_ms / 1000)
-                    figures[case].append(trial.run(case, str(peer)))
-                click.echo(f"{case}: {figures[case][-1]['wall s']:.1f} s", err=True)
-    _print_table(figures)
+                    trial = _Trial(server, env, Path(scratch), latency / 1000)
+                    figures[case, latency].append(cost := trial.run(case, str(peer)))
+                click.echo(f"{case}, {latency} ms: {cost['wall s']:.1f} s", err=True)
+    medians = {
+        trial: {name: statistics.median(cost[name] for cost in costs) for name in costs[0]}
+        for trial, costs in figures.items()
+    }
+    for latency in sorted({latency for _, latency in chosen}):
+        _print_table(medians, latency)
+    if targets:
+        print_targets(medians)
 
 
 class _Trial:
@@ -85,9 +105,12 @@ class _Trial:
                 f"{relays[end].url}/graphs/{end.rpartition('/')[2]}" if end in relays else end
                 for end in ends
             )
-            command = ["graphferry", "copy", source, target]
+            mask = ["--mask", "mask.yaml"] if case == "masked" else []
+            command = ["graphferry", "copy", source, target, *mask]
             if case == "peer":
                 command = self._peer_command(peer, source, target)
+            elif case == "masked":
+                (self._folder / "mask.yaml").write_text(MASK)
             elif case == "transform":
                 (self._folder / "expression").write_text(NULL_ASSIGNEE)
                 command += ["--transform", "expression"]
@@ -110,7 +133,7 @@ class _Trial:
             cost = measure(command, self._env | {"PEER_STREAM": STREAM}, self._folder)
             cost["requests"] = sum(relay.requests for relay in relays.values())
             cost["traffic MB"] = sum(relay.bytes for relay in relays.values()) / 1e6
-        measure(["graphferry", "diff", *ends], self._env, self._folder)  # Fails unless equal.
+        measure(["graphferry", "diff", *ends, *mask], self._env, self._folder)  # Fails if unequal.
         return cost
 
     def _peer_command(self, peer: str, source: str, target: str) -> list[str]:
@@ -142,13 +165,10 @@ def _install_peer() -> str:
     return str(home / "peer.js")
 
 
-def _print_table(figures: dict[str, list[dict[str, float]]]) -> None:
-    medians = {
-        case: {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-        for case, runs in figures.items()
-    }
+def _print_table(figures: Medians, latency_ms: int) -> None:
+    medians = {case: found for (case, latency), found in figures.items() if latency == latency_ms}
     names, peer = list(next(iter(medians.values()))), medians.get("peer")
-    print("| |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
+    print(f"| {latency_ms} ms |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
     for case, found in medians.items():
         cells = (
             f"{found[name]:.{1 if name.endswith((' s', 'traffic MB')) else 0}f}"
@@ -156,6 +176,7 @@ def _print_table(figures: dict[str, list[dict[str, float]]]) -> None:
             for name in names
         )
         print("|", CASES[case], "|", " | ".join(cells), "|")
+    print()
 
 
 main()

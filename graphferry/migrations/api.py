@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from graph_core import extras
+from graph_core.config.files import local_path
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry import calls
@@ -85,7 +86,7 @@ def migrate(
                 if check:
                     _check(job, name, outcome)
                 else:
-                    _run(delivery.begin(job, name, report), name, master, delivery)
+                    _run(delivery.begin(job, name, report), name, master, state, delivery)
             outcome.conclude("failed" if outcome.error else "succeeded", outcome.error)
         except GraphferryError as error:
             failure = error
@@ -142,10 +143,18 @@ def _check(given: JobGiven, name: str, report: MigrationReport) -> None:
     report.migrations = [migration.result("skipped") for migration in job.migrations]
 
 
-def _run(document: JsonObject, name: str, master: str | None, delivery: Delivery) -> None:
+def _run(
+    document: JsonObject,
+    name: str,
+    master: str | None,
+    state: str | os.PathLike[str] | None,
+    delivery: Delivery,
+) -> None:
     report = delivery.report
     master = master_for(report.engine, master)
     if report.engine == "emr":
+        if state:
+            raise OptionError("--state is a file on this machine, which --engine emr cannot keep.")
         extras.require("aws", "boto3", "cryptography", purpose="--engine emr")
         from graphferry.migrations.engines.emr.launch import Launch
         from graphferry.migrations.engines.emr.plan import Plan
@@ -161,4 +170,4 @@ def _run(document: JsonObject, name: str, master: str | None, delivery: Delivery
             job = job_file.load(document, name, engine.evaluate)
             delivery.recipients = Recipients(job.useremailaddress, job.failureemailaddress)
             report.name = job.cluster.pipelinename or report.name
-            run_job(job, report, engine)
+            run_job(job, report, engine, local_path(state) if state else None)

@@ -5,16 +5,19 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from threading import Event
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError, suggestion
 from graphferry.errors import VerificationError
 from graphferry.migrations import platform_api
+from graphferry.migrations.cursors import Increment, Saved, State
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.platform_api import Load, MissingError, RetryableError, Scan, Source
+from graphferry.migrations.platforms.shared.save_modes import UpsertDestination
+from graphferry.migrations.platforms.shared.sql.source import SqlSource
 from graphferry.migrations.reports.model import MigrationResult
 from graphferry.migrations.rows import LocalRows, Rows, scan_of
 from graphferry.migrations.verify import verify
@@ -30,10 +33,16 @@ class MigrationRunner:
     """Runs one migration, retries it where that is safe, and keeps its result up to date."""
 
     def __init__(
-        self, job: Job, migration: Migration, result: MigrationResult, engine: Engine, stop: Event
+        self,
+        job: Job,
+        migration: Migration,
+        result: MigrationResult,
+        engine: Engine,
+        stop: Event,
+        state: State | None = None,
     ) -> None:
         self._job, self._migration, self._result = job, migration, result
-        self._engine, self._stop = engine, stop
+        self._engine, self._stop, self._state = engine, stop, state
         self._destination = _with_secrets(migration.destination)
         self._sources = [
             _with_secrets(source).for_destination(
@@ -46,11 +55,18 @@ class MigrationRunner:
             self._sources[0], self._destination = self._destination.paired(self._sources[0])
         self._is_prepared = self._is_ignored = self._is_blank = False
         self._is_repeatable = True
+        self._increment: Increment | None = None
+        if state and migration.has_cursor:
+            destination = cast(UpsertDestination, self._destination)
+            self._increment = Increment(state, migration, destination)
+        self.reached: list[Saved] = []
 
     def run(self) -> None:
         """Runs it. Post commands follow verification, so that a watermark moves only after it."""
         self.move()
         self.conclude()
+        if self._state and self.reached:
+            self._state.save(self.reached)
 
     def move(self) -> None:
         """Runs the pre commands, and writes and verifies the rows."""
@@ -85,7 +101,7 @@ class MigrationRunner:
             self._is_repeatable = False
             self._command("pre", [destination])
             self._is_prepared = self._is_repeatable = True
-            if any(source.platform == destination.platform for source in self._sources):
+            if self._increment or any(s.platform == destination.platform for s in self._sources):
                 rows = self._open(stack)
         may_wipe = destination.effect == "replace" and (self._is_blank or not rows.schema.names)
         if any(map(destination.overlaps, self._sources)) or is_verified or may_wipe:
@@ -99,10 +115,22 @@ class MigrationRunner:
         before = None
         if is_verified and destination.effect == "append":
             before = self._read_back(rows, stack).cached(stack, lambda _: self._count(0))
+        if isinstance(destination, UpsertDestination) and destination.effect == "upsert":
+            destination._source_key = destination._source_key or self._source_key()
         self._write(rows)
         if is_verified and not self._is_ignored:
             self._result.step = "verifying"
             self._verify(rows, before, self._read_back(rows, stack))
+        if self._increment:
+            self.reached = self._increment.finish()
+            self._result.notes += filter(None, [self._increment.note])
+
+    def _source_key(self) -> list[str]:
+        if self._sql or not isinstance(source := self._sources[0], SqlSource):
+            return []
+        renamed = {m.source: m.destination or m.source for m in self._migration.mappings}
+        with source.explaining_errors():
+            return [renamed.get(name, name) for name in source.key()]
 
     def _open(self, stack: ExitStack) -> Rows:
         self._step("opening")
@@ -124,7 +152,10 @@ class MigrationRunner:
     def _scan(self, source: Source, stack: ExitStack) -> Scan:
         try:
             with source.explaining_errors():
-                return scan_of(stack.enter_context(source.snapshot()))
+                source = stack.enter_context(source.snapshot())
+                if self._increment:
+                    source = self._increment.narrowed(cast(SqlSource, source))
+                return scan_of(source)
         except MissingError:
             if self._sql and str(source) == str(self._destination):
                 return _NOTHING

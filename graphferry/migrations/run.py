@@ -4,10 +4,12 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed, wait
 from functools import partial
+from pathlib import Path
 from threading import Event, Lock, Thread
 
 from graph_core import secrets
 from graph_core.errors import explain
+from graphferry.migrations import cursors
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.engines.local import LocalEngine
 from graphferry.migrations.job.model import Job, Migration
@@ -32,9 +34,16 @@ def engine_for(master: str | None) -> Engine:
     return ClusterEngine(master)
 
 
-def run_job(job: Job, report: MigrationReport, engine: Engine) -> None:
+def run_job(job: Job, report: MigrationReport, engine: Engine, state: Path | None = None) -> None:
     """Runs the migrations. A failure goes into the report, and only an interrupt is raised."""
     job.check_engine(engine.name)
+    with cursors.opened(state, job) as saved:
+        _run_all(job, report, engine, saved)
+
+
+def _run_all(
+    job: Job, report: MigrationReport, engine: Engine, state: cursors.State | None
+) -> None:
     if any(migration.sql for migration in job.migrations):
         engine.prepare_for_sql()
     report.migrations = [migration.result() for migration in job.migrations]
@@ -47,9 +56,8 @@ def run_job(job: Job, report: MigrationReport, engine: Engine) -> None:
             if migration.has_many_tables:
                 run_tables(migration, result)
             else:
-                _run_one(
-                    partial(MigrationRunner, job, migration, result, engine, stop), result, stop
-                )
+                runner = partial(MigrationRunner, job, migration, result, engine, stop, state)
+                _run_one(runner, result, stop)
 
     def run_tables(migration: Migration, result: MigrationResult) -> None:
         def show(results: Sequence[MigrationResult]) -> None:
@@ -60,7 +68,7 @@ def run_job(job: Job, report: MigrationReport, engine: Engine) -> None:
         def show_too(results: Sequence[MigrationResult]) -> None:
             show([*results, result])
 
-        runner = partial(TablesRunner, job, migration, result, engine, stop, show_too)
+        runner = partial(TablesRunner, job, migration, result, engine, stop, state, show_too)
         _run_one(runner, result, stop)
         if result.status == "succeeded" and (tables := shown[id(result)][:-1]):
             report.notes += result.notes

@@ -7,9 +7,11 @@ from typing import Any, cast
 from urllib.parse import quote
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations.cursors import State
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.migration import MigrationRunner
+from graphferry.migrations.platforms.shared.sql.changes.tables import prepare_changes
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
 from graphferry.migrations.platforms.shared.sql.tables import left_out
@@ -75,15 +77,17 @@ class TablesRunner(MigrationRunner):
         result: MigrationResult,
         engine: Engine,
         stop: Event,
+        state: State | None,
         show: Callable[[Sequence[MigrationResult]], None],
     ) -> None:
-        super().__init__(job, migration, result, engine, stop)
+        super().__init__(job, migration, result, engine, stop, state)
         self._show = show
         self._runners: list[MigrationRunner] = []
 
     def conclude(self) -> None:
         for runner in self._runners:
             runner.conclude()
+            self.reached += runner.reached
         super().conclude()
 
     def _move(self, stack: ExitStack) -> None:
@@ -102,6 +106,7 @@ class TablesRunner(MigrationRunner):
             self._load(pairs, self._job)
 
     def _into_database(self, database: SqlDestination, pairs: list[Pair], stack: ExitStack) -> None:
+        prepare_changes(pairs)
         transaction = database.transaction(stack)
         chosen = transaction.prepare(pairs)
         results: list[MigrationResult] = []
@@ -136,7 +141,7 @@ class TablesRunner(MigrationRunner):
         for part, result in zip(parts, results, strict=True):
             result.status, result.started_at = "running", now()
             try:
-                runner = MigrationRunner(job, part, result, self._engine, self._stop)
+                runner = MigrationRunner(job, part, result, self._engine, self._stop, self._state)
                 runner.move()
             except BaseException:
                 self._result.verification = result.verification

@@ -140,6 +140,8 @@ def run(document, engine=None):
 def as_role(role, keys):
     """Without the other end's keys, so that a test can use one place's keys for both ends."""
     others = platforms.misplaced_keys(keys["platform"].lower(), role)
+    if (role == "source") == (keys.get("savemode") == "Upsert"):  # Each end has its own meaning.
+        others.add("primarykey")
 
     def kept(given, prefix=""):
         pairs = ((key, value) for key, value in given.items() if prefix + key not in others)

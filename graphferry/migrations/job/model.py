@@ -104,6 +104,10 @@ class Migration(JobSection):
     def has_many_tables(self) -> bool:
         return any(source.has_many_tables for source in self.all_sources)
 
+    @property
+    def has_cursor(self) -> bool:
+        return any(getattr(source, "cursor", "") for source in self.all_sources)
+
     def result(self, status: Status = "waiting") -> MigrationResult:
         """Makes its entry in the report."""
         sources = [secrets.scrub(str(source)) for source in self.all_sources]
@@ -123,6 +127,16 @@ class Migration(JobSection):
             raise ValueError(f"two sources have the alias {repeated[0]}")
         if self.has_many_tables and (self.sql or self.mappings):
             raise ValueError("sql and mappings work on single tables, so table is required")
+        if self.has_cursor and self.sql:
+            raise ValueError(
+                "with cursor, sql would see only the changed rows, so its sums and joins would be "
+                "wrong. Put the query in the source's table"
+            )
+        if self.has_cursor and getattr(self.destination, "savemode", "") != "Upsert":
+            raise ValueError(
+                "cursor needs an SQL destination with savemode Upsert. An append would double the "
+                "rows that change, and Overwrite would lose those that do not"
+            )
         self.destination.check_tables(are_many=self.has_many_tables)
         return self
 

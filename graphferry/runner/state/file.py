@@ -107,6 +107,10 @@ class StateFile:
         """Reads the file. Returns why its state is no longer valid, or None if it is."""
         if _is_ours(stored := _read(self._name)):
             return self._adopt(_parse(stored, self._name))
+        if type(stored) is dict and str(stored.get("format")).startswith("graphferry-"):
+            raise ConfigError(
+                f"{self._name} belongs to another command. Name another with --state."
+            )
         if stored:
             log.info("%s does not say which graphs it is for, and is taken on trust.", self._name)
             self.saved.state = stored
@@ -167,7 +171,7 @@ class StateFile:
 
     def save(self) -> None:
         if (encoded := self._encoded()) != self._on_disk:
-            self._replace(encoded)
+            replace_file(self._name, encoded)
             self._on_disk = encoded
 
     def _encoded(self) -> bytes:
@@ -178,16 +182,19 @@ class StateFile:
                 del wrapped[name]
         return msgspec.json.format(exact_json.encode(wrapped)) + b"\n"
 
-    def _replace(self, content: bytes) -> None:
-        draft = self.path.with_name(f"{self.path.name}.new")
-        try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as f:
-                f.write(content)
-                f.flush()
-                os.fsync(f.fileno())
-            draft.replace(self.path)
-        except OSError as error:
-            raise GraphferryError(f"Cannot save {self._name}: {error.strerror}.") from None
+
+def replace_file(name: Path, content: bytes) -> None:
+    """Replaces a state file atomically. The caller holds its lock."""
+    path = name.resolve()
+    draft = path.with_name(f"{path.name}.new")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as f:
+            f.write(content)
+            f.flush()
+            os.fsync(f.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise GraphferryError(f"Cannot save {name}: {error.strerror}.") from None
 
 
 def _combined(earlier: Any, state: JsonObject) -> Any:

@@ -19,10 +19,12 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import casting
 from graphferry.migrations.platform_api import Batches, Load, MissingError, Scan
-from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
+from graphferry.migrations.platforms.shared.save_modes import UpsertDestination
+from graphferry.migrations.platforms.shared.sql.changes.merge import Merge
+from graphferry.migrations.platforms.shared.sql.changes.statements import STATEMENTS
 from graphferry.migrations.platforms.shared.sql.names import quoted
 from graphferry.migrations.platforms.snowflake import reading
-from graphferry.migrations.platforms.snowflake.account import Account
+from graphferry.migrations.platforms.snowflake.account import Account, Session
 from graphferry.migrations.platforms.snowflake.columns import Column
 
 FILE_BYTES = 128 << 20
@@ -31,7 +33,7 @@ _FORMATS = {f"{kind}_INPUT_FORMAT": "AUTO" for kind in ("DATE", "TIME", "TIMESTA
 _PART = r'(?:[\w$]+|"(?:[^"]|"")+")'
 
 
-class SnowflakeDestination(Account, SaveModeDestination):
+class SnowflakeDestination(UpsertDestination, Account):
     """A table in Snowflake."""
 
     NESTS_AS_JSON = True
@@ -45,6 +47,12 @@ class SnowflakeDestination(Account, SaveModeDestination):
     def read_back(self) -> Scan:
         return reading.scan(self)
 
+    def holdings(self) -> tuple[list[str], int]:
+        with self.session() as session, suppress(MissingError):
+            names = [column.name for column in session.columns(self.table)]
+            return names, session.run(f"select count(*) from {self.table}").fetchall()[0][0]
+        return [], 0
+
     def load(self, schema: pa.Schema, *, is_distributed: bool) -> Load | None:
         present = {}
         with self.session() as session:
@@ -52,9 +60,16 @@ class SnowflakeDestination(Account, SaveModeDestination):
                 present = {c.name: Column.described(c) for c in session.columns(self.table)}
             if present and self.skips_existing("table"):
                 return None
+            for new in map(self._new, self.new_fields(schema, present) if present else ()):
+                session.run(f"alter table {self.table} add column {quoted(new.name)} {new.sql}")
+                present[new.name] = new
             table = present or {new.name: new for new in map(self._new, schema)}
             columns = [_writable(table[name]) for name in casting.matched(schema.names, table)]
-            load = _Staged(self, schema, columns, self._head(columns, exists=bool(present)))
+            key = []
+            if self.savemode == "Upsert":
+                own_key = self._own_key(session) if present and not self.primarykey else []
+                key = self.key_among([column.name for column in columns], own_key)
+            load = _Staged(self, schema, columns, key, exists=bool(present))
             texts = ", ".join(f"{name} varchar" for name in load.schema.names)
             session.run(f"create transient table {load.staging} ({texts})")
         return load
@@ -64,7 +79,11 @@ class SnowflakeDestination(Account, SaveModeDestination):
         name = field.name.upper() if is_folded and not self.options.keep_column_case else field.name
         return Column.for_type(name, field.type)
 
-    def _head(self, columns: list[Column], *, exists: bool) -> str:
+    def _own_key(self, session: Session) -> list[str]:
+        found = session.run(f"show primary keys in table {self.table}").fetchall()
+        return [row[4] for row in found]
+
+    def head(self, columns: list[Column], key: list[str], *, exists: bool) -> str:
         """The start of the statement that fills the table.
 
         It never uses `create or replace`, which would drop the table's masking and row access
@@ -74,6 +93,7 @@ class SnowflakeDestination(Account, SaveModeDestination):
             verb = "insert overwrite" if self.savemode == "Overwrite" else "insert"
             return f"{verb} into {self.table} ({', '.join(quoted(c.name) for c in columns)})"
         declared = ", ".join(f"{quoted(c.name)} {c.sql}" for c in columns)
+        declared += f", primary key ({', '.join(map(quoted, key))})" * bool(key)
         return f"create table {self.table} ({declared}) as"
 
 
@@ -93,8 +113,17 @@ class _Staged(Load):
     attempts.
     """
 
-    def __init__(self, config: Account, given: pa.Schema, columns: list[Column], head: str) -> None:
-        self._config, self._given, self._columns, self._head = config, given, columns, head
+    def __init__(
+        self,
+        config: SnowflakeDestination,
+        given: pa.Schema,
+        columns: list[Column],
+        key: list[str],
+        *,
+        exists: bool,
+    ) -> None:
+        self._config, self._given, self._columns = config, given, columns
+        self._key, self._exists = key, exists
         self.staging = f"GRAPHFERRY_STAGING_{uuid4().hex.upper()}"
         names = [f"C{place}" for place in range(len(columns))]
         self.schema = pa.schema((name, pa.string()) for name in (*names, "ATTEMPT"))
@@ -142,17 +171,32 @@ class _Staged(Load):
 
     def commit(self, receipts: Sequence[tuple[str, int]]) -> None:
         attempts = ", ".join(f"'{attempt}'" for attempt, _ in receipts) or "''"
-        casts = ", ".join(map(Column.from_text, self._columns, self.schema.names))
+        texts = zip(self._columns, self.schema.names, strict=False)
+        casts = ", ".join(f"{c.from_text(f'g.{text}')} as {quoted(c.name)}" for c, text in texts)
+        select = f"select {casts} from {self.staging} g where g.ATTEMPT in ({attempts})"
         with self._config.session(**_FORMATS) as session:
             self.in_doubt = sum(rows for _, rows in receipts)
             try:
-                session.run(
-                    f"{self._head} select {casts} from {self.staging} where ATTEMPT in ({attempts})"
-                )
+                self._store(session, select)
+            except GraphferryError:
+                self.in_doubt = 0
+                raise
             except (errors.ProgrammingError, errors.IntegrityError) as refusal:
                 self.in_doubt *= refusal.errno == _CANCELLED  # It may have ended just before.
                 raise
             self.stored, self.in_doubt = self.in_doubt, 0
+
+    def _store(self, session: Session, select: str) -> None:
+        if self._key:  # Snowflake does not enforce keys, so a new table's rows are checked too.
+            rows, types = f"({select})", {column.name: column.sql for column in self._columns}
+            table = self._config.table if self._exists else rows
+            own = STATEMENTS["snowflake"]
+            merge = Merge(own, quoted, table, table, rows, types, self._key, is_unique=False)
+            if self._exists:
+                merge.run(session.run)
+                return
+            merge.check(session.run)
+        session.run(f"{self._config.head(self._columns, self._key, exists=self._exists)} {select}")
 
     def close(self) -> None:
         with self._config.session() as session:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
@@ -154,6 +154,12 @@ class Database(QueryCommands):
             return
         with closing(self.connect(autocommit=autocommit)) as connection:
             yield self.set_up(connection, autocommit=autocommit)
+
+    def apart(self) -> Self:
+        """Gives a copy whose connections are its own, and not those of a shared transaction."""
+        copy = self.model_copy()
+        copy._shared = None
+        return copy
 
     def set_up(self, connection: Connection, *, autocommit: bool = False) -> Connection:
         """Runs the job's and the database's session statements on a new connection."""

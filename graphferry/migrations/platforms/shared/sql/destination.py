@@ -8,9 +8,11 @@ import pyarrow as pa
 from pydantic import model_validator
 
 from graphferry.migrations.arrow import values
+from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.platform_api import Load, MissingError, Scan, Source
-from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
-from graphferry.migrations.platforms.shared.sql.database import Database
+from graphferry.migrations.platforms.shared.save_modes import UpsertDestination
+from graphferry.migrations.platforms.shared.sql.changes.upsert import UpsertLoad
+from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.load import TableLoad
 from graphferry.migrations.platforms.shared.sql.names import Table, table_named
 from graphferry.migrations.platforms.shared.sql.overwrite import HIDDEN_ROWS, OverwriteError
@@ -18,7 +20,7 @@ from graphferry.migrations.platforms.shared.sql.tables.catalog import Listed
 from graphferry.migrations.platforms.shared.sql.tables.transaction import Transaction
 
 
-class SqlDestination(Database, SaveModeDestination):
+class SqlDestination(Database, UpsertDestination):
     """A table in an SQL database, as a destination."""
 
     NESTS_AS_JSON = True
@@ -37,6 +39,8 @@ class SqlDestination(Database, SaveModeDestination):
             raise ValueError("the destination has one table, so in the source table is required")
         if not (are_many or self.table):
             raise ValueError("in the destination, table is required")
+        if are_many and self.primarykey:
+            raise ValueError("primarykey is for one table, so table is required")
         if are_many and self.jdbcoptions.createtablecolumntypes:
             raise ValueError("createTableColumnTypes is for one table, so table is required")
 
@@ -58,12 +62,32 @@ class SqlDestination(Database, SaveModeDestination):
         """Whether all rows must be read before any is written.
 
         That is so if writing blocks readers, or if the source may read the table that is
-        overwritten.
+        overwritten or altered.
         """
         if not isinstance(source, Database) or source.address != self.address:
             return False
         may_read_it = source.location in (self.location, f"{self.address}/(query)")
-        return self.WRITERS_BLOCK_READERS or (may_read_it and self.savemode == "Overwrite")
+        is_locked = self.savemode == "Overwrite" or self.addcolumns
+        return self.WRITERS_BLOCK_READERS or (may_read_it and is_locked)
+
+    def holdings(self) -> tuple[list[str], int]:
+        with self.connected() as connection:
+            if not self.exists(connection, self.table_name):
+                return [], 0
+            relation = self.own_rows(connection, self.table_name)
+            names = [column.name for column in self.describe(connection, relation)]
+            (rows,) = self.scalars(connection, f"select count(*) from {relation}")
+        return names, int(rows)
+
+    def add_columns(self, connection: Connection, schema: pa.Schema) -> tuple[str, ...]:
+        """Adds the columns that the table lacks, and gives their names. They allow nulls."""
+        table, chosen = self.table_name, self.jdbcoptions.chosen_types
+        new = self.new_fields(schema, [column.name for column in self.columns(connection, table)])
+        for field in new:
+            kind = chosen.get(same_name(field.name, chosen) or "")
+            column = f"{self.quote(field.name)} {kind or self.declare(connection, field)}"
+            self.run_ddl(connection, f"alter table {self.sql_name(table)} add {column}")
+        return tuple(field.name for field in new)
 
     def read_back(self) -> Scan:
         with self.connected() as connection:
@@ -89,7 +113,12 @@ class SqlDestination(Database, SaveModeDestination):
                 if self.hides_rows(connection, self.table_name):
                     raise OverwriteError(HIDDEN_ROWS)
                 self.check_overwrite(connection, self.table_name)
-            load = TableLoad(self, self.savemode, connection, stack.pop_all())
+            if exists:
+                self.add_columns(connection, schema)
+            elif self.savemode == "Upsert":
+                self._key = self.key_among(schema.names)
+            kind = UpsertLoad if exists and self.savemode == "Upsert" else TableLoad
+            load = kind(self, self.savemode, connection, stack.pop_all())
             stack.callback(load.close)
             load.prepare(schema, exists=exists, is_distributed=is_distributed)
             stack.pop_all()

@@ -17,7 +17,6 @@ from graphferry.migrations.platforms.shared.sql.names import Table
 _ATTEMPT = pa.field("graphferry_attempt", pa.int64())
 _LISTED = 500
 """The most attempt ids in one IN list. Oracle allows 1,000."""
-_KEPT = " Overwrite keeps the table's columns. To change them, drop it in a pre_migrate_command."
 
 
 class TableLoad(Load):
@@ -46,12 +45,9 @@ class TableLoad(Load):
             self._target = self._create(
                 self._new_types(schema), options, "my_row_id", database._key
             )
+        self._inlet = self._target  # Where rows are inserted.
         there = {column.name: column for column in database.columns(connection, self._target)}
-        try:
-            names = matched(schema.names, there)
-        except GraphferryError as error:
-            hint = _KEPT * (exists and self._mode == "Overwrite")
-            raise GraphferryError(f"{error}{hint}") from None
+        names = matched(schema.names, there)
         generated = database.generated(connection, self._table) if exists else []
         self.computed = [name for name in names if name in generated]
         self._places = [place for place, name in enumerate(names) if name not in generated]
@@ -83,12 +79,14 @@ class TableLoad(Load):
         self, types: dict[str, str], options: str, spare: str, key: Sequence[str] = ()
     ) -> Table:
         database = self._database
-        table = self._table._replace(name=database.fold(f"graphferry_{token_hex(8)}"))
-        self._staged.append(table)
+        self._staged.append(table := self._spare_name())
         columns = database.definition(self._connection, types, key, spare)
         statement = f"create table {database.sql_name(table)} ({columns}) {options}"
         database.run_ddl(self._connection, statement.strip())
         return table
+
+    def _spare_name(self) -> Table:
+        return self._table._replace(name=self._database.fold(f"graphferry_{token_hex(8)}"))
 
     def write(self, batches: Batches) -> tuple[int, int]:
         database, attempt, sizes = self._database, randbits(62), []
@@ -96,6 +94,9 @@ class TableLoad(Load):
         def counted() -> Batches:
             for batch in batches:
                 sizes.append(len(batch))
+                for name in database._key if self._target != self._table else ():
+                    if batch[name].null_count:  # SQLite would make up a number.
+                        raise GraphferryError(f"A row's {name} is null, and is the table's key.")
                 batch = self._with_json(batch.select(self._places))
                 if self._staging:
                     batch = batch.append_column(_ATTEMPT, pa.repeat(attempt, len(batch)))
@@ -110,7 +111,7 @@ class TableLoad(Load):
                 connection.commit()
         else:
             self._prepare_target()
-            database.insert(self._connection, self._target, self._columns, counted())
+            database.insert(self._connection, self._inlet, self._columns, counted())
         return attempt, sum(sizes)
 
     def _with_json(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -125,11 +126,14 @@ class TableLoad(Load):
         if self._mode == "Overwrite" and self._target == self._table:
             self._database.delete_rows(self._connection, self._table)
 
+    def _finish_target(self) -> None:
+        self._database.advance_sequences(self._connection, self._target, self._columns)
+
     def commit(self, receipts: Sequence[tuple[int, int]]) -> None:
         rows = sum(count for _, count in receipts)
         if self._staging:
             self._copy_staged(self._staging, [attempt for attempt, _ in receipts], rows)
-        self._database.advance_sequences(self._connection, self._target, self._columns)
+        self._finish_target()
         if self._target != self._table and self._database.exists(self._connection, self._table):
             raise RetryableError("Another process created the table during this load.")
         self.in_doubt = rows
@@ -147,7 +151,7 @@ class TableLoad(Load):
         database.begin(self._connection)
         self._prepare_target()
         copy = database.COPY_ROWS.format(
-            table=database.sql_name(self._target),
+            table=database.sql_name(self._inlet),
             names=database.name_list(self._columns),
             other=database.sql_name(staging),
         )

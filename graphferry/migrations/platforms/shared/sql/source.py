@@ -20,6 +20,7 @@ from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.shared.sql import times
+from graphferry.migrations.platforms.shared.sql.changes.cursor import Cursor
 from graphferry.migrations.platforms.shared.sql.columns import Columns
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.names import table_named, unquoted
@@ -56,13 +57,22 @@ class SqlSource(Database, Source):
     """Where the ranges start. The bounds only place the splits: rows outside them are read too."""
     upper_bound: str = Field("", alias="upperBound")
     num_partitions: Partitions | None = Field(None, alias="numPartitions")
+    cursor: str = ""
+    """A time or number that grows when its row changes. With --state, only changes are read."""
+    lookback: Annotated[int, Field(ge=0, le=10**12)] | None = None
+    """How far before the last cursor to start: 300 seconds, or 1,000 for a number."""
+    _condition: str = ""
+    _is_one_of_many: bool = False
     _offsets: Literal["drop", "keep", "refuse"] = "drop"
     _parses_json: bool = False
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         key, low, high, count = self._split
+        if self.lookback is not None and not self.cursor:
+            raise ValueError("lookback needs cursor")
         if self.has_many_tables:
+            self._is_one_of_many = True  # Each table's source is a copy of this one.
             if key:
                 raise ValueError("primarykey splits one table, so table is required")
             return self
@@ -130,7 +140,43 @@ class SqlSource(Database, Source):
             elif self._offsets == "refuse":
                 self._refuse_offsets(connection, relation, columns)
             resolved = self.resolve_types(connection, relation, columns)
-            return self.make_scan(relation, resolved, self._ranges(connection, resolved))
+            ranges = self._ranges(connection, resolved)
+            if self._condition:
+                ranges = [f"({one}) and {self._condition}" for one in ranges] or [self._condition]
+            return self.make_scan(relation, resolved, ranges)
+
+    def where(self, condition: str) -> Self:
+        """Gives a source of just the rows that meet the condition."""
+        source = self.model_copy()
+        source._condition = condition
+        return source
+
+    def cursor_among(
+        self, connection: Connection, relation: str, columns: Columns
+    ) -> Cursor | None:
+        """Finds the cursor. Only one of many tables may lack it."""
+        by_name = {column.name: column for column in columns}
+        if name := same_name(unquoted(self.cursor), by_name):
+            return Cursor(self, connection, relation, by_name[name])
+        if self._is_one_of_many:
+            return None
+        hint = suggestion(self.cursor, by_name)
+        raise GraphferryError(f"cursor: there is no column {self.cursor}.{hint}")
+
+    def has_cursor_column(self) -> bool:
+        with self.explaining_errors(), self.connected() as connection:
+            relation = self.relation(connection)
+            columns = self.describe(connection, relation)
+            return bool(self.cursor_among(connection, relation, columns))
+
+    def key(self) -> list[str]:
+        """Gives the table's primary key. A query or a view has none."""
+        if self.querys3sqlfile or self.table.lstrip().startswith("("):
+            return []
+        with self.connected() as connection:
+            table = table_named(self._filled(connection, self.table), self.fold)
+            found = catalog.find(self, connection, table)
+        return found.key if found else []
 
     def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
         """Keeps UTC offsets for a database of the same kind, and parses JSON for a document store.

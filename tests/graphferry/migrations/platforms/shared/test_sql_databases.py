@@ -289,7 +289,7 @@ def test_overwrite_keeps_indexes_and_views(db):
     keys = db.keys(table, savemode="Overwrite")
     migrate(numbered(2, 3), keys, verifymigration=True)
     migrate(numbered(4, 4), keys, fails=True)
-    assert "drop it in a pre_migrate_command" in migrate(memory([{"x": 1}]), keys, fails=True).error
+    assert "set addcolumns" in migrate(memory([{"x": 1}]), keys, fails=True).error
     assert ids(db, view) == [2, 3]
 
 

@@ -15,8 +15,10 @@ from graphferry.migrations.platforms.shared.sql.tables import catalog
 class _Shared:
     """A connection that one table's load cannot commit."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, afterwards: ExitStack) -> None:
         self._connection = connection
+        self.afterwards = afterwards
+        """Is closed once the transaction has ended."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._connection, name)
@@ -44,6 +46,7 @@ class Transaction:
         self.database = database
         self._stand_ins: dict[Table, Table] = {}
         stack.callback(self._drop_stand_ins)
+        self._afterwards = stack.enter_context(ExitStack())
         self.connection = stack.enter_context(database.connected())
         database.begin(self.connection)
         self.new: list[Pair] = []
@@ -68,11 +71,11 @@ class Transaction:
         if database.savemode == "Overwrite":
             self._empty()
         for _, _, destination in self.existing.values():
-            destination._shared = _Shared(connection)
+            destination._shared = _Shared(connection, self._afterwards)
         for _, _, destination in self.new:
             destination._is_new = True
             if database.HAS_DDL_ROLLBACK:
-                destination._shared = _Shared(connection)
+                destination._shared = _Shared(connection, self._afterwards)
             else:
                 table = destination.table_name
                 stand_in = table._replace(name=database.fold(f"graphferry_{token_hex(8)}"))

@@ -1,0 +1,140 @@
+"""Keeps, in a state file, how far each table has been copied, and reads on from there."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from hashlib import blake2b
+from pathlib import Path
+from threading import Lock
+
+import msgspec
+
+from graph_core import secrets
+from graph_core.config import files
+from graph_core.errors import ConfigError
+from graphferry.migrations.job.model import Job, Migration
+from graphferry.migrations.platforms.shared.save_modes import UpsertDestination
+from graphferry.migrations.platforms.shared.sql.changes.cursor import Mark
+from graphferry.migrations.platforms.shared.sql.source import SqlSource
+from graphferry.runner.state.file import IF_NO_STATE, replace_file
+from graphferry.runner.state.lock import locked
+
+FORMAT, VERSION = "graphferry-cursors", 1
+
+
+class Saved(msgspec.Struct):
+    """How far one source had been copied to one destination."""
+
+    source: str
+    destination: str
+    shape: str
+    """A digest of the cursor's name, the source's columns, and the keys that shape the rows."""
+    value: int | datetime
+    ties: int
+    columns: list[str] = []
+    rows: int = 0
+    """The destination's columns and its number of rows, afterwards."""
+
+
+class State:
+    """A state file. Migrations that run at once may share it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, Lock()
+        self.tables = {(saved.source, saved.destination): saved for saved in self._read()}
+
+    def _read(self) -> list[Saved]:
+        path = self._path
+        try:
+            stored = files.read_json(path) if path.exists() and path.stat().st_size else None
+            if stored is None:
+                return []
+            if type(stored) is not dict or stored.get("format") != FORMAT:
+                raise ConfigError("It does not hold a migration's cursors.")
+            if stored.get("version") == VERSION:
+                return msgspec.convert(stored.get("tables"), list[Saved])
+        except (ConfigError, msgspec.ValidationError) as error:
+            raise ConfigError(
+                f"Cannot use {path}: {str(error).rstrip('.')}. Delete it to read all rows again. "
+                f"{IF_NO_STATE}"
+            ) from None
+        raise ConfigError(
+            f"{path} has format version {stored.get('version')}, and this graphferry reads "
+            f"{VERSION}. Upgrade graphferry."
+        )
+
+    def save(self, moved: list[Saved]) -> None:
+        with self._lock:
+            self.tables |= {(saved.source, saved.destination): saved for saved in moved}
+            content = {"format": FORMAT, "version": VERSION, "tables": list(self.tables.values())}
+            replace_file(self._path, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+
+
+@contextmanager
+def opened(path: Path | None, job: Job) -> Iterator[State | None]:
+    """Locks and reads the state file of a job that has a cursor."""
+    if any(migration.has_cursor for migration in job.migrations) != bool(path):
+        raise ConfigError("cursor and --state go together: give both, or neither.")
+    with ExitStack() as stack:
+        try:
+            if path:
+                stack.enter_context(locked(path))
+        except OSError as error:
+            raise ConfigError(f"Cannot save {path}: {error.strerror}.") from None
+        yield State(path) if path else None
+
+
+class Increment:
+    """One run's part of a table: from the saved mark to the present one."""
+
+    def __init__(self, state: State, migration: Migration, destination: UpsertDestination) -> None:
+        self._state, self._migration, self._destination = state, migration, destination
+        self.reached: Saved | None = None
+        self.note = ""
+
+    def narrowed(self, source: SqlSource) -> SqlSource:
+        """Gives a source of the rows that have changed, or of all where the state is in doubt."""
+        self.reached, self.note = None, ""
+        with source.explaining_errors(), source.connected() as connection:
+            relation = source.relation(connection)
+            columns = source.describe(connection, relation)
+            if not (cursor := source.cursor_among(connection, relation, columns)):
+                self.note = f"It has no column {source.cursor}, so all rows were read."
+                return source
+            name = f"{source} {_digest(relation)}" if relation.startswith("(") else str(source)
+            ends = secrets.scrub(name), secrets.scrub(str(self._destination))
+            shape = _digest(
+                source.cursor,
+                [(column.name, column.declared) for column in columns],
+                [(mapping.source, mapping.destination) for mapping in self._migration.mappings],
+                source.timeprecision,
+                self._destination.primarykey,
+            )
+            if mark := cursor.mark(source.lookback):
+                self.reached = Saved(*ends, shape, *mark)
+            if not (old := self._state.tables.get(ends)):
+                return source
+            condition = cursor.since(Mark(old.value, old.ties), mark, source.lookback)
+        if doubt := self._doubt(old, shape) or "The cursor has gone back" * (not condition):
+            self.note = f"{doubt}, so all rows were read."
+            return source
+        return source.where(condition or "")
+
+    def _doubt(self, old: Saved, shape: str) -> str:
+        if shape != old.shape:  # A new column's values have not moved their rows' cursors.
+            return "The source's columns or the job have changed"
+        with self._destination.explaining_errors():
+            columns, rows = self._destination.holdings()
+        has_lost = rows < old.rows or set(old.columns) - set(columns) or self._destination._added
+        return "The destination has lost rows or columns" if has_lost else ""
+
+    def finish(self) -> list[Saved]:
+        """Gives what to save once the rows are committed."""
+        if self.reached:
+            with self._destination.explaining_errors():
+                self.reached.columns, self.reached.rows = self._destination.holdings()
+        return [self.reached] if self.reached else []
+
+
+def _digest(*facts: object) -> str:
+    return blake2b(msgspec.json.encode(facts), digest_size=8).hexdigest()

@@ -1,0 +1,1 @@
+"""Keeps a table current: reads the rows that changed, and upserts them."""

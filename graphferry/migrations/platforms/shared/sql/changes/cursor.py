@@ -1,0 +1,112 @@
+"""Finds how far a cursor column has come, and the condition for the rows that changed since."""
+
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from graph_core.errors import GraphferryError
+from graphferry.migrations.platforms.shared.sql import sql_types
+from graphferry.migrations.platforms.shared.sql.columns import Column
+from graphferry.migrations.platforms.shared.sql.database import Connection, Database
+
+LOOKBACK_SECONDS, LOOKBACK_COUNT = 300, 1000
+_DAY = timedelta(days=1)
+"""More than any zone is away from UTC."""
+
+
+class Mark(NamedTuple):
+    """The greatest value of a cursor, taken before the rows are read."""
+
+    value: int | datetime
+    """A time is in UTC."""
+    ties: int = 0
+    """How many rows have that very time, if it was too old for more of them to be on their way."""
+
+
+class Cursor:
+    """A column whose value grows whenever its row changes."""
+
+    def __init__(
+        self, database: Database, connection: Connection, relation: str, column: Column
+    ) -> None:
+        self._database, self._connection = database, connection
+        self._relation, self._column = relation, column
+        self._name = database.quote(column.name)
+        self._is_date = pa.types.is_date(column.kind)
+        # SQLite's declared types say little.
+        self._may_be_time = (
+            self._is_date or pa.types.is_timestamp(column.kind) or database.platform == "sqlite"
+        )
+
+    def mark(self, lookback: int | None) -> Mark | None:
+        """Leaves out times in the future, one of which would hide every change before it."""
+        now = datetime.now(UTC).replace(tzinfo=None)
+        past = f"where {self._compared('<=', now)}" if self._may_be_time else ""
+        if self._database.platform == "sqlite":
+            past += f" or typeof({self._name}) != 'text'"
+        greatest = f"(select max({self._name}) as {self._name} from {self._relation} {past}) m"
+        found = self._one(self._database.select([self._column], greatest))
+        if found is None:
+            return None
+        if isinstance(found, int | float | Decimal) and not isinstance(found, bool):
+            return Mark(int(found))
+        value = self._time(found)
+        is_settled = not self._is_date and value < _less(now - _DAY, lookback)
+        return Mark(value, self._ties(value) if is_settled else 0)
+
+    def since(self, old: Mark, new: Mark | None, lookback: int | None) -> str | None:
+        """The condition for the rows to read, or None if the cursor has gone back.
+
+        Rows with a null cursor are always read. A table that was filled at one stroke is not read
+        again and again, just because all its rows are within the look-back.
+        """
+        start: Any = _less(old.value, lookback)
+        if not new or type(new.value) is not type(start) or new.value < start:
+            return None
+        if isinstance(old.value, int):
+            return f"({self._name} >= {start} or {self._name} is null)"
+        if self._is_date:
+            start = datetime.combine(start, datetime.min.time())
+        changed = self._compared(">=", start)
+        if old.ties and self._ties(old.value) <= old.ties:
+            changed += f" and {self._compared('<>', old.value)}"
+        return f"({changed} or {self._name} is null)"
+
+    def _ties(self, value: datetime) -> int:
+        query = f"select count(*) from {self._relation} where {self._compared('=', value)}"
+        return int(self._one(query))
+
+    def _one(self, query: str) -> Any:
+        return self._database.scalars(self._connection, query)[0]
+
+    def _time(self, found: Any) -> datetime:
+        try:
+            if self._may_be_time and isinstance(found, date | str):
+                value = datetime.fromisoformat(str(found))
+                return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        except ValueError:
+            pass
+        raise GraphferryError(
+            f"cursor: the column {self._column.name} must hold times, dates or numbers."
+        )
+
+    def _compared(self, operator: str, value: datetime) -> str:
+        name, moment, platform = self._name, self._database.MOMENT.format, self._database.platform
+        if platform == "sqlite":  # Its times are text in many forms. Other text counts as changed.
+            return f"coalesce(julianday({name}) {operator} julianday('{value}'), 1)"
+        if self._column.kind != sql_types.INSTANT:
+            return f"{name} {operator} {moment(value)}"
+        if platform != "mysql":
+            return f"{name} {operator} {moment(f'{value}+00:00')}"
+        # Its literals are in the session's zone. The rough bound lets it use an index.
+        rough = f"{name} >= {moment(value - _DAY)} and " * (operator in ("=", ">="))
+        return f"{rough}{self._column.select.format(name)} {operator} {moment(value)}"
+
+
+def _less(value: Any, lookback: int | None) -> Any:
+    if isinstance(value, int):
+        return value - (LOOKBACK_COUNT if lookback is None else lookback)
+    back = timedelta(seconds=LOOKBACK_SECONDS if lookback is None else lookback)
+    return value - min(back, value - datetime.min)  # noqa: DTZ901

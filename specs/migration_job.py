@@ -50,11 +50,14 @@ def schema() -> JsonObject:
     for role in ("source", "destination"):
         names = [name for its_role, name in ends if its_role == role]
         definitions[role] = {
-            "required": ["platform"],
+            "anyOf": [{"required": ["platform"]}, {"required": ["connection"]}],
             "properties": {"platform": {"examples": names}},
             "allOf": [
                 {
-                    "if": {"properties": {"platform": {"enum": [name, name.title()]}}},
+                    "if": {
+                        "properties": {"platform": {"enum": [name, name.title()]}},
+                        "not": {"required": ["connection"]},
+                    },
                     "then": references[ends[role, name], "validation"],
                 }
                 for name in names
@@ -65,5 +68,9 @@ def schema() -> JsonObject:
         "source": source,
         "sources": {"type": "array", "items": source},
         "destination": {"$ref": "#/$defs/destination"},
+    }
+    definitions["Job"]["properties"]["connections"] = {
+        "description": "Keys by name, for a source or a destination to give as `connection`.",
+        "additionalProperties": {"type": "object"},
     }
     return definitions.pop("Job") | {"$defs": definitions}

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from graph_core.errors import ConfigError, suggestion
 from graphferry.errors import OptionError
@@ -13,10 +14,12 @@ from graphferry.files.options import FileFormat, LoadOptions
 
 log = logging.getLogger(__name__)
 
-_FORMATS: dict[str, FileFormat] = {
+InputFormat = FileFormat | Literal["xlsx"]
+_FORMATS: dict[str, InputFormat] = {
     **dict.fromkeys(("csv", "tsv", "txt"), "csv"),
     **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
     "parquet": "parquet",
+    "xlsx": "xlsx",
 }
 _NOT_IN_FOLDERS = (".txt", ".json")
 """More likely notes or settings than rows."""
@@ -28,7 +31,7 @@ class Input:
 
     path: Path
     model: str
-    format: FileFormat
+    format: InputFormat
     is_raw: bool
     listed: Listed | None = None
     """Set if an export wrote it."""
@@ -66,7 +69,7 @@ def _in_folder(folder: Path, manifest: Manifest | None) -> list[Path]:
     ]
     if manifest is None:
         if not found:
-            raise ConfigError(f"{folder} has no .csv, .jsonl or .parquet file.")
+            raise ConfigError(f"{folder} has no .csv, .jsonl, .parquet or .xlsx file.")
         return found
     for path in (path for path in found if path.name not in manifest.files):
         log.warning("%s is not part of the export, and is not loaded. Load it by itself.", path)
@@ -89,7 +92,7 @@ def _model_of(path: Path) -> str:
     return path.name.partition(".")[0]
 
 
-def _format_of(path: Path) -> FileFormat | None:
+def _format_of(path: Path) -> InputFormat | None:
     return _FORMATS.get(path.name.lower().removesuffix(".gz").rpartition(".")[2])
 
 
@@ -100,7 +103,7 @@ def _input(path: Path, manifest: Manifest | None, options: LoadOptions) -> Input
         raise ConfigError(f"There is no file {path}.{way_out * bool(listed)}")
     if not (kind := _format_of(path)):
         raise ConfigError(
-            f"{path} is not a .csv, .jsonl or .parquet file. Save a spreadsheet as CSV, and for a "
+            f"{path} is not a .csv, .jsonl, .parquet or .xlsx file. Save it as one, or for a "
             "graph, use `graphferry copy`."
         )
     is_pristine = bool(listed and listed.sha256 == folders.digest(path))

@@ -62,12 +62,14 @@ class LoadOptions(_FileOptions):
 
     model: str = ""
     """The model of the file's rows, where its name does not give it."""
+    sheet: str = ""
+    """The sheet of an .xlsx file. By default, the only visible one that has cells."""
     delimiter: str = ""
     """The character between a CSV's fields. By default it is detected."""
     charset: str = ""
     """The encoding, such as windows-1252. By default UTF-8, or what a byte order mark says."""
     skip_rows: Annotated[int, Field(ge=0)] | None = None
-    """How many lines to skip above a CSV's header. By default, those that are clearly a title."""
+    """How many lines to skip above the header. By default, those that are clearly a title."""
     null_value: str = ""
     """Text that means null in a CSV, such as NULL."""
     decimal_separator: Literal[".", ","] | None = None

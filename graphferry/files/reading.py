@@ -1,4 +1,4 @@
-"""Reads the rows of a CSV, JSON Lines or Parquet file as records."""
+"""Reads the rows of a CSV, JSON Lines, Parquet or XLSX file as records."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -26,6 +26,7 @@ from graphferry.migrations.formats.keys import FormatKeys
 
 _FLAGS = {
     r"(?:sparkoptions\.)?skipRows(?=\.)": "--skip-rows",
+    r"with #.* in a job": "with --sheet",
     r"(?<=[Ss]et )(delimiter|charset)": r"--\1",
     r" (?:Set|If|To) (?:(?!\. ).)*sparkoptions.*": "",
 }
@@ -79,6 +80,9 @@ class Reader:
         header = self._header(tuple(schema.names))
         if isinstance(reader, Csv):
             yield from self._csv_rows(reader, header, schema)
+        elif hasattr(reader, "numbered"):  # A workbook, whose class is slow to import.
+            for batch, numbers in reader.numbered(file, schema):
+                yield from self._records(header, batch, (f"row {number}" for number in numbers))
         else:
             places = (f"row {number}" for number in count(1))
             for batch in reader.read(file, schema):
@@ -160,6 +164,7 @@ def _format_keys(given: Input, options: LoadOptions) -> FormatKeys:
         keys["delimiter"], reading["skipRows"] = ",", 0
     else:
         keys |= {"delimiter": options.delimiter, "charset": options.charset}
+        keys["sheet"] = options.sheet if given.format == "xlsx" else ""
         reading |= {
             "skipRows": options.skip_rows,
             "nullValue": options.null_value,

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from graphferry.migrations.formats.ddl import parse_ddl
 from graphferry.migrations.syntax.section import JobSection, Options, any_case
 
+FORMATS = ("csv", "json", "parquet", "avro", "orc", "xlsx")
 SEQUENCE_FILES = ("sequencefile", "sequencefiledeflate", "sequencefilesnappy")
 
 
@@ -90,8 +91,10 @@ class FormatOptions(Options):
 class FormatSettings(JobSection):
     """The keys that say how files are formatted."""
 
-    fileformat: Annotated[str, any_case("csv", "json", "parquet", "avro", "orc", *SEQUENCE_FILES)]
-    """csv, json, parquet, avro, orc, sequencefile, sequencefiledeflate or sequencefilesnappy."""
+    fileformat: Annotated[str, any_case(*FORMATS, *SEQUENCE_FILES)]
+    """csv, json, parquet, avro, orc, xlsx, sequencefile, or that with deflate or snappy added."""
+    sheet: str = ""
+    """The sheet of an xlsx file to read. By default, the only visible one that has cells."""
     delimiter: Character = ""
     """The character between CSV fields. By default it is detected, and a comma is written."""
     charset: str = ""
@@ -114,6 +117,8 @@ class FormatSettings(JobSection):
             raise ValueError("delimiter and sparkoptions.sep differ")
         if len({_codec(name) for name in (self.charset, options.encoding) if name}) > 1:
             raise ValueError("charset and sparkoptions.encoding differ")
+        if self.sheet and fileformat != "xlsx":
+            raise ValueError("sheet goes with the fileformat xlsx")
         if self.rowfromjsonstring and (self.ddl or fileformat not in ("json", *SEQUENCE_FILES)):
             raise ValueError("rowfromjsonstring goes with the fileformat json, and with no schema")
         return self

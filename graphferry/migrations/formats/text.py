@@ -37,7 +37,9 @@ class TextFormat(Format):
     def text_of(self, file: File) -> Iterator[io.TextIOWrapper]:
         """Opens a file to read. A byte order mark wins over the job's charset."""
         extension, charset = file.name.rpartition(".")[2].lower(), self.keys.text_encoding
-        if extension in ("snappy", "zip", "xz", "xlsx", "xls"):
+        if extension == "xlsx":
+            raise GraphferryError("A workbook needs the fileformat xlsx.")
+        if extension in ("snappy", "zip", "xz", "xls"):
             raise GraphferryError(f"Text in a .{extension} file cannot be read. Unpack it first.")
         with file.open() as raw:
             unpacked = pa.input_stream(pa.PythonFile(raw, "r"), _BY_EXTENSION.get(extension))

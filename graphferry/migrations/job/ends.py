@@ -11,12 +11,12 @@ from graph_core.exact_json import JsonObject
 from graphferry.errors import OptionError
 from graphferry.local_graph.storage.graph_file import APPLICATION_ID
 from graphferry.migrations import platforms
+from graphferry.migrations.formats.options import FORMATS
 from graphferry.migrations.platforms.shared.files import listing
 from graphferry.migrations.platforms.shared.sql.server import host_name
 
 _SERVERS = {name: name for name in ("postgres", "mysql", "mssql", "oracle", "teradata")}
 _SERVERS |= {"postgresql": "postgres", "mariadb": "mysql", "sqlserver": "mssql"}
-_FORMATS = ("csv", "json", "parquet", "avro", "orc", "xlsx")
 _COMPRESSIONS = {"gz": "gzip", "bz2": "bzip2", "zst": "zstd", "lz4": "lz4", "br": "brotli"}
 _SQLITE = (".sqlite", ".sqlite3", ".db")
 _PASSWORD = re.compile(r"(?is)://[^/@:\[]*:(?!\d+/[^@]*\?).*@|[?&;](password|pwd)=")
@@ -83,7 +83,7 @@ def _server(platform: str, address: str) -> JsonObject:
 def _file(platform: str, key: str, address: str, side: str) -> JsonObject:
     found = re.fullmatch(r"(?is)(.*\.xlsx)#(.+)", address)
     path, sheet = found.groups() if found else (address, "")
-    if not (name := next((one for one in _FORMATS if listing.is_of_format(path, one)), None)):
+    if not (name := next((one for one in FORMATS if listing.is_of_format(path, one)), None)):
         shown = f"{side}, {path}," if "=" not in path and "@" not in path else side
         raise OptionError(
             f"{shown} is neither a database's URL nor a file that ends in .csv, .tsv, .jsonl, "

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 import graphferry
 from graph_core import extras
@@ -107,7 +108,8 @@ def test_a_bad_cell_is_named_by_file_line_and_column(graph, column, cell, messag
         ("Person.csv", "", "The file is empty"),
         ("Person.jsonl", '{"uid": "a"}\n{"uid": "b", "age": true}', "line 2: Column age"),
         ("staff.csv", "uid\na\n", "no model staff. Give --model"),
-        ("Person.xlsx", "PK", "Save a spreadsheet as CSV"),
+        ("Person.xls", "PK", "Save it as one"),
+        ("Person.xlsx", "PK", "not an .xlsx workbook"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(graph, name, text, message):
@@ -121,6 +123,18 @@ def test_other_programs_files_load(graph):
     assert rows_of("Person.parquet", graph) == {"Person": rows}
     line = b'{"uid": "a", "age": 1152921504606846976, "tags": ["x"], "team": {"uid": "t"}}'
     assert people(graph, gzip.compress(line), "staff.jsonl.gz", model="Person") == rows
+
+
+def test_a_sheet_loads(graph):
+    with xlsxwriter.Workbook("Person.xlsx") as book:
+        book.add_worksheet("Notes").write("A1", "None")
+        sheet = book.add_worksheet("Staff")
+        for number, row in enumerate([["Our staff"], [], ["uid", "age", "pay"], [7, 36, 9.95]]):
+            sheet.write_row(number, 0, row)
+    with pytest.raises(GraphferryError, match="Choose one, with --sheet"):
+        rows_of("Person.xlsx", graph)
+    rows = [{"uid": "7", "age": 36, "pay": Decimal("9.95")}]
+    assert rows_of("Person.xlsx", graph, sheet="Staff") == {"Person": rows}
 
 
 def saved_by_a_spreadsheet(path, edit):

@@ -46,8 +46,7 @@ class Syntax:
     """A CSV parser for one delimiter, quote and escape character."""
 
     def __init__(self, delimiter: str, options: FormatOptions) -> None:
-        self.options = options
-        self.delimiter, self._options = delimiter, options
+        self.delimiter, self.options = delimiter, options
         self._quote, self._escape = options.quote, options.escape.replace(options.quote, "")
         ends, quote = rf"{regex.escape(delimiter)}\r\n", regex.escape(options.quote)
         spaces = " *" if options.skips_spaces and delimiter != " " else ""
@@ -88,7 +87,7 @@ class Syntax:
         if (end := self._sound.match(text).end()) == len(text):  # type: ignore[union-attr]
             return 0
         line = line + line_breaks(text[:end]) if end else first
-        if self._options.skips_spaces is None and text.endswith(f"{self.delimiter} ", 0, end):
+        if self.options.skips_spaces is None and text.endswith(f"{self.delimiter} ", 0, end):
             raise GraphferryError(f"line {line}: {_SPACES}")
         if not self._open.fullmatch(text, end):
             raise self._fault(line, "A quote is not closed, or is in the middle of a field")
@@ -152,7 +151,7 @@ class Syntax:
         text = self._doubled(self._spaces.sub(r"\1", piece.text) if self._spaces else piece.text)
         # The line in front keeps Arrow from taking a row's first character for a byte order mark.
         data, names = b"-\n" + (text or "\n").encode(), list(map(str, range(width)))
-        is_quoted_null = self._options.null_value == self._quote * 2
+        is_quoted_null = self.options.null_value == self._quote * 2
         try:
             return csv.read_csv(
                 pa.BufferReader(data),
@@ -170,7 +169,7 @@ class Syntax:
                 ),
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
-                    null_values=["", "" if is_quoted_null else self._options.null_value],
+                    null_values=["", "" if is_quoted_null else self.options.null_value],
                     strings_can_be_null=True,
                     quoted_strings_can_be_null=is_quoted_null,
                 ),

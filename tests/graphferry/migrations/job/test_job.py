@@ -35,7 +35,7 @@ def with_sql(query):
         ({"source": CSV | {"platform": "postgresql"}}, "Did you mean postgres?"),
         ({"source": CSV | {"platform": "neo4j"}}, "no platform neo4j. There are cassandra, "),
         ({"source": {"platform": "console"}}, "console cannot be a source"),
-        ({"source": CSV | {"fileformat": "xlsx"}}, "xlsx is not supported"),
+        ({"source": CSV | {"fileformat": "ods"}}, "ods is not supported"),
         ({"source": CSV, "destination": OUT | {"savemode": "Overwite"}}, "Did you mean Overwrite?"),
         ({}, "source or sources is required"),
         ({"sources": [A, B]}, "several sources need sql"),

@@ -30,7 +30,9 @@ _FLAG = TypeAdapter(bool)
 class Files(PlatformConfig, FormatKeys):
     """A path in a store of files, and the files' format."""
 
-    READING_KEYS = frozenset({"schema", "sparkoptions.skipRows", "sparkoptions.skipEmptyRows"})
+    READING_KEYS = frozenset(
+        {"schema", "sheet", "sparkoptions.skipRows", "sparkoptions.skipEmptyRows"}
+    )
 
     isstream: bool = False
     """Must be false. To pick up new files, schedule the job."""

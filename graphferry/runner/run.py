@@ -120,8 +120,9 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
                     _plan(prepared, writing, tracker)
                 raise
             state = open_state(prepared, reading)
-            expected = state and freshness.expect(prepared, state, started)
-            code = _write(prepared, state, tracker, output)
+            expected = freshness.expect(prepared, state, started) if state else None
+            with freshness.noting_a_failure(prepared, state, expected):
+                code = _write(prepared, state, tracker, output)
             if (refusal := _plan(prepared, writing, tracker)) and run.is_mirror and not code:
                 raise GraphferryError(f"The mirror would remove no stale rows, because {refusal}.")
         if (began or (run.loaded and run.verify)) and run.destination:

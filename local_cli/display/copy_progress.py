@@ -3,6 +3,7 @@
 import logging
 import sys
 from contextlib import ExitStack
+from typing import Self
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -20,6 +21,24 @@ from local_cli.terminal import Outcome, console, say, watching
 _BAR_WIDTH, _SHORT_SECONDS = 50, 4
 
 
+class _Repeats(logging.Filter):
+    """Drops the notes that a watch would give again with every round."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._earlier, self._now = set[str](), set[str]()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno == logging.DEBUG:
+            return True
+        self._now.add(text := record.getMessage())
+        return text not in self._earlier or hasattr(record, "round")
+
+    def end_round(self) -> None:
+        if self._now:
+            self._earlier, self._now = self._now, set()
+
+
 class CopyDisplay(ExitStack):
     """Takes the reports of a run. It shows nothing before the first, so a wizard can ask freely."""
 
@@ -30,10 +49,19 @@ class CopyDisplay(ExitStack):
         self._has_begun = False
         self._spinner, self._pace = Spinner("dots", style="cyan"), Pace()
         self._said: dict[str, CopyCounts] = {}
+        self._repeats = _Repeats()
+
+    def __enter__(self) -> Self:
+        for handler in (h for name in LOGGERS for h in logging.getLogger(name).handlers):
+            handler.addFilter(self._repeats)
+            self.callback(handler.removeFilter, self._repeats)
+        return self
 
     def update(self, report: CopyReport) -> None:
         self._report = report
         self._pace.add(report.seconds, report.activity)
+        if report.activity.step == "watching":
+            self._repeats.end_round()
         if not self._has_begun:
             self._has_begun = True
             for logger in map(logging.getLogger, LOGGERS):

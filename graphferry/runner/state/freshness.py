@@ -4,10 +4,13 @@ That is the start of a run that copied it, by this machine's clock. A cursor wou
 look-back earlier, and an empty model or one with no cursor field has none.
 """
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from graph_core.airbyte.catalog import configured_streams
+from graph_core.errors import GraphferryError
 from graphferry.runner.prepare import Prepared
 from graphferry.runner.state.file import Freshness, StateFile, read_saved
 from source_graphql import SourceConfig, load_state
@@ -39,6 +42,34 @@ def expect(prepared: Prepared, state: StateFile, began: datetime) -> Freshness |
 def succeed(state: StateFile, expected: Freshness) -> None:
     expected.succeeded, state.saved.freshness = datetime.now(UTC), expected
     state.save()
+
+
+@contextmanager
+def noting_a_failure(
+    prepared: Prepared, state: StateFile | None, expected: Freshness | None
+) -> Iterator[None]:
+    """A run that fails still counts for the models whose cursors the destination has confirmed."""
+    try:
+        yield
+    except GraphferryError:
+        if state and expected:
+            with suppress(GraphferryError):
+                _note_finished(prepared, state, expected)
+        raise
+
+
+def _note_finished(prepared: Prepared, state: StateFile, expected: Freshness) -> None:
+    source, known = prepared.source, state.saved.freshness
+    if not (source and source.graph and known) or prepared.run.reads_everything:
+        return  # Deletions come last, so no model is finished before the run is.
+    lookback = timedelta(seconds=SourceConfig.parse(source.setup.config).lookback_seconds)
+    saved = load_state(state.saved.state, source.graph.identity).models
+    for read in source.reads if not state.saved.rejects else ():
+        cursor = saved[read.state_key].cursor if read.state_key in saved else None
+        if read.model.cursor and cursor and cursor + lookback >= source.graph.now():
+            known.models[read.model.name] = expected.models[read.model.name]
+    if saved:
+        state.save()
 
 
 def renew(path: Path, began: datetime) -> bool:

@@ -66,7 +66,7 @@ class _Rounds:
                 with calls.typed_errors():
                     self._round()
                 if failure:
-                    log.info("%s  The destination has caught up.", _clock())
+                    _say(logging.INFO, "The destination has caught up.")
                 failure, has_had_chance = None, False
             except GraphferryError as error:
                 # A change in the middle of a round can look like a bad row, but only once.
@@ -77,7 +77,7 @@ class _Rounds:
                 has_had_chance |= not isinstance(error, ServerError)
                 failure, began = error, monotonic()
                 pause = max(pause, _SHORTEST_RETRY) if isinstance(error, ServerError) else 0
-                log.warning("%s  The round failed, and will be repeated. %s", _clock(), error)
+                _say(logging.WARNING, f"The round failed, and will be repeated. {error}")
             finally:
                 with calls.reporting(self._progress, self._total.report):
                     pass
@@ -107,10 +107,10 @@ class _Rounds:
         counts = replace(report.totals, read=0, unchanged=0, compared=0, filtered=0)
         if done := str(counts):
             proof = ", verified" if report.verify else ""
-            log.info("%s  %s in %.1f s%s.", _clock(), done, report.seconds, proof)
+            _say(logging.INFO, f"{done} in {report.seconds:.1f} s{proof}.")
         self._file.save()
         self._lookout.after_copy(has_written=bool(done))
 
 
-def _clock() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+def _say(level: int, text: str) -> None:
+    log.log(level, "%s  %s", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", text, extra={"round": True})

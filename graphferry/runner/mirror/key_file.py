@@ -28,7 +28,7 @@ create table keys (
     primary key (model, digest)
 ) without rowid;
 create index by_source on keys (model, source);
-create index by_destination on keys (model, destination);
+create index by_destination on keys (model, destination) where destination not null;
 insert into mirror values (null);
 pragma application_id = {_APPLICATION_ID};
 pragma user_version = {VERSION};

@@ -36,7 +36,7 @@ commit;
 """
 _FOR_ONE_RUN = """
 pragma cache_size = -16000;
-create temp table listed (digest blob primary key, id blob, is_recent) without rowid;
+create temp table listed (digest blob, id blob, is_recent);
 create temp table recent (side, model, id blob, primary key (side, model, id)) without rowid;
 """
 

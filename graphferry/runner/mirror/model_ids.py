@@ -59,21 +59,25 @@ class ModelIds:
 
     def add(self, rows: Iterable[Listed]) -> int:
         """Notes rows that the graph has. Returns how many are new, and yet not recent."""
+        self._run("drop index if exists in_order")
         self._run("delete from listed")
         self._db.executemany(
-            "insert or replace into listed values (?, ?, ?)",
+            "insert into listed values (?, ?, ?)",
             ((d, _WITHHELD + d if i is None else _stored(i), recent) for d, i, recent in rows),
         )
+        # Sorting once is much quicker than inserting a million rows at random places.
+        self._run("create index in_order on listed (digest, id, is_recent)")
         [(unexpected,)] = self._run(
-            "select count(*) from listed where not is_recent and not exists (select 1 from keys"
-            " where model = {model} and digest = listed.digest and {side} not null)"
+            "select count(*) from listed indexed by in_order where not is_recent and not exists"
+            " (select 1 from keys where model = {model} and digest = listed.digest"
+            " and {side} not null)"
         )
         self._run(
             "insert or ignore into recent select '{side}', {model}, id from listed where is_recent"
         )
         self._run(
             "insert into keys (model, digest, {side}) select {model}, digest, id from listed"
-            " where true on conflict do update set {side} = excluded.{side},"
+            " order by digest on conflict do update set {side} = excluded.{side},"
             " is_gone = is_gone and '{side}' != 'source' where {side} is not excluded.{side}"
         )
         return int(unexpected)
@@ -84,9 +88,14 @@ class ModelIds:
 
     def remove_unlisted(self) -> int:
         """Like `remove`, for every row that the last `add` did not have."""
-        removed = self._remove("{side} not null and digest not in (select digest from listed)")
+        [(listed,)] = self._run("select count(distinct digest) from listed")
+        if removed := self.count() - int(listed):
+            self._remove("{side} not null and digest not in (select digest from listed)")
         if self._names["side"] == "source":
-            self._run("update keys set is_gone = true where model = {model} and source is null")
+            self._run(
+                "update keys indexed by by_source set is_gone = true"
+                " where model = {model} and source is null"
+            )
         return removed
 
     def _remove(self, test: str, *values: object) -> int:

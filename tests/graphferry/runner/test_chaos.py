@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+import graphferry
 from tests.support import processes
 from tests.support.programs import start
 
@@ -236,6 +237,42 @@ class MirrorChaos(Chaos):
         return super()._change(late=late) + deletion
 
 
+class WatchChaos(MirrorChaos):
+    """One watch meets every trouble. As under a supervisor, it is started again if it ends."""
+
+    runner = None
+
+    def round(self, flags):
+        landed = []
+        for kind in ["change", *self._troubles()]:
+            self._keep_running(flags, landed)
+            if self._inflict(kind, self.runner, {}):
+                landed.append(kind)
+        self.reference.control("settings")
+        self.reference.sql(self.src, self._change(late=True))
+        self.tally.update(f"landed, {kind}" for kind in landed)
+
+        # Its own word on the lag is what is tested: the graphs must be equal as soon as it says so.
+        still_since = time.monotonic()
+        while (lag := self._lag()) is None or lag >= time.monotonic() - still_since - 0.1:
+            self._keep_running(flags, landed)
+            assert time.monotonic() - still_since < 240, landed
+            time.sleep(0.1)
+        self.reference.assert_equal(self.src, self.dst)
+
+    def _lag(self):
+        return graphferry.status("state.json").lag_seconds
+
+    def _keep_running(self, flags, landed):
+        if self.runner and self.runner.poll() is not None:
+            _, said = self.runner.communicate()
+            self.tally[f"runs, exit {self.runner.returncode}"] += 1
+            assert self.runner.returncode and "Unexpected" not in said, said  # noqa: PT018
+            assert {401, 413, *processes.ROLES} & {*landed}, f"It gave up after {landed}. {said}"
+            self.runner = None
+        self.runner = self.runner or start(*self._command(flags), env=self.reference.env)
+
+
 def test_reruns_end_with_equal_graphs_and_no_run_that_missed_data_exits_0(reference):
     chaos = Chaos(reference)
     try:
@@ -256,6 +293,20 @@ def test_a_mirror_with_state_deletes_all_that_has_gone_and_nothing_else(referenc
     finally:
         print(*(f"{count:5} {what}" for what, count in sorted(chaos.tally.items())), sep="\n")
     assert any(what.startswith("landed") for what in chaos.tally)
+
+
+def test_a_watch_outlasts_faults_and_is_current_whenever_it_says_so(reference):
+    chaos = WatchChaos(reference)
+    try:
+        for _ in range(max(ROUNDS // 2, 2)):
+            chaos.round(["--state", "state.json", "--mirror", "--watch", "0.2s"])
+        chaos.runner.terminate()
+        _, said = chaos.runner.communicate(timeout=60)
+        assert chaos.runner.returncode == 0, said
+    finally:
+        with chaos.runner:
+            chaos.runner.kill()
+        print(*(f"{count:5} {what}" for what, count in sorted(chaos.tally.items())), sep="\n")
 
 
 def test_kills_while_a_model_is_read_in_several_ranges_lose_nothing(reference):

@@ -1,6 +1,7 @@
 """Runs a connector as a program: sends its logs and errors as messages, and sets its exit code."""
 
 import gc
+import json
 import logging
 import os
 import sys
@@ -12,6 +13,9 @@ from typing import NoReturn
 from graph_core.airbyte import messages
 from graph_core.errors import ConfigError, explain
 
+LATER = "--arguments-on-stdin"
+"""Lets the runner start a connector early. The first line of its input then has its arguments."""
+_INPUT_BUFFER_BYTES = 1 << 18
 _LEVELS = {"WARNING": "WARN", "CRITICAL": "FATAL"}
 _PACKAGES = ("graph_core", "source_graphql", "destination_graph")
 
@@ -54,6 +58,10 @@ def run(work: Callable[[messages.Output], int]) -> NoReturn:
     if os.environ.get("LOG_LEVEL", "").lower() == "debug":
         show_debug_logs()
     try:
+        if sys.stdin:
+            sys.stdin = open(0, buffering=_INPUT_BUFFER_BYTES, closefd=False)  # noqa: SIM115
+        if sys.argv[2:] == [LATER]:
+            sys.argv[2:] = json.loads(sys.stdin.buffer.readline())
         _refuse_repeats(sys.argv[1:])
         code = work(output)
     except BrokenPipeError:

@@ -25,6 +25,7 @@ from graphferry.runner.mirror.stateful import transfer_changes
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, prepare
 from graphferry.runner.processes.connector import OURS
+from graphferry.runner.processes.early_start import start_early
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport, DiffReport
 from graphferry.runner.reporting.evidence import note_masks, note_restrictions, note_run
@@ -101,6 +102,7 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
     preflight.check_run(run, compares=run.verify)
     if run.containers:
         run = _in_containers(run, Images(workspace))
+    start_early(run, workspace)
     started = datetime.now(UTC)
     with ExitStack() as reading:
         source = open_source(run, workspace, reading)

@@ -63,6 +63,7 @@ def _pipe():
 def mirror(monkeypatch, caplog):
     """Runs `copy --mirror --state`. A few dozen rows are enough to be searched range by range."""
     monkeypatch.setattr(Program, "start", lambda _, __, *job: _Connector(*job))
+    monkeypatch.setattr(Program, "start_early", lambda *_: None)
     for name, size in {"_PARTS": 3, "_ROWS_WORTH_A_COUNT": 3, "_ROWS_WORTH_A_SEARCH": 3}.items():
         monkeypatch.setattr(follower, name, size)
     caplog.set_level("INFO")

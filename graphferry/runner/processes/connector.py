@@ -58,8 +58,11 @@ class Program:
     """Those that the user has named for it."""
 
     def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
-        argv = [*self.argv, command, *workspace.file_arguments(files)]
-        return workspace.start(argv, with_input=command == "write", own=self.variables)
+        argv, arguments = (*self.argv, command), workspace.file_arguments(files)
+        return workspace.start(argv, arguments, with_input=command == "write", own=self.variables)
+
+    def start_early(self, workspace: Workspace, command: str) -> None:
+        workspace.start_early((*self.argv, command), self.variables)
 
 
 # -P keeps a folder in the user's working directory from standing in for one of our packages.

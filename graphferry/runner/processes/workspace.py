@@ -1,6 +1,7 @@
 """The temporary folder and the child processes of one run. Neither outlives it."""
 
 import fcntl
+import json
 import logging
 import os
 import re
@@ -15,6 +16,7 @@ from typing import Any, Self
 
 from destination_graph import MASK_KEY_VARIABLE
 from graph_core import exact_json, secrets
+from graph_core.airbyte.executable import LATER
 from graph_core.errors import ConfigError
 from graphferry.runner.processes import cleanup_process
 
@@ -53,6 +55,7 @@ class Workspace:
         # Otherwise glibc keeps a heap for each thread, and the freed pages of rows in them all.
         self._env.setdefault("MALLOC_ARENA_MAX", "1")
         self._other_cleanups: list[tuple[subprocess.Popen[bytes], str]] = []
+        self._early: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
         self.folder = Path(tempfile.mkdtemp(prefix="graphferry-"))
@@ -61,6 +64,9 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for unused in self._early.values():
+            unused.kill()
+            unused.communicate()
         for process, failure in self._other_cleanups:
             process.communicate()
             if process.returncode:
@@ -95,15 +101,43 @@ class Workspace:
             arguments += [f"--{option}", path]
         return arguments
 
+    def start_early(self, command: tuple[str, ...], own: Collection[str]) -> None:
+        """Starts a connector of ours, which loads its code and then waits for `start`."""
+        self._early[command] = self._spawn([*command, LATER], subprocess.PIPE, own)
+
     def start(
-        self, command: Sequence[str], *, with_input: bool, own: Collection[str] = ()
+        self,
+        command: tuple[str, ...],
+        arguments: list[str],
+        *,
+        with_input: bool,
+        own: Collection[str],
     ) -> subprocess.Popen[bytes]:
         """Starts a connector. Of the reserved variables, it gets only those in `own`."""
+        if child := self._early.pop(command, None):
+            assert child.stdin
+            with suppress(BrokenPipeError):  # A connector that is gone is reported by its exit.
+                os.write(child.stdin.fileno(), f"{json.dumps(arguments)}\n".encode())
+            if not with_input:
+                child.stdin.close()
+        else:
+            stdin = subprocess.PIPE if with_input else subprocess.DEVNULL
+            child = self._spawn([*command, *arguments], stdin, own)
+        # With room for a page of records, the processes need not take turns. Only Linux can.
+        with suppress(AttributeError, OSError):
+            records = child.stdin if with_input else child.stdout
+            assert records
+            fcntl.fcntl(records, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        return child
+
+    def _spawn(
+        self, command: Sequence[str], stdin: int, own: Collection[str]
+    ) -> subprocess.Popen[bytes]:
         try:
-            child = subprocess.Popen(
+            return subprocess.Popen(
                 command,
                 bufsize=_PIPE_BUFFER_BYTES,
-                stdin=subprocess.PIPE if with_input else subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=self._environment(own),
@@ -111,12 +145,6 @@ class Workspace:
             )
         except OSError as error:
             raise ConfigError(f"Cannot run {command[0]}: {error.strerror}.") from None
-        # With room for a page of records, the processes need not take turns. Only Linux can.
-        with suppress(AttributeError, OSError):
-            records = child.stdin or child.stdout
-            assert records
-            fcntl.fcntl(records, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-        return child
 
     def _environment(self, own: Collection[str]) -> dict[str, str]:
         # After `--dst.token "$TOKEN"`, only its value shows that the variable is a secret.

@@ -80,6 +80,30 @@ def test_a_slow_destination_holds_the_source_back(stalled, src, dst):
     assert dst.dump() == src.dump()
 
 
+def test_connectors_that_started_early_get_no_secret_and_end_with_a_refused_run(src, proxy_to):
+    asked, release = threading.Event(), threading.Event()
+
+    def hold(request):
+        asked.set()
+        release.wait()
+        return request.forward()
+
+    source = proxy_to(src)
+    source.on("__schema", hold)
+    flags = "--models", "no_Such", "--dst.edition_configs.api_key", "the-second-key"
+    env = {"MY_TOKEN": "the-second-key", "HARMLESS": "kept"}
+    runner = start("copy", source.graph.address, src.address, *flags, env=env)
+    try:
+        assert asked.wait(60)
+        early = [pid for pid, command in children(runner.pid).items() if "\0-m\0" in command]
+        variables = [Path(f"/proc/{pid}/environ").read_text() for pid in early]
+    finally:
+        release.set()
+    assert "no model no_Such" in runner.communicate()[1]
+    assert [("HARMLESS" in text, "MY_TOKEN" in text) for text in variables] == [(True, False)] * 2
+    assert not any(map(is_running, early))
+
+
 def test_keys_travel_in_private_files(stalled, src):
     [folder] = stalled.private.iterdir()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700

@@ -9,4 +9,6 @@ from .platform_api import Scan as Scan
 from .platform_api import Source as Source
 from .reports.model import MigrationReport as MigrationReport
 from .reports.model import MigrationResult as MigrationResult
+from .reports.model import Plan as Plan
+from .reports.model import PlannedColumn as PlannedColumn
 from .syntax.section import Password as Password

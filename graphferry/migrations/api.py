@@ -53,6 +53,7 @@ def migrate(
     verify: bool = False,
     state: str | os.PathLike[str] | None = None,
     check: bool = False,
+    dry_run: bool = False,
     engine: Literal["local", "spark", "emr"] = "local",
     master: str | None = None,
     report: str | os.PathLike[str] | None = None,
@@ -64,6 +65,7 @@ def migrate(
     `mode`, `cursor`, `add_columns` and `verify` are for that form: see `migration_job`.
     `state` is the file that keeps each `cursor`'s place.
     `check` only validates the job: it connects to nothing, and writes and mails no report.
+    `dry_run` also connects, and gives each of the report's migrations a `plan`. It changes nothing.
     `master` is Spark Connect's address for the engine `spark`; by default, SPARK_REMOTE.
     `report` is a file for the report, as HTML or Markdown if its name says so, and else as JSON.
     `progress` is given the report so far, about ten times a second and from another thread.
@@ -83,8 +85,10 @@ def migrate(
                 job = _job_of(job, destination, keys)
                 if engine not in ("local", "spark", "emr"):
                     raise OptionError(f"There is no engine {engine}. Use local, spark or emr.")
-                if check:
-                    _check(job, name, outcome)
+                if check or dry_run:
+                    document = _check(job, name, outcome)
+                    if dry_run:
+                        _plan(document, name, master, outcome)
                 else:
                     _run(delivery.begin(job, name, report), name, master, state, delivery)
             outcome.conclude("failed" if outcome.error else "succeeded", outcome.error)
@@ -126,13 +130,13 @@ def _failure_of(report: MigrationReport) -> GraphferryError | None:
     return kind(report.cause) if report.error else None
 
 
-def _check(given: JobGiven, name: str, report: MigrationReport) -> None:
+def _check(given: JobGiven, name: str, report: MigrationReport) -> JsonObject:
     from graphferry.migrations.job import job_file  # It needs the extra, and `--help` does not.
 
     document = job_file.read(given)
     if not (job := job_file.check(document, name)):
         report.notes.append(f"{name} points to a job in S3, which --check does not fetch.")
-        return
+        return document
     job.check_engine(report.engine)
     if report.engine == "emr":
         from graphferry.migrations.engines.emr.plan import Plan
@@ -141,6 +145,19 @@ def _check(given: JobGiven, name: str, report: MigrationReport) -> None:
     if unset := sorted(v for v in job_file.variables(document) if not os.environ.get(v)):
         report.notes.append(f"A run will need these environment variables: {', '.join(unset)}.")
     report.migrations = [migration.result("skipped") for migration in job.migrations]
+    return document
+
+
+def _plan(document: JsonObject, name: str, master: str | None, report: MigrationReport) -> None:
+    from graphferry.migrations.dry_run import plan_job
+    from graphferry.migrations.job import job_file
+    from graphferry.migrations.run import engine_for
+
+    if report.engine == "emr":
+        raise OptionError("--dry-run starts no cluster. Leave out --engine emr, or use --check.")
+    report.notes.clear()  # They say what a check cannot know.
+    with engine_for(master_for(report.engine, master)) as engine:
+        plan_job(job_file.load(document, name, engine.evaluate), report, engine)
 
 
 def _run(

@@ -33,6 +33,9 @@ _OF_JOB = ("tables", "mode", "cursor", "add_columns", "verify")
 @click.option("--add-columns", is_flag=True, help="Add the columns that the destination lacks.")
 @click.option("--verify", is_flag=True, help="Read the destination back, and compare each value.")
 @click.option("--print-job", is_flag=True, help="Print the job for SRC and DST, and run nothing.")
+@click.option(
+    "--dry-run", is_flag=True, help="Connect, and show what a run would do to each table."
+)
 @click.option("--check", is_flag=True, help="Check the job, and connect to nothing.")
 @click.option(
     "--engine",
@@ -65,7 +68,9 @@ def command(
     display = Display()
     with terminal.guarded(debug=debug) as outcome, display.showing():
         graphferry.migrate(job, destination, progress=display.update, **options)
-    if options["check"]:
+    if options["dry_run"]:
+        display.show_plan()
+    elif options["check"]:
         display.show_check("The job" if destination else job)
     else:
         display.show_summary()

@@ -40,6 +40,25 @@ class Timed(msgspec.Struct, kw_only=True):
         return replace(self, notes=list(map(secrets.scrub, self.notes)))
 
 
+class PlannedColumn(msgspec.Struct):
+    """A column of a dry run: its type in the source and, in a database, in the destination."""
+
+    name: str
+    type: str
+    stored_as: str = ""
+    is_new: bool = False
+    is_key: bool = False
+
+
+class Plan(msgspec.Struct):
+    """What a dry run found that a migration would do."""
+
+    rows: int
+    columns: list[PlannedColumn]
+    action: str = "write"
+    """`create`, `append`, `replace`, `upsert`, `ignore` or, where that is not known, `write`."""
+
+
 class MigrationResult(Timed, kw_only=True):
     """What one migration of a job has done."""
 
@@ -53,6 +72,7 @@ class MigrationResult(Timed, kw_only=True):
     """Rows that were sent and not confirmed. None if their number is unknown."""
     attempts: int = 0
     verification: Literal["passed", "failed"] | None = None
+    plan: Plan | None = None
 
 
 class MigrationReport(Timed, kw_only=True):

@@ -16,6 +16,7 @@ import graphferry
 from graphferry.migrations.formats.xlsx import workbook
 from tests.support.migrations import AWKWARD, NESTED
 
+pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 TEXTS = ["=1+1", "#N/A", "007", "1e5", "TRUE", "https://example.com", " a ", "a\r\nb\x00\x1b"]
 TEXTS += ["_x000D_", "_x005F_x0041_", "<r>a</r>", "2024-01-31", "'a", "🚢" * 16_383]
 PEOPLE = [["id", "name"], [1, "Ada"], [2, "Zoë"]]
@@ -25,11 +26,7 @@ MORNING = datetime.fromisoformat("2024-01-31T09:30:00.123")
 def written(table):
     pq.write_table(pa.table(table), "in.parquet")
     graphferry.migrate("in.parquet", "out.xlsx", mode="overwrite", verify=True)
-    return (
-        CalamineWorkbook.from_path("out.xlsx", load_merged_cells=False)
-        .get_sheet_by_index(0)
-        .to_python()
-    )
+    return CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()
 
 
 def read(name="in.xlsx"):

@@ -19,6 +19,19 @@ _LISTED = 500
 """The most attempt ids in one IN list. Oracle allows 1,000."""
 
 
+def new_types(database: Database, connection: Connection, schema: pa.Schema) -> dict[str, str]:
+    """The SQL types of a new table's columns, by name."""
+    types = {field.name: database.declare(connection, field) for field in schema}
+    types |= {name: database.declare_key(connection, schema.field(name)) for name in database._key}
+    chosen = database.jdbcoptions.chosen_types
+    try:
+        types |= dict(zip(matched(list(chosen), types), chosen.values(), strict=True))
+    except GraphferryError as error:
+        raise GraphferryError(f"createTableColumnTypes: {error}") from None
+    required = {*database._required, *database._key}
+    return {name: kind + " not null" * (name in required) for name, kind in types.items()}
+
+
 class TableLoad(Load):
     """One load into a table, in a single transaction.
 
@@ -43,7 +56,7 @@ class TableLoad(Load):
         if not exists:
             options = database.jdbcoptions.createtableoptions or database.TABLE_OPTIONS
             self._target = self._create(
-                self._new_types(schema), options, "my_row_id", database._key
+                new_types(database, connection, schema), options, "my_row_id", database._key
             )
         self._inlet = self._target  # Where rows are inserted.
         there = {column.name: column for column in database.columns(connection, self._target)}
@@ -60,20 +73,6 @@ class TableLoad(Load):
             self._mark = database.columns(connection, self._staging)[-1]
             connection.commit()
             self._stack.close()  # It might be idle for hours.
-
-    def _new_types(self, schema: pa.Schema) -> dict[str, str]:
-        database, connection = self._database, self._connection
-        types = {field.name: database.declare(connection, field) for field in schema}
-        types |= {
-            name: database.declare_key(connection, schema.field(name)) for name in database._key
-        }
-        chosen = database.jdbcoptions.chosen_types
-        try:
-            types |= dict(zip(matched(list(chosen), types), chosen.values(), strict=True))
-        except GraphferryError as error:
-            raise GraphferryError(f"createTableColumnTypes: {error}") from None
-        required = {*database._required, *database._key}
-        return {name: kind + " not null" * (name in required) for name, kind in types.items()}
 
     def _create(
         self, types: dict[str, str], options: str, spare: str, key: Sequence[str] = ()

@@ -88,7 +88,7 @@ def migrate(
                 if check or dry_run:
                     document = _check(job, name, outcome)
                     if dry_run:
-                        _plan(document, name, master, outcome)
+                        _plan(document, name, master, state, outcome)
                 else:
                     _run(delivery.begin(job, name, report), name, master, state, delivery)
             outcome.conclude("failed" if outcome.error else "succeeded", outcome.error)
@@ -148,7 +148,9 @@ def _check(given: JobGiven, name: str, report: MigrationReport) -> JsonObject:
     return document
 
 
-def _plan(document: JsonObject, name: str, master: str | None, report: MigrationReport) -> None:
+def _plan(
+    document: JsonObject, name: str, master: str | None, state: object, report: MigrationReport
+) -> None:
     from graphferry.migrations.dry_run import plan_job
     from graphferry.migrations.job import job_file
     from graphferry.migrations.run import engine_for
@@ -157,7 +159,7 @@ def _plan(document: JsonObject, name: str, master: str | None, report: Migration
         raise OptionError("--dry-run starts no cluster. Leave out --engine emr, or use --check.")
     report.notes.clear()  # They say what a check cannot know.
     with engine_for(master_for(report.engine, master)) as engine:
-        plan_job(job_file.load(document, name, engine.evaluate), report, engine)
+        plan_job(job_file.load(document, name, engine.evaluate), report, engine, state)
 
 
 def _run(

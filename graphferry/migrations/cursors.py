@@ -70,11 +70,15 @@ class State:
             replace_file(self._path, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
 
+def check_given(path: object, job: Job) -> None:
+    if any(migration.has_cursor for migration in job.migrations) != bool(path):
+        raise ConfigError("cursor and --state go together: give both, or neither.")
+
+
 @contextmanager
 def opened(path: Path | None, job: Job) -> Iterator[State | None]:
     """Locks and reads the state file of a job that has a cursor."""
-    if any(migration.has_cursor for migration in job.migrations) != bool(path):
-        raise ConfigError("cursor and --state go together: give both, or neither.")
+    check_given(path, job)
     with ExitStack() as stack:
         try:
             if path:

@@ -8,6 +8,7 @@ from threading import Event
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError, explain
+from graphferry.migrations import cursors
 from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job
@@ -23,8 +24,9 @@ from graphferry.migrations.reports.model import MigrationReport, Plan, PlannedCo
 from graphferry.migrations.tables import expand
 
 
-def plan_job(job: Job, report: MigrationReport, engine: Engine) -> None:
+def plan_job(job: Job, report: MigrationReport, engine: Engine, state: object) -> None:
     """Gives each table a result with its plan, or with the error that would stop a run."""
+    cursors.check_given(state, job)
     if any(migration.sql for migration in job.migrations):
         engine.prepare_for_sql()
     if any(c.commands("pre") for migration in job.migrations for c in migration.configs):
@@ -99,7 +101,7 @@ def _for_table(
     for column in plan.columns:
         name = same_name(column.name, there)
         column.stored_as, column.is_new = there[name] if name else new[column.name], not name
-        column.is_key = column.name in database._key
+        column.is_key = column.name in database._key and (not there or database.effect == "upsert")
     return database.effect if there else "create"
 
 

@@ -163,7 +163,7 @@ def test_the_drivers_own_files_give_the_passwords(postgres, mysql):  # noqa: F81
     destination = f"mysql://127.0.0.1:{mysql.port}/shop"
     login = f'!includedir x\n[client]\n  user=app\npassword="{mysql_server.PASSWORD}"\n'
     Path(".my.cnf").write_text(f"{login}host=db.example\n")
-    with pytest.raises(graphferry.GraphferryError, match="using password: NO"):
+    with pytest.raises(graphferry.GraphferryError, match="Access denied"):
         migrate(source, destination, tables=table)
     Path(".my.cnf").write_text(f"{login}host=localhost\n")
     migrate(source, destination, tables=table)

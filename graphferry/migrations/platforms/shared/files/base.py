@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 import pyarrow as pa
-from pydantic import TypeAdapter, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.arrow import casting, inference, values
@@ -24,7 +24,7 @@ from graphferry.migrations.syntax.section import Names, Positive
 
 _PART = re.compile(r"part-|\d{6}_\d")
 """The start of a part file's name, as Spark, Hadoop, Hive and graphferry write it."""
-_FLAG = TypeAdapter(bool)
+_TRUE = ("true", "t", "yes", "y", "on", "1")
 
 
 class Files(PlatformConfig, FormatKeys):
@@ -119,7 +119,7 @@ class FileDestination(Files, SaveModeDestination):
     @classmethod
     def _with_defaults_of_one_file(cls, given: Any) -> Any:
         """People open a named CSV in a spreadsheet, which must find no formula in it."""
-        if not (isinstance(given, dict) and _FLAG.validate_python(given.get("onefile") or False)):
+        if not (isinstance(given, dict) and str(given.get("onefile")).lower() in _TRUE):
             return given
         options = given.get("sparkoptions") or {}
         if isinstance(options, dict) and "spreadsheet" not in map(str.lower, options):

@@ -5,7 +5,7 @@ import sys
 import dlt
 from dlt.sources.sql_database import sql_table
 
-url, backend, target, file_format = sys.argv[1:]
+url, backend, target, file_format, *strategy = sys.argv[1:]
 options = {"conn": url} if backend.startswith("connectorx") else {"tz": "UTC"}
 if backend == "connectorx-stream":
     options["return_type"] = "arrow_stream"
@@ -20,4 +20,7 @@ table = sql_table(
 places = dlt.destinations
 destination = places.postgres(url) if target == "postgres" else places.filesystem("out")
 pipeline = dlt.pipeline("peer", "state", destination=destination, dataset_name="arrived")
+if strategy:  # It is told that no key repeats, which saves it a sort.
+    merge = {"disposition": "merge", "strategy": strategy[0], "deduplicated": True}
+    table.apply_hints(write_disposition=merge, primary_key="id")
 pipeline.run(table, table_name="sample", loader_file_format=file_format)

@@ -1,6 +1,6 @@
 """Finds how far a cursor column has come, and the condition for the rows that changed since."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from graphferry.migrations.platforms.shared.sql.columns import Column
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 
 LOOKBACK_SECONDS, LOOKBACK_COUNT = 300, 1000
+_MIDNIGHT = time()
 _DAY = timedelta(days=1)
 """More than any zone is away from UTC."""
 
@@ -34,11 +35,8 @@ class Cursor:
         self._database, self._connection = database, connection
         self._relation, self._column = relation, column
         self._name = database.quote(column.name)
-        self._is_date = pa.types.is_date(column.kind)
-        # SQLite's declared types say little.
-        self._may_be_time = (
-            self._is_date or pa.types.is_timestamp(column.kind) or database.platform == "sqlite"
-        )
+        is_time = pa.types.is_date(column.kind) or pa.types.is_timestamp(column.kind)
+        self._may_be_time = is_time or database.platform == "sqlite"  # Whose types say little.
 
     def mark(self, lookback: int | None) -> Mark | None:
         """Leaves out times in the future, one of which would hide every change before it."""
@@ -53,7 +51,7 @@ class Cursor:
         if isinstance(found, int | float | Decimal) and not isinstance(found, bool):
             return Mark(int(found))
         value = self._time(found)
-        is_settled = not self._is_date and value < _less(now - _DAY, lookback)
+        is_settled = value.time() != _MIDNIGHT and value < _less(now - _DAY, lookback)
         return Mark(value, self._ties(value) if is_settled else 0)
 
     def since(self, old: Mark, new: Mark | None, lookback: int | None) -> str | None:
@@ -67,8 +65,8 @@ class Cursor:
             return None
         if isinstance(old.value, int):
             return f"({self._name} >= {start} or {self._name} is null)"
-        if self._is_date:
-            start = datetime.combine(start, datetime.min.time())
+        if old.value.time() == _MIDNIGHT:  # It is a date, so the day before is wanted whole.
+            start = datetime.combine(start, _MIDNIGHT)
         changed = self._compared(">=", start)
         if old.ties and self._ties(old.value) <= old.ties:
             changed += f" and {self._compared('<>', old.value)}"

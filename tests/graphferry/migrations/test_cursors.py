@@ -245,9 +245,9 @@ def test_pagila_is_equal_again_after_updates_a_late_commit_and_a_new_column(
             update film set rental_rate = 9.99, rating = 'G' where film_id <= 7;
             update payment set amount = 0 where customer_id = 1;
             insert into film_actor values (2, 1);
-            with s as (insert into store values (901, 901, 1))
+            with s as (insert into store values (9001, 9001, 1))
             insert into staff (staff_id, first_name, last_name, address_id, store_id, username)
-              values (901, 'A', 'B', 1, 901, 'ab')""")
+              values (9001, 'A', 'B', 1, 9001, 'ab')""")
         rows = run()
     assert [rows[table] for table in ("actor", "film", "film_actor", "inventory")] == [1, 7, 1, 0]
     source.sql("alter table customer add points int not null default 5")

@@ -216,9 +216,7 @@ def test_many_tables_move_together_and_one_without_the_cursor_is_read_whole(db, 
 
 
 @pytest.mark.outside
-def test_pagila_is_equal_again_after_updates_a_late_commit_and_a_new_column(
-    tmp_path, monkeypatch
-):
+def test_pagila_is_equal_again_after_updates_a_late_commit_and_a_new_column(tmp_path, monkeypatch):
     source, target = pagila_database(name := new_name()), Database(name, "select")
     source.sql(f"""create role {name} login password '{PASSWORD}' in role pg_read_all_data;
         alter role {name} set default_transaction_read_only = on""")

@@ -83,7 +83,7 @@ class SnowflakeDestination(UpsertDestination, Account):
         found = session.run(f"show primary keys in table {self.table}").fetchall()
         return [row[4] for row in found]
 
-    def head(self, columns: list[Column], key: list[str], *, exists: bool) -> str:
+    def head(self, columns: list[Column], *, exists: bool) -> str:
         """The start of the statement that fills the table.
 
         It never uses `create or replace`, which would drop the table's masking and row access
@@ -93,7 +93,6 @@ class SnowflakeDestination(UpsertDestination, Account):
             verb = "insert overwrite" if self.savemode == "Overwrite" else "insert"
             return f"{verb} into {self.table} ({', '.join(quoted(c.name) for c in columns)})"
         declared = ", ".join(f"{quoted(c.name)} {c.sql}" for c in columns)
-        declared += f", primary key ({', '.join(map(quoted, key))})" * bool(key)
         return f"create table {self.table} ({declared}) as"
 
 
@@ -196,7 +195,9 @@ class _Staged(Load):
                 merge.run(session.run)
                 return
             merge.check(session.run)
-        session.run(f"{self._config.head(self._columns, self._key, exists=self._exists)} {select}")
+        session.run(f"{self._config.head(self._columns, exists=self._exists)} {select}")
+        if key := ", ".join(map(quoted, self._key)):
+            session.run(f"alter table {self._config.table} add primary key ({key})")
 
     def close(self) -> None:
         with self._config.session() as session:

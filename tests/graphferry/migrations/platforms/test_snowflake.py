@@ -266,3 +266,23 @@ def test_what_cannot_be_honoured_is_refused(sf, keys, reason):
     with pytest.raises(ConfigError, match=reason) as caught:
         job_file.check({"migrations": [{"source": source, "destination": sf.keys(**keys)}]}, "job")
     assert "source" not in str(caught.value)
+
+
+def test_an_upsert_merges_by_the_tables_key_and_adds_columns(sf):
+    keys = existing(sf, "id int primary key, v varchar", "1, 'a'", "2, 'b'", savemode="Upsert")
+    rows = [{"id": 2, "v": None, "attempt": 5}, {"id": 3, "v": "c", "attempt": 6}]
+    assert "set addcolumns" in migrate(memory(rows), keys, fails=True).error
+    migrate(memory(rows), keys | {"addcolumns": True}, verifymigration=True)
+    migrate(memory([{"id": 1}, {"id": 4}]), keys)
+    assert rows_of(sf, keys) == [(1, "a", None), (2, None, 5), (3, "c", 6), (4, None, None)]
+
+
+def test_an_upsert_checks_the_keys_that_snowflake_does_not(sf):
+    keys = sf.keys(savemode="Upsert", primarykey="k")
+    for _ in ("missing", "there"):
+        for bad, reason in (("a", "Two rows"), (None, "is null")):
+            error = migrate(memory([{"k": "a"}, {"k": bad}]), keys, fails=True).error
+            assert reason in error
+            assert "No rows were written" in error
+        migrate(memory([{"k": "a"}]), keys)
+    assert rows_of(sf, keys) == [("a",)]

@@ -520,3 +520,52 @@ def test_sql_server_leaves_freetdsconf_as_it_was(monkeypatch, before, is_encrypt
     monkeypatch.setattr(pymssql, "connect", lambda **_: os.environ.get("FREETDSCONF"))
     during = end("source", MSSQL | {"sslenabled": is_encrypted}).connect(autocommit=False)
     assert (during != before, os.environ.get("FREETDSCONF")) == (is_encrypted, before)
+
+
+UPSERT = {"savemode": "Upsert", "primarykey": "n"}
+NO_PROBLEM = {r"^select count\(\*\) from": [(0,)]}
+
+
+def test_sql_server_merges_under_a_lock_and_updates_no_identity(monkeypatch):
+    answers = NO_PROBLEM | {"identity_columns": [("i",)]}
+    driver = sql_server(monkeypatch, dict.fromkeys("niv", "int"), answers)
+    migrate(memory([{"n": 1, "i": 2, "v": 3}]), MSSQL | UPSERT)
+    assert driver.changes() == [
+        "create table [#graphferry_a] ([n] int, [i] int, [v] int)",
+        "insert into [#graphferry_a] ([n], [i], [v]) values (1, 2, 3)",
+        "merge into [s].[t] with (holdlock) as t using [#graphferry_a] s on (t.[n] = s.[n]) "
+        "when matched then update set [v] = s.[v] "
+        "when not matched then insert ([n], [i], [v]) values (s.[n], s.[i], s.[v]);",
+        "drop table [#graphferry_a]",
+        "commit",
+    ]
+
+
+def test_oracle_stages_an_upsert_outside_its_transaction(oracle_driver):
+    oracle_driver.answers |= NO_PROBLEM
+    migrate(memory([{"n": 1, "at": AT}]), ORACLE | UPSERT)
+    _, create, _, _, lock, merge, commit, drop = oracle_driver.changes()
+    staging = '"S"."GRAPHFERRY_A"'
+    assert create == f'create table {staging} as select "n", "at" from "S"."T" where 1 = 0'
+    assert merge.startswith(f'merge into "S"."T" t using {staging} s on (t."n" = s."n") when')
+    assert (lock, commit) == ('lock table "S"."T" in exclusive mode', "commit")
+    assert (drop, oracle_driver.connect.call_count) == (f"drop table {staging}", 3)
+
+
+def test_teradata_upserts_without_merge_which_needs_the_primary_index(monkeypatch):
+    driver = Driver(monkeypatch, teradatasql, "connect", NO_PROBLEM)
+    columns = [teradata.column(name, "INTEGER") for name in "nv"]
+    monkeypatch.setattr(teradata.Teradata, "exists", lambda *_: True)
+    monkeypatch.setattr(teradata.Teradata, "columns", lambda *_: columns)
+    migrate(memory([{"n": 1, "v": 2}]), KEYS | UPSERT | {"platform": "teradata"})
+    table, staging = '"s"."t"', '"s"."graphferry_a"'
+    assert driver.changes() == [
+        f'create multiset table {staging} as (select "n", "v" from {table} where 1 = 0) '
+        "with no data no primary index",
+        f'insert into {staging} ("n", "v") values (?, ?)',
+        f'update t from {table} t, {staging} s set "v" = s."v" where t."n" = s."n"',
+        f'insert into {table} ("n", "v") select s."n", s."v" from {staging} s '
+        f'left join {table} t on t."n" = s."n" where t."n" is null',
+        "commit",
+        f"drop table {staging}",
+    ]

@@ -95,7 +95,7 @@ _TERADATA = Statements(
     # Its MERGE works only by the primary index.
     merge=("update t from {table} t, {staging} s set {changes} where {match}", _INSERT),
     is_temporary=False,
-    exact="({} || '.' (casespecific))",
+    exact="(({} || '.') (casespecific))",
 )
 STATEMENTS = {
     "postgres": _POSTGRES,

@@ -23,8 +23,8 @@ MOST_REQUESTS, MOST_GROWTH = 5, 1.05
 @click.command(context_settings={"show_default": True})
 @click.option("--graph", metavar="http://HOST/graphs/NAME", help="Its key is FAROS_API_KEY.")
 @click.option("--rows", default=2000, help="The size of the sample, without --graph.")
-@click.option("--rounds", type=click.IntRange(20), default=1000)
-@click.option("--changes", type=click.IntRange(4), default=10, help="The rounds that find one.")
+@click.option("--rounds", type=click.IntRange(100), default=1000, help="A plain copy has a fifth.")
+@click.option("--changes", type=click.IntRange(4, 10), default=5, help="The rounds that find one.")
 def main(graph: str | None, rows: int, rounds: int, changes: int) -> None:
     """Without --graph, the server is `graphferry serve`. With it, its commits are changed."""
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -33,8 +33,8 @@ def main(graph: str | None, rows: int, rounds: int, changes: int) -> None:
         server = GivenServer(graph) if graph else LocalServers(rows, folder, stack)
         tempfile.tempdir = tempfile.mkdtemp(dir=folder)
         met = [
-            _measure(server, folder / f"{mirror}.json", mirror, rounds, rounds // changes)
-            for mirror in (False, True)
+            _measure(server, folder / f"{mirror}.json", mirror, count, count // changes)
+            for mirror, count in ((False, rounds // 5), (True, rounds))
         ]
     sys.exit(0 if all(met) else "A target was missed.")
 

@@ -15,7 +15,7 @@ from graphferry.errors import OptionError, VerificationError
 from graphferry.migrations.delivery import Delivery, JobGiven
 from graphferry.migrations.reports.mail import Recipients
 from graphferry.migrations.reports.model import MigrationReport, now
-from graphferry.runner.spark.session import master_for
+from graphferry.runner.copy_options import master_for
 
 Mode = Literal["append", "overwrite", "upsert"]
 _SOURCE = re.compile(r"(?i)://|\.(csv|tsv|jsonl|parquet|avro|orc|xlsx|sqlite3?|db)$")

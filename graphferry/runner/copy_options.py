@@ -1,5 +1,6 @@
 """The options of a copy and a diff. Each has one name in Python, as a flag and in the service."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -170,3 +171,11 @@ class CopyOptions(DiffOptions):
                 "each bucket with --src.bucket_id and --src.bucket_total"
             )
         return self
+
+
+def master_for(engine: str, given: str | None) -> str | None:
+    """The address of Spark Connect, for the engine `spark` alone. By default, SPARK_REMOTE."""
+    master = given or (os.environ.get("SPARK_REMOTE") if engine == "spark" else None)
+    if (engine == "spark") != bool(master):
+        raise OptionError("--engine spark and --master go together: give both, or neither.")
+    return master

@@ -14,9 +14,8 @@ from graphferry.errors import OptionError
 from graphferry.runner.address import ConnectorSetup, parse_address
 from graphferry.runner.catalogs import CatalogChoice
 from graphferry.runner.connector_config import merge
-from graphferry.runner.copy_options import ConnectorConfig, CopyOptions
+from graphferry.runner.copy_options import ConnectorConfig, CopyOptions, master_for
 from graphferry.runner.report import CopyReport
-from graphferry.runner.spark.session import master_for
 
 _MESSAGE_FILES = (".jsonl", ".ndjson")
 _ROW_FILES = (".csv", ".tsv", ".parquet")

@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from graph_core.config.files import local_path
@@ -19,7 +18,7 @@ _SERVERS = {name: name for name in ("postgres", "mysql", "mssql", "oracle", "ter
 _SERVERS |= {"postgresql": "postgres", "mariadb": "mysql", "sqlserver": "mssql"}
 _COMPRESSIONS = {"gz": "gzip", "bz2": "bzip2", "zst": "zstd", "lz4": "lz4", "br": "brotli"}
 _SQLITE = (".sqlite", ".sqlite3", ".db")
-_PASSWORD = re.compile(r"(?is)://[^/@:\[]*:(?!\d+/[^@]*\?).*@|[?&;](password|pwd)=")
+_PASSWORD = re.compile(r"(?is)://[^/:\[]*:(?!\d+/[^@]*\?).*@|[?&;](password|pwd)=")
 
 
 def keys_of(given: str | os.PathLike[str], side: str) -> JsonObject:
@@ -109,12 +108,14 @@ def server_of(keys: JsonObject) -> tuple[str, int]:
 
 
 def are_same(one: JsonObject, other: JsonObject) -> bool:
-    """Whether both are one database or one file, as far as their addresses show."""
+    """Whether `other` is the database or a file that `one` reads, as far as the addresses show."""
     if one["platform"] != other["platform"]:
         return False
     if "server" in one:
         return (server_of(one), one["database"]) == (server_of(other), other["database"])
     if "path" not in one:
-        return bool(one["s3path"] == other["s3path"])
-    paths = [local_path(keys["path"]) for keys in (one, other)]
-    return all(map(Path.exists, paths)) and paths[0].samefile(paths[1])
+        return listing.is_matched(other["s3path"], one["s3path"])
+    read, written = (local_path(keys["path"]).resolve() for keys in (one, other))
+    if read.exists():
+        return written.exists() and read.samefile(written)
+    return listing.is_matched(str(written), str(read))

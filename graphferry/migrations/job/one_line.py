@@ -30,7 +30,7 @@ def build(
     """Gives an ordinary job, with `${NAME}` for each password."""
     src, dst = ends.keys_of(source, "SRC"), ends.keys_of(destination, "DST")
     if ends.are_same(src, dst):
-        raise OptionError("SRC and DST are the same. Give another database or file to write to.")
+        raise OptionError("SRC and DST are the same, or SRC takes in DST. Write to another place.")
     _check_modes(src, dst, mode, cursor, add_columns)
     _choose_tables(src, dst, tables)
     dst["savemode"] = (mode or "upsert").title() if mode or cursor else "ErrorIfExists"
@@ -113,15 +113,15 @@ def _as_text(keys: JsonObject) -> JsonObject:
 
 def _add_passwords(sides: dict[str, JsonObject]) -> None:
     """A password that names no server is used only where one server alone could be meant."""
-    left = []
-    for side, keys in sides.items():
-        if "server" in keys and os.environ.get(f"{side}_PASSWORD"):
-            keys["password"] = f"${{{side}_PASSWORD}}"
-        elif "server" in keys:
-            left.append(keys)
-    for keys in left:
-        servers = {ends.server_of(k) for k in left if k["platform"] == keys["platform"]}
+    own = {s: os.environ.get(f"{s}_PASSWORD") or None for s in sides if "server" in sides[s]}
+    for side, password in own.items():
+        keys = sides[side]
         shared = _SHARED_PASSWORDS.get(keys["platform"], "")
+        meant = [sides[s] for s in own if own[s] in (None, os.environ.get(shared))]
+        servers = {ends.server_of(k) for k in meant if k["platform"] == keys["platform"]}
+        if password:
+            keys["password"] = f"${{{side}_PASSWORD}}"
+            continue
         if os.environ.get(shared):
             keys["password"] = f"${{{shared}}}"
         elif keys["platform"] == "mysql" and local_path(_OPTION_FILE).is_file():

@@ -1,7 +1,6 @@
 """Opens a session on a Spark Connect server."""
 
 import logging
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +9,6 @@ from urllib.parse import unquote
 
 from graph_core import extras, secrets
 from graph_core.errors import ConfigError, ServerError
-from graphferry.errors import OptionError
 
 SparkSession = Any
 SECONDS_TO_CONNECT = 20
@@ -18,14 +16,6 @@ PYTHON_ERROR = re.compile(r"^[\w.]+Error\b.*", re.MULTILINE)
 """The last line of a traceback, within what Spark says of a failed task."""
 _LOCAL = "ipv4:"
 """How the address of the Spark that graphferry starts on this machine begins."""
-
-
-def master_for(engine: str, given: str | None) -> str | None:
-    """The address of Spark Connect, for the engine `spark` alone. By default, SPARK_REMOTE."""
-    master = given or (os.environ.get("SPARK_REMOTE") if engine == "spark" else None)
-    if (engine == "spark") != bool(master):
-        raise OptionError("--engine spark and --master go together: give both, or neither.")
-    return master
 
 
 def require_client() -> None:

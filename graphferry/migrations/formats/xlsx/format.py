@@ -80,7 +80,7 @@ class Xlsx(Format):
                 f"It has the sheets {', '.join(filled)}. Choose one, with #{filled[0]} after the "
                 "file's name, or with sheet in a job."
             )
-        return (filled or book.visible)[0]
+        return str((filled or book.visible)[0])
 
 
 def _title_rows(rows: list[Row]) -> int:

@@ -110,6 +110,8 @@ def test_a_url_gives_its_keys():
         (["postgres://a@localhost/x", "postgresql://b@127.0.0.1:5432/x"], {}, "are the same"),
         (["postgres://app:hunter22@127.0.0.1/a", "a.db"], {}, "set SRC_PASSWORD"),
         (["a.db", "mysql://app:12/hunter22#@127.0.0.1/a"], {}, "set DST_PASSWORD"),
+        (["postgres://a@b:hunter22@127.0.0.1/a", "a.db"], {}, "set SRC_PASSWORD"),
+        (["*.csv", "all.csv"], {"mode": "overwrite"}, "SRC takes in DST"),
         (["a.db", f"{PG}?password=hunter22"], {}, "set DST_PASSWORD"),
         (["a.db", "host=127.0.0.1 password=hunter22"], {}, "DST is neither"),
         (["postgres://app:hunter22@127.0.0.1/a"], {}, "Give a destination"),
@@ -142,6 +144,9 @@ def test_a_local_graph_is_not_taken_for_a_database():
 def test_a_password_goes_to_its_own_end_alone(monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "hunter22")
     assert [end.get("password") for end in ends(PG, MY)] == ["${PGPASSWORD}", None]
+    with pytest.raises(OptionError, match="PGPASSWORD would go to both servers"):
+        ends(PG, OTHER_PG)
+    monkeypatch.setenv("DST_PASSWORD", "hunter22")
     with pytest.raises(OptionError, match="PGPASSWORD would go to both servers"):
         ends(PG, OTHER_PG)
     monkeypatch.setenv("DST_PASSWORD", "hunter33")

@@ -52,6 +52,10 @@ def is_of_format(name: str, fileformat: str) -> bool:
     return extension(name) in (fileformat, *_OTHER_EXTENSIONS.get(fileformat, ()))
 
 
+def is_matched(path: str, pattern: str) -> bool:
+    return path == pattern or glob.globmatch(path, pattern, flags=_GLOB)
+
+
 def entries_in(
     store: Store, folder: str, start: str = "", enters: Filter | None = None
 ) -> list[Entry]:

@@ -6,6 +6,7 @@ a moment before, or are shared by many rows.
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from graph_core import exact_json
 from graph_core.dialects.tables.api import Api
@@ -29,7 +30,7 @@ class ReferenceKeys:
     def __init__(self, api: Api) -> None:
         self._api, self._models = api, api.schema.models
         self._referenced = {r.model for m in self._models.values() for r in m.references.values()}
-        # As JSON, which is small, and can give each row an object of its own.
+        # As JSON, which is small, and gives each row an object of its own.
         self._keys = Cache[str, bytes](MAX_CACHED_KEYS)
         self._size = RequestSize(_IDS_PER_LOOKUP)
 
@@ -47,15 +48,15 @@ class ReferenceKeys:
 
     def _replace_ids(self, model: Model, rows: list[JsonObject]) -> None:
         for name, reference in model.references.items():
-            having = [row for row in rows if row.get(name) is not None]
-            keys = self._find(self._models[reference.model], {row[name] for row in having})
+            ids: list[Any] = [row.get(name) for row in rows]
+            keys = self._find(self._models[reference.model], set(ids) - {None})
             if None in keys.values():
                 raise LostTargetError(
                     f"{model.name}.{name} refers to a {reference.model} that cannot be read."
                 )
-            listed = b",".join([keys[row[name]] or b"" for row in having])
-            for row, key in zip(having, exact_json.decode(b"[%b]" % listed), strict=True):
-                row[name] = key
+            for row, key in zip(rows, map(keys.get, ids), strict=True):
+                if key:
+                    row[name] = exact_json.decode(key)
 
     def _find(self, model: Model, ids: set[str]) -> dict[str, bytes | None]:
         keys = {row_id: self._keys.get(f"{model.name} {row_id}") for row_id in ids}

@@ -9,7 +9,7 @@ from destination_graph.prune.scope import Scope
 from destination_graph.records.source_status import SourceStatus
 from destination_graph.write.writer import Writer
 from graph_core.airbyte.progress import OnProgress, Progress
-from graph_core.dialects.interface import Graph, Staged
+from graph_core.dialects.interface import Condition, Graph, Staged
 from graph_core.errors import ConfigError, GraphferryError, suggestion
 from graph_core.model.schema import ORIGIN
 
@@ -100,7 +100,7 @@ class Mirror(Policy):
         graph = self._config.open() if isinstance(self._graph, Staged) else self._graph
         # The runner has seen that nobody else wrote to these models, but for rows of kept origins.
         kept = {ORIGIN: {"_in": self._config.keep_origins}} if self._config.keep_origins else None
-        only = dict.fromkeys(self._changed_with_origins(), kept)
+        only: dict[str, Condition | None] = dict.fromkeys(self._changed_with_origins(), kept)
         rows, fields = self._unmasked.sweep(graph, may_clear=self._pruned, only=only)
         if cleared := self._unmasked.cleared:
             graph.commit()

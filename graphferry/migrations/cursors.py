@@ -6,6 +6,7 @@ from datetime import datetime
 from hashlib import blake2b
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import msgspec
 
@@ -20,6 +21,11 @@ from graphferry.runner.state.file import IF_NO_STATE, replace_file
 from graphferry.runner.state.lock import locked
 
 FORMAT, VERSION = "graphferry-cursors", 1
+_SCOPE: dict[str, Any] = {
+    "login": True,
+    "currentschema": True,
+    "jdbcoptions": {"sessioninitstatement"},
+}
 
 
 class Saved(msgspec.Struct):
@@ -27,13 +33,20 @@ class Saved(msgspec.Struct):
 
     source: str
     destination: str
+    scope: str
+    """A digest of what else decides which rows those names mean: a query, logins, search paths."""
     shape: str
     """A digest of the cursor's name, the source's columns, and the keys that shape the rows."""
-    value: int | datetime
-    ties: int
+    value: int | datetime | None = None
+    """None if the next run must read all rows."""
+    ties: int = 0
     columns: list[str] = []
     rows: int = 0
     """The destination's columns and its number of rows, afterwards."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.source, self.destination, self.scope
 
 
 class State:
@@ -41,7 +54,7 @@ class State:
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, Lock()
-        self.tables = {(saved.source, saved.destination): saved for saved in self._read()}
+        self.tables = {saved.key: saved for saved in self._read()}
 
     def _read(self) -> list[Saved]:
         path = self._path
@@ -65,7 +78,7 @@ class State:
 
     def save(self, moved: list[Saved]) -> None:
         with self._lock:
-            self.tables |= {(saved.source, saved.destination): saved for saved in moved}
+            self.tables |= {saved.key: saved for saved in moved}
             content = {"format": FORMAT, "version": VERSION, "tables": list(self.tables.values())}
             replace_file(self._path, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
@@ -105,8 +118,9 @@ class Increment:
             if not (cursor := source.cursor_among(connection, relation, columns)):
                 self.note = f"It has no column {source.cursor}, so all rows were read."
                 return source
-            name = f"{source} {_digest(relation)}" if relation.startswith("(") else str(source)
-            ends = secrets.scrub(name), secrets.scrub(str(self._destination))
+            ends = secrets.scrub(str(source)), secrets.scrub(str(self._destination))
+            given = (end.model_dump(include=_SCOPE) for end in self._migration.configs)
+            key = *ends, _digest(relation, *given)
             shape = _digest(
                 source.cursor,
                 [(column.name, column.declared) for column in columns],
@@ -114,13 +128,14 @@ class Increment:
                 source.timeprecision,
                 self._destination.primarykey,
             )
-            if mark := cursor.mark(source.lookback):
-                self.reached = Saved(*ends, shape, *mark)
-            if not (old := self._state.tables.get(ends)):
+            mark = cursor.mark(source.lookback)
+            self.reached = Saved(*key, shape, *mark or ())
+            if not (old := self._state.tables.get(key)) or old.value is None:
                 return source
             condition = cursor.since(Mark(old.value, old.ties), mark, source.lookback)
         if doubt := self._doubt(old, shape) or "The cursor has gone back" * (not condition):
             self.note = f"{doubt}, so all rows were read."
+            self._state.save([Saved(*key, shape)])  # A run that fails may hide the reason.
             return source
         return source.where(condition or "")
 

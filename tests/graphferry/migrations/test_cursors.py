@@ -125,6 +125,34 @@ def test_all_rows_are_read_when_the_state_is_in_doubt(copy, side, change, note):
     assert note in copy.notes
 
 
+def test_a_doubt_outlasts_a_run_that_fails_after_its_commit(copy):
+    copy.target.sql("delete from t")
+    with pytest.raises(GraphferryError):
+        copy.run(post_migrate_command="fail")
+    assert copy.run() == 2
+
+
+def test_a_source_that_was_seen_empty_starts_over(copy):
+    copy.source.sql(f"delete from {copy.table}")
+    graphferry.migrate(copy.job(), state=copy.state)
+    copy.put(1, 1, 1), copy.put(2, 1, 9000)
+    assert copy.run() == 2
+
+
+@pytest.mark.outside
+def test_tables_of_one_name_on_two_search_paths_are_told_apart(postgres, tmp_path):
+    target, schemas = Sqlite(tmp_path / "t.sqlite"), (new_name(), new_name())
+    for schema, rows in zip(schemas, ("(1, 5000)", "(2, 1), (3, 9000)"), strict=True):
+        postgres.sql(f"create schema {schema}; create table {schema}.t (id, c) as values {rows}")
+        source = postgres.keys("t", cursor="c", currentschema=schema)
+        job = {
+            "source": source,
+            "destination": target.keys("t", savemode="Upsert", primarykey="id"),
+        }
+        graphferry.migrate(job, state=tmp_path / "state.json")
+    assert target.sql("select id from t") == [(1,), (2,), (3,)]
+
+
 def test_a_pre_command_that_empties_the_destination_is_noticed(copy):
     assert copy.run(pre_migrate_command="delete from t") == 2
 
@@ -151,9 +179,9 @@ def test_state_stays_if_rows_are_refused_or_fail_verification(copy, action):
 def test_a_file_of_version_1_is_read_and_others_are_left_alone(copy):
     stored = json.loads(copy.state.read_text())
     assert (stored["format"], stored["version"]) == ("graphferry-cursors", 1)
-    assert stored["tables"][0] | {"source": "", "destination": ""} == {
+    assert stored["tables"][0] | {"source": "", "destination": "", "scope": ""} == {
         **{"source": "", "destination": "", "shape": "705250550c9c263a", "value": 5000},
-        **{"ties": 0, "columns": ["id", "v", "c"], "rows": 2},
+        **{"scope": "", "ties": 0, "columns": ["id", "v", "c"], "rows": 2},
     }
     for text, reason in (
         (json.dumps(stored | {"version": 2}), "Upgrade graphferry"),

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from math import floor
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -49,7 +50,7 @@ class Cursor:
         if found is None:
             return None
         if isinstance(found, int | float | Decimal) and not isinstance(found, bool):
-            return Mark(int(found))
+            return Mark(floor(found))
         value = self._time(found)
         is_settled = value.time() != _MIDNIGHT and value < _less(now - _DAY, lookback)
         return Mark(value, self._ties(value) if is_settled else 0)
@@ -60,8 +61,8 @@ class Cursor:
         Rows with a null cursor are always read. A table that was filled at one stroke is not read
         again and again, just because all its rows are within the look-back.
         """
-        start: Any = _less(old.value, lookback)
-        if not new or type(new.value) is not type(start) or new.value < start:
+        start = _less(old.value, lookback)
+        if not new or type(new.value) is not type(old.value) or new.value < start:
             return None
         if isinstance(old.value, int):
             return f"({self._name} >= {start} or {self._name} is null)"

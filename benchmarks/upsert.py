@@ -66,9 +66,11 @@ def main(rows: int, runs: int, case: str) -> None:
     def turn(*names: str) -> dict[str, dict[str, float]]:
         return {name: run(bench, case, commands[name], folder / name) for name in names}
 
+    print("On 1,000 rows, for dlt to compile and to create its own tables:")
+    bench.fill(1000)
+    turn(next(iter(commands)))
     print(f"On {rows // 3:,} rows, to find dlt's fastest way:")
     bench.fill(rows // 3)
-    turn(next(iter(commands)))  # It compiles, and creates dlt's own tables.
     small = turn(*commands)
     best = min(list(commands)[:-1], key=lambda name: small[name]["wall s"])
     print(f"On {rows:,} rows:")

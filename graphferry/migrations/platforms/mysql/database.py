@@ -3,6 +3,7 @@
 import re
 import ssl
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -16,6 +17,7 @@ from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import InexactError
 from graphferry.migrations.platform_api import Batches
 from graphferry.migrations.platforms.mysql import option_file, types
+from graphferry.migrations.platforms.mysql.transaction import MySqlTransaction
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
 from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
 from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
@@ -316,3 +318,6 @@ class MySqlSource(SqlSource, MySql):
 
 class MySqlDestination(SqlDestination, MySql):
     """A table in MySQL or MariaDB."""
+
+    def transaction(self, stack: ExitStack) -> MySqlTransaction:
+        return MySqlTransaction(self, stack)

@@ -65,6 +65,7 @@ def chunks(connection: psycopg.Connection[Any], select: str, seconds: int) -> It
                 _wait(libpq, EVENT_READ, seconds)
                 size, row = take(1)
     result()
+    result()  # Only the end of the results frees the connection for another statement.
     if room < _CHUNK_BYTES:
         yield chunk
 

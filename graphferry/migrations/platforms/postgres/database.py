@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -16,15 +16,17 @@ from graph_core.errors import GraphferryError
 from graphferry.migrations import bad_rows
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.inference import decimal_type
-from graphferry.migrations.platform_api import Batches, Destination, Scan, Source
+from graphferry.migrations.platform_api import Batches, Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.postgres import copy, sequences, types
+from graphferry.migrations.platforms.postgres.transaction import PostgresTransaction
 from graphferry.migrations.platforms.shared.sql import overwrite, sql_types
 from graphferry.migrations.platforms.shared.sql.columns import Column, Columns
-from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection
+from graphferry.migrations.platforms.shared.sql.database import LOCK_SECONDS, Connection, Database
 from graphferry.migrations.platforms.shared.sql.destination import SqlDestination
-from graphferry.migrations.platforms.shared.sql.names import Table
+from graphferry.migrations.platforms.shared.sql.names import Table, table_named
 from graphferry.migrations.platforms.shared.sql.server import ADDRESS, CONNECT_SECONDS, Server
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
+from graphferry.migrations.platforms.shared.sql.tables.catalog import Listed
 
 log = logging.getLogger(__name__)
 # With no handler, Python would print its warnings about a connection that has already failed.
@@ -56,6 +58,11 @@ select exists (select from pg_constraint where confdeltype in ('c', 'n', 'd')
 _CHANGED_ELSEWHERE = f"""{_FAMILY}
 select coalesce(sum(n_tup_del + n_tup_upd), 0) from pg_stat_xact_user_tables
 where relid not in (table family)
+"""
+_OTHER_HEIRS = """
+select oid::regclass::text from pg_inherits join pg_class on oid = inhrelid and not relispartition
+where inhparent = any(%s::regclass[]) and oid != all(%s::regclass[])
+  and relnamespace::regnamespace::text != '_timescaledb_internal'
 """
 _ROUTED = "would double the rows that its trigger may send to the tables which inherit from it"
 _ONE_MOMENT = "set transaction isolation level repeatable read"
@@ -269,13 +276,33 @@ class PostgresSource(SqlSource, Postgres):
     """A table or a query in PostgreSQL."""
 
     _snapshot: str = ""
+    _is_one_of_many: bool = False
+    _computed: Collection[str] = ()
+    """Generated columns that the destination works out in the same way. They are not read."""
+
+    def snapshot(self) -> AbstractContextManager[Self]:
+        """Makes all ranges read one snapshot, so that a row which moves is not lost or doubled."""
+        return self._at_one_moment() if self._split[0] else nullcontext(self)
 
     @contextmanager
-    def snapshot(self) -> Iterator[Self]:
-        """Makes all ranges read one snapshot, so that a row which moves is not lost or doubled."""
-        if not self._split[0]:
-            yield self
-            return
+    def listing(self) -> Iterator[tuple[Self, list[Listed]]]:
+        """Locks the tables against TRUNCATE and ALTER, from which a snapshot does not shield."""
+        with self.connected() as connection:
+            listed = self.chosen(connection)
+            if self.currentschema and not self.tables:
+                listed = [one for one in listed if one.is_in_default_schema]
+            names = [self.sql_name(one.table) for one in listed]
+            if not names:
+                raise MissingError(f"There are no tables in the schema {self.currentschema}.")
+            self.run(connection, f"{_WAIT}; lock table {', '.join(names)} in access share mode")
+            for heir in self.scalars(connection, _OTHER_HEIRS, names, names):
+                log.warning("The rows of %s, which inherits, are not read. Add it to tables.", heir)
+            with self._at_one_moment() as reader:
+                reader._is_one_of_many = True
+                yield reader, listed
+
+    @contextmanager
+    def _at_one_moment(self) -> Iterator[Self]:
         with self.connected() as holder:
             self.run(holder, f"{_ONE_MOMENT}; {_WAIT}")
             reader = self.model_copy()
@@ -289,7 +316,8 @@ class PostgresSource(SqlSource, Postgres):
         return connection
 
     def make_scan(self, relation: str, columns: Columns, conditions: Sequence[str]) -> Scan:
-        if relation.startswith("only "):
+        columns = [column for column in columns if column.name not in self._computed]
+        if relation.startswith("only ") and not self._is_one_of_many:
             log.warning(
                 "Rows of the tables that inherit from this one are not read. To read them too, "
                 "give table as (select * from %s) x.",
@@ -311,6 +339,22 @@ class PostgresDestination(SqlDestination, Postgres):
             exists = self.exists(connection, self.table_name)
             columns = self.columns(connection, self.table_name) if exists else []
         return {column.name: column.declared for column in columns} or self.jdbcoptions.chosen_types
+
+    @property
+    def first_schema(self) -> str:
+        """The first of `currentschema`, if that is given."""
+        first = self.currentschema.split(",")[0]
+        return first and table_named(first, self.fold).name
+
+    def name_for(self, listed: Listed, source: Database) -> Table:
+        """From a PostgreSQL, tables keep their schemas, but the default one's go to `currentschema`."""
+        if source.platform != self.platform:
+            return super().name_for(listed, source)
+        is_moved = self.first_schema and listed.is_in_default_schema
+        return listed.table._replace(within=(self.first_schema,)) if is_moved else listed.table
+
+    def transaction(self, stack: ExitStack) -> PostgresTransaction:
+        return PostgresTransaction(self, stack)
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
         if not isinstance(source, PostgresSource):

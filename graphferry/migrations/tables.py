@@ -35,10 +35,11 @@ def expand(migration: Migration, stack: ExitStack) -> list[tuple[Listed, Migrati
         if isinstance(destination, SqlDestination):
             writer = destination.for_table(destination.sql_name(destination.name_for(one, source)))
             writer._key, writer._required = one.key, one.required
+            names = (one.table, *[one.table._replace(within=())] * one.is_in_default_schema)
+            if writer.address == source.address and writer.table_name in names:
+                raise GraphferryError(f"The source and destination are the same table, {writer}.")
         else:
             writer = destination.for_table(_file_name(one.name))
-        if str(reader) == str(writer):
-            raise GraphferryError(f"The source and the destination are the same table, {writer}.")
         # SQLite and some file systems ignore case.
         place = str(writer) if writer.platform == "postgres" else str(writer).lower()
         if place in parts:

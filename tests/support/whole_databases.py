@@ -10,11 +10,14 @@ from tests.support import pagila
 from tests.support.migrations import run
 from tests.support.postgres_server import PASSWORD
 
-PROGRAMS = "/usr/lib/postgresql"
 _TABLES = """
-select oid::regclass::text from pg_class where relkind = 'r'
-  and relnamespace::regnamespace::text !~ '^(pg_|information_schema)' and relname != 'spatial_ref_sys'
+select oid::regclass::text from pg_class where relkind = 'r' and relname != 'spatial_ref_sys'
+  and relnamespace::regnamespace::text !~ '^(pg_|information_schema)'
 """
+
+
+def program(name):
+    return max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
 
 
 class Database:
@@ -41,7 +44,7 @@ class Database:
 
     def definitions(self, without=()):
         """pg_dump's entries by kind and name, with the positions of sequences."""
-        command = [max(Path(PROGRAMS).glob("*/bin/pg_dump")), "-h", "127.0.0.1", "-U", "postgres"]
+        command = [program("pg_dump"), "-h", "127.0.0.1", "-U", "postgres"]
         command += ["-p", str(self.server.port), "--no-owner", self.name]
         env = os.environ | {"PGPASSWORD": PASSWORD}
         text = subprocess.run(command, env=env, check=True, capture_output=True).stdout.decode()

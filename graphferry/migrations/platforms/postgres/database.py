@@ -347,7 +347,7 @@ class PostgresDestination(SqlDestination, Postgres):
         return first and table_named(first, self.fold).name
 
     def name_for(self, listed: Listed, source: Database) -> Table:
-        """From a PostgreSQL, tables keep their schemas, but the default one's go to `currentschema`."""
+        """From a PostgreSQL, schemas stay, except that the default one becomes `currentschema`."""
         if source.platform != self.platform:
             return super().name_for(listed, source)
         is_moved = self.first_schema and listed.is_in_default_schema

@@ -54,7 +54,8 @@ with wanted as (
       from pg_attribute where attrelid = typrelid and not attisdropped))
     when 'r' then (
       select format('create type %%s as range (%%s)', t.oid::regtype, concat_ws(', ',
-        'subtype = ' || rngsubtype::regtype, 'collation = ' || nullif(rngcollation, 0)::regcollation,
+        'subtype = ' || rngsubtype::regtype,
+        'collation = ' || nullif(rngcollation, 0)::regcollation,
         'subtype_diff = ' || nullif(rngsubdiff::oid, 0)::regproc,
         'multirange_type_name = ' || (to_jsonb(r) ->> 'rngmultitypid')::oid::regtype))
       from pg_range r where rngtypid = t.oid)
@@ -120,7 +121,8 @@ with wanted as (
   from pg_constraint where contypid != 0 and not convalidated
   union all
   select t.tableoid, indexrelid, 2, null, null, replace(pg_get_indexdef(indexrelid),
-         format(' %%s.%%I USING ', relnamespace::regnamespace, relname), format(' %%s USING ', name))
+         format(' %%s.%%I USING ', relnamespace::regnamespace, relname),
+         format(' %%s USING ', name))
   from pg_index join tables t on t.oid = indrelid
   where not exists (select from pg_constraint where (conrelid, conindid) = (indrelid, indexrelid)
                     and contype != 'f')

@@ -156,9 +156,10 @@ def test_pagila_goes_into_an_empty_postgres_in_one_line(pagila, postgres, monkey
     assert copy.rows() == pagila.rows()
     theirs = pagila.definitions({"VIEW", "MATERIALIZED VIEW", "TRIGGER", "FUNCTION", "AGGREGATE"})
     del theirs["INDEX", "public", "rental_category"]  # That of a materialized view.
+    del theirs["DOMAIN", "public", "bıgınt"]  # noqa: RUF001 (no table uses it)
     assert copy.definitions() == {key: sql for key, sql in theirs.items() if "DATA" not in key[0]}
     kinds = [note.partition(" (")[0].split(" ", 3)[3] for note in report.notes]
-    assert kinds == ["aggregate", "functions", "materialized view", "triggers", "views"]
+    assert kinds == ["aggregate", "functions", "materialized view", "triggers", "type", "views"]
     added = "insert into actor (first_name, last_name) values ('A', 'B') returning actor_id"
     assert copy.sql(added) == [(201,)]
 
@@ -207,6 +208,8 @@ def test_mariadb_takes_a_cycle_whole_or_not_at_all(shop, mysql, maria, postgres)
     assert rows() == {"lines": set()}
     mysql.sql(f"drop table {name}.lines")
     move(shop.keys(), keys)
+    collation = mysql.sql(f"show full columns from {name}.people")[0][2]
+    mysql.sql(f"alter table {name}.orders modify customer varchar(9) collate {collation}")
     mysql.sql(f"alter table {name}.orders add foreign key (customer) references people (name)")
     cascading = "foreign key (best) references orders (id) on delete cascade"
     mysql.sql(f"alter table {name}.people modify best bigint, add {cascading}")

@@ -217,6 +217,11 @@ class SqlServer(Server):
         if table == self.table_name and any(column.metadata == _IDENTITY for column in columns):
             self.run(connection, f"set identity_insert {self.sql_name(table)} on")
 
+    def advance_sequences(self, connection: Connection, table: Table, columns: Columns) -> None:
+        """Turns IDENTITY_INSERT off, since a session may have it on for only one table."""
+        if self.is_shared and any(column.metadata == _IDENTITY for column in columns):
+            self.run(connection, f"set identity_insert {self.sql_name(table)} off")
+
     def insert(self, connection: Connection, table: Table, columns: Columns, data: Batches) -> None:
         for before, rows in self.literal_rows(columns, data, lambda r: ", ".join(map(literal, r))):
             with self.naming_rows(before, len(rows)):

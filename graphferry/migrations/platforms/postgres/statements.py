@@ -113,7 +113,7 @@ with wanted as (
            case when contype not in ('c', 'f') then 'only' end, name, conname,
            pg_get_constraintdef(c.oid))
   from pg_constraint c join tables t on t.oid = conrelid
-  where contype in ('p', 'u', 'x') or contype in ('c', 'f') and (
+  where contype in ('p', 'u', 'x') or contype in ('c', 'f') and conparentid = 0 and (
     conislocal or not relispartition and parents is null)
   union all
   select tableoid, oid, 2, null, null, format('alter domain %%s add constraint %%I %%s',

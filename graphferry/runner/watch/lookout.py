@@ -12,6 +12,8 @@ from time import monotonic
 
 from destination_graph import DestinationConfig
 from graph_core.dialects.interface import Graph, Watchable
+from graph_core.errors import OverloadError
+from graph_core.http.graphql_client import RefusalError
 from graphferry.local_graph.storage import graph_file
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.plan import Run
@@ -102,7 +104,8 @@ class _End:
     def _look(self) -> object:
         if file := self.setup.file:
             return [_version(path) for path in (file, graph_file.sibling(file, "-wal"))]
-        with naming(self.setup.side.capitalize()):
+        # A server that finds a glance too costly may still answer a copy's smaller requests.
+        with naming(self.setup.side.capitalize()), suppress(OverloadError, RefusalError):
             graph, self._graph = self._graph, None  # After a failure, it is opened anew.
             outline = _outline(graph)
             if not graph or outline != self._outline:
@@ -110,8 +113,9 @@ class _End:
                 outline = outline or _outline(graph)
             self._since = self._since or graph.now() - self.lookback
             rows = self.rows(graph, self._since)
-        self._graph, self._outline = graph, outline
-        return None if rows is None else (outline, rows)
+            self._graph, self._outline = graph, outline
+            return None if rows is None else (outline, rows)
+        return None
 
 
 def _outline(graph: Graph | None) -> object:

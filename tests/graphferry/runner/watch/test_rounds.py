@@ -139,6 +139,28 @@ def test_an_outage_is_outlasted_and_the_lag_grows_meanwhile(watch, src, dst, pro
         running.stop()
 
 
+@slow
+def test_a_server_that_refuses_a_glance_is_copied_in_every_round(watch, src, dst, proxy_to):
+    (reads := proxy_to(src)).on("glance", Reply(body={"errors": [{"message": "Too complex"}]}))
+    running = watch(reads.graph, dst)
+    src.insert("vcs_User", user("cy"))
+    running.round()
+    assert dst.dump() == src.dump()
+
+
+@slow
+def test_a_subset_follows_a_deletion_in_a_model_that_it_only_tests(watch, new_graph):
+    src, dst = new_graph(), new_graph()
+    src.insert("vcs_Organization", user("a"), user("b"))
+    src.insert("vcs_Repository", *({"name": "api", "organization": user(uid)} for uid in "ab"))
+    Path("subset.yaml").write_text("vcs_Organization: {repositories: {name: {_eq: api}}}")
+    running = watch(src, dst, subset="subset.yaml")
+    assert running.round().read == 2
+    src.delete("vcs_Repository", {"organization": {"uid": {"_eq": "b"}}})
+    running.round()
+    assert dst.column("vcs_Organization", "uid") == ["a"]
+
+
 def test_a_refused_key_stops_it(watch, src, dst, proxy_to):
     running = watch(src, (writes := proxy_to(dst)).graph)
     writes.on("", Reply(401))

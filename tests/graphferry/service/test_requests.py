@@ -29,7 +29,11 @@ LITERAL_SECRETS = [
 def test_a_copy_has_every_option_but_those_that_the_service_owns(start):
     paths = requests.get(f"{start().url}/openapi.json", timeout=60).json()["paths"]
     schema = paths["/api/v1/copies"]["post"]["requestBody"]["content"]["application/json"]["schema"]
-    assert CopyOptions.model_fields.keys() - schema["properties"].keys() == {"report", "state"}
+    assert CopyOptions.model_fields.keys() - schema["properties"].keys() == {
+        "report",
+        "state",
+        "watch",
+    }
 
 
 def test_every_endpoint_but_health_needs_the_token(start):

@@ -133,19 +133,21 @@ class Increment:
             if not (old := self._state.tables.get(key)) or old.value is None:
                 return source
             condition = cursor.since(Mark(old.value, old.ties), mark, source.lookback)
-        if doubt := self._doubt(old, shape) or "The cursor has gone back" * (not condition):
-            self.note = f"{doubt}, so all rows were read."
-            self._state.save([Saved(*key, shape)])  # A run that fails may hide the reason.
-            return source
-        return source.where(condition or "")
-
-    def _doubt(self, old: Saved, shape: str) -> str:
         if shape != old.shape:  # A new column's values have not moved their rows' cursors.
-            return "The source's columns or the job have changed"
+            doubt = "The source's columns or the job have changed"
+        elif condition and not self._has_lost(old):
+            return source.where(condition)
+        else:
+            lost = "The destination has lost rows or columns"
+            doubt = lost if condition else "The cursor has gone back"
+            self._state.save([Saved(*key, shape)])  # Should this run fail, the signs may be gone.
+        self.note = f"{doubt}, so all rows were read."
+        return source
+
+    def _has_lost(self, old: Saved) -> bool:
         with self._destination.explaining_errors():
             columns, rows = self._destination.holdings()
-        has_lost = rows < old.rows or set(old.columns) - set(columns) or self._destination._added
-        return "The destination has lost rows or columns" if has_lost else ""
+        return bool(rows < old.rows or set(old.columns) - set(columns) or self._destination._added)
 
     def finish(self) -> list[Saved]:
         """Gives what to save once the rows are committed."""

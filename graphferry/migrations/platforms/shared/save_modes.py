@@ -14,8 +14,8 @@ from graphferry.migrations.syntax.section import Names, any_case
 
 _SqlMode = Literal["Append", "Overwrite", "Upsert", "ErrorIfExists", "Ignore"]
 NO_KEY = (
-    "Upsert needs a key, and the table has none. Give the destination a primarykey, in a "
-    "migration of this table alone."
+    "Upsert needs a key, and the table has none. Add a primary key to it, or give the "
+    "destination a primarykey in a migration of this table alone."
 )
 
 

@@ -44,7 +44,7 @@ def test_check_connects_to_nothing_and_names_the_variables_that_a_run_needs():
 def test_hive_needs_spark_and_spark_needs_an_address():
     write_job({"source": {"platform": "hive", "query": "select 1"}, "destination": OUT})
     assert "needs --engine spark" in graphferry("migrate", "job.json", expect=1).stderr
-    assert "--master" in graphferry("migrate", "job.json", "--engine", "spark", expect=1).stderr
+    assert "--master" in graphferry("migrate", "job.json", "--engine", "spark", expect=2).stderr
 
 
 @pytest.mark.parametrize("is_parallel", [False, True])

@@ -170,6 +170,8 @@ class CopyOptions(DiffOptions):
                 "--buckets needs --engine spark. On one machine, raise --jobs, or run a copy for "
                 "each bucket with --src.bucket_id and --src.bucket_total"
             )
+        if self.master:  # Without one, the run's own SPARK_REMOTE decides.
+            master_for(self.engine, self.master)
         return self
 
 

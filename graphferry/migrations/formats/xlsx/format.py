@@ -66,6 +66,11 @@ class Xlsx(Format):
                 raise GraphferryError("The sheet is empty. It needs a header, at least.")
             title = _title_rows(first) if skipped is None else 0
             header, *below = first[title:]
+            if skipped is None and _may_be_a_title(header, below):
+                raise GraphferryError(
+                    f"Row {header.number} may be the header, or a title above it. Delete the title "
+                    "or the empty row below it, or set sparkoptions.skipRows."
+                )
             names = {n: cell.text for n, cell in sorted(header.cells.items()) if cell.text.strip()}
             yield names, _below(header, names, chain(below, rows), merged)
 
@@ -90,6 +95,14 @@ def _title_rows(rows: list[Row]) -> int:
     is_named = all(cell.kind == TEXT for cell in rows[count].cells.values())
     # Below a title, a header has rows. Otherwise it may be the only row of one column, with a note.
     return count if is_apart or (count == 1 and is_named and rows[2:]) else 0
+
+
+def _may_be_a_title(header: Row, below: list[Row]) -> bool:
+    """Whether an empty row follows it, and then a row that looks as much like a header."""
+    if len(below) < 2 or below[0].number == header.number + 1:
+        return False
+    first, second = ({cell.kind for cell in row.cells.values()} for row in below[:2])
+    return first == {TEXT} and (second != {TEXT} or len(header.cells) == 1)
 
 
 def _below(

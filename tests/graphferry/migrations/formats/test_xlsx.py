@@ -171,6 +171,15 @@ def test_a_doubtful_sheet_is_refused_with_the_cause(change, reason):
         read()
 
 
+@pytest.mark.parametrize(
+    "rows", [[["Staff"], [], ["name"], ["Ada"]], [["Report:", "Staff"], [], *PEOPLE]]
+)
+def test_a_title_as_wide_as_the_table_is_not_taken_for_its_header(rows):
+    make(rows)
+    with pytest.raises(graphferry.GraphferryError, match="Row 1 may be the header, or a title"):
+        read()
+
+
 def test_a_sheet_is_chosen_by_name_or_as_the_only_visible_one_with_cells():
     def add(book, _):
         book.add_worksheet("Empty")

@@ -16,7 +16,7 @@ TYPES = """
 scalar Money
 scalar Time
 interface Node { id: ID! }
-type PageInfo { hasNextPage: Boolean!, endCursor: String }
+type PageInfo { hasNextPage: Boolean!, hasPreviousPage: Boolean!, endCursor: String }
 type Author implements Node { id: ID!, name: String, mentor: Author, address: Address }
 type Address { city: String, lines: [String] }
 type Post implements Node {
@@ -138,23 +138,27 @@ class BlogApi:
         return value
 
     def _connection(self, rows, given):
-        # As graphql-relay makes them, or else as a keyset.
+        # Offsets as graphql-relay's, or after the prefix in `offsets`. Keys as PostGraphile 4's.
+        prefix = self.offsets if type(self.offsets) is str else "arrayconnection:"
         places = [
-            f"arrayconnection:{n}" if self.offsets or not one else f"after {one['id']}"
+            f"{prefix}{n}" if self.offsets or not one else f'["key",["{one["id"]}"]]'
             for n, one in enumerate(rows)
         ]
         start = 0
         if after := given.get("after"):
             place = base64.b64decode(after).decode()
-            is_offset = place.startswith("array")
-            start = int(place[16:]) + 1 if is_offset else sum(p <= place for p in places)
-        chosen = range(len(rows))[start:][: given.get("first")][: self.cap]
-        chosen = chosen[-given["last"] :] if "last" in given else chosen
+            number = place.removeprefix(prefix)
+            start = int(number) + 1 if number.isdigit() else sum(p <= place for p in places)
+        chosen = range(len(rows))[start:][: given.get("first")]
+        if "last" in given:
+            chosen = chosen[-min(given["last"], self.cap or given["last"]) :]
+        chosen = chosen[: self.cap]
         edges = [
             {"cursor": base64.b64encode(places[n].encode()).decode(), "node": rows[n]}
             for n in chosen
         ]
         info = {"hasNextPage": start + len(edges) < len(rows)}
+        info["hasPreviousPage"] = bool(chosen) and chosen[0] > 0
         info["endCursor"] = edges[-1]["cursor"] if edges else None
         nodes = [edge["node"] for edge in edges]
         return {"nodes": nodes, "edges": edges, "pageInfo": info, "totalCount": len(rows)}

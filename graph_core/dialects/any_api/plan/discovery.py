@@ -11,6 +11,7 @@ from graph_core.dialects.any_api.plan.keys import Keys
 from graph_core.dialects.any_api.plan.paging import (
     fields_of,
     listed_type,
+    lists_in,
     paging_of,
     unknown_paging,
 )
@@ -78,8 +79,13 @@ class Discovery:
         links: dict[str, str] = {}
         row = self._row(item, (), links)
         stems = {_stem(n): n for n in reversed(names)}
-        for name in whole[:1] or [name for name in names if name in stems.values()]:
-            yield Generated(f"{{ {name} {{ {_listing(fields[name], row)} }} }}", links)
+        chosen = whole[:1] or [name for name in names if name in stems.values()]
+        for name in chosen:
+            # A row that is in several lists has an edge in each, and room for only one.
+            if chosen[1:]:
+                self.left_out.update(f"{name}.edges.{own}" for own in _edge_fields(fields[name]))
+            listing = _listing(fields[name], row, has_edges=not chosen[1:])
+            yield Generated(f"{{ {name} {{ {listing} }} }}", links)
 
     def _row(self, kind: Any, inside: tuple[Any, ...], links: dict[str, str]) -> str:
         """Selects an object's scalars, and the keys of the objects that it refers to."""
@@ -160,19 +166,26 @@ def _is_relay(field: GraphQLField) -> bool:
     return bool((paging := paging_of(field)) and paging.is_relay)
 
 
-def _listing(field: GraphQLField, row: str) -> str:
+def _listing(field: GraphQLField, row: str, *, has_edges: bool = True) -> str:
     """Wraps a row's selections in the `nodes` or `edges` of a connection."""
-    paging, fields = paging_of(field), fields_of(get_named_type(field.type))
+    paging = paging_of(field)
     if not (paging and paging.holders):
         return row
-    holder = paging.holders[0]
-    edge = fields_of(get_named_type(fields["edges"].type)) if "edges" in fields else {}
-    # An edge may say something of its own, such as a member's role.
-    own = [n for n, f in edge.items() if n not in ("cursor", "node") and _is_plain_scalar(f)]
-    if "node" in edge and (own or holder == "edges"):
+    holder, own = paging.holders[0], _edge_fields(field) if has_edges else []
+    if "node" in _edge(field) and (own or holder == "edges"):
         aliased = " ".join(f"edge_{name}: {name}" for name in own)
         return f"edges {{ {aliased} node {{ {row} }} }}"
     return f"{holder} {{ {row} }}"
+
+
+def _edge(field: GraphQLField) -> dict[str, GraphQLField]:
+    return fields_of(lists_in(get_named_type(field.type)).get("edges"))
+
+
+def _edge_fields(field: GraphQLField) -> list[str]:
+    """What a connection's edges say of their own, such as a member's role."""
+    edge = _edge(field) if "node" in _edge(field) else {}
+    return [name for name, own in edge.items() if name != "cursor" and _is_plain_scalar(own)]
 
 
 def _is_plain_scalar(field: GraphQLField) -> bool:

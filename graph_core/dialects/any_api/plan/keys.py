@@ -41,6 +41,10 @@ class Keys:
             self.types.is_sub_type(self.node, m) for m in members
         )
 
+    def is_unique(self, kind: Any) -> bool:
+        """Whether no two objects can share a key. Only Relay's node id promises that."""
+        return self.is_node(kind) and self.of(kind) == (self.node_id,)
+
     def of(self, kind: Any) -> tuple[str, ...]:
         """A type's key. That of a union or an interface is the one that its members share."""
         members = self.members(kind)

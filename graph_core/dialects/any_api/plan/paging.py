@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from graphql import GraphQLField, get_named_type, is_composite_type
+from graphql import GraphQLArgument, GraphQLField, Undefined, get_named_type, is_composite_type
 
 from graph_core.dialects.user_query import is_list
 
@@ -12,6 +12,9 @@ _OFFSETS = [
 ]
 _PAGING_WORDS = {"first", "last", "limit", "take", "offset", "skip", "after", "before", "cursor"}
 _PAGING_WORDS |= {"page", "perpage", "pagesize", "pagination", "paging", "nexttoken", "pagetoken"}
+_PAGING_WORDS |= {"pagenumber", "pagenum", "pageno", "pageindex", "maxresults", "top"}
+# These may be filters too, but not with a number for a default.
+_SIZE_WORDS = {"count", "size", "max", "num", "n"}
 # Where a connection has both, the first one counts the rows that meet its arguments.
 _TOTALS = ("filteredCount", "totalCount", "total_count", "total")
 
@@ -65,7 +68,13 @@ def unknown_paging(field: GraphQLField) -> list[str]:
     holds_list = is_composite_type(kind) if is_list(field.type) else bool(lists_in(kind))
     if not holds_list or paging_of(field):
         return []
-    return [name for name in field.args if name.lower().replace("_", "") in _PAGING_WORDS]
+    return [name for name, argument in field.args.items() if _pages(name, argument)]
+
+
+def _pages(name: str, argument: GraphQLArgument) -> bool:
+    word, kind = name.lower().replace("_", ""), get_named_type(argument.type)
+    has_default = argument.default is not None or argument.default_value is not Undefined
+    return word in _PAGING_WORDS or (word in _SIZE_WORDS and kind.name == "Int" and has_default)
 
 
 def listed_type(field: GraphQLField) -> Any:

@@ -15,7 +15,7 @@ from graph_core.dialects.nested_lists import PROBE
 from graph_core.exact_json import JsonObject
 
 PAGE, TOTAL, CURSORS = f"{HELPER}Page", f"{HELPER}Total", f"{HELPER}Cursors"
-TYPE, NODE_ID = f"{HELPER}Type", f"{HELPER}Id"
+TYPE, NODE_ID, BEFORE = f"{HELPER}Type", f"{HELPER}Id", f"{HELPER}Before"
 DEFAULT_SIZE = 100
 """The page size of a list inside a row, or of one whose rows hold lists."""
 
@@ -126,6 +126,8 @@ class Request:
         if selected.paging:  # What it says of one page would be untrue of the whole list.
             children = [c for c in children if c.name != "pageInfo" or not selected.holders]
         parts = [within(child.conditions, self.field(child, items)) for child in children]
+        if selected.last:
+            parts.append(f"{BEFORE}: pageInfo {{ hasPreviousPage }}")
         if items and selected is items[-1]:
             parts.append(self.key(selected, only_missing=True))
         if any(child.has_paging for child in children):

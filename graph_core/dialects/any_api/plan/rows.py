@@ -65,7 +65,6 @@ class Rows:
                     f"The server gives nothing for {'.'.join(field.path)}. Check its arguments, "
                     "and that the key may see it."
                 )
-            field.check_whole(value)
         return value
 
     def of_page(

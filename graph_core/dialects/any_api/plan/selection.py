@@ -9,9 +9,8 @@ from graphql import FieldNode, GraphQLField, get_named_type, is_abstract_type
 
 from graph_core.dialects.any_api.plan.keys import Keys
 from graph_core.dialects.any_api.plan.paging import Paging, fields_of, paging_of, unknown_paging
-from graph_core.dialects.nested_lists import length_of
 from graph_core.dialects.user_query import Operation, is_list, reply_name
-from graph_core.errors import ConfigError, ServerError
+from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 
 HELPER = "_ferry"
@@ -121,20 +120,25 @@ class Selected:
     @cached_property
     def has_paging(self) -> bool:
         """Whether this, or anything inside it, is paged."""
-        is_paged = self.paging or self._only_page
-        return bool(is_paged) or any(child.has_paging for child in self.children)
+        return bool(self.paging) or any(child.has_paging for child in self.children)
 
     @cached_property
-    def _only_page(self) -> int | None:
+    def lone_first(self) -> int | None:
+        """The `first` of a list that has no way to ask for the next page."""
         return self.arguments.get("first") if unknown_paging(self.field) else None
 
-    def check_whole(self, value: Any) -> None:
-        """Refuses a full page of a list that has `first`, but no way to ask for the next page."""
-        if self._only_page and length_of(value) >= self._only_page:
-            raise ServerError(
-                f"{self} may have more than its first {self._only_page:,} rows, and has no cursor "
-                "or offset with which to ask for the rest. Raise first above its length."
-            )
+    @cached_property
+    def last(self) -> int | None:
+        """The `last` of a connection that can say whether it has rows before those that it gave."""
+        info = fields_of(self.kind).get("pageInfo")
+        can_say = info and "hasPreviousPage" in fields_of(get_named_type(info.type))
+        is_bounded = self.arguments.get("after") or "first" in self.arguments
+        return self.arguments.get("last") if can_say and self.holders and not is_bounded else None
+
+    @cached_property
+    def has_single_page(self) -> bool:
+        """Whether this, or anything inside it, is a list of which only one page is read."""
+        return bool(self.lone_first or self.last) or any(c.has_single_page for c in self.children)
 
     def _collect(self, kind: Any) -> list["Selected"]:
         merged: dict[tuple[tuple[str, ...], str], tuple[Any, list[FieldNode]]] = {}

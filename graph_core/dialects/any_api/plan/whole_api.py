@@ -1,14 +1,13 @@
 """Plans the read of an API for which there is no query."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from graph_core.dialects.any_api.plan.discovery import Discovery
 from graph_core.dialects.any_api.plan.keys import Keys
 from graph_core.dialects.any_api.plan.rows import Rows
 from graph_core.dialects.any_api.plan.selection import Query
 from graph_core.dialects.user_query import parse_query
-from graph_core.model.schema import Model, Schema
+from graph_core.model.schema import Schema
 
 
 class WholeApi:
@@ -23,7 +22,7 @@ class WholeApi:
 
     def schema(self, have_rows: Callable[[Sequence[str]], list[bool]]) -> Schema:
         """A list without a key is a loss only if it has rows, and they are not a view of others."""
-        models = {name: _merged(queries) for name, queries in self.queries.items()}
+        models = {name: queries[0].model for name, queries in self.queries.items()}
         keyless = [name for name, model in models.items() if not model.key]
         views = tuple(filter(self._found.is_view, keyless))
         tables = [name for name in keyless if name not in views]
@@ -34,9 +33,3 @@ class WholeApi:
         kept = {n: m for n, m in models.items() if n not in views and n not in unreadable}
         left_out = tuple(sorted(self._found.left_out))
         return Schema(kept, views, unreadable=unreadable, left_out=left_out)
-
-
-def _merged(queries: list[Rows]) -> Model:
-    """Lists of one type differ only in the fields of their edges."""
-    fields = {name: field for rows in queries for name, field in rows.model.fields.items()}
-    return replace(queries[0].model, fields=fields)

@@ -15,17 +15,12 @@ from graph_core.dialects.any_api.plan.rewriter import (
     page_size,
 )
 from graph_core.dialects.any_api.plan.rows import Rows
+from graph_core.dialects.any_api.read.clashes import clash_error
 from graph_core.dialects.any_api.read.nested import NestedLists
 from graph_core.dialects.any_api.read.pager import Bookmark, Pager, counts_rows
-from graph_core.dialects.any_api.read.replies import (
-    Fetched,
-    digests,
-    identified,
-    objects_in,
-    page_in,
-)
-from graph_core.dialects.any_api.read.seen import Seen
-from graph_core.errors import ConfigError, ServerError
+from graph_core.dialects.any_api.read.replies import Fetched, identified, page_in
+from graph_core.dialects.any_api.read.single_pages import check_single_pages
+from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.http.client import StatusError
 from graph_core.http.graphql_client import RefusalError
@@ -57,7 +52,6 @@ class MainList:
         self._size = page_size(rows.main, most) if rows.main.paging else 1
         self._is_key_named = rows.model.name in rows.query.keys.named
         self._cap = RequestSize(max(largest_size(rows.main, self._size), 2))
-        self._keys = Seen()
 
     def pages(self, saved: Bookmark) -> Iterator[tuple[KeyedRows, Bookmark | None]]:
         """Yields whole rows, and where to go on after them. That is None after the last."""
@@ -84,14 +78,14 @@ class MainList:
         return min(max(self._size, 2 if overlaps else 1), cap)
 
     def _first_level(self, saved: Bookmark) -> Iterator[_Taken]:
-        main, has_key = self._main, bool(self._model.key)
+        main, key = self._main, self._model.key
         if not main.paging:
             page, data = next(self._replies(None, False))
             page = self._identified(page, data)
-            self._warn(page.identities.count(None), 0)
+            self._warn(page.identities.count(None))
             yield _Taken(page, data, [i for i, identity in enumerate(page.identities) if identity])
             return
-        pager = Pager(main, has_key, saved)
+        pager = Pager(main, key, saved)
         while not pager.is_done:
             try:
                 for _, (page, data) in Prefetcher(self._replies(pager.start, pager.overlaps)):
@@ -101,8 +95,8 @@ class MainList:
                 if pager.start is None or pager.bookmark != saved:
                     raise
                 log.warning("The saved position fails, so %s starts again. %s", main, error)
-                pager = Pager(main, has_key, saved := Bookmark())
-        self._warn(pager.nulls, pager.repeats)
+                pager = Pager(main, key, saved := Bookmark())
+        self._warn(pager.nulls)
 
     def _replies(self, start: Position, overlaps: bool) -> Iterator[tuple[Fetched, JsonObject]]:
         """Follows cursors at once, for as long as the pager could choose no other position."""
@@ -116,16 +110,21 @@ class MainList:
     def _fetch(self, start: Position, overlaps: bool, cap: int) -> tuple[Fetched, JsonObject]:
         can_shrink = cap > 1 and self._main.has_paging
         data = self._api.query(*self.request(cap, start, overlaps), can_shrink=can_shrink)
+        check_single_pages(self._rows.query.root, data)
         return page_in(self._main, self._rows.list_in(data), self._asked(cap, overlaps)), data
 
     def _identified(self, page: Fetched, data: JsonObject) -> Fetched:
-        if not self._is_key_named:
-            return identified(self._main, page)
-        # A key that the user has named may not be unique, so it cannot show that a row is a repeat.
-        rows = self._rows.of_page(data, page.lists, page.length)
-        scalars = [name for name, field in self._model.fields.items() if field.type != "jsonb"]
-        values = ([row[name] for name in (*self._model.key, *scalars)] for row in rows)
-        return page._replace(identities=digests(objects_in(self._main, page), values))
+        keys = None
+        if self._is_key_named:
+            rows = self._rows.of_page(data, page.lists, page.length)
+            keys = [[row[name] for name in self._model.key] for row in rows]
+        page = identified(self._main, page, keys)
+        if self._totals and None in page.identities:
+            raise ServerError(
+                f"{self._main} gives null in place of a row, with no error. The key may not be "
+                "allowed to see that row. To copy the others, set check_total_count to false."
+            )
+        return page
 
     def _keyed(self, rows: list[JsonObject]) -> KeyedRows:
         """Refuses rows that their key would merge. Leaves out those that a page has twice."""
@@ -136,22 +135,10 @@ class MainList:
         by_key = dict(keyed)
         if exact_json.encode([None] * len(key)) in by_key:
             raise ServerError(f"A {name} has null for its key, {', '.join(key)}.")
-        is_repeated = self._is_key_named and len(self._keys.add(by_key)) < len(by_key)
-        if is_repeated or (len(by_key) < len(keyed) and any(by_key[k] != row for k, row in keyed)):
-            raise ConfigError(
-                f"Two different rows of {name} have the same {', '.join(key)}, so one would "
-                "replace the other. Name the fields that tell them apart: "
-                f"--src.model_keys.{name} A,B."
-            )
+        if len(by_key) < len(keyed) and any(by_key[k] != row for k, row in keyed):
+            raise clash_error(name, key)
         return list(by_key.items())
 
-    def _warn(self, nulls: int, repeats: int) -> None:
+    def _warn(self, nulls: int) -> None:
         if nulls:
             log.warning("%s lists %d nulls, with no error. They are not rows.", self._main, nulls)
-        if repeats:
-            log.warning(
-                "%s gave %d rows again on a later page. They were taken to have moved, and kept "
-                "once. If their key is not unique, name another in model_keys.",
-                self._main,
-                repeats,
-            )

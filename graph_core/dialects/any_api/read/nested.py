@@ -18,6 +18,7 @@ from graph_core.dialects.any_api.plan.selection import HELPER, Selected
 from graph_core.dialects.any_api.read.pager import Bookmark, Pager, counts_rows
 from graph_core.dialects.any_api.read.replies import Fetched, identified, objects_in, page_in
 from graph_core.dialects.any_api.read.routes import ById, ByPlace, Route, follow, key_of, selection
+from graph_core.dialects.any_api.read.single_pages import check_single_pages
 from graph_core.dialects.nested_lists import PROBE
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
@@ -91,7 +92,6 @@ class NestedLists:
     def _visit_field(self, child: Selected, parent: JsonObject, route: Route | None) -> None:
         value, probe = parent.get(child.alias), parent.pop(PROBE + child.alias, None)
         if not child.paging or value is None:
-            child.check_whole(value)
             self._visit(child, value, None if route is None else (*route, child))
             return
         page = page_in(child, value, 0)
@@ -109,7 +109,7 @@ class NestedLists:
                 "parent with a key in a paged list. Read that list with a query of its own, or "
                 "raise its page size."
             )
-        pager = Pager(child, bool(child.items[-1].key), Bookmark())
+        pager = Pager(child, child.items[-1].key, Bookmark())
         job = _Unfinished(pager, route, page.lists)
         page = page._replace(lists={alias: items[:] for alias, items in page.lists.items()})
         for items in job.lists.values():
@@ -142,10 +142,12 @@ class NestedLists:
                 f"The rest of {listed} cannot be read, because the server no longer finds its "
                 f"{listed.owner}. If that has just been deleted or moved, run the copy again."
             )
+        check_single_pages(listed, value)
         self._take(listed, job, page_in(listed, value, asked))
 
     def _take(self, listed: Selected, job: _Unfinished, page: Fetched) -> None:
-        start, nulls, page = job.pager.start, job.pager.nulls, identified(listed, page)
+        start, nulls = job.pager.start, job.pager.nulls
+        page = identified(listed, page, by_edge=True)
         kept = job.pager.take(page)
         if not job.pager.is_done:
             self._unfinished[listed].append(job)

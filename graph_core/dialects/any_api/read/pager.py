@@ -3,20 +3,29 @@
 import base64
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
 from graph_core.dialects.any_api.plan.rewriter import Position
 from graph_core.dialects.any_api.plan.selection import Selected
+from graph_core.dialects.any_api.read.clashes import Clashes, clash_error
 from graph_core.dialects.any_api.read.replies import Fetched
 from graph_core.dialects.any_api.read.seen import Seen
 from graph_core.errors import ServerError
 
-# Many cursors only count rows: `arrayconnection:9` in Graphene and Strawberry, `9` in graphql-ruby,
-# `["natural",9]` in PostGraphile's views. To take another cursor for one costs only a little time.
-_COUNTING = re.compile(r'[a-z_-]*:?\d+|\["natural",\d+\]|.*\b(offset|skip)\b.*', re.IGNORECASE)
+# Cursors that are known to hold a row's key. Any other may only count rows, as Graphene's does.
+_HOLDS_A_KEY = re.compile(
+    r"""\[.*,\[.*\]\]                                # PostGraphile 4
+    | \["[0-9a-f]{10}",.*\]                          # PostGraphile 5
+    | cursor:v2:.*                                   # GitHub
+    | \{.*"last_id":.*\}                             # Shopify
+    | [0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}      # A row's UUID
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 _LONGEST_TRAIL = 10_000
 _MOST_IDLE_ROWS = 200
 
@@ -38,16 +47,15 @@ class Pager:
     row is not one that was read already, rows have shifted, and the pager steps further back.
     """
 
-    def __init__(self, listed: Selected, has_key: bool, saved: Bookmark) -> None:
+    def __init__(self, listed: Selected, key: Collection[str], saved: Bookmark) -> None:
         assert listed.paging
         self._name, self._limit, self._is_relay = str(listed), listed.limit, listed.paging.is_relay
-        self._seen, self._has_key = Seen(), has_key
+        self._seen, self._clashes, self._has_key = Seen(), Clashes(), bool(key)
+        self._clash = partial(clash_error, listed.items[-1].kind.name, key)
         self.start, self.count, self.total, self._anchors = saved
         self.overlaps = not self._is_relay or bool(saved.anchors)
         """Pages need two rows or more, and a cursor for each."""
         self.is_done, self.nulls = False, 0
-        self.repeats = 0
-        """Rows that came again for no reason of ours: they moved, or their key is not unique."""
         self._seen.add(saved.anchors)
         self._forgotten = self.count - len(saved.anchors)
         self._overlap = len(saved.anchors)
@@ -58,7 +66,7 @@ class Pager:
 
     @property
     def bookmark(self) -> Bookmark:
-        if self._is_second_pass or self.start is None:
+        if self._is_second_pass or self._clashes.suspects or self.start is None:
             return Bookmark()
         return Bookmark(self.start, self.count + self.nulls, self.total, self._anchors)
 
@@ -76,6 +84,8 @@ class Pager:
         kept = self._unseen(page)
         self.count += len(kept)
         if self._limit is not None and self.count >= self._limit:
+            if self._clashes.suspects:
+                raise self._clash()
             self.is_done = True
             return kept[: len(kept) - (self.count - self._limit)]
         if (end := self._end_of(page)) is None:
@@ -94,10 +104,12 @@ class Pager:
         self.nulls += page.identities[self._overlap :].count(None)
         self._distinct += len(new)
         self._note_idle(0 if new else max(len(rows), 1))
+        if not self._is_second_pass:
+            self._clashes.note(page, new, self._anchors)
+        elif self._clashes.is_confirmed(page, self._anchors):
+            raise self._clash()
         if self._has_key:
-            kept = [i for i in rows if rows[i] in new]
-            self.repeats += 0 if self.overlaps or self._is_second_pass else len(rows) - len(kept)
-            return kept
+            return [i for i in rows if rows[i] in new]
         # Without a key, equal rows are repeats only where pages overlap.
         repeated = set(takewhile(lambda i: i < self._overlap and rows[i] not in new, rows))
         return [i for i in rows if i not in repeated]
@@ -127,6 +139,7 @@ class Pager:
         elif page.has_next and not self.overlaps and counts_rows(end):
             self.overlaps = True
             if self._has_key and not after_each:
+                self._anchors = tuple(filter(None, page.identities))
                 return  # The same page again, with a cursor for each row.
         back = max(length // 20, 1) if self.overlaps and len(after_each) > 1 else 0
         self._trail.extend([self.start, *after_each[: length - back - 1]] if back else ())
@@ -147,10 +160,12 @@ class Pager:
 
     def _finish(self) -> None:
         """Rows that came or went meanwhile can explain a shortfall once, but not a second time."""
-        if self.total is None or self._has_all:
+        is_whole = self.total is None or self._has_all
+        if is_whole and (self._is_second_pass or not self._clashes.suspects):
             self.is_done = True
         elif self._has_key and not self._is_second_pass:
             self._is_second_pass, self.start, self._overlap, self._idle = True, None, 0, 0
+            self._anchors = ()
             self._trail.clear()
             self._cursors.clear()
         else:
@@ -170,8 +185,8 @@ class Pager:
 
 
 def counts_rows(position: Position) -> bool:
-    """Whether a position is an offset, so that a deletion before it makes it skip a row."""
+    """Whether a position may be an offset, so that a deletion before it makes it skip a row."""
     with suppress(ValueError):
-        if _COUNTING.fullmatch(base64.b64decode(f"{position}==", b"-_").decode()):
-            return True
-    return bool(_COUNTING.fullmatch(str(position)))
+        if _HOLDS_A_KEY.fullmatch(base64.b64decode(f"{position}==", b"-_").decode("latin-1")):
+            return False
+    return not _HOLDS_A_KEY.fullmatch(str(position))

@@ -23,6 +23,8 @@ class Fetched(NamedTuple):
     end_cursor: str | None = None
     cursors: list[str] | None = None
     total: int | None = None
+    versions: Sequence[bytes | None] = ()
+    """A digest of each row's values, unless its key is sure to be unique."""
 
     @property
     def length(self) -> int:
@@ -47,9 +49,8 @@ def page_in(listed: Selected, value: Any, asked: int) -> Fetched:
     cursors = [edge["cursor"] for edge in edges or () if edge and edge["cursor"]]
     total = int(total) if str(total).isdigit() else None
     has_next, end = (info["hasNextPage"], info.get("endCursor")) if info else (None, None)
-    return Fetched(
-        lists, asked, [], has_next, end, cursors if {len(cursors)} == lengths else None, total
-    )
+    is_one_each = {len(cursors), len(set(cursors))} == lengths
+    return Fetched(lists, asked, [], has_next, end, cursors if is_one_each else None, total)
 
 
 def objects_in(listed: Selected, page: Fetched) -> list[Any]:
@@ -59,15 +60,34 @@ def objects_in(listed: Selected, page: Fetched) -> list[Any]:
     return [edge and edge.get(way[1].alias) for edge in items] if way[1:] else items
 
 
-def identified(listed: Selected, page: Fetched) -> Fetched:
-    """Adds the identities. Two edges to one object are two rows, if they say different things."""
-    objects = objects_in(listed, page)
-    aliases = list(listed.items[-1].key.values())
-    parts = [[o and [o.get(a) for a in (*aliases, TYPE)] for o in objects] if aliases else objects]
-    for edges in (holder for holder in listed.holders if holder.name == "edges"):
-        own = [c.alias for c in edges.children if c.name != "cursor" and not c.children]
-        parts += [[edge and edge.get(alias) for edge in page.lists[edges.alias]] for alias in own]
-    return page._replace(identities=digests(objects, zip(*parts, strict=True)))
+def identified(
+    listed: Selected, page: Fetched, keys: list[Any] | None = None, *, by_edge: bool = False
+) -> Fetched:
+    """Adds the identities and versions. `keys` has each row's key, if that is not its object's.
+
+    With `by_edge`, two edges to one object are two rows if they say different things.
+    """
+    item, objects = listed.items[-1], objects_in(listed, page)
+    said = [
+        [edge and edge.get(child.alias) for edge in page.lists[edges.alias]]
+        for edges in listed.holders
+        for child in edges.children
+        if edges.name == "edges" and child.name not in ("cursor", "node") and not child.has_paging
+    ]
+    if keys is None and not item.key:
+        return page._replace(identities=digests(objects, zip(objects, *said, strict=True)))
+    is_unique = keys is None and (by_edge or not said) and item.query.keys.is_unique(item.kind)
+    keys = keys or _values(objects, [*item.key.values(), TYPE])
+    identities = digests(objects, zip(keys, *said, strict=True) if by_edge else keys)
+    page = page._replace(identities=identities)
+    if is_unique:
+        return page
+    values = _values(objects, [child.alias for child in item.children if not child.has_paging])
+    return page._replace(versions=digests(objects, zip(keys, values, *said, strict=True)))
+
+
+def _values(objects: list[Any], aliases: list[str]) -> list[Any]:
+    return [one and [one.get(alias) for alias in aliases] for one in objects]
 
 
 def digests(objects: Sequence[Any], values: Iterable[Any]) -> list[bytes | None]:

@@ -9,15 +9,17 @@ import msgspec
 from graph_core import exact_json
 from graph_core.dialects.any_api.api import Api
 from graph_core.dialects.any_api.plan.rows import Rows
-from graph_core.dialects.any_api.read.main_list import MainList
+from graph_core.dialects.any_api.read.clashes import clash_error
+from graph_core.dialects.any_api.read.main_list import KeyedRows, MainList
 from graph_core.dialects.any_api.read.pager import Bookmark
+from graph_core.dialects.any_api.read.replies import digests
 from graph_core.dialects.any_api.read.seen import Seen
 from graph_core.dialects.interface import Page, Span, Stamp, signature_of
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
 
-_Place = tuple[int, Bookmark]
-"""Which of a model's queries is being read, and how far. It is stored as JSON."""
+_Place = tuple[bool, Bookmark]
+"""Whether a model has been read to its end and, if not, how far. It is stored as JSON."""
 
 
 @dataclass(frozen=True)
@@ -54,20 +56,31 @@ class ApiScan:
     def pages(
         self, span: Span, since: datetime | None = None, *, stamps_only: bool = False
     ) -> Iterator[Page]:
-        first, saved = 0, Bookmark()
+        is_done, saved = False, Bookmark()
         if span.after:
-            first, saved = msgspec.json.decode(span.after, type=_Place)
-        queries, emitted, cursor = self.plan(since), Seen(), self.described.cursor
-        for number in range(first, len(queries)):
-            start = saved if number == first else Bookmark()
-            for found, bookmark in self._list(queries[number]).pages(start):
-                if len(queries) > 1:
-                    new = emitted.add(key for key, _ in found)
-                    found[:] = [(key, row) for key, row in found if key in new]
-                kept = [(key, row) for key, row in found if not self.keep or self.keep(row)]
-                stamps = [Stamp(key.decode(), cursor and row[cursor]) for key, row in kept]
-                place = (number, bookmark) if bookmark else (number + 1, Bookmark())
-                yield Page([row for _, row in kept], stamps, msgspec.json.encode(place).decode())
+            is_done, saved = msgspec.json.decode(span.after, type=_Place)
+        if is_done:
+            return
+        queries, cursor = self.plan(since), self.described.cursor
+        pages = self._merged(queries) if queries[1:] else self._list(queries[0]).pages(saved)
+        for found, bookmark in pages:
+            kept = [(key, row) for key, row in found if not self.keep or self.keep(row)]
+            stamps = [Stamp(key.decode(), cursor and row[cursor]) for key, row in kept]
+            place = msgspec.json.encode((bookmark is None, bookmark or Bookmark())).decode()
+            yield Page([row for _, row in kept], stamps, place)
+
+    def _merged(self, queries: Sequence[Rows]) -> Iterator[tuple[KeyedRows, Bookmark]]:
+        """Gives each row of several lists once. That needs all their keys, so it never resumes."""
+        keys, versions = Seen(), Seen()
+        for rows in queries:
+            for found, _ in self._list(rows).pages(Bookmark()):
+                new = keys.add(key for key, _ in found)
+                if not rows.query.keys.is_unique(rows.item.kind):
+                    values = [row for _, row in found]
+                    if len(versions.add(filter(None, digests(values, values)))) > len(new):
+                        lists = " and ".join(one.main.name for one in queries)
+                        raise clash_error(self.model, self.described.key, f", in {lists},")
+                yield [(key, row) for key, row in found if key in new], Bookmark()
 
     def _list(self, rows: Rows) -> MainList:
         return MainList(self.api, rows, self.page_size, totals=self.checks_totals)

@@ -48,6 +48,23 @@ def test_all_lists_of_a_type_are_read_unless_one_is_named_for_all(blog, name, ex
     assert ids(api.read()["Post"]) == [rows[n]["id"] for n in expected]
 
 
+def test_two_lists_that_use_one_id_for_different_rows_fail(blog):
+    data = {"colors": [{"id": 1, "label": "red"}], "sizes": [{"id": 1, "label": "XL"}]}
+    api = blog("colors: [Tag] sizes: [Tag]", data)
+    api.state = None
+    for _ in range(2):
+        with pytest.raises(ConfigError, match="rows of Tag, in colors and sizes, have the same id"):
+            api.read(None, api.state)
+    assert api.read(model_keys={"Tag": "id,label"}) == {"Tag": data["colors"] + data["sizes"]}
+
+
+@pytest.mark.parametrize("argument", ["count: Int = 10", "pageNumber: Int"])
+def test_a_list_that_gives_one_page_by_default_is_not_taken_for_whole(blog, argument):
+    api = blog(f"posts({argument}): [Post] tags(size: Int): [Tag]", {})
+    with pytest.raises(ConfigError, match=r"Post: posts is paged by.*\n.*--exclude-models Post$"):
+        api.read(graphql_schema=None)
+
+
 def test_a_list_of_a_union_is_one_model(blog):
     api = blog(f"feed: [Entry] {NODE}", {"feed": [row("Comment", 1, text="x"), *posts(1)]})
     found = [(one["_type"], one["text"], one["title"]) for one in api.read()["Entry"]]

@@ -6,7 +6,7 @@ import pytest
 
 from graph_core.dialects.any_api.read import seen
 from graph_core.errors import ConfigError, ServerError
-from tests.support.blog_api import POSTS, ids, posts, row
+from tests.support.blog_api import NODE, POSTS, ids, posts, row
 
 QUERY = "{ posts(first: 4) { nodes { title } } }"
 OFFSETS = "posts(limit: Int, offset: Int): [Post]"
@@ -14,6 +14,7 @@ STYLES = {
     "keyset": (POSTS, QUERY, {}),
     "offset cursors": (POSTS, QUERY, {"offsets": True}),
     "offset cursors, no total": (POSTS, QUERY, {"offsets": True, "totals": False}),
+    "unknown offset cursors": (POSTS, QUERY, {"offsets": "§ v1/", "totals": False}),
     "limit and offset": (OFFSETS, "{ posts(limit: 4, offset: 0) { title } }", {}),
 }
 FAILURE = {"data": {"posts": None}, "errors": [{"message": "It broke"}]}
@@ -98,7 +99,11 @@ def test_fewer_rows_than_the_total_fail_unless_the_check_is_off(blog):
 
 @pytest.mark.parametrize(
     ("cursors", "found"),
-    [(["YWZ0ZXIgQQ==", "YWZ0ZXIgQg=="], "a cursor that it gave before"), ([None], "no cursor")],
+    [
+        (["WyJhIixbMV1d", "WyJhIixbMl1d"], "a cursor that it gave before"),  # ["a",[1]], ["a",[2]]
+        (["YWZ0ZXIgQQ==", "YWZ0ZXIgQg=="], "pages with no new row"),
+        ([None], "no cursor"),
+    ],
 )
 def test_cursors_that_lead_nowhere_fail(blog, cursors, found):
     api = blog(POSTS, {"posts": posts(6)})
@@ -123,9 +128,11 @@ def test_a_server_that_ignores_the_offset_fails(blog):
         api.read("{ posts { id } }")
 
 
-def test_nulls_among_the_nodes_are_told_of(blog, caplog):
+def test_a_null_in_place_of_a_row_fails_unless_the_check_is_off(blog, caplog):
     api = blog(POSTS, {"posts": [None, *posts(4), None]}, offsets=True)
-    assert ids(api.read(QUERY)["Post"]) == ids(posts(4))
+    with pytest.raises(ServerError, match=r"Query\.posts gives null in place of a row"):
+        api.read(QUERY)
+    assert ids(api.read(QUERY, check_total_count=False)["Post"]) == ids(posts(4))
     assert "Query.posts lists 2 nulls" in caplog.text
 
 
@@ -159,13 +166,64 @@ def test_equal_rows_without_a_key_all_arrive(blog):
     assert api.read("{ places { city } }", page_size=3) == {"Address": rows}
 
 
-def test_a_row_that_moves_to_a_later_page_is_kept_once_and_told_of(blog, caplog):
+def test_a_row_that_moves_to_a_later_page_is_kept_once(blog):
     api = blog(POSTS, {"posts": posts(6)}, totals=False)
     api.edit_page = lambda page: (
         page | {"nodes": page["nodes"] + posts(1) * (len(page["nodes"]) == 2)}
     )
     assert ids(api.read(QUERY)["Post"]) == ids(posts(6))
-    assert "Query.posts gave 1 rows again on a later page" in caplog.text
+
+
+TAGS = "tags(limit: Int, offset: Int): [Tag]"
+
+
+@pytest.mark.parametrize("numbers", [(0, 1, 2, 3, 0, 1, 2, 3), (0, 1, 2, 3, 3, 4), (*range(9), 1)])
+@pytest.mark.parametrize("query", [None, "{ post { id tags { label } } }"])
+def test_rows_on_different_pages_that_share_an_id_fail_every_time(blog, numbers, query):
+    tags = [{"id": number, "label": f"l{n}"} for n, number in enumerate(numbers)]
+    data = {"tags": tags, "post": row("Post", 1, tags=tags)}
+    api = blog(f"{TAGS} post: Post", data, cap=4)
+    api.state = None
+    for _ in range(2):
+        with pytest.raises(ConfigError, match="Two different rows of Tag have the same id"):
+            api.read(query, api.state)
+
+
+def test_a_row_that_changes_and_moves_is_not_taken_for_two(blog):
+    tags = [{"id": n, "label": "old"} for n in range(9)]
+    api = blog(TAGS, {"tags": tags}, cap=4)
+    api.before = lambda _: len(api.requests) == 3 and tags.append(tags.pop(0) | {"label": "new"})
+    assert ids(api.read()["Tag"]) == [*range(9)]
+
+
+def test_one_object_under_two_edges_that_differ_fails(blog):
+    types = """type Member { cursor: String, role: String, node: Author }
+        type MemberConnection { edges: [Member], pageInfo: PageInfo }"""
+    root = f"members(first: Int, after: String): MemberConnection {NODE}"
+    api = blog(root, {"members": [row("Author", n % 3) for n in range(4)]}, types, offsets=True)
+    api.edit_page = lambda page: (
+        page | {"edges": [edge | {"role": edge["cursor"]} for edge in page["edges"]]}
+    )
+    with pytest.raises(ConfigError, match="Two different rows of Author"):
+        api.read(page_size=2)
+    assert len(api.read(page_size=2, model_keys={"Author": "id,edge_role"})["Author"]) == 4
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "{ posts(last: 3) { nodes { id } } }",
+        "{ posts(first: 1) { nodes { comments(last: 3) { nodes { id } } } } }",
+        "{ posts { nodes { id } } recent: posts(last: 3) { nodes { id } } }",
+    ],
+)
+def test_a_last_that_the_server_silently_caps_fails(blog, query):
+    api = blog(POSTS, {"posts": posts(4, comments=4)}, cap=2)
+    with pytest.raises(ServerError, match="gave 2 rows for last: 3, and has more"):
+        api.read(query)
+    assert "_ferry" not in str(api.read(query.replace("3", "2")))
+    api.data["posts"] = posts(2, comments=2)
+    assert len(api.read(query)["Post"]) == 2
 
 
 def test_a_resumed_run_skips_finished_models_for_a_day(blog):

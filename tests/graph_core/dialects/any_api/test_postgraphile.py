@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from base64 import b64decode
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -39,6 +40,7 @@ def rows_in_file(pattern):
 def as_in_postgres(value, like):
     """GraphQL has decimals and times as text, and enums as names."""
     parse = {Decimal: Decimal, datetime: datetime.fromisoformat, date: date.fromisoformat}
+    parse[bytes] = lambda text: bytes.fromhex(text[2:]) if text[0] == "\\" else b64decode(text)
     return parse[type(like)](value) if type(like) in parse else value
 
 
@@ -77,7 +79,7 @@ def test_all_of_pagila_agrees_with_postgres_after_a_kill(server):
         ):
             if table == "film":
                 held["rating"] = held["rating"].replace("-", "_")
-            for name in held.keys() - {"picture", "fulltext"}:
+            for name in held:
                 assert as_in_postgres(found[name], held[name]) == held[name], (table, name)
 
 

@@ -63,7 +63,7 @@ class TwoPages:
             if "last" not in given:
                 assert 1 <= given["first"] <= 100
             is_first = "after" not in given
-            return {"pageInfo": {"hasNextPage": is_first, "endCursor": f"is first: {is_first}"}}
+            return {"pageInfo": {"hasNextPage": is_first, "endCursor": f"cursor:v2:{is_first}"}}
         if graphql.is_enum_type(kind):
             return next(iter(kind.values.values())).value
         if graphql.is_leaf_type(kind):

@@ -27,7 +27,7 @@ class SourceConfig(Endpoint):
     model_keys: dict[Name, FieldNames] = Field(default={})
     """For `graphql`: the fields that identify a type's rows, as in `{"Country": ["code"]}`."""
     check_total_count: bool = True
-    """For `graphql`: fail if a list has fewer rows than its `totalCount`."""
+    """For `graphql`: fail if a list has fewer rows than its `totalCount`, or a null for a row."""
     models_filter: list[Name] = Field(default=[])
     """Read only these models."""
     exclude_models: list[Name] = Field(default=[])

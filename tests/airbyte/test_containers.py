@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import tarfile
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
@@ -16,6 +17,7 @@ import pytest
 import yaml
 
 from tests.support import toy_connector
+from tests.support.blog_api import POSTS, BlogApi, posts
 from tests.support.engine import CLI_IMAGE, DESTINATION_IMAGE, IMAGES, SOURCE_IMAGE, until
 from tests.support.gateway import Gateway
 from tests.support.installed import locked, shell
@@ -104,6 +106,13 @@ def test_containers_get_the_headers_and_the_ca_of_their_end(ferry, stack, src, d
         "copy", one.address, other.address, "--containers", *one.flags("src"), *other.flags("dst")
     )
     assert dst.dump() == src.dump()
+
+
+def test_containers_read_any_api_with_a_query_and_its_variables(ferry, stack):
+    api = stack.enter_context(closing(BlogApi(POSTS, {"posts": posts(5)})))
+    Path("q").write_text("query($n: Int) { posts(first: $n) { nodes { title } } }")
+    flags = ("--containers", "--query", "q", "--variables", '{"n": 2}', "--verify")
+    assert "equal: 5 rows" in ferry("copy", api.address, "api.db", *flags).stdout
 
 
 def test_copy_in_containers_reaches_local_graphs_and_hands_over_rejected_rows(ferry, src):

@@ -15,6 +15,7 @@ from graph_core.errors import ConfigError
 from source_graphql import source
 from source_graphql.config import SourceConfig
 from tests.support.airbyte_platform import Connection
+from tests.support.blog_api import BlogApi
 from tests.support.faults import ERRORS, LONG_AGO, PAGE, add_old_users, user
 from tests.support.graphs import encode
 from tests.support.hasura.server import serve
@@ -117,6 +118,22 @@ def test_plain_tables_pass_nested_beside_an_empty_one_with_no_key(stack):
     succeeded(connect(src, dst, {"result_model": "Nested"}).sync())
 
     assert dst.dump() == src.dump()
+
+
+@pytest.mark.parametrize("shape", ["Flat", "Nested"])
+def test_any_api_passes_whole_on_every_sync(stack, shape):
+    dst = serve(stack, [table("Tag", "id", id="int4", label="text")])
+    tags = [{"id": n, "label": f"l{n}"} for n in range(5)]
+    api = stack.enter_context(
+        closing(BlogApi("tags(limit: Int, offset: Int): [Tag]", {"tags": tags}))
+    )
+    api.endpoint = {"graphql_url": api.url, "page_size": 2}
+    connection = connect(api, dst, {"result_model": shape})
+
+    for label in ("first", "second"):
+        tags[0]["label"] = label
+        succeeded(connection.sync())
+        assert dst.dump() == {"Tag": [(f"({t['id']},{t['label']})",) for t in tags]}
 
 
 def test_numbers_keep_their_value_and_a_respelt_key_is_not_stale(src, dst):

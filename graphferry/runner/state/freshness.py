@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from graph_core.airbyte.catalog import configured_streams
+from graph_core.dialects.interface import Resumable
 from graph_core.errors import GraphferryError
 from graphferry.runner.prepare import Prepared
 from graphferry.runner.state.file import Freshness, StateFile, read_saved
@@ -25,11 +26,12 @@ def expect(prepared: Prepared, state: StateFile, began: datetime) -> Freshness |
     if graph := source.graph:
         saved = load_state(state.saved.state, graph.identity).models
         times = {}
+        earlier = min((p.started for p in saved.values() if p.started), default=began)
         for read in source.reads:
-            # Such a model is only read to its end, so its first rows are those of an earlier run.
-            is_continued = not (read.model.cursor or prepared.run.reads_everything)
-            earlier = saved[read.state_key].started if read.state_key in saved else None
-            times[read.model.name] = min(earlier, began) if earlier and is_continued else began
+            # Such a model is skipped or only read to its end, so it has an interrupted run's rows.
+            is_continued = read.state_key in saved and isinstance(read.scan, Resumable)
+            is_continued &= not (read.model.cursor or prepared.run.reads_everything)
+            times[read.model.name] = min(earlier, began) if is_continued else began
         # A model that only another choice of --models copies still falls behind.
         others = graph.schema.models.keys() - SourceConfig.parse(source.setup.config).exclude_models
     else:

@@ -4,12 +4,14 @@ import base64
 import json
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
 import graphferry
+from graphferry.runner.state.file import read_saved
 from tests.support import programs
 from tests.support.blog_api import NODE, POSTS, posts, row
 
@@ -53,6 +55,20 @@ def test_a_whole_api_is_copied_in_buckets_compared_and_mirrored(api):
     assert (found.missing, found.different, found.extra) == (0, 1, 1)
     graphferry.copy(api.address, "api.db", mirror=True, verify=True, state="state.json")
     assert column("Post", "title") == ["t0", "t1"]
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_after_a_failure_a_mirror_reads_all_and_a_copy_knows_that_it_skipped(api, mirror):
+    options = {"state": "state.json", "mirror": mirror, "src_config": {"page_size": 2}}
+    api.before = lambda request: "after:" in request["query"] and {"errors": [{"message": "No"}]}
+    with pytest.raises(graphferry.GraphferryError, match="Could not read Post"):
+        graphferry.copy(api.address, "api.db", **options)
+    api.before, between = lambda _: None, datetime.now(UTC)
+    api.data["authors"][0]["name"] = "New"
+    graphferry.copy(api.address, "api.db", **options)
+    assert column("Post", "title") == ["t0", "t1", "t2"]
+    assert column("Author", "name") == ["New" if mirror else "Name 0", "Name 1"]
+    assert (read_saved(Path("state.json")).freshness.models["Author"] > between) == mirror
 
 
 def test_two_queries_share_a_file_and_keep_their_lists_whole(api):

@@ -1,6 +1,7 @@
 """With no query, all that the root lists is read, and the rest is named."""
 
 import json
+from itertools import groupby
 
 import graphql
 import pytest
@@ -63,6 +64,14 @@ def test_a_list_that_gives_one_page_by_default_is_not_taken_for_whole(blog, argu
     api = blog(f"posts({argument}): [Post] tags(size: Int): [Tag]", {})
     with pytest.raises(ConfigError, match=r"Post: posts is paged by.*\n.*--exclude-models Post$"):
         api.read(graphql_schema=None)
+
+
+def test_the_first_model_is_read_whole_before_later_ones_take_its_turns(blog):
+    data = {"authors": [row("Author", n) for n in range(6)], "posts": posts(6)}
+    api = blog(f"{POSTS} {AUTHORS}", data)
+    api.read(jobs=1, page_size=2)
+    asked = ["posts(" in request["query"] for request in api.requests[1:]]
+    assert len(list(groupby(asked))) == 2
 
 
 def test_a_list_of_a_union_is_one_model(blog):

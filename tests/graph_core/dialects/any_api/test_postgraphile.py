@@ -65,6 +65,10 @@ def test_all_of_pagila_agrees_with_postgres_after_a_kill(server):
     assert "not copied: ActorInfo, " in said
     tables = [name for (name,) in server.database.sql(TABLES)]
     assert len(tables) == 15
+    # PostGraphile 5 has no type for a tsvector.
+    unserved = (
+        {"fulltext"} if "errors" in server.query("{ allFilms { nodes { fulltext } } }") else set()
+    )
     for table in tables:
         with server.database.connect() as connection:
             cursor = connection.execute(f"select * from {table}")
@@ -79,7 +83,7 @@ def test_all_of_pagila_agrees_with_postgres_after_a_kill(server):
         ):
             if table == "film":
                 held["rating"] = held["rating"].replace("-", "_")
-            for name in held:
+            for name in held.keys() - unserved:
                 assert as_in_postgres(found[name], held[name]) == held[name], (table, name)
 
 

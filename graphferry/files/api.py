@@ -44,7 +44,7 @@ def export(
         write = partial(write_folder, run, path, chosen)
         return replace(run, exported=Exported(str(path.absolute()), write))
 
-    return execute(plan, chosen.report, progress)
+    return execute(plan, chosen.report, progress, title="Export")
 
 
 def load(
@@ -74,7 +74,7 @@ def load(
             loaded = write_messages(given, run, chosen, stack)
         return replace(run, loaded=loaded)
 
-    return execute(plan, chosen.report, progress)
+    return execute(plan, chosen.report, progress, title="Load")
 
 
 def _require_formats(command: str) -> None:

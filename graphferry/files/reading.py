@@ -98,7 +98,7 @@ class Reader:
                 fragile.add(batch)
                 rows += len(batch)
         if exported:
-            fragile.check_against(exported, rows, self._file.name)
+            fragile.check_against(exported, rows)
 
     def _for_spreadsheet(self, reader: Csv) -> Csv:
         delimiter, quotes_all = reader.style_of(self._file)

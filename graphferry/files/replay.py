@@ -7,18 +7,18 @@ from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
 
-from destination_graph import DestinationConfig, RowParser
+from destination_graph import Converter, DestinationConfig, RowParser
 from graph_core import exact_json, scratch
 from graph_core.airbyte import messages
 from graph_core.errors import ConfigError, MissingGraphError, RowError, suggestion
 from graph_core.exact_json import JsonObject
-from graph_core.model.rows import token
+from graph_core.model.rows import Key, token
 from graph_core.model.schema import Schema
 from graphferry.files import finding
 from graphferry.files import folder as folders
 from graphferry.files.finding import Input
 from graphferry.files.options import LoadOptions
-from graphferry.files.reading import FileRow, Reader
+from graphferry.files.reading import Reader
 from graphferry.local_graph.storage import stored_schema
 from graphferry.migrations.arrow.casting import same_name
 from graphferry.runner.plan import Loaded, Run
@@ -50,8 +50,7 @@ def write_messages(path: Path, run: Run, options: LoadOptions, stack: ExitStack)
     with run.source.open("wb") as file:
         for given in inputs:
             schema = exported if exported and given.model in exported.models else target
-            lines = rows.messages(given, schema)
-            file.writelines(exact_json.encode(message) + b"\n" for message in lines)
+            file.writelines(line + b"\n" for line in rows.messages(given, schema))
         # A graph that stages its rows commits them only after this.
         end = {"stream_descriptor": {"name": messages.GRAPH_STREAM}, "status": "COMPLETE"}
         messages.Output(file).send(messages.trace("STREAM_STATUS", stream_status=end))
@@ -84,7 +83,7 @@ class _Rows:
         self._target, self._options = target, options
         self._is_transformed = config.jsonata_expression is not None
         self._may_skip = config.invalid_record_strategy == "SKIP"
-        self._excluded = config.excluded_fields(target)
+        self._converter = Converter(config, [messages.GRAPH_STREAM], target)
         self._parser = RowParser(target, drop_unknown=config.unknown_fields == "drop")
         self._seen = scratch.database(_SEEN)
 
@@ -102,32 +101,40 @@ class _Rows:
         hint = suggestion(name, models) or f" {way_out if given.listed else 'Give --model.'}"
         raise ConfigError(f"{given.path}: The destination has no model {name}.{hint}")
 
-    def messages(self, given: Input, schema: Schema) -> Iterator[JsonObject]:
+    def messages(self, given: Input, schema: Schema) -> Iterator[bytes]:
         count, now = 0, messages.now_millis()
         for row in Reader(given, schema, self._options, is_transformed=self._is_transformed).rows():
             count, place = count + 1, f"{given.path}, {row.place}"
             message = messages.record(messages.GRAPH_STREAM, {given.model: row.record}, now)
-            if fault := row.fault or self._fault(given.model, row, place):
+            line = exact_json.encode(message | {"place": place})  # The check changes the record.
+            if fault := row.fault or self._fault(message, place):
                 if not self._may_skip:
                     raise RowError(f"{place}: {fault} Nothing was written.")
-                message["fault"] = fault
-            yield message | {"place": place}
-        yield messages.counts({"read": {given.model: count}})
+                # A transform may make several rows, of which the destination skips only the bad.
+                if row.fault or not self._is_transformed:
+                    line = exact_json.encode(exact_json.decode(line) | {"fault": fault})
+            yield line
+        yield exact_json.encode(messages.counts({"read": {given.model: count}}))
         if given.listed and count != given.listed.rows:
             log.warning(
                 "%s has %d rows. Its export wrote %d.", given.path, count, given.listed.rows
             )
 
-    def _fault(self, model: str, row: FileRow, place: str) -> str | None:
-        if self._is_transformed:
-            return None
-        record = row.record
-        if excluded := self._excluded.get(model):
-            record = {name: value for name, value in record.items() if name not in excluded}
+    def _fault(self, message: JsonObject, place: str) -> str | None:
         try:
-            key = self._parser.row(model, record).key
+            entries = self._converter.convert(message)
+            for entry in entries:
+                if entry.fault:
+                    raise RowError(entry.fault)
+            rows = [self._parser.row(it.model, it.body) for it in entries if not it.operation]
         except RowError as error:
-            return str(error).replace("Field ", "Column ", 1)
+            text = str(error)
+            return text if self._is_transformed else text.replace("Field ", "Column ", 1)
+        if self._is_transformed or not rows:
+            return None
+        return self._repeated(rows[0].model, rows[0].key, place)
+
+    def _repeated(self, model: str, key: Key, place: str) -> str | None:
         digest = blake2b(token(model, key), digest_size=16).digest()
         if self._seen.execute("insert or ignore into seen values (?, ?)", (digest, place)).rowcount:
             return None

@@ -4,7 +4,6 @@ No cell shows that `7` was once `007`. But the export has counted the cells that
 spreadsheet spares none of them.
 """
 
-import logging
 from collections import Counter
 
 import pyarrow as pa
@@ -12,8 +11,6 @@ import pyarrow.compute as pc
 
 from graph_core.errors import GraphferryError
 from graphferry.files.folder import Listed
-
-log = logging.getLogger(__name__)
 
 _AT_RISK = r"^-?0\d+$|^-?[0.,]*[1-9]([.,]?\d){14}[\d.,]*[1-9]\d*$"
 """Digits with a zero in front, and numbers with more than the 15 digits that it keeps."""
@@ -30,7 +27,7 @@ class FragileCells:
             self.numbers[name] += pc.match_substring_regex(column, _AT_RISK).true_count
             self.empty_texts[name] += pc.equal(column, "").true_count
 
-    def check_against(self, exported: Listed, rows: int, file: str) -> None:
+    def check_against(self, exported: Listed, rows: int) -> None:
         """Compares a file of so many rows with its export. Deleting rows is not damage."""
 
         def lost(before: dict[str, int], now: Counter[str]) -> list[str]:
@@ -44,4 +41,7 @@ class FragileCells:
                 "column as text. If the change is meant, give --raw-csv."
             )
         if names := lost(exported.empty_texts, self.empty_texts):
-            log.warning("%s: Empty text in %s is now blank, and so null.", file, ", ".join(names))
+            raise GraphferryError(
+                f"As exported, the column {names[0]} had empty text, and now it has none. A "
+                "spreadsheet saves that as a blank, which is null. To load it so, give --raw-csv."
+            )

@@ -48,13 +48,15 @@ def execute(
     progress: Callable[[CopyReport], object] | None = None,
     output: IO[bytes] | None = None,
     log_level: str | None = None,
+    *,
+    title: str = "Copy",
 ) -> CopyReport:
     """Carries out the run that `plan` gives, and reports on it however it ends.
 
     Records that a connector shows go to `output`. `log_level` is the connectors'.
     """
     tracker = Tracker(is_watched=progress is not None)
-    file = CopyFile(report_file, tracker)
+    file = CopyFile(report_file, tracker, title)
     level = log_level or ("debug" if log.isEnabledFor(logging.DEBUG) else "info")
     with file.recording_failure(), calls.typed_errors(), Workspace(log_level=level) as workspace:
         run = plan(workspace)

@@ -24,8 +24,8 @@ _OF_THE_RUN = (
 class CopyFile:
     """The `--report` of a copy. Without a path, it only makes the reports."""
 
-    def __init__(self, path: Path | None, tracker: Tracker) -> None:
-        self._path, self._tracker = path, tracker
+    def __init__(self, path: Path | None, tracker: Tracker, title: str = "Copy") -> None:
+        self._path, self._tracker, self._title = path, tracker, title
 
     @contextmanager
     def recording_failure(self) -> Iterator[None]:
@@ -55,7 +55,7 @@ class CopyFile:
 
     def _write(self, path: Path, report: CopyReport) -> None:
         try:
-            write_report(path, report.to_json, partial(copy_page, report))
+            write_report(path, report.to_json, partial(copy_page, report, self._title))
         except ConfigError as error:
             error.report = report
             raise

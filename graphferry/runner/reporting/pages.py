@@ -27,7 +27,7 @@ _COLORS: dict[str, Color] = {
 _DIFFERENCES = ("missing", "extra", "different")
 
 
-def copy_page(report: CopyReport) -> Document:
+def copy_page(report: CopyReport, title: str) -> Document:
     totals = {what: n for what, n in vars(report.totals).items() if what != "compared"}
     always = ("read", "checked" if report.dry_run else "written")
     shown = [what for what, count in totals.items() if count or what in always]
@@ -54,7 +54,7 @@ def copy_page(report: CopyReport) -> Document:
     figures = {what: totals[what] for what in shown} | (
         {"matching": found.matching} if found else {}
     )
-    return _page("Dry run" if report.dry_run else "Copy", report.status, report, figures, sections)
+    return _page("Dry run" if report.dry_run else title, report.status, report, figures, sections)
 
 
 def diff_page(report: CopyReport, status: str) -> Document:

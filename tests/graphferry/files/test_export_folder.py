@@ -7,7 +7,7 @@ import pytest
 
 import graphferry
 from graphferry import ConfigError, GraphferryError, OptionError
-from graphferry.files import folder
+from graphferry.files import folder, writing
 from tests.support.files import rows_of, write_files
 
 MASK_KEY = "a-long-enough-key-for-a-test-of-masks"
@@ -115,7 +115,7 @@ def test_what_only_a_copy_can_do_is_refused():
 
 
 @pytest.mark.slow
-def test_an_export_takes_a_subset_and_nothing_unmasked_reaches_the_folder(graph):
+def test_an_export_takes_a_subset_and_nothing_unmasked_reaches_the_folder(graph, monkeypatch):
     repository = {"name": "api", "organization": None}
     pulls = [
         {"number": n, "repository": repository, "author": ADA | {"uid": n * "b"}} for n in (1, 2)
@@ -126,8 +126,21 @@ def test_an_export_takes_a_subset_and_nothing_unmasked_reaches_the_folder(graph)
     Path("mask.yaml").write_text("vcs_User: {uid: hash, email: email}")
     options = {"subset": "subset.yaml", "mask": "mask.yaml", "mask_key": MASK_KEY}
 
-    graphferry.export(graph.path, "out", **options)
+    staged, write = [], writing.write_folder
 
+    def looking_first(run, *rest):
+        staged.append(place := run.destination.file.parent)
+        stored = b"".join(path.read_bytes() for path in place.rglob("*") if path.is_file())
+        assert b"@masked.example" in stored
+        assert b"lovelace" not in stored
+        assert place.stat().st_mode & 0o077 == 0
+        write(run, *rest)
+
+    monkeypatch.setattr(writing, "write_folder", looking_first)
+    graphferry.export(graph.path, "out", report="export.md", **options)
+
+    assert [place.exists() for place in staged] == [False]
+    assert "Export succeeded" in Path("export.md").read_text()
     assert [p for p in Path("out").iterdir() if b"lovelace" in p.read_bytes()] == []
     assert b"private" not in Path("out/vcs_User.csv").read_bytes()
     assert graphferry.load("out", "slice.db").totals.written == 3

@@ -147,17 +147,37 @@ def saved_by_a_spreadsheet(path, edit):
         csv.writer(file, delimiter=";").writerows(rows)
 
 
-def test_an_export_that_was_edited_in_a_spreadsheet_loads(graph, new_graph, caplog):
+def test_an_export_that_was_edited_in_a_spreadsheet_loads(graph, new_graph):
     row = {"uid": "007", "name": "=A1\nB", "on": True, "tags": ["a;b"], "more": {"a": "b"}}
-    graph.insert("Person", row | {"seen": "2024-01-31T09:30:00Z"}, {"uid": "b", "name": ""})
+    graph.insert("Person", row | {"seen": "2024-01-31T09:30:00Z"}, {"uid": "b"})
     write_files(graph)
     saved_by_a_spreadsheet("out/Person.csv", lambda cell: cell.replace("A1", "A2"))
 
     write(target := new_graph(SCHEMA), *records_of("out", target))
 
-    graph.insert("Person", {"uid": "007", "name": "=A2\nB"}, {"uid": "b", "name": None})
+    graph.insert("Person", {"uid": "007", "name": "=A2\nB"})
     assert target.dump() == graph.dump()
-    assert "Empty text in name is now blank" in caplog.text
+
+
+def test_empty_text_that_a_spreadsheet_has_blanked_becomes_null_only_on_request(graph):
+    graph.insert("Person", {"uid": "a", "name": ""})
+    write_files(graph)
+    saved_by_a_spreadsheet("out/Person.csv", str)
+    with pytest.raises(GraphferryError, match=r"Person\.csv.* the column name had empty text"):
+        rows_of("out", graph)
+    assert rows_of("out", graph, raw_csv=True)["Person"][0]["name"] is None
+
+
+def test_a_fault_under_a_transform_or_a_strict_mask_stops_a_load_before_it_writes(graph):
+    Path("Person.csv").write_text("uid,name\na,\nb,Bea\n")
+    Path("t.jsonata").write_text('{"Person": {"uid": data.Person.uid, "age": data.Person.name}}')
+    Path("mask.yaml").write_text("Person: {uid: hash}")
+    with pytest.raises(GraphferryError, match=r"Person\.csv, line 3: .*age.*Nothing was written"):
+        graphferry.load("Person.csv", graph.path, transform="t.jsonata", report="load.md")
+    assert "Load failed" in Path("load.md").read_text()
+    with pytest.raises(ConfigError, match=r"strict.*Person\.name"):
+        records_of("Person.csv", graph, mask="mask.yaml", mask_strict=True, mask_key="k" * 32)
+    assert graph.dump() == {}
 
 
 @pytest.mark.parametrize(

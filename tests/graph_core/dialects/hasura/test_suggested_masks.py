@@ -19,5 +19,14 @@ def test_every_row_of_a_generated_database_arrives_under_its_suggested_mask(hasu
     mask = graphferry.suggest_mask(source.address, api_key=SECRET, rows=(2, 100)[seed % 2])
     print(made.schema, mask)
     assert copy(source, target, mask=mask, mask_key=MASK_KEY, mask_strict=True).code == 0
-    sizes = [sum(map(len, server.dump().values())) for server in (source, target)]
-    assert sizes[0] == sizes[1] > 0
+    assert sizes(source, made) == sizes(target, made)
+    assert any(sizes(source, made).values())
+
+
+def sizes(server, made):
+    """A table's partitions count together, since a masked key hashes to any of them."""
+    rows = server.dump()
+    return {
+        table.name: sum(len(rows.get(name, ())) for name in (table.name, *table.partitions))
+        for table in made.tables
+    }

@@ -26,6 +26,7 @@ create table holders (key blob, field text, primary key (key, field)) without ro
 """
 _NOTE = "insert into known values (?, ?) on conflict do update set is_original = is_original and ?2"
 _NOTE_HOLDER = "insert or ignore into holders values (?, ?)"
+_LONG_NUMBER = 1_000_000
 
 
 def describe_unmasked(rows: int, fields: Counter[str]) -> str:
@@ -55,17 +56,22 @@ class UnmaskedValues:
         """Rows, by model."""
         self._file, self._kept, self._written = masker.file, kept_origins, written_origins
         self._db = scratch.database(_TABLES)
+        self._partly_read: set[str] = set()
 
     def sweep(
         self,
         graph: Graph,
         may_clear: Collection[str] = (),
         only: dict[str, Condition | None] | None = None,
+        partly_read: Collection[str] = (),
     ) -> tuple[int, Counter[str]]:
         """Clears originals in the models `may_clear`. Counts the rows left, in all and by field.
 
         In the models that `only` names, it looks at the rows that meet the condition, or at none.
+        In the plain tables `partly_read`, a row that the run did not read may have been scrambled
+        into another's original, so a match proves nothing.
         """
+        self._partly_read = set(filter(graph.schema.is_plain, partly_read))
         schema, parser = graph.schema, RowParser(graph.schema, drop_unknown=True)
         names = {model for model, _ in self._file.listing}
         if isinstance(graph, Staged):  # It shows a phantom only inside the rows that refer to it.
@@ -89,8 +95,8 @@ class UnmaskedValues:
     def _note(self, column: Column, original: Any, result: Any) -> None:
         for value, is_original in ((original, True), (result, False)):
             for item in _items(value):
-                # Any row may have the same number or boolean by chance.
-                if type(item) in (str, dict):
+                # Any row may have the same short number or boolean by chance.
+                if type(item) in (str, dict) or (type(item) is int and item >= _LONG_NUMBER):
                     self._db.execute(_NOTE, (_digest(column, item), is_original))
 
     def _is_kept(self, model: Model, row: JsonObject) -> bool:
@@ -114,6 +120,8 @@ class UnmaskedValues:
         column, field = (model.name, name), model.fields.get(name)
         kind = self._file.listing[column][rule.path].kind
         if kind in ("keep", "shift"):  # Any date may be some other row's original by chance.
+            return value
+        if kind in ("phone", "scramble") and model.name in self._partly_read:
             return value
         if kind == "constant" and field:
             with suppress(ValueError):

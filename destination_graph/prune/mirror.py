@@ -101,7 +101,7 @@ class Mirror(Policy):
         # The runner has seen that nobody else wrote to these models, but for rows of kept origins.
         kept = {ORIGIN: {"_in": self._config.keep_origins}} if self._config.keep_origins else None
         only: dict[str, Condition | None] = dict.fromkeys(self._changed_with_origins(), kept)
-        rows, fields = self._unmasked.sweep(graph, may_clear=self._pruned, only=only)
+        rows, fields = self._unmasked.sweep(graph, self._pruned, only, self._config.mirror_changes)
         if cleared := self._unmasked.cleared:
             graph.commit()
             listed = ", ".join(f"{name} ({count})" for name, count in sorted(cleared.items()))

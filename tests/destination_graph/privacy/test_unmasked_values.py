@@ -70,6 +70,13 @@ def test_an_original_that_looks_like_a_hash_is_found(src, dst):
     assert "vcs_User.uid (1)" in failure(src, dst, PEOPLE, ["vcs_User"])
 
 
+def test_a_long_integer_that_was_left_unscrambled_is_found(src, dst):
+    src.insert("vcs_PullRequest", PULL | {"number": 415555013})
+    dst.insert("vcs_PullRequest", PULL | {"number": 415555013}, origin="fixtures")
+    said = failure(src, dst, "vcs_PullRequest: {number: phone}", keep_origins=["fixtures"])
+    assert "vcs_PullRequest.number (1)" in said
+
+
 def test_rows_that_another_key_has_masked_are_no_originals(src, dst):
     records = {"vcs_User": USER}, {"vcs_PullRequest": PULL | {"author": KEY}}
     write(dst, *records, mask=PEOPLE, mask_key="another-long-random-key")

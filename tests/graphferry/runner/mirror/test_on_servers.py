@@ -139,6 +139,18 @@ def test_ids_that_the_server_sorts_in_its_own_way_lose_no_row(stack, mirror, see
         assert dst.dump() == src.dump()
 
 
+def test_a_scrambled_value_that_equals_a_changed_rows_original_is_not_cleared(stack, mirror):
+    table = "create table home (id int primary key, zip text, changed timestamptz);"
+    rows = "insert into home select n, n, '2024-01-01' from generate_series(10, 99) n"
+    src, dst = serve(stack, table + rows), serve(stack, table)
+    options = {"mask": "home: {zip: scramble}", **BY_CURSOR}
+    mirror(src, dst, **options)
+    before = dst.rows("home", "id", "zip")
+    src.database.execute("update home set changed = now() where id = 42")
+    assert mirror(src, dst, **options).totals.read == 1
+    assert dst.rows("home", "id", "zip") == before
+
+
 def test_two_keys_that_the_destination_takes_for_one_fail_every_mirror(stack, mirror):
     key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
     rows = f"insert into thing values ('{key}')"

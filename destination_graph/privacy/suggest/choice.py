@@ -77,7 +77,8 @@ def choose(found: Finding, target: Target, people: KnownPeople) -> Choice:
         return Choice("keep", "the schema lists its values")
     if kind == "keep":
         return Choice("keep", found.reason)
-    if kind == "label" and any(field.constraints.is_partition_key for field in target.fields):
+    is_partition_key = any(field.constraints.is_partition_key for field in target.fields)
+    if is_partition_key and (kind in ("label", "tag") or (kind == "digits" and not target.texts)):
         return Choice("keep", f"{found.reason}, but it chooses the row's partition", True)
     is_dated = type_ in TIME_TYPES or (target.texts and all(map(ISO_TIME.fullmatch, target.texts)))
     if kind == "birth" and is_dated and target.may_shift:

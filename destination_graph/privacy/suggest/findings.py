@@ -26,7 +26,8 @@ _MOST, _REPEATS, _FEW = 0.8, 3, 20
 class Finding(NamedTuple):
     """What a field holds: a kind of personal data, `keep`, or a doubt such as `unsure`.
 
-    A `label` is masked like `unsure`, unless it joins a field that is kept.
+    A `label` is masked like `unsure`, unless it joins a field that is kept. A `tag` is a category
+    with some value that could be a login.
     """
 
     kind: str
@@ -34,7 +35,7 @@ class Finding(NamedTuple):
 
     @property
     def is_personal(self) -> bool:
-        return self.kind not in ("keep", "digits", "label", "unsure", "inside")
+        return self.kind not in ("keep", "digits", "label", "tag", "unsure", "inside")
 
 
 class Subject(NamedTuple):
@@ -82,10 +83,13 @@ def of_texts(subject: Subject, people: KnownPeople) -> Finding:
     if all(map(shapes.DIGITS.fullmatch, texts)) and max(map(len, texts)) > _REPEATS:
         return Finding("digits", "numbers that may identify someone")
     found, some = _of_words(subject, texts), texts[:MOST_LABELS]
+    is_tag = any(words.ends_in(it, words.TAGS) for it in (subject.name, subject.owner))
+    if found.kind == "keep" and any(shapes.may_be_a_login(it, in_any_case=is_tag) for it in texts):
+        found = Finding("tag", f"{found.reason}, but some value could be a login")
     # One match is enough not to keep a field, but too little to say what it holds.
     places = people.places_of(some, but=f"{subject.owner}.{subject.name}")
     for place, count in places.most_common(1):
-        if found.kind in ("keep", "label") or count * 2 > len(some):
+        if found.kind in ("keep", "label", "tag") or count * 2 > len(some):
             return Finding("inside", f"holds values of {place}")
     return found
 
@@ -95,9 +99,13 @@ def of_numbers(subject: Subject) -> Finding:
     is_code = kind == "secret" and words.ends_in(subject.name, words.CODES)  # `tokens` is a count.
     if kind and (is_code or kind in ("phone", "number", "place", "trait", "birth")):
         return Finding(kind, f"named like {_NAMED[kind]}")
-    is_long = shapes.share(shapes.LONG_NUMBER.fullmatch, [*map(str, sample.numbers), *sample.texts])
-    if is_long >= _MOST and not _explains(subject.name):
+    if words.has_word(subject.name, words.MEASURES) or words.ends_in(subject.name, words.IDS):
+        return Finding("keep", "numbers")
+    numbers = [*map(str, sample.numbers), *sample.texts]
+    if shapes.share(shapes.LONG_NUMBER.fullmatch, numbers) >= 1 / 2:
         return Finding("digits", "long numbers that may identify someone")
+    if shapes.share(shapes.COORDINATE.fullmatch, numbers) >= _MOST and not _explains(subject.name):
+        return Finding("place", f"looks like {_NAMED['place']}")
     return Finding("keep", "numbers")
 
 

@@ -34,7 +34,7 @@ class Sample:
         self.values = self.objects = 0
         self.has_lists = self.has_booleans = False
         self.is_partial = False
-        """The graph is known to have values of another kind than these."""
+        """The graph may have values of another kind than these."""
 
     def add(self, value: Any, depth: int = 0) -> None:
         self.values += 1
@@ -82,6 +82,10 @@ class Samples(dict[Column, Sample]):
             unfinished += [model] * (read == rows)
         for model in unfinished:
             self._fill_gaps(model)
+            for field in model.fields.values():
+                # No condition finds the lists that have some other item.
+                if field.is_list and (sample := self.get((model.name, field.name))):
+                    sample.is_partial = True
         if unsearched := [it.name for it in unfinished if not self._complete_categories(it)]:
             log.warning(
                 "Rows past the sample could not be searched for other values of the categories in "

@@ -10,13 +10,14 @@ EMAIL = re.compile(r"[^@\s/]+@[^@\s/]+\.\w+")
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.Z+-]*)?")
 PHONE = re.compile(r"(?=.*[ +()-])(?!\d{4}-\d\d-\d\d)\+?[ (]*(\d[ ./()-]{0,3}){7,15}(x ?\d+)?")
 DIGITS = re.compile(r"[\d -]*\d")
-LONG_NUMBER = re.compile(r"\d{9,16}")
+LONG_NUMBER = re.compile(r"\d{5,}(\.\d+)?")
+COORDINATE = re.compile(r"-?(1[0-7]\d|[1-9]\d?)\.\d{4,}")
 HEX = re.compile(r"[0-9a-f]{7,64}")
 VERSION = re.compile(r"v?\d{1,2}\.\d{1,2}(\.\d{1,3})?([-.]?(rc|alpha|beta)[-.]?\d*)?", re.I)
 NO_LABEL = re.compile(r"@|://|www\.|\d([ ./()-]?\d){4}|\d+ \w+ \w|(\S+\s+){6}|\n")
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _ADULT_YEARS, _SPREAD_YEARS = 16, 10
-_WORDS_IN_A_NAME = 3
+_WORDS_IN_A_NAME, _CODE_LETTERS = 3, 2
 
 
 def is_plain_english(text: str) -> bool:
@@ -39,6 +40,17 @@ def may_be_a_full_name(text: str) -> bool:
     is_unknown = not any(map(words.is_ordinary, words.words_of(text)))
     is_titled = len(parts) > 1 and all(map(str.istitle, parts))
     return is_titled and is_unknown and not words.is_country_or_language(text)
+
+
+def may_be_a_login(text: str, *, in_any_case: bool) -> bool:
+    """Whether it is like `jdoe`, `ask-jdoe`, `user123` or `mark.brown`, and so no plain label."""
+    if words.is_country_or_language(text):
+        return False
+    pieces = [it for it in re.findall(r"[^\W_]+", text) if in_any_case or not it[0].isupper()]
+    parts = [word for word in words.words_of(" ".join(pieces)) if len(word) > _CODE_LETTERS]
+    is_numbered = bool(parts) and any(re.search(r"\D\d\d", piece) for piece in pieces)
+    is_full_name = len(parts) > 1 and all(map(words.is_name, parts))
+    return is_numbered or is_full_name or not all(map(words.is_ordinary, parts))
 
 
 def is_like_a_name(text: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from destination_graph.privacy import shift
-from destination_graph.privacy.linked_columns import Column, made_from
+from destination_graph.privacy.linked_columns import Column, foreign_key_columns, made_from
 from destination_graph.privacy.mask_functions import Path
 from destination_graph.privacy.mask_rules import TEXT_TYPES, needs_entry
 from destination_graph.privacy.suggest import by_type, findings, joins, vocabulary
@@ -15,6 +15,8 @@ from destination_graph.privacy.suggest.sample import Sample
 from graph_core.model.schema import ORIGIN, Field, Schema
 from graph_core.model.values import JSON_TYPES
 
+_LONGEST_SERIAL = 6
+
 
 class Suggestion:
     """The masks for a graph's sampled fields."""
@@ -22,6 +24,7 @@ class Suggestion:
     def __init__(self, schema: Schema, samples: Mapping[Column, Sample]) -> None:
         self._schema = schema
         self._keys, self._distinct = joins.key_columns(schema), joins.distinct_columns(schema)
+        self._children = {child for child, _ in foreign_key_columns(schema)}
         self._subjects = {
             (model, name): Subject(name, sample, model, schema.models[model].fields)
             for (model, name), sample in samples.items()
@@ -73,7 +76,11 @@ class Suggestion:
     def _finding(self, column: Column) -> Finding:
         field, subject = self._field(column), self._subjects[column]
         found = by_type.finding(field, subject, self._people)
-        is_id = found.kind == "digits" and field.type not in TEXT_TYPES and column in self._keys
+        if found.kind != "digits" or field.type in TEXT_TYPES or column not in self._keys:
+            return found
+        # A foreign key follows its parent. A key as long as a phone number may be one.
+        numbers = [*map(str, subject.sample.numbers), *subject.sample.texts]
+        is_id = column in self._children or max(map(len, numbers)) <= _LONGEST_SERIAL
         return Finding("keep", "ids") if is_id else found
 
     def _choose(self, column: Column) -> dict[Path, Choice]:

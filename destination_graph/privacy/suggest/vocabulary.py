@@ -42,12 +42,21 @@ CATEGORIES = _set("""
     format color colour size environment feature label tag topic channel visibility resolution
     typ kategorie sprache land estado tipo categoria idioma pais statut categorie langue pays
 """)
+TAGS = _set("label tag topic channel")
+"""The categories that anyone may add to."""
 LABELS = _set("name label code value title key id uid slug nom nombre nome bezeichnung")
 """What a table of categories calls the field that names each one."""
 PROSE = _set("name title description message comment note text body summary subject by")
 VAGUE = _set("number value code card data field info")
 CODES = _set("pin cvv cvc otp password")
 IDS = _set("id uid uuid guid")
+MEASURES = _set("""
+    size byte count total sum amount price cost revenue budget balance fee rate ratio score point
+    quantity qty weight width height length distance area volume capacity limit population duration
+    time timestamp epoch date at ms milli millisecond second sec minute hour day cent line addition
+    deletion added deleted changed view star download token version offset position rank port
+""")
+"""What numbers count or measure."""
 COMMITS = _set("sha commit revision oid")
 _TECHNICAL = _set("""
     active inactive pending approved rejected cancelled canceled closed merged failed failure error
@@ -60,6 +69,9 @@ _TECHNICAL = _set("""
     first last email mail phone mobile fax address street city zip postal login username password
     token secret birth lat lon lng latitude longitude ip tel ssn display notification avatar
     git hub lab github gitlab bitbucket jira byte ms millis millisecond timestamp epoch in of on by
+    chore bugfix hotfix docs doc documentation refactor enhancement dependency dependencies wip
+    duplicate invalid wontfix prod production staging dev backend frontend mobile desktop cli sdk
+    json csv xml pdf http https commented dismissed requested resolved reopened blocked skipped
 """)
 _ENDINGS = re.compile(r"(e?s|e?d|ing)$")
 
@@ -75,6 +87,10 @@ def ends_in(name: str, nouns: frozenset[str]) -> bool:
     """Whether the name's last word, which says what the thing is, is one of these or its plural."""
     last = "".join(words_of(name)[-1:])
     return not nouns.isdisjoint((last, last[:-1] * last.endswith("s"), *_singulars(last)))
+
+
+def has_word(name: str, nouns: frozenset[str]) -> bool:
+    return any(ends_in(word, nouns) for word in words_of(name))
 
 
 def _singulars(word: str) -> tuple[str, str]:

@@ -237,7 +237,7 @@ def test_the_masked_values_meet_the_lengths_checks_and_keys_of_their_columns(has
         {"benutzer": it["login"], "vorname": it["first"][:12], "nachname": it["last"]}
         | {"email": it["email"], "telefon": it["phone"], "plz": f"{n * 1777 + 1000:05}"}
         | {"seite": f"https://git.test/{it['login']}", "art": ("privat", "gewerblich")[n % 2]}
-        | {"laune": "fine", "status": "gesperrt", "geburtsdatum": it["born"], "bild": "\\x89504e47"}
+        | {"laune": "fine", "status": "blocked", "geburtsdatum": it["born"], "bild": "\\x89504e47"}
         | {"herkunft": f"10.1.2.{n}", "aliasse": [it["login"]], "suche": it["login"]}
         | {"einstellungen": {"theme": "dark", "contact": {"phone": it["phone"]}}}
         for n, it in enumerate(people)
@@ -247,7 +247,7 @@ def test_the_masked_values_meet_the_lengths_checks_and_keys_of_their_columns(has
         for n, it in enumerate(people)
     ]
     source, target = hasura(STRICT), hasura(STRICT)
-    source.seed(zustand=[{"kuerzel": "gesperrt"}], kunde=customers, auftrag=orders)
+    source.seed(zustand=[{"kuerzel": "blocked"}], kunde=customers, auftrag=orders)
     mask = masked_copy(source, target, "--mirror", "--verify")
     personal = {it[kind] for it in people for kind in ("login", "first", "last", "email", "phone")}
     assert found_in(stored_text(target) + mask, {*personal, "x89504e47", "10.1.2"}) == set()

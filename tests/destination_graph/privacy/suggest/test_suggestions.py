@@ -1,5 +1,6 @@
 import random
 import string
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -107,11 +108,44 @@ def test_the_names_of_a_maps_members_are_neither_shown_nor_copied(new_graph):
         ("birth_year", "Int", 1984, {"constant": 1970}),
         ("channel", "String", "Иван Петров", "hash"),
         ("no", "String", "pending", "keep"),
+        ("category", "String", "jdoe", "hash"),
+        ("category", "String", "user123", "hash"),
+        ("category", "String", "mark.brown", "hash"),
+        ("category", "String", "Documentary", "keep"),
+        ("locale", "String", "en-US", "keep"),
+        ("tag", "String", "Ask JDoe", "hash"),
+        ("personalnummer", "Int", 48213, "scramble"),
+        ("insurance", "bigint", 123456789, "scramble"),
+        ("c1", "Int", 55501345, "scramble"),
+        ("c1", "Int", 12, None),
+        ("c1", "float8", Decimal("52.520008"), {"constant": 1}),
+        ("Milliseconds", "Int", 343719, None),
     ],
 )
 def test_a_field_is_judged_by_its_name_and_its_values(new_graph, name, kind, value, mask):
     graph = plain(new_graph, [{name: value, "status": "open"}] * 6, status="String", **{name: kind})
     assert suggested(graph)[1]["t"].get(name) == mask
+
+
+def test_one_login_in_a_table_of_tags_masks_them_all(new_graph):
+    graph = new_graph(schema_of(*(model(it, "name", name="String") for it in ("tag", "topic"))))
+    graph.insert("tag", *({"name": name} for name in ("bug", "help wanted", "docs", "jdoe")))
+    graph.insert("topic", *({"name": name} for name in ("open question", "chore")))
+    assert suggested(graph)[1] == {"tag": {"name": "hash"}, "topic": {"name": "keep"}}
+
+
+def test_lists_that_were_not_all_read_are_masked(src):
+    pulls = ({"number": n, "repository": None, "labels": ["bug"]} for n in range(9))
+    write(src, *({"vcs_PullRequest": pull} for pull in pulls))
+    masks = [suggested(src, rows=rows)[1]["vcs_PullRequest"]["labels"] for rows in (10, 8)]
+    assert masks == ["keep", "hash"]
+
+
+def test_a_key_that_may_be_a_phone_number_is_masked_and_a_serial_one_is_not(new_graph):
+    fields = {"nr": Field("nr", "bigint")}
+    graph = new_graph(schema_of(*(Model(name, ("nr",), fields, is_plain=True) for name in "ab")))
+    write(graph, {"a": {"nr": 4155550134}}, {"b": {"nr": 48213}})
+    assert suggested(graph)[1] == {"a": {"nr": "scramble"}}
 
 
 def test_a_persons_sex_is_no_harmless_category(new_graph):

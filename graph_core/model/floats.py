@@ -19,7 +19,7 @@ def single(number: int | Decimal) -> float:
     except OverflowError:
         held = math.inf
     printed = (Decimal(f"{held:.{digits}g}") for digits in range(1, 10))
-    if held != float(number) and number not in printed:
+    if held != float(number) and all(number != text for text in printed):
         raise ValueError("the server keeps a 32-bit float, and would round the number")
     return held
 

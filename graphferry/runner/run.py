@@ -20,12 +20,12 @@ from graphferry.runner.compare.changed_during_copy import CopyStart
 from graphferry.runner.compare.compare import compare
 from graphferry.runner.containers.images import Images
 from graphferry.runner.containers.options import ContainerOptions
+from graphferry.runner.early_start import start_early
 from graphferry.runner.mirror import key_file
 from graphferry.runner.mirror.stateful import transfer_changes
 from graphferry.runner.plan import Run
 from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, prepare
 from graphferry.runner.processes.connector import OURS
-from graphferry.runner.processes.early_start import start_early
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport, DiffReport
 from graphferry.runner.reporting.evidence import note_masks, note_restrictions, note_run

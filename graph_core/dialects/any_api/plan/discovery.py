@@ -12,6 +12,7 @@ from graph_core.dialects.any_api.plan.paging import (
     fields_of,
     listed_type,
     lists_in,
+    order_by,
     paging_of,
     unknown_paging,
 )
@@ -85,7 +86,8 @@ class Discovery:
             if chosen[1:]:
                 self.left_out.update(f"{name}.edges.{own}" for own in _edge_fields(fields[name]))
             listing = _listing(fields[name], row, has_edges=not chosen[1:])
-            yield Generated(f"{{ {name} {{ {listing} }} }}", links)
+            order = order_by(fields[name], self._keys.of(item))
+            yield Generated(f"{{ {name}{order} {{ {listing} }} }}", links)
 
     def _row(self, kind: Any, inside: tuple[Any, ...], links: dict[str, str]) -> str:
         """Selects an object's scalars, and the keys of the objects that it refers to."""

@@ -1,5 +1,6 @@
 """Tells from a field's arguments and type how its list is read page by page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +61,24 @@ def paging_of(field: GraphQLField) -> Paging | None:
     if field.args.keys() >= {"first", "after"} and "hasNextPage" in info and any(cursors):
         return Paging("first", "after", item, holders, total, *cursors)
     return Paging(*offsets, item, holders, total) if offsets else None
+
+
+def order_by(field: GraphQLField, key: Sequence[str]) -> str:
+    """The arguments that sort a list with offsets by its key, as in Hasura, Prisma and their like.
+
+    Without an order, a database may move an unread row behind the position.
+    """
+    paging = paging_of(field)
+    name = next((name for name in ("order_by", "orderBy", "order") if name in field.args), None)
+    if not (paging and name and key) or paging.is_relay:
+        return ""
+    terms, fields = [], fields_of(get_named_type(field.args[name].type))
+    for part in key:
+        ways = getattr(get_named_type(fields[part].type), "values", ()) if part in fields else ()
+        terms += [f"{{{part}: {way}}}" for way in ways if way in ("asc", "ASC")][:1]
+    if len(terms) < len(key) or (key[1:] and not is_list(field.args[name].type)):
+        return ""  # An order with ties is less stable than none.
+    return f"({name}: [{', '.join(terms)}])" if key[1:] else f"({name}: {terms[0]})"
 
 
 def unknown_paging(field: GraphQLField) -> list[str]:

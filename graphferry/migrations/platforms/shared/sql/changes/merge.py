@@ -16,6 +16,7 @@ _REPEATED = (
     "select {key} from {staging} s) u group by {key} having count(*) > 1) g"
 )
 _AMBIGUOUS = f"(select 1 as one from {_JOINED} group by {{stored_key}} having count(*) > 1) g"
+_UNIQUE_VIOLATION = "23505"
 _TEXT = re.compile("char|text|clob|^$", re.IGNORECASE)
 
 
@@ -38,6 +39,13 @@ class Merge:
     def run(self, run: Callable[[str], Any]) -> None:
         """Checks and merges. `run` executes a statement and gives its cursor."""
         own = self.statements
+        try:
+            if own.unique_index:
+                run(self.fill(own.unique_index))
+        except Exception as error:
+            if getattr(error, "sqlstate", None) == _UNIQUE_VIOLATION:
+                raise GraphferryError(self._repeated) from None
+            raise
         for template in (*own.before, *own.lock * (not self.is_unique)):
             run(self.fill(template))
         self.check(run)
@@ -53,11 +61,8 @@ class Merge:
         key, joined = ", ".join(self.key), self.fill(_JOINED)
         nulls = " or ".join(f"{self.quote(name)} is null" for name in self.key)
         yield f"{self.staging} s where {nulls}", f"A row whose key ({key}) is null matches no row."
-        yield (
-            self.fill(_REPEATED),
-            f"Two rows have the same key ({key}), as the table compares keys, so one would replace "
-            "the other. Choose between them in a query, or give another primarykey.",
-        )
+        if not self.statements.unique_index:
+            yield self.fill(_REPEATED), self._repeated
         if not self.is_unique:
             yield (
                 self.fill(_AMBIGUOUS),
@@ -80,6 +85,14 @@ class Merge:
                     f"A row would change its {name}, which is an identity and cannot be updated. "
                     "Leave that column out with mappings.",
                 )
+
+    @property
+    def _repeated(self) -> str:
+        return (
+            f"Two rows have the same key ({', '.join(self.key)}), as the table compares keys, so "
+            "one would replace the other. Choose between them in a query, or give another "
+            "primarykey."
+        )
 
     @property
     def _changed(self) -> list[str]:

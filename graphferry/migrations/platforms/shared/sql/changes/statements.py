@@ -30,6 +30,8 @@ class Statements(NamedTuple):
     """What starts the staging table's name, if it is not in the table's schema."""
     is_temporary: bool = True
     """Whether the staging table is created and dropped within the transaction."""
+    unique_index: str = ""
+    """Finds repeated keys among the staged rows, in place of a query."""
     before: tuple[str, ...] = ()
     """These run once the rows are staged."""
     lock: tuple[str, ...] = ()
@@ -52,9 +54,10 @@ _POSTGRES = Statements(
     ),
     insert=_OVERRIDING,
     prefix="",
-    # The index lets both joins walk the two tables in order, which halves their time.
+    # It also lets both joins walk the two tables in order, which halves their time.
+    unique_index="create unique index on {staging} ({key})",
     before=(
-        "create index on {staging} ({key})",
+        "set local jit = off",  # Compiling these joins takes longer than it saves.
         "alter table {staging} alter {first_key} set statistics 10",
         "analyze {staging} ({key})",
     ),

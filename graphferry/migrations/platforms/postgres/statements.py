@@ -75,7 +75,9 @@ with wanted as (
   from pg_proc where prokind = 'f' and oid in (select id from wanted)
   union all
   select class, seqrelid, 0, 'to_regclass', name::text,
-         format('create sequence %%s as %%s %%s', name, seqtypid::regtype, {_OPTIONS})
+         format('create %%s sequence %%s as %%s %%s', (
+           select 'unlogged' from pg_class where oid = seqrelid and relpersistence = 'u'),
+           name, seqtypid::regtype, {_OPTIONS})
   from sequences where deptype is distinct from 'i' or owner is null
   union all
   select tableoid, oid, 0, null, null, concat_ws(' ', 'create',

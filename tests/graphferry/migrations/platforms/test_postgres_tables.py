@@ -104,7 +104,8 @@ def test_every_kind_of_definition_arrives(new):
 def test_a_generated_database_arrives_and_is_overwritten(new, seed):
     install_postgis()
     made = RandomDatabase(seed)
-    source, copy = new(f"create extension citext; create extension postgis; {made.schema}"), new()
+    extensions = "".join(f"create extension {name};" for name in ("citext", "hstore", "postgis"))
+    source, copy = new(extensions + made.schema), new()
     source.sql("drop function note cascade")
     for table, rule in source.sql(
         "select tablename, rulename from pg_rules where rulename ~ '^tab'"

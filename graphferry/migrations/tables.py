@@ -16,7 +16,7 @@ from graphferry.migrations.platforms.shared.sql.destination import SqlDestinatio
 from graphferry.migrations.platforms.shared.sql.source import SqlSource
 from graphferry.migrations.platforms.shared.sql.tables import left_out
 from graphferry.migrations.platforms.shared.sql.tables.catalog import Listed
-from graphferry.migrations.platforms.shared.sql.tables.transaction import Pair
+from graphferry.migrations.platforms.shared.sql.tables.transaction import Pair, Transaction
 from graphferry.migrations.reports.model import MigrationResult, now
 
 
@@ -112,7 +112,8 @@ class TablesRunner(MigrationRunner):
         chosen = transaction.prepare(pairs)
         results: list[MigrationResult] = []
         try:
-            results = self._load(chosen, self._job.model_copy(update={"no_of_retries": 0}))
+            job = self._job.model_copy(update={"no_of_retries": 0})
+            results = self._load(chosen, job, None if job.verifymigration else transaction)
             self._step("indexes and keys")
             transaction.complete()
             is_whole = not cast(SqlSource, self._sources[0]).tables
@@ -133,17 +134,23 @@ class TablesRunner(MigrationRunner):
                 f"savemode is Ignore, so {ignored} of {len(pairs)} tables were left as they are."
             )
 
-    def _load(self, pairs: Sequence[Pair], job: Job) -> list[MigrationResult]:
+    def _load(
+        self, pairs: Sequence[Pair], job: Job, shortcuts: Transaction | None = None
+    ) -> list[MigrationResult]:
         ends = [{"source": p.source, "sources": (), "destination": p.destination} for p in pairs]
         parts = [self._migration.model_copy(update=one) for one in ends]
         self._show(results := [part.result() for part in parts])
         self._step("tables")
         self._runners = []
-        for part, result in zip(parts, results, strict=True):
+        for pair, part, result in zip(pairs, parts, results, strict=True):
             result.status, result.started_at = "running", now()
             try:
                 runner = MigrationRunner(job, part, result, self._engine, self._stop, self._state)
-                runner.move()
+                result.step = "writing"
+                if shortcuts and (rows := shortcuts.pipe(pair, runner._count)) is not None:
+                    result.rows, result.attempts = rows, 1
+                else:
+                    runner.move()
             except BaseException:
                 self._result.verification = result.verification
                 self._show([other for other in results if other is not result])

@@ -12,7 +12,6 @@ from graph_core.config.base import Config, Name
 from graph_core.config.files import local_path
 from graph_core.config.headers import checked_headers
 from graph_core.config.yaml_text import Node
-from graph_core.dialects.urls import FORMS, located_by, with_dialect
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.project.sections import filled
@@ -57,6 +56,9 @@ class NamedGraph:
     @property
     def address(self) -> str:
         """Its URL or path. A mistyped one is refused, since it would protect nothing."""
+        # It loads every dialect, which would double the time that a migration takes to start.
+        from graph_core.dialects.urls import FORMS, located_by, with_dialect
+
         address = from_folder(self.folder, self.value("url").strip())
         with self._at("url"):
             if "://" in address:

@@ -35,8 +35,18 @@ _UNESCAPES |= {r"\v": "\v", "\0": "\\"}
 def chunks(connection: psycopg.Connection[Any], select: str, seconds: int) -> Iterator[bytearray]:
     """Runs COPY TO and yields chunks of whole rows.
 
-    Each chunk starts with a line to skip, without which Arrow would drop a leading U+FEFF. It calls
-    libpq directly, since psycopg's loop takes several times as long for each row.
+    Each chunk starts with a line to skip, without which Arrow would drop a leading U+FEFF.
+    """
+    found = messages(connection, f"copy ({select}) to stdout", seconds, _CHUNK_BYTES, b"-\n")
+    return (chunk for chunk, _ in found)
+
+
+def messages(
+    connection: psycopg.Connection[Any], statement: str, seconds: int, most: int, start: bytes = b""
+) -> Iterator[tuple[bytearray, int]]:
+    """Yields COPY's messages, a row each, joined to about `most` bytes, and how many they are.
+
+    It calls libpq directly, since psycopg's loop takes several times as long for each row.
     """
     libpq = connection.pgconn
 
@@ -46,17 +56,18 @@ def chunks(connection: psycopg.Connection[Any], select: str, seconds: int) -> It
         if (outcome := libpq.get_result()) and outcome.status == psycopg.pq.ExecStatus.FATAL_ERROR:
             raise psycopg.errors.error_from_result(outcome)
 
-    libpq.send_query(f"copy ({select}) to stdout".encode())
+    libpq.send_query(statement.encode())
     flush(connection, seconds)
     result()
-    take, chunk, room = libpq.get_copy_data, bytearray(b"-\n"), _CHUNK_BYTES
+    take, chunk, room, count = libpq.get_copy_data, bytearray(start), most, 0
     size, row = take(1)
     while size >= 0:
         if size:
             chunk += row
+            count += 1
             if (room := room - size) < 0:
-                yield chunk
-                chunk, room = bytearray(b"-\n"), _CHUNK_BYTES
+                yield chunk, count
+                chunk, room, count = bytearray(start), most, 0
             size, row = take(1)
         else:
             libpq.consume_input()
@@ -66,8 +77,8 @@ def chunks(connection: psycopg.Connection[Any], select: str, seconds: int) -> It
                 size, row = take(1)
     result()
     result()  # Only the end of the results frees the connection for another statement.
-    if room < _CHUNK_BYTES:
-        yield chunk
+    if count:
+        yield chunk, count
 
 
 def flush(connection: psycopg.Connection[Any], seconds: int) -> None:

@@ -1,9 +1,12 @@
 """Loads many tables into PostgreSQL. New ones from a PostgreSQL get their whole definition."""
 
+from collections.abc import Callable
+
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platforms.postgres import sequences
 from graphferry.migrations.platforms.postgres.definitions import Definitions, Key, Statement
-from graphferry.migrations.platforms.shared.sql.tables.transaction import Transaction
+from graphferry.migrations.platforms.postgres.pipe import pipe
+from graphferry.migrations.platforms.shared.sql.tables.transaction import Pair, Transaction
 
 _FOREIGN_KEYS = """
 with job as (select * from unnest(%s::regclass[]) with ordinality as t (name, place))
@@ -96,6 +99,13 @@ class PostgresTransaction(Transaction):
             self._found.add(statement.key)
         else:
             self.database.run(self.connection, statement.text)
+
+    def pipe(self, pair: Pair, count: Callable[[int], None]) -> int | None:
+        _, reader, writer = pair
+        if not (self._definitions and writer._is_new) or reader.cursor or reader.timeprecision:
+            return None
+        with writer.explaining_errors():
+            return pipe(reader, writer, count)
 
     def complete(self) -> None:
         database, connection = self.database, self.connection

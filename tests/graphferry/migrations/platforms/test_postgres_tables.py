@@ -12,7 +12,7 @@ import time
 import pytest
 
 from graph_core import exact_json
-from graphferry.migrations.migration import MigrationRunner
+from graphferry.migrations.platforms.postgres.database import PostgresSource
 from tests.support.hasura.postgres import install_postgis
 from tests.support.hasura.random_databases import RandomDatabase
 from tests.support.postgres_server import postgres  # noqa: F401
@@ -91,9 +91,10 @@ def assert_same(copy, source):
     assert copy.definitions() == source.definitions() != {}
 
 
-def test_every_kind_of_definition_arrives(new):
+@pytest.mark.parametrize("is_verified", [False, True])
+def test_every_kind_of_definition_arrives(new, is_verified):
     source, copy = new(EVERYTHING), new()
-    report = move(source.keys(), copy.keys(), verifymigration=True)
+    report = move(source.keys(), copy.keys(), verifymigration=is_verified)
     assert report.notes == []
     assert_same(copy, source)
     insert = 'insert into "Odd; schema"."a ""b"".%s; --" as t ("x""; drop") values (1) returning t'
@@ -120,6 +121,23 @@ def test_a_generated_database_arrives_and_is_overwritten(new, seed):
         assert {kind for kind, *_ in theirs.keys() - ours.keys()} <= {
             *("TYPE", "DOMAIN", "COLLATION", "EXTENSION", "COMMENT")  # Those that nothing uses.
         }
+
+
+def test_extreme_values_pass_in_binary_and_are_counted(new):
+    values = r"""
+    'NaN'::numeric a, 1.50 b, '-0'::float8 c, '-infinity'::timestamptz d, '0044-03-15 BC'::date e,
+    '{ "n":1, "n":2 }'::json f, E'\ufeff\\\\N\t' g, 'a'::char(3) h, '-1 mon 2 days'::interval i, n
+    """
+    setup = f"create table t as select {values} from generate_series(1, 5000) n"
+    source, copy = new(f"{setup}; create table empty (n int)"), new()
+    assert [result.rows for result in move(source.keys(), copy.keys()).migrations] == [0, 5000]
+    assert_same(copy, source)
+
+
+def test_a_narrower_domain_of_the_same_name_rounds_nothing(new):
+    domain = "create domain price as numeric(9, {});"
+    source = new(domain.format(3) + "create table t as select 1.005::price as p")
+    assert "The column p" in move(source.keys(), new(domain.format(2)).keys(), fails=True).cause
 
 
 def test_the_summary_names_what_was_not_carried(new):
@@ -155,17 +173,17 @@ def test_what_a_table_needs_and_cannot_get_is_named(new):
     assert_same(copy, source)
 
 
-def test_all_tables_are_read_at_one_moment(new, monkeypatch):
+@pytest.mark.parametrize("is_verified", [False, True])
+def test_all_tables_are_read_at_one_moment(new, monkeypatch, is_verified):
     source, copy = new(SHOP), new()
-    before, original = source.rows(), MigrationRunner.move
+    before, relation = source.rows(), PostgresSource.relation
 
-    def move_after_a_change(runner):
-        if type(runner) is MigrationRunner:
-            source.sql("insert into orders (customer) values (1); delete from zones")
-        original(runner)
+    def after_a_change(*given):
+        source.sql("insert into orders (customer) values (1); delete from zones")
+        return relation(*given)
 
-    monkeypatch.setattr(MigrationRunner, "move", move_after_a_change)
-    move(source.keys(), copy.keys())
+    monkeypatch.setattr(PostgresSource, "relation", after_a_change)
+    move(source.keys(), copy.keys(), verifymigration=is_verified)
     assert copy.rows() == before != source.rows()
 
 

@@ -1,6 +1,6 @@
 """Loads many tables of one database together: all of their rows become visible, or none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from secrets import token_hex
 from typing import Any, NamedTuple
@@ -112,6 +112,10 @@ class Transaction:
 
     def create(self) -> None:
         """Creates the new tables, if it can do better than each table's own load."""
+
+    def pipe(self, pair: Pair, count: Callable[[int], None]) -> int | None:
+        """Fills a table by a shortcut, if there is one, and gives the number of rows."""
+        return None
 
     def complete(self) -> None:
         """Adds and checks what had to wait for the rows."""

@@ -13,6 +13,7 @@ from graphferry.migrations import MigrationReport, MigrationResult, PlannedColum
 from local_cli import terminal
 from local_cli.terminal import console, printable, say
 
+_LIVE_ROWS = 16
 _STYLES = {"succeeded": "green", "failed": "red", "interrupted": "red", "skipped": "yellow"}
 _ACTIONS = {"create": "create", "append": "append to", "replace": "replace the rows of"}
 _ACTIONS |= {"upsert": "upsert into", "ignore": "leave alone", "write": "write to"}
@@ -33,7 +34,7 @@ class Display:
                 if result.status == "running":
                     say(f"Migration {number}: {result.step}, {result.rows:,} rows")
 
-        return terminal.watching(lambda: _table(self.report), say_running)
+        return terminal.watching(lambda: _table(self.report, _LIVE_ROWS), say_running)
 
     def show_check(self, job: str) -> None:
         for note in self.report.notes:
@@ -84,20 +85,38 @@ def _column_lines(columns: list[PlannedColumn], action: str) -> Iterator[str]:
         yield printable(line.rstrip()) + "\n"
 
 
-def _table(report: MigrationReport) -> Table | str:
+def _table(report: MigrationReport, most: int | None = None) -> Table | str:
+    """With `most`, it shows that many migrations, around the first that is running."""
+    results = list(enumerate(report.migrations, 1))
+    sources = _shared(["\n".join(result.sources) for _, result in results])
+    destinations = _shared([result.destination for _, result in results])
+    if most:
+        running = next((number for number, result in results if result.status == "running"), 0)
+        results = results[: max(running + most // 2, most)][-most:]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("#", justify="right", no_wrap=True)
-    table.add_column("from", overflow="fold")
-    table.add_column("to", overflow="fold")
+    table.add_column(_shortened(f"from {sources}".strip()), overflow="fold")
+    table.add_column(_shortened(f"to {destinations}".strip()), overflow="fold")
     table.add_column("rows", justify="right", no_wrap=True)
     table.add_column("time", justify="right", no_wrap=True)
     table.add_column("result", no_wrap=True)
-    for number, result in enumerate(report.migrations, 1):
-        ends = map(_shortened, ("\n".join(result.sources), result.destination))
+    for number, result in results:
+        source = "\n".join(result.sources)[len(sources) + bool(sources) :]
+        ends = map(
+            _shortened, (source, result.destination[len(destinations) + bool(destinations) :])
+        )
         figures = (f"{result.rows:,}", f"{result.seconds:.1f} s") if result.started_at else ("", "")
         outcome = Text(_outcome(result), _STYLES.get(result.status, ""))
         table.add_row(str(number), *ends, *figures, outcome)
     return table if report.migrations else ""
+
+
+def _shared(places: list[str]) -> str:
+    """Gives the database or folder that holds all of many places, to be shown once."""
+    home = places[0].rpartition("/")[0] if len(places) > 3 else ""
+    # While it runs, a migration of many tables has a line too, which names just the database.
+    is_shared = all(f"{place}/".startswith(f"{home}/") and "\n" not in place for place in places)
+    return home if is_shared else ""
 
 
 def _shortened(places: str) -> Text:

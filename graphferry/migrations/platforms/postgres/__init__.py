@@ -1,5 +1,5 @@
 """Reads and writes tables in PostgreSQL."""
 
-from graphferry.migrations.platforms.postgres.database import PostgresDestination, PostgresSource
+from graphferry.migrations.platforms.postgres.ends import PostgresDestination, PostgresSource
 
 SOURCE, DESTINATION = PostgresSource, PostgresDestination

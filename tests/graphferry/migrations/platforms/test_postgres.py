@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from graphferry.migrations.arrow import values
-from graphferry.migrations.platforms.postgres.database import PostgresSource
+from graphferry.migrations.platforms.postgres.ends import PostgresSource
 from tests.support.migrations import (
     AWKWARD,
     assert_holds,

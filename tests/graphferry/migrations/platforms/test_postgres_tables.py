@@ -12,7 +12,7 @@ import time
 import pytest
 
 from graph_core import exact_json
-from graphferry.migrations.platforms.postgres.database import PostgresSource
+from graphferry.migrations.platforms.postgres.ends import PostgresSource
 from tests.support.hasura.postgres import install_postgis
 from tests.support.hasura.random_databases import RandomDatabase
 from tests.support.postgres_server import postgres  # noqa: F401

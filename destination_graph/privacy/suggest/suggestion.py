@@ -78,9 +78,11 @@ class Suggestion:
         found = by_type.finding(field, subject, self._people)
         if found.kind != "digits" or field.type in TEXT_TYPES or column not in self._keys:
             return found
-        # A foreign key follows its parent. A key as long as a phone number may be one.
+        # A foreign key follows its parent. A whole key as long as a phone number may be one.
+        key = self._schema.models[column[0]].key
+        is_part = len(key) > 1 and column[1] in key
         numbers = [*map(str, subject.sample.numbers), *subject.sample.texts]
-        is_id = column in self._children or max(map(len, numbers)) <= _LONGEST_SERIAL
+        is_id = is_part or column in self._children or max(map(len, numbers)) <= _LONGEST_SERIAL
         return Finding("keep", "ids") if is_id else found
 
     def _choose(self, column: Column) -> dict[Path, Choice]:

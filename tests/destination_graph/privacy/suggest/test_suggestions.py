@@ -32,6 +32,7 @@ def plain(new_graph, rows, **types):
 def test_the_demo_is_copied_strictly_with_no_person_left():
     graphferry.create_sample("production.db")
     Path("mask.yaml").write_text(command("suggest-mask", "production.db").stdout)
+    assert "number" not in yaml.safe_load(Path("mask.yaml").read_text())["vcs_PullRequest"]
     options = {"mask": "mask.yaml", "mask_strict": True, "mask_key": SECRET, "verify": True}
     assert graphferry.copy("production.db", "masked.db", **options).totals.written == 2545
     before, after = (Path(name).read_bytes() for name in ("production.db", "masked.db"))

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, SecretStr, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from destination_graph import DestinationConfig
-from graph_core.config import headers, variables
+from graph_core.config import variables
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
 from graphferry import jobs, project
@@ -77,8 +77,6 @@ class CopyRequest(JobSection, CopyOptions):
         source, target = given.get("src_config", {}), given.get("dst_config", {})
         _check_keys(source, SourceConfig, "src_config")
         _check_keys(with_connection_nested(target), DestinationConfig, "dst_config")
-        for config in (self.src_config, self.dst_config):
-            _refuse_plain_headers(config)
         refusal = "A copy takes no inlinesecret or inlineexpr. Write ${NAME} for a secret."
         placeholders.refuse_inline([self.src_config, self.dst_config, self.master], refusal)
         if self.job:
@@ -112,22 +110,6 @@ def _setup(given: JsonObject, end: str, side: Side) -> ConnectorSetup:
     config = given.get(f"{end}_config", {})
     stand_in = SecretStr("key")  # Whether the run has a key shows when it starts.
     return parse_address(given[end], side, config() if callable(config) else config, stand_in)
-
-
-def _refuse_plain_headers(config: Any) -> None:
-    """Any header may be a credential, so each takes its value from a variable."""
-    for path, value in leaves(config):
-        if "headers" not in path[:2] or value is None or path[-1].lower() in headers.PUBLIC:
-            continue
-        text = str(value)
-        # As one text, they could be JSON with a variable in only some of its values.
-        if not variables.names_in(text) or (
-            path[-1] == "headers" and variables.PATTERN.sub("", text)
-        ):
-            raise ConfigError(
-                "A header is in plain text, and the service stores no secret. Give headers as an "
-                "object, with ${NAME} in each value, for a variable that the service allows."
-            )
 
 
 def _check_keys(config: JsonObject, model: Any, name: str) -> None:

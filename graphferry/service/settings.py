@@ -9,6 +9,7 @@ from graph_core import extras, secrets
 from graph_core.errors import ConfigError
 from graphferry import worker
 from graphferry.migrations.reports import mail
+from graphferry.runner.copy_options import master_for
 
 TOKEN_VARIABLE = "GRAPHFERRY_SERVICE_TOKEN"
 WEBHOOK_VARIABLE = "GRAPHFERRY_FAILURE_WEBHOOK"
@@ -44,8 +45,7 @@ class Settings:
                 raise ConfigError("--allow-variable takes the name of a variable, and no value.")
             if _NEVER_ALLOWED.fullmatch(name):
                 raise ConfigError(f"{name} is the service's own credential, and not for jobs.")
-        if (self.engine == "spark") != bool(self.master):
-            raise ConfigError("--engine spark and --master go together: give both, or neither.")
+        object.__setattr__(self, "master", master_for(self.engine, self.master))
         if self.master and not self.master.startswith("sc://"):
             raise ConfigError("--master takes the address of Spark Connect: sc://HOST:PORT.")
         if self.engine == "emr":

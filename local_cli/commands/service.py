@@ -50,8 +50,6 @@ def command(host: str, port: int, debug: bool, **settings: Any) -> None:
     fails is posted to the URL in GRAPHFERRY_FAILURE_WEBHOOK, if that is set.
     """
     with terminal.guarded(debug=debug) as outcome:
-        if settings["engine"] == "spark":
-            settings["master"] = settings["master"] or os.environ.get("SPARK_REMOTE")
         settings["folder"] = settings["folder"].expanduser().resolve()
         token = os.environ.pop(service.TOKEN_VARIABLE, "").strip()
         settings["failure_webhook"] = os.environ.pop(service.WEBHOOK_VARIABLE, "").strip()

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from graph_core.config import headers
 from graph_core.errors import ConfigError
 from graphferry.migrations.syntax import placeholders
 from graphferry.migrations.syntax.section import is_comment, last_key, leaves
@@ -15,9 +16,12 @@ _NAME = (
 )
 _SECRET_KEY = re.compile(rf"(?i){_NAME}$")
 _SCHEME = re.compile(r"(?i)^(?:basic|bearer|apikey|token) +")
+_AROUND_HEADER_VALUES = re.compile(r"^[A-Za-z-]+ +(?=\0)|[\w.-]{1,200}=(?=\0)|[\0:; ]")
+"""A scheme, as in `Bearer ${TOKEN}`, or the names of cookies."""
 # The lengths are bounded so that a long text costs linear time.
-_IN_URL = (
+_ANYWHERE = (
     r"://[^\s/:@\[]*:(?!\d+[/;?,])([^\s@]{1,500}(?=@)|[^\s@]{501})",
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*([^\s-]+)",  # As in a bundle given as ca_file.
     r"(?i)\bjdbc:oracle:\w+:[^\s/@]{1,200}/([^\s@]{1,500})@",
 )
 _IN_SETTINGS = (
@@ -51,7 +55,10 @@ def _has_secret(path: tuple[str, ...], value: object) -> bool:
     if value is None or isinstance(value, bool):
         return False
     key, text = last_key(path), str(value)
-    patterns: tuple[str, ...] = _IN_URL
+    if "headers" in path[-2:] and not any(map(is_comment, path[:-1])):  # Any may be a credential.
+        plain = _AROUND_HEADER_VALUES.sub("", placeholders.fill(text, _FILLERS))
+        return bool(plain) and key.lower() not in headers.PUBLIC
+    patterns: tuple[str, ...] = _ANYWHERE
     if not any(map(is_comment, path)):
         text = placeholders.fill(text, _FILLERS)
         if is_secret_key(key):

@@ -23,6 +23,8 @@ from tests.support.toys import cli  # noqa: E402, F401
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
+    monkeypatch.delenv("CI", raising=False)
 
 
 @pytest.fixture(autouse=True)

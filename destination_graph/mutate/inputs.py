@@ -32,15 +32,17 @@ class InputReader:
         self._drop_unknown = drop_unknown
 
     def row(self, entry: Entry, mutation: Mutation, model: Model | None) -> JsonObject:
-        """`model` is the source's. Also takes the derived fields that are not sent off the entry.
+        """`model` is the source's. Also takes derived and dropped fields off the entry.
 
-        They would mean nothing in a replay, and a node's id may spell out a key that is masked.
+        Errors and the journal quote the entry, and a mask need not cover what is not sent.
         """
         given, fields, self._name = entry.row or {}, mutation.fields, entry.model
         row = {n: v for n, v in given.items() if n in fields or not is_derived(n, model, given)}
-        entry.operation, entry.body = "", row
-        if not (model and model.key and row.keys() >= set(model.key)):
-            entry.place = ", ".join([*_likely_keys(row), entry.place])
+        drops = fields and self._drop_unknown
+        sent = {name: value for name, value in row.items() if name in fields} if drops else row
+        entry.operation, entry.body = "", sent
+        if not (model and model.key and sent.keys() >= set(model.key)):
+            entry.place = ", ".join([*_likely_keys(sent), entry.place])
         if entry.fault:
             raise RowError(entry.fault)
         if fields:

@@ -1,7 +1,9 @@
 """The checks and settings of a copy whose destination is written through the user's mutation."""
 
 import hashlib
+import os
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import compress
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Model
+from graphferry.calls import local_path
 from graphferry.runner.plan import Run
 from graphferry.runner.schema_fit import has_value
 
@@ -28,9 +31,22 @@ def check_options(run: Run, config: DestinationConfig) -> None:
 
 
 def journal_of(run: Run, source: str, destination: str) -> str:
-    """The default journal, given both addresses. Copies of different models share it."""
-    name = hashlib.sha256(repr((source, destination, run.is_incremental)).encode()).hexdigest()
-    return str(Path(f"{run.state or f'.graphferry-{name[:8]}'}.sent").absolute())
+    """By default, a file that the next run finds from any folder. Other models' copies share it."""
+    if run.destination and (given := run.destination.config.get("journal_file")):
+        return str(given)
+    if run.state:
+        return str(Path(f"{run.state}.sent").absolute())
+    if os.environ.get("CI", "").lower() not in ("", "0", "false"):
+        raise ConfigError(
+            "This is CI, where a rerun would not know which rows were sent, and would send them "
+            "again. If the mutation is safe to repeat, add --idempotent. If not, set "
+            "--dst.journal_file to a file that is kept between runs, even failed ones."
+        )
+    folder = local_path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "graphferry"
+    with suppress(OSError):  # To open the journal then fails, and says what to set.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    name = hashlib.sha256(repr((source, destination)).encode()).hexdigest()
+    return str(folder.absolute() / f"{name[:16]}.sent")
 
 
 def finish(run: Run, settings: JsonObject) -> None:

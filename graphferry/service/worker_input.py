@@ -45,6 +45,7 @@ def request(pipeline: Pipeline, folder: Path, settings: Settings) -> bytes:
         job = folder / f"{pipeline.name.encode()[:250].decode(errors='ignore')}.json"
         job.write_bytes(pipeline.job.encode())
         arguments = {"job": str(job), "engine": settings.engine}
+    variables["XDG_STATE_HOME"] = str(settings.folder.absolute())  # For a mutation's journal.
     if settings.master and (arguments.get("engine") == "spark" or (is_copy and copy.job)):
         variables["SPARK_REMOTE"] = settings.master
     arguments["report"] = str(folder / "report")

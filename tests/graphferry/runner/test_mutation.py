@@ -13,6 +13,7 @@ from tests.support import programs
 from tests.support.pet_service import ADD_ONE, PetService, save
 from tests.support.postgraphile import Database, PostGraphile, pagila_database
 from tests.support.processes import kill
+from tests.support.proxy import Reply
 
 TO_PETS = 'data.org_Team.{"Pet": {"name": uid}}'
 MASK_KEY = "0123456789abcdef"
@@ -81,12 +82,40 @@ def test_a_finished_copy_leaves_no_journal_and_an_incremental_one_sends_only_new
     options = {"models": "org_Team", "drop_unknown": True}
     assert copy(src, pets, dry_run=True, **options).totals.checked == 4
     assert copy(src, pets, **options).totals.written == 4
-    assert not list(Path().glob(".graphferry*"))
+    assert not list(Path().rglob("*.sent"))
     pets.pets.clear()
     copy(src, pets, state="state.json", **options)
     src.insert("org_Team", {"uid": "e", "name": "e"})
     assert copy(src, pets, state="state.json", **options).totals.written == 1
     assert sorted(pets.names) == [*"abcde"]
+
+
+def test_in_ci_the_user_must_say_where_the_journal_is_kept(src, pets, monkeypatch):
+    monkeypatch.setenv("CI", "true")
+    with pytest.raises(ConfigError, match=r"--idempotent.*--dst\.journal_file"):
+        copy(src, pets, transform="pets.jsonata")
+    assert pets.mutations == []
+    copy(src, pets, transform="pets.jsonata", dst_config={"journal_file": "kept"})
+    assert sorted(pets.names) == [*"abcd"]
+
+
+@pytest.mark.slow
+def test_a_rerun_in_another_folder_repeats_no_row_and_shows_no_dropped_value(
+    src, pets, monkeypatch
+):
+    src.insert_many("vcs_User", [{"source": "x", "uid": f"login-{n}", "name": n} for n in "abc"])
+    pets.on("^mutation", lambda request: pets.execute(request) and Reply(502), after=1, times=1)
+    options = {"models": "vcs_User", "drop_unknown": True}
+    with pytest.raises(graphferry.GraphferryError, match=r'vcs_User \(name "') as failure:
+        copy(src, pets, **options)
+    [journal] = Path().rglob("*.sent")
+    assert b"login-" not in journal.read_bytes() + str(failure.value).encode()
+
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    save("pet.graphql", ADD_ONE)
+    copy(src, pets, unknown="skip", **options)
+    assert sorted(pets.names) == [*"abc"]
 
 
 @pytest.mark.slow

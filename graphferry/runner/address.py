@@ -25,11 +25,14 @@ from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner.connector_config import CONNECTION_KEYS, merge, with_connection_nested
 from graphferry.runner.processes.connector import OURS, Connector, Side
+from source_graphql import SourceConfig
 
 __all__ = ["ConnectorSetup", "Side", "open_graph", "parse_address"]
 
 _LOCATING_KEYS = ("api_url", "graph", "hasura_url", "graphql_url")
 _KEYS = {"api_key", "hasura_admin_secret"}
+# Of the source's own keys, those that decide which models and rows a graphql+ API has.
+_MODEL_KEYS = ("query", "variables", "model_keys", "check_total_count")
 _SHARED_KEYS = {"community": ("HASURA_ADMIN_SECRET",), "graphql": ()}
 
 
@@ -139,7 +142,11 @@ def open_graph(
     """Yields the graph at an address, once it has answered. A file is served meanwhile."""
     setup = parse_address(os.fspath(address), side, config, SecretStr(key) if key else None)
     with ExitStack() as stack:
-        graph = Endpoint.parse(setup.served(stack).endpoint).open(rows_per_request=rows_per_request)
+        given, name = setup.served(stack).endpoint, f"{side.title()} config"
+        chosen = {k: given[k] for k in _MODEL_KEYS if k in given and "graphql_url" in given}
+        endpoint = Endpoint.parse({k: v for k, v in given.items() if k not in chosen}, name)
+        endpoint = SourceConfig.parse(given) if chosen else endpoint
+        graph = endpoint.open(rows_per_request=rows_per_request)
         graph.check()
         yield graph
 

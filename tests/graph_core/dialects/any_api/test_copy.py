@@ -96,6 +96,16 @@ def test_masks_and_transforms_apply(api):
     assert column("Post", "title") == ["T0", "T1", "T2"]
 
 
+def test_inspect_and_suggest_mask_see_the_models_that_a_copy_would(api):
+    api.data["places"] = [{"city": "Oslo"}]
+    keyed = {"model_keys": {"Address": "city"}}
+    assert graphferry.inspect(api.address, src_config=keyed).models["Address"].key == ["city"]
+    query = {"query": "{ authors { nodes { fullName: name } } }"}
+    assert "fullName" in graphferry.suggest_mask(api.address, src_config=query)
+    with pytest.raises(graphferry.ConfigError, match="Source config: there is no key subset"):
+        graphferry.inspect(api.address, src_config=keyed | {"subset": "Post: {}"})
+
+
 def test_rows_without_a_key_are_refused_before_a_file_is_made(api):
     query = written("q.graphql", "{ places { city } }")
     with pytest.raises(graphferry.ConfigError, match=r"--src\.model_keys\.Address"):

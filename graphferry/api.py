@@ -28,10 +28,11 @@ from graphferry.local_graph.storage import graph_file
 from graphferry.local_graph.storage.copy_history import CopyRecord
 from graphferry.runner import preflight
 from graphferry.runner.address import parse_address
+from graphferry.runner.compare.checks import execute_diff
 from graphferry.runner.copy_options import CopyOptions, DiffOptions
 from graphferry.runner.plan import plan_copy
 from graphferry.runner.report import CopyReport, DiffReport
-from graphferry.runner.run import execute, execute_diff
+from graphferry.runner.run import execute
 from graphferry.runner.watch.rounds import watch
 
 Address = str | os.PathLike[str]

@@ -1,4 +1,4 @@
-"""One copy or diff from start to end: open, check, transfer, verify and report."""
+"""One copy from start to end: open, check, transfer, verify and report."""
 
 import logging
 from collections.abc import Callable
@@ -16,20 +16,19 @@ from graphferry import calls
 from graphferry.errors import VerificationError
 from graphferry.runner import mutation, preflight
 from graphferry.runner.address import ConnectorSetup
-from graphferry.runner.compare.changed_during_copy import CopyStart
-from graphferry.runner.compare.compare import compare
+from graphferry.runner.compare.checks import mark_start, plan_changes, verify
 from graphferry.runner.containers.images import Images
 from graphferry.runner.containers.options import ContainerOptions
 from graphferry.runner.early_start import start_early
 from graphferry.runner.mirror import key_file
 from graphferry.runner.mirror.stateful import transfer_changes
 from graphferry.runner.plan import Run
-from graphferry.runner.prepare import Prepared, naming, open_pair, open_source, prepare
+from graphferry.runner.prepare import Prepared, open_source, prepare
 from graphferry.runner.processes.connector import OURS
 from graphferry.runner.processes.workspace import Workspace
-from graphferry.runner.report import CopyReport, DiffReport
+from graphferry.runner.report import CopyReport
 from graphferry.runner.reporting.evidence import note_masks, note_restrictions, note_run
-from graphferry.runner.reporting.files import EXIT_DIFFERENT, CopyFile, DiffFile
+from graphferry.runner.reporting.files import CopyFile
 from graphferry.runner.reporting.totals import step
 from graphferry.runner.schema_fit import MisfitError
 from graphferry.runner.spark.driver import Driver
@@ -67,38 +66,6 @@ def execute(
     return file.save(code)
 
 
-def execute_diff(
-    plan: Callable[[], Run],
-    report_file: Path | None = None,
-    progress: Callable[[CopyReport], object] | None = None,
-) -> DiffReport:
-    """Compares the graphs of the run that `plan` gives, and reports on it however it ends."""
-    tracker = Tracker(is_watched=progress is not None)
-    file = DiffFile(report_file, tracker)
-    with file.recording_failure():
-        with calls.typed_errors(), calls.reporting(progress, tracker.report), ExitStack() as stack:
-            run = plan()
-            note_run(tracker, run)
-            file.save()
-            preflight.check_run(run, compares=True)
-            source = open_source(run, stack.enter_context(Workspace()), stack)
-            assert run.destination
-            pair = open_pair(run, source, run.destination, stack)
-            note_restrictions(tracker, pair.source, pair.target)
-            for restriction in tracker.restrictions:
-                log.warning("%s", restriction)
-            note_masks(tracker, pair.config, pair.target.schema)
-            with step(tracker, "comparing", source):
-                found = compare(pair, lambda read: tracker.add({"read": read}))
-        report = tracker.verify = found.report()
-        if found.emptiness and not (report.has_differences or report.originals):
-            error = VerificationError(report.objection)
-            error.report = report
-            raise error
-    file.save(0 if report.equal else EXIT_DIFFERENT, report.objection)
-    return report
-
-
 def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | None) -> int:
     preflight.check_unprotected(run)
     preflight.check_run(run, compares=run.verify)
@@ -108,40 +75,33 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
     started = datetime.now(UTC)
     with ExitStack() as reading:
         source = open_source(run, workspace, reading)
-        began, tracker.step.name = None, "preparing"
+        tracker.step.name = "preparing"
         if source and source.graph:
             preflight.check_source_graph(run, source)
-            with naming("Source"):
-                began = CopyStart.now(source.graph, source.reads) if run.verify else None
-                if began and run.is_mirror:
-                    began = began.counted(source.graph, source.reads)
         with ExitStack() as writing:
             prepared = prepare(run, source, workspace, writing)
             try:
                 preflight.check_graphs(prepared)
             except MisfitError:
                 with suppress(GraphferryError):  # The plan shows what does not fit, if it can.
-                    _plan(prepared, writing, tracker)
+                    plan_changes(prepared, writing, tracker)
                 raise
             state = open_state(prepared, reading)
             expected = freshness.expect(prepared, state, started) if state else None
+            began = mark_start(prepared, writing)
             with freshness.noting_a_failure(prepared, state, expected):
                 code = _write(prepared, state, tracker, output)
-            if (refusal := _plan(prepared, writing, tracker)) and run.is_mirror and not code:
+            refusal = plan_changes(prepared, writing, tracker)
+            if refusal and run.is_mirror and not code:
                 raise GraphferryError(f"The mirror would remove no stale rows, because {refusal}.")
         if (began or (run.loaded and run.verify)) and run.destination:
             # A local graph has been closed by now, so this proves the file as it lies on disk.
-            log.info("Verifying.")
-            pair = open_pair(run, source, run.destination, reading)
-            with step(tracker, "verifying", source):
-                found = compare(pair, lambda rows: tracker.add({"compared": rows}), began)
-            tracker.verify = found.report()
-            if not found.has_arrived or (run.is_mirror and not (code or found.is_equal)):
+            try:
+                verify(prepared, began, reading, tracker, has_skipped=bool(code))
+            except VerificationError:
                 if run.state and run.is_mirror:  # So that the next one compares every row.
                     key_file.path_for(run.state.resolve()).unlink(missing_ok=True)
-                raise VerificationError(
-                    found.objection or "The destination does not hold what was copied."
-                )
+                raise
         if state and expected and not code:
             freshness.succeed(state, expected)
     if prepared.destination and prepared.destination.mutation:
@@ -187,18 +147,6 @@ def _move(
             tracker.step.waits_for = "cluster"
             return Driver(prepared, state, tracker).copy()
         return transfer(prepared, state, tracker, output)
-
-
-def _plan(prepared: Prepared, stack: ExitStack, tracker: Tracker) -> str | None:
-    """For a dry run, finds what a copy would change. Returns why it would delete nothing."""
-    has_rows = prepared.source or prepared.run.loaded
-    if not (prepared.run.wants_plan and has_rows and prepared.destination):
-        return None
-    pair = open_pair(prepared.run, prepared.source, prepared.destination.setup, stack)
-    with step(tracker, "planning", prepared.source):
-        found = compare(pair, lambda rows: tracker.add({"compared": rows}), is_plan=True)
-    tracker.plan = found.plan()
-    return found.refusal
 
 
 def _in_containers(run: Run, images: Images) -> Run:

@@ -1,13 +1,12 @@
 """Finds the rows that have changed since a moment. A graph with no cursor field shows none."""
 
-from collections import Counter
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import compress
-from time import monotonic
 from typing import Self
 
+from graph_core import scratch
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Graph, Span
 from graph_core.exact_json import JsonObject
@@ -34,24 +33,27 @@ class Moment:
                 yield read, row
 
 
+class KeySet:
+    """A set of keys, on disk."""
+
+    def __init__(self) -> None:
+        self._db = scratch.database("create table keys (key blob primary key) without rowid")
+
+    def update(self, keys: Iterable[bytes]) -> None:
+        self._db.executemany("insert or ignore into keys values (?)", ((key,) for key in keys))
+
+    def __contains__(self, key: bytes) -> bool:
+        return bool(self._db.execute("select 1 from keys where key = ?", (key,)).fetchone())
+
+
 @dataclass(frozen=True)
 class CopyStart(Moment):
     """When a copy began, on the source's server."""
 
-    tick: float = field(default_factory=monotonic)
-    """The same moment on this machine."""
-    rows: dict[str, int] = field(default_factory=dict)
-    """For a mirror, how many rows each model had, where the server can tell."""
-
-    def counted(self, graph: Graph, reads: list[Read]) -> Self:
-        names = [read.model.name for read in reads if read.model.cursor]
-        counts = zip(names, graph.count([(name, {}) for name in names]), strict=True)
-        return replace(self, rows={name: count for name, count in counts if count})
-
-    def most_deleted(self, graph: Graph, changed: Counter[str]) -> Counter[str]:
-        """How many rows of each model can have gone since, if every changed row were a new one."""
-        counts = zip(self.rows, graph.count([(name, {}) for name in self.rows]), strict=True)
-        return Counter({m: self.rows[m] + changed[m] - now for m, now in counts if now is not None})
+    at_destination: Moment | None = None
+    """For a mirror, the same moment on the destination's server."""
+    keys: KeySet = field(default_factory=KeySet)
+    """For a mirror, the keys that the source's rows then had, as the destination has them."""
 
 
 def _versions(

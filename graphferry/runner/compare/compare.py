@@ -1,6 +1,5 @@
 """Reads both graphs at once, and compares what a copy would write with what is there."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -8,22 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import source_graphql
-from destination_graph import Preview
+from destination_graph import Preview, ReferencedRows
 from graph_core import exact_json
 from graph_core.airbyte import messages
 from graph_core.airbyte.progress import Progress
 from graph_core.dialects.cursors import changed_since
-from graph_core.dialects.interface import Condition
+from graph_core.dialects.interface import Condition, Indexed
 from graph_core.exact_json import JsonObject
+from graph_core.model.rows import token
 from graph_core.prefetch import Prefetcher
 from graphferry.runner import capture
-from graphferry.runner.compare.actual_rows import read_facts, read_facts_in_a_child
-from graphferry.runner.compare.changed_during_copy import CopyStart
+from graphferry.runner.compare.actual_rows import read_facts, read_facts_in_a_child, reads_of
+from graphferry.runner.compare.changed_during_copy import CopyStart, KeySet
 from graphferry.runner.compare.extra_rows import ExtraRows
+from graphferry.runner.compare.pair import Pair
 from graphferry.runner.compare.result import Comparison, Tally
 from graphferry.runner.compare.sorted_rows import CHANGED, DRAWN_IN, OrderedFact, SortedRows
 from graphferry.runner.compare.verdict import Verdict, judge
-from graphferry.runner.prepare import Pair, naming
+from graphferry.runner.prepare import naming
 
 ROWS_WORTH_A_PROCESS = 5000
 
@@ -37,6 +38,30 @@ def compare(
     """Compares the pair. With `copy_began`, rows changed in the source since are counted apart."""
     with closing(SortedRows(pair.target.schema)) as rows:
         return _Comparer(pair, rows, on_read).run(copy_began, is_plan=is_plan)
+
+
+def note_source_keys(pair: Pair, keys: KeySet) -> None:
+    """Adds the key of every row that a copy would now write or refer to."""
+    targets = ReferencedRows(pair.target.schema)
+    with closing(SortedRows(pair.target.schema)) as unused, naming("Source"):
+        preview = Preview(pair.config, pair.streams, pair.target, unused)
+        for row in chain.from_iterable(map(preview.rows_of, _records_with_keys(pair))):
+            keys.update([token(row.model, row.key), *(key for _, key in targets.unseen(row))])
+
+
+def _records_with_keys(pair: Pair) -> Iterator[JsonObject]:
+    """The source's records. They are whole only if other fields may decide which keys result."""
+    graph, config = pair.source, pair.source_config
+    assert not isinstance(graph, Path)
+    if config.subset or pair.config.jsonata_expression or not isinstance(graph, Indexed):
+        pages = source_graphql.read(config, pair.source_catalog, None)
+        return (message for page in pages for message in page if message["type"] == "RECORD")
+    reads = reads_of(graph, pair.models, keys_only=True)
+    return (
+        messages.record(messages.GRAPH_STREAM, {read.model.name: row}, 0)
+        for read, rows in source_graphql.read_whole(graph, reads, config.jobs)
+        for row in rows
+    )
 
 
 class _Comparer:
@@ -58,7 +83,7 @@ class _Comparer:
         if not (is_plan or pair.allow_empty):
             result.emptiness = self._emptiness()
         if copy_began:
-            extras.most_deleted = self._note_changes(copy_began)
+            self._note_changes(copy_began)
         self._note_schemas(result)
         self._judge(result, extras)
         result.skipped, result.refusal = self._preview.skipped, self._preview.refusal
@@ -110,23 +135,19 @@ class _Comparer:
             if message["type"] == "LOG":
                 self._on_read(dict(Progress.from_message(message).counts.get("read", {})))
 
-    def _note_changes(self, began: CopyStart) -> Counter[str]:
-        """Notes the rows that have changed. Returns how many of each model can have gone."""
+    def _note_changes(self, began: CopyStart) -> None:
         pair = self._pair
         assert self._graph
         is_flat = pair.source_config.result_model == "Flat"
-        counts = Counter[str]()
+        changed: dict[str, Condition] = {}
         with naming("Source"):
             for read, row in began.rows_since(self._graph, pair.reads):
                 data = {read.model.name: row} if is_flat else read.scan.nested(row)
                 message = messages.record(messages.GRAPH_STREAM, data, messages.now_millis())
                 self._note_changed(message, CHANGED)
-                counts[read.model.name] += 1
-            most_deleted = began.most_deleted(self._graph, counts)
-        if counts and pair.source_config.subset:
-            models = self._graph.schema.models
-            self._note_drawn_in({name: changed_since(models[name], began.time) for name in counts})
-        return most_deleted
+                changed[read.model.name] = changed_since(read.model, began.time)
+        if changed and pair.source_config.subset:
+            self._note_drawn_in(changed)
 
     def _note_drawn_in(self, changed: dict[str, Condition]) -> None:
         """Notes the rows that changed ones lead to, which may have joined the subset since."""
@@ -157,7 +178,7 @@ class _Comparer:
             name, key, _, _ = facts[0]
             verdict = judge(self._schema.models[name], facts)
             if verdict and verdict.kind == "extra":
-                verdict = Verdict(extras.kind_of(name, key)) if name in whole else None
+                verdict = Verdict(extras.kind_of(key)) if name in whole else None
             if verdict:
                 tally.add(name, key, verdict)
         tally.finish()

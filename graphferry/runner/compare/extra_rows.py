@@ -1,52 +1,39 @@
 """Classifies the rows that only the destination has, by whether pruning would delete them."""
 
-import time
-from collections import Counter
-from datetime import timedelta
 from functools import cached_property
 
 from destination_graph import Preview, RowParser
 from graph_core.model.rows import token
 from graphferry.runner.compare.actual_rows import reads_of
 from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
+from graphferry.runner.compare.pair import Pair
 from graphferry.runner.compare.verdict import Kind
-from graphferry.runner.prepare import Pair
 
 
 class ExtraRows:
     """Gives the verdict on each extra row. Make it before the graphs are read."""
 
     def __init__(self, pair: Pair, preview: Preview, copy_began: CopyStart | None) -> None:
-        self.most_deleted = Counter[str]()
-        """How many more rows of each model the source can have deleted since the copy began."""
         self._pair, self._preview = pair, preview
         # A verified overwrite need not have pruned, since it may decline to.
         self._must_prune = pair.config.mirror or not copy_began
         self._keys = reads_of(pair.target, pair.models, keys_only=True)
+        self._earlier = copy_began.keys if copy_began else ()
         self._copy: tuple[Moment, Moment] | None = None
-        if copy_began and pair.config.mirror:
-            ended = Moment.now(pair.target, self._keys)
-            lasted = timedelta(seconds=time.monotonic() - copy_began.tick)
-            self._copy = Moment(ended.time - lasted), ended
+        if copy_began and copy_began.at_destination:
+            self._copy = copy_began.at_destination, Moment.now(pair.target, self._keys)
 
-    def kind_of(self, model: str, key: bytes) -> Kind:
+    def kind_of(self, key: bytes) -> Kind:
         if not (stale := self._must_prune and self._preview.stale):
             return "extra"
         if stale.is_deletable(key):
-            return "changed" if self._was_deleted_meanwhile(model, key) else "undeleted"
+            return "changed" if self._was_deleted_meanwhile(key) else "undeleted"
         return "spared" if self._pair.config.mirror else "extra"
 
-    def _was_deleted_meanwhile(self, model: str, key: bytes) -> bool:
-        """Whether the source has deleted the row since the mirror came to it.
-
-        A row that was stamped during a mirror and outlived it was in the source at the time. An
-        unchanged row has no such stamp, so the source's counts must have room for its deletion.
-        """
+    def _was_deleted_meanwhile(self, key: bytes) -> bool:
+        """Whether the source had the row when the mirror began, or gave it to the mirror later."""
         since_began, since_ended = self._stamped
-        if key in since_ended:
-            return False
-        self.most_deleted[model] -= 1
-        return key in since_began or self.most_deleted[model] >= 0
+        return key not in since_ended and (key in since_began or key in self._earlier)
 
     @cached_property
     def _stamped(self) -> tuple[set[bytes], set[bytes]]:

@@ -138,6 +138,12 @@ def _is_equal(model: Model, name: str, one: Any, other: Any) -> bool:
     # These keep what others ignore: the zeros of 1.50, and the order of an object's members.
     if field.type in ("numeric", "json"):
         return exact_json.encode(one) == exact_json.encode(other)
-    if field.type == "jsonb" and model.is_plain:
+    if field.type == "jsonb":
         return exact_json.encode_sorted(one) == exact_json.encode_sorted(other)
+    if field.type in ("Float", "float8") and _signs(one) != _signs(other):
+        return False  # 0 and -0.
     return (type(one) is str and one == other) or is_same(field, one, other)
+
+
+def _signs(number: Any) -> Any:
+    return list(map(_signs, number)) if type(number) is list else str(number).startswith("-")

@@ -71,6 +71,8 @@ class Changes:
         """Notes what the destination now holds, and saves the file."""
         counts, models = tracker.models(), self._target.schema.models
         touched = {name for name, done in counts.items() if done["written"] or done["deleted"]}
+        # A run that was killed before it saved the keys may have made these changes already.
+        touched |= {n for n, ids in self._stale.items() if ids or self._originals[n].recent}
         while more := {r.model for n in touched for r in models[n].references.values()} - touched:
             touched |= more  # A reference creates the row that it names.
         whole = [f for name, f in self._copies.items() if name in self.in_full]
@@ -164,6 +166,8 @@ class Changes:
         if len(stale) > _MOST_IDS or len(exact_json.encode(self._stale)) > _MOST_ID_BYTES:
             del self._stale[read.model.name]
             return "the source has deleted many rows"
+        if copy.known - len(stale) + original.ids.count_new() != original.ids.count():
+            return "the source has older rows that are not known to be in the destination"
         return None
 
     def _can_continue(self, read: Read, original: Follower) -> bool:

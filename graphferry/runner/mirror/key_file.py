@@ -34,8 +34,10 @@ pragma application_id = {_APPLICATION_ID};
 pragma user_version = {VERSION};
 commit;
 """
+# Deleted ids are overwritten, since a mask may have come to hide them.
 _FOR_ONE_RUN = """
 pragma cache_size = -16000;
+pragma secure_delete = on;
 create temp table listed (digest blob, id blob, is_recent);
 create temp table recent (side, model, id blob, primary key (side, model, id)) without rowid;
 """

@@ -144,6 +144,15 @@ class ModelIds:
         )
         return {_id(stored): bool(is_gone) for stored, is_gone in found}
 
+    def count_new(self) -> int:
+        """How many of the source's recent rows the destination lacks."""
+        [(recent,)] = self._run(
+            "select count(*) from recent cross join keys indexed by by_source"
+            " on keys.model = {model} and source = id"
+            " where side = 'source' and recent.model = {model} and destination is null"
+        )
+        return int(recent)
+
     def is_untouched(self, destination_id: str) -> bool:
         """Whether the source has this row of the destination, and has not changed it."""
         query = (

@@ -331,3 +331,64 @@ def test_files_at_both_ends(src, mirror, mirrored):
     remove(src, "u07")
     src.insert("vcs_User", user("u01", name="Ann"))
     assert run() == (0, 1, 1, 0)
+
+
+@slow
+def test_a_concurrent_update_excuses_no_row_that_should_have_gone(
+    src, dst, mirror, mirrored, proxy_to
+):
+    def update(request):
+        src.insert("vcs_User", user("u01", name="busy"))
+        return request.forward()
+
+    # With its old time, the row that replaces it hides the deletion from every count.
+    remove(src, "u07")
+    src.insert("vcs_User", user("new", refreshedAt=LONG_AGO))
+    proxy = proxy_to(src)
+    proxy.on(f"(?s){PAGE}.*email", update, times=1)
+
+    with pytest.raises(VerificationError) as failure:
+        mirror(proxy.graph, dst, verify=True)
+
+    assert failure.value.report.verify.extra == 1
+
+
+@slow
+@pytest.mark.parametrize("choice", [{}, {"mask": HASHED}, {"transform": "t"}, {"subset": "s"}])
+def test_an_unchanged_row_that_is_deleted_meanwhile_passes_verification(
+    src, dst, mirror, proxy_to, choice
+):
+    def delete(request):
+        remove(src, "u03")
+        return request.forward()
+
+    Path("t").write_text('{"vcs_User": {"uid": data.vcs_User.uid & "x", "source": "GitHub"}}')
+    Path("s").write_text("vcs_User: {uid: {_neq: nobody}}")
+    add_old_users(src, 5)
+    mirror(src, dst, state=None, **choice)
+    src.insert("vcs_User", user("new"))
+    proxy = proxy_to(dst)
+    proxy.on("^mutation", delete, times=1)
+
+    found = mirror(src, proxy.graph, state=None, verify=True, **choice).verify
+
+    assert (found.changed, found.extra, len(users(dst))) == (1, 0, 6)
+
+
+@slow
+def test_a_row_of_the_source_with_a_kept_origin_is_repaired_too(src, dst, mirror):
+    src.insert("vcs_User", user("qa", refreshedAt=LONG_AGO), origin="fixtures")
+    mirror(src, dst, keep_origin="fixtures")
+    remove(dst, "qa")
+    assert effects(mirror(src, dst, keep_origin="fixtures")) == (1, 0, 0, 0)
+
+
+@slow
+def test_the_ids_of_an_unmasked_run_do_not_outlast_it(src, dst, mirror):
+    add_old_users(src, 300)
+    mirror(src, dst)
+    ids = src.column("vcs_User", "id")
+    src.delete("vcs_User", {"uid": {"_neq": "u01"}})
+    mirror(src, dst, mask=HASHED, max_delete=300)
+    stored = KEYS.read_bytes()
+    assert not [row_id for row_id in ids if row_id.encode() in stored]

@@ -1,6 +1,7 @@
 """PostgreSQL is the judge here: a row that was not written keeps its xmin."""
 
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -120,6 +121,63 @@ def test_plain_tables_follow_deletions_and_their_cascades(shops, mirror, caplog,
     assert "every row of sale, because they still refer to" in caplog.text
     assert "customer" not in caplog.text
     assert is_file or dst.dump() == src.dump()
+
+
+def test_keys_that_are_older_than_the_state_lose_no_deletion(shops, mirror):
+    """As after a kill between the two files' writes, in a run that left the count as it was."""
+    src, dst = shops
+    options = {"src_config": {"cursor_field": "changed", "lookback_seconds": 0}}
+    keys = Path("state.json.keys")
+    mirror(src, dst, **options)
+    older = keys.read_bytes()
+    src.database.execute("delete from customer where id = 60; insert into customer values (600)")
+    src.database.execute("select pg_sleep(1)")
+    mirror(src, dst, **options)
+    keys.write_bytes(older)
+    mirror(src, dst, **options)
+    src.database.execute("delete from customer where id = 600")
+
+    mirror(src, dst, **options)
+
+    assert dst.dump() == src.dump()
+
+
+def test_a_key_that_the_destination_stores_in_its_own_way_is_not_stale(stack, mirror):
+    table = "create table event (at timestamptz{} primary key, changed timestamptz);"
+    row = "insert into event values ('2024-01-01 00:00:00.25', '2024-01-01')"
+    src, dst = serve(stack, table.format("") + row), serve(stack, table.format("(0)"))
+    for _ in range(3):
+        with suppress(GraphferryError):
+            mirror(src, dst, **BY_CURSOR)
+            assert dst.database.query("select 1 from event")
+
+
+def test_values_that_are_equal_and_not_the_same_are_repaired(stack, mirror):
+    table = """create domain price as numeric;
+      create table t (id int primary key, f float8, fs real[], p price, ps price[], i interval);"""
+    row = (
+        "insert into t select n, '-0', '{-0}', 1.50, '{1.50}', '1 day' from generate_series(1, 5) n"
+    )
+    src, dst = serve(stack, table + row), serve(stack, table + row)
+    changes = ("f = 0", "fs = '{0}'", "p = 1.5", "ps = '{1.5}'", "i = '24 hours'")
+    for number, change in enumerate(changes, 1):
+        dst.database.execute(f"update t set {change} where id = {number}")
+
+    counts = effects(mirror(src, dst, state=None))
+
+    assert dst.dump() == src.dump()
+    assert counts == (0, 5, 0, 0)
+    assert effects(mirror(src, dst, state=None)) == (0, 0, 0, 5)
+
+
+def test_a_row_that_a_cascade_changes_during_the_run_is_written(stack, mirror):
+    tables = """create table team (id int primary key, code text unique);
+      create table seat (id int primary key, code text references team (code) on update cascade);"""
+    seat = "insert into seat values (1, 'a')"
+    src = serve(stack, f"{tables} insert into team values (1, 'b'), (2, 'a'); {seat}")
+    dst = serve(stack, f"{tables} insert into team values (1, 'a'); {seat}")
+    mirror(src, dst, state=None)
+    assert dst.dump() == src.dump()
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -85,6 +85,7 @@ def migrate(
                 job = _job_of(job, destination, keys)
                 if engine not in ("local", "spark", "emr"):
                     raise OptionError(f"There is no engine {engine}. Use local, spark or emr.")
+                state = local_path(state) if state else None
                 if check or dry_run:
                     document = _check(job, name, outcome)
                     if dry_run:
@@ -149,7 +150,7 @@ def _check(given: JobGiven, name: str, report: MigrationReport) -> JsonObject:
 
 
 def _plan(
-    document: JsonObject, name: str, master: str | None, state: object, report: MigrationReport
+    document: JsonObject, name: str, master: str | None, state: Path | None, report: MigrationReport
 ) -> None:
     from graphferry.migrations.dry_run import plan_job
     from graphferry.migrations.job import job_file
@@ -166,7 +167,7 @@ def _run(
     document: JsonObject,
     name: str,
     master: str | None,
-    state: str | os.PathLike[str] | None,
+    state: Path | None,
     delivery: Delivery,
 ) -> None:
     report = delivery.report
@@ -189,4 +190,4 @@ def _run(
             job = job_file.load(document, name, engine.evaluate)
             delivery.recipients = Recipients(job.useremailaddress, job.failureemailaddress)
             report.name = job.cluster.pipelinename or report.name
-            run_job(job, report, engine, local_path(state) if state else None)
+            run_job(job, report, engine, state)

@@ -43,6 +43,8 @@ class Saved(msgspec.Struct):
     columns: list[str] = []
     rows: int = 0
     """The destination's columns and its number of rows, afterwards."""
+    doubt: str = ""
+    """Why the value was given up."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -52,8 +54,8 @@ class Saved(msgspec.Struct):
 class State:
     """A state file. Migrations that run at once may share it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, Lock()
+    def __init__(self, path: Path, *, is_read_only: bool = False) -> None:
+        self._path, self._is_read_only, self._lock = path, is_read_only, Lock()
         self.tables = {saved.key: saved for saved in self._read()}
 
     def _read(self) -> list[Saved]:
@@ -77,10 +79,19 @@ class State:
         )
 
     def save(self, moved: list[Saved]) -> None:
+        if self._is_read_only or not moved:
+            return
         with self._lock:
             self.tables |= {saved.key: saved for saved in moved}
             content = {"format": FORMAT, "version": VERSION, "tables": list(self.tables.values())}
             replace_file(self._path, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+
+    def start_over(self, destination: object, doubt: str) -> None:
+        """Has all rows read for this destination, until a run succeeds."""
+        name = secrets.scrub(str(destination))
+        with self._lock:
+            own = [saved for saved in self.tables.values() if saved.destination == name]
+        self.save([Saved(*saved.key, saved.shape, doubt=doubt) for saved in own])
 
 
 def check_given(path: object, job: Job) -> None:
@@ -107,16 +118,16 @@ class Increment:
     def __init__(self, state: State, migration: Migration, destination: UpsertDestination) -> None:
         self._state, self._migration, self._destination = state, migration, destination
         self.reached: Saved | None = None
-        self.note = ""
+        self.note = self.condition = ""
 
     def narrowed(self, source: SqlSource) -> SqlSource:
         """Gives a source of the rows that have changed, or of all where the state is in doubt."""
-        self.reached, self.note = None, ""
+        self.reached, self.note, self.condition = None, "", ""
         with source.explaining_errors(), source.connected() as connection:
             relation = source.relation(connection)
             columns = source.describe(connection, relation)
             if not (cursor := source.cursor_among(connection, relation, columns)):
-                self.note = f"It has no column {source.cursor}, so all rows were read."
+                self.note = f"It has no column {source.cursor}, so all rows are read."
                 return source
             ends = secrets.scrub(str(source)), secrets.scrub(str(self._destination))
             given = (end.model_dump(include=_SCOPE) for end in self._migration.configs)
@@ -131,23 +142,26 @@ class Increment:
             mark = cursor.mark(source.lookback)
             self.reached = Saved(*key, shape, *mark or ())
             if not (old := self._state.tables.get(key)) or old.value is None:
+                self.note = f"{old.doubt}, so all rows are read." if old and old.doubt else ""
                 return source
             condition = cursor.since(Mark(old.value, old.ties), mark, source.lookback)
         if shape != old.shape:  # A new column's values have not moved their rows' cursors.
             doubt = "The source's columns or the job have changed"
         elif condition and not self._has_lost(old):
+            self.condition = condition
             return source.where(condition)
         else:
             lost = "The destination has lost rows or columns"
             doubt = lost if condition else "The cursor has gone back"
-            self._state.save([Saved(*key, shape)])  # Should this run fail, the signs may be gone.
-        self.note = f"{doubt}, so all rows were read."
+            # Should this run fail, the signs may be gone.
+            self._state.save([Saved(*key, shape, doubt=doubt)])
+        self.note = f"{doubt}, so all rows are read."
         return source
 
     def _has_lost(self, old: Saved) -> bool:
         with self._destination.explaining_errors():
             columns, rows = self._destination.holdings()
-        return bool(rows < old.rows or set(old.columns) - set(columns) or self._destination._added)
+        return rows < old.rows or not set(old.columns) <= set(columns)
 
     def finish(self) -> list[Saved]:
         """Gives what to save once the rows are committed."""

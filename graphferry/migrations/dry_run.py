@@ -3,16 +3,15 @@
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
 
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError, explain
-from graphferry.migrations import cursors
 from graphferry.migrations.arrow.casting import same_name
+from graphferry.migrations.cursors import State, check_given
 from graphferry.migrations.engines.base import Engine
-from graphferry.migrations.job.model import Job
-from graphferry.migrations.migration import MigrationRunner
+from graphferry.migrations.job.model import Job, Migration
+from graphferry.migrations.opening import Opener
 from graphferry.migrations.platform_api import MissingError
 from graphferry.migrations.platforms.shared.files.base import FileDestination
 from graphferry.migrations.platforms.shared.save_modes import SaveModeDestination
@@ -24,15 +23,14 @@ from graphferry.migrations.reports.model import MigrationReport, Plan, PlannedCo
 from graphferry.migrations.tables import expand
 
 
-def plan_job(job: Job, report: MigrationReport, engine: Engine, state: object) -> None:
+def plan_job(job: Job, report: MigrationReport, engine: Engine, path: Path | None) -> None:
     """Gives each table a result with its plan, or with the error that would stop a run."""
-    cursors.check_given(state, job)
+    check_given(path, job)
+    state = State(path, is_read_only=True) if path else None
     if any(migration.sql for migration in job.migrations):
         engine.prepare_for_sql()
     if any(c.commands("pre") for migration in job.migrations for c in migration.configs):
         report.notes.append("The pre commands were not run, so a run may find other tables.")
-    if any(migration.has_cursor for migration in job.migrations):
-        report.notes.append("All rows were counted. With a saved cursor, a run reads fewer.")
     report.migrations = []
     for migration in job.migrations:
         with ExitStack() as stack:
@@ -40,41 +38,45 @@ def plan_job(job: Job, report: MigrationReport, engine: Engine, state: object) -
             for part in [part for _, part in expand(migration, stack)] if many else [migration]:
                 report.migrations.append(result := part.result("running"))
                 try:
-                    result.plan = _Planner(job, part, result, engine, Event()).plan(of_many=many)
+                    result.plan = _plan(part, engine, state, result.notes, of_many=many)
                     result.status = "skipped"
                 except GraphferryError as error:
                     result.status, result.error = "failed", str(explain(error))
                     report.error = "A run would fail."
-                result.step, result.rows = "", 0
 
 
-class _Planner(MigrationRunner):
-    def plan(self, *, of_many: bool) -> Plan:
-        source, destination = self._sources[0], self._destination
-        with ExitStack() as stack:
-            rows = self._open(stack)
-            types = {field.name: str(field.type) for field in rows.schema}
-            if isinstance(source, SqlSource) and not (self._sql or self._migration.mappings):
-                with source.explaining_errors(), source.connected() as connection:
-                    relation = source.relation(connection)
-                    types |= {c.name: c.declared for c in source.describe(connection, relation)}
-                    (count,) = source.scalars(connection, f"select count(*) from {relation}\n")
+def _plan(
+    migration: Migration, engine: Engine, state: State | None, notes: list[str], *, of_many: bool
+) -> Plan:
+    opener = Opener(migration, engine, state)
+    source, destination = opener.sources[0], opener.destination
+    with ExitStack() as stack:
+        rows = opener.rows(stack)
+        types = {field.name: str(field.type) for field in rows.schema}
+        if isinstance(source, SqlSource) and not (migration.sql or migration.mappings):
+            changed = opener.increment and opener.increment.condition
+            where = f"where {changed}" if changed else ""
+            with source.explaining_errors(), source.connected() as connection:
+                relation = source.relation(connection)
+                types |= {c.name: c.declared for c in source.describe(connection, relation)}
+                (count,) = source.scalars(connection, f"select count(*) from {relation}\n{where}")
+        else:
+            count = sum(map(len, rows.batches()))
+        plan = Plan(int(count), [PlannedColumn(n, types[n]) for n in rows.schema.names])
+        notes += filter(None, [opener.increment and opener.increment.note])
+        with destination.explaining_errors():
+            if isinstance(destination, SqlDestination):
+                destination._source_key = destination._source_key or opener.source_key()
+                plan.action = _for_table(destination, rows.schema, plan, of_many, stack)
+            elif isinstance(destination, SaveModeDestination):
+                plan.action = _for_other(destination, rows.schema)
             else:
-                count = sum(map(len, rows.batches()))
-            plan = Plan(int(count), [PlannedColumn(n, types[n]) for n in rows.schema.names])
-            with destination.explaining_errors():
-                if isinstance(destination, SqlDestination):
-                    destination._source_key = destination._source_key or self._source_key()
-                    plan.action = _for_table(destination, rows.schema, plan, of_many, stack)
-                elif isinstance(destination, SaveModeDestination):
-                    plan.action = _for_other(destination, rows.schema)
-                else:
-                    self._result.notes.append(f"A dry run does not connect to {destination}.")
-        is_cloned = of_many and source.platform == destination.platform == "postgres"
-        if is_cloned and plan.action == "create":
-            for column in plan.columns:  # The run would create the types too.
-                column.stored_as = column.type
-        return plan
+                notes.append(f"A dry run does not connect to {destination}.")
+    is_cloned = of_many and source.platform == destination.platform == "postgres"
+    if is_cloned and plan.action == "create":
+        for column in plan.columns:  # The run would create the types too.
+            column.stored_as = column.type
+    return plan
 
 
 def _for_table(

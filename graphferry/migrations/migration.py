@@ -1,32 +1,30 @@
 """Runs one migration: its pre commands, the rows, verification, and its post commands."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from threading import Event
-from typing import Literal, TypeVar, cast
+from typing import Literal
 
-import pyarrow as pa
-
-from graph_core.errors import GraphferryError, suggestion
+from graph_core.errors import GraphferryError
 from graphferry.errors import VerificationError
-from graphferry.migrations import platform_api
-from graphferry.migrations.cursors import Increment, Saved, State
+from graphferry.migrations.cursors import Saved, State
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
-from graphferry.migrations.platform_api import Load, MissingError, RetryableError, Scan, Source
+from graphferry.migrations.opening import Opener
+from graphferry.migrations.platform_api import (
+    Load,
+    PlatformConfig,
+    RetryableError,
+)
 from graphferry.migrations.platforms.shared.save_modes import UpsertDestination
-from graphferry.migrations.platforms.shared.sql.source import SqlSource
 from graphferry.migrations.reports.model import MigrationResult
-from graphferry.migrations.rows import LocalRows, Rows, scan_of
+from graphferry.migrations.rows import Rows
 from graphferry.migrations.verify import verify
 
 log = logging.getLogger(__name__)
 
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 60.0
-_NOTHING = Scan(pa.schema([]), [])
-AnyConfig = TypeVar("AnyConfig", bound=platform_api.PlatformConfig)
 
 
 class MigrationRunner:
@@ -43,22 +41,10 @@ class MigrationRunner:
     ) -> None:
         self._job, self._migration, self._result = job, migration, result
         self._engine, self._stop, self._state = engine, stop, state
-        self._destination = _with_secrets(migration.destination)
-        self._sources = [
-            _with_secrets(source).for_destination(
-                self._destination, is_transformed=bool(migration.sql or source.timeprecision)
-            )
-            for source in migration.all_sources
-        ]
-        self._sql = migration.sql and migration.sql.text()
-        if not (migration.sql or migration.mappings or self._sources[0].timeprecision):
-            self._sources[0], self._destination = self._destination.paired(self._sources[0])
-        self._is_prepared = self._is_ignored = self._is_blank = False
+        self._opener = Opener(migration, engine, state)
+        self._sources, self._destination = self._opener.sources, self._opener.destination
+        self._is_prepared = self._is_ignored = False
         self._is_repeatable = True
-        self._increment: Increment | None = None
-        if state and migration.has_cursor:
-            destination = cast(UpsertDestination, self._destination)
-            self._increment = Increment(state, migration, destination)
         self.reached: list[Saved] = []
 
     def run(self) -> None:
@@ -96,14 +82,15 @@ class MigrationRunner:
 
     def _move(self, stack: ExitStack) -> None:
         destination, is_verified = self._destination, self._job.verifymigration
+        opener, increment = self._opener, self._opener.increment
         rows = self._open(stack)  # A bad source or query shows before a command can delete.
         if not self._is_prepared and destination.commands("pre"):
             self._is_repeatable = False
             self._command("pre", [destination])
             self._is_prepared = self._is_repeatable = True
-            if self._increment or any(s.platform == destination.platform for s in self._sources):
+            if increment or any(s.platform == destination.platform for s in self._sources):
                 rows = self._open(stack)
-        may_wipe = destination.effect == "replace" and (self._is_blank or not rows.schema.names)
+        may_wipe = destination.effect == "replace" and (opener.is_blank or not rows.schema.names)
         if any(map(destination.overlaps, self._sources)) or is_verified or may_wipe:
             self._step("reading")
             rows = rows.cached(stack, self._count)
@@ -114,52 +101,20 @@ class MigrationRunner:
             )
         before = None
         if is_verified and destination.effect == "append":
-            before = self._read_back(rows, stack).cached(stack, lambda _: self._count(0))
+            before = opener.read_back(rows, stack).cached(stack, lambda _: self._count(0))
         if isinstance(destination, UpsertDestination) and destination.effect == "upsert":
-            destination._source_key = destination._source_key or self._source_key()
+            destination._source_key = destination._source_key or opener.source_key()
         self._write(rows)
         if is_verified and not self._is_ignored:
             self._result.step = "verifying"
-            self._verify(rows, before, self._read_back(rows, stack))
-        if self._increment:
-            self.reached = self._increment.finish()
-            self._result.notes += filter(None, [self._increment.note])
-
-    def _source_key(self) -> list[str]:
-        if self._sql or not isinstance(source := self._sources[0], SqlSource):
-            return []
-        renamed = {m.source: m.destination or m.source for m in self._migration.mappings}
-        with source.explaining_errors():
-            return [renamed.get(name, name) for name in source.key()]
+            self._verify(rows, before, opener.read_back(rows, stack))
+        if increment:
+            self.reached = increment.finish()
+            self._result.notes += filter(None, [increment.note])
 
     def _open(self, stack: ExitStack) -> Rows:
         self._step("opening")
-        scans = {source.alias: self._scan(source, stack) for source in self._sources}
-        self._is_blank = any(scan.is_blank for scan in scans.values())
-        if self._sql:
-            rows = self._engine.query(self._sql, scans, self._migration.properties, stack)
-        else:
-            rows = self._engine.rows(scans.popitem()[1], stack)
-        if (mappings := self._migration.mappings) and rows.schema.names:
-            columns = [_column_index(mapping.source, rows.schema.names) for mapping in mappings]
-            rows = rows.selected(columns, [m.destination or m.source for m in mappings])
-        if repeated := [name for name, count in Counter(rows.schema.names).items() if count > 1]:
-            raise GraphferryError(
-                f"The result has more than one column named {repeated[0]}. Give each its own name."
-            )
-        return rows
-
-    def _scan(self, source: Source, stack: ExitStack) -> Scan:
-        try:
-            with source.explaining_errors():
-                source = stack.enter_context(source.snapshot())
-                if self._increment:
-                    source = self._increment.narrowed(cast(SqlSource, source))
-                return scan_of(source)
-        except MissingError:
-            if self._sql and str(source) == str(self._destination):
-                return _NOTHING
-            raise
+        return self._opener.rows(stack)
 
     def _write(self, rows: Rows) -> None:
         self._step("writing")
@@ -194,7 +149,9 @@ class MigrationRunner:
         if self._result.rows_in_doubt is not None:
             self._result.rows_in_doubt = load.in_doubt
         # A second read may give other rows: with new uuid() keys, or changed by the first write.
-        is_deterministic = not (self._sql or any(map(self._destination.overlaps, self._sources)))
+        is_deterministic = not (
+            self._migration.sql or any(map(self._destination.overlaps, self._sources))
+        )
         is_untouched = (load.stored, load.in_doubt) == (0, 0)
         self._is_repeatable = is_untouched or (load.repeat == "upsert" and is_deterministic)
 
@@ -213,19 +170,7 @@ class MigrationRunner:
             raise
         self._result.verification = "passed"
 
-    def _read_back(self, written: Rows, stack: ExitStack) -> Rows:
-        try:
-            found = self._engine.rows(scan_of(self._destination), stack)
-        except MissingError:
-            return LocalRows(_NOTHING)
-        names = written.schema.names
-        if self._destination.IS_POSITIONAL and len(names) == len(found.schema):
-            by_lower = {name.lower(): name for name in names}
-            own = [by_lower.get(name.lower()) for name in found.schema.names]
-            return found.selected(range(len(names)), own if all(own) else names)  # type: ignore[arg-type]
-        return found
-
-    def _command(self, stage: Literal["pre", "post"], configs: Iterable[AnyConfig]) -> None:
+    def _command(self, stage: Literal["pre", "post"], configs: Iterable[PlatformConfig]) -> None:
         for config in configs:
             for number, command in enumerate(config.commands(stage), 1):
                 self._count(0)
@@ -241,17 +186,3 @@ class MigrationRunner:
         if self._stop.is_set():
             raise KeyboardInterrupt
         self._result.rows += rows
-
-
-def _with_secrets(config: AnyConfig) -> AnyConfig:
-    with config.explaining_errors():
-        return config.with_secrets()
-
-
-def _column_index(name: str, columns: list[str]) -> int:
-    if columns.count(name) != 1:
-        how_many = "more than one" if name in columns else "no"
-        raise GraphferryError(
-            f"mappings: there is {how_many} column {name}.{suggestion(name, set(columns) - {name})}"
-        )
-    return columns.index(name)

@@ -107,7 +107,7 @@ class TablesRunner(MigrationRunner):
             self._load(pairs, self._job)
 
     def _into_database(self, database: SqlDestination, pairs: list[Pair], stack: ExitStack) -> None:
-        prepare_changes(pairs)
+        prepare_changes(pairs, self._before_adding)
         transaction = database.transaction(stack)
         chosen = transaction.prepare(pairs)
         results: list[MigrationResult] = []
@@ -133,6 +133,10 @@ class TablesRunner(MigrationRunner):
             self._result.notes.append(
                 f"savemode is Ignore, so {ignored} of {len(pairs)} tables were left as they are."
             )
+
+    def _before_adding(self, destination: object) -> None:
+        if self._state:
+            self._state.start_over(destination, "The destination has a new column")
 
     def _load(
         self, pairs: Sequence[Pair], job: Job, shortcuts: Transaction | None = None

@@ -260,6 +260,9 @@ class SqliteSource(SqlSource, Sqlite):
 class SqliteDestination(SqlDestination, Sqlite):
     """A table in a SQLite file."""
 
+    def holdings(self) -> tuple[list[str], int]:
+        return super().holdings() if Path(self.address).exists() else ([], 0)
+
     def read_back(self) -> Scan:
         if not Path(self.address).exists():
             raise MissingError("There is no such file.")

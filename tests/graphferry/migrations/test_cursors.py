@@ -109,6 +109,29 @@ def test_a_number_looks_back_by_a_count_also_in_ranges(db, tmp_path):
     assert copy.run({"lookback": 0}) == 1
 
 
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_a_time_since_1970_looks_back_five_minutes_in_any_unit(tmp_path, per_second):
+    copy, now = Copy(Sqlite(tmp_path / "source.sqlite"), tmp_path), 1_700_000_000
+    copy.put(1, 0, (now - 2000) * per_second), copy.put(2, 0, now * per_second)
+    assert copy.run() == 2
+    copy.put(3, 0, (now - 300) * per_second)
+    assert copy.run() == 2
+
+
+@pytest.mark.parametrize(("lost", "rows"), [("", 2), ("rows", 3), ("file", 3)])
+def test_a_dry_run_counts_what_a_run_reads_and_changes_nothing(copy, tmp_path, lost, rows):
+    copy.put(3, 0, 6000)
+    if lost == "rows":
+        copy.target.sql("delete from t")
+    elif lost:
+        (tmp_path / "copy.sqlite").unlink()
+    before = copy.state.read_bytes(), set(tmp_path.iterdir())
+    (result,) = graphferry.migrate(copy.job(), state=copy.state, dry_run=True).migrations
+    assert (copy.state.read_bytes(), set(tmp_path.iterdir())) == before
+    assert result.plan.rows == copy.run() == rows
+    assert " ".join(result.notes) == copy.notes
+
+
 @pytest.mark.parametrize(
     ("side", "change", "note"),
     [
@@ -181,7 +204,7 @@ def test_a_file_of_version_1_is_read_and_others_are_left_alone(copy):
     assert (stored["format"], stored["version"]) == ("graphferry-cursors", 1)
     assert stored["tables"][0] | {"source": "", "destination": "", "scope": ""} == {
         **{"source": "", "destination": "", "shape": "705250550c9c263a", "value": 5000},
-        **{"scope": "", "ties": 0, "columns": ["id", "v", "c"], "rows": 2},
+        **{"scope": "", "ties": 0, "columns": ["id", "v", "c"], "rows": 2, "doubt": ""},
     }
     for text, reason in (
         (json.dumps(stored | {"version": 2}), "Upgrade graphferry"),
@@ -241,6 +264,26 @@ def test_many_tables_move_together_and_one_without_the_cursor_is_read_whole(db, 
     db.sql(f"insert into {second} (id, own) values (2, 1)")
     assert run() == [3, 2]
     assert db.sql(f"select extra from {second}") == [(7,), (7,)]
+
+
+def test_a_dropped_column_is_filled_though_an_earlier_table_failed_meanwhile(db, tmp_path):
+    source, (first, second) = Sqlite(tmp_path / "s.sqlite"), sorted([new_name(), new_name()])
+    for table in (first, second):
+        source.sql(f"create table {table} (id integer primary key, v integer, c integer)")
+        source.sql(f"insert into {table} values (1, 7, 1), (2, 7, 5000)")
+    job = {
+        "source": source.keys(cursor="c") | {"table": ""},
+        "destination": db.keys(savemode="Upsert", addcolumns=True) | {"table": ""},
+    }
+    graphferry.migrate(job, state=tmp_path / "state.json")
+    db.sql(f"alter table {second} drop v")
+    db.sql(f"alter table {first} add own integer default 0 check (id < 3 or own = 1)")
+    source.sql(f"insert into {first} values (3, 7, 5001)")
+    with pytest.raises(GraphferryError, match=r"(?i)constraint"):
+        graphferry.migrate(job, state=tmp_path / "state.json")
+    source.sql(f"delete from {first} where id = 3")
+    graphferry.migrate(job, state=tmp_path / "state.json")
+    assert db.sql(f"select v from {second}") == [(7,), (7,)]
 
 
 @pytest.mark.outside

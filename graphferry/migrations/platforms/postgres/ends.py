@@ -36,7 +36,7 @@ class PostgresSource(SqlSource, Postgres):
 
     def snapshot(self) -> AbstractContextManager[Self]:
         """Makes all ranges read one snapshot, so that a row which moves is not lost or doubled."""
-        return self._at_one_moment() if self._split[0] else nullcontext(self)
+        return self._at_one_moment() if self._split.key else nullcontext(self)
 
     @contextmanager
     def listing(self) -> Iterator[tuple[Self, list[Listed]]]:

@@ -47,8 +47,6 @@ class UpsertDestination(SaveModeDestination):
     addcolumns: bool = False
     """Add the columns that the rows have and the table lacks."""
     _source_key: Sequence[str] = ()
-    _added: Sequence[str] = ()
-    """The columns that were added before the rows were opened."""
 
     @model_validator(mode="after")
     def _uses_its_key(self) -> Self:

@@ -79,15 +79,14 @@ class SqlDestination(Database, UpsertDestination):
             (rows,) = self.scalars(connection, f"select count(*) from {relation}")
         return names, int(rows)
 
-    def add_columns(self, connection: Connection, schema: pa.Schema) -> tuple[str, ...]:
-        """Adds the columns that the table lacks, and gives their names. They allow nulls."""
+    def add_columns(self, connection: Connection, schema: pa.Schema) -> None:
+        """Adds the columns that the table lacks. They allow nulls."""
         table, chosen = self.table_name, self.jdbcoptions.chosen_types
         new = self.new_fields(schema, [column.name for column in self.columns(connection, table)])
         for field in new:
             kind = chosen.get(same_name(field.name, chosen) or "")
             column = f"{self.quote(field.name)} {kind or self.declare(connection, field)}"
             self.run_ddl(connection, f"alter table {self.sql_name(table)} add {column}")
-        return tuple(field.name for field in new)
 
     def read_back(self) -> Scan:
         with self.connected() as connection:

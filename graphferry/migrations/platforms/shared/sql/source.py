@@ -2,46 +2,27 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
-from decimal import Decimal
-from itertools import pairwise
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from graph_core.config import files
-from graph_core.config.base import Name
 from graph_core.errors import ConfigError, GraphferryError, suggestion
 from graphferry.migrations.arrow import values
 from graphferry.migrations.arrow.casting import same_name
 from graphferry.migrations.included_file import IncludedFile
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
-from graphferry.migrations.platforms.shared.sql import times
+from graphferry.migrations.platforms.shared.sql import inline, times
 from graphferry.migrations.platforms.shared.sql.changes.cursor import Cursor
 from graphferry.migrations.platforms.shared.sql.columns import Columns
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 from graphferry.migrations.platforms.shared.sql.names import table_named, unquoted
 from graphferry.migrations.platforms.shared.sql.options import Partitions
+from graphferry.migrations.platforms.shared.sql.ranges import Split
 from graphferry.migrations.platforms.shared.sql.tables import catalog
-from graphferry.migrations.syntax import placeholders
-from graphferry.migrations.syntax.section import JobSection, Names, any_case
-
-_INLINE = "inlineexprforjdbc"
-_ColumnType = Literal["int", "long", "float", "date", "string"]
-
-
-class Expression(JobSection):
-    """An `inlineexprforjdbc` placeholder: a query whose one value is put into other SQL."""
-
-    sql: Name
-    coltype: Annotated[_ColumnType, any_case(*get_args(_ColumnType))] = "string"
-
-    @classmethod
-    def of(cls, body: str) -> Self:
-        return cls.parse(files.parse_json(f"{{{body}}}", _INLINE), _INLINE)
+from graphferry.migrations.syntax.section import Names
 
 
 class SqlSource(Database, Source):
@@ -60,7 +41,7 @@ class SqlSource(Database, Source):
     cursor: str = ""
     """A time or number that grows when its row changes. With --state, only changes are read."""
     lookback: Annotated[int, Field(ge=0, le=10**12)] | None = None
-    """How far before the last cursor to start: 300 seconds, or 1,000 for a number."""
+    """How far before the last cursor to start: 300 seconds, or at least 1,000 for a number."""
     _condition: str = ""
     _is_one_of_many: bool = False
     _offsets: Literal["drop", "keep", "refuse"] = "drop"
@@ -81,8 +62,7 @@ class SqlSource(Database, Source):
         if key and not (low and high and count):
             raise ValueError("primarykey needs lowerBound, upperBound and numPartitions")
         try:
-            checked = {_INLINE: lambda body: Expression.of(body).coltype}
-            table, *_ = (placeholders.fill(text, checked) for text in (self.table, low, high))
+            table, _, _ = map(inline.checked, (self.table, low, high))
         except ConfigError as error:
             raise ValueError(str(error)) from None
         if not (self.querys3sqlfile or table.lstrip().startswith("(")):
@@ -110,9 +90,9 @@ class SqlSource(Database, Source):
         return [by_name[table] for table in order if table in by_name]
 
     @property
-    def _split(self) -> tuple[str, str, str, int]:
+    def _split(self) -> Split:
         options = self.jdbcoptions
-        return (
+        return Split(
             self.primarykey or options.partitioncolumn,
             self.lower_bound or options.lowerbound,
             self.upper_bound or options.upperbound,
@@ -124,9 +104,9 @@ class SqlSource(Database, Source):
         return f"{self.address}/(query)" if self.querys3sqlfile else super().location
 
     def execute(self, command: str) -> None:
-        if _INLINE in command:
+        if inline.PLACEHOLDER in command:
             with self.connected() as connection:
-                command = self._filled(connection, command)
+                command = inline.filled(self, connection, command)
         super().execute(command)
 
     def scan(self) -> Scan:
@@ -140,7 +120,7 @@ class SqlSource(Database, Source):
             elif self._offsets == "refuse":
                 self._refuse_offsets(connection, relation, columns)
             resolved = self.resolve_types(connection, relation, columns)
-            ranges = self._ranges(connection, resolved)
+            ranges = self._split.conditions(self, connection, resolved)
             if self._condition:
                 ranges = [f"({one}) and {self._condition}" for one in ranges] or [self._condition]
             return self.make_scan(relation, resolved, ranges)
@@ -174,7 +154,7 @@ class SqlSource(Database, Source):
         if self.querys3sqlfile or self.table.lstrip().startswith("("):
             return []
         with self.connected() as connection:
-            table = table_named(self._filled(connection, self.table), self.fold)
+            table = table_named(inline.filled(self, connection, self.table), self.fold)
             found = catalog.find(self, connection, table)
         return found.key if found else []
 
@@ -200,7 +180,7 @@ class SqlSource(Database, Source):
     def relation(self, connection: Connection) -> str:
         """The table or subquery to read, as it follows FROM."""
         given = self.querys3sqlfile.read() if self.querys3sqlfile else self.table
-        text = self._filled(connection, given).strip().rstrip(";")
+        text = inline.filled(self, connection, given).strip().rstrip(";")
         if re.fullmatch(r"\(.*\)\s*(as\s+)?\S+(?<!\))", text, re.DOTALL | re.IGNORECASE):
             return text
         if self.querys3sqlfile or text.startswith("("):
@@ -217,72 +197,3 @@ class SqlSource(Database, Source):
                 f"sees, give table as (select * from {self.sql_name(table)}) x."
             )
         return self.own_rows(connection, table)
-
-    def _value(self, connection: Connection, body: str) -> str | None:
-        expression = Expression.of(body)
-        rows = self.run(connection, expression.sql).fetchmany(2)
-        if len(rows) > 1:
-            raise GraphferryError(f"The query of an {_INLINE} gave more than one row.")
-        if not rows or (value := rows[0][0]) is None:
-            return None
-        text = f"{value:f}" if isinstance(value, Decimal) else str(value)
-        return text[:10] if expression.coltype == "date" else text
-
-    def _filled(self, connection: Connection, text: str) -> str:
-        """Fills in the `inlineexprforjdbc` placeholders.
-
-        To prevent SQL injection, a value is escaped between quotes, and must be a plain word
-        outside them.
-        """
-        bodies: list[str] = []
-        marked = placeholders.fill(text, {_INLINE: lambda body: bodies.append(body) or "\0"})  # type: ignore[func-returns-value]
-        filled, *rest = marked.split("\0")
-        for body, after in zip(bodies, rest, strict=True):
-            if (value := self._value(connection, body)) is None:
-                raise GraphferryError(
-                    f"The query of an {_INLINE} gave null or no row. Give it a default, as in "
-                    "coalesce(max(id), 0)."
-                )
-            outside = re.sub(r"""'[^']*'|"[^"]*"|--.*|(?s:/\*.*?\*/)|('[^']*\Z)""", r"\1", filled)
-            if "'" in outside:
-                value = self.escape(value)
-            elif not re.fullmatch(r"-?[\w.]+([,+-]-?[\w.]+)*", value) or "--" in value:
-                raise GraphferryError(f"An {_INLINE} gave text. Put it between single quotes.")
-            filled += " " * (filled.endswith("-") and "'" not in outside) + value + after
-        return filled
-
-    def _ranges(self, connection: Connection, columns: Columns) -> list[str]:
-        """The WHERE condition of each partition."""
-        key, *bounds, count = self._split
-        if not key:
-            return []
-        names = [column.name for column in columns]
-        if not (name := same_name(unquoted(key), names)):
-            raise GraphferryError(f"primarykey: there is no column {key}.{suggestion(key, names)}")
-        fillers = {_INLINE: lambda body: self._value(connection, body) or ""}
-        low, high = (placeholders.fill(bound, fillers) for bound in bounds)
-        # The bounds of an empty table are null.
-        if not (cuts := self._cuts(low, high, count) if low and high else []):
-            return []
-        key = self.quote(name)
-        between = [f"{key} >= {start} and {key} < {end}" for start, end in pairwise(cuts)]
-        return [f"{key} < {cuts[0]} or {key} is null", *between, f"{key} >= {cuts[-1]}"]
-
-    def _cuts(self, low: str, high: str, count: int) -> list[str]:
-        start, end = _bound(low), _bound(high)
-        if type(start) is not type(end) or start is None or start > end:
-            raise GraphferryError(
-                "lowerBound and upperBound must be two numbers or two times, the lesser first."
-            )
-        cuts = [start + (end - start) * step // count for step in range(1, count)]
-        if isinstance(start, datetime):
-            cuts = [self.MOMENT.format(cut.isoformat(" ", "seconds")) for cut in cuts]
-        return list(dict.fromkeys(map(str, cuts)))
-
-
-def _bound(text: str) -> Any:
-    with suppress(ArithmeticError, ValueError):
-        return int(Decimal(text))
-    with suppress(ValueError):
-        return datetime.fromisoformat(text).replace(tzinfo=None)
-    return None

@@ -13,6 +13,8 @@ from graphferry.migrations.platforms.shared.sql.columns import Column
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
 
 LOOKBACK_SECONDS, LOOKBACK_COUNT = 300, 1000
+_PARTS = 5_000_000
+"""A number may be a time since 1970, in any unit. One of this many parts of it is six minutes."""
 _MIDNIGHT = time()
 _DAY = timedelta(days=1)
 """More than any zone is away from UTC."""
@@ -106,6 +108,6 @@ class Cursor:
 
 def _less(value: Any, lookback: int | None) -> Any:
     if isinstance(value, int):
-        return value - (LOOKBACK_COUNT if lookback is None else lookback)
+        return value - (max(LOOKBACK_COUNT, value // _PARTS) if lookback is None else lookback)
     back = timedelta(seconds=LOOKBACK_SECONDS if lookback is None else lookback)
     return value - min(back, value - datetime.min)  # noqa: DTZ901

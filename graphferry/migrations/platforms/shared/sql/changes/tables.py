@@ -1,6 +1,6 @@
 """Prepares many tables for an upsert and for new columns, before their transaction begins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platforms.shared.save_modes import NO_KEY
@@ -8,8 +8,12 @@ from graphferry.migrations.platforms.shared.sql.tables.transaction import Pair
 from graphferry.migrations.rows import scan_of
 
 
-def prepare_changes(pairs: Sequence[Pair]) -> None:
-    """Refuses what a later run could not keep current, and runs DDL that would commit."""
+def prepare_changes(pairs: Sequence[Pair], before_adding: Callable[[object], object]) -> None:
+    """Refuses what a later run could not keep current, and runs DDL that would commit.
+
+    `before_adding` is given each destination that is about to get a column, which stays if the
+    run then fails.
+    """
     cursor = pairs[0].source.cursor
     if cursor and not any(pair.source.has_cursor_column() for pair in pairs):
         raise GraphferryError(f"cursor: none of the source's tables has a column {cursor}.")
@@ -26,4 +30,7 @@ def prepare_changes(pairs: Sequence[Pair]) -> None:
                 raise GraphferryError(NO_KEY)
             if adds_now and exists:
                 schema = scan_of(source.for_destination(destination, is_transformed=False)).schema
-                destination._added = destination.add_columns(connection, schema)
+                columns = destination.columns(connection, destination.table_name)
+                if destination.new_fields(schema, [column.name for column in columns]):
+                    before_adding(destination)
+                    destination.add_columns(connection, schema)

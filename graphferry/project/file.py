@@ -2,10 +2,12 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from graph_core.config import files, yaml_text
@@ -56,18 +58,32 @@ class Project:
         return from_folder(self.path.parent, text)
 
 
-def in_force() -> Iterator[Project]:
-    """Yields the project of a running job, GRAPHFERRY_PROJECT, and those around the folder."""
+def current() -> Project | None:
+    """The project whose names are in use: a running job's, GRAPHFERRY_PROJECT, or the nearest."""
+    if project := _chosen.get():
+        return project
+    if named := os.environ.get(VARIABLE):
+        return Project.read(local_path(named))
+    match list(_files_around(Path())):
+        case [one, other, *_] if one.parent == other.parent:
+            raise ConfigError(
+                f"{one.absolute().parent} has both {' and '.join(FILE_NAMES)}. Keep one."
+            )
+        case [nearest, *_]:
+            return Project.read(nearest)
+    return None
+
+
+def protecting(*folders: Path) -> Iterator[Project]:
+    """Yields the projects that may protect a graph: those named, and those around the folders."""
     if project := _chosen.get():
         yield project
     if named := os.environ.get(VARIABLE):
         yield Project.read(local_path(named))
-    yield from projects_around(Path())
-
-
-def current() -> Project | None:
-    """The project whose names are in use."""
-    return next(in_force(), None)
+    for path in (path for folder in folders for path in _files_around(folder)):
+        # A fault in any other file is no reason to stop a write. A misspelt `protected` is one.
+        if "prot" in files.read_text(path).lower():
+            yield Project.read(path)
 
 
 @contextmanager
@@ -80,20 +96,33 @@ def using(project: Project) -> Iterator[None]:
         _chosen.reset(token)
 
 
-def projects_around(folder: Path) -> Iterator[Project]:
-    """Yields the project of a folder and of each one above it, nearest first."""
+def _files_around(folder: Path) -> Iterator[Path]:
+    """Yields the project files of a folder and of each one above it, nearest first."""
     folder = Path(os.path.realpath(folder))
-    for parent in (folder, *folder.parents):
-        found = [parent / name for name in FILE_NAMES if os.path.lexists(parent / name)]
-        if len(found) > 1:
-            raise ConfigError(f"{parent} has both {' and '.join(FILE_NAMES)}. Keep one.")
-        for path in found:
-            yield Project.read(Path(path.name) if parent == Path.cwd() else path)
+    for parent, name in product((folder, *folder.parents), FILE_NAMES):
+        if os.path.lexists(path := parent / name) and not _is_a_strangers(path):
+            yield Path(name) if parent == Path.cwd() else path
+
+
+def _is_a_strangers(path: Path) -> bool:
+    """Whether another user has left it in a folder such as /tmp. It could ask for any variable."""
+    folder = path.parent.stat()
+    is_public = folder.st_mode & stat.S_ISVTX and folder.st_mode & stat.S_IWOTH
+    return bool(is_public) and path.lstat().st_uid not in (os.geteuid(), folder.st_uid)
 
 
 def named_graph(address: str) -> NamedGraph | None:
-    project = current() if NAME.fullmatch(address) else None
-    return project.graphs.get(address) if project else None
+    """Outside a job, a database of that name in the working folder comes first."""
+    if not NAME.fullmatch(address) or (_is_database(address) and not _chosen.get()):
+        return None
+    return project.graphs.get(address) if (project := current()) else None
+
+
+def _is_database(name: str) -> bool:
+    if not Path(name).is_file():
+        return False
+    with Path(name).open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
 
 
 def resolve(address: str | os.PathLike[str]) -> str:

@@ -6,11 +6,13 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from graph_core.config import variables
 from graph_core.config.files import local_path
 from graph_core.errors import ConfigError
-from graphferry.project.file import in_force, projects_around
+from graphferry.project.file import protecting
 from graphferry.project.graphs import NamedGraph
 
 _API_PATH = re.compile(r"(/v\d\w*/(graphql|relay|query|metadata)|(?<!/graphs)/graphql)$")
@@ -46,12 +48,17 @@ def refusal(address: str | os.PathLike[str], tenant_id: str | None = None) -> st
 
 
 def _protected_graphs(address: str) -> Iterator[NamedGraph]:
-    """Those of every project in force, and for a file, of the projects around it."""
-    projects = list(in_force())
-    if "://" not in address:
-        projects += projects_around(local_path(address))
-    for project in projects:
-        yield from (graph for graph in project.graphs.values() if graph.settings.protected)
+    """Those that could be at the address. The others' variables need not be set."""
+    is_url = "://" in address
+    for project in protecting(Path(), *[] if is_url else [local_path(address)]):
+        for graph in project.graphs.values():
+            url = graph.settings.url.strip().lower()
+            is_file = url.endswith(".db") and "://" not in url
+            has_server_settings = graph.settings.model_fields_set > {"url", "protected"}
+            is_server = "://" in url or (has_server_settings and variables.PATTERN.fullmatch(url))
+            is_unlike = is_file if is_url else is_server
+            if graph.settings.protected and not (is_unlike and "${" in url):
+                yield graph
 
 
 def _is_same(one: str, other: str) -> bool:

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -120,6 +121,28 @@ def test_the_file_can_be_named_and_may_end_in_yml(monkeypatch):
         project.resolve("g")
     monkeypatch.setenv("GRAPHFERRY_PROJECT", "other.yaml")
     assert Path(project.resolve("g")).name == "other.db"
+
+
+def test_a_name_does_not_take_the_place_of_a_local_graph(src):
+    FILE.write_text("graphs: {backup: {url: 'http://127.0.0.1:9/graphs/g'}}")
+    Path("backup").touch()
+    assert project.resolve("backup") == "http://127.0.0.1:9/graphs/g"
+    Path("backup").write_bytes(src.path.read_bytes())
+    assert "vcs_User" in graphferry.check("backup").models
+    with project.using(jobs.find()):
+        assert project.resolve("backup") == "http://127.0.0.1:9/graphs/g"
+
+
+def test_a_file_that_a_stranger_left_in_a_public_folder_is_ignored(monkeypatch):
+    FILE.write_text("graphs: {g: {url: g.db}}")
+    Path.cwd().chmod(0o1777)
+    assert project.named_graph("g")
+    found = FILE.lstat()
+    strangers = os.stat_result((*found[:4], found.st_uid + 1, *found[5:]))
+    monkeypatch.setattr(Path, "lstat", lambda _: strangers)
+    assert project.current() is None
+    Path.cwd().chmod(0o770)  # A team's folder.
+    assert project.named_graph("g")
 
 
 def test_text_stays_text_and_a_variable_can_give_a_number(monkeypatch):

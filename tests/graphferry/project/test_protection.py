@@ -68,6 +68,28 @@ def test_a_protected_graph_whose_address_is_unknown_stops_every_write(url):
         project.check_unprotected("any.db")
 
 
+def test_a_write_needs_no_variable_of_a_graph_that_it_cannot_be():
+    server, file = "https://api.example/graphs/default", "any.db"
+    for url, more, could_be, cannot_be in (
+        ("https://${UNSET}/graphs/default", "", server, file),
+        ("${UNSET}", ', key: "${KEY}"', server, file),
+        ("${UNSET}/prod.db", "", file, server),
+    ):
+        protect(url, more)
+        assert project.refusal(cannot_be) is None
+        with pytest.raises(ConfigError, match="where the protected prod is"):
+            project.refusal(could_be)
+
+
+def test_a_faulty_file_stops_a_write_only_if_it_may_protect_a_graph():
+    Path("graphferry.yaml").write_text("vcs_User: {email: email}")
+    Path("graphferry.yml").write_text("graphs: {a: [")
+    assert project.refusal("any.db") is None
+    Path("graphferry.yml").write_text("graphs: {a: {url: any.db, protcted: true}}")
+    with pytest.raises(ConfigError, match="Did you mean protected"):
+        project.refusal("any.db")
+
+
 def test_no_command_writes_a_protected_file_by_any_path(src, tmp_path_factory, monkeypatch):
     graphferry.create_sample("prod.db")
     protect("prod.db")

@@ -19,7 +19,7 @@ from pydantic import SecretStr
 
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.dialects.interface import restriction_of
-from graph_core.errors import ConfigError, GraphferryError
+from graph_core.errors import ConfigError
 from graphferry import calls, project
 from graphferry.errors import OptionError
 from graphferry.local_graph.integrity import salvage as salvaging
@@ -32,6 +32,7 @@ from graphferry.runner.compare.checks import execute_diff
 from graphferry.runner.copy_options import CopyOptions, DiffOptions
 from graphferry.runner.plan import plan_copy
 from graphferry.runner.report import CopyReport, DiffReport
+from graphferry.runner.reporting.evidence import Request
 from graphferry.runner.run import execute
 from graphferry.runner.watch.rounds import watch
 
@@ -61,9 +62,10 @@ def copy(
     """
     src, dst, chosen = os.fspath(src), os.fspath(dst), CopyOptions.merged(options, keywords)
     preflight.check_outputs(dict(chosen), SRC=src, DST=dst)
+    asked = Request(src, dst, chosen)
     if chosen.watch:
-        return watch(lambda: plan_copy(src, dst, chosen), chosen.report, progress, stop)
-    return execute(lambda _: plan_copy(src, dst, chosen), chosen.report, progress, output)
+        return watch(asked, progress, stop)
+    return execute(lambda _: plan_copy(*asked), chosen.report, progress, output, asked=asked)
 
 
 def diff(
@@ -85,7 +87,7 @@ def diff(
     path = calls.local_path(report) if report else None
     preflight.check_outputs(dict(chosen, report=path), SRC=src, DST=dst)
     as_copy = CopyOptions.merged(chosen, {"mirror": chosen.mirror or bool(chosen.keep_origin)})
-    return execute_diff(lambda: plan_copy(src, dst, as_copy), path, progress)
+    return execute_diff(Request(src, dst, as_copy), path, progress)
 
 
 @dataclass(frozen=True)
@@ -116,29 +118,27 @@ def check(
     `src_config` has keys such as `headers` and `ca_file`. `dst_config` does too, and implies `dst`.
     """
     report = CheckReport()
-    try:
-        with calls.typed_errors(), calls.reporting(progress, lambda: report), ExitStack() as stack:
-            key = SecretStr(api_key) if api_key else None
-            if (dst := dst or bool(dst_config)) and src_config:
-                raise OptionError("check takes the keys of one end: --src.KEY, or else --dst.KEY.")
-            config = dict(src_config or dst_config or {})
-            if dst:  # Here, every key is one of the connection.
-                config = {"edition_configs": config.pop("edition_configs", {}) | config}
-            setup = parse_address(
-                os.fspath(address), "destination" if dst else "source", config, key
-            )
-            if setup.file:
-                report = CheckReport(graph_file.read_header(setup.file).copies)
-            graph = Endpoint.parse(setup.served(stack).endpoint, "Connection settings").open()
-            graph.check()
-            models = tuple(graph.schema.models)
-            populated = compress(models, graph.exists([(name, {}) for name in models]))
-            report = replace(
-                report, models=models, populated=tuple(populated), restriction=restriction_of(graph)
-            )
-    except GraphferryError as error:
-        error.report = report
-        raise
+    with (
+        calls.typed_errors(lambda: report),
+        calls.reporting(progress, lambda: report),
+        ExitStack() as stack,
+    ):
+        key = SecretStr(api_key) if api_key else None
+        if (dst := dst or bool(dst_config)) and src_config:
+            raise OptionError("check takes the keys of one end: --src.KEY, or else --dst.KEY.")
+        config = dict(src_config or dst_config or {})
+        if dst:  # Here, every key is one of the connection.
+            config = {"edition_configs": config.pop("edition_configs", {}) | config}
+        setup = parse_address(os.fspath(address), "destination" if dst else "source", config, key)
+        if setup.file:
+            report = CheckReport(graph_file.read_header(setup.file).copies)
+        graph = Endpoint.parse(setup.served(stack).endpoint, "Connection settings").open()
+        graph.check()
+        models = tuple(graph.schema.models)
+        populated = compress(models, graph.exists([(name, {}) for name in models]))
+        report = replace(
+            report, models=models, populated=tuple(populated), restriction=restriction_of(graph)
+        )
     return report
 
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from graph_core import secrets
 from graph_core.config.files import local_path as local_path
@@ -21,14 +21,20 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def typed_errors() -> Iterator[None]:
-    """Turns any failure into a GraphferryError that shows no secret, even in a traceback."""
+def typed_errors(report: Callable[[], Any] | None = None) -> Iterator[None]:
+    """Turns any failure into a GraphferryError that shows no secret, even in a traceback.
+
+    `report` gives the error's `report`.
+    """
     try:
         with decimal.localcontext(decimal.Context()):  # The caller's may round numbers.
             yield
     except Exception as error:
         log.debug("The call failed.", exc_info=True)
-        raise explain(error) from None
+        explained = explain(error)
+        if report:
+            explained.report = report()
+        raise explained from None
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from graphferry.runner import preflight
 from graphferry.runner.plan import Exported, Run, plan_copy
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport
+from graphferry.runner.reporting.evidence import Request
 from graphferry.runner.run import execute
 
 
@@ -44,7 +45,9 @@ def export(
         write = partial(write_folder, run, path, chosen)
         return replace(run, exported=Exported(str(path.absolute()), write))
 
-    return execute(plan, chosen.report, progress, title="Export")
+    return execute(
+        plan, chosen.report, progress, title="Export", asked=Request(src, str(path), chosen)
+    )
 
 
 def load(
@@ -74,7 +77,9 @@ def load(
             loaded = write_messages(given, run, chosen, stack)
         return replace(run, loaded=loaded)
 
-    return execute(plan, chosen.report, progress, title="Load")
+    return execute(
+        plan, chosen.report, progress, title="Load", asked=Request(str(given), dst, chosen)
+    )
 
 
 def _require_formats(command: str) -> None:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from graph_core.errors import GraphferryError
 from graphferry import calls, project
 from graphferry.imports.events import Failure, ImportReport, Listener
 from graphferry.imports.job import Job
@@ -40,26 +39,22 @@ def run_import(
     ConfigError for a mistake in the job or the options. An error's `report` is the report so far.
     """
     seen = _LoggingListener()
-    try:
-        with calls.typed_errors(), calls.reporting(progress, lambda: seen.report):
-            key = (api_key or "").strip() or None
-            trusted = calls.local_path(ca_file) if ca_file else None
-            service = Service(url, headers=header, api_key=key, timeout=timeout, ca_file=trusted)
-            if not dry_run:
-                project.check_unprotected(service.url)
-            return run_job(
-                job if isinstance(job, Job) else calls.local_path(job),
-                service,
-                listener=seen,
-                dry_run=dry_run,
-                check=not no_check,
-                ignore_errors=ignore_errors,
-                resume=calls.local_path(resume) if resume else None,
-                unknown=unknown,
-            )
-    except GraphferryError as error:
-        error.report = seen.report
-        raise
+    with calls.typed_errors(lambda: seen.report), calls.reporting(progress, lambda: seen.report):
+        key = (api_key or "").strip() or None
+        trusted = calls.local_path(ca_file) if ca_file else None
+        service = Service(url, headers=header, api_key=key, timeout=timeout, ca_file=trusted)
+        if not dry_run:
+            project.check_unprotected(service.url)
+        return run_job(
+            job if isinstance(job, Job) else calls.local_path(job),
+            service,
+            listener=seen,
+            dry_run=dry_run,
+            check=not no_check,
+            ignore_errors=ignore_errors,
+            resume=calls.local_path(resume) if resume else None,
+            unknown=unknown,
+        )
 
 
 class _LoggingListener(Listener):

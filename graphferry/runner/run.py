@@ -27,7 +27,13 @@ from graphferry.runner.prepare import Prepared, open_source, prepare
 from graphferry.runner.processes.connector import OURS
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport
-from graphferry.runner.reporting.evidence import note_masks, note_restrictions, note_run
+from graphferry.runner.reporting.evidence import (
+    Request,
+    note_masks,
+    note_request,
+    note_restrictions,
+    note_run,
+)
 from graphferry.runner.reporting.files import CopyFile
 from graphferry.runner.reporting.totals import step
 from graphferry.runner.schema_fit import MisfitError
@@ -49,12 +55,14 @@ def execute(
     log_level: str | None = None,
     *,
     title: str = "Copy",
+    asked: Request | None = None,
 ) -> CopyReport:
     """Carries out the run that `plan` gives, and reports on it however it ends.
 
     Records that a connector shows go to `output`. `log_level` is the connectors'.
     """
     tracker = Tracker(is_watched=progress is not None)
+    note_request(tracker, asked)
     file = CopyFile(report_file, tracker, title)
     level = log_level or ("debug" if log.isEnabledFor(logging.DEBUG) else "info")
     with file.recording_failure(), calls.typed_errors(), Workspace(log_level=level) as workspace:

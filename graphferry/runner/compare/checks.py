@@ -13,11 +13,17 @@ from graphferry.runner.compare.actual_rows import reads_of
 from graphferry.runner.compare.changed_during_copy import CopyStart, Moment
 from graphferry.runner.compare.compare import compare, note_source_keys
 from graphferry.runner.compare.pair import open_pair
-from graphferry.runner.plan import Run
+from graphferry.runner.plan import plan_copy
 from graphferry.runner.prepare import Prepared, naming, open_source
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport, DiffReport
-from graphferry.runner.reporting.evidence import note_masks, note_restrictions, note_run
+from graphferry.runner.reporting.evidence import (
+    Request,
+    note_masks,
+    note_request,
+    note_restrictions,
+    note_run,
+)
 from graphferry.runner.reporting.files import EXIT_DIFFERENT, DiffFile
 from graphferry.runner.reporting.totals import step
 from graphferry.runner.tracker import Tracker
@@ -26,16 +32,17 @@ log = logging.getLogger(__name__)
 
 
 def execute_diff(
-    plan: Callable[[], Run],
+    asked: Request,
     report_file: Path | None = None,
     progress: Callable[[CopyReport], object] | None = None,
 ) -> DiffReport:
-    """Compares the graphs of the run that `plan` gives, and reports on it however it ends."""
+    """Compares two graphs, and reports on that however it ends."""
     tracker = Tracker(is_watched=progress is not None)
+    note_request(tracker, asked)
     file = DiffFile(report_file, tracker)
     with file.recording_failure():
         with calls.typed_errors(), calls.reporting(progress, tracker.report), ExitStack() as stack:
-            run = plan()
+            run = plan_copy(*asked)
             note_run(tracker, run)
             file.save()
             preflight.check_run(run, compares=True)

@@ -1,11 +1,12 @@
 """Notes what a run was asked to do, without any secret or any value of a row."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from destination_graph import DestinationConfig, MaskFile
 from graph_core.dialects.endpoint import Endpoint
@@ -15,6 +16,7 @@ from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.connector_config import is_secret
+from graphferry.runner.copy_options import CopyOptions
 from graphferry.runner.plan import Run
 from graphferry.runner.tracker import Tracker
 
@@ -37,12 +39,34 @@ _TEXTS = {
 """The options that name a file, each with the config key that gets its text."""
 
 
+class Request(NamedTuple):
+    """A run's addresses and options, as the user gave them."""
+
+    source: str
+    destination: str
+    options: CopyOptions
+
+
+def note_request(tracker: Tracker, asked: Request | None) -> None:
+    """Notes what is known before planning, which may fail."""
+    tracker.release = version("graphferry")
+    if asked:
+        tracker.source, tracker.destination = map(_without_secrets, asked[:2])
+        tracker.is_dry_run, tracker.options = asked.options.dry_run, dict(_options(asked.options))
+
+
+def _without_secrets(address: str) -> str:
+    """A URL may have been refused for the password or the query in it."""
+    return WITHHELD if re.search(r"(?s)://.*[@?#]", address) else address
+
+
 def note_run(tracker: Tracker, run: Run) -> None:
     tracker.source = run.loaded.address if run.loaded else _address(run.source)
     tracker.destination = run.exported.address if run.exported else _address(run.destination)
     tracker.is_dry_run = run.wants_plan
-    tracker.release = version("graphferry")
-    tracker.options, tracker.sha256 = dict(_options(run)), dict(_digests(run))
+    configs = {side: it.config for side, it in _setups(run).items() if it.connector.is_ours}
+    tracker.options = dict(_options(run.options, **configs))
+    tracker.sha256 = dict(_digests(run))
 
 
 def note_masks(tracker: Tracker, config: DestinationConfig, schema: Schema) -> None:
@@ -72,13 +96,12 @@ def _setups(run: Run) -> dict[str, ConnectorSetup]:
     return {side: setup for side, setup in sides.items() if isinstance(setup, ConnectorSetup)}
 
 
-def _options(run: Run) -> Iterator[tuple[str, Any]]:
+def _options(options: CopyOptions | None, **configs: JsonObject) -> Iterator[tuple[str, Any]]:
     """Yields the options that are not at their defaults. The `--src` form has only configs."""
-    configs = {side: it.config for side, it in _setups(run).items() if it.connector.is_ours}
-    if options := run.options:
+    if options:
         for name, value in options:
             if name in ("src_config", "dst_config"):
-                configs[name.removesuffix("_config")] = value
+                configs[name.removesuffix("_config")] = {} if callable(value) else value
             elif value != type(options).model_fields[name].default and name != "report":
                 yield name, _shown(name, value)
     for side, config in configs.items():

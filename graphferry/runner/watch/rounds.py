@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 from threading import Event
 from time import monotonic
 
@@ -14,9 +13,9 @@ from graph_core.errors import ConfigError, GraphferryError, ServerError
 from graphferry import calls
 from graphferry.errors import VerificationError
 from graphferry.runner import preflight
-from graphferry.runner.plan import Run
+from graphferry.runner.plan import Run, plan_copy
 from graphferry.runner.report import CopyReport
-from graphferry.runner.reporting.evidence import note_run
+from graphferry.runner.reporting.evidence import Request, note_request, note_run
 from graphferry.runner.reporting.files import CopyFile
 from graphferry.runner.run import execute
 from graphferry.runner.state import freshness
@@ -31,14 +30,13 @@ Progress = Callable[[CopyReport], object]
 _SHORTEST_RETRY = 1.0
 
 
-def watch(
-    plan: Callable[[], Run], report_file: Path | None, progress: Progress | None, stop: Event | None
-) -> CopyReport:
-    """Repeats the run that `plan` gives until it is stopped. Reports the sum of its rounds."""
+def watch(asked: Request, progress: Progress | None, stop: Event | None) -> CopyReport:
+    """Repeats a copy until it is stopped. Reports the sum of its rounds."""
     total = Tracker()
-    file = CopyFile(report_file, total)
+    note_request(total, asked)
+    file = CopyFile(asked.options.report, total)
     with file.recording_failure(), calls.typed_errors(), ExitStack() as stack:
-        run = plan()
+        run = plan_copy(*asked)
         note_run(total, run)
         preflight.check_unprotected(run)
         preflight.check_run(run, compares=run.verify)

@@ -81,6 +81,19 @@ def test_a_run_that_cannot_connect_still_names_its_graphs(src, dst, call, code):
 
 
 @pytest.mark.parametrize("call", [graphferry.copy, graphferry.diff])
+@pytest.mark.parametrize(
+    "url", ["http://ann:hunter2@127.0.0.1:9/graphs/g", "http://127.0.0.1:9/graphs/g?key=hunter2"]
+)
+def test_a_run_that_cannot_be_planned_has_its_request_and_no_secret(call, url):
+    with pytest.raises(graphferry.ConfigError, match="takes no user"):
+        call(url, "new.db", report="r", models="vcs_User", src_config={"api_key": "hunter2"})
+    report = json.loads(text := Path("r").read_text())
+    assert report["source"] == "(withheld)"
+    assert (report["destination"], report["options"]["models"]) == ("new.db", ["vcs_User"])
+    assert "hunter2" not in text
+
+
+@pytest.mark.parametrize("call", [graphferry.copy, graphferry.diff])
 def test_the_page_of_an_earlier_success_is_replaced_before_the_first_request(src, proxy_to, call):
     proxy, seen = proxy_to(src), []
     Path("r.html").write_text("succeeded")

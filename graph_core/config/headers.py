@@ -13,8 +13,11 @@ from graph_core import exact_json, secrets
 
 PUBLIC = frozenset({"x-hasura-role", "accept", "user-agent"})
 """Their values are common words, and hiding those would garble messages."""
-CREDENTIAL = re.compile("(?i)auth|key|token|secret|password|cookie|session|sig|jwt|csrf")
-"""Finds the names whose values may be renewed, and so do not choose the rows."""
+CREDENTIAL = re.compile(
+    "(?i)^(?!x-hasura-(?!admin-secret))"
+    ".*(auth|key|token|secret|password|cookie|session|sig|jwt|csrf)"
+)
+"""Finds the names whose values may be renewed. A Hasura session variable never is."""
 NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OURS = ("content-length", "content-encoding", "transfer-encoding", "accept-encoding")
 _TOKEN = re.compile(r"[^\s;,=\"]{8,}=*")
@@ -57,14 +60,14 @@ def _value(name: str, given: Any) -> str:
     return text
 
 
-def fingerprint(headers: Mapping[str, str]) -> str | None:
+def fingerprint(headers: Mapping[str, str], *, with_keys: bool = False) -> str | None:
     """A digest of what may choose the rows, such as a tenant, a role or a JWT's subject.
 
-    It stays the same when a token is renewed.
+    It stays the same when a token is renewed. `with_keys`, that holds only for a JWT.
     """
     choices = {}
     for name, value in headers.items():
-        if choice := _subject(value) if CREDENTIAL.search(name) else value:
+        if choice := (_subject(value) or value * with_keys) if CREDENTIAL.search(name) else value:
             choices[name] = choice
     return hashlib.sha256(exact_json.encode_sorted(choices)).hexdigest() if choices else None
 

@@ -8,6 +8,7 @@ from itertools import compress
 from pathlib import Path
 
 from destination_graph import DestinationConfig, MutationTarget, forget_last_run, packed_models
+from graph_core.config import headers
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
@@ -32,7 +33,8 @@ def check_options(run: Run, config: DestinationConfig) -> None:
 
 def journal_of(run: Run, source: str, destination: str) -> str:
     """By default, a file that the next run finds from any folder. Other models' copies share it."""
-    if run.destination and (given := run.destination.config.get("journal_file")):
+    assert run.destination
+    if given := run.destination.config.get("journal_file"):
         return str(given)
     if run.state:
         return str(Path(f"{run.state}.sent").absolute())
@@ -45,8 +47,21 @@ def journal_of(run: Run, source: str, destination: str) -> str:
     folder = local_path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "graphferry"
     with suppress(OSError):  # To open the journal then fails, and says what to set.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    name = hashlib.sha256(repr((source, destination)).encode()).hexdigest()
-    return str(folder.absolute() / f"{name[:16]}.sent")
+    name = hashlib.sha256(repr((source, destination)).encode()).hexdigest()[:16]
+    own = folder.absolute() / f"{name}-{_account(run.destination.endpoint)}.sent"
+    for other in () if own.exists() else own.parent.glob(f"{name}-*.sent"):
+        raise ConfigError(
+            "A copy between these addresses has not finished, and it had another key or other "
+            f"headers. If they lead to the same account, rename {other} to {own.name}, to leave "
+            "out the rows that it sent. If not, finish that copy first, or delete the file."
+        )
+    return str(own)
+
+
+def _account(endpoint: JsonObject) -> str:
+    """A short digest of the key and headers, since many accounts may share one address."""
+    given = {"api-key": endpoint.get("api_key") or ""} | (endpoint.get("headers") or {})
+    return (headers.fingerprint(given, with_keys=True) or "open")[:6]
 
 
 def finish(run: Run, settings: JsonObject) -> None:

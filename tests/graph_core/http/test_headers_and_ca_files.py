@@ -90,6 +90,12 @@ def test_a_jwt_counts_by_its_subject_and_roles():
     assert len({digest("a", sub="ann"), digest("a", sub="bob"), digest("b", sub="ann")}) == 3
 
 
+@pytest.mark.parametrize("name", ["x-hasura-org-key", "x-hasura-author-id", "x-hasura-assignee"])
+def test_a_session_variable_counts_whatever_its_name(name):
+    assert headers.fingerprint({name: "north"}) != headers.fingerprint({name: "south"})
+    assert headers.fingerprint({"x-hasura-admin-secret": "renewed"}) is None
+
+
 def test_a_server_that_quotes_a_header_does_not_reveal_it(gate):
     with pytest.raises(ConfigError, match=r"No entry with \*\*\*\*\.") as caught:
         check(gate, headers={"X-Gate": "Pass wrong-token-123"})

@@ -114,6 +114,9 @@ def test_a_rerun_in_another_folder_repeats_no_row_and_shows_no_dropped_value(
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     save("pet.graphql", ADD_ONE)
+    for other in {"dst_api_key": "other-account"}, {"dst_config": {"headers": {"shop": "south"}}}:
+        with pytest.raises(ConfigError, match="another key or other headers"):
+            copy(src, pets, unknown="skip", **options, **other)
     copy(src, pets, unknown="skip", **options)
     assert sorted(pets.names) == [*"abc"]
 

@@ -12,10 +12,13 @@ from graphferry.local_graph.storage.tables import tables_of
 from graphferry.local_graph.storage.transactions import Database
 
 
+class UnfinishedError(ConfigError):
+    """A copy into the file has begun and not ended. It may still be running."""
+
+
 def check_finished(path: Path) -> None:
-    """Raises ConfigError if a copy into the file has begun and not ended."""
     for copy in copy_history.unfinished(list(graph_file.read_header(path).copies)):
-        raise ConfigError(
+        raise UnfinishedError(
             f"{path} is unfinished, so it may lack rows: {copy}, begun at {copy.started}, has not "
             f"ended. Run that copy again, or wait for it if it is running. "
             f"{graph_file.how_to_salvage(path)}"

@@ -12,6 +12,7 @@ from time import monotonic
 from graph_core.errors import ConfigError, GraphferryError, ServerError
 from graphferry import calls
 from graphferry.errors import VerificationError
+from graphferry.local_graph.integrity.completeness import UnfinishedError
 from graphferry.runner import preflight
 from graphferry.runner.plan import Run, plan_copy
 from graphferry.runner.report import CopyReport
@@ -67,14 +68,13 @@ class _Rounds:
                     _say(logging.INFO, "The destination has caught up.")
                 failure, has_had_chance = None, False
             except GraphferryError as error:
-                # A change in the middle of a round can look like a bad row, but only once.
-                if isinstance(error, ConfigError | VerificationError) or (
-                    has_had_chance and not isinstance(error, ServerError)
-                ):
+                if isinstance(error, ServerError | UnfinishedError):
+                    pause = max(pause, _SHORTEST_RETRY)
+                elif has_had_chance or isinstance(error, ConfigError | VerificationError):
                     raise
-                has_had_chance |= not isinstance(error, ServerError)
+                else:  # A change in the middle of a round can look like a bad row, but only once.
+                    has_had_chance, pause = True, 0
                 failure, began = error, monotonic()
-                pause = max(pause, _SHORTEST_RETRY) if isinstance(error, ServerError) else 0
                 _say(logging.WARNING, f"The round failed, and will be repeated. {error}")
             finally:
                 with calls.reporting(self._progress, self._total.report):

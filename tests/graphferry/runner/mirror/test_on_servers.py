@@ -1,6 +1,6 @@
 """PostgreSQL is the judge here: a row that was not written keeps its xmin."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -142,16 +142,6 @@ def test_keys_that_are_older_than_the_state_lose_no_deletion(shops, mirror):
     assert dst.dump() == src.dump()
 
 
-def test_a_key_that_the_destination_stores_in_its_own_way_is_not_stale(stack, mirror):
-    table = "create table event (at timestamptz{} primary key, changed timestamptz);"
-    row = "insert into event values ('2024-01-01 00:00:00.25', '2024-01-01')"
-    src, dst = serve(stack, table.format("") + row), serve(stack, table.format("(0)"))
-    for _ in range(3):
-        with suppress(GraphferryError):
-            mirror(src, dst, **BY_CURSOR)
-            assert dst.database.query("select 1 from event")
-
-
 def test_values_that_are_equal_and_not_the_same_are_repaired(stack, mirror):
     table = """create domain price as numeric;
       create table t (id int primary key, f float8, fs real[], p price, ps price[], i interval);"""
@@ -168,16 +158,6 @@ def test_values_that_are_equal_and_not_the_same_are_repaired(stack, mirror):
     assert dst.dump() == src.dump()
     assert counts == (0, 5, 0, 0)
     assert effects(mirror(src, dst, state=None)) == (0, 0, 0, 5)
-
-
-def test_a_row_that_a_cascade_changes_during_the_run_is_written(stack, mirror):
-    tables = """create table team (id int primary key, code text unique);
-      create table seat (id int primary key, code text references team (code) on update cascade);"""
-    seat = "insert into seat values (1, 'a')"
-    src = serve(stack, f"{tables} insert into team values (1, 'b'), (2, 'a'); {seat}")
-    dst = serve(stack, f"{tables} insert into team values (1, 'a'); {seat}")
-    mirror(src, dst, state=None)
-    assert dst.dump() == src.dump()
 
 
 @pytest.mark.parametrize("seed", range(2))

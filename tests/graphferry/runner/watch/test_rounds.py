@@ -11,6 +11,7 @@ import pytest
 import graphferry
 from graphferry import ConfigError, GraphferryError, OptionError, RowError, ServerError
 from graphferry.runner.copy_options import seconds_in
+from tests.support.faults import ERRORS, PAGE
 from tests.support.graphs import KEY
 from tests.support.hasura.server import serve
 from tests.support.programs import start
@@ -115,6 +116,22 @@ def test_a_local_graph_is_whole_between_rounds_and_the_state_stays_locked(watch,
     report = running.stop()
     assert (report.status, report.totals.written, report.verify.equal) == ("succeeded", 3, True)
     assert json.loads(Path("report.json").read_text()) == json.loads(report.to_json())
+
+
+@slow
+def test_it_waits_for_a_source_that_another_copy_has_not_finished(watch, src, mirror, proxy_to):
+    mirror(src, "source.db", state=None)
+    running = watch("source.db", "replica.db")
+    src.insert("vcs_User", user("ann", name="Ann"))
+    (failing := proxy_to(src)).on(PAGE, ERRORS)
+    with pytest.raises(ServerError):
+        mirror(failing.graph, "source.db", state=None)
+
+    assert [running.round().updated for _ in range(3)] == [0, 0, 0]
+
+    failing.clear()
+    mirror(failing.graph, "source.db", state=None)
+    assert running.round().updated == 1
 
 
 @slow

@@ -1,5 +1,6 @@
 """Reads one sheet of a workbook as a table: finds its header, and gives each column a type."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -18,6 +19,8 @@ from graphferry.migrations.formats.csv.syntax import ABOVE_THE_HEADER
 from graphferry.migrations.formats.xlsx import workbook, writing
 from graphferry.migrations.formats.xlsx.workbook import DAY, MOMENT, NUMBER, TEXT, WHOLE, Row
 from graphferry.migrations.platform_api import BATCH_BYTES, BATCH_ROWS, Batches
+
+log = logging.getLogger(__name__)
 
 _TITLE_ROWS, _CELL_BYTES = 20, 200
 _MIXES = {frozenset({WHOLE, NUMBER}): NUMBER, frozenset({DAY, MOMENT}): MOMENT}
@@ -66,6 +69,8 @@ class Xlsx(Format):
                 raise GraphferryError("The sheet is empty. It needs a header, at least.")
             title = _title_rows(first) if skipped is None else 0
             header, *below = first[title:]
+            if title:
+                log.info("%s: The header is in row %d, below a title.", file.name, header.number)
             if skipped is None and _may_be_a_title(header, below):
                 raise GraphferryError(
                     f"Row {header.number} may be the header, or a title above it. Delete the title "
@@ -89,10 +94,11 @@ class Xlsx(Format):
 
 
 def _title_rows(rows: list[Row]) -> int:
-    """A title has one cell to a row. It is one row, or else an empty row follows it."""
+    """A title has one cell to a row. It is one row at the left, or else an empty row follows."""
     count = next((place for place, row in enumerate(rows) if len(row.cells) > 1), 0)
     is_apart = count > 0 and rows[count].number > rows[count - 1].number + 1
     is_named = all(cell.kind == TEXT for cell in rows[count].cells.values())
+    is_named &= min(rows[0].cells, default=0) <= min(rows[count].cells, default=0)
     # Below a title, a header has rows. Otherwise it may be the only row of one column, with a note.
     return count if is_apart or (count == 1 and is_named and rows[2:]) else 0
 

@@ -1,7 +1,8 @@
 """Reads a workbook's cells a row at a time, each as text and a type.
 
-openpyxl reads the list of sheets and the styles. Its reader of cells is not used: it holds all
-text in memory, garbles escapes, and takes a formula that has no result for an empty cell.
+openpyxl reads the list of sheets and the styles. Its reader of cells gives wrong values: it drops
+x005F_ from any text, leaves _x000D_ for a carriage return, and takes a formula that has no result
+for an empty cell. Calamine takes that formula, and an error, for empty text.
 """
 
 import re
@@ -32,6 +33,7 @@ TEXT, WHOLE, NUMBER, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 DAY, MOMENT, TIME = pa.date32(), pa.timestamp("us"), pa.time64("us")
 _NS = f"{{{SHEET_MAIN_NS}}}"
 _ESCAPE = re.compile(r"_x(?![Dd][89A-Fa-f])([0-9A-Fa-f]{4})_")
+_LONG = re.compile(r"-?[1-9][0-9]{15,99}")
 _TOTAL = re.compile(r"SUM\(\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)|SUBTOTAL\(.*")
 _DAMAGE = (BadZipFile, ZlibError, ParseError, LookupError, TypeError, NotImplementedError)
 
@@ -150,20 +152,23 @@ class Workbook:
         if kind == "e":
             raise ValueError(f"it shows the error {value}. Correct it, or clear it")
         if kind == "n":
-            return self._number(float(value), self._format_of(element))
+            return self._number(value, self._format_of(element))
         if kind == "b":
             return Cell(FLAG, "true" if value in ("1", "true") else "false")
         if kind == "d":
             return _moment(datetime.fromisoformat(value), self._format_of(element))
         return Cell(TEXT, self._shared(value) if kind == "s" else _unescaped(value))
 
-    def _number(self, number: float, number_format: str) -> Cell:
+    def _number(self, stored: str, number_format: str) -> Cell:
+        number = float(stored)
         if (shown_as := _shown_as(number_format)) == "duration":
             return Cell(TEXT, f"PT{round(number * 86_400, 3):.15g}S")
         if shown_as == "date":
             if number < 0:
                 raise ValueError("it is formatted as a date, and is below zero")
             return _moment(from_excel(number, self._epoch), number_format)
+        if _LONG.fullmatch(stored):  # Programs write ids that a float would round.
+            return Cell(WHOLE if abs(int(stored)) < 2**63 else TEXT, stored)
         if not (number.is_integer() and abs(number) < 10**MAX_DIGITS):
             return Cell(NUMBER, repr(number))
         if shown_as == "code":

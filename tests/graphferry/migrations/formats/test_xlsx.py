@@ -200,3 +200,21 @@ def test_a_damaged_or_huge_workbook_is_refused(monkeypatch):
     Path("in.xlsx").write_bytes(Path("in.xlsx").read_bytes()[:-100])
     with pytest.raises(graphferry.GraphferryError, match="damaged or has a password"):
         read()
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [(2**53 + 1, [1, 2**53 + 1]), (10**20 + 1, ["1", str(10**20 + 1)])],
+)
+def test_a_long_whole_number_keeps_the_digits_that_a_program_stored(stored, expected):
+    make([["id"], [1], [777]])
+    with zipfile.ZipFile("in.xlsx") as old, zipfile.ZipFile("long.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"<v>777<", b"<v>%d<" % stored))
+    assert read("long.xlsx") == {"id": expected}
+
+
+def test_a_header_that_lacks_its_first_name_is_no_title():
+    make([[None, "city"], ["Ada", "London"], ["Zoë", "Paris"]])
+    with pytest.raises(graphferry.GraphferryError, match="A2 has a value"):
+        read()

@@ -12,11 +12,7 @@ from graphferry.migrations.cursors import Saved, State
 from graphferry.migrations.engines.base import Engine
 from graphferry.migrations.job.model import Job, Migration
 from graphferry.migrations.opening import Opener
-from graphferry.migrations.platform_api import (
-    Load,
-    PlatformConfig,
-    RetryableError,
-)
+from graphferry.migrations.platform_api import Load, PlatformConfig, RetryableError, Source
 from graphferry.migrations.platforms.shared.save_modes import UpsertDestination
 from graphferry.migrations.reports.model import MigrationResult
 from graphferry.migrations.rows import Rows
@@ -91,7 +87,8 @@ class MigrationRunner:
             if increment or any(s.platform == destination.platform for s in self._sources):
                 rows = self._open(stack)
         may_wipe = destination.effect == "replace" and (opener.is_blank or not rows.schema.names)
-        if any(map(destination.overlaps, self._sources)) or is_verified or may_wipe:
+        is_cached = any(map(destination.overlaps, self._sources)) or is_verified or may_wipe
+        if is_cached:
             self._step("reading")
             rows = rows.cached(stack, self._count)
         if may_wipe and not (rows.schema.names and any(map(len, rows.batches()))):
@@ -104,7 +101,7 @@ class MigrationRunner:
             before = opener.read_back(rows, stack).cached(stack, lambda _: self._count(0))
         if isinstance(destination, UpsertDestination) and destination.effect == "upsert":
             destination._source_key = destination._source_key or opener.source_key()
-        self._write(rows)
+        self._write(rows, None if is_cached or rows.is_distributed else opener.direct)
         if is_verified and not self._is_ignored:
             self._result.step = "verifying"
             self._verify(rows, before, opener.read_back(rows, stack))
@@ -116,7 +113,7 @@ class MigrationRunner:
         self._step("opening")
         return self._opener.rows(stack)
 
-    def _write(self, rows: Rows) -> None:
+    def _write(self, rows: Rows, direct: Source | None) -> None:
         self._step("writing")
         if not rows.schema.names:
             return
@@ -136,7 +133,8 @@ class MigrationRunner:
                         f"The column {load.computed[0]} is generated. Set verifymigration, to have "
                         "it computed there and compared, or leave it out with mappings."
                     )
-                load.commit(rows.write(load, self._destination, self._count))
+                piped = load.pipe(direct, self._count) if direct else None
+                load.commit(piped or rows.write(load, self._destination, self._count))
         except BaseException:
             self._note_partial_write(load)
             raise

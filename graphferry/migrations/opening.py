@@ -32,9 +32,12 @@ class Opener:
             for source in migration.all_sources
         ]
         self._sql = migration.sql and migration.sql.text()
-        if not (migration.sql or migration.mappings or self.sources[0].timeprecision):
+        self._is_plain = not (migration.sql or migration.mappings or self.sources[0].timeprecision)
+        if self._is_plain:
             self.sources[0], self.destination = self.destination.paired(self.sources[0])
         self.is_blank = False
+        self.direct: Source | None = None
+        """The source as it was opened, if its rows are written as they are."""
         self.increment: Increment | None = None
         if state and migration.has_cursor:
             destination = cast(UpsertDestination, self.destination)
@@ -71,6 +74,7 @@ class Opener:
                 source = stack.enter_context(source.snapshot())
                 if self.increment:
                     source = self.increment.narrowed(cast(SqlSource, source))
+                self.direct = source if self._is_plain else None
                 return scan_of(source)
         except MissingError:
             if self._sql and str(source) == str(self.destination):

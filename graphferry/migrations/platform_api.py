@@ -76,6 +76,10 @@ class Load(ABC):
         An attempt that failed or was lost has no receipt, so `commit` leaves its rows out.
         """
 
+    def pipe(self, source: "Source", count: Callable[[int], None]) -> list[Any] | None:
+        """Takes the source's rows unread, if it can, and gives the receipts. Else `write` runs."""
+        return None
+
     def commit(self, receipts: Sequence[Any]) -> None:  # noqa: B027
         """Makes the rows of these receipts visible, and no others."""
 

@@ -1,12 +1,13 @@
 """PostgreSQL as a source, read from one snapshot, and as a destination."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Self
 
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.postgres.database import Postgres
+from graphferry.migrations.platforms.postgres.pipe import pipe
 from graphferry.migrations.platforms.postgres.transaction import PostgresTransaction
 from graphferry.migrations.platforms.shared.sql.columns import Columns
 from graphferry.migrations.platforms.shared.sql.database import Connection, Database
@@ -109,6 +110,10 @@ class PostgresDestination(SqlDestination, Postgres):
 
     def transaction(self, stack: ExitStack) -> PostgresTransaction:
         return PostgresTransaction(self, stack)
+
+    def pipe(self, source: Source, count: Callable[[int], None]) -> int | None:
+        is_one_stream = isinstance(source, PostgresSource) and not source._split.key
+        return pipe(source, self, count) if is_one_stream else None
 
     def paired(self, source: Source) -> tuple[Source, Destination]:
         if not isinstance(source, PostgresSource):

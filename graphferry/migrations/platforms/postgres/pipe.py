@@ -31,14 +31,17 @@ def pipe(reader: Any, writer: Any, count: Callable[[int], None]) -> int | None:
         names, form = reader.name_list(columns), "(format binary)" * is_portable
 
         def chunks() -> Iterator[tuple[bytearray, int]]:
-            statement = f"copy (select {names} from {relation}) to stdout {form}"
+            where = f"where {reader._condition}" if reader._condition else ""
+            statement = f"copy (select {names} from {relation}\n{where}) to stdout {form}"
             with reader.explaining_errors():
                 yield from copy.messages(source, statement, reader.timeout, _CHUNK_BYTES)
 
         cursor = destination.cursor()
+        extra = int(is_portable)  # The binary form ends with a message that is no row.
         with cursor.copy(f"copy {writer.table} ({names}) from stdin {form}") as stream:
             for chunk, rows in chunks():
-                count(rows)
+                count(rows - extra)
+                extra = 0
                 stream.write(chunk)
                 copy.flush(destination, writer.timeout)
         return int(cursor.rowcount)

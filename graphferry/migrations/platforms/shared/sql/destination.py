@@ -1,5 +1,6 @@
 """Writes to an SQL table: applies the save mode, starts the load, and reads the rows back."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
@@ -57,6 +58,10 @@ class SqlDestination(Database, UpsertDestination):
     def transaction(self, stack: ExitStack) -> Transaction:
         """Begins the transaction of many tables. Closing the stack rolls it back."""
         return Transaction(self, stack)
+
+    def pipe(self, source: Source, count: Callable[[int], None]) -> int | None:
+        """Passes the source's rows into the table unread, if it can, and gives their number."""
+        return None
 
     def overlaps(self, source: Source) -> bool:
         """Whether all rows must be read before any is written.

@@ -153,3 +153,40 @@ def test_postgres_rewrites_only_rows_that_differ_and_lets_them_refer_to_new_ones
     assert postgres.sql(version) == first
     stored = postgres.sql(f"select boss, n::text from {table} order by id")
     assert stored == [(None, "1.0"), (None, "1.00"), (4, "1"), (None, "1")]
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize(
+    ("kind", "stored_as"), [("int", "int"), ("int[]", "int[]"), ("int", "int8")]
+)
+def test_between_postgres_tables_rows_arrive_as_they_are(postgres, kind, stored_as):
+    """In binary, as text for an array, and through Arrow where the types differ."""
+    columns = "id int primary key, n numeric, t text, at timestamptz, j json, a "
+    rows = "1, 1.50, e'a\\t\\\\N', 'infinity', '{\"a\":  1}'", "2, 'NaN', '', null, 'null'"
+    source = table_with(postgres, columns + kind, *rows)["table"]
+    keys = table_with(postgres, columns + stored_as, "1, 1.5")
+    assert migrate(postgres.keys(source), keys).rows == 2
+    text = "select r::text from {} r order by id".format
+    assert postgres.sql(text(keys["table"])) == postgres.sql(text(source))
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        ("numeric", "1.5", "1.50"),
+        ("float8", "'0'", "'-0'"),
+        ("interval", "'1 day'", "'24 hours'"),
+        ("text collate {}", "'a'", "'A'"),
+        ("integer", "null", "1"),
+        ("json", "'1'", "null"),
+    ],
+)
+def test_postgres_updates_a_value_that_only_compares_as_equal(postgres, kind, old, new):
+    caseless = "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+    postgres.sql(f"create collation {(collation := new_name())} {caseless}")
+    columns = f"id int primary key, v {kind.format(collation)}"
+    source, keys = (table_with(postgres, columns, f"1, {value}") for value in (new, old))
+    migrate(postgres.keys(source["table"]), keys)
+    text = "select v::text from {table}".format_map
+    assert postgres.sql(text(keys)) == postgres.sql(text(source))

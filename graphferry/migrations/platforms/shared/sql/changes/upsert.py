@@ -1,11 +1,13 @@
 """Loads rows into a staging table, and merges them into an existing table in one transaction."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations.platform_api import Source
 from graphferry.migrations.platforms.shared.sql.changes.merge import Merge
 from graphferry.migrations.platforms.shared.sql.changes.statements import STATEMENTS
 from graphferry.migrations.platforms.shared.sql.load import TableLoad
@@ -17,6 +19,7 @@ class UpsertLoad(TableLoad):
     """A load in which a row replaces the stored row that has its key."""
 
     _database: Any
+    _is_staged = False
 
     def prepare(self, schema: pa.Schema, *, exists: bool, is_distributed: bool) -> None:
         database, connection, table = self._database, self._connection, self._table
@@ -44,7 +47,17 @@ class UpsertLoad(TableLoad):
             identities=identities,
         )
 
+    def pipe(self, source: Source, count: Callable[[int], None]) -> list[Any] | None:
+        self._prepare_target()
+        staging = self._database.for_table(self._merge.staging)
+        staging._shared = self._connection
+        rows = staging.pipe(source, count)
+        return None if rows is None else [(0, rows)]
+
     def _prepare_target(self) -> None:
+        if self._is_staged:
+            return
+        self._is_staged = True
         super()._prepare_target()
         own, fill = self._merge.statements, self._merge.fill
         if own.is_temporary:

@@ -13,11 +13,9 @@ from graph_core import exact_json, secrets
 
 PUBLIC = frozenset({"x-hasura-role", "accept", "user-agent"})
 """Their values are common words, and hiding those would garble messages."""
-CREDENTIAL = re.compile(
-    "(?i)^(?!x-hasura-(?!admin-secret))"
-    ".*(auth|key|token|secret|password|cookie|session|sig|jwt|csrf)"
-)
-"""Finds the names whose values may be renewed. A Hasura session variable never is."""
+CREDENTIAL = re.compile("(?i)auth|key|token|secret|password|cookie|session|sig|jwt|csrf")
+"""Finds the names whose values may be renewed, and so do not choose the rows."""
+_SESSION_VARIABLE = re.compile("(?i)x-hasura-(?!admin-secret)")
 NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OURS = ("content-length", "content-encoding", "transfer-encoding", "accept-encoding")
 _TOKEN = re.compile(r"[^\s;,=\"]{8,}=*")
@@ -67,7 +65,8 @@ def fingerprint(headers: Mapping[str, str], *, with_keys: bool = False) -> str |
     """
     choices = {}
     for name, value in headers.items():
-        if choice := (_subject(value) or value * with_keys) if CREDENTIAL.search(name) else value:
+        is_credential = CREDENTIAL.search(name) and not _SESSION_VARIABLE.match(name)
+        if choice := (_subject(value) or value * with_keys) if is_credential else value:
             choices[name] = choice
     return hashlib.sha256(exact_json.encode_sorted(choices)).hexdigest() if choices else None
 

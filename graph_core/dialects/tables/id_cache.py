@@ -1,6 +1,7 @@
 """A cache that threads can share: bounded in memory, with the overflow on disk."""
 
 import sqlite3
+from collections.abc import Collection
 from contextlib import suppress
 from threading import Lock
 from typing import Generic, TypeVar
@@ -29,11 +30,15 @@ class Cache(Generic[Key, Value]):
             self._young_bytes = 0
             self._disk: sqlite3.Connection | None = None
 
-    def get(self, key: Key) -> Value | None:
-        found = self._young.get(key)
-        if found is None and (found := self._old.get(key) or self._from_disk(key)) is not None:
-            self.update({key: found})
-        return found
+    def find(self, keys: Collection[Key]) -> list[Value | None]:
+        """Returns each key's value, or None where it has none."""
+        found = list(map(self._young.get, keys))
+        if None not in found:
+            return found
+        missing = (key for key, value in zip(keys, found, strict=True) if value is None)
+        older = {k: value for k in missing if (value := self._old.get(k) or self._from_disk(k))}
+        self.update(older)
+        return list(map(older.get, keys, found))
 
     def update(self, entries: dict[Key, Value]) -> None:
         if self._is_full():

@@ -14,9 +14,10 @@ def filled(count):
 
 def test_what_overflows_memory_is_still_found_until_it_is_cleared():
     cache = filled(50)
-    assert [cache.get(f"key {n}") for n in range(51)] == [*(f"value {n}" for n in range(50)), None]
+    keys = [f"key {n}" for n in range(51)]
+    assert cache.find(keys) == [*(f"value {n}" for n in range(50)), None]
     cache.clear()
-    assert not any(cache.get(f"key {n}") for n in range(50))
+    assert not any(cache.find(keys))
 
 
 def test_with_no_disk_it_only_forgets(monkeypatch):
@@ -25,7 +26,7 @@ def test_with_no_disk_it_only_forgets(monkeypatch):
 
     monkeypatch.setattr(sqlite3, "connect", refuse)
     cache = filled(50)
-    assert (cache.get("key 0"), cache.get("key 49")) == (None, "value 49")
+    assert cache.find(["key 0", "key 49"]) == [None, "value 49"]
 
 
 def test_long_entries_overflow_to_disk_however_few_they_are(monkeypatch):
@@ -37,4 +38,4 @@ def test_long_entries_overflow_to_disk_however_few_they_are(monkeypatch):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 300_000
-    assert [int(cache.get(f"key {n}")) for n in range(200)] == list(range(200))
+    assert list(map(int, cache.find([f"key {n}" for n in range(200)]))) == list(range(200))

@@ -59,7 +59,8 @@ class ReferenceKeys:
                     row[name] = exact_json.decode(key)
 
     def _find(self, model: Model, ids: set[str]) -> dict[str, bytes | None]:
-        keys = {row_id: self._keys.get(f"{model.name} {row_id}") for row_id in ids}
+        cached = self._keys.find([f"{model.name} {row_id}" for row_id in ids])
+        keys = dict(zip(ids, cached, strict=True))
         unknown = sorted(row_id for row_id, key in keys.items() if key is None)
         for found in self._size.each(unknown, partial(self._look_up, model)):
             keys |= found

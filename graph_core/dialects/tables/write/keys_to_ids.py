@@ -116,7 +116,8 @@ class Writer:
     def _resolve(self, name: str, keys: Iterable[Key | None]) -> dict[Key | None, str | None]:
         """Returns each key's id. It creates missing rows from their key, and changes no other."""
         tokens = {key: token(name, key) for key in set(keys) if key is not None}
-        ids: dict[Key | None, str | None] = {key: self.ids.get(t) for key, t in tokens.items()}
+        cached = self.ids.find(tokens.values())
+        ids: dict[Key | None, str | None] = dict(zip(tokens, cached, strict=True))
         if unknown := sorted((key for key in tokens if ids[key] is None), key=tokens.__getitem__):
             table = self._tables[name]
             flat_keys = self._flattened(self._models[name], unknown)
@@ -128,5 +129,5 @@ class Writer:
                 if flat_key not in found:
                     raise collision(name)
                 ids[key] = found[flat_key]
-                self.ids.update({tokens[key]: found[flat_key]})
+            self.ids.update({tokens[k]: found[f] for k, f in zip(unknown, flat_keys, strict=True)})
         return ids | {None: None}

@@ -1,0 +1,12 @@
+from .config import SourceConfig as SourceConfig
+from .plan import Read as Read
+from .plan import bucket_of as bucket_of
+from .plan import plan_reads as plan_reads
+from .reading.models import read_whole as read_whole
+from .source import discover as discover
+from .source import read as read
+from .source import spec as spec
+from .state.stored import load_state as load_state
+from .subset.lookups import matching_any as matching_any
+from .subset.plan import plan_subset as plan_subset
+from .totals import expected_rows as expected_rows

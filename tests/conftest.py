@@ -1,4 +1,5 @@
 import itertools
+import logging
 import sys
 from contextlib import ExitStack, closing
 
@@ -7,6 +8,7 @@ import pytest
 from graph_core.http import client
 from graphferry.local_graph.server import serve
 from graphferry.local_graph.storage import graph_file
+from local_cli.terminal import PACKAGES
 
 pytest.register_assert_rewrite("tests.support")
 # PySpark takes a program with no main file, as pytest's workers are, for its doctests, and exits.
@@ -25,6 +27,14 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
     monkeypatch.delenv("CI", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def loggers_restored(monkeypatch):
+    """A command that runs in this process sets the loggers up to print."""
+    for logger in map(logging.getLogger, PACKAGES):
+        for setting in ("handlers", "propagate", "level"):
+            monkeypatch.setattr(logger, setting, getattr(logger, setting))
 
 
 @pytest.fixture(autouse=True)

@@ -28,7 +28,7 @@ def asked(cli, monkeypatch):
     def run(*flags):
         found = {}
 
-        def copy(progress, output, **arguments):
+        def copy(progress, output, stop=None, **arguments):
             found.update(arguments)
             raise KeyboardInterrupt
 
@@ -52,7 +52,7 @@ def test_flags_override_the_job_and_the_others_leave_it_alone(asked):
         "dst": "c.db",
         "src_config": {"page_size": 9, "jobs": 2},
     }
-    assert asked("--dry-run") == job | {"dry_run": True, "verify": False}
+    assert asked("--dry-run") == job | {"dry_run": True, "verify": False, "watch": None}
 
 
 def test_a_switch_cannot_be_both_on_and_off(cli):

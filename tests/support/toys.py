@@ -1,7 +1,6 @@
 """Runs the `--src` form in this process, mostly on toy connectors."""
 
 import json
-import logging
 import shlex
 import signal
 import sys
@@ -11,7 +10,7 @@ from unittest.mock import patch
 import pytest
 
 from graph_core import secrets
-from local_cli import main, terminal
+from local_cli import main
 from tests.support import toy_connector
 from tests.support.programs import Output
 
@@ -37,10 +36,6 @@ class Done:
 def cli(capfd, monkeypatch):
     """Takes words, or JSON values. Undoes what the command does to its process."""
     monkeypatch.setattr(secrets, "_known", set())
-    for name in terminal.PACKAGES:
-        for setting in ("handlers", "propagate", "level"):
-            logger = logging.getLogger(name)
-            monkeypatch.setattr(logger, setting, getattr(logger, setting))
 
     def run(*arguments, expect=0):
         words = [json.dumps(a) if type(a) in (dict, list) else str(a) for a in arguments]

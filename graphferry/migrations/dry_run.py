@@ -63,7 +63,8 @@ def _plan(
         else:
             count = sum(map(len, rows.batches()))
         plan = Plan(int(count), [PlannedColumn(n, types[n]) for n in rows.schema.names])
-        notes += filter(None, [opener.increment and opener.increment.note])
+        if opener.increment and opener.increment.note:
+            notes.append(opener.increment.note)
         with destination.explaining_errors():
             if isinstance(destination, SqlDestination):
                 destination._source_key = destination._source_key or opener.source_key()

@@ -50,11 +50,12 @@ class Display:
             if plan := result.plan:
                 rows = f"{plan.rows:,} row{'s' * (plan.rows != 1)}"
                 click.echo(f"{source}: {rows}. Would {_ACTIONS[plan.action]} {place}.")
-                click.echo("".join(_column_lines(plan.columns, plan.action)))
+                click.echo("".join(_column_lines(plan.columns, plan.action)), nl=False)
             elif result.error:
                 say(result.error, "red")
             for note in result.notes:
                 say(note, "yellow")
+            click.echo()
         for note in self.report.notes:
             say(note, "yellow")
         if self.report.status == "succeeded":

@@ -1,8 +1,8 @@
 """The library's functions for graphs: copy, diff, check, serve and salvage.
 
 Each prints nothing, works from any thread, and raises only GraphferryError. An address is
-`https://HOST/graphs/NAME`, `v1+https://HOST/graphs/NAME`, `hasura+https://HOST` or `PATH.db`, or
-the name of a graph in graphferry.yaml.
+`https://HOST/graphs/NAME`, `v1+https://HOST/graphs/NAME`, `hasura+https://HOST`,
+`graphql+https://HOST/PATH`, `PATH.db`, or the name of a graph in graphferry.yaml.
 """
 
 import os

@@ -24,6 +24,7 @@ from source_graphql import Read, SourceConfig, load_state
 
 # The ids go into the destination's config, whose size is limited.
 _MOST_IDS, _MOST_ID_BYTES = 20_000, 8 << 20
+_OLD_TIMES = "the source has new or restored rows with old times"
 NO_COUNTS = "a server cannot count its rows"
 
 
@@ -56,6 +57,7 @@ class Changes:
             count_all(self._target, list(self._copies.values()))
         with naming("Source"):
             self._follow_source()
+            self._check_not_restored()
         with naming("Destination"):
             self._check_referrers()
         changes, room = {}, _MOST_ID_BYTES
@@ -125,6 +127,7 @@ class Changes:
             where = others if config.keep_origins and not copy.is_plain else {}
             ids = self._keys.ids(name, key, "source"), self._keys.ids(name, key, "destination")
             self._originals[name] = Follower(source, original, ids[0], identities.masked, {})
+            self._originals[name].keeps_times = not identities.may_mask_cursor(original)
             self._copies[name] = Follower(target, copy, ids[1], identities.stored, where)
 
     def _doubt(self) -> str | None:
@@ -161,7 +164,7 @@ class Changes:
             original.list_all(self._reading.jobs)
             stale = original.ids.stale(_MOST_IDS + 1)
         if original.appeared:
-            return "the source has new rows with old times"
+            return _OLD_TIMES
         self._stale[read.model.name] = list(stale)
         if len(stale) > _MOST_IDS or len(exact_json.encode(self._stale)) > _MOST_ID_BYTES:
             del self._stale[read.model.name]
@@ -177,6 +180,15 @@ class Changes:
             return False
         is_ahead = saved.is_ahead_of(self._source.now(), self._lookback)
         return saved.signature == read.scan.signature and not is_ahead
+
+    def _check_not_restored(self) -> None:
+        """A restore that undoes any update of a model also undoes its last one."""
+        names = [name for name in self._stale if name not in self.in_full]
+        probes = [(n, where) for n in names if (where := self._originals[n].newest_older_rows())]
+        for (name, _), holds in zip(probes, self._source.exists(probes), strict=True):
+            if not holds:
+                self.in_full[name] = _OLD_TIMES
+                self._originals[name].list_all(self._reading.jobs)
 
     def _check_referrers(self) -> None:
         """Finds rows that changed unstamped, as by ON DELETE SET NULL: they refer to stale ones."""

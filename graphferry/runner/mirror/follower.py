@@ -34,10 +34,12 @@ class Follower:
     ) -> None:
         self.graph, self.model, self.ids = graph, model, ids
         self.since = datetime.fromisoformat(ids.cursor) if ids.cursor else None
+        self.keeps_times = False
+        """Whether the file gets each row's stamp."""
         self.latest: datetime | None = None
         """The newest stamp that has been seen."""
         self.appeared = self.vanished = 0
-        """Rows that are new though their stamps are not, and rows that are gone."""
+        """Rows that are new or restamped though their stamps are old, and rows that are gone."""
         self.known = 0
         self.total: int | None = None
         self.recent: int | None = 0
@@ -52,6 +54,13 @@ class Follower:
     @property
     def recent_rows(self) -> Condition:
         return _all(self.where, changed_since(self.model, self.since))
+
+    def newest_older_rows(self) -> Condition | None:
+        """Matches the last row to change before the cursor, unless that change has been undone."""
+        if not (self.since and (time := self.ids.newest_time())):
+            return None
+        since_then = {str(self.model.cursor): {"_gte": time}}
+        return _all(since_then, {"_not": changed_since(self.model, self.since)})
 
     def follow(self, jobs: int) -> None:
         """Finds all that has changed. Call it after `count_all`."""
@@ -128,7 +137,10 @@ class Follower:
         for page in pages:
             for row, stamp in zip(page.rows, page.stamps, strict=True):
                 digest, is_withheld = self._identify(self.model.name, row)
-                yield Listed(digest, None if is_withheld else stamp.id, self._is_recent(stamp))
+                time = stamp.changed_at if self.keeps_times else None
+                yield Listed(
+                    digest, None if is_withheld else stamp.id, self._is_recent(stamp), time
+                )
 
     def _is_recent(self, stamp: Stamp) -> bool:
         if stamp.changed_at is None:

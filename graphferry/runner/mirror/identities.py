@@ -17,6 +17,9 @@ class Identities:
     def __init__(self, config: DestinationConfig, schema: Schema) -> None:
         self._tokens, self._masker = KeyTokens(schema), Anonymizer(config, schema).masker
 
+    def may_mask_cursor(self, model: Model) -> bool:
+        return bool(self._masker) and model.is_plain
+
     def stored(self, model: str, key: JsonObject) -> tuple[bytes, bool]:
         """For a row of the destination."""
         try:

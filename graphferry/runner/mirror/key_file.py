@@ -17,6 +17,7 @@ _APPLICATION_ID = int.from_bytes(b"gfky")
 _WAY_OUT = "Delete it, and the next mirror compares every row."
 
 # `digest` stands for the key as the destination has it. `is_gone`: the source is known to lack it.
+# `time` is the row's stamp in the source.
 _TABLES = f"""
 begin;
 create table mirror (fingerprint text);
@@ -24,7 +25,7 @@ create table models (
     number integer primary key, name text unique, key text, source_cursor, destination_cursor
 );
 create table keys (
-    model integer, digest blob, source blob, destination blob, is_gone default false,
+    model integer, digest blob, source blob, destination blob, is_gone default false, time text,
     primary key (model, digest)
 ) without rowid;
 create index by_source on keys (model, source);
@@ -38,7 +39,7 @@ commit;
 _FOR_ONE_RUN = """
 pragma cache_size = -16000;
 pragma secure_delete = on;
-create temp table listed (digest blob, id blob, is_recent);
+create temp table listed (digest blob, id blob, is_recent, time text);
 create temp table recent (side, model, id blob, primary key (side, model, id)) without rowid;
 """
 

@@ -22,6 +22,8 @@ class Listed(NamedTuple):
     """None if it must not be stored, since it would give away a masked key."""
     is_recent: bool
     """It has changed since the model's cursor."""
+    time: str | None
+    """Its stamp, if that is to be stored."""
 
 
 class Range(NamedTuple):
@@ -58,27 +60,29 @@ class ModelIds:
         return bool(self._run(f"select 1 {_IN_RANGE}", _WITHHELD, _LAST).fetchone())
 
     def add(self, rows: Iterable[Listed]) -> int:
-        """Notes rows that the graph has. Returns how many are new, and yet not recent."""
+        """Notes rows that the graph has. Counts those that are new or restamped, yet not recent."""
         self._run("drop index if exists in_order")
         self._run("delete from listed")
         self._db.executemany(
-            "insert into listed values (?, ?, ?)",
-            ((d, _WITHHELD + d if i is None else _stored(i), recent) for d, i, recent in rows),
+            "insert into listed values (?, ?, ?, ?)",
+            ((d, _WITHHELD + d if i is None else _stored(i), r, t) for d, i, r, t in rows),
         )
         # Sorting once is much quicker than inserting a million rows at random places.
-        self._run("create index in_order on listed (digest, id, is_recent)")
+        self._run("create index in_order on listed (digest, id, is_recent, time)")
         [(unexpected,)] = self._run(
             "select count(*) from listed indexed by in_order where not is_recent and not exists"
             " (select 1 from keys where model = {model} and digest = listed.digest"
-            " and {side} not null)"
+            " and {side} not null and (listed.time is null or listed.time is keys.time))"
         )
         self._run(
             "insert or ignore into recent select '{side}', {model}, id from listed where is_recent"
         )
         self._run(
-            "insert into keys (model, digest, {side}) select {model}, digest, id from listed"
-            " order by digest on conflict do update set {side} = excluded.{side},"
+            "insert into keys (model, digest, {side}, time) select {model}, digest, id, time"
+            " from listed order by digest on conflict do update set {side} = excluded.{side},"
+            " time = iif('{side}' = 'source', excluded.time, time),"
             " is_gone = is_gone and '{side}' != 'source' where {side} is not excluded.{side}"
+            " or '{side}' = 'source' and time is not excluded.time"
         )
         return int(unexpected)
 
@@ -143,6 +147,14 @@ class ModelIds:
             most,
         )
         return {_id(stored): bool(is_gone) for stored, is_gone in found}
+
+    def newest_time(self) -> str | None:
+        """The newest stamp among the source's rows that are not recent."""
+        [(time,)] = self._run(
+            "select max(time) from keys where model = {model} and +source not null and +source"
+            " not in (select id from recent where side = 'source' and model = {model})"
+        )
+        return time and str(time)
 
     def count_new(self) -> int:
         """How many of the source's recent rows the destination lacks."""

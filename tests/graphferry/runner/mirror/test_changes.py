@@ -120,16 +120,43 @@ def test_damage_in_the_destination_is_repaired(src, dst, mirror, mirrored, caplo
 def test_a_new_row_with_an_old_time_arrives(src, dst, mirror, mirrored, caplog):
     src.insert("vcs_User", user("restored", refreshedAt=LONG_AGO))
     assert effects(mirror(src, dst)) == (1, 0, 0, 40)
-    assert "new rows with old times" in caplog.text
+    assert "rows with old times" in caplog.text
+
+
+def backdate(graph, uid, time):
+    graph.graphql(
+        f'mutation {{ update_vcs_User(where: {{uid: {{_eq: "{uid}"}}}},'
+        f' _set: {{refreshedAt: "{time}"}}) {{ affected_rows }} }}'
+    )
+
+
+@slow
+@pytest.mark.parametrize("rows", [3, 40])
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_source_that_is_restored_from_a_backup_is_followed(src, dst, mirror, rows, is_busy):
+    add_old_users(src, rows)
+    src.insert("vcs_User", user("u01", name="after the backup"), user("new"))
+    backdate(src, "u01", "2025-01-01T00:00:00Z")
+    backdate(src, "new", "2025-02-01T00:00:00Z")
+    mirror(src, dst)
+    src.insert("vcs_User", user("u01", name="restored"))
+    backdate(src, "u01", LONG_AGO)
+    if is_busy:
+        remove(src, "new")
+        src.insert("vcs_User", user("u02", name="after the restore"))
+    else:
+        backdate(src, "new", LONG_AGO)
+
+    mirror(src, dst)
+
+    assert dst.dump() == src.dump()
+    assert mirror(src, dst).totals.read == 0
 
 
 @slow
 def test_a_failed_verification_makes_the_next_mirror_compare_all(src, dst, mirror, mirrored):
     src.insert("vcs_User", user("u03", name="unstamped"))
-    src.graphql(
-        f'mutation {{ update_vcs_User(where: {{}}, _set: {{refreshedAt: "{LONG_AGO}"}})'
-        " { affected_rows } }"
-    )
+    backdate(src, "u03", LONG_AGO)
     with pytest.raises(VerificationError):
         mirror(src, dst, verify=True)
     assert effects(mirror(src, dst, verify=True)) == (0, 1, 0, 39)

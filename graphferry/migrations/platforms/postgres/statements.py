@@ -17,7 +17,7 @@ with wanted as (
   from pg_class c where oid = any(%(new)s::oid[])
 ), columns as (
   select t.tableoid as class, t.name, a.*, attislocal or parents is null as is_listed,
-         pg_get_expr(adbin, adrelid) as expression
+         pg_get_expr(adbin, adrelid) as expression, parents
   from tables t join pg_attribute a on attrelid = t.oid and attnum > 0 and not attisdropped
   left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
 ), sequences as (
@@ -83,9 +83,15 @@ with wanted as (
   select tableoid, oid, 0, null, null, concat_ws(' ', 'create',
     case relpersistence when 'u' then 'unlogged' end, 'table', name, '(', (
       select string_agg(concat_ws(' ', {_TYPE}, case when attnotnull then 'not null' end,
-        case when attgenerated != '' then format('generated always as (%%s)', expression) end,
-        case attgenerated when 's' then 'stored' end), ', ' order by attnum)
-      from columns where attrelid = t.oid and is_listed), ')',
+        -- A child may not repeat the expression of its parent's column.
+        case when attgenerated != '' and (parents is null or not exists (
+          select from pg_inherits join pg_attrdef on adrelid = inhparent
+          join pg_attribute above on (above.attrelid, above.attnum) = (adrelid, adnum)
+          where inhrelid = t.oid and above.attname = c.attname
+            and pg_get_expr(adbin, adrelid) = expression))
+        then format('generated always as (%%s) %%s', expression,
+                    case attgenerated when 's' then 'stored' end) end), ', ' order by attnum)
+      from columns c where attrelid = t.oid and is_listed), ')',
     'inherits (' || parents || ')', 'partition by ' || pg_get_partkeydef(oid), (
       select 'with (' || string_agg(format('%%I = %%L', option_name, option_value), ', ') || ')'
       from pg_options_to_table(reloptions)))
@@ -135,6 +141,9 @@ with wanted as (
   union all
   select tableoid, oid, 5, null, null, format('alter table %%s enable row level security', name)
   from tables where relrowsecurity
+  union all
+  select tableoid, oid, 5, null, null, format('alter table %%s force row level security', name)
+  from tables where relforcerowsecurity
   union all
   select classoid, objoid, 5, null, null, format('comment on %%s %%s is %%L',
          case objsubid when 0 then 'table' else 'column' end,

@@ -40,6 +40,8 @@ class Saved(msgspec.Struct):
     value: int | datetime | None = None
     """None if the next run must read all rows."""
     ties: int = 0
+    start: int | None = None
+    below: tuple[int, ...] = ()
     columns: list[str] = []
     rows: int = 0
     """The destination's columns and its number of rows, afterwards."""
@@ -144,9 +146,13 @@ class Increment:
             if not (old := self._state.tables.get(key)) or old.value is None:
                 self.note = f"{old.doubt}, so all rows are read." if old and old.doubt else ""
                 return source
-            condition = cursor.since(Mark(old.value, old.ties), mark, source.lookback)
+            last = Mark(old.value, old.ties, old.start, old.below)
+            condition = cursor.since(last, mark, source.lookback)
+            is_hiding = condition and cursor.has_moved_below(last)
         if shape != old.shape:  # A new column's values have not moved their rows' cursors.
             doubt = "The source's columns or the job have changed"
+        elif is_hiding:
+            doubt = f"The cursor has new values far below its greatest, {old.value}"
         elif condition and not self._has_lost(old):
             self.condition = condition
             return source.where(condition)

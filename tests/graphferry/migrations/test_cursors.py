@@ -109,6 +109,20 @@ def test_a_number_looks_back_by_a_count_also_in_ranges(db, tmp_path):
     assert copy.run({"lookback": 0}) == 1
 
 
+@pytest.mark.parametrize("kind", ["integer", "decimal(20, 2)"])
+def test_outliers_hide_no_changes_and_rows_that_leave_raise_no_doubt(db, tmp_path, kind):
+    copy = Copy(db, tmp_path, kind)
+    copy.kind = "integer"
+    rows = ", ".join(f"({n}, 0, {n})" for n in range(1, 151))
+    db.sql(f"insert into {copy.table} values {rows}, (200, 0, 999999), (201, 0, 999999999)")
+    assert (copy.run(), copy.run()) == (152, 1)
+    copy.put(7, 1, 151)
+    assert copy.run() == 152
+    assert "new values far below its greatest, 999999999" in copy.notes
+    copy.put(150, 1, 10**9)
+    assert (copy.run(), copy.notes) == (2, "")
+
+
 @pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
 def test_a_time_since_1970_looks_back_five_minutes_in_any_unit(tmp_path, per_second):
     copy, now = Copy(Sqlite(tmp_path / "source.sqlite"), tmp_path), 1_700_000_000
@@ -205,6 +219,7 @@ def test_a_file_of_version_1_is_read_and_others_are_left_alone(copy):
     assert stored["tables"][0] | {"source": "", "destination": "", "scope": ""} == {
         **{"source": "", "destination": "", "shape": "705250550c9c263a", "value": 5000},
         **{"scope": "", "ties": 0, "columns": ["id", "v", "c"], "rows": 2, "doubt": ""},
+        **{"start": 4000, "below": [1]},
     }
     for text, reason in (
         (json.dumps(stored | {"version": 2}), "Upgrade graphferry"),

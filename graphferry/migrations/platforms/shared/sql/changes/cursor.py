@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from math import floor
+from math import floor, inf, isfinite
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -15,6 +15,8 @@ from graphferry.migrations.platforms.shared.sql.database import Connection, Data
 LOOKBACK_SECONDS, LOOKBACK_COUNT = 300, 1000
 _PARTS = 5_000_000
 """A number may be a time since 1970, in any unit. One of this many parts of it is six minutes."""
+_WATCHED_ROWS = 100
+"""So many rows below a number's look-back are watched, in case the greatest is an outlier."""
 _MIDNIGHT = time()
 _DAY = timedelta(days=1)
 """More than any zone is away from UTC."""
@@ -27,6 +29,9 @@ class Mark(NamedTuple):
     """A time is in UTC."""
     ties: int = 0
     """How many rows have that very time, if it was too old for more of them to be on their way."""
+    start: int | None = None
+    below: tuple[int, ...] = ()
+    """For a number, where the look-back ends, and the greatest values below that."""
 
 
 class Cursor:
@@ -52,7 +57,8 @@ class Cursor:
         if found is None:
             return None
         if isinstance(found, int | float | Decimal) and not isinstance(found, bool):
-            return Mark(floor(found))
+            start = _less(floor(found), lookback)
+            return Mark(floor(found), start=start, below=self._below(start))
         value = self._time(found)
         is_settled = value.time() != _MIDNIGHT and value < _less(now - _DAY, lookback)
         return Mark(value, self._ties(value) if is_settled else 0)
@@ -74,6 +80,26 @@ class Cursor:
         if old.ties and self._ties(old.value) <= old.ties:
             changed += f" and {self._compared('<>', old.value)}"
         return f"({changed} or {self._name} is null)"
+
+    def has_moved_below(self, old: Mark) -> bool:
+        """Whether a new number has turned up where the look-back does not reach.
+
+        Rows only ever leave that range, unless the mark is an outlier which hides their changes.
+        """
+        if old.start is None:
+            return False
+        least = min(old.below, default=-inf)
+        return any(value > least and value not in old.below for value in self._below(old.start))
+
+    def _below(self, start: int) -> tuple[int, ...]:
+        name = self._name
+        rows, order = f"from {self._relation} where {name} < {start}", f"order by {name} desc"
+        top = f"(select {name} {rows} {order} limit {_WATCHED_ROWS}) m"
+        if self._database.platform not in ("postgres", "mysql", "sqlite"):  # Others lack LIMIT.
+            ranked = f"select {name}, row_number() over ({order}) as graphferry_place {rows}"
+            top = f"({ranked}) m where graphferry_place <= {_WATCHED_ROWS}"
+        found = self._database.scalars(self._connection, self._database.select([self._column], top))
+        return tuple(sorted({floor(number) for number in map(Decimal, found) if isfinite(number)}))
 
     def _ties(self, value: datetime) -> int:
         query = f"select count(*) from {self._relation} where {self._compared('=', value)}"

@@ -74,7 +74,7 @@ class Postgres(Server):
     SESSION = (
         "set timezone = 'UTC'; set datestyle = 'ISO'; set intervalstyle = 'iso_8601';"
         "set extra_float_digits = 3; set bytea_output = 'hex';"
-        "set standard_conforming_strings = on",
+        "set standard_conforming_strings = on; set array_nulls = on; set xmloption = content",
     )
     COPY_ROWS = "insert into {table} ({names}) overriding system value select {names} from {other}"
 

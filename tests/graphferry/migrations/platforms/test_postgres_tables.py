@@ -47,7 +47,8 @@ insert into "Odd; schema"."a ""b"".%s; --" (pair, spans, word)
 alter domain word add constraint short check (length(value) < 3) not valid;
 create unlogged table plain (id serial, n int);
 insert into plain (n) values (-1), (-1);
-alter table plain add constraint positive check (n > 0) not valid, enable row level security;
+alter table plain add constraint positive check (n > 0) not valid, enable row level security,
+  force row level security;
 create index on plain (is_even(n) desc nulls last) include (id) where n > 3;
 comment on table plain is 'it''s'; comment on column plain.n is '100%';
 create table events (id serial, day date not null, kind mood, primary key (id, day),
@@ -66,6 +67,9 @@ create table animal (id serial primary key, legs int default 4 check (legs >= 0)
 create table bird (wings int) inherits (animal);
 alter table bird alter legs set default 2, alter legs set not null;
 insert into animal default values; insert into bird (wings) values (2);
+create table sized (n int, twice int generated always as (n * 2) stored);
+create table adopted (like sized including generated); alter table adopted inherit sized;
+insert into adopted values (1);
 create table restarted (id serial); alter sequence restarted_id_seq restart with 500;
 """
 SHOP = """
@@ -121,6 +125,14 @@ def test_a_generated_database_arrives_and_is_overwritten(new, seed):
         assert {kind for kind, *_ in theirs.keys() - ours.keys()} <= {
             *("TYPE", "DOMAIN", "COLLATION", "EXTENSION", "COMMENT")  # Those that nothing uses.
         }
+
+
+def test_a_destination_s_settings_change_no_value(new):
+    source, copy = new("create table t as select array['a', null] a, 'b <c/>'::xml x"), new()
+    for setting in ("array_nulls = off", "xmloption = document"):
+        copy.sql(f"alter database {copy.name} set {setting}")
+    move(source.keys(), copy.keys())
+    assert copy.sql("select a[2], x::text from t") == [(None, "b <c/>")]
 
 
 def test_extreme_values_pass_in_binary_and_are_counted(new):

@@ -120,6 +120,8 @@ _MYSQL = Queries(
       from information_schema.triggers where trigger_schema = database()
     union select null, null, lower(table_type), table_name from information_schema.tables
       where table_schema = database() and table_type in ('VIEW', 'SEQUENCE')
+    union select table_schema, table_name, 'history log', table_name from information_schema.tables
+      where table_schema = database() and table_type = 'SYSTEM VERSIONED'
     union select null, null, lower(routine_type), routine_name from information_schema.routines
       where routine_schema = database()
     """,

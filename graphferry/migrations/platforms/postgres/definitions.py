@@ -115,5 +115,11 @@ class Definitions:
         """Each sequence's name and position, as setval takes them."""
 
 
+def is_same(connection: psycopg.Connection[Any], statement: Statement, found: int) -> bool:
+    """Whether the statement would make the very object that this database has under `found`."""
+    wanted = {"new": [], "job": [], "classes": [statement.key[0]], "ids": [found]}
+    return statement.text in [row[-1] for row in connection.execute(STATEMENTS, wanted)]
+
+
 def _columns(keys: Sequence[Key]) -> tuple[list[int], list[int]]:
     return [catalog for catalog, _ in keys], [row for _, row in keys]

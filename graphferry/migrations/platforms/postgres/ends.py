@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Self
 
+from graph_core.errors import GraphferryError
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.postgres.database import Postgres
 from graphferry.migrations.platforms.postgres.pipe import pipe
@@ -72,6 +73,8 @@ class PostgresSource(SqlSource, Postgres):
 
     def make_scan(self, relation: str, columns: Columns, conditions: Sequence[str]) -> Scan:
         columns = [column for column in columns if column.name not in self._computed]
+        if self._computed and not columns:
+            raise GraphferryError("All of its columns are generated. Leave it out of tables.")
         if relation.startswith("only ") and not self._is_one_of_many:
             log.warning(
                 "Rows of the tables that inherit from this one are not read. To read them too, "

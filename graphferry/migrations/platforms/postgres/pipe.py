@@ -25,7 +25,9 @@ def pipe(reader: Any, writer: Any, count: Callable[[int], None]) -> int | None:
                 c for c in reader.describe(source, relation) if c.name not in reader._computed
             ]
         theirs = {(c.name, c.declared) for c in writer.describe(destination, writer.table)}
-        if not columns or any((c.name, c.declared) not in theirs for c in columns):
+        if not (columns or reader._computed) or any(
+            (c.name, c.declared) not in theirs for c in columns
+        ):
             return None
         is_portable = all(sql_types.parse(c.declared)[0] in _PORTABLE for c in columns)
         names, form = reader.name_list(columns), "(format binary)" * is_portable
@@ -38,7 +40,8 @@ def pipe(reader: Any, writer: Any, count: Callable[[int], None]) -> int | None:
 
         cursor = destination.cursor()
         extra = int(is_portable)  # The binary form ends with a message that is no row.
-        with cursor.copy(f"copy {writer.table} ({names}) from stdin {form}") as stream:
+        listed = names and f"({names})"  # There are none if all columns are generated.
+        with cursor.copy(f"copy {writer.table} {listed} from stdin {form}") as stream:
             for chunk, rows in chunks():
                 count(rows - extra)
                 extra = 0

@@ -63,7 +63,8 @@ with wanted as (
       (select 'collate ' || t.typcollation::regcollation from pg_type base
        where base.oid = t.typbasetype and base.typcollation != t.typcollation),
       'default ' || pg_get_expr(typdefaultbin, 0), case when typnotnull then 'not null' end,
-      (select string_agg(format('constraint %%I %%s', conname, pg_get_constraintdef(oid)), ' ')
+      (select string_agg(format('constraint %%I %%s', conname, pg_get_constraintdef(oid)), ' '
+                         order by conname collate "C")
        from pg_constraint where contypid = t.oid and contype = 'c' and convalidated)) end
   from pg_type t where t.oid in (select id from wanted) and (
     typtype in ('e', 'r', 'd') or typrelid in (select oid from pg_class where relkind = 'c'))

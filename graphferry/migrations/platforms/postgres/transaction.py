@@ -4,7 +4,12 @@ from collections.abc import Callable
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platforms.postgres import sequences
-from graphferry.migrations.platforms.postgres.definitions import Definitions, Key, Statement
+from graphferry.migrations.platforms.postgres.definitions import (
+    Definitions,
+    Key,
+    Statement,
+    is_same,
+)
 from graphferry.migrations.platforms.postgres.pipe import pipe
 from graphferry.migrations.platforms.shared.sql.tables.transaction import Pair, Transaction
 
@@ -86,7 +91,7 @@ class PostgresTransaction(Transaction):
                 try:
                     self._make(statement)
                 except Exception as error:
-                    if self.database.is_retryable(error):
+                    if isinstance(error, GraphferryError) or self.database.is_retryable(error):
                         raise
                     raise GraphferryError(
                         f"The {statement.label} cannot be made: {self.database.explain(error)}. "
@@ -94,11 +99,23 @@ class PostgresTransaction(Transaction):
                     ) from error
 
     def _make(self, statement: Statement) -> None:
-        find = f"select {statement.finder}(%s)"
-        if statement.finder and any(self.database.scalars(self.connection, find, statement.name)):
-            self._found.add(statement.key)
-        else:
-            self.database.run(self.connection, statement.text)
+        database, connection = self.database, self.connection
+        find = f"select {statement.finder}(%s)::oid"
+        found = statement.finder and database.scalars(connection, find, statement.name)[0]
+        if not found:
+            database.run(connection, statement.text)
+            return
+        self._found.add(statement.key)
+        if statement.finder in ("to_regtype", "to_regprocedure"):
+            with connection.transaction(force_rollback=True):
+                if not database.currentschema:  # Names are then spelled as the source's were.
+                    database.run(connection, "set local search_path = ''")
+                if not is_same(connection, statement, found):
+                    raise GraphferryError(
+                        f"The {statement.label} exists with another definition than the source's, "
+                        "which could change values. Make them equal, or create the tables that "
+                        "use it yourself."
+                    )
 
     def pipe(self, pair: Pair, count: Callable[[int], None]) -> int | None:
         _, reader, writer = pair

@@ -135,6 +135,24 @@ def test_a_destination_s_settings_change_no_value(new):
     assert copy.sql("select a[2], x::text from t") == [(None, "b <c/>")]
 
 
+@pytest.mark.parametrize(
+    ("made", "column"),
+    [
+        ("domain d as numeric(9, {})", "a d[] default '{1.25}'"),
+        ("type d as (n numeric(9, {}))", "a d default '(1.25)'"),
+        ("function d() returns int immutable return {}", "a int generated always as (d()) stored"),
+    ],
+)
+def test_a_type_or_function_of_the_same_name_is_used_only_if_equal(new, made, column):
+    table = f"create table t ({column}); insert into t default values"
+    source = new(f"create {made.format(2)}; {table}")
+    equal, other = (new(f"create {made.format(n)}") for n in (2, 1))
+    move(source.keys(), equal.keys())
+    assert_same(equal, source)
+    assert "another definition" in move(source.keys(), other.keys(), fails=True).cause
+    assert other.rows() == {}
+
+
 def test_extreme_values_pass_in_binary_and_are_counted(new):
     values = r"""
     'NaN'::numeric a, 1.50 b, '-0'::float8 c, '-infinity'::timestamptz d, '0044-03-15 BC'::date e,
@@ -146,10 +164,12 @@ def test_extreme_values_pass_in_binary_and_are_counted(new):
     assert_same(copy, source)
 
 
-def test_a_narrower_domain_of_the_same_name_rounds_nothing(new):
-    domain = "create domain price as numeric(9, {});"
-    source = new(domain.format(3) + "create table t as select 1.005::price as p")
-    assert "The column p" in move(source.keys(), new(domain.format(2)).keys(), fails=True).cause
+def test_a_table_of_generated_columns_alone_loses_no_rows(new):
+    table = "create table t (n int generated always as (1) stored); insert into t default values"
+    source, copy = new(table), new()
+    move(source.keys(), copy.keys())
+    assert "generated" in move(source.keys(), copy.keys(savemode="Overwrite"), fails=True).cause
+    assert_same(copy, source)
 
 
 def test_the_summary_names_what_was_not_carried(new):
@@ -252,8 +272,8 @@ def test_a_sequence_that_lags_in_the_source_moves_past_the_rows(new):
 
 def test_a_run_that_is_killed_while_it_builds_indexes_can_be_run_again(new, tmp_path):
     wait = "create function wait(int) returns int immutable language sql as 'select {}; select 1';"
-    source = new(SHOP + wait.format(1) + "create index on zones (wait(n))")
-    copy = new(wait.format("pg_advisory_xact_lock(1)"))
+    wait = wait.format("pg_advisory_xact_lock(1)")
+    source, copy = new(SHOP + wait + "create index on zones (wait(n))"), new()
     job = tmp_path / "job.json"
     job.write_bytes(exact_json.encode({"source": source.keys(), "destination": copy.keys()}))
     with copy.server.connect(copy.name) as holder:
@@ -265,6 +285,5 @@ def test_a_run_that_is_killed_while_it_builds_indexes_can_be_run_again(new, tmp_
                 time.sleep(0.1)
             process.send_signal(signal.SIGKILL)
     assert copy.rows() == {}
-    copy.sql("drop function wait")
     move(source.keys(), copy.keys())
     assert_same(copy, source)

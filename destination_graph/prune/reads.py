@@ -34,7 +34,8 @@ class Reads:
             table = self._stored.tables.get(model.name)
             if changes := self._changes.get(model.name):
                 yield from _rows_in(model, pages_by_id(self._graph, model, changes.stale))
-            elif table and table.is_current:
+            # A new key may have respelt a stored one, as `bob` does `Bob`. That row must stay.
+            elif table and table.is_current and not (model.is_plain and table.has_new_rows):
                 yield from ((model, *found) for found in table.unmet())
             else:
                 unread.append((model.name, scope.where))

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -94,3 +95,6 @@ def _report(output: messages.Output, error: Exception) -> None:
     # In a shell pipe, nobody reads standard output. The runner does, and would show both.
     if not os.environ.get("GRAPHFERRY_RUNNER"):
         print(f"Error: {error}", file=sys.stderr, flush=True)
+    # Our images set this. Podman may drop the last output of one that exits with input unread.
+    if os.environ.get("AIRBYTE_ENTRYPOINT"):
+        time.sleep(0.5)

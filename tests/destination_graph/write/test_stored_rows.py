@@ -3,9 +3,11 @@ from decimal import Decimal
 import pytest
 
 from graph_core.errors import RowError
+from graph_core.model.schema import Field, Model
 from tests.support.faults import WRITE, user, user_record
 from tests.support.hasura.copying import counted
 from tests.support.programs import write
+from tests.support.schema import schema_of
 
 SUCCESS = {"type": "STATE", "state": {"data": {}}, "sourceStatus": {"status": "SUCCESS"}}
 READING = {"takenAt": "2024-01-01T00:00:00+00:00", "probe": {"a": 1}, "serial": 7, "lat": 1}
@@ -68,3 +70,11 @@ def test_what_an_unchanged_row_refers_to_is_not_stale(dst, caplog):
     assert mirrored(dst, {"org_Team": team}, new, user_record("ann")) == (2, 0, 0, 1)
     assert dst.column("org_Employee", "uid") == ["e", "new"]
     assert "stale" not in caplog.text
+
+
+def test_a_row_whose_key_is_respelt_is_not_then_deleted_as_stale(new_graph):
+    fields = {"email": Field("email", "citext", folding="case")}
+    dst = new_graph(schema_of(Model("member", ("email",), fields, is_plain=True)))
+    write(dst, {"member": {"email": "Bob@x.example"}}, {"member": {"email": "gone@x.example"}})
+    mirrored(dst, {"member": {"email": "bob@x.example"}})
+    assert dst.graphql("{ member { email } }") == {"member": [{"email": "bob@x.example"}]}

@@ -179,13 +179,15 @@ def test_postgraphile_is_copied_exactly_with_bosses_before_their_people(people):
 
 
 @pytest.mark.outside
-def test_postgraphile_is_masked_before_anything_is_sent(people):
+def test_postgraphile_is_masked_before_anything_is_sent(people, request):
     source, target = people
+    node_id = {4: "nodeId", 5: "id"}[request.node.callspec.params["people"]]
     save("mask.yaml", "Team: {code: hash}\nPerson: {email: email, notes: null}")
     options = {"mutation": "create.graphql", "mask": "mask.yaml", "mask_key": MASK_KEY}
     with pytest.raises(ConfigError, match=r"Person\.teamCode seems to hold its values"):
         graphferry.copy(source.address, target.address, **options)
-    save("mask.yaml", "Team: {code: hash}\nPerson: {email: email, notes: null, teamCode: hash}")
+    person = "Person: {email: email, notes: null, teamCode: hash}"
+    save("mask.yaml", f"Team: {{code: hash, {node_id}: hash}}\n{person}")
     graphferry.copy(source.address, target.address, **options)
     joined = (
         "select id, boss_id, pay, name from person left join team on code = team_code order by 1"

@@ -16,8 +16,6 @@ def run_command(output: messages.Output) -> int:
 
         return launch(sys.argv[1:])
 
-    # Or the thread that sends the next request waits 5 ms behind this one, at each of its steps.
-    sys.setswitchinterval(0.0005)
     parser = argparse.ArgumentParser(prog="source-graphql read")
     parser.add_argument("--config", required=True)
     parser.add_argument("--catalog", required=True)

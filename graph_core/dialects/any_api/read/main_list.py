@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from functools import partial
+from time import sleep
 from typing import NamedTuple
 
 from graph_core import exact_json
@@ -28,6 +29,9 @@ from graph_core.http.request_size import RequestSize
 from graph_core.prefetch import Prefetcher
 
 log = logging.getLogger(__name__)
+
+_HEAD_START = 0.002
+"""Seconds in which the next request has the interpreter to itself, so that it goes out sooner."""
 
 KeyedRows = list[tuple[bytes, JsonObject]]
 """Rows, each with its key as JSON."""
@@ -89,6 +93,7 @@ class MainList:
         while not pager.is_done:
             try:
                 for _, (page, data) in Prefetcher(self._replies(pager.start, pager.overlaps)):
+                    sleep(_HEAD_START)
                     start, kept = pager.start, pager.take(self._identified(page, data))
                     yield _Taken(page, data, kept, start, None if pager.is_done else pager.bookmark)
             except (RefusalError, StatusError) as error:

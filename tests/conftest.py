@@ -29,12 +29,16 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("CI", raising=False)
 
 
+_FIRST_HANDLERS = {name: logging.getLogger(name).handlers[:] for name in PACKAGES}
+
+
 @pytest.fixture(autouse=True)
-def loggers_restored(monkeypatch):
-    """A command that runs in this process sets the loggers up to print."""
-    for logger in map(logging.getLogger, PACKAGES):
-        for setting in ("handlers", "propagate", "level"):
-            monkeypatch.setattr(logger, setting, getattr(logger, setting))
+def loggers_as_imported():
+    """A command that has run in this process has set the loggers up to print."""
+    for name, handlers in _FIRST_HANDLERS.items():
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = handlers[:], True
+        logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(autouse=True)

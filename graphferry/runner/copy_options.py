@@ -61,7 +61,7 @@ class DiffOptions(Config):
     query: File | None = None
     """Take the rows of the GraphQL query in this file."""
     variables: Annotated[str | JsonObject, AfterValidator(_json_object)] | None = None
-    """Give the query's variables these values, as a JSON object."""
+    """Give a graphql+ query's variables these values, as a JSON object."""
     subset: Files = ()
     """Take the rows that this YAML file chooses, and the rows that they refer to."""
     with_referrers: bool = False

@@ -115,6 +115,7 @@ def test_the_command_line_backs_up_and_restores(server, v1):
     assert len(server.sent("POST /graphs/new/models")) == 1
 
 
+@pytest.mark.slow
 def test_embedded_values_take_v1s_spelling_and_verify_as_equal(v1, v2):
     changes = [{"changedAt": "1970-01-01T00:00:01.5Z", "status": {"category": "Done"}}]
     v2.insert("tms_Task", {"uid": "T", "statusChangelog": changes})
@@ -123,6 +124,7 @@ def test_embedded_values_take_v1s_spelling_and_verify_as_equal(v1, v2):
     assert held == [{"changedAt": 1500, "status": {"category": "Done", "detail": None}}]
 
 
+@pytest.mark.slow
 def test_a_failed_commit_confirms_nothing_and_the_next_run_starts_over(server, v1):
     other = server.graph()
     command = "copy", fill(v1).address, other.address, "--state", "s.json", "--report", "r.json"
@@ -134,6 +136,7 @@ def test_a_failed_commit_confirms_nothing_and_the_next_run_starts_over(server, v
     assert json.loads(Path("r.json").read_text())["totals"]["written"] == 7
 
 
+@pytest.mark.slow
 def test_the_preflight_names_only_what_has_data_and_its_advice_works(v1, new_graph):
     keyed = {"source": "String", "uid": "String"}
     small = new_graph(schema_of(model("vcs_User", "source uid", **keyed)))

@@ -134,10 +134,12 @@ def fail_a_bucket_and_run_again(src, dst, proxy, master):
     assert not list(Path().glob(".graphferry-*"))
 
 
+@pytest.mark.slow
 def test_a_rerun_finishes_a_failed_bucket_and_tells_of_earlier_rejects(src, new_graph, proxy_to):
     fail_a_bucket_and_run_again(src, new_graph(ring(size="Int")), proxy_to(src), NO_CLUSTER)
 
 
+@pytest.mark.slow
 def test_a_rerun_reads_a_finished_bucket_again_if_its_rows_are_gone(src, dst, proxy_to):
     proxy = proxy_to(src)
     proxy.on(pages_of(TWO), ERRORS)

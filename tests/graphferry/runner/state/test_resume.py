@@ -44,6 +44,7 @@ def test_after_a_kill_a_rerun_goes_on_from_the_last_stored_page(src, dst, proxy_
     assert [path.name for path in Path().iterdir()] == ["report"]
 
 
+@pytest.mark.slow
 def test_restoring_a_backup_again_restores_it_after_an_abandoned_run_or_a_finished_one(
     src, dst, proxy_to
 ):
@@ -60,6 +61,7 @@ def test_restoring_a_backup_again_restores_it_after_an_abandoned_run_or_a_finish
         assert dst.rows("vcs_User") == src.rows("vcs_User")
 
 
+@pytest.mark.slow
 def test_a_resumed_run_exits_3_if_its_first_part_skipped_rows(src, dst, proxy_to):
     add_old_users(src, 6)
     first, *others = in_id_order(src)

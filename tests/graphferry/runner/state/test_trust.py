@@ -9,6 +9,8 @@ from tests.support.faults import LONG_AGO, add_old_users, user
 from tests.support.programs import dst_flags, graphferry, src_flags
 from tests.support.proxy import Reply
 
+pytestmark = pytest.mark.slow
+
 STATE = Path("state.json")
 
 

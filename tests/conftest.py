@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from graph_core import secrets
 from graph_core.http import client
 from graphferry.local_graph.server import serve
 from graphferry.local_graph.storage import graph_file
@@ -39,6 +40,14 @@ def loggers_as_imported():
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = handlers[:], True
         logger.setLevel(logging.NOTSET)
+    # The Airbyte CDK adds this one when it is imported.
+    logging.root.handlers = [h for h in logging.root.handlers if h.name != "console"]
+
+
+@pytest.fixture(autouse=True)
+def secrets_forgotten(monkeypatch):
+    """Or one test's key, such as `other`, would be hidden in the messages of the next."""
+    monkeypatch.setattr(secrets, "_known", set(secrets._known))
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,5 @@
 """Finds the files of a load, and the model of each."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,6 @@ from graphferry.errors import OptionError
 from graphferry.files import folder as folders
 from graphferry.files.folder import Listed, Manifest
 from graphferry.files.options import FileFormat, LoadOptions
-
-log = logging.getLogger(__name__)
 
 InputFormat = FileFormat | Literal["xlsx"]
 _FORMATS: dict[str, InputFormat] = {
@@ -48,8 +45,6 @@ def find(path: Path, options: LoadOptions) -> tuple[list[Input], Manifest | None
         manifest = None
     if manifest and not manifest.finished:
         raise ConfigError(f"The export to {folder} did not finish. Run it again.")
-    if manifest and manifest.skipped_rows:
-        log.warning("%s lacks the rows that --skip-invalid left out of its export.", folder)
     if is_folder and options.model:
         raise OptionError("--model is for one file. To choose among a folder's, give --models.")
     if not is_folder and (options.models or options.exclude_models):
@@ -67,13 +62,10 @@ def _in_folder(folder: Path, manifest: Manifest | None) -> list[Path]:
         if _format_of(path) and path.suffix.lower() not in _NOT_IN_FOLDERS
         if not path.name.startswith((".", "~$"))  # A spreadsheet's lock files have such names.
     ]
-    if manifest is None:
-        if not found:
-            raise ConfigError(f"{folder} has no .csv, .jsonl, .parquet or .xlsx file.")
-        return found
-    for path in (path for path in found if path.name not in manifest.files):
-        log.warning("%s is not part of the export, and is not loaded. Load it by itself.", path)
-    return [folder / name for name in manifest.files]
+    if not (found or manifest):
+        raise ConfigError(f"{folder} has no .csv, .jsonl, .parquet or .xlsx file.")
+    listed = [folder / name for name in manifest.files] if manifest else []
+    return sorted({*found, *listed})
 
 
 def _chosen(paths: list[Path], options: LoadOptions) -> list[Path]:
@@ -97,7 +89,7 @@ def _format_of(path: Path) -> InputFormat | None:
 
 
 def _input(path: Path, manifest: Manifest | None, options: LoadOptions) -> Input:
-    model, listed = _model_of(path), manifest.files[path.name] if manifest else None
+    model, listed = _model_of(path), manifest.files.get(path.name) if manifest else None
     if not path.is_file():
         way_out = f" The export wrote it. To load the rest, add --exclude-models {model}."
         raise ConfigError(f"There is no file {path}.{way_out * bool(listed)}")
@@ -107,5 +99,5 @@ def _input(path: Path, manifest: Manifest | None, options: LoadOptions) -> Input
             "graph, use `graphferry copy`."
         )
     is_pristine = bool(listed and listed.sha256 == folders.digest(path))
-    is_raw = manifest.raw_csv if manifest else options.raw_csv
+    is_raw = manifest.raw_csv if manifest and listed else options.raw_csv
     return Input(path, options.model or model, kind, is_raw, listed, is_pristine)

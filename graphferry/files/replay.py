@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import repeat
 from pathlib import Path
 
 from destination_graph import Converter, DestinationConfig, RowParser
@@ -45,12 +46,15 @@ def write_messages(path: Path, run: Run, options: LoadOptions, stack: ExitStack)
             "Load into a graph that has the model."
         )
     rows = stack.enter_context(closing(_Rows(config, target, options)))
-    inputs = sorted(map(rows.with_model, inputs), key=lambda i: target.order.get(i.model, 0))
+    inputs = [rows.with_model(given, is_alone=given.path == path) for given in inputs]
+    inputs.sort(key=lambda given: target.order.get(given.model, 0))
+    left_out = rows.left_out(path, manifest.skipped_rows if manifest else 0)
     log.info("Checking the rows of %s.", path)
     with run.source.open("wb") as file:
         for given in inputs:
             schema = exported if exported and given.model in exported.models else target
             file.writelines(line + b"\n" for line in rows.messages(given, schema))
+        file.writelines(line + b"\n" for line in left_out)
         # A graph that stages its rows commits them only after this.
         end = {"stream_descriptor": {"name": messages.GRAPH_STREAM}, "status": "COMPLETE"}
         messages.Output(file).send(messages.trace("STREAM_STATUS", stream_status=end))
@@ -90,7 +94,7 @@ class _Rows:
     def close(self) -> None:
         self._seen.close()
 
-    def with_model(self, given: Input) -> Input:
+    def with_model(self, given: Input, *, is_alone: bool) -> Input:
         """Spells the file's model as the destination does. A transform may take any name."""
         name, models = given.model, self._target.models
         if found := same_name(name, models):
@@ -98,8 +102,20 @@ class _Rows:
         if self._is_transformed or (given.listed and not given.listed.rows):
             return given
         way_out = f"Load {given.path} by itself with --model, or add --exclude-models {name}."
-        hint = suggestion(name, models) or f" {way_out if given.listed else 'Give --model.'}"
+        hint = suggestion(name, models) or f" {'Give --model.' if is_alone else way_out}"
         raise ConfigError(f"{given.path}: The destination has no model {name}.{hint}")
+
+    def left_out(self, path: Path, count: int) -> Iterator[bytes]:
+        """Stands in for the rows that an export skipped, so that this run skips them too."""
+        if count and not self._may_skip:
+            raise ConfigError(
+                f"{path} is incomplete: --skip-invalid left {count:,} row{'s' * (count > 1)} out "
+                "of its export. Correct the cause and export again, or add --skip-invalid to load "
+                "the rest. Nothing was written."
+            )
+        fault = "--skip-invalid left it out of the export, whose own rejects file has its values."
+        message = messages.record(messages.GRAPH_STREAM, None, messages.now_millis())
+        return repeat(exact_json.encode(message | {"place": str(path), "fault": fault}), count)
 
     def messages(self, given: Input, schema: Schema) -> Iterator[bytes]:
         count, now = 0, messages.now_millis()

@@ -24,7 +24,8 @@ def write_files(graph, folder="out", models=None, **options):
 def records_of(path, graph, **options):
     """The records that a load would send to the graph."""
     chosen = LoadOptions(**options)
-    run = plan_copy("messages.jsonl", str(graph.path), chosen.model_copy(update={"models": ()}))
+    whole = chosen.model_copy(update={"models": (), "exclude_models": ()})
+    run = plan_copy("messages.jsonl", str(graph.path), whole)
     with ExitStack() as stack:
         write_messages(Path(path), run, chosen, stack)
     found = map(decode, run.source.read_bytes().splitlines())

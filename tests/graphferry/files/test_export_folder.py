@@ -9,6 +9,7 @@ import graphferry
 from graphferry import ConfigError, GraphferryError, OptionError
 from graphferry.files import folder, writing
 from tests.support.files import rows_of, write_files
+from tests.support.programs import graphferry as command
 
 MASK_KEY = "a-long-enough-key-for-a-test-of-masks"
 ADA = {"source": "GitHub", "uid": "ada-lovelace", "email": "ada@private.example"}
@@ -25,14 +26,32 @@ def listing():
     return sorted(path.name for path in Path("out").iterdir())
 
 
-def test_a_second_export_removes_its_own_stale_files_and_no_others(graph, caplog):
+def test_a_second_export_removes_its_own_stale_files_and_no_others(graph):
     write_files(graph)
     Path("out/notes.csv").write_text("mine\n")
     write_files(graph, models=["org_Team"], format="jsonl")
 
     assert listing() == ["_graphferry.json", "notes.csv", "org_Team.jsonl"]
-    assert list(rows_of("out", graph)) == ["org_Team"]
-    assert "notes.csv is not part of the export" in caplog.text
+    assert list(rows_of("out", graph, exclude_models=["notes"])) == ["org_Team"]
+
+
+def test_a_file_that_was_added_to_an_export_is_loaded_with_it(graph):
+    write_files(graph, models=["org_Team"], raw_csv=True)
+    Path("out/vcs_User.csv").write_text("source,uid\nGitHub,'=ada\n")
+    found = rows_of("out", graph)
+    assert sorted(row["uid"] for row in found["org_Team"]) == ["core", "web"]
+    assert found["vcs_User"] == rows_of("out/vcs_User.csv", graph)["vcs_User"] != []
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("notes.csv", "add --exclude-models notes"), ("org_Team.edited.csv", "has the same key")],
+)
+def test_an_added_file_of_no_model_or_of_the_same_rows_is_refused(graph, name, message):
+    write_files(graph)
+    Path("out", name).write_text("uid\ncore\n")
+    with pytest.raises(GraphferryError, match=message):
+        rows_of("out", graph)
 
 
 def test_a_file_of_the_same_name_that_is_not_the_export_s_is_not_replaced(graph):
@@ -153,6 +172,23 @@ def test_a_failed_read_leaves_no_folder(graph):
     with pytest.raises(GraphferryError, match="expected text"):
         graphferry.export(graph.path, "out", transform="t.jsonata")
     assert not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_an_export_that_skipped_rows_loads_only_on_request_and_exits_3(graph):
+    Path("t.jsonata").write_text('data.org_Team ? {"org_Team": {"uid": 1}} : data')
+    command("export", graph.path, "out", "--transform", "t.jsonata", "--skip-invalid", expect=3)
+
+    for path in ("out", "out/vcs_User.csv"):
+        refusal = command("load", path, "new.db", expect=1).stderr
+        assert "--skip-invalid left 2 rows out" in refusal
+    assert not Path("new.db").exists()
+
+    report = graphferry.load("out", "new.db", skip_invalid=True, verify=True)
+    assert (report.exit_code, report.totals.written, report.totals.rejected) == (3, 1, 2)
+    assert graphferry.diff(graph.path, "new.db", models=["vcs_User"]).equal
+    with pytest.raises(ConfigError, match="lacks rows"):
+        graphferry.copy("new.db", graph.path, mirror=True)
 
 
 @pytest.mark.slow

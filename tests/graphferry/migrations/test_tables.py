@@ -184,6 +184,21 @@ def test_pagila_goes_to_sqlite(pagila, empty):
 
 
 @pytest.mark.outside
+def test_arrays_of_arrays_go_to_sqlite_as_nested_json(postgres, empty):  # noqa: F811
+    setup = r"""
+    create table t (id int, n int[], s varchar(3)[], at timestamp[]);
+    insert into t values (1, '{{1,2},{3,NULL}}', '{{{"a\"\\"}},{{é}}}', '{2024-01-31}'),
+      (2, '{5}', '{}', null), (3, null, '{NULL}', null)
+    """
+    move(Database(postgres, setup).keys(), empty.keys(), verifymigration=True)
+    assert empty.sql("select * from t order by id") == [
+        (1, "[[1,2],[3,null]]", r'[[["a\"\\"]],[["é"]]]', '["2024-01-31T00:00:00.000000"]'),
+        (2, "[5]", "[]", None),
+        (3, None, "[null]", None),
+    ]
+
+
+@pytest.mark.outside
 def test_pagila_goes_to_mariadb(pagila, mysql, maria):  # noqa: F811
     name, keys = maria
     report = move(pagila.keys(), keys, verifymigration=True)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import psycopg
 
+from graphferry.migrations.platforms.postgres import sequences
 from graphferry.migrations.platforms.postgres.statements import STATEMENTS
 from graphferry.migrations.platforms.shared.sql.tables.catalog import needed_first
 
@@ -56,8 +57,7 @@ select classid, objid from pg_depend
 where deptype = 'e' or deptype = 'i' and classid = 'pg_proc'::regclass
 """
 _NAMES = """
-select class, id, type, identity, case when type = 'sequence' then id::regclass::text end,
-       case when type = 'sequence' then has_sequence_privilege(id, 'select') end
+select class, id, type, identity, case when type = 'sequence' then id::regclass::text end
 from unnest(%s::oid[], %s::oid[]) as w (class, id), pg_identify_object(class, id, 0)
 """
 
@@ -100,7 +100,7 @@ class Definitions:
         parts = [row[:2] for row in rows(_PARTS, tables) if not row[2] or exists(row[2])]
         keys = needed_first(parts, needs.__getitem__)
         named = {row[:2]: row[2:] for row in rows(_NAMES, _columns(keys))}
-        self.labels = {f"{kind} {name}" for kind, name, _, _ in named.values()}
+        self.labels = {f"{kind} {name}" for kind, name, _ in named.values()}
         by_products = set(rows(_BY_PRODUCTS))
         classes, ids = _columns([key for key in keys if key not in by_products])
         self.statements = [
@@ -108,9 +108,9 @@ class Definitions:
             for row in rows(STATEMENTS, tables | {"classes": classes, "ids": ids})
         ]
         self.counters: dict[Key, tuple[str, int, bool]] = {
-            key: (name, *rows(f"select last_value, is_called from {name}")[0])
-            for key, (_, _, name, is_readable) in named.items()
-            if is_readable and key not in by_products
+            key: (name, *sequences.position(connection, name))
+            for key, (_, _, name) in named.items()
+            if name and key not in by_products
         }
         """Each sequence's name and position, as setval takes them."""
 

@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from itertools import compress
 from typing import Self
 
 from graph_core.errors import GraphferryError
+from graphferry.migrations.arrow import values
 from graphferry.migrations.platform_api import Destination, MissingError, Scan, Source
 from graphferry.migrations.platforms.postgres.database import Postgres
 from graphferry.migrations.platforms.postgres.pipe import pipe
@@ -20,10 +23,15 @@ from graphferry.migrations.platforms.shared.sql.tables.catalog import Listed
 log = logging.getLogger(__name__)
 
 _OTHER_HEIRS = """
-select oid::regclass::text from pg_inherits join pg_class on oid = inhrelid and not relispartition
-where inhparent = any(%s::regclass[]) and oid != all(%s::regclass[])
-  and relnamespace::regnamespace::text != '_timescaledb_internal'
+with recursive family (oid) as (
+  select unnest(%s::regclass[])::oid
+  union select inhrelid from pg_inherits join family on inhparent = family.oid)
+select nspname || '.' || relname from family join pg_class c using (oid)
+join pg_namespace n on n.oid = relnamespace
+where c.oid != all(%s::regclass[]) and not relispartition and relpersistence != 't'
+  and nspname != '_timescaledb_internal' order by 1
 """
+"""The tables that inherit from these and are not among them. Partitions are read with a parent."""
 _ONE_MOMENT = "set transaction isolation level repeatable read"
 _WAIT = "set local idle_in_transaction_session_timeout = 0"
 
@@ -35,6 +43,23 @@ class PostgresSource(SqlSource, Postgres):
     _is_one_of_many: bool = False
     _computed: Collection[str] = ()
     """Generated columns that the destination works out in the same way. They are not read."""
+    _may_nest: bool = False
+    """The destination stores lists as JSON, so it can take arrays of arrays."""
+
+    def for_destination(self, destination: Destination, *, is_transformed: bool) -> Self:
+        source = super().for_destination(destination, is_transformed=is_transformed)
+        is_other = isinstance(destination, SqlDestination) and destination.platform != self.platform
+        source._may_nest = is_other and not is_transformed
+        return source
+
+    def resolve_types(self, connection: Connection, relation: str, columns: Columns) -> Columns:
+        """Reads an array as JSON if some row nests it, which its SQL type does not tell."""
+        if lists := [c.name for c in columns if self._may_nest and values.is_list(c.kind)]:
+            asked = ", ".join(f"bool_or(array_ndims({self.quote(name)}) > 1)" for name in lists)
+            query = f"select {asked} from {relation}\nwhere {self._condition or 'true'}"
+            nested = set(compress(lists, self.run(connection, query).fetchone()))
+            columns = [replace(c, kind=values.JSON) if c.name in nested else c for c in columns]
+        return super().resolve_types(connection, relation, columns)
 
     def snapshot(self) -> AbstractContextManager[Self]:
         """Makes all ranges read one snapshot, so that a row which moves is not lost or doubled."""
@@ -51,8 +76,13 @@ class PostgresSource(SqlSource, Postgres):
             if not names:
                 raise MissingError(f"There are no tables in the schema {self.currentschema}.")
             self.run(connection, f"{_WAIT}; lock table {', '.join(names)} in access share mode")
-            for heir in self.scalars(connection, _OTHER_HEIRS, names, names):
-                log.warning("The rows of %s, which inherits, are not read. Add it to tables.", heir)
+            if heirs := self.scalars(connection, _OTHER_HEIRS, names, names):
+                raise GraphferryError(
+                    "A chosen table shows the rows of tables that inherit from it, and these would "
+                    f"be left out: {', '.join(heirs)}. Add them to tables. Or move the parent by "
+                    "itself, with table as (select * from NAME) x for all the rows that it shows, "
+                    "or as (select * from only NAME) x for its own."
+                )
             with self._at_one_moment() as reader:
                 reader._is_one_of_many = True
                 yield reader, listed

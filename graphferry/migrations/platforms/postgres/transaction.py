@@ -1,6 +1,6 @@
 """Loads many tables into PostgreSQL. New ones from a PostgreSQL get their whole definition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from graph_core.errors import GraphferryError
 from graphferry.migrations.platforms.postgres import sequences
@@ -38,6 +38,8 @@ class PostgresTransaction(Transaction):
     """The one transaction of many tables, which also holds all their DDL."""
 
     _definitions: Definitions | None = None
+    _catching_up: Sequence[str] = ()
+    """The statements that move the sequences which the destination had already."""
 
     def suspend_foreign_keys(self) -> None:
         """Drops some until the rows are in, and defers the others if they can be.
@@ -60,13 +62,20 @@ class PostgresTransaction(Transaction):
             return
         self._found: set[Key] = set()
         with source.connected() as reading:
-            if self.new:
-                # Names in the default schema lack it only if they are to go to another.
-                path = "quote_ident(current_schema())" if self.database.currentschema else "''"
-                with source.explaining_errors(), reading.transaction(force_rollback=True):
-                    source.run(reading, f"select set_config('search_path', {path}, true)")
-                    new, job = ([pair.source.table for pair in some] for some in (self.new, pairs))
+            # Names in the default schema lack it only if they are to go to another.
+            path = "quote_ident(current_schema())" if self.database.currentschema else "''"
+            with source.explaining_errors(), reading.transaction(force_rollback=True):
+                source.run(reading, f"select set_config('search_path', {path}, true)")
+                new, job = ([pair.source.table for pair in some] for some in (self.new, pairs))
+                needed: list[str] = []
+                if new:
                     self._definitions = Definitions(reading, new, job, self._has_table)
+                    needed = [name for name, _, _ in self._definitions.counters.values()]
+                existing = {p.source.table: p.destination.table for p in self.existing.values()}
+                self._catching_up = sequences.catching_up(
+                    reading, self.connection, job, existing, needed
+                )
+            if self._definitions:
                 self._create_schema()
                 self._run(self._definitions, is_after_rows=False)
             for _, reader, writer in pairs:
@@ -137,6 +146,8 @@ class PostgresTransaction(Transaction):
             for _, _, writer in self.new:
                 names = [column.name for column in database.describe(connection, writer.table)]
                 sequences.advance(connection, writer.table, names)
+        for statement in self._catching_up:
+            database.run(connection, statement)
 
     def carried(self, kind: str, name: str) -> bool:
         return bool(self._definitions and f"{kind} {name}" in self._definitions.labels)

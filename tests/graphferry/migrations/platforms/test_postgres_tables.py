@@ -270,6 +270,91 @@ def test_a_sequence_that_lags_in_the_source_moves_past_the_rows(new):
     assert copy.sql("insert into t default values returning id") == [(8,)]
 
 
+COUNTED = """
+create sequence shared; create sequence by_a_program; create sequence down increment -1;
+create table t (id serial, code text default 'c' || nextval('shared'),
+  n int default nextval('down'));
+create table u (id int generated always as identity); create table restarted (id serial);
+"""
+NEXT = """
+with t as (insert into t default values returning *),
+  u as (insert into u default values returning *),
+  r as (insert into restarted default values returning *)
+select *, nextval('by_a_program') from t, u, r
+"""
+
+
+@pytest.mark.parametrize("mode", ["Append", "Overwrite"])
+@pytest.mark.parametrize("change", ["", "drop table t", "alter sequence u_id_seq rename to other"])
+def test_sequences_that_exist_take_the_source_s_positions(new, mode, change):
+    source, copy = (
+        new(COUNTED + "alter sequence restarted_id_seq restart 500"),
+        new(COUNTED + change),
+    )
+    source.sql(f"{'insert into t default values; insert into u default values;' * 3}")
+    source.sql("delete from t where id > 1; delete from u; select setval('by_a_program', 70)")
+    move(source.keys(), copy.keys(savemode=mode))
+    assert copy.rows() == source.rows()
+    assert copy.sql(NEXT) == source.sql(NEXT) == [(4, "c4", -4, 4, 500, 71)]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "expected"),
+    [
+        ("", "restart 900", 900),
+        ("", "increment 2 restart 2", 52),
+        ("start 40", "maxvalue 39", 1),
+        ("", "maxvalue 39", None),
+    ],
+)
+def test_a_sequence_keeps_its_direction_its_steps_and_its_range(new, theirs, ours, expected):
+    setup = "create table t (id serial); alter sequence t_id_seq cache 1 "
+    source, copy = new(f"{setup} {theirs}; select setval('t_id_seq', 51)"), new(setup + ours)
+    report = move(source.keys(), copy.keys(), fails=not expected)
+    assert expected or "ends at 39, and the source's has reached 51" in report.cause
+    assert copy.sql("select nextval('t_id_seq')") == [(expected or 1,)]
+
+
+@pytest.mark.parametrize(
+    ("existing", "side"), [("", "source"), (COUNTED, "source"), (COUNTED, "destination")]
+)
+def test_a_sequence_that_may_not_be_read_or_moved_is_refused(new, existing, side):
+    source, copy = new(COUNTED + NEXT), new(existing)
+    ends = {"source": source.keys(), "destination": copy.keys()}
+    limited = source if side == "source" else copy
+    role = limited.name
+    limited.sql(f"create role {role} login password 'pw'; grant all on t, u, restarted to {role}")
+    ends[side] |= {"login": role, "password": "pw"}
+    assert f"Grant the {side}'s login SELECT" in move(**ends, fails=True).cause
+    assert not any(copy.rows().values())
+    limited.sql(f"grant select, update on all sequences in schema public to {role}")
+    move(**ends)
+    assert copy.rows() == source.rows()
+
+
+def test_the_sequence_of_a_table_that_was_not_chosen_stays(new):
+    source, copy = new(COUNTED), new(COUNTED)
+    source.sql(NEXT)
+    move(source.keys(tables="t"), copy.keys())
+    assert copy.sql("select nextval('t_id_seq'), nextval('u_id_seq')") == [(2, 1)]
+
+
+def test_a_chosen_table_shows_the_same_rows_in_the_copy_or_is_refused(new):
+    setup = """
+    create schema zoo; create table animal (id int); create table bird () inherits (animal);
+    create table zoo."Owl" () inherits (bird); create table events (id int) partition by list (id);
+    create table zoo.old partition of events default; insert into events values (4);
+    insert into animal values (1); insert into bird values (2); insert into zoo."Owl" values (3);
+    """
+    source, copy = new(setup), new()
+    cause = move(source.keys(tables="animal, events"), copy.keys(), fails=True).cause
+    assert "left out: public.bird, zoo.Owl. Add them to tables" in cause
+    assert copy.rows() == {}
+    move(source.keys(tables="animal, events, public.bird, zoo.Owl"), copy.keys())
+    shown = "table animal union all table events order by 1"
+    assert copy.sql(shown) == source.sql(shown) == [(1,), (2,), (3,), (4,)]
+
+
 def test_a_run_that_is_killed_while_it_builds_indexes_can_be_run_again(new, tmp_path):
     wait = "create function wait(int) returns int immutable language sql as 'select {}; select 1';"
     wait = wait.format("pg_advisory_xact_lock(1)")

@@ -67,7 +67,9 @@ def _note_finished(prepared: Prepared, state: StateFile, expected: Freshness) ->
     lookback = timedelta(seconds=SourceConfig.parse(source.setup.config).lookback_seconds)
     saved = load_state(state.saved.state, source.graph.identity).models
     for read in source.reads if not state.saved.rejects else ():
-        cursor = saved[read.state_key].cursor if read.state_key in saved else None
+        progress = saved.get(read.state_key)
+        # The server's clock gives whole seconds, so the last run's cursor can pass for this one's.
+        cursor = progress.cursor if progress and not progress.ranges else None
         if read.model.cursor and cursor and cursor + lookback >= source.graph.now():
             known.models[read.model.name] = expected.models[read.model.name]
     if saved:

@@ -1,6 +1,7 @@
 from .config import MASK_KEY_VARIABLE as MASK_KEY_VARIABLE
 from .config import DestinationConfig as DestinationConfig
 from .destination import spec as spec
+from .destination import write_messages as write_messages
 from .destination import write_records as write_records
 from .mutate.journal import forget_last_run as forget_last_run
 from .mutate.models import packed_models as packed_models

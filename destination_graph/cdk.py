@@ -36,7 +36,9 @@ class DestinationGraph(OwnConfig, Destination):
         catalog = models.ConfiguredAirbyteCatalogSerializer.dump(configured_catalog)
         lines = (exact_json.encode(_as_object(message)) for message in input_messages)
         settings, output = DestinationConfig.parse(config), io.BytesIO()
-        code = destination.write(settings, catalog, enumerate(lines, 1), messages.Output(output))
+        code = destination.write_messages(
+            settings, catalog, enumerate(lines, 1), messages.Output(output)
+        )
         for line in output.getvalue().splitlines():
             yield AirbyteMessageSerializer.load(messages.parse(line))
         if code:

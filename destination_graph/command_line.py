@@ -28,4 +28,4 @@ def run_command(output: messages.Output) -> int:
     if args.debug:
         executable.show_debug_logs()
     lines = messages.lines(sys.stdin.buffer, "the input")
-    return destination.write(config, files.read_json(args.catalog), lines, output)
+    return destination.write_messages(config, files.read_json(args.catalog), lines, output)

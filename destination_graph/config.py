@@ -17,6 +17,7 @@ from graph_core.model.schema import Schema
 
 MASK_KEY_VARIABLE = "GRAPHFERRY_MASK_KEY"
 _SHORTEST_MASK_KEY = 16
+_V1_PAGE_SIZE = 1000
 
 
 def _object_or_its_text(given: Any) -> Any:
@@ -62,7 +63,7 @@ def _fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict
 class Edition(Endpoint, title="Graph"):
     """The graph to write to, and the size of its batches."""
 
-    cloud_graphql_upsert_batch_size: int = Field(1000, ge=0, le=100_000, title="Batch size")
+    cloud_graphql_upsert_batch_size: int = Field(4000, ge=0, le=100_000, title="Batch size")
     """The most rows in one request. 0 sends them one at a time."""
     community_graphql_batch_size: int = Field(1000, ge=0, le=100_000, title="Hasura batch size")
     """The most rows in one request to Hasura (`community`)."""
@@ -79,9 +80,11 @@ class Edition(Endpoint, title="Graph"):
 
     @property
     def batch_size(self) -> int:
-        if self.edition == "cloud":
-            return self.cloud_graphql_upsert_batch_size or 1
-        return self.community_graphql_batch_size or 1
+        if self.edition != "cloud":
+            return self.community_graphql_batch_size or 1
+        size = self.cloud_graphql_upsert_batch_size or 1
+        # V1 is written in uploads, so there this sizes only the pages that are read.
+        return min(size, _V1_PAGE_SIZE) if self.graphql_api == "v1" else size
 
 
 class ModelChanges(Config, title="Changes"):
@@ -186,7 +189,9 @@ class DestinationConfig(Config, title="Destination"):
     def open(self) -> Graph:
         """Returns the graph to write to, without making a request."""
         edition = self.edition_configs
-        return edition.open(rows_per_request=edition.batch_size, fire_triggers=self.fire_triggers)
+        return edition.open(
+            rows_per_request=edition.batch_size, jobs=self.jobs, fire_triggers=self.fire_triggers
+        )
 
     def excluded_fields(self, schema: Schema) -> defaultdict[str, set[str]]:
         return _fields_by_model(self.exclude_fields_map, schema)

@@ -19,7 +19,7 @@ from graph_core.airbyte import messages
 from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.progress import OnProgress
 from graph_core.airbyte.spec import connection_specification
-from graph_core.dialects.interface import Mutable
+from graph_core.dialects.interface import Graph, Mutable
 from graph_core.errors import GraphferryError, RowError
 from graph_core.exact_json import JsonObject
 
@@ -49,11 +49,20 @@ def check(config: DestinationConfig) -> None:
             MaskFile(config, graph.schema)
 
 
-def write(config: DestinationConfig, catalog: Any, lines: Lines, output: messages.Output) -> int:
-    """Writes Airbyte messages to the graph. Returns 0, or the exit code for skipped rows."""
+def write_messages(
+    config: DestinationConfig,
+    catalog: Any,
+    lines: Lines,
+    output: messages.Output,
+    graph: Graph | None = None,
+) -> int:
+    """Writes Airbyte messages to the graph. Returns 0, or the exit code for skipped rows.
+
+    A caller that has opened and checked the config's graph can give it.
+    """
     streams = configured_streams(catalog)
-    graph = config.open()
-    graph.check()
+    if graph is None:
+        (graph := config.open()).check()
     try:
         if config.mutation is not None:
             return MutationPipeline(config, streams, graph, output).run(lines)
@@ -67,7 +76,7 @@ def write(config: DestinationConfig, catalog: Any, lines: Lines, output: message
 def write_records(
     config: DestinationConfig, records: Iterable[JsonObject], on_progress: OnProgress | None = None
 ) -> int:
-    """Writes records such as `{"vcs_User": row}` in this process. Returns what `write` does.
+    """Writes records such as `{"vcs_User": row}` in this process. Returns an exit code.
 
     If `records` raises, the rows before that are stored and counted first, and a staged graph
     commits none.
@@ -87,7 +96,7 @@ def write_records(
     lines = enumerate(map(exact_json.encode, input_messages()), 1)
     output = messages.Output(io.BytesIO(), on_progress)
     try:
-        return write(config.model_copy(update=strict), catalog, lines, output)
+        return write_messages(config.model_copy(update=strict), catalog, lines, output)
     except GraphferryError as error:
         if failures and type(error) is GraphferryError:
             raise failures[0] from failures[0].__cause__

@@ -10,7 +10,7 @@ from graph_core.dialects.any_api.reading import Reading
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.model.values import timestamp
 
-_DEFAULT_PAGE_SIZE = 1000
+_FAROS_V2_PAGE_SIZE, _OTHER_PAGE_SIZE = 4000, 1000
 _AS_LIST = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
 FieldNames = Annotated[list[Name], _AS_LIST, Field(min_length=1)]
 
@@ -45,8 +45,8 @@ class SourceConfig(Endpoint):
     """Further subsets to merge with `subset`, each under its name."""
     result_model: Literal["Nested", "Flat"] = "Nested"
     """Flat gives `{"vcs_User": ROW}`; Nested follows the query, as in `{"vcs_User": [ROW]}`."""
-    page_size: int = Field(_DEFAULT_PAGE_SIZE, ge=0, le=100_000)
-    """Rows in one request. 0 means the default."""
+    page_size: int = Field(0, ge=0, le=100_000)
+    """Rows in one request. 0 means the default: 4,000 for Faros V2 and local graphs, else 1,000."""
     bucket_id: int = Field(1, ge=1, title="Bucket ID")
     """Read the models of this bucket."""
     bucket_total: int = Field(1, ge=1)
@@ -75,7 +75,8 @@ class SourceConfig(Endpoint):
 
     @property
     def rows_per_page(self) -> int:
-        return self.page_size or _DEFAULT_PAGE_SIZE
+        is_faros_v2 = (self.edition, self.graphql_api) == ("cloud", "v2")
+        return self.page_size or (_FAROS_V2_PAGE_SIZE if is_faros_v2 else _OTHER_PAGE_SIZE)
 
     def _cursor_field(self) -> str | None:
         return self.cursor_field

@@ -13,7 +13,7 @@ from graph_core.airbyte.catalog import configured_streams
 from graph_core.airbyte.messages import GRAPH_STREAM, ReadSummary
 from graph_core.airbyte.progress import Progress
 from graph_core.airbyte.spec import connection_specification
-from graph_core.dialects.interface import restriction_of
+from graph_core.dialects.interface import Graph, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
@@ -52,14 +52,19 @@ def discover(config: SourceConfig | None = None) -> JsonObject:
     return {"streams": [stream]}
 
 
-def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list[JsonObject]]:
-    """Yields Airbyte messages a page at a time, each page with the state that follows it."""
+def read(
+    config: SourceConfig, catalog: Any, stored_state: Any, graph: Graph | None = None
+) -> Iterator[list[JsonObject]]:
+    """Yields Airbyte messages a page at a time, each page with the state that follows it.
+
+    A caller that has opened and checked the config's graph can give it.
+    """
     streams = configured_streams(catalog)
     if list(streams) != [GRAPH_STREAM]:
         found = ", ".join(streams) or "none"
         raise ConfigError(f"The catalog must have the one stream {GRAPH_STREAM}; it has {found}.")
-    graph = config.open(rows_per_request=config.rows_per_page)
-    graph.check()
+    if graph is None:
+        (graph := config.open(rows_per_request=config.rows_per_page)).check()
     config = limited_to(set(streams[GRAPH_STREAM].fields or ()), config, graph)
     reads = plan_reads(config, graph)
     subset = None if config.subset is None else plan_subset(config, graph)
@@ -88,12 +93,12 @@ def read(config: SourceConfig, catalog: Any, stored_state: Any) -> Iterator[list
     for source, rows in pages:
         name, now = source.model.name, messages.now_millis()
         is_flat = config.result_model == "Flat"
-        shaped = ({name: row} if is_flat else source.scan.nested(row) for row in rows)
-        if totals and not emitted:
-            yield [messages.progress(Progress(expected=totals))]
+        shaped = [{name: row} for row in rows] if is_flat else map(source.scan.nested, rows)
+        if not emitted:
+            yield [messages.progress(Progress(expected=totals or None, due=reader.due))]
         emitted += len(rows)
         yield [
-            *(messages.record(GRAPH_STREAM, data, now) for data in shaped),
+            *messages.records(GRAPH_STREAM, shaped, now),
             checkpoint(ReadSummary(graph.instance, records=emitted)),
             messages.counts({"read": {name: len(rows)}}),
         ]

@@ -1,11 +1,12 @@
 """Counts the rows that a read will give."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
 from graph_core.dialects.cursors import changed_since
-from graph_core.dialects.interface import Condition, Countable
+from graph_core.dialects.interface import Condition, Countable, Graph, warmed
 from graph_core.model.schema import Model
 from source_graphql.config import SourceConfig
 from source_graphql.plan import Read, plan_reads
@@ -17,19 +18,26 @@ from source_graphql.state.stored import load_state
 _CLOCK_STEP = timedelta(seconds=1)
 
 
-def expected_rows(config: SourceConfig, stored_state: Any) -> dict[str, int | None]:
+def expected_rows(
+    config: SourceConfig,
+    stored_state: Any,
+    opened: Graph | None = None,
+    due: Collection[str] | None = None,
+) -> dict[str, int | None]:
     """Counts, by model, the rows of a read from this state. None stands for unknown.
 
     It gives nothing for a query or a subset, whose rows no condition describes. It has a
     connection of its own, with no retries, so it never takes the turn of a read's request.
+    It takes the schema's types from `opened`, and counts only the models in `due`, if given.
     """
     if config.query or config.subset is not None:
         return {}
-    graph = config.model_copy(update={"max_retries": 0}).open()
+    graph = warmed(config.model_copy(update={"max_retries": 0}).open(), opened)
     graph.check()
     lookback = timedelta(seconds=config.lookback_seconds)
     state = load_state(None if config.backfill else stored_state, graph.identity, lookback)
-    saved = Reader(graph, state, lookback).starting_points(plan_reads(config, graph))
+    reads = [read for read in plan_reads(config, graph) if due is None or read.model.name in due]
+    saved = Reader(graph, state, lookback).starting_points(reads)
     parts = {read.model.name: _parts(read, progress, lookback) for read, progress in saved}
     probes = [(name, where) for name, conditions in parts.items() for where in conditions]
     counts = defaultdict[str, list[int | None]](list)

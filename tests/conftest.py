@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from graph_core import secrets
-from graph_core.http import client
+from graph_core.http.attempt import Sender
 from graphferry.local_graph.server import serve
 from graphferry.local_graph.storage import graph_file
 from local_cli.terminal import PACKAGES
@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("tests.support")
 # PySpark takes a program with no main file, as pytest's workers are, for its doctests, and exits.
 sys.ps1 = ""
 
+from graphferry.runner.processes.workspace import KEY_VARIABLES  # noqa: E402
 from tests.support import reference as reference_graph  # noqa: E402
 from tests.support.graphs import KEY, Graph  # noqa: E402
 from tests.support.mail_server import start_mail  # noqa: E402, F401
@@ -27,7 +28,8 @@ from tests.support.toys import cli  # noqa: E402, F401
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
-    monkeypatch.delenv("CI", raising=False)
+    for name in ("CI", *KEY_VARIABLES):
+        monkeypatch.delenv(name, raising=False)
 
 
 _FIRST_HANDLERS = {name: logging.getLogger(name).handlers[:] for name in PACKAGES}
@@ -95,7 +97,7 @@ def proxy_to(stack):
 def waits(monkeypatch):
     """Makes retries in this process immediate, and lists the waits that they asked for."""
     asked = []
-    monkeypatch.setattr(client, "sleep", asked.append)
+    monkeypatch.setattr(Sender, "pause", lambda _, seconds: asked.append(seconds))
     return asked
 
 

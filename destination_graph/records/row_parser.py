@@ -57,9 +57,11 @@ class RowParser:
             key = self._take_key(shape.model, values)
         except _FieldError as error:
             raise RowError(f"Field {error.path}: {error.reason}") from None
-        for part, convert in shape.exact_keys.items():
-            values[part] = None if given[part] is None else convert(given[part])
-        if phantom := is_phantom(given) and not shape.model.is_plain:
+        if shape.model.is_plain:
+            for part, convert in shape.exact_keys.items():
+                values[part] = None if given[part] is None else convert(given[part])
+            return Row(name, key, values)
+        if phantom := is_phantom(given):
             values.pop(ORIGIN, None)
         return Row(name, key, values, phantom)
 
@@ -72,10 +74,10 @@ class RowParser:
 
     def _reference(self, name: str) -> Callable[[Any], Key]:
         """Makes the converter of a reference. Many rows refer to the same few, so it caches."""
-        recent = self._recent_keys[name]
+        recent, encode = self._recent_keys[name], exact_json.encode
 
         def parse(given: Any) -> Key:
-            if (key := recent.get(text := exact_json.encode(given))) is None:
+            if (key := recent.get(text := encode(given))) is None:
                 drops = self._drops
                 key = self.key(name, given)
                 if len(recent) >= _MAX_RECENT:

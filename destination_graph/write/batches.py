@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from destination_graph.records.entries import Entry
@@ -32,8 +32,8 @@ class _Footprint:
     """The keys and models that a batch writes, and the models that it refers to."""
 
     def __init__(self, schema: Schema, batch: Batch) -> None:
-        self.keys = {(row.model, row.key) for row, _ in batch}
-        self.models = {model for model, _ in self.keys}
+        self.keys = {row.key for row, _ in batch}
+        self.models = {row.model for row, _ in batch}
         self.targets = {t for m in self.models for t in schema.models[m].targets() if t != m}
 
     def conflicts_with(self, other: "_Footprint") -> bool:
@@ -43,7 +43,7 @@ class _Footprint:
         would be written twice, or the two would deadlock.
         """
         return not (
-            self.keys.isdisjoint(other.keys)
+            (self.models.isdisjoint(other.models) or self.keys.isdisjoint(other.keys))
             and self.models.isdisjoint(other.targets)
             and self.targets.isdisjoint(other.models)
         )
@@ -56,19 +56,19 @@ class _Running(NamedTuple):
 
 
 class Batches:
-    """Collects rows into batches, and stores up to `jobs` of them at once."""
+    """Collects rows into batches, and stores several at once. The graph limits their requests."""
 
     def __init__(
         self, schema: Schema, store: Callable[[Batch], None], *, size: int, jobs: int
     ) -> None:
         self._schema, self._store, self._size = schema, store, size
-        # Batches that are ready keep the writers busy while the oldest is still being stored.
+        # More than `jobs`, so that later batches can go ahead while some wait for one another.
         self._most_running = 2 * jobs - 1
         self._open: Batch = []
         self._open_bytes = 0
-        self._running: deque[_Running] = deque()
+        self._running: list[_Running] = []
         self._calls: deque[Future[None]] = deque()
-        self._writers, self._caller = ThreadPoolExecutor(jobs), ThreadPoolExecutor(1)
+        self._writers, self._caller = ThreadPoolExecutor(self._most_running), ThreadPoolExecutor(1)
 
     def add(self, row: Row, entry: Entry, size: int) -> None:
         self._open.append((row, entry))
@@ -113,9 +113,16 @@ class Batches:
         return sum(running.size for running in self._running)
 
     def _retire(self, *, keep: int) -> None:
-        while self._running and (len(self._running) > keep or self._running[0].stored.done()):
-            self._running[0].stored.result()  # A failed batch stays, and fails all that follows.
-            self._running.popleft()
+        """Forgets the batches that are stored, and waits until at most `keep` are left."""
+        while True:
+            done = {running.stored for running in self._running if running.stored.done()}
+            if any(stored.exception() for stored in done):
+                for running in self._running:
+                    running.stored.result()  # A failed batch stays, and fails all that follows.
+            self._running = [running for running in self._running if running.stored not in done]
+            if len(self._running) <= keep:
+                return
+            wait([running.stored for running in self._running], return_when=FIRST_COMPLETED)
 
 
 def _after(earlier: list[Future[None]], then: Callable[[], None]) -> None:

@@ -27,6 +27,7 @@ class Origins:
         self._accepts_input = config.accept_input_records_origin
         self._has_one_origin = bool(config.origin) and not self._accepts_input
         self._replacements, self._schema = config.replace_origin_map, schema
+        self._plain = set(filter(schema.is_plain, schema.models))
 
     def warn_of_unused_replacements(self) -> None:
         seen = sorted(self._seen)
@@ -38,12 +39,13 @@ class Origins:
 
     def assign(self, entry: Entry, *, is_replay: bool) -> None:
         """Sets the origin. A replayed row has its own already, which must not be replaced twice."""
-        if self._schema.is_plain(entry.model) or (is_replay and not self._has_one_origin):
+        if entry.model in self._plain or (is_replay and not self._has_one_origin):
             return
-        if (row := entry.row) is not None:
-            if not is_phantom(row):
-                given = row.get(ORIGIN)
-                row[ORIGIN] = self._for(entry.body.get(ORIGIN) if given is None else given, row)
+        if (row := entry.row if entry.operation else entry.body) is not None:
+            if (given := row.get(ORIGIN)) is not None:
+                row[ORIGIN] = self._for(given, row)
+            elif not is_phantom(row):
+                row[ORIGIN] = self._for(entry.body.get(ORIGIN), row)
         elif entry.operation == "Update":
             entry.body[ORIGIN] = self._for(entry.body.get(ORIGIN), {})
             patch = entry.body.get("patch")

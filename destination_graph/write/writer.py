@@ -54,7 +54,7 @@ class Writer:
         """Takes the next operation. After one is postponed, all are, to keep their order."""
         if self._source.is_destination:  # Its ids are ours, and it must not read our writes back.
             entry.has_foreign_id, postpone = False, True
-        if (at := operations.deferred_until(entry)) is not None:
+        if entry.operation and (at := operations.deferred_until(entry)) is not None:
             self._deferred.add(entry, at)
         elif postpone or not self._postponed.is_empty:
             self._postponed.add(entry)

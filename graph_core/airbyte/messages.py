@@ -6,7 +6,7 @@ and pass over a broken line.
 
 import codecs
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from functools import partial
 from threading import Lock
@@ -26,6 +26,7 @@ MAX_LINE_BYTES = 64 << 20
 EXIT_SKIPPED = 3
 _ERROR_CLASSES = {kind.__name__: kind for kind in (ConfigError, ServerError, RowError)}
 _NO_REASON = "no reason given"
+_SHORTEST_DEEP_OBJECT, _BRACKET = len('{"":}') * exact_json.MAX_DEPTH, ord("[")
 _ONE_WORD = ("RECORD", "STATE", "LOG", "TRACE", "CONTROL", "SPEC", "CATALOG")
 _BODIES = {kind: kind.lower() for kind in _ONE_WORD} | {"CONNECTION_STATUS": "connectionStatus"}
 """For each type of message, the member that holds its body."""
@@ -64,13 +65,14 @@ def lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
 def parse(line: bytes) -> JsonObject:
     """Parses a line. Raises ValueError unless it is an Airbyte message."""
     message = exact_json.decode(line)
-    if line.count(b"{") + line.count(b"[") > exact_json.MAX_DEPTH:
+    is_shallow = len(line) < _SHORTEST_DEEP_OBJECT and _BRACKET not in line
+    if not is_shallow and line.count(b"{") + line.count(b"[") > exact_json.MAX_DEPTH:
         exact_json.check_depth(message)
-    if type(message) is not dict or type(message.get("type")) is not str:
+    if type(message) is not dict or type(kind := message.get("type")) is not str:
         raise ValueError("it has no `type`")
-    if message["type"] not in _BODIES:
+    if not (body := _BODIES.get(kind)):
         raise ValueError(f"its `type` is none of {', '.join(_BODIES)}")
-    if type(message.get(body := _BODIES[message["type"]])) is not dict:
+    if type(message.get(body)) is not dict:
         raise ValueError(f"it has no `{body}` object")
     return message
 
@@ -116,7 +118,14 @@ def now_millis() -> int:
 
 
 def record(stream: str, data: Any, emitted_at: int) -> JsonObject:
-    return {"type": "RECORD", "record": {"stream": stream, "emitted_at": emitted_at, "data": data}}
+    return records(stream, [data], emitted_at)[0]
+
+
+def records(stream: str, page: Iterable[Any], emitted_at: int) -> list[JsonObject]:
+    return [
+        {"type": "RECORD", "record": {"stream": stream, "emitted_at": emitted_at, "data": data}}
+        for data in page
+    ]
 
 
 def log(level: str, message: str) -> JsonObject:

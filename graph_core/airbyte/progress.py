@@ -47,6 +47,8 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     """In a dry run, a record `before` and `after` the transform."""
     expected: Mapping[str, int] | None = None
     """All the rows that the source will give, by model, where it knows that beforehand."""
+    due: Sequence[str] | None = None
+    """The models that have rows to read. Only those are worth counting."""
 
     @classmethod
     def from_message(cls, message: JsonObject) -> Self:

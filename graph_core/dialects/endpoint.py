@@ -1,10 +1,11 @@
 """A graph's connection settings. This is the only module that picks a dialect."""
 
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
-from graph_core.config.base import BaseUrl, Config, Name, ProxyUrl, Secret
+from graph_core.config.base import MAX_JOBS, BaseUrl, Config, Name, ProxyUrl, Secret
 from graph_core.config.headers import Headers
 from graph_core.dialects.any_api.reading import Reading
 from graph_core.dialects.faros_v2.graph import FarosV2
@@ -101,8 +102,11 @@ class Endpoint(Config):
     def lock_expiration(self) -> str:
         return LOCK_EXPIRATION
 
-    def open(self, *, rows_per_request: int = 1000, fire_triggers: bool = False) -> Graph:
+    def open(
+        self, *, rows_per_request: int = 1000, jobs: int = MAX_JOBS, fire_triggers: bool = False
+    ) -> Graph:
         """Returns the graph in its dialect, without making a request."""
+        connect = partial(self._http, jobs=jobs)
         if self.graphql_url:
             from graph_core.dialects.any_api.api import Api  # Most runs need not load these.
             from graph_core.dialects.any_api.graph import AnyApi
@@ -110,7 +114,7 @@ class Endpoint(Config):
 
             key = self.api_key and self.api_key.get_secret_value().removeprefix("Bearer ")
             headers = {"authorization": f"Bearer {key}"} if key else {}
-            http = self._http(self.graphql_url, headers, limit_error=limit_error)
+            http = connect(self.graphql_url, headers, limit_error=limit_error)
             reading = self._reading()
             return AnyApi(Api(http, self.graphql_schema, reading.jobs), rows_per_request, reading)
         if self.edition == "community":
@@ -121,15 +125,15 @@ class Endpoint(Config):
             headers = {"x-hasura-admin-secret": secret.get_secret_value()} if secret else {}
             if secret or not names_role(self.headers):
                 headers["x-hasura-role"] = "admin"
-            http = self._http(self.hasura_url, headers)
+            http = connect(self.hasura_url, headers)
             return Hasura(http, rows_per_request, self._cursor_field(), fire_triggers=fire_triggers)
         headers = {"authorization": self.api_key.get_secret_value()} if self.api_key else {}
         if self.graphql_api == "v1":
             from graph_core.dialects.faros_v1.graph import FarosV1  # Most runs need not load Avro.
 
-            http = self._http(self.api_url, headers)
+            http = connect(self.api_url, headers)
             return FarosV1(http, self.graph, self.tenant_id, rows_per_request, self.lock_expiration)
-        http = self._http(self.api_url, headers | {"x-faros-graph-version": "v2"}, compress=True)
+        http = connect(self.api_url, headers | {"x-faros-graph-version": "v2"}, compress=True)
         return FarosV2(http, self.graph, self.tenant_id, rows_per_request, self._cursor_field())
 
     def _cursor_field(self) -> str | None:

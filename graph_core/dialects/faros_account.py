@@ -57,5 +57,8 @@ class FarosGraph:
         self._me  # noqa: B018
         self._http.request("PUT", self._path, read=bytes)
 
+    def close(self) -> None:
+        self._http.close()
+
     def now(self) -> datetime:
         return self._http.server_time()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import msgspec
 from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.errors import RowError
@@ -27,7 +28,7 @@ class Span:
     through: str | None = None
 
 
-class Stamp(NamedTuple):
+class Stamp(msgspec.Struct, frozen=True):
     """One version of one row."""
 
     id: str
@@ -108,6 +109,9 @@ class Graph(Protocol):
         """Raises unless the server answers, takes the key and has the graph."""
 
     def create(self) -> None: ...
+
+    def close(self) -> None:
+        """Makes every request fail, also those that other threads are waiting for."""
 
     def now(self) -> datetime:
         """The server's time, never ahead of it."""
@@ -202,10 +206,20 @@ class Watchable(Protocol):
     def outline(self) -> object:
         """Asks the server for something that changes with its models and their fields."""
 
+    def learn_from(self, other: Graph) -> None:
+        """Shares the types and caches of the same graph, opened under the same outline."""
+
     def glance(
         self, models: Sequence[str], since: datetime | None, *, totals: bool
     ) -> list[Glimpse]:
         """Without `totals`, it does not count all rows, and so may not show a deletion."""
+
+
+def warmed(graph: Graph, earlier: Graph | None) -> Graph:
+    """Spares a newly opened graph the requests that `earlier` has made, where its dialect can."""
+    if earlier and isinstance(graph, Watchable):
+        graph.learn_from(earlier)
+    return graph
 
 
 @runtime_checkable

@@ -1,6 +1,7 @@
 """Sends one HTTP request and reads its whole reply, within limits of time and size."""
 
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import suppress
 from io import BytesIO
 from ssl import SSLCertVerificationError
 from threading import Thread
@@ -10,7 +11,7 @@ from typing import Any
 import requests
 import urllib3
 
-from graph_core.errors import LongReplyError, ServerError, TooLargeError
+from graph_core.errors import GraphferryError, LongReplyError, ServerError, TooLargeError
 
 MAX_REPLY_BYTES = 256 << 20
 _RETRIES_WHEN_SLOW_OR_ABSENT = 2
@@ -48,6 +49,15 @@ class Sender:
     def __init__(self, session: requests.Session, server: str, timeout: float) -> None:
         self._session, self._server, self._timeout = session, server, timeout
         self._has_answered = False
+        self._closed: Future[Any] = Future()
+
+    def close(self) -> None:
+        """Ends every wait, and sends nothing more."""
+        with suppress(InvalidStateError):
+            self._closed.set_result(None)
+
+    def pause(self, seconds: float) -> None:
+        wait([self._closed], seconds)
 
     def send(self, method: str, url: str, most_bytes: int, **options: Any) -> Reply:
         """Sends a request. Unless `most_bytes` is 0, a longer reply raises LongReplyError."""
@@ -60,11 +70,12 @@ class Sender:
             except Exception as error:  # noqa: BLE001
                 outcome.set_exception(self._explained(error))
 
-        Thread(target=work, daemon=True).start()
-        try:
-            return outcome.result(self._timeout)
-        except TimeoutError:
-            raise self._too_slow() from None
+        if not self._closed.done():
+            Thread(target=work, daemon=True).start()
+            wait([outcome, self._closed], self._timeout, FIRST_COMPLETED)
+        if outcome.done():
+            return outcome.result()
+        raise GraphferryError("The run was stopped.") if self._closed.done() else self._too_slow()
 
     def _request(self, method: str, url: str, most_bytes: int, **options: Any) -> Reply:
         deadline = monotonic() + self._timeout

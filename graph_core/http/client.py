@@ -8,7 +8,6 @@ from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
-from time import sleep
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -81,12 +80,14 @@ class Http:
         timeout: float,
         retries: int,
         proxy: str | None = None,
+        jobs: int = MAX_JOBS,
         compress: bool = True,
         certificates: str | None = None,
         limit_error: Callable[[requests.Response, bytes], Exception | None] = lambda *_: None,
     ) -> None:
-        """`certificates` is the PEM of the CAs to trust, in place of the public ones.
+        """`jobs` is the most requests in flight.
 
+        `certificates` is the PEM of the CAs to trust, in place of the public ones.
         `limit_error` finds the limits that a server reports in its own way, even inside a 200.
         """
         is_remote = urlsplit(url).hostname not in LOOPBACK
@@ -102,7 +103,11 @@ class Http:
         adapter = partial(PrivateCaAdapter, certificates) if certificates else HTTPAdapter
         session.mount("https://", adapter(pool_maxsize=MAX_JOBS + 1))
         self._sender = Sender(session, url, timeout)
-        self._throttle = Throttle(MAX_JOBS)
+        self._throttle = Throttle(jobs)
+
+    def close(self) -> None:
+        """Makes every request fail, also those that other threads are waiting for."""
+        self._sender.close()
 
     def server_time(self) -> datetime:
         """The server's clock at a recent reply, and so never ahead of it."""
@@ -163,7 +168,7 @@ class Http:
         pause = {"reason": "the rate limit" if is_limited else "a retry", "seconds": wait}
         log.warning("%s Trying again in %.1f s.", error, wait, extra={"pause": pause})
         with self._throttle.paused() if error.is_rate_limit else nullcontext():
-            sleep(wait)
+            self._sender.pause(wait)
 
     def _attempt(
         self, method: str, url: str, data: bytes | None, headers: dict[str, str], repeatable: bool

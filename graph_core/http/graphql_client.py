@@ -58,11 +58,14 @@ class _ExactTransport(Transport):
         self._http, self._path = http, path
 
     def execute(self, request: gql.GraphQLRequest, *_: Any, **options: Any) -> ExecutionResult:
+        """The option `text` is the query as written. gql would print it anew for each request."""
+        values = request.variable_values
+        body = {"query": options.pop("text")} | ({"variables": values} if values else {})
         # A mutation has run by the time that its reply comes, so that one is always read.
         operation = graphql.get_operation_ast(request.document)
         is_read = operation and operation.operation is OperationType.QUERY
         options["most_bytes"] = PAGE_BYTES if is_read and options["can_shrink"] else None
-        data = self._http.request("POST", self._path, request.payload, read=read_data, **options)
+        data = self._http.request("POST", self._path, body, read=read_data, **options)
         return ExecutionResult(data)
 
 
@@ -80,15 +83,11 @@ class GraphQLClient:
         self._session = gql.Client(transport=_ExactTransport(http, path)).connect_sync()
 
     def execute(
-        self,
-        query: str | DocumentNode,
-        variables: JsonObject | None = None,
-        *,
-        can_shrink: bool = False,
+        self, query: str, variables: JsonObject | None = None, *, can_shrink: bool = False
     ) -> JsonObject:
-        document = _parsed(query) if isinstance(query, str) else query
-        request = gql.GraphQLRequest(document, variable_values=(variables or {}) | self._always)
-        data: JsonObject = self._session.execute(request, can_shrink=can_shrink)
+        values = (variables or {}) | self._always
+        request = gql.GraphQLRequest(_parsed(query), variable_values=values)
+        data: JsonObject = self._session.execute(request, text=query, can_shrink=can_shrink)
         return data
 
     def introspect(self, *, descriptions: bool = True) -> GraphQLSchema:

@@ -18,8 +18,7 @@ def single(number: int | Decimal) -> float:
         held: float = struct.unpack("f", struct.pack("f", float(number)))[0]
     except OverflowError:
         held = math.inf
-    printed = (Decimal(f"{held:.{digits}g}") for digits in range(1, 10))
-    if held != float(number) and all(number != text for text in printed):
+    if held != float(number) and all(number != Decimal(f"{held:.{n}g}") for n in range(1, 10)):
         raise ValueError("the server keeps a 32-bit float, and would round the number")
     return held
 

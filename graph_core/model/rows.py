@@ -2,8 +2,10 @@
 
 from base64 import b64decode
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from graph_core import exact_json
 from graph_core.exact_json import JsonObject
@@ -14,8 +16,7 @@ Key = tuple[Hashable, ...]
 """Canonical values in the order of `Model.key`; a reference is its target's Key, or None."""
 
 
-@dataclass(slots=True)
-class Row:
+class Row(Struct):
     """One row to write: its model, its natural key and its other values."""
 
     model: str
@@ -31,6 +32,11 @@ class Row:
 def token(model: str, key: Key) -> bytes:
     """Encodes a model and key as bytes, which sort the same way in every process."""
     return exact_json.encode((model, key))
+
+
+def tokens(model: str, keys: Iterable[Key]) -> list[bytes]:
+    """The `token` of each key."""
+    return exact_json.encode_lines([(model, key) for key in keys]).splitlines()
 
 
 def key_of_token(schema: Schema, stored: bytes) -> Key:

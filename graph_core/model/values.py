@@ -24,7 +24,7 @@ NOT_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,9})?", re.ASCII)
 _PADDED = re.compile(r"-?0\d")
 _IN_UTC = re.compile(
-    r"(\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:\.(\d{1,6}))?(?:Z|\+00:00)", re.ASCII
+    r"(\d\d\d\d-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:|\.0{1,6}|\.(\d{1,6}))(?:\+00:00|Z)", re.ASCII
 )
 # A year, its day or month, and so on down to the second, with nothing between them.
 _COMPACT_TIME = re.compile(
@@ -100,16 +100,17 @@ def _float(value: Any) -> Any:
 
 def timestamp(value: Any) -> str:
     """Converts ISO 8601 (UTC if it has no zone) or epoch milliseconds to ISO 8601 in UTC."""
-    if type(value) is str and value.isdigit() and _COMPACT_TIME.fullmatch(value):
+    usual = type(value) is str and _IN_UTC.fullmatch(value)
+    if not usual and type(value) is str and _COMPACT_TIME.fullmatch(value):
         raise ValueError(
             "the digits are ambiguous: they could be a date or epoch milliseconds. Write a date "
             "with hyphens, as in 2024-01-31, and milliseconds as a number"
         )
     try:
-        if type(value) is str and (usual := _IN_UTC.fullmatch(value)):
+        if usual:
             datetime.fromisoformat(value)  # Only to refuse a day or an hour that does not exist.
-            fraction = usual[2] and usual[2].rstrip("0")
-            return f"{usual[1]}.{fraction:0<6}+00:00" if fraction else f"{usual[1]}+00:00"
+            seconds, fraction = usual.groups()
+            return f"{seconds}.{fraction:0<6}+00:00" if fraction else f"{seconds}+00:00"
         if type(value) is not str or value.removeprefix("-").isdigit():
             micros = _integer(64, UNROUNDED.scaleb(_number(value), 3))
             return (EPOCH + timedelta(microseconds=micros)).isoformat()

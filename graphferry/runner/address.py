@@ -45,6 +45,8 @@ class ConnectorSetup:
     config: JsonObject = field(repr=False)
     file: Path | None = None
     """A local graph, which is served for as long as the run lasts."""
+    warm: Graph | None = None
+    """In a watch, the same graph as it has been open since its schema last changed."""
 
     @property
     def endpoint(self) -> JsonObject:

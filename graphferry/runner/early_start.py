@@ -12,7 +12,7 @@ from source_graphql import SourceConfig
 def start_early(run: Run, workspace: Workspace) -> None:
     """Does so only once every secret of the run is known, to keep it out of their variables."""
     setups = [side for side in (run.source, run.destination) if isinstance(side, ConnectorSetup)]
-    if run.spark or not all(map(_note_secrets, setups)):
+    if run.spark or run.in_process or not all(map(_note_secrets, setups)):
         return
     for setup in setups:
         if isinstance(setup.connector, Program):

@@ -72,6 +72,8 @@ class Run:
     check_connection: bool = False
     containers: bool = False
     """Run our own connectors in containers."""
+    in_process: bool = False
+    """Run those that are in no container as threads."""
     verify: bool = False
     allow_empty: bool = False
     """A comparison may pass though a subset, a query or a transform has left it no row."""

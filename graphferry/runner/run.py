@@ -79,6 +79,8 @@ def _copy(run: Run, workspace: Workspace, tracker: Tracker, output: IO[bytes] | 
     preflight.check_run(run, compares=run.verify)
     if run.containers:
         run = _in_containers(run, Images(workspace))
+    has_keys = run.is_mirror and run.state and key_file.path_for(run.state.resolve()).exists()
+    run = replace(run, in_process=bool(run.watch or has_keys))
     start_early(run, workspace)
     started = datetime.now(UTC)
     with ExitStack() as reading:

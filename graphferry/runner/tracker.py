@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from threading import Lock
@@ -37,6 +37,8 @@ class Step:
     name: StepName
     expected: Mapping[str, int | None] | None = None
     """The rows that it will read, by model."""
+    due: Collection[str] | None = None
+    """The models that have any, once the source has said so."""
     waits_for: Awaited | None = None
 
     def activity(self, models: dict[str, Counter[str]]) -> Activity:
@@ -87,6 +89,7 @@ class Tracker:
     def add_progress(self, progress: Progress) -> None:
         self.add(progress.counts)
         self.step.expected = progress.expected or self.step.expected
+        self.step.due = progress.due or self.step.due
         self.dropped_fields.update(progress.dropped_fields)
         self.masked.update(progress.masked)
         if progress.originals is not None:

@@ -19,9 +19,16 @@ from graph_core.airbyte.progress import Progress
 from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.runner import capture
-from graphferry.runner.prepare import Prepared
-from graphferry.runner.processes.connector import Child, describe_exit, show_stderr
+from graphferry.runner.prepare import OpenConnector, Prepared
+from graphferry.runner.processes.connector import (
+    Child,
+    Connector,
+    Program,
+    describe_exit,
+    show_stderr,
+)
 from graphferry.runner.processes.spec_check_discover import messages_in, show_log
+from graphferry.runner.processes.threads import InProcess
 from graphferry.runner.state.file import StateFile
 from graphferry.runner.tracker import Tracker
 
@@ -50,7 +57,7 @@ def transfer(
         files = {"config": target.setup.config, "catalog": prepared.destination_catalog}
         code = pipe.to_destination(
             capture.captured(reading, copy) if copy else reading,
-            target.setup.connector.start(prepared.workspace, "write", files),
+            _connector(prepared, target).start(prepared.workspace, "write", files),
             output or nowhere,
         )
     if target.backup:
@@ -63,10 +70,16 @@ def _start_source(prepared: Prepared, state: Any) -> Child:
     if prepared.source is None:
         assert isinstance(prepared.run.source, Path)
         return capture.Replay(prepared.run.source)
-    setup = prepared.source.setup
-    files = {"config": setup.config, "catalog": prepared.source_catalog}
+    files = {"config": prepared.source.setup.config, "catalog": prepared.source_catalog}
     files |= {"state": state} if state else {}
-    return setup.connector.start(prepared.workspace, "read", files)
+    return _connector(prepared, prepared.source).start(prepared.workspace, "read", files)
+
+
+def _connector(prepared: Prepared, side: OpenConnector) -> Connector:
+    connector = side.setup.connector
+    if prepared.run.in_process and side.graph and isinstance(connector, Program):
+        return InProcess(connector.name, side.graph)
+    return connector
 
 
 class Pipe:
@@ -148,13 +161,13 @@ class Pipe:
         assert source.stdout
         stderr = source.stderr and show_stderr(source, "SRC")
         our_record = _OUR_RECORD + exact_json.encode(self._prefix)[1:-1]
-        step = self._tracker.step
+        step, is_ours, write = self._tracker.step, self._source_is_ours, sink.write
         step.waits_for = "source"
         with source.stdout:
             for number, line in messages.lines(source.stdout, "the source's output"):
                 step.waits_for = "destination"
-                if self._source_is_ours and line.startswith(_OUR_RECORD):
-                    sink.writelines((our_record, memoryview(line)[len(_OUR_RECORD) :], b"\n"))
+                if is_ours and line.startswith(_OUR_RECORD):
+                    write(our_record + line.removeprefix(_OUR_RECORD) + b"\n")
                 else:
                     self._take_line(source, number, line, sink)
                 step.waits_for = "source"

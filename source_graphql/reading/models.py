@@ -37,6 +37,8 @@ class Reader:
     def __init__(self, graph: Graph, state: State, lookback: timedelta, jobs: int = 4) -> None:
         self.whole: list[str] = []
         """The models read from their first row to their last, with no cursor."""
+        self.due: list[str] | None = None
+        """The models that have rows to read. Known from the first page on."""
         self.estimate = 0
         """Roughly how many rows there are to read in the models that have been begun."""
         self._graph, self._state, self._lookback, self._jobs = graph, state, lookback, jobs
@@ -46,6 +48,7 @@ class Reader:
         saved = self.starting_points(reads)
         from_scratch = [read.model.name for read, p in saved if not (p.cursor or p.ranges)]
         due = self._due(saved)
+        self.due = [read.model.name for read, _ in due]
 
         reader = ModelReader(self._now, self._lookback, self._jobs, Semaphore(self._jobs))
         # One such model cannot be split into ranges, so several are read far ahead instead.

@@ -73,15 +73,12 @@ class Progress:
 def digest(stamps: Iterable[Stamp], since: datetime, earlier: str = "") -> str:
     """Adds the versions stamped at or after `since` to a digest. Their order does not matter."""
     total = int(earlier or "0", 16)
-    for row_id, changed_at in stamps:
-        if changed_at and _is_since(changed_at, since):
-            version = hashlib.blake2b(f"{row_id} {changed_at}".encode(), digest_size=12)
-            total ^= int.from_bytes(version.digest())
+    for stamp in stamps:
+        try:
+            if not stamp.changed_at or datetime.fromisoformat(stamp.changed_at) < since:
+                continue
+        except (ValueError, TypeError):
+            pass  # At worst, an unreadable time makes a row be read again.
+        version = hashlib.blake2b(f"{stamp.id} {stamp.changed_at}".encode(), digest_size=12)
+        total ^= int.from_bytes(version.digest())
     return f"{total:x}" if total else ""
-
-
-def _is_since(changed_at: str, since: datetime) -> bool:
-    try:
-        return datetime.fromisoformat(changed_at) >= since
-    except (ValueError, TypeError):
-        return True  # At worst, an unreadable time makes a row be read again.

@@ -357,7 +357,9 @@ def test_the_ids_that_pyairbyte_makes_up_ask_for_no_overwrite(src, stale):
     config = DestinationConfig.parse({"edition_configs": stale.endpoint} | OWN_ORIGIN)
     lines = enumerate(map(encode, read(src, overwrite=True).messages))
 
-    destination.write(config, {"streams": [entry | ids]}, lines, messages.Output(io.BytesIO()))
+    destination.write_messages(
+        config, {"streams": [entry | ids]}, lines, messages.Output(io.BytesIO())
+    )
 
     assert users(stale) == ["others", "stale"]
 
@@ -367,7 +369,7 @@ def test_streams_of_one_name_must_agree_on_overwriting(dst):
     config = DestinationConfig.parse({"edition_configs": dst.endpoint} | AS_USERS)
 
     with pytest.raises(ConfigError, match="two streams named users"):
-        destination.write(config, {"streams": streams}, [], None)
+        destination.write_messages(config, {"streams": streams}, [], None)
 
 
 def test_our_runner_declares_the_fields_to_someone_elses_destination(cli, src):

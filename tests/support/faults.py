@@ -62,5 +62,7 @@ def failed_write(graph, match, *inputs, overwrite=False, endpoint=None, **settin
     messages = (given if "type" in given else record(given) for given in inputs)
     lines, said = airbyte.lines(io.BytesIO(as_lines(messages)), "the input"), io.BytesIO()
     with pytest.raises(GraphferryError, match=match):
-        destination.write(config, catalog(overwrite=overwrite), lines, airbyte.Output(said))
+        destination.write_messages(
+            config, catalog(overwrite=overwrite), lines, airbyte.Output(said)
+        )
     return Output.parse(said.getvalue().decode(), 1)

@@ -119,5 +119,5 @@ def write(graph, *inputs, stream="faros_graph", overwrite=False, endpoint=None, 
     messages = (given if "type" in given else record(given, stream) for given in inputs)
     lines, said = airbyte.lines(io.BytesIO(as_lines(messages)), "the input"), io.BytesIO()
     streams = catalog(stream, overwrite=overwrite)
-    code = destination.write(config, streams, lines, airbyte.Output(said))
+    code = destination.write_messages(config, streams, lines, airbyte.Output(said))
     return Output.parse(said.getvalue().decode(), code)

@@ -53,6 +53,9 @@ class AnyApi:
     def create(self) -> None:
         self._refuse("create a graph")
 
+    def close(self) -> None:
+        self.api.http.close()
+
     def now(self) -> datetime:
         return self.api.http.server_time()
 

@@ -40,7 +40,10 @@ class FarosV2(FarosGraph, TableGraph):
         return cast(JsonObject, self._http.request("GET", f"{self._path}/graphql/schema"))
 
     def _describe(self) -> tuple[list[Binding], Schema]:
-        bindings = fetch_bindings(self._client, self._document)
+        def ask(query: str) -> JsonObject:
+            return self._learned.introspection(query, lambda: self._client.execute(query))
+
+        bindings = fetch_bindings(ask, self._document)
         if not self.identity.startswith("local:"):
             bindings = [replace(b, model=with_single_floats(b.model)) for b in bindings]
         return bindings, Schema({})

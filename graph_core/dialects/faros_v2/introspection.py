@@ -8,7 +8,6 @@ from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.column_types import column_field
 from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
-from graph_core.http.graphql_client import GraphQLClient
 from graph_core.model.schema import ForeignKey, Model, Reference
 from graph_core.model.values import JSON_TYPES, without_literals
 
@@ -29,16 +28,16 @@ fragment Named on __Type { kind name }
 _ENUMS_QUERY = "query enums { __schema { types { name enumValues { name } } } }"
 
 
-def fetch_bindings(client: GraphQLClient, document: JsonObject) -> list[Binding]:
+def fetch_bindings(ask: Callable[[str], JsonObject], document: JsonObject) -> list[Binding]:
     """Introspects the server, and returns a binding for each Faros model."""
 
     @cache
     def enums() -> JsonObject:
-        types = client.execute(_ENUMS_QUERY)["__schema"]["types"]
+        types = ask(_ENUMS_QUERY)["__schema"]["types"]
         return {kind["name"]: kind["enumValues"] for kind in types}
 
     try:
-        roots = client.execute(_MODELS_QUERY)["__schema"]["queryType"]["fields"]
+        roots = ask(_MODELS_QUERY)["__schema"]["queryType"]["fields"]
         types = {root["name"]: found for root in roots if (found := _listed_model(root))}
         models = [_model(found, document, types, enums) for found in types.values()]
         bindings = [_binding(model, document.get("plainTables", {})) for model in models]

@@ -25,6 +25,8 @@ from graph_core.dialects.hasura.without_sql import refuse_partition
 from graph_core.dialects.interface import Condition, Ids, Scan
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.graph import TableGraph
+from graph_core.dialects.tables.id_cache import Cache
+from graph_core.dialects.tables.learned import MAX_CACHED
 from graph_core.dialects.tables.write.keys_to_ids import Writer
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
@@ -90,7 +92,7 @@ class Hasura(TableGraph):
 
     @cached_property
     def _types(self) -> GraphQLSchema:
-        return self._client.introspect()
+        return self._learned.introspection("types", self._client.introspect)
 
     @cached_property
     def _tables(self) -> Tables:
@@ -174,7 +176,8 @@ class Hasura(TableGraph):
     @cached_property
     def _writer(self) -> Writer:
         upserts = FarosUpserts(self._transactions, self._tables.by_name)
-        return Writer(self._api, upserts.upsert, self._rows_per_request)
+        # No id is kept from an earlier run: a relationship may lack the foreign key to refuse it.
+        return Writer(self._api, upserts.upsert, self._rows_per_request, Cache(MAX_CACHED))
 
     @cached_property
     def _plain_writer(self) -> SqlWriter | RoleWriter:

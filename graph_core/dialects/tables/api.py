@@ -77,10 +77,12 @@ class Api:
         declared, fields, variables = [], [], {}
         for place, (model, where, root, rest) in enumerate(roots):
             name = f"p{place}"
-            declared.append(f"${name}: {self.bindings[model].where_type}!")
-            fields.append(f"{name}: {root}(where: ${name}{rest}")
-            variables[name] = self.where(model, where)
-        query = f"query {label}({' '.join(declared)}) {{ {' '.join(fields)} }}"
+            if where:  # Most have none, and a variable is the slower half of each to parse.
+                declared.append(f"${name}: {self.bindings[model].where_type}!")
+                variables[name] = self.where(model, where)
+            fields.append(f"{name}: {root}(where: {f'${name}' if where else '{}'}{rest}")
+        signature = f"({' '.join(declared)})" if declared else ""
+        query = f"query {label}{signature} {{ {' '.join(fields)} }}"
         return self.client.execute(query, variables, can_shrink=can_shrink)
 
     def select(
@@ -100,7 +102,7 @@ class Api:
             variables = {"where": self.where(model, {"_and": tests}), "size": size}
             if not (rows := rows_at(self.client.execute(query, variables), binding.select)[:size]):
                 return
-            ids = [binding.ids.take(row) for row in rows]
+            ids = binding.ids.take(rows)
             yield from zip(ids, rows, strict=True)
             position = binding.ids.position(position, ids)
             remaining = remaining and remaining - len(rows)

@@ -12,9 +12,10 @@ from threading import Lock
 from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.dialects.cursors import with_cursor
-from graph_core.dialects.interface import Condition, Glimpse, Ids, Scan
+from graph_core.dialects.interface import Condition, Glimpse, Graph, Ids, Scan
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.bindings import Binding
+from graph_core.dialects.tables.learned import Caches, Learned
 from graph_core.dialects.tables.read.generated_query import generated_query
 from graph_core.dialects.tables.read.glance import OUTLINE, glimpses
 from graph_core.dialects.tables.read.ids_to_keys import ReferenceKeys
@@ -45,7 +46,11 @@ class TableGraph(ABC):
         self._rows_per_request, self._cursor_field = rows_per_request, cursor_field
         self._probe_size = RequestSize(_PROBES_PER_REQUEST)
         self._glance_size = RequestSize(_MODELS_PER_GLANCE)
-        self._starting = Lock()
+        self._starting, self._learned = Lock(), Learned()
+
+    @property
+    @abstractmethod
+    def instance(self) -> str: ...
 
     @abstractmethod
     def _describe(self) -> tuple[list[Binding], Schema]:
@@ -62,6 +67,9 @@ class TableGraph(ABC):
     @property
     def schema(self) -> Schema:
         return self._api.schema
+
+    def close(self) -> None:
+        self._client.http.close()
 
     def now(self) -> datetime:
         return self._client.http.server_time()
@@ -99,6 +107,14 @@ class TableGraph(ABC):
     def outline(self) -> object:
         return self._client.execute(OUTLINE)
 
+    def learn_from(self, other: Graph) -> None:
+        assert isinstance(other, TableGraph)
+        self._learned = other._learned
+
+    @cached_property
+    def _caches(self) -> Caches:
+        return self._learned.caches(self.instance, self.schema)
+
     def glance(
         self, models: Sequence[str], since: datetime | None, *, totals: bool
     ) -> list[Glimpse]:
@@ -128,7 +144,7 @@ class TableGraph(ABC):
 
     @cached_property
     def _reference_keys(self) -> ReferenceKeys:
-        return ReferenceKeys(self._api)
+        return ReferenceKeys(self._api, self._caches.keys)
 
     def scan_query(self, query: str) -> Scan:
         checked = user_query(parse_query(query), self._types, self._api)
@@ -139,11 +155,12 @@ class TableGraph(ABC):
 
     @cached_property
     def _types(self) -> GraphQLSchema:
-        return self._client.introspect(descriptions=False)
+        ask = partial(self._client.introspect, descriptions=False)
+        return self._learned.introspection("types", ask)
 
     @cached_property
     def _writer(self) -> Writer:
-        return Writer(self._api, self._api.upsert, self._rows_per_request)
+        return Writer(self._api, self._api.upsert, self._rows_per_request, self._caches.ids)
 
     @cached_property
     def _plain_writer(self) -> PlainWriter:

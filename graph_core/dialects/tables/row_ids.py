@@ -6,6 +6,7 @@ from typing import Any
 
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition
+from graph_core.errors import ServerError
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Key
 from graph_core.model.schema import Field
@@ -27,15 +28,15 @@ class RowIds:
         self.columns = tuple(field.name for field in self._fields)
         self.selection = " ".join(map("{}: {}".format, self._aliases, self.columns))
 
-    def is_in(self, row: Any) -> bool:
-        return type(row) is dict and self._aliases[-1] in row
-
-    def take(self, row: JsonObject) -> str:
-        """Removes `selection` from a row, and gives its id."""
+    def take(self, rows: list[JsonObject]) -> list[str]:
+        """Removes `selection` from the rows of a reply, and gives their ids."""
+        try:
+            columns = [[row.pop(alias) for row in rows] for alias in self._aliases]
+        except (KeyError, TypeError, AttributeError):
+            raise ServerError("The server sent a page that is not the one asked for.") from None
         if self._is_text:
-            text: str = row.pop(_ALIAS)
-            return text
-        return exact_json.encode([row.pop(alias) for alias in self._aliases]).decode()
+            return columns[0]
+        return [exact_json.encode(values).decode() for values in zip(*columns, strict=True)]
 
     def key(self, row_id: str) -> Key:
         return tuple(make(v) for make, v in zip(self._canonical, self._values(row_id), strict=True))

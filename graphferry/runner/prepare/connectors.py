@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from graph_core.dialects.endpoint import Endpoint
+from graph_core.dialects.interface import warmed
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graph_core.secrets import scrub
@@ -39,7 +40,7 @@ def open_source(run: Run, workspace: Workspace, stack: ExitStack) -> OpenConnect
         setup = replace(setup, config=setup.config | {"subset_now": datetime.now(UTC).isoformat()})
     config = SourceConfig.parse(setup.config)
     with naming("Source"):
-        graph = config.open()
+        graph = warmed(config.open(rows_per_request=config.rows_per_page), setup.warm)
         graph.check()
         reads = plan_reads(config, graph)
         subset = None if config.subset is None else plan_subset(config, graph)

@@ -7,6 +7,7 @@ from itertools import compress
 from pathlib import Path
 
 from destination_graph import Converter, DestinationConfig, MutationTarget, check_transform
+from graph_core.dialects.interface import warmed
 from graph_core.errors import ConfigError, MissingGraphError
 from graph_core.exact_json import JsonObject
 from graph_core.model.schema import Schema
@@ -62,7 +63,7 @@ class OurDestination:
                 setup = backup.for_dry_run(folder) if config.dry_run else setup
             backup = None if config.dry_run else backup
             setup = backup.begin(stack) if backup else setup.served(stack)
-            graph = DestinationConfig.parse(setup.config).open()
+            graph = warmed(DestinationConfig.parse(setup.config).open(), setup.warm)
             try:
                 graph.check()
             except MissingGraphError as error:

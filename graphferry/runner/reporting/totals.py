@@ -27,7 +27,8 @@ def step(
     def count() -> None:
         assert source
         try:
-            if expected := expected_rows(SourceConfig.parse(source.setup.config), state):
+            config = SourceConfig.parse(source.setup.config)
+            if expected := expected_rows(config, state, source.graph, begun.due):
                 begun.expected = expected
         except Exception as error:  # noqa: BLE001
             log.debug("Progress has no totals. %s", error)

@@ -3,16 +3,16 @@
 A graph is unchanged while it gives the same answers as it did around the last copy.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from time import monotonic
 
 from destination_graph import DestinationConfig
 from graph_core.dialects.interface import Graph, Watchable
-from graph_core.errors import OverloadError
+from graph_core.errors import MissingGraphError, OverloadError
 from graph_core.http.graphql_client import RefusalError
 from graphferry.local_graph.storage import graph_file
 from graphferry.runner.address import ConnectorSetup
@@ -21,15 +21,17 @@ from graphferry.runner.prepare import naming
 from source_graphql import SourceConfig, plan_reads, plan_subset
 
 _LONGEST_REST = 3600
-"""The most seconds between two copies, which check more than a glance does."""
+"""The most seconds between two copies, which check more than a glance does, and that a graph's
+types and caches are kept."""
 
 
 class Lookout:
-    """Glances at both graphs. Call `before_copy` and `after_copy` around each copy."""
+    """Glances at both graphs. Each round calls `is_quiet`, and the other methods if it copies."""
 
     def __init__(self, run: Run) -> None:
         assert isinstance(run.source, ConnectorSetup)
         assert run.destination
+        self._run = run
         unserved = {"api_key": "-"} if run.source.file else {}
         self._reading = SourceConfig.parse(run.source.config | unserved)
         self._is_mirror, self._has_recent_rows, self._due = run.is_mirror, False, 0.0
@@ -40,15 +42,26 @@ class Lookout:
         )
 
     def is_quiet(self) -> bool:
+        self._source.refresh()
+        with suppress(MissingGraphError):  # The copy may create it.
+            self._target.refresh()
         return monotonic() < self._due and self._source.is_same() and self._target.is_same()
 
-    def before_copy(self) -> None:
+    def before_copy(self) -> Run:
+        """Returns the run, with what is known of both graphs."""
         self._due = 0.0
         self._source.note()
+        return replace(self._run, source=self._source.warm(), destination=self._target.warm())
+
+    def after_failure(self) -> None:
+        """Forgets what is known, since that may have been the cause."""
+        self._source.graph = self._target.graph = None
 
     def after_copy(self, *, has_written: bool) -> None:
         # A row that came during the copy may be gone again by the next glance, so look now.
         if self._source.is_same():
+            if not self._target.graph:
+                self._target.refresh()
             self._target.note()
             # Once the look-back is over, one more copy moves the cursors past its rows.
             lookback = self._reading.lookback_seconds
@@ -82,17 +95,33 @@ class Lookout:
 
 @dataclass
 class _End:
-    """One graph, whose connection and schema are kept from one glance to the next."""
+    """One graph, whose connection, types and caches are kept while its outline stays the same."""
 
     setup: ConnectorSetup
     open: Callable[[], Graph]
     rows: Callable[[Graph, datetime], object]
     """Gives what a change of rows would alter, or None if there is no telling."""
     lookback: timedelta
-    _graph: Graph | None = None
+    graph: Graph | None = None
     _outline: object = None
+    _opened_at: float = 0
     _since: datetime | None = None
     _noted: object = None
+
+    def refresh(self) -> None:
+        """Asks for the outline, and opens the graph anew if that has changed."""
+        if self.setup.file:
+            return
+        graph, self.graph = self.graph, None  # After a failure, it is opened anew.
+        with self._asking():
+            outline, age = _outline(graph), monotonic() - self._opened_at
+            if not graph or outline != self._outline or age > _LONGEST_REST:
+                (graph := self.open()).check()
+                outline, self._opened_at = outline or _outline(graph), monotonic()
+            self.graph, self._outline = graph, outline
+
+    def warm(self) -> ConnectorSetup:
+        return replace(self.setup, warm=self.graph)
 
     def note(self) -> None:
         self._since = None
@@ -104,18 +133,18 @@ class _End:
     def _look(self) -> object:
         if file := self.setup.file:
             return [_version(path) for path in (file, graph_file.sibling(file, "-wal"))]
+        with self._asking():
+            if graph := self.graph:
+                self._since = self._since or graph.now() - self.lookback
+                rows = self.rows(graph, self._since)
+                return None if rows is None else (self._outline, rows)
+        return None
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
         # A server that finds a glance too costly may still answer a copy's smaller requests.
         with naming(self.setup.side.capitalize()), suppress(OverloadError, RefusalError):
-            graph, self._graph = self._graph, None  # After a failure, it is opened anew.
-            outline = _outline(graph)
-            if not graph or outline != self._outline:
-                (graph := self.open()).check()
-                outline = outline or _outline(graph)
-            self._since = self._since or graph.now() - self.lookback
-            rows = self.rows(graph, self._since)
-            self._graph, self._outline = graph, outline
-            return None if rows is None else (outline, rows)
-        return None
+            yield
 
 
 def _outline(graph: Graph | None) -> object:

@@ -75,6 +75,7 @@ class _Rounds:
                 else:  # A change in the middle of a round can look like a bad row, but only once.
                     has_had_chance, pause = True, 0
                 failure, began = error, monotonic()
+                self._lookout.after_failure()
                 _say(logging.WARNING, f"The round failed, and will be repeated. {error}")
             finally:
                 with calls.reporting(self._progress, self._total.report):
@@ -91,9 +92,9 @@ class _Rounds:
             self._last_code or freshness.renew(self._run.state, began)
         ):
             return
-        self._lookout.before_copy()
+        run = self._lookout.before_copy()
         try:
-            report = execute(lambda _: self._run, progress=self._progress)
+            report = execute(lambda _: run, progress=self._progress)
         except (GraphferryError, KeyboardInterrupt) as error:
             if partial := getattr(error, "report", None):
                 self._total.add_report(partial)

@@ -106,5 +106,7 @@ def test_in_one_graph_each_row_is_transformed_once(src):
     edition = src.endpoint | {"cloud_graphql_upsert_batch_size": 1}
     expression = override("{'org_Team': {'uid': data.org_Team.uid & '+'}}")
     writing = DestinationConfig.parse({"edition_configs": edition, "jobs": 1} | expression)
-    destination.write(writing, catalog(), enumerate(map(encode, messages)), Output(io.BytesIO()))
+    destination.write_messages(
+        writing, catalog(), enumerate(map(encode, messages)), Output(io.BytesIO())
+    )
     assert src.column("org_Team", "uid") == [f"t{n}{end}" for n in range(8) for end in ("", "+")]

@@ -69,6 +69,28 @@ def test_a_state_is_not_confirmed_past_a_batch_that_failed_after_a_later_one(
     assert confirmed(broken) == ["a"]
 
 
+def test_batches_pass_a_slow_one_within_the_limit_of_requests_and_no_state_does(dst, proxy_to):
+    last_is_stored, in_flight, most = Event(), set(), []
+
+    def hold_the_first(request):
+        uid = request.variables["rows"][0]["uid"]
+        in_flight.add(uid)
+        most.append(len(in_flight))
+        reply = last_is_stored.wait(30) and ERRORS if uid == "0" else request.forward()
+        in_flight.remove(uid)
+        if uid == "11":
+            last_is_stored.set()
+        return reply
+
+    (proxy := proxy_to(dst)).on(WRITE, hold_the_first)
+    messages = [m for uid in range(12) for m in (user_record(uid), state(uid))]
+
+    broken = failed_write(proxy.graph, "on fire", *messages, jobs=2)
+
+    assert "11" in dst.column("vcs_User", "uid")
+    assert (max(most), confirmed(broken)) == (2, [])
+
+
 def test_writes_to_one_key_stay_in_order_when_the_first_is_slow(dst, proxy_to):
     other_is_stored = Event()
 
@@ -167,7 +189,7 @@ def test_a_bad_line_stops_even_skip_and_no_later_state_is_confirmed(dst, monkeyp
     lines, said = messages.lines(io.BytesIO(given), "the input"), io.BytesIO()
 
     with pytest.raises(GraphferryError, match=f"Line 3 .*{cause}"):
-        destination.write(
+        destination.write_messages(
             DestinationConfig.parse(settings), catalog(), lines, messages.Output(said)
         )
 

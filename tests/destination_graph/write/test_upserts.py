@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from graph_core.dialects.tables.write import keys_to_ids
+from graph_core.dialects.tables import learned
 from graph_core.errors import GraphferryError
 from graph_core.http import client
 from tests.support.graphs import decode
@@ -84,7 +84,7 @@ def test_cycles_resolve_in_any_order(dst, records, batch_size):
 
 
 def test_references_resolve_when_the_id_cache_is_tiny(dst, monkeypatch):
-    monkeypatch.setattr(keys_to_ids, "MAX_CACHED_IDS", 4)
+    monkeypatch.setattr(learned, "MAX_CACHED", 4)
     chain = [{"uid": f"e{n:02}", "manager": {"uid": f"e{n * 7 % 30:02}"}} for n in range(30)]
     write(dst, {"org_Employee": chain}, endpoint={"cloud_graphql_upsert_batch_size": 4})
     assert dst.rows("org_Employee", "uid manager { uid }") == chain

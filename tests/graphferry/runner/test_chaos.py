@@ -53,6 +53,7 @@ FILL = """
 class Chaos:
     employees, pages, batches = 20, (4, 12), (3, 12)
     row_caps, body_caps = (None, None, 3, 7), (None, None, 2500)
+    roles = processes.ROLES
 
     def __init__(self, reference):
         self.reference, self.src, self.dst = reference, reference.graph(), reference.graph()
@@ -76,7 +77,7 @@ class Chaos:
 
     def _troubles(self):
         kinds = [*FAULTS, *["change", "late commit"] * 3]
-        kills = self.random.choice([[], *([role] for role in processes.ROLES)])
+        kills = self.random.choice([[], *([role] for role in self.roles)])
         return self.random.choices(kinds, k=self.random.randint(1, 4)) + kills
 
     def _run(self, flags, troubles):
@@ -240,7 +241,7 @@ class MirrorChaos(Chaos):
 class WatchChaos(MirrorChaos):
     """One watch meets every trouble. As under a supervisor, it is started again if it ends."""
 
-    runner = None
+    runner, roles = None, ("runner",)
 
     def round(self, flags):
         landed = []
@@ -268,7 +269,7 @@ class WatchChaos(MirrorChaos):
             _, said = self.runner.communicate()
             self.tally[f"runs, exit {self.runner.returncode}"] += 1
             assert self.runner.returncode and "Unexpected" not in said, said  # noqa: PT018
-            assert {401, 413, *processes.ROLES} & {*landed}, f"It gave up after {landed}. {said}"
+            assert {401, 413, "runner"} & {*landed}, f"It gave up after {landed}. {said}"
             self.runner = None
         self.runner = self.runner or start(*self._command(flags), env=self.reference.env)
 

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from graph_core.dialects.tables.read import ids_to_keys
+from graph_core.dialects.tables import learned
 from tests.support.faults import ERRORS, PAGE, failed_read
 from tests.support.programs import read, write
 from tests.support.proxy import Reply
@@ -76,7 +76,7 @@ def test_a_429_halves_the_requests_in_flight(dst, proxy_to, waits):
 
 
 def test_references_are_keys_even_when_few_keys_stay_in_memory(src, proxy_to, monkeypatch):
-    monkeypatch.setattr(ids_to_keys, "MAX_CACHED_KEYS", 2)
+    monkeypatch.setattr(learned, "MAX_CACHED", 2)
     staff = [{"uid": f"e{n:02}", "manager": {"uid": f"e{n * 7 % 30:02}"}} for n in range(30)]
     src.insert("org_Employee", *staff)
     rows = [record["org_Employee"] for record in read(src, page_size=4).records]

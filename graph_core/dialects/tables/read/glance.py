@@ -10,8 +10,8 @@ from graph_core.http.graphql_client import rows_at
 
 OUTLINE = """query outline { __schema { queryType { fields { name type { ofType { ofType { ofType {
   fields { name type { name ofType { name ofType { name } } } }
-} } } } } } } }"""
-"""The names and types of every table's fields."""
+} } } } } } types { enumValues { name } } } }"""
+"""The names and types of every table's fields, and the values of every enum."""
 _NEWEST = 100
 
 

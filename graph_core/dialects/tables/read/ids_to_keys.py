@@ -4,7 +4,7 @@ Having the server join them would be four fifths of its work on a read. Most tar
 a moment before, or are shared by many rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,6 @@ from graph_core.exact_json import JsonObject
 from graph_core.http.request_size import RequestSize
 from graph_core.model.schema import Model
 
-MAX_CACHED_KEYS = 100_000
 _IDS_PER_LOOKUP = 1000
 
 
@@ -27,11 +26,10 @@ class LostTargetError(ServerError):
 class ReferenceKeys:
     """Looks up and caches the keys behind ids. Ids must be hashes of keys, so none goes stale."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, cache: Cache[str, bytes]) -> None:
         self._api, self._models = api, api.schema.models
         self._referenced = {r.model for m in self._models.values() for r in m.references.values()}
-        # As JSON, which is small, and gives each row an object of its own.
-        self._keys = Cache[str, bytes](MAX_CACHED_KEYS)
+        self._keys = cache  # As JSON, which is small.
         self._size = RequestSize(_IDS_PER_LOOKUP)
 
     def selection(self, model: Model, name: str) -> str:
@@ -41,7 +39,10 @@ class ReferenceKeys:
         return f"{name}: {self._api.bindings[model.name].name(model.references[name].column)}"
 
     def fill_in(self, model: Model, ids: Sequence[str], rows: list[JsonObject]) -> None:
-        """Replaces the ids in the rows' references with keys, and caches the rows' own keys."""
+        """Replaces the ids in the rows' references with keys, and caches the rows' own keys.
+
+        Rows that refer to the same target share its key, so nobody may change one in place.
+        """
         self._replace_ids(model, rows)
         if model.name in self._referenced:
             self._remember(model, ids, rows)
@@ -49,17 +50,20 @@ class ReferenceKeys:
     def _replace_ids(self, model: Model, rows: list[JsonObject]) -> None:
         for name, reference in model.references.items():
             ids: list[Any] = [row.get(name) for row in rows]
-            keys = self._find(self._models[reference.model], set(ids) - {None})
-            if None in keys.values():
+            if not (distinct := set(ids) - {None}):
+                continue
+            found: dict[str, Any] = self._find(self._models[reference.model], distinct)
+            if None in found.values():
                 raise LostTargetError(
                     f"{model.name}.{name} refers to a {reference.model} that cannot be read."
                 )
+            decoded = exact_json.decode(b"[%b]" % b",".join(found.values()))
+            keys = dict(zip(found, decoded, strict=True))
             for row, key in zip(rows, map(keys.get, ids), strict=True):
-                if key:
-                    row[name] = exact_json.decode(key)
+                row[name] = key
 
     def _find(self, model: Model, ids: set[str]) -> dict[str, bytes | None]:
-        cached = self._keys.find([f"{model.name} {row_id}" for row_id in ids])
+        cached = self._keys.find(_qualified(model, ids))
         keys = dict(zip(ids, cached, strict=True))
         unknown = sorted(row_id for row_id, key in keys.items() if key is None)
         for found in self._size.each(unknown, partial(self._look_up, model)):
@@ -71,12 +75,19 @@ class ReferenceKeys:
         columns = [self.selection(model, name) for name in model.key]
         found = dict(self._api.select(model.name, among, columns, most=len(ids)))
         self._replace_ids(model, rows := list(found.values()))
-        return self._remember(model, list(found), rows)
+        return dict(zip(found, self._remember(model, found, rows), strict=True))
 
-    def _remember(
-        self, model: Model, ids: Sequence[str], rows: list[JsonObject]
-    ) -> dict[str, bytes]:
-        parts = ({name: row[name] for name in model.key} for row in rows)
-        keys = dict(zip(ids, map(exact_json.encode, parts), strict=True))
-        self._keys.update({f"{model.name} {row_id}": key for row_id, key in keys.items()})
+    def _remember(self, model: Model, ids: Iterable[str], rows: list[JsonObject]) -> list[bytes]:
+        parts: list[JsonObject] = [{} for _ in rows]
+        for name in model.key:
+            for part, row in zip(parts, rows, strict=True):
+                part[name] = row[name]
+        keys = exact_json.encode_lines(parts).splitlines()
+        self._keys.update(dict(zip(_qualified(model, ids), keys, strict=True)))
         return keys
+
+
+def _qualified(model: Model, ids: Iterable[str]) -> list[str]:
+    """Two models may have the same id."""
+    prefix = f"{model.name} "
+    return [f"{prefix}{row_id}" for row_id in ids]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from graphql import REMOVE, DocumentNode, SelectionSetNode, parse, separate_operations
+from graphql import REMOVE, DocumentNode, SelectionSetNode, parse, print_ast, separate_operations
 
 from graph_core.dialects.tables.bindings import Binding
 from graph_core.dialects.tables.read.queries import Query
@@ -12,7 +12,7 @@ from graph_core.dialects.user_query import rewrite
 CHANGED, WHERE, SIZE = "_ferryAt", "_ferryWhere", "_ferrySize"
 
 
-def paged(query: Query, binding: Binding, *, stamps_only: bool) -> DocumentNode:
+def paged(query: Query, binding: Binding, *, stamps_only: bool) -> str:
     """Adds the condition, order, limit, id and cursor that reading one page needs."""
     cursor = binding.model.cursor
     changed = f"{CHANGED}: {cursor}" if cursor else ""
@@ -48,4 +48,4 @@ def paged(query: Query, binding: Binding, *, stamps_only: bool) -> DocumentNode:
     declared = (*(query.operation.variable_definitions or ()), *frame.variable_definitions)
     variables = tuple(d for d in declared if d.variable.name.value in used)
     operation = replace(operation, variable_definitions=variables)
-    return DocumentNode(definitions=(operation, *needed.definitions[1:]))
+    return print_ast(DocumentNode(definitions=(operation, *needed.definitions[1:])))

@@ -7,8 +7,6 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property, partial
 
-from graphql import DocumentNode, print_ast
-
 from graph_core.dialects.cursors import changed_since
 from graph_core.dialects.interface import Condition, Page, Span, Stamp, signature_of
 from graph_core.dialects.nested_lists import without_probes
@@ -28,7 +26,7 @@ _HASHES = 16**8
 _ROWS_TO_JUDGE_BY = 100
 _PAGES_PER_PART, _MOST_PARTS = 2, 64
 _REREADS = 3
-_Read = tuple[list[JsonObject], list[Stamp]]
+_Read = tuple[list[JsonObject], list[str], list[Stamp]]
 
 
 class KeysetScan:
@@ -42,11 +40,11 @@ class KeysetScan:
         self._ids = self._binding.ids
         self._root = reply_name(query.root)
         self._size = RequestSize(page_size)
-        self._document = cache(partial(paged, query, self._binding))
+        self._text = cache(partial(paged, query, self._binding))
 
     @cached_property
     def signature(self) -> str:
-        return signature_of(f"{print_ast(self._document(stamps_only=False))} {self._query.where}")
+        return signature_of(f"{self._text(stamps_only=False)} {self._query.where}")
 
     def nested(self, row: JsonObject) -> JsonObject:
         return {self._root: [row]}
@@ -59,17 +57,17 @@ class KeysetScan:
         while remaining != 0:
             where = self._api.where(self.model, self.condition(span, since))
             read = partial(self._read, where, remaining, stamps_only)
-            rows, stamps = _with_rereads(read)
+            rows, ids, stamps = _with_rereads(read)
             # Only an empty page is the end: a server may cap pages below the size asked for.
             if not rows:
                 return
-            if not passed.isdisjoint(stamp.id for stamp in stamps):
+            if not passed.isdisjoint(ids):
                 raise ServerError("The server sent the same page again instead of the next one.")
             is_open_ended = span.through is None and not self.is_limited
-            forecast = _forecast(stamps) if is_open_ended else ()
-            position = self._ids.position(span.after, [stamp.id for stamp in stamps])
+            forecast = _forecast(ids) if is_open_ended else ()
+            position = self._ids.position(span.after, ids)
             span = replace(span, after=position)
-            passed.add(stamps[-1].id)
+            passed.add(ids[-1])
             if self._query.marks_phantoms and not stamps_only:
                 for row in rows:
                     row[IS_PHANTOM] = row[ORIGIN] is None
@@ -87,19 +85,21 @@ class KeysetScan:
         return {"_and": [test for test in tests if test]}
 
     def _read(self, where: Condition, most: int | None, stamps_only: bool) -> _Read:
-        document = self._document(stamps_only=stamps_only)
-        rows = self._size.fit(partial(self._fetch, document, where), most)
-        stamps = [Stamp(self._ids.take(row), _changed_at(row)) for row in rows]
+        query = self._text(stamps_only=stamps_only)
+        rows = self._size.fit(partial(self._fetch, query, where), most)
+        ids = self._ids.take(rows)
+        # A null counts as a version too, so the row is sent only once.
+        times = [(row.pop(CHANGED) or "unknown") if CHANGED in row else None for row in rows]
         if self._query.has_probes:
             without_probes(self.model, rows)
         if (keys := self._query.reference_keys) and not stamps_only:
-            keys.fill_in(self._binding.model, [stamp.id for stamp in stamps], rows)
-        return rows, stamps
+            keys.fill_in(self._binding.model, ids, rows)
+        return rows, ids, list(map(Stamp, ids, times))
 
-    def _fetch(self, document: DocumentNode, where: Condition, size: int) -> list[JsonObject]:
-        data = self._client.execute(document, {WHERE: where, SIZE: size}, can_shrink=size > 1)
+    def _fetch(self, query: str, where: Condition, size: int) -> list[JsonObject]:
+        data = self._client.execute(query, {WHERE: where, SIZE: size}, can_shrink=size > 1)
         rows = rows_at(data, self._root)
-        if len(rows) > size or not all(map(self._ids.is_in, rows)):
+        if len(rows) > size:
             raise ServerError("The server sent a page that is not the one asked for.")
         return rows
 
@@ -112,20 +112,15 @@ def _with_rereads(read: Callable[[], _Read]) -> _Read:
     return read()
 
 
-def _changed_at(row: JsonObject) -> str | None:
-    """Pops a row's cursor value. A null counts as a version too, so the row is sent only once."""
-    return (row.pop(CHANGED) or "unknown") if CHANGED in row else None
-
-
-def _forecast(stamps: list[Stamp]) -> tuple[int, list[str]]:
+def _forecast(ids: list[str]) -> tuple[int, list[str]]:
     """Estimates the rows left and where to split them, if ids are hashes and so evenly spread."""
-    bounds = stamps[0].id, stamps[-1].id
-    if len(stamps) < _ROWS_TO_JUDGE_BY or not all(_HASH.fullmatch(str(bound)) for bound in bounds):
+    bounds = ids[0], ids[-1]
+    if len(ids) < _ROWS_TO_JUDGE_BY or not all(_HASH.fullmatch(str(bound)) for bound in bounds):
         return 0, []
     first, last = (int(bound[:8], 16) for bound in bounds)
     if last <= first:
         return 0, []
     left = _HASHES - last
-    forecast = (len(stamps) - 1) * left // (last - first)
-    parts = min(forecast // (len(stamps) * _PAGES_PER_PART), _MOST_PARTS)
+    forecast = (len(ids) - 1) * left // (last - first)
+    parts = min(forecast // (len(ids) * _PAGES_PER_PART), _MOST_PARTS)
     return forecast, [f"{last + left * n // parts:08x}" for n in range(1, parts)]

@@ -1,9 +1,9 @@
 """Upserts one model's rows, and looks up their ids by key."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graph_core import exact_json
 from graph_core.dialects.interface import Condition
@@ -45,10 +45,8 @@ class Table:
             else model.fields[part]
             for part in model.key
         ]
-        self.key_columns = [binding.name(field.name) for field in self._key]
-        self._canonical = list(zip(self.key_columns, map(key_converter, self._key), strict=True))
-        self._is_simple = all(f.type in ("String", "Int") and not f.is_list for f in self._key)
-        self._returning = ["id", *self.key_columns, *model.fields.keys() & {REFRESHED_AT}]
+        self._key_columns = [binding.name(field.name) for field in self._key]
+        self._returning = ["id", *self._key_columns, *model.fields.keys() & {REFRESHED_AT}]
         self._text_lists = [
             name
             for name, field in model.fields.items()
@@ -56,14 +54,16 @@ class Table:
         ]
         self._select = (
             f"query resolve($where: {binding.where_type}!) {{"
-            f" {binding.select}(where: $where) {{ id {' '.join(self.key_columns)} }} }}"
+            f" {binding.select}(where: $where) {{ id {' '.join(self._key_columns)} }} }}"
         )
 
-    def key_input(self, key: Key) -> JsonObject:
-        if self._is_simple:
-            return dict(zip(self.key_columns, key, strict=True))
-        parts = zip(self.key_columns, self._key, key, strict=True)
-        return {column: as_input(field, key_value(part)) for column, field, part in parts}
+    def with_keys(self, keys: Sequence[Key], inputs: Sequence[JsonObject]) -> Inputs:
+        """Sets the key's columns in each input, and pairs it with its key."""
+        for place, (column, field) in enumerate(zip(self._key_columns, self._key, strict=True)):
+            is_simple = _is_simple(field)
+            for key, given in zip(keys, inputs, strict=True):
+                given[column] = key[place] if is_simple else as_input(field, key_value(key[place]))
+        return list(zip(keys, inputs, strict=True))
 
     def insert(
         self, rows: Inputs, update: list[str], only: Condition | None = None
@@ -112,7 +112,7 @@ class Table:
     ) -> None:
         for key, row in stored.items():
             if name in sent[key] and row[name] != sent[key][name]:
-                shown = exact_json.encode(self.key_input(key)).decode()
+                shown = exact_json.encode({c: sent[key][c] for c in self._key_columns}).decode()
                 raise GraphferryError(
                     f"The destination changed {self._name}.{name} of {shown} as it stored it: its "
                     "Hasura cannot take a line break or tab in a list. Replace them with "
@@ -136,8 +136,16 @@ class Table:
         return self._ids(rows_at(data, self._binding.select))
 
     def _ids(self, rows: list[JsonObject]) -> dict[Key, str]:
-        columns = (
-            [None if (part := row[name]) is None else canonical(part) for row in rows]
-            for name, canonical in self._canonical
-        )
+        columns = []
+        for name, field in zip(self._key_columns, self._key, strict=True):
+            parts: Iterable[Any] = map(itemgetter(name), rows)
+            if not _is_simple(field):
+                canonical = key_converter(field)
+                parts = [None if part is None else canonical(part) for part in parts]
+            columns.append(parts)
         return dict(zip(zip(*columns, strict=True), map(itemgetter("id"), rows), strict=True))
+
+
+def _is_simple(field: Field) -> bool:
+    """Whether a key, an input and a reply all hold the field's values in the same form."""
+    return field.type in ("String", "Int") and not (field.is_list or field.normalize)

@@ -6,7 +6,6 @@ import pytest
 
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.errors import OverloadError, ServerError
-from graph_core.http import client
 from graph_core.http.attempt import Sender, UnsentError
 from graph_core.http.graphql_client import RefusalError
 from tests.support.limited_apis import GitHub, LimitedApi, Shopify, throttled
@@ -25,7 +24,7 @@ def start(stack, monkeypatch):
     def started(kind, *sizes, **limits):
         api = kind(stack, *sizes)
         vars(api).update(limits, waits=[])
-        monkeypatch.setattr(client, "sleep", lambda s: (api.waits.append(s), api.sleep(s)))
+        monkeypatch.setattr(Sender, "pause", lambda _, s: (api.waits.append(s), api.sleep(s)))
         return api
 
     return started
@@ -135,7 +134,7 @@ def test_waiting_is_bounded(start):
 def test_no_request_is_sent_while_another_waits_for_the_limit(stack, monkeypatch):
     api, asleep, over = LimitedApi(stack, 1), Event(), Event()
     api.next_replies = [(403, {}, SECONDARY)]
-    monkeypatch.setattr(client, "sleep", lambda _: (asleep.set(), over.wait(30)))
+    monkeypatch.setattr(Sender, "pause", lambda *_: (asleep.set(), over.wait(30)))
     query = opened(api).api.query
     with ThreadPoolExecutor() as pool:
         first = pool.submit(query, FIRST)

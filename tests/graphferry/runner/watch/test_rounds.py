@@ -5,13 +5,18 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from threading import Event
 
 import pytest
 
 import graphferry
+from graph_core.dialects.endpoint import Endpoint
+from graph_core.http.attempt import Sender
+from graph_core.model.schema import Field
 from graphferry import ConfigError, GraphferryError, OptionError, RowError, ServerError
 from graphferry.runner.copy_options import seconds_in
-from tests.support.faults import ERRORS, PAGE
+from graphferry.runner.processes.connector import Program
+from tests.support.faults import ERRORS, PAGE, WRITE, in_id_order
 from tests.support.graphs import KEY
 from tests.support.hasura.server import serve
 from tests.support.programs import start
@@ -22,6 +27,7 @@ from tests.support.service import until
 BOTH = pytest.mark.parametrize("is_mirror", [False, True])
 USERS = schema_of(model("vcs_User", "source uid", source=TEXT, uid=TEXT, name=TEXT))
 slow = pytest.mark.slow
+PAUSE = Sender.pause
 
 
 def user(uid, **more):
@@ -67,6 +73,84 @@ def test_idle_rounds_are_cheap_with_rows_in_the_look_back_and_miss_no_late_commi
         running.round()
         assert dst.dump() == src.dump()
     assert running.stop().exit_code == 0
+
+
+@BOTH
+def test_a_round_with_changes_starts_no_process_and_asks_for_no_type_or_id_again(
+    watch, new_graph, proxy_to, is_mirror, monkeypatch
+):
+    monkeypatch.setattr(Program, "start", None)
+    monkeypatch.setattr(Program, "start_early", None)
+    src, dst = new_graph(), new_graph()
+    src.insert("org_Team", {"uid": "t", "refreshedAt": ago(9000)})
+    reads, writes = proxy_to(src), proxy_to(dst)
+    running = watch(reads.graph, writes.graph, mirror=is_mirror)
+    src.insert("org_Employee", {"uid": "e", "teamId": src.column("org_Team", "id")[0]})
+    reads.clear(), writes.clear()
+
+    assert running.round().written == 2
+
+    assert dst.dump() == src.dump()
+    assert len(reads.sent("__schema")) == len(writes.sent("__schema")) == 1  # The outline.
+    assert not reads.sent("query matching")
+    assert not writes.sent("insert_org_Team|query resolve")
+
+
+@pytest.mark.outside
+def test_a_row_that_was_deleted_from_the_destination_since_its_id_was_kept_is_made_again(
+    watch, reference
+):
+    src, dst = reference.graph(), reference.graph()
+    reference.sql(src, """insert into "org_Team" (uid, "refreshedAt") values ('a', '2024-01-01')""")
+    reference.sql(src, """insert into "org_Team" (uid, origin) values ('b', 'hr')""")
+    running = watch(src, dst, mirror=False)
+    reference.sql(dst, """delete from "org_Team" where uid = 'a'""")
+    reference.sql(
+        src,
+        """insert into "org_Team" (uid, origin, "parentTeamId")
+        select 'c', 'hr', id from "org_Team" where uid = 'a'""",
+    )
+    running.round()
+    reference.assert_equal(src, dst)
+
+
+def test_a_write_that_waits_to_be_retried_ends_with_its_round(
+    watch, src, dst, proxy_to, monkeypatch
+):
+    """Or it could land in a later round, on top of a newer version of its row."""
+
+    def refuse(request):
+        if request.variables["rows"][0]["uid"] != first:
+            return Reply(503, headers={"retry-after": "300"})
+        is_waiting.wait(60)
+        return Reply(401)
+
+    def pause(sender, seconds):
+        is_waiting.set()
+        PAUSE(sender, seconds)
+        has_woken.set()
+
+    writes, is_waiting, has_woken, first = proxy_to(dst), Event(), Event(), in_id_order(src)[0]
+    one_by_one = {"edition_configs": {"cloud_graphql_upsert_batch_size": 1}}
+    running = watch(src, writes.graph, mirror=False, dst_config=one_by_one)
+    monkeypatch.setattr(Sender, "pause", pause)
+    src.insert("vcs_User", user("ann", name="Ann"), user("bob", name="Bob"))
+    writes.clear(), writes.on(WRITE, refuse)
+
+    with pytest.raises(ConfigError, match="key was refused"):
+        [running.round() for _ in range(2)]
+
+    assert has_woken.wait(60)
+    assert len(writes.sent(WRITE)) == 2
+
+
+def test_a_new_value_of_an_enum_changes_the_outline(new_graph):
+    def outline(*choices):
+        mood = Field("mood", "Mood", choices=choices)
+        graph = new_graph(schema_of(model("pet", "uid", uid=TEXT, mood=mood)))
+        return Endpoint.parse(graph.endpoint).open().outline()
+
+    assert outline("CALM") == outline("CALM") != outline("CALM", "WILD")
 
 
 @slow
@@ -291,3 +375,18 @@ def test_sigterm_exits_0_only_after_a_whole_round(src, proxy_to, moment):
     assert names("b.db")["ann"] == ("Ann" if moment == "in a round" else None)
     assert graphferry.status(job="live", max_lag="5m").exit_code == 0
     assert not Path("s.json.lock").exists()
+
+
+@slow
+def test_a_write_that_hangs_does_not_keep_the_process_alive(src, dst, proxy_to):
+    (writes := proxy_to(dst)).on(WRITE, lambda _: writes.closing.wait(300) and None)
+    flags = "--state", "s.json", "--watch", "1s", "--dst.edition_configs.timeout_seconds", "300"
+    with start("copy", src.address, writes.graph.address, *flags, env={"FAROS_API_KEY": KEY}) as it:
+        try:
+            until(lambda: writes.sent(WRITE))
+            it.terminate()
+            it.send_signal(signal.SIGINT)
+            _, said = it.communicate(timeout=100)
+        finally:
+            it.kill()
+    assert it.returncode == 130, said

@@ -8,10 +8,13 @@ from graph_core.dialects.interface import Condition, Glimpse
 from graph_core.dialects.tables.api import COUNT, Api
 from graph_core.http.graphql_client import rows_at
 
-OUTLINE = """query outline { __schema { queryType { fields { name type { ofType { ofType { ofType {
-  fields { name type { name ofType { name ofType { name } } } }
-} } } } } } types { enumValues { name } } } }"""
-"""The names and types of every table's fields, and the values of every enum."""
+OUTLINE = """query outline { __schema {
+  queryType { fields { name args { name } type { ofType { ofType { ofType {
+    description fields { name type { name ofType { name ofType { name ofType { name } } } } }
+  } } } } } }
+  types { enumValues { name } }
+} }"""
+"""Every table's fields and every enum's values. Hasura shows keys in arguments and descriptions."""
 _NEWEST = 100
 
 

@@ -18,6 +18,7 @@ from graphferry.runner.copy_options import seconds_in
 from graphferry.runner.processes.connector import Program
 from tests.support.faults import ERRORS, PAGE, WRITE, in_id_order
 from tests.support.graphs import KEY
+from tests.support.hasura.roles import Permission, token
 from tests.support.hasura.server import serve
 from tests.support.programs import start
 from tests.support.proxy import Reply
@@ -151,6 +152,33 @@ def test_a_new_value_of_an_enum_changes_the_outline(new_graph):
         return Endpoint.parse(graph.endpoint).open().outline()
 
     assert outline("CALM") == outline("CALM") != outline("CALM", "WILD")
+
+
+def test_a_new_type_of_a_required_lists_items_changes_the_outline(new_graph):
+    def outline(kind):
+        sizes = Field("sizes", kind, is_list=True, required=True)
+        pet = model("pet", "uid", uid=TEXT, names="[String]", ages="[Int]", sizes=sizes)
+        return Endpoint.parse(new_graph(schema_of(pet)).endpoint).open().outline()
+
+    assert outline("Int") == outline("Int") != outline(TEXT)
+
+
+@pytest.mark.outside
+def test_a_new_key_is_followed_under_a_role_which_sees_it_only_in_the_types(watch, stack):
+    table = (
+        "create table pet (id int primary key, shop int not null); insert into pet values (1, 1)"
+    )
+    src = serve(stack, table, roles={"reader": {"pet": Permission()}})
+    role = {"headers": {"Authorization": token("reader")}}
+    running = watch(src.address, "pets.db", mirror=False, src_config=role)
+    src.database.execute("alter table pet drop constraint pet_pkey, add primary key (id, shop)")
+    src.database.execute("insert into pet values (1, 2)")
+    src.reload()
+
+    running.round()
+
+    with closing(sqlite3.connect("pets.db")) as db:
+        assert sorted(db.execute("select shop from pet")) == [(1,), (2,)]
 
 
 @slow
@@ -384,8 +412,7 @@ def test_a_write_that_hangs_does_not_keep_the_process_alive(src, dst, proxy_to):
     with start("copy", src.address, writes.graph.address, *flags, env={"FAROS_API_KEY": KEY}) as it:
         try:
             until(lambda: writes.sent(WRITE))
-            it.terminate()
-            it.send_signal(signal.SIGINT)
+            it.terminate()  # One only: two at once may both go to a thread that runs no handler.
             _, said = it.communicate(timeout=100)
         finally:
             it.kill()

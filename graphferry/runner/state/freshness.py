@@ -51,16 +51,20 @@ def noting_a_failure(
     prepared: Prepared, state: StateFile | None, expected: Freshness | None
 ) -> Iterator[None]:
     """A run that fails still counts for the models whose cursors the destination has confirmed."""
+    # Taken now: a source that is a thread shares this graph, and moves its clock on.
+    now = prepared.source and prepared.source.graph and prepared.source.graph.now()
     try:
         yield
     except GraphferryError:
-        if state and expected:
+        if state and expected and now:
             with suppress(GraphferryError):
-                _note_finished(prepared, state, expected)
+                _note_finished(prepared, state, expected, now)
         raise
 
 
-def _note_finished(prepared: Prepared, state: StateFile, expected: Freshness) -> None:
+def _note_finished(
+    prepared: Prepared, state: StateFile, expected: Freshness, now: datetime
+) -> None:
     source, known = prepared.source, state.saved.freshness
     if not (source and source.graph and known) or prepared.run.reads_everything:
         return  # Deletions come last, so no model is finished before the run is.
@@ -70,7 +74,7 @@ def _note_finished(prepared: Prepared, state: StateFile, expected: Freshness) ->
         progress = saved.get(read.state_key)
         # The server's clock gives whole seconds, so the last run's cursor can pass for this one's.
         cursor = progress.cursor if progress and not progress.ranges else None
-        if read.model.cursor and cursor and cursor + lookback >= source.graph.now():
+        if read.model.cursor and cursor and cursor + lookback >= now:
             known.models[read.model.name] = expected.models[read.model.name]
     if saved:
         state.save()

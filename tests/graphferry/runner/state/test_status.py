@@ -1,7 +1,10 @@
 import json
 import shutil
+import time
 from datetime import UTC, datetime, timedelta
+from email.utils import formatdate
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -67,6 +70,28 @@ def test_a_dry_run_counts_for_nothing_and_a_failed_one_for_what_it_finished(
     with pytest.raises(ServerError):
         copy(reads.graph, dst, **both, src_config={"page_size": 1})
     assert behind() == {"vcs_Repository"}
+
+
+def test_a_failed_round_of_a_watch_counts_for_what_it_finished_however_long_it_took(
+    copy, src, dst, proxy_to
+):
+    def a_minute_later(request):
+        reply = request.forward()
+        reply.headers["date"] = formatdate(time.time() + 60, usegmt=True)
+        return reply
+
+    src.insert("vcs_Organization", ACME)
+    src.insert("vcs_Repository", *({"name": name, "organization": ACME} for name in "ab"))
+    (reads := proxy_to(src)).on("query read.*vcs_Repository_bool", Reply(400), after=1)
+    reads.on("query read", a_minute_later)
+    (stop := Event()).set()
+
+    with pytest.raises(ServerError):
+        copy(reads.graph, dst, watch="1s", stop=stop, src_config={"page_size": 1})
+
+    models = graphferry.status("state.json").models
+    assert models["vcs_Organization"].current_as_of
+    assert not models["vcs_Repository"].current_as_of
 
 
 def test_an_older_state_file_opens_and_shows_no_success():

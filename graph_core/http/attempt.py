@@ -70,9 +70,10 @@ class Sender:
             except Exception as error:  # noqa: BLE001
                 outcome.set_exception(self._explained(error))
 
-        if not self._closed.done():
-            Thread(target=work, daemon=True).start()
-            wait([outcome, self._closed], self._timeout, FIRST_COMPLETED)
+        if self._closed.done():
+            raise UnsentError("The run was stopped.", most_retries=0)
+        Thread(target=work, daemon=True).start()
+        wait([outcome, self._closed], self._timeout, FIRST_COMPLETED)
         if outcome.done():
             return outcome.result()
         raise GraphferryError("The run was stopped.") if self._closed.done() else self._too_slow()

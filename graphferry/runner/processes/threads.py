@@ -26,8 +26,6 @@ from graphferry.runner.processes.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-_SECONDS_TO_END = 2
-
 
 @dataclass(frozen=True, eq=False)
 class InProcess:
@@ -40,7 +38,9 @@ class InProcess:
     def start(self, workspace: Workspace, command: str, files: Mapping[str, Any]) -> Child:
         given = exact_json.decode(exact_json.encode(files))  # As a process would read them.
         work = {"read": _read, "write": _write}[command]
-        return _Running(partial(work, self.graph, given), self.graph)
+        running = _Running(partial(work, self.graph, given), self.graph)
+        workspace.threads.append(running.thread)
+        return running
 
 
 def _read(graph: Graph, files: JsonObject, _: IO[bytes], output: messages.Output) -> int:
@@ -63,18 +63,17 @@ class _Running:
         (given, self.stdin), (self.stdout, said) = _pipe(), _pipe()
         self.stderr = BytesIO()  # Its logs go straight to the runner's.
         self._graph, self._code = graph, 1
-        self._thread = Thread(target=self._run, args=(work, given, said), daemon=True)
-        self._thread.start()
+        self.thread = Thread(target=self._run, args=(work, given, said), daemon=True)
+        self.thread.start()
 
     def wait(self) -> int:
-        self._thread.join()
+        self.thread.join()
         return self._code
 
     def kill(self) -> None:
         """Closes the graph, unless the work has succeeded. No thread can then reach the server."""
         if self._code not in (0, messages.EXIT_SKIPPED):
             self._graph.close()
-            self._thread.join(_SECONDS_TO_END)
 
     def _run(
         self, work: Callable[[IO[bytes], messages.Output], int], given: IO[bytes], said: IO[bytes]

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Any, Self
 
 from destination_graph import MASK_KEY_VARIABLE
@@ -38,6 +39,7 @@ NETWORK_VARIABLES = re.compile(
     r"SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
 )
 _PIPE_BYTES, _PIPE_BUFFER_BYTES = 1 << 20, 1 << 16
+_SECONDS_FOR_A_THREAD = 2
 
 
 class Workspace:
@@ -49,6 +51,8 @@ class Workspace:
         """What every connector is told."""
         self.reserved: set[str] = set()
         """The variables that the user has named for a connector. No other gets them."""
+        self.threads: list[Thread] = []
+        """The connectors that are threads. One that is killed ends only once the other is too."""
         # A connector gets its own key in its config, and has no business with the other's.
         self._env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
         self._env |= self.variables
@@ -64,6 +68,8 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for thread in self.threads:
+            thread.join(_SECONDS_FOR_A_THREAD)
         for unused in self._early.values():
             unused.kill()
             unused.communicate()

@@ -92,6 +92,8 @@ class Hasura(TableGraph):
 
     @cached_property
     def _types(self) -> GraphQLSchema:
+        if self._metadata is None:  # Keys then come from the types, and an outline lacks some.
+            return self._client.introspect()
         return self._learned.introspection("types", self._client.introspect)
 
     @cached_property

@@ -21,7 +21,7 @@ from graph_core.airbyte.progress import LastWrite, Progress
 from graph_core.dialects.interface import Graph
 from graph_core.errors import RowError, ServerError
 from graph_core.exact_json import JsonObject
-from graph_core.model.rows import Row
+from graph_core.model.rows import Row, row_object
 from graph_core.model.schema import ORIGIN, Model, Schema
 
 log = logging.getLogger(__name__)
@@ -86,6 +86,8 @@ class Writer:
         if isinstance(operation, Row):
             if operation.model not in self.started_models:
                 self._start_model(operation.model)
+            if not (entry.operation or self._graph.schema.models[entry.model].is_plain):
+                entry.body = {}  # Its row can give it back, and batches take a third less memory.
             self.batches.add(operation, entry, size)
             return
         self.batches.finish()
@@ -130,7 +132,9 @@ class Writer:
             stamp = self._graph.write(self._graph.schema.models[model], [row for row, _ in batch])
         except RowError as error:
             if len(batch) == 1:
-                self.rejects.entry(batch[0][1], error)
+                [(row, entry)] = batch
+                entry.body = entry.body or row_object(self._graph.schema, row)
+                self.rejects.entry(entry, error)
             else:
                 self._write(model, batch[: len(batch) // 2])
                 self._write(model, batch[len(batch) // 2 :])

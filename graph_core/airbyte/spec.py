@@ -1,13 +1,40 @@
 """Generates a connector's spec from its config model, in the JSON Schema that Airbyte shows."""
 
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
+
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import ModelSchema
+
 from graph_core.config.base import Config
 from graph_core.exact_json import JsonObject
 
 
 def connection_specification(config: type[Config]) -> JsonObject:
-    schema = config.model_json_schema()
+    schema = config.model_json_schema(schema_generator=_WithDocstrings)
     definitions = schema.pop("$defs", {})
     return {"$schema": "http://json-schema.org/draft-07/schema#", **_plain(schema, definitions)}
+
+
+class _WithDocstrings(GenerateJsonSchema):
+    """Describes each field by its docstring."""
+
+    def model_schema(self, schema: ModelSchema) -> JsonObject:
+        described = super().model_schema(schema)
+        for name, text in _docstrings(schema["cls"]):
+            described["properties"].get(name, {}).setdefault("description", text)
+        return described
+
+
+def _docstrings(config: type) -> Iterator[tuple[str, str]]:
+    for kind in (kind for kind in config.__mro__ if Config in kind.__mro__[1:]):
+        [definition] = ast.parse(inspect.getsource(kind)).body
+        for pair in pairwise(ast.iter_child_nodes(definition)):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    yield name, text
 
 
 def _plain(schema: JsonObject, definitions: JsonObject) -> JsonObject:

@@ -12,6 +12,8 @@ from graph_core import secrets
 from graph_core.errors import ConfigError, suggestion
 
 MAX_JOBS = 32
+DESCRIBED_ON_DEMAND = ConfigDict(use_attribute_docstrings=False)
+"""For a connector's config. Only its spec needs the docstrings, which are slow to read."""
 _ESCAPES = "its host or port is invalid. In a password, write # / ? [ ] as %23 %2F %3F %5B %5D"
 
 

@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
-from graph_core.config.base import MAX_JOBS, BaseUrl, Config, Name, ProxyUrl, Secret
+from graph_core.config.base import (
+    DESCRIBED_ON_DEMAND,
+    MAX_JOBS,
+    BaseUrl,
+    Config,
+    Name,
+    ProxyUrl,
+    Secret,
+)
 from graph_core.config.headers import Headers
 from graph_core.dialects.any_api.reading import Reading
 from graph_core.dialects.faros_v2.graph import FarosV2
@@ -26,6 +34,8 @@ _Certificates = Annotated[str, BeforeValidator(read_certificates)]
 
 class Endpoint(Config):
     """Where a graph is, and how to connect to it."""
+
+    model_config = DESCRIBED_ON_DEMAND
 
     edition: Literal["cloud", "community", "graphql"] = "cloud"
     """`cloud` is a Faros API. `community` is Hasura: Faros Community Edition, or any other.

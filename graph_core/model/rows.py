@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from graph_core import exact_json
 from graph_core.exact_json import JsonObject
-from graph_core.model.schema import Model, Schema
+from graph_core.model.schema import IS_PHANTOM, Model, Schema
 from graph_core.model.values import is_held_as_json, key_converter, key_value
 
 Key = tuple[Hashable, ...]
@@ -66,6 +66,16 @@ def key_object(schema: Schema, model: Model, key: Key) -> JsonObject:
         else key_value(part)
         for name, part in zip(model.key, key, strict=True)
     }
+
+
+def row_object(schema: Schema, row: Row) -> JsonObject:
+    """Converts a Faros model's row to the object that records use."""
+    model = schema.models[row.model]
+    given = key_object(schema, model, row.key) | row.values
+    for name, reference in model.references.items():
+        if (key := row.values.get(name)) is not None:
+            given[name] = key_object(schema, schema.models[reference.model], key)
+    return given | {IS_PHANTOM: True} if row.phantom else given
 
 
 def merged(rows: Iterable[Row]) -> Iterator[list[Row]]:

@@ -26,15 +26,13 @@ from graphferry.local_graph.integrity import salvage as salvaging
 from graphferry.local_graph.integrity.completeness import check_finished
 from graphferry.local_graph.storage import graph_file
 from graphferry.local_graph.storage.copy_history import CopyRecord
-from graphferry.runner import preflight
 from graphferry.runner.address import parse_address
-from graphferry.runner.compare.checks import execute_diff
 from graphferry.runner.copy_options import CopyOptions, DiffOptions
 from graphferry.runner.plan import plan_copy
 from graphferry.runner.report import CopyReport, DiffReport
 from graphferry.runner.reporting.evidence import Request
+from graphferry.runner.reporting.files import check_outputs
 from graphferry.runner.run import execute
-from graphferry.runner.watch.rounds import watch
 
 Address = str | os.PathLike[str]
 Progress = Callable[[CopyReport], object]
@@ -61,9 +59,11 @@ def copy(
     SIGINT or SIGTERM.
     """
     src, dst, chosen = os.fspath(src), os.fspath(dst), CopyOptions.merged(options, keywords)
-    preflight.check_outputs(dict(chosen), SRC=src, DST=dst)
+    check_outputs(dict(chosen), SRC=src, DST=dst)
     asked = Request(src, dst, chosen)
     if chosen.watch:
+        from graphferry.runner.watch.rounds import watch  # Not before a copy's connectors start.
+
         return watch(asked, progress, stop)
     return execute(lambda _: plan_copy(*asked), chosen.report, progress, output, asked=asked)
 
@@ -83,9 +83,11 @@ def diff(
     leaves nothing to compare, it raises VerificationError, unless `allow_empty` is set. `report`
     is a file for the outcome. That of a CopyOptions is left alone, since it is the copy's.
     """
+    from graphferry.runner.compare.checks import execute_diff  # As in `copy`.
+
     src, dst, chosen = os.fspath(src), os.fspath(dst), DiffOptions.merged(options, keywords)
     path = calls.local_path(report) if report else None
-    preflight.check_outputs(dict(chosen, report=path), SRC=src, DST=dst)
+    check_outputs(dict(chosen, report=path), SRC=src, DST=dst)
     as_copy = CopyOptions.merged(chosen, {"mirror": chosen.mirror or bool(chosen.keep_origin)})
     return execute_diff(Request(src, dst, as_copy), path, progress)
 

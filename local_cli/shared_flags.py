@@ -8,8 +8,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
-from graphferry import DiffOptions, JsonObject
-from graphferry.runner import from_dotted, own_spec
+from graphferry import DiffOptions, JsonObject, runner
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -26,6 +25,7 @@ _METAVARS = {"models": "A,B", "exclude_models": "A,B", "map_origin": "A=B", "mas
 _METAVARS |= dict.fromkeys(("delimiter", "decimal_separator"), "CHARACTER") | {"null_value": "TEXT"}
 _METAVARS |= dict.fromkeys(("date_format", "timestamp_format"), "PATTERN")
 _METAVARS |= {"variables": "JSON", "watch": "TIME"}
+_SIDES: dict[str, "runner.Side"] = {"src": "source", "dst": "destination"}
 _ALIASES = {"state": ["--state-file"]}
 # Dotted flags give the configs, and keys come from variables, since anyone can list a command line.
 _NO_FLAG = ("src_config", "dst_config", "src_api_key", "dst_api_key", "mask_key")
@@ -56,10 +56,9 @@ def flags_of(
 def as_options(flags: JsonObject) -> JsonObject:
     """Gives a command's flags as the library's keywords, with the dotted ones made into configs."""
     options = {k: v for k, v in flags.items() if v != () and not k.endswith("_values")}
-    if flags["src_values"]:
-        options["src_config"] = partial(from_dotted, flags["src_values"], own_spec("source"))
-    if flags["dst_values"]:
-        options["dst_config"] = partial(from_dotted, flags["dst_values"], own_spec("destination"))
+    for end, side in _SIDES.items():
+        if values := flags[f"{end}_values"]:
+            options[f"{end}_config"] = partial(runner.from_dotted, values, runner.own_spec(side))
     return options
 
 

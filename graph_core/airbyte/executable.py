@@ -62,6 +62,8 @@ def run(work: Callable[[messages.Output], int]) -> NoReturn:
         if sys.stdin:
             sys.stdin = open(0, buffering=_INPUT_BUFFER_BYTES, closefd=False)  # noqa: SIM115
         if sys.argv[2:] == [LATER]:
+            import graph_core.http.graphql_client  # noqa: F401 (slow, and there is time for it now)
+
             sys.argv[2:] = json.loads(sys.stdin.buffer.readline())
         _refuse_repeats(sys.argv[1:])
         code = work(output)

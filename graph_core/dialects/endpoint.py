@@ -1,7 +1,10 @@
-"""A graph's connection settings. This is the only module that picks a dialect."""
+"""A graph's connection settings. This is the only module that picks a dialect.
+
+A dialect is imported when a graph is opened: a run needs one or two, and a config needs none.
+"""
 
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
@@ -14,13 +17,14 @@ from graph_core.config.base import (
     ProxyUrl,
     Secret,
 )
+from graph_core.config.certificates import read_certificates
 from graph_core.config.headers import Headers
 from graph_core.dialects.any_api.reading import Reading
-from graph_core.dialects.faros_v2.graph import FarosV2
 from graph_core.dialects.interface import Graph, Scan
 from graph_core.exact_json import JsonObject
-from graph_core.http.certificates import read_certificates
-from graph_core.http.client import Http
+
+if TYPE_CHECKING:
+    from graph_core.http.client import Http
 
 _EMPTY_BOXES = (("hasura_admin_secret", ""), ("ca_file", ""))
 LOCK_EXPIRATION = "5 seconds"
@@ -118,7 +122,7 @@ class Endpoint(Config):
         """Returns the graph in its dialect, without making a request."""
         connect = partial(self._http, jobs=jobs)
         if self.graphql_url:
-            from graph_core.dialects.any_api.api import Api  # Most runs need not load these.
+            from graph_core.dialects.any_api.api import Api
             from graph_core.dialects.any_api.graph import AnyApi
             from graph_core.dialects.any_api.throttling import limit_error
 
@@ -128,7 +132,7 @@ class Endpoint(Config):
             reading = self._reading()
             return AnyApi(Api(http, self.graphql_schema, reading.jobs), rows_per_request, reading)
         if self.edition == "community":
-            from graph_core.dialects.hasura.graph import Hasura  # Most runs need not load these.
+            from graph_core.dialects.hasura.graph import Hasura
             from graph_core.dialects.hasura.roles import names_role
 
             secret = self.hasura_admin_secret
@@ -139,10 +143,12 @@ class Endpoint(Config):
             return Hasura(http, rows_per_request, self._cursor_field(), fire_triggers=fire_triggers)
         headers = {"authorization": self.api_key.get_secret_value()} if self.api_key else {}
         if self.graphql_api == "v1":
-            from graph_core.dialects.faros_v1.graph import FarosV1  # Most runs need not load Avro.
+            from graph_core.dialects.faros_v1.graph import FarosV1
 
             http = connect(self.api_url, headers)
             return FarosV1(http, self.graph, self.tenant_id, rows_per_request, self.lock_expiration)
+        from graph_core.dialects.faros_v2.graph import FarosV2
+
         http = connect(self.api_url, headers | {"x-faros-graph-version": "v2"}, compress=True)
         return FarosV2(http, self.graph, self.tenant_id, rows_per_request, self._cursor_field())
 
@@ -153,7 +159,11 @@ class Endpoint(Config):
     def _reading(self) -> Reading:
         return Reading()
 
-    def _http(self, url: str, ours: dict[str, str], *, compress: bool = False, **more: Any) -> Http:
+    def _http(
+        self, url: str, ours: dict[str, str], *, compress: bool = False, **more: Any
+    ) -> "Http":
+        from graph_core.http.client import Http
+
         return Http(
             url,
             ours | {name: value.get_secret_value() for name, value in self.headers.items()},
@@ -168,7 +178,7 @@ class Endpoint(Config):
 
 def scan_v1_query(graph: Graph, query: str, packed_schema: str) -> tuple[Scan, str]:
     """Translates a V1 query for a V2 graph. Returns the scan, and the query that is sent."""
-    from graph_core.dialects.faros_v1.on_v2.scan import AdaptedScan  # Most runs need not load it.
+    from graph_core.dialects.faros_v1.on_v2.scan import AdaptedScan
 
     scan = AdaptedScan(graph, query, packed_schema)
     return scan, scan.v2_query

@@ -4,15 +4,17 @@ import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
-from graphql import DocumentNode, GraphQLSchema
 
 from graph_core.errors import RowError
 from graph_core.exact_json import JsonObject
 from graph_core.model.rows import Row
 from graph_core.model.schema import Model, Schema
+
+if TYPE_CHECKING:
+    from graphql import DocumentNode, GraphQLSchema
 
 Condition = JsonObject
 """A test on a model's rows, in Hasura's `where` syntax."""
@@ -133,7 +135,7 @@ class Graph(Protocol):
     def scan_query(self, query: str) -> Scan:
         """Plans a user's query. Raises ConfigError if it is invalid or cannot be paginated."""
 
-    def typed_query(self, query: str) -> tuple[DocumentNode, GraphQLSchema]:
+    def typed_query(self, query: str) -> "tuple[DocumentNode, GraphQLSchema]":
         """Returns a valid query, aliased as its rows are, and the GraphQL schema that types it."""
 
     def check_writable(self, models: Collection[str], *, deletes: bool = False) -> None:
@@ -249,7 +251,7 @@ def restriction_of(graph: object) -> str | None:
 class Mutable(Protocol):
     """An API that is written only through the user's own mutations."""
 
-    def graphql_schema(self) -> GraphQLSchema: ...
+    def graphql_schema(self) -> "GraphQLSchema": ...
 
     def mutate(self, request: JsonObject, *, repeatable: bool) -> Any:
         """Returns the whole reply. Unless `repeatable`, it retries only what has not run."""

@@ -20,7 +20,7 @@ from graph_core.config import variables
 from graph_core.config.base import MAX_JOBS
 from graph_core.errors import ConfigError, LongReplyError, OverloadError, ServerError, TooLargeError
 from graph_core.http.attempt import Sender, SlowError, TransientError, UnsentError
-from graph_core.http.certificates import PrivateCaAdapter
+from graph_core.http.private_ca import PrivateCaAdapter
 from graph_core.http.throttle import Throttle
 
 log = logging.getLogger(__name__)

@@ -16,6 +16,7 @@ from graphferry.runner.plan import Exported, Run, plan_copy
 from graphferry.runner.processes.workspace import Workspace
 from graphferry.runner.report import CopyReport
 from graphferry.runner.reporting.evidence import Request
+from graphferry.runner.reporting.files import check_outputs
 from graphferry.runner.run import execute
 
 
@@ -33,7 +34,7 @@ def export(
     """
     src, path = os.fspath(src), calls.local_path(folder)
     chosen = ExportOptions.merged(options, keywords)
-    preflight.check_outputs(dict(chosen), SRC=src, FOLDER=str(path / folders.MANIFEST))
+    check_outputs(dict(chosen), SRC=src, FOLDER=str(path / folders.MANIFEST))
 
     def plan(workspace: Workspace) -> Run:
         _require_formats("export")
@@ -64,7 +65,7 @@ def load(
     """
     given, dst = calls.local_path(path), os.fspath(dst)
     chosen = LoadOptions.merged(options, keywords)
-    preflight.check_outputs(dict(chosen), FILE=str(given), DST=dst)
+    check_outputs(dict(chosen), FILE=str(given), DST=dst)
 
     def plan(workspace: Workspace) -> Run:
         _require_formats("load")

@@ -17,7 +17,6 @@ from .containers.options import combined as combined
 from .containers.options import nano_cpus as nano_cpus
 from .containers.options import size_in_bytes as size_in_bytes
 from .plan import Run as Run
-from .preflight import check_outputs as check_outputs
 from .processes.connector import FAROS_DESTINATION as FAROS_DESTINATION
 from .processes.connector import FAROS_SOURCE as FAROS_SOURCE
 from .processes.connector import Program as Program
@@ -25,4 +24,5 @@ from .processes.connector import Side as Side
 from .processes.spec_check_discover import connector_spec as connector_spec
 from .processes.spec_check_discover import own_spec as own_spec
 from .processes.workspace import Workspace as Workspace
+from .reporting.files import check_outputs as check_outputs
 from .run import execute as execute

@@ -12,13 +12,13 @@ from pydantic import SecretStr
 
 from destination_graph import MASK_KEY_VARIABLE
 from graph_core.config import variables
+from graph_core.config.certificates import read_certificates
 from graph_core.config.headers import checked_headers
 from graph_core.dialects.endpoint import Endpoint, edition_of
 from graph_core.dialects.interface import Graph
 from graph_core.dialects.urls import FORMS, graph_url, located_by, with_dialect
 from graph_core.errors import ConfigError, suggestion
 from graph_core.exact_json import JsonObject
-from graph_core.http.certificates import read_certificates
 from graphferry import project
 from graphferry.calls import local_path
 from graphferry.local_graph.integrity.completeness import check_finished

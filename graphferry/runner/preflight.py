@@ -1,9 +1,7 @@
 """The checks before the first write. What can be refused then is refused here, or in schema_fit."""
 
 import logging
-import os
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 
 from destination_graph import DestinationConfig
@@ -13,7 +11,6 @@ from graph_core.dialects.interface import Graph, Resumable, Staged, restriction_
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model
 from graphferry import project
-from graphferry.calls import local_path
 from graphferry.errors import OptionError
 from graphferry.runner.address import ConnectorSetup
 from graphferry.runner.backup.lifecycle import check_source
@@ -34,25 +31,6 @@ _NOT_ON_SPARK = {
     "mirror": ("--mirror", _NO_DELETING),
     "dry_run": ("--dry-run", "a plan compares the whole graphs on this machine"),
 }
-
-
-def check_outputs(options: Mapping[str, object], **addresses: str) -> None:
-    """Refuses to write a report or a capture over a file that is named for another use."""
-    named = [
-        (f"--{name.replace('_', '-')}", path)
-        for name, given in options.items()
-        for path in (given if isinstance(given, tuple) else [given])
-        if isinstance(path, Path)
-    ]
-    named += [(name, local_path(project.resolve(address))) for name, address in addresses.items()]
-    paths = [(name, os.path.realpath(path)) for name, path in named]
-    for output in ("--src-output-file", "--report"):
-        for name, path in paths:
-            if name != output and (output, path) in paths:
-                raise OptionError(f"{output} would overwrite the file of {name}.")
-    for name, path in paths:
-        if name in ("--src-output-file", "--report", "--state"):
-            project.check_unprotected(path)
 
 
 def check_unprotected(run: Run) -> None:

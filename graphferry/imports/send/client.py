@@ -11,11 +11,11 @@ import graphql
 import urllib3
 
 from graph_core import exact_json, secrets
+from graph_core.config.certificates import read_certificates
 from graph_core.config.headers import CREDENTIAL, NAME
 from graph_core.dialects.any_api.throttling import limit_error
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graph_core.http.certificates import read_certificates
 from graph_core.http.client import Http, KeyRefusedError, StatusError
 from graph_core.mutations.outcome import BatchError, Fate, confirm
 from graphferry.errors import OptionError

@@ -1,12 +1,15 @@
 """Keeps a run's report file true, however the run ends."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 from graph_core.errors import ConfigError, GraphferryError
+from graphferry import project
+from graphferry.calls import local_path
 from graphferry.errors import OptionError
 from graphferry.json_text import to_json
 from graphferry.reports.report_file import write_report
@@ -76,3 +79,22 @@ class DiffFile(CopyFile):
             members["exit_code"] = EXIT_COULD_NOT_TELL
         members |= asdict(report.verify) if report.verify else {"equal": False}
         write_report(path, lambda: to_json(members, indent=True), lambda: diff_page(report, status))
+
+
+def check_outputs(options: Mapping[str, object], **addresses: str) -> None:
+    """Refuses to write a report or a capture over a file that is named for another use."""
+    named = [
+        (f"--{name.replace('_', '-')}", path)
+        for name, given in options.items()
+        for path in (given if isinstance(given, tuple) else [given])
+        if isinstance(path, Path)
+    ]
+    named += [(name, local_path(project.resolve(address))) for name, address in addresses.items()]
+    paths = [(name, os.path.realpath(path)) for name, path in named]
+    for output in ("--src-output-file", "--report"):
+        for name, path in paths:
+            if name != output and (output, path) in paths:
+                raise OptionError(f"{output} would overwrite the file of {name}.")
+    for name, path in paths:
+        if name in ("--src-output-file", "--report", "--state"):
+            project.check_unprotected(path)

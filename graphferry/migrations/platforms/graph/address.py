@@ -9,11 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 
 from graph_core import secrets
 from graph_core.config.base import Name, ProxyUrl, Secret
+from graph_core.config.certificates import read_certificates
 from graph_core.config.headers import Headers
 from graph_core.dialects.interface import Graph
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
-from graph_core.http.certificates import read_certificates
 from graph_core.model.schema import Model
 from graphferry import project
 from graphferry.local_graph.integrity import completeness

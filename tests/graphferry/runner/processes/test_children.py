@@ -3,6 +3,8 @@
 import os
 import signal
 import stat
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -129,3 +131,10 @@ def test_a_dead_child_fails_the_run(stalled, module, side):
     code, error = stalled.ending()
     assert code == 1
     assert f"The {side} was killed by signal 9" in error
+
+
+def test_the_runner_loads_no_client_before_it_starts_the_connectors():
+    script = "import sys, local_cli.commands.copy, graphferry.api; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "graphferry.runner.run" in loaded
+    assert {"requests", "graphql"}.isdisjoint(loaded)

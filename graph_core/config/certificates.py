@@ -1,12 +1,9 @@
-"""Reads the certificates of a private CA, and makes HTTPS connections that trust only those."""
+"""Reads the certificates of a private CA."""
 
 import base64
 import re
 import ssl
 from pathlib import Path
-from typing import Any
-
-from requests.adapters import HTTPAdapter
 
 from graph_core.config import files
 from graph_core.errors import ConfigError
@@ -43,19 +40,3 @@ def _bytes_of(path: Path, name: str) -> bytes:
             return file.read(files.MAX_FILE_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"Cannot read {name}: {error.strerror}.") from None
-
-
-class PrivateCaAdapter(HTTPAdapter):
-    """Verifies servers against certificates in memory. requests itself takes only a file."""
-
-    def __init__(self, pem: str, **options: Any) -> None:
-        self._context = ssl.create_default_context(cadata=pem)
-        self._context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # It need not be a root.
-        super().__init__(**options)
-
-    def build_connection_pool_key_attributes(self, request: Any, *_: Any, **__: Any) -> Any:
-        host, _pool = super().build_connection_pool_key_attributes(request, True)
-        return host, {"ssl_context": self._context}
-
-    def cert_verify(self, *_: Any, **__: Any) -> None:
-        """Does nothing, where requests would add the public CAs."""

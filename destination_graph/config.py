@@ -63,7 +63,7 @@ def _fields_by_model(given: dict[str, list[str]], schema: Schema) -> defaultdict
 class Edition(Endpoint, title="Graph"):
     """The graph to write to, and the size of its batches."""
 
-    cloud_graphql_upsert_batch_size: int = Field(4000, ge=0, le=100_000, title="Batch size")
+    cloud_graphql_upsert_batch_size: int = Field(2000, ge=0, le=100_000, title="Batch size")
     """The most rows in one request. 0 sends them one at a time."""
     community_graphql_batch_size: int = Field(1000, ge=0, le=100_000, title="Hasura batch size")
     """The most rows in one request to Hasura (`community`)."""

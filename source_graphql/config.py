@@ -10,7 +10,7 @@ from graph_core.dialects.any_api.reading import Reading
 from graph_core.dialects.endpoint import Endpoint
 from graph_core.model.values import timestamp
 
-_FAROS_V2_PAGE_SIZE, _OTHER_PAGE_SIZE = 4000, 1000
+_FAROS_V2_PAGE_SIZE, _OTHER_PAGE_SIZE = 2000, 1000
 _AS_LIST = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
 FieldNames = Annotated[list[Name], _AS_LIST, Field(min_length=1)]
 
@@ -46,7 +46,7 @@ class SourceConfig(Endpoint):
     result_model: Literal["Nested", "Flat"] = "Nested"
     """Flat gives `{"vcs_User": ROW}`; Nested follows the query, as in `{"vcs_User": [ROW]}`."""
     page_size: int = Field(0, ge=0, le=100_000)
-    """Rows in one request. 0 means the default: 4,000 for Faros V2 and local graphs, else 1,000."""
+    """Rows in one request. 0 means the default: 2,000 for Faros V2 and local graphs, else 1,000."""
     bucket_id: int = Field(1, ge=1, title="Bucket ID")
     """Read the models of this bucket."""
     bucket_total: int = Field(1, ge=1)

@@ -54,7 +54,7 @@ class Reader:
         # One such model cannot be split into ranges, so several are read far ahead instead.
         spools = len(due) > 1 and isinstance(due[0][0].scan, Resumable)
         spool = partial(Spool[Step], turns=Semaphore(self._jobs))
-        ahead = spool if spools else partial(Prefetcher[Step], items=2, is_large=is_large)
+        ahead = spool if spools else partial(Prefetcher[Step], is_large=is_large)
         waiting = ((read, ahead(reader.steps(read, p))) for read, p in due)
         begun = deque(islice(waiting, _SPOOLS if spools else self._jobs))
         try:

@@ -68,7 +68,7 @@ def test_a_reply_that_never_ends_is_held_once(src, proxy_to, monkeypatch):
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert len(proxy.sent(PAGE)) == 12  # Halved from 4,000 rows to one.
+    assert len(proxy.sent(PAGE)) == 11  # Halved from 2,000 rows to one.
     assert peak < 2 * most
 
 

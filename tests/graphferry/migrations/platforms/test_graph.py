@@ -278,12 +278,12 @@ def test_a_source_that_fails_midway_leaves_an_exact_count(dst):
 
 def test_a_server_that_fails_midway_leaves_a_count_and_a_bound(dst, proxy_to):
     proxy = proxy_to(dst)
-    proxy.on(WRITE, lambda request: ERRORS if b'"4000"' in request.body else request.forward())
+    proxy.on(WRITE, lambda request: ERRORS if b'"2000"' in request.body else request.forward())
     result = migrate(
-        memory([user(n) for n in range(4001)]), at(proxy.graph, "vcs_User"), fails=True
+        memory([user(n) for n in range(2001)]), at(proxy.graph, "vcs_User"), fails=True
     )
-    assert (result.rows, result.rows_in_doubt) == (4000, 1)
-    assert len(dst.rows("vcs_User", "uid")) == 4000
+    assert (result.rows, result.rows_in_doubt) == (2000, 1)
+    assert len(dst.rows("vcs_User", "uid")) == 2000
 
 
 def test_save_modes_look_at_rows_that_are_not_phantoms(dst):

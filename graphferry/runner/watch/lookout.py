@@ -21,8 +21,9 @@ from graphferry.runner.prepare import naming
 from source_graphql import SourceConfig, plan_reads, plan_subset
 
 _LONGEST_REST = 3600
-"""The most seconds between two copies, which check more than a glance does, and that a graph's
-types and caches are kept."""
+"""The most seconds between two copies, which check more than a glance does."""
+_LONGEST_WARM = 3600
+"""The most seconds for which a graph's types and caches are kept."""
 
 
 class Lookout:
@@ -115,7 +116,7 @@ class _End:
         graph, self.graph = self.graph, None  # After a failure, it is opened anew.
         with self._asking():
             outline, age = _outline(graph), monotonic() - self._opened_at
-            if not graph or outline != self._outline or age > _LONGEST_REST:
+            if not graph or outline != self._outline or age > _LONGEST_WARM:
                 (graph := self.open()).check()
                 outline, self._opened_at = outline or _outline(graph), monotonic()
             self.graph, self._outline = graph, outline

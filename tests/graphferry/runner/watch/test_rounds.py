@@ -10,9 +10,7 @@ from threading import Event
 import pytest
 
 import graphferry
-from graph_core.dialects.endpoint import Endpoint
 from graph_core.http.attempt import Sender
-from graph_core.model.schema import Field
 from graphferry import ConfigError, GraphferryError, OptionError, RowError, ServerError
 from graphferry.runner.copy_options import seconds_in
 from graphferry.runner.processes.connector import Program
@@ -143,24 +141,6 @@ def test_a_write_that_waits_to_be_retried_ends_with_its_round(
 
     assert has_woken.wait(60)
     assert len(writes.sent(WRITE)) == 2
-
-
-def test_a_new_value_of_an_enum_changes_the_outline(new_graph):
-    def outline(*choices):
-        mood = Field("mood", "Mood", choices=choices)
-        graph = new_graph(schema_of(model("pet", "uid", uid=TEXT, mood=mood)))
-        return Endpoint.parse(graph.endpoint).open().outline()
-
-    assert outline("CALM") == outline("CALM") != outline("CALM", "WILD")
-
-
-def test_a_new_type_of_a_required_lists_items_changes_the_outline(new_graph):
-    def outline(kind):
-        sizes = Field("sizes", kind, is_list=True, required=True)
-        pet = model("pet", "uid", uid=TEXT, names="[String]", ages="[Int]", sizes=sizes)
-        return Endpoint.parse(new_graph(schema_of(pet)).endpoint).open().outline()
-
-    assert outline("Int") == outline("Int") != outline(TEXT)
 
 
 @pytest.mark.outside

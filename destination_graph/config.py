@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from destination_graph.regex_limits import compiled
 from graph_core import exact_json
 from graph_core.airbyte.messages import OPERATIONS
-from graph_core.config.base import DESCRIBED_ON_DEMAND, Config, Jobs, Name, Secret
+from graph_core.config.base import Config, Jobs, Name, Secret
 from graph_core.dialects.endpoint import LOCK_EXPIRATION, Endpoint
 from graph_core.dialects.interface import Graph
 from graph_core.model.schema import Schema
@@ -100,8 +100,6 @@ class ModelChanges(Config, title="Changes"):
 
 class DestinationConfig(Config, title="Destination"):
     """Where to write records, and how to transform, mask and prune them."""
-
-    model_config = DESCRIBED_ON_DEMAND
 
     edition_configs: Edition = Field(title="Graph")
     """The graph to write to."""

@@ -12,8 +12,8 @@ from graph_core import secrets
 from graph_core.errors import ConfigError, suggestion
 
 MAX_JOBS = 32
-DESCRIBED_ON_DEMAND = ConfigDict(use_attribute_docstrings=False)
-"""For a connector's config. Only its spec needs the docstrings, which are slow to read."""
+DESCRIBED = ConfigDict(use_attribute_docstrings=True)
+"""Describes each field by its docstring. That is slow, so a connector does it only for its spec."""
 _ESCAPES = "its host or port is invalid. In a password, write # / ? [ ] as %23 %2F %3F %5B %5D"
 
 
@@ -64,9 +64,7 @@ Jobs = Annotated[int, Field(ge=1, le=MAX_JOBS)]
 class Config(pydantic.BaseModel):
     """A frozen config that refuses unknown keys, and never quotes a value in an error."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     @model_validator(mode="before")
     @classmethod

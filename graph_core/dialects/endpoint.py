@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from graph_core.config.base import (
-    DESCRIBED_ON_DEMAND,
     MAX_JOBS,
     BaseUrl,
     Config,
@@ -38,8 +37,6 @@ _Certificates = Annotated[str, BeforeValidator(read_certificates)]
 
 class Endpoint(Config):
     """Where a graph is, and how to connect to it."""
-
-    model_config = DESCRIBED_ON_DEMAND
 
     edition: Literal["cloud", "community", "graphql"] = "cloud"
     """`cloud` is a Faros API. `community` is Hasura: Faros Community Edition, or any other.

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from graph_core.config import files, yaml_text
-from graph_core.config.base import Config, Name
+from graph_core.config.base import DESCRIBED, Config, Name
 from graph_core.errors import ConfigError, suggestion
 from graph_core.mutations.replies import FAILURE_FIELDS
 
@@ -16,7 +16,9 @@ Count = Annotated[int, Field(ge=0)]
 
 
 class _Section(Config):
-    model_config = ConfigDict(extra="allow", alias_generator=to_camel, coerce_numbers_to_str=True)
+    model_config = DESCRIBED | ConfigDict(
+        extra="allow", alias_generator=to_camel, coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from graph_core.config.base import Config, Name
+from graph_core.config.base import DESCRIBED, Config, Name
 from graph_core.config.files import local_path
 from graph_core.config.headers import checked_headers
 from graph_core.config.yaml_text import Node
@@ -19,6 +19,8 @@ from graphferry.project.sections import filled
 
 class GraphSettings(Config):
     """A graph. `${NAME}` in a text stands for an environment variable."""
+
+    model_config = DESCRIBED
 
     url: Name
     """Its address, as `copy` takes it. The path of a local graph starts from this file."""

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from pydantic.json_schema import SkipJsonSchema
 
 from graph_core import exact_json
-from graph_core.config.base import MAX_JOBS, Config, Secret
+from graph_core.config.base import DESCRIBED, MAX_JOBS, Config, Secret
 from graph_core.errors import ConfigError
 from graph_core.exact_json import JsonObject
 from graphferry.calls import local_path
@@ -53,6 +53,8 @@ Seconds = Annotated[
 
 class DiffOptions(Config):
     """Which rows a copy writes, and how. A diff takes them to know what it should find."""
+
+    model_config = DESCRIBED
 
     models: Texts = ()
     """Take only these models."""

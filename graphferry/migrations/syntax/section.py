@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from graph_core import exact_json, secrets
-from graph_core.config.base import Config
+from graph_core.config.base import DESCRIBED, Config
 from graph_core.errors import suggestion
 
 
@@ -61,7 +61,7 @@ class JobSection(Config):
     Null and empty text stand for a key that is left out, as they do for DataPull.
     """
 
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+    model_config = DESCRIBED | ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
     IGNORED: ClassVar[frozenset[str]] = frozenset()
     """DataPull's keys that are accepted and have no effect, since no row depends on them."""

@@ -10,7 +10,7 @@ from graph_core.model.rows import Row
 from graph_core.model.schema import Schema
 
 MAX_BATCH_BYTES = 4 << 20
-MAX_RUNNING_BYTES = 24 << 20
+MAX_RUNNING_BYTES = 16 << 20
 """Of all the batches that have been started and not stored. A single one may be larger."""
 _MAX_WAITING_CALLS = 1000
 
@@ -62,8 +62,8 @@ class Batches:
         self, schema: Schema, store: Callable[[Batch], None], *, size: int, jobs: int
     ) -> None:
         self._schema, self._store, self._size = schema, store, size
-        # More than `jobs`, so that later batches can go ahead while some wait for one another.
-        self._most_running = 2 * jobs - 1
+        # Later batches can go ahead while some wait for one another. One job keeps their order.
+        self._most_running = 4 * jobs - 3
         self._open: Batch = []
         self._open_bytes = 0
         self._running: list[_Running] = []

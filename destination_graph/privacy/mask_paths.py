@@ -32,8 +32,10 @@ class PathCheck:
         return bool(self._missed)
 
     def observe(self, column: Column, value: Any) -> None:
+        if not self._sought.get(column):
+            return
         value = literals.shown(value)
-        for path in tuple(self._sought.get(column, ())):
+        for path in tuple(self._sought[column]):
             if has_it := _has(value, tuple(step for step in path if step is not Every.ITEM)):
                 self._sought[column].remove(path)
                 self._missed.pop((column, path), None)

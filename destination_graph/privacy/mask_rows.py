@@ -45,16 +45,19 @@ class RowMasker:
             for name, rules in fields.items()
         }
         self._untouched = cache(self._find_untouched)
+        self._derived = cache(self._find_derived)
         self._converter = cache(lambda model, name: converter(self._models[model].fields[name]))
 
     def _find_untouched(self, name: str) -> set[str]:
         """The fields of a model that are written as they are, which are most."""
-        model, refused = self._models[name], self.file.refused[name]
-        return {
-            field
-            for field in model.fields.keys() - refused
-            if not (self._rules.get((name, field)) or _is_derived(model, field, {}))
-        }
+        fields = self._models[name].fields.keys() - self.file.refused[name] - self._derived(name)
+        return {field for field in fields if not self._rules.get((name, field))}
+
+    def _find_derived(self, name: str) -> set[str]:
+        """The fields that the source generates. They are dropped, as they may reveal a value."""
+        model = self._models[name]
+        generated = {field.name for field in model.fields.values() if field.generated}
+        return generated - {IS_PHANTOM, *model.key}
 
     def _counted(self, column: Column, rule: Rule) -> Rule:
         if rule.mask is keep:
@@ -93,13 +96,13 @@ class RowMasker:
             return None if row is None else WITHHELD
         # No condition is left out of a deletion, since it would then match more.
         is_test = entry.operation == "Deletion"
-        kept, untouched = {}, self._untouched(model.name)
+        kept, untouched, derived = {}, self._untouched(model.name), self._derived(model.name)
         for name, value in row.items():
             if is_test and (fault := self._untestable(model, name, value)):
                 entry.fault, value = fault, WITHHELD
             elif name in untouched:
                 pass
-            elif not is_test and _is_derived(model, name, row):
+            elif name in derived:
                 continue
             elif name in model.fields:
                 value = self._value(entry, model, name, value)
@@ -107,6 +110,8 @@ class RowMasker:
                 value = self._row(entry, self._models[reference.model], value)
                 if rules := self._rules.get((model.name, name)):
                     value = masked(value, rules)
+            elif not is_test and _is_bookkeeping(model, name, row):
+                continue
             elif value not in (None, []) and (name != IS_PHANTOM or type(value) is not bool):
                 value = WITHHELD  # It stays, to be refused or counted as an unknown field is.
             kept[name] = value
@@ -119,7 +124,7 @@ class RowMasker:
             return None
         if name in self.file.refused[model.name]:
             raise self.file.strict_error([(model.name, name)])
-        if not (rules := self._rules.get((model.name, name))):
+        if not (rules := self._rules.get(column := (model.name, name))):
             return value
         try:
             # Once it is masked, a value of the wrong type would pass for a good one.
@@ -130,10 +135,10 @@ class RowMasker:
                 if literals.VALUE not in value and any(rule.path for rule in rules):
                     raise ValueError("a path cannot lead into this value. Mask the whole field")
                 value = literals.shown(value)
-            if (model.name, name) in self.file.shifted:
+            if column in self.file.shifted:
                 value = in_iso(value) if model.fields[name].type == "timestamptz" else value
                 rules = self._with_shift(model, name, rules)
-            self.file.paths.observe((model.name, name), value)
+            self.file.paths.observe(column, value)
             return masked(value, rules)
         except ValueError as error:
             entry.fault = f"Field {model.name}.{name}: {error}."
@@ -164,13 +169,9 @@ class RowMasker:
         return None
 
 
-def _is_derived(model: Model, name: str, row: JsonObject) -> bool:
-    """Whether the source generates the field. It is dropped, as it may reveal a masked value."""
-    if field := model.fields.get(name):
-        return field.generated and name != IS_PHANTOM and name not in model.key
-    if model.is_plain or name in model.references:
-        return False
-    return (
+def _is_bookkeeping(model: Model, name: str, row: JsonObject) -> bool:
+    """Whether a name that is no field here is one that the source generates, and so is dropped."""
+    return not model.is_plain and (
         name in _BOOKKEEPING
         or name in model.reverse_fields
         or any(name == r.column and r.name in row for r in model.references.values())

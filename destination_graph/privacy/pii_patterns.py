@@ -95,11 +95,12 @@ class Redactor:
         return value
 
     def _replaced(self, text: str) -> str:
-        # Letting other threads run during each search would take longer than the search.
+        # Letting other threads run, or naming the arguments, would take as long as the search.
+        start, end, concurrent = None, None, False
         for cue, patterns in self._steps:
-            if not cue or cue.search(text, concurrent=False):
+            if not cue or cue.search(text, start, end, concurrent):
                 for pattern, word in patterns:
-                    text = pattern.sub(word, text, concurrent=False, timeout=_SECONDS_PER_TEXT)
+                    text = pattern.sub(word, text, 0, start, end, concurrent, _SECONDS_PER_TEXT)
         return text
 
     def _name(self, name: str, given: dict[str, Any], done: dict[str, Any]) -> str:

@@ -44,7 +44,7 @@ def collect_garbage_seldom() -> None:
     Rows are many small objects with no cycles, which Python would search again and again.
     """
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(400_000)  # More than the batches that are being written hold.
 
 
 def run(work: Callable[[messages.Output], int]) -> NoReturn:

@@ -23,6 +23,11 @@ JSON_TYPES = ("json", "jsonb")
 NOT_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,9})?", re.ASCII)
 _PADDED = re.compile(r"-?0\d")
+# Most times that a graph gives: a whole second in UTC, on a day that every month has.
+_CANONICAL_TIME = re.compile(
+    r"[12]\d\d\d-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\+00:00",
+    re.ASCII,
+)
 _IN_UTC = re.compile(
     r"(\d\d\d\d-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:|\.0{1,6}|\.(\d{1,6}))(?:\+00:00|Z)", re.ASCII
 )
@@ -100,6 +105,8 @@ def _float(value: Any) -> Any:
 
 def timestamp(value: Any) -> str:
     """Converts ISO 8601 (UTC if it has no zone) or epoch milliseconds to ISO 8601 in UTC."""
+    if type(value) is str and _CANONICAL_TIME.fullmatch(value):
+        return value
     usual = type(value) is str and _IN_UTC.fullmatch(value)
     if not usual and type(value) is str and _COMPACT_TIME.fullmatch(value):
         raise ValueError(

@@ -90,9 +90,10 @@ def _misfit_fields(
     """The fields that the destination lacks, and those that it has in another shape."""
     unknown, misshapen = {}, {}
     for model in (model for model in models if model.name in target):
+        places = _places(target[model.name])
         for name in set(model.data_names()) - excluded[model.name]:
             probe = model.name, has_value(model, name)
-            if name not in _places(target[model.name]):
+            if name not in places:
                 unknown[f"{model.name}.{name}"] = probe
             elif not _is_alike(model, target[model.name], name):
                 misshapen[f"{model.name}.{name}"] = probe

@@ -1,3 +1,5 @@
+import random
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
@@ -36,6 +38,20 @@ def key(kind, value):
 )
 def test_a_time_has_one_spelling(given, stored):
     assert convert("timestamptz", given) == stored
+
+
+def test_a_time_in_the_usual_spelling_is_refused_unless_the_calendar_has_it():
+    rng = random.Random(0)
+    for _ in range(3000):
+        parts = [rng.choice([1900, 2000, 2023, 2024]), *map(rng.randrange, (14, 33, 24, 62, 62))]
+        text = "{}-{:02}-{:02}T{:02}:{:02}:{:02}+00:00".format(*parts)
+        try:
+            expected = datetime(*parts, tzinfo=UTC).isoformat()
+        except ValueError:
+            with pytest.raises(ValueError, match="ISO 8601"):
+                convert("timestamptz", text)
+        else:
+            assert convert("timestamptz", text) == expected
 
 
 @pytest.mark.parametrize(

@@ -58,9 +58,8 @@ class Converter:
             else:
                 entries = self.reader.entries(record.get("data"))
         # 3. privacy: exclude, redact and mask.
-        for entry in entries:
-            self.anonymizer.apply(entry)
-            self.origins.assign(entry, is_replay=is_replay)
+        self.anonymizer.apply(entries)
+        self.origins.assign(entries, is_replay=is_replay)
         return entries
 
     @cached_property
@@ -119,12 +118,13 @@ class Pipeline:
             writer.rejects.record(self._converter.anonymizer.showable(record), place, error)
             return
         self._count_record(record, entries)
+        stream, size = record.get("stream"), size // (len(entries) or 1)
         for entry in entries:
             if self._stored and self._stored.has_identical(entry):
                 continue
-            entry.stream, entry.place = record.get("stream"), place
+            entry.stream, entry.place = stream, place
             try:
-                self._write(operations.parse(entry, writer.rows), entry, size // len(entries))
+                self._write(operations.parse(entry, writer.rows), entry, size)
             except RowError as error:
                 writer.rejects.entry(entry, error)
 

@@ -8,6 +8,7 @@ import msgspec
 JsonObject = dict[str, Any]
 
 MAX_DEPTH = 200
+_NESTING = {dict, list}
 
 
 class TooDeepError(ValueError):
@@ -35,10 +36,14 @@ def decode(data: bytes | bytearray | str) -> Any:
 
 def check_depth(value: Any) -> None:
     """Raises TooDeepError past MAX_DEPTH, so that code which recurses over values is safe."""
-    level = [value]
+    level: list[Any] = [[value]]
     for _ in range(MAX_DEPTH + 1):
-        nested = [v.values() if type(v) is dict else v for v in level if type(v) in (dict, list)]
-        if not nested:
+        level = [
+            member.values() if type(member) is dict else member
+            for members in level
+            for member in members
+            if type(member) in _NESTING
+        ]
+        if not level:
             return
-        level = [member for members in nested for member in members]
     raise TooDeepError

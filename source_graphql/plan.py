@@ -1,11 +1,11 @@
 """Chooses what to read, and in which order."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property, partial
 
 from graph_core.dialects.endpoint import scan_v1_query
-from graph_core.dialects.interface import Graph, Resumable, Scan, restriction_of
+from graph_core.dialects.interface import Graph, Resumable, Scan, Trimmable, restriction_of
 from graph_core.errors import ConfigError
 from graph_core.model.schema import Model, Schema
 from source_graphql.config import SourceConfig
@@ -30,6 +30,14 @@ class Read:
     @cached_property
     def scan(self) -> Scan:
         return self._build_scan()
+
+    def trimmed(self, unused: Collection[str]) -> "Read":
+        """Plans the same read for rows that will only be encoded, as in `Trimmable`."""
+
+        def build_scan() -> Scan:
+            return self.scan.trimmed(unused) if isinstance(self.scan, Trimmable) else self.scan
+
+        return Read(self.model, self.state_key, build_scan, joins=self.joins)
 
 
 def plan_reads(config: SourceConfig, graph: Graph) -> list[Read]:

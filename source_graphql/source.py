@@ -19,6 +19,7 @@ from graph_core.exact_json import JsonObject
 from source_graphql.config import SourceConfig
 from source_graphql.plan import plan_reads, skipped_views
 from source_graphql.reading.models import Reader
+from source_graphql.records import records_of
 from source_graphql.state.stored import State, load_state
 from source_graphql.stream_fields import declared_fields, limited_to
 from source_graphql.subset.collect import subset_pages
@@ -66,7 +67,8 @@ def read(
     if graph is None:
         (graph := config.open(rows_per_request=config.rows_per_page)).check()
     config = limited_to(set(streams[GRAPH_STREAM].fields or ()), config, graph)
-    reads = plan_reads(config, graph)
+    reads, unused = plan_reads(config, graph), config.unused_fields
+    reads = [r.trimmed(unused[r.model.name]) if r.model.name in unused else r for r in reads]
     subset = None if config.subset is None else plan_subset(config, graph)
     if views := skipped_views(config, graph.schema):
         log.warning("Views have no rows of their own, and are not copied: %s.", ", ".join(views))
@@ -91,16 +93,13 @@ def read(
     size, totals = config.rows_per_page, dict[str, int]()
     pages = subset_pages(graph, subset, size, totals) if subset else reader.pages(reads)
     for source, rows in pages:
-        name, now = source.model.name, messages.now_millis()
-        is_flat = config.result_model == "Flat"
-        shaped = [{name: row} for row in rows] if is_flat else map(source.scan.nested, rows)
         if not emitted:
             yield [messages.progress(Progress(expected=totals or None, due=reader.due))]
-        emitted += len(rows)
+        emitted += len(records := records_of(config, source, rows))
         yield [
-            *messages.records(GRAPH_STREAM, shaped, now),
+            *records,
             checkpoint(ReadSummary(graph.instance, records=emitted)),
-            messages.counts({"read": {name: len(rows)}}),
+            messages.counts({"read": {source.model.name: len(rows)}}),
         ]
         if reader.estimate != estimate:
             estimate = reader.estimate

@@ -24,9 +24,9 @@ from graph_core.model.schema import Model
 class _KnownOrigins(Origins):
     """Gives no origin to the rows of a model that is not known to have one."""
 
-    def assign(self, entry: Entry, *, is_replay: bool) -> None:
+    def _assign(self, entry: Entry) -> None:
         if entry.model in self._schema.models:
-            super().assign(entry, is_replay=is_replay)
+            super()._assign(entry)
 
 
 class MutationTarget:

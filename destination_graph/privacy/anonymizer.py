@@ -42,19 +42,20 @@ class Anonymizer:
                 "masked rows. Give the mask another destination."
             )
 
-    def apply(self, entry: Entry) -> None:
-        """Changes the entry in place. One from a rejects file is not masked a second time."""
-        if entry.masked_by and self.mask and entry.masked_by != self.mask.fingerprint:
-            raise ConfigError(
-                "This file has rows that another mask or key has masked, which would not join "
-                "with this one's. To write them as they are, replay it with no mask."
-            )
-        if self._rules:
-            self._rules.apply(entry)
-        if entry.masked_by:
-            _refuse_placeholders(entry, self._schema)
-        elif self.masker:
-            self.masker.apply(entry)
+    def apply(self, entries: list[Entry]) -> None:
+        """Changes the entries in place. One from a rejects file is not masked a second time."""
+        for entry in entries:
+            if entry.masked_by and self.mask and entry.masked_by != self.mask.fingerprint:
+                raise ConfigError(
+                    "This file has rows that another mask or key has masked, which would not join "
+                    "with this one's. To write them as they are, replay it with no mask."
+                )
+            if self._rules:
+                self._rules.apply(entry)
+            if entry.masked_by:
+                _refuse_placeholders(entry, self._schema)
+            elif self.masker:
+                self.masker.apply(entry)
 
     def showable(self, record: JsonObject) -> JsonObject:
         """A copy of an input record that is safe to show or save."""

@@ -18,7 +18,7 @@ COPY_AGAIN = "Copy the row from its source again."
 Effect = Literal["inserted", "updated", "unchanged"]
 
 
-class Entry(msgspec.Struct):
+class Entry(msgspec.Struct, gc=False):
     """One row or operation, as JSON that has not yet been validated against the schema."""
 
     model: str
@@ -33,7 +33,7 @@ class Entry(msgspec.Struct):
     masked_by: str = ""
     """The fingerprint of the mask that has been applied to it."""
     fault: str = ""
-    """Why it is invalid, if masking has hidden the reason."""
+    """Why it is invalid, if that was found before it is parsed."""
     effect: Effect | None = None
     """In a mirror, what writing it does to the destination."""
 

@@ -54,10 +54,12 @@ class RecordReader:
             raise RowError(f"Its stream, {stream}, is not in the catalog.{hint}")
 
     def entries(self, data: Any) -> list[Entry]:
-        if type(data) is dict and len(data) == 1:  # Nearly every record is `{MODEL: row}`.
-            [(name, row)] = data.items()
-            if name in self._models and type(row) is dict and "metadata" not in row:
-                return [Entry(name, "", row)]
+        if type(data) is dict and len(data) == 1:  # Nearly every record has rows of one model.
+            [(name, held)] = data.items()
+            rows = held if type(held) is list else [held]
+            usual = [Entry(name, "", r) for r in rows if type(r) is dict and "metadata" not in r]
+            if name in self._models and len(usual) == len(rows):
+                return usual
         entries = entries_in(self.v1.unnested(data), self._models)
         for entry in entries:
             self.v1.lift_metadata(entry)

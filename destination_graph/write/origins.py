@@ -27,7 +27,8 @@ class Origins:
         self._accepts_input = config.accept_input_records_origin
         self._has_one_origin = bool(config.origin) and not self._accepts_input
         self._replacements, self._schema = config.replace_origin_map, schema
-        self._plain = set(filter(schema.is_plain, schema.models))
+        self._kept: set[str] = set()
+        """The origins that have been seen, and that rows keep as they are."""
 
     def warn_of_unused_replacements(self) -> None:
         seen = sorted(self._seen)
@@ -37,11 +38,22 @@ class Origins:
             hint = suggestion(name, seen)
             log.warning("%s%s The origins that were seen: %s.", unused, hint, listed or "none")
 
-    def assign(self, entry: Entry, *, is_replay: bool) -> None:
-        """Sets the origin. A replayed row has its own already, which must not be replaced twice."""
-        if entry.model in self._plain or (is_replay and not self._has_one_origin):
+    def assign(self, entries: list[Entry], *, is_replay: bool) -> None:
+        """Sets the origins. A replayed row has its own, which must not be replaced twice."""
+        if is_replay and not self._has_one_origin:
             return
-        if (row := entry.row if entry.operation else entry.body) is not None:
+        for entry in entries:
+            given = entry.body.get(ORIGIN)
+            if entry.operation or type(given) is not str or given not in self._kept:
+                try:
+                    self._assign(entry)
+                except RowError as error:
+                    entry.fault = entry.fault or str(error)  # The record's other rows are good.
+
+    def _assign(self, entry: Entry) -> None:
+        if self._schema.is_plain(entry.model):
+            return
+        if (row := entry.row) is not None:
             if (given := row.get(ORIGIN)) is not None:
                 row[ORIGIN] = self._for(given, row)
             elif not is_phantom(row):
@@ -59,6 +71,8 @@ class Origins:
         elif type(given) is str:
             self._seen.add(given)
             origin = self._replacements.get(given, given)
+            if given and origin == given:
+                self._kept.add(given)
         else:
             raise RowError("Its origin must be text.")
         self.written.add(origin)

@@ -40,7 +40,7 @@ class Writer:
         self.batches = Batches(graph.schema, self._store, size=size, jobs=config.jobs)
         self.plain = PlainTableWriter(graph, self.rejects, self.commit.report, size)
         self.is_dry_run = config.dry_run
-        self._graph, self._source, self._output = graph, source, output
+        self._graph, self._schema, self._source = graph, graph.schema, source
         self._max_delete = 1 if config.max_delete is None else config.max_delete
         self._postponed, self._deferred = DeferredEntries(), DeferredEntries()
         self.started_models: set[str] = set()
@@ -54,7 +54,7 @@ class Writer:
         """Takes the next operation. After one is postponed, all are, to keep their order."""
         if self._source.is_destination:  # Its ids are ours, and it must not read our writes back.
             entry.has_foreign_id, postpone = False, True
-        if entry.operation and (at := operations.deferred_until(entry)) is not None:
+        if (at := operations.deferred_until(entry)) is not None:
             self._deferred.add(entry, at)
         elif postpone or not self._postponed.is_empty:
             self._postponed.add(entry)
@@ -77,7 +77,7 @@ class Writer:
 
     def _replay(self, entries: Iterable[Sized]) -> None:
         # Unknown fields were refused, or counted, when the entries came.
-        rows = RowParser(self._graph.schema, drop_unknown=True)
+        rows = RowParser(self._schema, drop_unknown=True)
         for entry, size in entries:
             self._apply(operations.parse(entry, rows), entry, size)
         self.batches.finish()
@@ -86,8 +86,8 @@ class Writer:
         if isinstance(operation, Row):
             if operation.model not in self.started_models:
                 self._start_model(operation.model)
-            if not (entry.operation or self._graph.schema.models[entry.model].is_plain):
-                entry.body = {}  # Its row can give it back, and batches take a third less memory.
+            if not (entry.operation or self._schema.models[entry.model].is_plain):
+                entry.body = {}  # To save memory. Its row can give it back.
             self.batches.add(operation, entry, size)
             return
         self.batches.finish()
@@ -108,7 +108,7 @@ class Writer:
     def _start_model(self, model: str) -> None:
         """When a new model starts, retries the rows that lacked a parent."""
         orphans = self.plain.orphans
-        if self._graph.schema.models[model].foreign_keys or not orphans.is_empty:
+        if self._schema.models[model].foreign_keys or not orphans.is_empty:
             self.batches.finish()
             if orphans.awaited <= self.started_models and not orphans.has_blocked:
                 self.plain.release(may_wait=True)
@@ -118,9 +118,9 @@ class Writer:
         by_model = defaultdict[str, Batch](list)
         for pair in batch:
             by_model[pair[0].model].append(pair)
-        for model in sorted(by_model, key=self._graph.schema.order.__getitem__):
+        for model in sorted(by_model, key=self._schema.order.__getitem__):
             try:
-                if self._graph.schema.is_plain(model):
+                if self._schema.is_plain(model):
                     self.plain.store(by_model[model])
                 else:
                     self._write(model, by_model[model])
@@ -129,11 +129,11 @@ class Writer:
 
     def _write(self, model: str, batch: Batch) -> None:
         try:
-            stamp = self._graph.write(self._graph.schema.models[model], [row for row, _ in batch])
+            stamp = self._graph.write(self._schema.models[model], [row for row, _ in batch])
         except RowError as error:
             if len(batch) == 1:
                 [(row, entry)] = batch
-                entry.body = entry.body or row_object(self._graph.schema, row)
+                entry.body = entry.body or row_object(self._schema, row)
                 self.rejects.entry(entry, error)
             else:
                 self._write(model, batch[: len(batch) // 2])
@@ -144,7 +144,7 @@ class Writer:
         self.commit.report(Progress(counts_of(batch), last_write))
 
     def _delete(self, deletion: Deletion, entry: Entry) -> None:
-        model, schema = deletion.model, self._graph.schema
+        model, schema = deletion.model, self._schema
         deleted = self._graph.delete(model, deletion.where, most=self._max_delete)
         by_id = list(_models_tested_by_id(schema, model, entry.body["where"]))
         if by_id and not deleted:

@@ -6,7 +6,7 @@ and pass over a broken line.
 
 import codecs
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import partial
 from threading import Lock
@@ -65,8 +65,9 @@ def lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
 def parse(line: bytes) -> JsonObject:
     """Parses a line. Raises ValueError unless it is an Airbyte message."""
     message = exact_json.decode(line)
-    is_shallow = len(line) < _SHORTEST_DEEP_OBJECT and _BRACKET not in line
-    if not is_shallow and line.count(b"{") + line.count(b"[") > exact_json.MAX_DEPTH:
+    lists = line.count(b"[") if _BRACKET in line else 0  # Finding is quicker than counting.
+    may_be_deep = lists or len(line) >= _SHORTEST_DEEP_OBJECT
+    if may_be_deep and lists + line.count(b"{") > exact_json.MAX_DEPTH:
         exact_json.check_depth(message)
     if type(message) is not dict or type(kind := message.get("type")) is not str:
         raise ValueError("it has no `type`")
@@ -118,14 +119,7 @@ def now_millis() -> int:
 
 
 def record(stream: str, data: Any, emitted_at: int) -> JsonObject:
-    return records(stream, [data], emitted_at)[0]
-
-
-def records(stream: str, page: Iterable[Any], emitted_at: int) -> list[JsonObject]:
-    return [
-        {"type": "RECORD", "record": {"stream": stream, "emitted_at": emitted_at, "data": data}}
-        for data in page
-    ]
+    return {"type": "RECORD", "record": {"stream": stream, "emitted_at": emitted_at, "data": data}}
 
 
 def log(level: str, message: str) -> JsonObject:

@@ -30,7 +30,7 @@ class Span:
     through: str | None = None
 
 
-class Stamp(msgspec.Struct, frozen=True):
+class Stamp(msgspec.Struct, frozen=True, gc=False):
     """One version of one row."""
 
     id: str
@@ -77,6 +77,14 @@ class Countable(Protocol):
 
     def condition(self, span: Span, since: datetime | None) -> Condition:
         """The condition, for `Graph.count`, that the rows of these pages meet."""
+
+
+@runtime_checkable
+class Trimmable(Protocol):
+    """A scan that can do less work for a caller that only encodes its rows."""
+
+    def trimmed(self, unused: Collection[str]) -> Scan:
+        """A scan with the same signature, but no `unused` fields. A reference may be `Raw` JSON."""
 
 
 @runtime_checkable

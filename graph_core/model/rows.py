@@ -16,7 +16,7 @@ Key = tuple[Hashable, ...]
 """Canonical values in the order of `Model.key`; a reference is its target's Key, or None."""
 
 
-class Row(Struct):
+class Row(Struct, gc=False):
     """One row to write: its model, its natural key and its other values."""
 
     model: str

@@ -20,6 +20,7 @@ from graph_core.errors import GraphferryError
 from graph_core.exact_json import JsonObject
 from graphferry.runner import capture
 from graphferry.runner.prepare import OpenConnector, Prepared
+from graphferry.runner.prepare.shortcuts import source_shortcuts
 from graphferry.runner.processes.connector import (
     Child,
     Connector,
@@ -70,7 +71,8 @@ def _start_source(prepared: Prepared, state: Any) -> Child:
     if prepared.source is None:
         assert isinstance(prepared.run.source, Path)
         return capture.Replay(prepared.run.source)
-    files = {"config": prepared.source.setup.config, "catalog": prepared.source_catalog}
+    config = prepared.source.setup.config | source_shortcuts(prepared)
+    files = {"config": config, "catalog": prepared.source_catalog}
     files |= {"state": state} if state else {}
     return _connector(prepared, prepared.source).start(prepared.workspace, "read", files)
 
@@ -161,13 +163,13 @@ class Pipe:
         assert source.stdout
         stderr = source.stderr and show_stderr(source, "SRC")
         our_record = _OUR_RECORD + exact_json.encode(self._prefix)[1:-1]
-        step, is_ours, write = self._tracker.step, self._source_is_ours, sink.write
+        step = self._tracker.step
         step.waits_for = "source"
         with source.stdout:
             for number, line in messages.lines(source.stdout, "the source's output"):
                 step.waits_for = "destination"
-                if is_ours and line.startswith(_OUR_RECORD):
-                    write(our_record + line.removeprefix(_OUR_RECORD) + b"\n")
+                if self._source_is_ours and line.startswith(_OUR_RECORD):
+                    sink.writelines((our_record, memoryview(line)[len(_OUR_RECORD) :], b"\n"))
                 else:
                     self._take_line(source, number, line, sink)
                 step.waits_for = "source"

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import chain
@@ -27,13 +26,19 @@ Columns = dict[str, str]
 """Columns by the names that they have in a scan's rows."""
 
 
-@dataclass(frozen=True)
 class _AmendedScan:
-    inner: Scan
-    amend: Callable[[Page], Page]
+    """A scan whose pages are amended. It is not `Trimmable`, since that needs their whole rows."""
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.inner, name)
+    def __init__(self, inner: Scan, amend: Callable[[Page], Page]) -> None:
+        self.inner, self.amend = inner, amend
+        self.model, self.is_limited = inner.model, inner.is_limited
+
+    @property
+    def signature(self) -> str:
+        return self.inner.signature
+
+    def nested(self, row: JsonObject) -> JsonObject:
+        return self.inner.nested(row)
 
     def condition(self, span: Span, since: datetime | None) -> Condition:
         return cast(Countable, self.inner).condition(span, since)

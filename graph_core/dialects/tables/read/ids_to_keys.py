@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
+from msgspec import Raw
+
 from graph_core import exact_json
 from graph_core.dialects.tables.api import Api
 from graph_core.dialects.tables.id_cache import Cache
@@ -38,16 +40,16 @@ class ReferenceKeys:
             return name
         return f"{name}: {self._api.bindings[model.name].name(model.references[name].column)}"
 
-    def fill_in(self, model: Model, ids: Sequence[str], rows: list[JsonObject]) -> None:
+    def fill_in(self, model: Model, ids: list[str], rows: list[JsonObject], *, raw: bool) -> None:
         """Replaces the ids in the rows' references with keys, and caches the rows' own keys.
 
         Rows that refer to the same target share its key, so nobody may change one in place.
         """
-        self._replace_ids(model, rows)
+        self._replace_ids(model, rows, raw=raw)
         if model.name in self._referenced:
             self._remember(model, ids, rows)
 
-    def _replace_ids(self, model: Model, rows: list[JsonObject]) -> None:
+    def _replace_ids(self, model: Model, rows: list[JsonObject], *, raw: bool) -> None:
         for name, reference in model.references.items():
             ids: list[Any] = [row.get(name) for row in rows]
             if not (distinct := set(ids) - {None}):
@@ -57,8 +59,9 @@ class ReferenceKeys:
                 raise LostTargetError(
                     f"{model.name}.{name} refers to a {reference.model} that cannot be read."
                 )
-            decoded = exact_json.decode(b"[%b]" % b",".join(found.values()))
-            keys = dict(zip(found, decoded, strict=True))
+            texts = found.values()
+            held = map(Raw, texts) if raw else exact_json.decode(b"[%b]" % b",".join(texts))
+            keys = dict(zip(found, held, strict=True))
             for row, key in zip(rows, map(keys.get, ids), strict=True):
                 row[name] = key
 
@@ -74,7 +77,7 @@ class ReferenceKeys:
         among = self._api.bindings[model.name].ids.among(ids)
         columns = [self.selection(model, name) for name in model.key]
         found = dict(self._api.select(model.name, among, columns, most=len(ids)))
-        self._replace_ids(model, rows := list(found.values()))
+        self._replace_ids(model, rows := list(found.values()), raw=True)
         return dict(zip(found, self._remember(model, found, rows), strict=True))
 
     def _remember(self, model: Model, ids: Iterable[str], rows: list[JsonObject]) -> list[bytes]:

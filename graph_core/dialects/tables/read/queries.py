@@ -1,5 +1,6 @@
 """Prepares a query, generated or the user's, as one root field that can be paginated."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,10 +31,19 @@ class Query:
     """A condition that a generated query's rows must meet."""
     reference_keys: ReferenceKeys | None = None
     """Set if the query selects references as ids, to replace those ids with keys."""
+    raw_keys: bool = False
+    """Those keys stay `Raw` JSON."""
     marks_phantoms: bool = False
     """The server has phantoms but no `isPhantom`, so each row is given one."""
     has_probes: bool = False
     """It has nested lists, each with a probe from `graph_core.dialects.nested_lists`."""
+
+    def without(self, names: Collection[str]) -> "Query":
+        """Leaves these fields out of the rows. Their references keep all of theirs."""
+        given = self.root.selection_set.selections if self.root.selection_set else ()
+        kept = tuple(s for s in given if not (isinstance(s, FieldNode) and reply_name(s) in names))
+        selection = SelectionSetNode(selections=kept)
+        return replace(self, root=replace(self.root, selection_set=selection))
 
 
 def user_query(document: DocumentNode, types: GraphQLSchema, api: Api) -> Query:

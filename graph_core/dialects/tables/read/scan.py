@@ -1,7 +1,7 @@
 """Reads a query page by page, in id order."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -39,12 +39,18 @@ class KeysetScan:
         self._binding = api.bindings[query.model]
         self._ids = self._binding.ids
         self._root = reply_name(query.root)
-        self._size = RequestSize(page_size)
+        self._page_size, self._size = page_size, RequestSize(page_size)
         self._text = cache(partial(paged, query, self._binding))
 
     @cached_property
     def signature(self) -> str:
         return signature_of(f"{self._text(stamps_only=False)} {self._query.where}")
+
+    def trimmed(self, unused: Collection[str]) -> "KeysetScan":
+        query = replace(self._query.without(unused), raw_keys=True)
+        scan = KeysetScan(self._client, self._api, query, self._page_size)
+        scan.signature = self.signature
+        return scan
 
     def nested(self, row: JsonObject) -> JsonObject:
         return {self._root: [row]}
@@ -93,7 +99,7 @@ class KeysetScan:
         if self._query.has_probes:
             without_probes(self.model, rows)
         if (keys := self._query.reference_keys) and not stamps_only:
-            keys.fill_in(self._binding.model, ids, rows)
+            keys.fill_in(self._binding.model, ids, rows, raw=self._query.raw_keys)
         return rows, ids, list(map(Stamp, ids, times))
 
     def _fetch(self, query: str, where: Condition, size: int) -> list[JsonObject]:

@@ -34,10 +34,10 @@ def decode(data: bytes | bytearray | str) -> Any:
         raise ValueError(str(error)) from None
 
 
-def check_depth(value: Any) -> None:
-    """Raises TooDeepError past MAX_DEPTH, so that code which recurses over values is safe."""
+def check_depth(value: Any, *, spare: int = 0) -> None:
+    """Raises TooDeepError past MAX_DEPTH and `spare` levels, so that recursion over it is safe."""
     level: list[Any] = [[value]]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(MAX_DEPTH + spare + 1):
         level = [
             member.values() if type(member) is dict else member
             for members in level

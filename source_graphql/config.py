@@ -45,10 +45,9 @@ class SourceConfig(Endpoint):
     """Further subsets to merge with `subset`, each under its name."""
     result_model: Literal["Nested", "Flat"] = "Nested"
     """Flat gives `{"vcs_User": ROW}`; Nested follows the query, as in `{"vcs_User": [ROW]}`."""
-    group_rows: bool = Field(False, json_schema_extra={"airbyte_hidden": True})
-    """Set by the runner: a Flat record may hold a list of rows, which is quicker for both ends."""
-    unused_fields: dict[Name, list[Name]] = Field({}, json_schema_extra={"airbyte_hidden": True})
-    """Set by the runner: by model, the computed fields that the destination would ignore."""
+    grouped_models: dict[Name, list[Name]] = Field({}, json_schema_extra={"airbyte_hidden": True})
+    """Set by the runner: the models whose Flat records may hold a list of rows, each with the
+    computed fields that need not be read."""
     page_size: int = Field(0, ge=0, le=100_000)
     """Rows in one request. 0 means the default: 2,000 for Faros V2 and local graphs, else 1,000."""
     bucket_id: int = Field(1, ge=1, title="Bucket ID")

@@ -1,7 +1,6 @@
 """Turns a page of rows into Airbyte records."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Raw
 
@@ -20,12 +19,14 @@ def records_of(config: SourceConfig, read: Read, rows: list[JsonObject]) -> list
     name, now = read.model.name, messages.now_millis()
     if config.result_model == "Nested":
         shaped = [read.scan.nested(row) for row in rows]
+    elif name in config.grouped_models:
+        shaped = [{name: held} for held in _groups(rows)]
     else:
-        shaped = [{name: held} for held in (_groups(rows) if config.group_rows else rows)]
+        shaped = [{name: row} for row in rows]
     return [messages.record(messages.GRAPH_STREAM, data, now) for data in shaped]
 
 
-def _groups(rows: list[JsonObject]) -> Iterator[Any]:
+def _groups(rows: list[JsonObject]) -> Iterator[Raw | JsonObject]:
     """Yields the rows as JSON lists. Large ones go singly, to stay under the limit of a line."""
     for start in range(0, len(rows), _ROWS_PER_GROUP):
         text = exact_json.encode(group := rows[start : start + _ROWS_PER_GROUP])

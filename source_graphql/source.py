@@ -67,7 +67,7 @@ def read(
     if graph is None:
         (graph := config.open(rows_per_request=config.rows_per_page)).check()
     config = limited_to(set(streams[GRAPH_STREAM].fields or ()), config, graph)
-    reads, unused = plan_reads(config, graph), config.unused_fields
+    reads, unused = plan_reads(config, graph), config.grouped_models
     reads = [r.trimmed(unused[r.model.name]) if r.model.name in unused else r for r in reads]
     subset = None if config.subset is None else plan_subset(config, graph)
     if views := skipped_views(config, graph.schema):

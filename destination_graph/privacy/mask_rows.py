@@ -45,19 +45,13 @@ class RowMasker:
             for name, rules in fields.items()
         }
         self._untouched = cache(self._find_untouched)
-        self._derived = cache(self._find_derived)
+        self._derived = cache(lambda name: self._models[name].computed_names())
         self._converter = cache(lambda model, name: converter(self._models[model].fields[name]))
 
     def _find_untouched(self, name: str) -> set[str]:
         """The fields of a model that are written as they are, which are most."""
         fields = self._models[name].fields.keys() - self.file.refused[name] - self._derived(name)
         return {field for field in fields if not self._rules.get((name, field))}
-
-    def _find_derived(self, name: str) -> set[str]:
-        """The fields that the source generates. They are dropped, as they may reveal a value."""
-        model = self._models[name]
-        generated = {field.name for field in model.fields.values() if field.generated}
-        return generated - {IS_PHANTOM, *model.key}
 
     def _counted(self, column: Column, rule: Rule) -> Rule:
         if rule.mask is keep:
@@ -103,7 +97,7 @@ class RowMasker:
             elif name in untouched:
                 pass
             elif name in derived:
-                continue
+                continue  # It may reveal a masked value.
             elif name in model.fields:
                 value = self._value(entry, model, name, value)
             elif reference := model.references.get(name):

@@ -33,7 +33,7 @@ class Entry(msgspec.Struct, gc=False):
     masked_by: str = ""
     """The fingerprint of the mask that has been applied to it."""
     fault: str = ""
-    """Why it is invalid, if that was found before it is parsed."""
+    """Why it is invalid, if masking has hidden the reason."""
     effect: Effect | None = None
     """In a mirror, what writing it does to the destination."""
 

@@ -57,9 +57,8 @@ class RecordReader:
         if type(data) is dict and len(data) == 1:  # Nearly every record has rows of one model.
             [(name, held)] = data.items()
             rows = held if type(held) is list else [held]
-            usual = [Entry(name, "", r) for r in rows if type(r) is dict and "metadata" not in r]
-            if name in self._models and len(usual) == len(rows):
-                return usual
+            if name in self._models and all(type(r) is dict and "metadata" not in r for r in rows):
+                return [Entry(name, "", row) for row in rows]
         entries = entries_in(self.v1.unnested(data), self._models)
         for entry in entries:
             self.v1.lift_metadata(entry)

@@ -62,8 +62,8 @@ class Batches:
         self, schema: Schema, store: Callable[[Batch], None], *, size: int, jobs: int
     ) -> None:
         self._schema, self._store, self._size = schema, store, size
-        # Later batches can go ahead while some wait for one another. One job keeps their order.
-        self._most_running = 4 * jobs - 3
+        # One job stores batches in order. Each further job lets four pass those that must wait.
+        self._most_running = 1 + 4 * (jobs - 1)
         self._open: Batch = []
         self._open_bytes = 0
         self._running: list[_Running] = []

@@ -43,12 +43,10 @@ class Origins:
         if is_replay and not self._has_one_origin:
             return
         for entry in entries:
-            given = entry.body.get(ORIGIN)
-            if entry.operation or type(given) is not str or given not in self._kept:
-                try:
-                    self._assign(entry)
-                except RowError as error:
-                    entry.fault = entry.fault or str(error)  # The record's other rows are good.
+            given = None if entry.operation else entry.body.get(ORIGIN)
+            is_settled = type(given) is str and given in self._kept
+            if not is_settled:
+                self._assign(entry)
 
     def _assign(self, entry: Entry) -> None:
         if self._schema.is_plain(entry.model):

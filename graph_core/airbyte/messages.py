@@ -27,6 +27,7 @@ EXIT_SKIPPED = 3
 _ERROR_CLASSES = {kind.__name__: kind for kind in (ConfigError, ServerError, RowError)}
 _NO_REASON = "no reason given"
 _SHORTEST_DEEP_OBJECT, _BRACKET = len('{"":}') * exact_json.MAX_DEPTH, ord("[")
+_LEVELS_AROUND_A_VALUE = 5  # The message, its record, its data, a list of rows and a row.
 _ONE_WORD = ("RECORD", "STATE", "LOG", "TRACE", "CONTROL", "SPEC", "CATALOG")
 _BODIES = {kind: kind.lower() for kind in _ONE_WORD} | {"CONNECTION_STATUS": "connectionStatus"}
 """For each type of message, the member that holds its body."""
@@ -68,7 +69,7 @@ def parse(line: bytes) -> JsonObject:
     lists = line.count(b"[") if _BRACKET in line else 0  # Finding is quicker than counting.
     may_be_deep = lists or len(line) >= _SHORTEST_DEEP_OBJECT
     if may_be_deep and lists + line.count(b"{") > exact_json.MAX_DEPTH:
-        exact_json.check_depth(message)
+        exact_json.check_depth(message, spare=_LEVELS_AROUND_A_VALUE)
     if type(message) is not dict or type(kind := message.get("type")) is not str:
         raise ValueError("it has no `type`")
     if not (body := _BODIES.get(kind)):

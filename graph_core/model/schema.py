@@ -105,6 +105,11 @@ class Model:
         links: list[Reference | ForeignKey] = [*self.references.values(), *self.foreign_keys]
         return [link.model for link in links]
 
+    def computed_names(self) -> set[str]:
+        """The fields that the server computes, apart from the key and `isPhantom`."""
+        generated = {field.name for field in self.fields.values() if field.generated}
+        return generated - {IS_PHANTOM, *self.key}
+
     def data_names(self) -> list[str]:
         """The fields and references that a copy carries."""
         stamp = None if self.is_plain else REFRESHED_AT

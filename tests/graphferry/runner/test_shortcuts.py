@@ -1,10 +1,12 @@
 """Between our own connectors, records hold several rows and no computed fields."""
 
 import random
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
+from graph_core.exact_json import MAX_DEPTH
 from graph_core.http.request_size import PAGE_BYTES
 from tests.support.faults import PAGE, add_old_users, user
 from tests.support.graphs import decode
@@ -12,7 +14,7 @@ from tests.support.programs import Output, dst_flags, graphferry, read, src_flag
 from tests.support.random_graphs import random_row, random_schema
 from tests.support.schema import TEXT, model, schema_of
 
-SHORTCUTS = {"group_rows": True, "unused_fields": {"vcs_User": ["id"]}}
+SHORTCUTS = {"grouped_models": {"vcs_User": ["id"]}}
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -24,7 +26,7 @@ def test_the_same_rows_arrive(new_graph, seed):
         src.insert(name, random_row(rng, schema, name, known), origin=rng.choice(["a", "", None]))
 
     unused = {name: ["id"] for name in schema.models}
-    output = read(src, page_size=rng.choice([3, 1000]), group_rows=True, unused_fields=unused)
+    output = read(src, page_size=rng.choice([3, 1000]), grouped_models=unused)
     write(dst, *output.messages)
 
     rows = [row for data in output.records for group in data.values() for row in group]
@@ -43,16 +45,32 @@ def test_a_state_holds_with_and_without_them(src):
 def test_rows_with_a_long_key_in_common_go_singly(src):
     owner = {"source": "Git", "uid": "x" * (PAGE_BYTES // 2)}
     src.insert("vcs_Repository", *({"name": name, "organization": owner} for name in "abc"))
-    records = read(src, models_filter=["vcs_Repository"], group_rows=True).records
+    grouped = {"vcs_Repository": []}
+    records = read(src, models_filter=list(grouped), grouped_models=grouped).records
     assert sorted(data["vcs_Repository"]["name"] for data in records) == ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("fault", [{"origin": 5}, {"name": 5}])
-def test_a_bad_row_is_skipped_without_the_others_of_its_record(dst, fault):
-    group = {"vcs_User": [user("a"), user("b", **fault), user("c")]}
+def test_a_bad_row_is_skipped_without_the_others_of_its_record(dst):
+    group = {"vcs_User": [user("a"), user("b", name=5), user("c")]}
     write(dst, group, invalid_record_strategy="SKIP", rejects_file="bad.jsonl")
     assert dst.column("vcs_User", "uid") == ["a", "c"]
     assert decode(Path("bad.jsonl").read_bytes())["record"]["data"]["vcs_User"]["uid"] == "b"
+
+
+def test_the_deepest_value_that_a_graph_holds_fits_in_a_group(src, dst):
+    deepest = reduce(lambda inner, _: [inner], range(MAX_DEPTH), 1)
+    src.insert("vcs_Organization", user("acme", type=deepest))
+    write(dst, *read(src, grouped_models={"vcs_Organization": []}).messages)
+    assert dst.column("vcs_Organization", "type") == [deepest]
+
+
+@pytest.mark.slow
+def test_rows_are_counted_singly_where_a_whole_record_can_be_refused(new_graph, dst):
+    src = new_graph(schema_of(model("a__b", "uid", uid=TEXT)))
+    src.insert_many("a__b", [{"uid": str(n)} for n in range(45)])
+    Path("q").write_text("{ a__b { uid } }")
+    done = graphferry("copy", src.address, dst.address, "--query", "q", "--skip-invalid", expect=3)
+    assert "45 rejected" in done.stdout + done.stderr
 
 
 @pytest.mark.slow

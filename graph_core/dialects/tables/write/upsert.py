@@ -10,6 +10,7 @@ from graph_core.dialects.interface import Condition
 from graph_core.dialects.tables.api import Api, Upsert
 from graph_core.dialects.tables.row_ids import among
 from graph_core.dialects.tables.write.classify_errors import classify, collision
+from graph_core.dialects.tables.write.null_columns import NullColumns
 from graph_core.errors import GraphferryError, RowError, ServerError, TooLargeError
 from graph_core.exact_json import JsonObject
 from graph_core.http.graphql_client import RefusalError, rows_at
@@ -47,6 +48,9 @@ class Table:
         ]
         self._key_columns = [binding.name(field.name) for field in self._key]
         self._returning = ["id", *self._key_columns, *model.fields.keys() & {REFRESHED_AT}]
+        optional = {name for name, field in model.fields.items() if not field.required}
+        links = {binding.name(reference.column) for reference in model.references.values()}
+        self._nulls = NullColumns((optional | links) - {REFRESHED_AT})
         self._text_lists = [
             name
             for name, field in model.fields.items()
@@ -87,9 +91,12 @@ class Table:
             raise fault from None
 
     def _insert_part(self, update: list[str], only: Condition | None, rows: Inputs) -> Inserted:
-        at_risk = self._lists_at_risk(rows)
-        reply = self._upsert([row for _, row in rows], update, only, [*self._returning, *at_risk])
+        at_risk, inputs = self._lists_at_risk(rows), [row for _, row in rows]
+        unproven = self._nulls.leave_out(inputs, update)
+        reply = self._upsert(inputs, update, only, [*self._returning, *at_risk, *unproven])
         returned = rows_at(reply, "returning")
+        if not self._nulls.were_stored(unproven, returned):
+            return self._insert_part(update, only, rows)
         ids = self._ids(returned)
         if not ids.keys() <= {key for key, _ in rows} or len(ids) < len(returned):
             raise collision(self._name)

@@ -10,7 +10,7 @@ from graph_core.model.rows import Row
 from graph_core.model.schema import Schema
 
 MAX_BATCH_BYTES = 4 << 20
-MAX_RUNNING_BYTES = 16 << 20
+MAX_RUNNING_BYTES = 14 << 20
 """Of all the batches that have been started and not stored. A single one may be larger."""
 _MAX_WAITING_CALLS = 1000
 
@@ -62,8 +62,8 @@ class Batches:
         self, schema: Schema, store: Callable[[Batch], None], *, size: int, jobs: int
     ) -> None:
         self._schema, self._store, self._size = schema, store, size
-        # One job stores batches in order. Each further job lets four pass those that must wait.
-        self._most_running = 1 + 4 * (jobs - 1)
+        # One job stores batches in order. Each further job lets three pass those that must wait.
+        self._most_running = 1 + 3 * (jobs - 1)
         self._open: Batch = []
         self._open_bytes = 0
         self._running: list[_Running] = []

@@ -87,3 +87,11 @@ def _random_part(rng, schema, name, field, known, nulls):
         return random_key(rng, schema, described.references[field].model, known, nulls=nulls)
     kind = described.fields[field].type
     return random_value(rng, f"[{kind}]" if described.fields[field].is_list else kind)
+
+
+def fill(rng, graph, rows, origins):
+    """Inserts random rows of the graph's models, each with one of the origins."""
+    schema, known = graph.schema, {}
+    for name in rng.choices(list(schema.models), k=rows):
+        origin = rng.choice(origins)
+        graph.insert(name, random_row(rng, schema, name, known), origin=origin)

@@ -6,7 +6,7 @@ import pytest
 from tests.support.graphs import decode
 from tests.support.programs import read, write
 from tests.support.proxy import Reply
-from tests.support.random_graphs import random_row, random_schema
+from tests.support.random_graphs import fill, random_schema
 
 REFUSAL = Reply(body={"errors": [{"message": "no", "extensions": {"code": "data-exception"}}]})
 
@@ -15,10 +15,8 @@ REFUSAL = Reply(body={"errors": [{"message": "no", "extensions": {"code": "data-
 def test_a_generated_graph_is_copied_exactly(new_graph, seed):
     rng = random.Random(seed)
     schema = random_schema(rng)
-    src, dst, known = new_graph(schema), new_graph(schema), {}
-    for name in rng.choices(list(schema.models), k=25):
-        origin = rng.choice(["a", "b", "", None])
-        src.insert(name, random_row(rng, schema, name, known), origin=origin)
+    src, dst = new_graph(schema), new_graph(schema)
+    fill(rng, src, 25, ["a", "b", "", None])
 
     shape = {"page_size": rng.choice([3, 1000]), "result_model": rng.choice(["Flat", "Nested"])}
     records = read(src, **shape).records
@@ -37,9 +35,8 @@ def test_rows_that_a_server_refused_are_replayed_exactly(new_graph, proxy_to, se
 
     rng = random.Random(seed)
     schema = random_schema(rng)
-    src, first, second, known = new_graph(schema), new_graph(schema), new_graph(schema), {}
-    for name in rng.choices(list(schema.models), k=12):
-        src.insert(name, random_row(rng, schema, name, known), origin=rng.choice(["a", "", None]))
+    src, first, second = new_graph(schema), new_graph(schema), new_graph(schema)
+    fill(rng, src, 12, ["a", "", None])
     (picky := proxy_to(first)).on("insert_", refuse)
 
     write(picky.graph, *read(src).records, invalid_record_strategy="SKIP", rejects_file="bad.jsonl")

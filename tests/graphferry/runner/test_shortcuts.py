@@ -11,7 +11,7 @@ from graph_core.http.request_size import PAGE_BYTES
 from tests.support.faults import PAGE, add_old_users, user
 from tests.support.graphs import decode
 from tests.support.programs import Output, dst_flags, graphferry, read, src_flags, write
-from tests.support.random_graphs import random_row, random_schema
+from tests.support.random_graphs import fill, random_schema
 from tests.support.schema import TEXT, model, schema_of
 
 SHORTCUTS = {"grouped_models": {"vcs_User": ["id"]}}
@@ -21,9 +21,8 @@ SHORTCUTS = {"grouped_models": {"vcs_User": ["id"]}}
 def test_the_same_rows_arrive(new_graph, seed):
     rng = random.Random(seed)
     schema = random_schema(rng)
-    src, dst, known = new_graph(schema), new_graph(schema), {}
-    for name in rng.choices(list(schema.models), k=25):
-        src.insert(name, random_row(rng, schema, name, known), origin=rng.choice(["a", "", None]))
+    src, dst = new_graph(schema), new_graph(schema)
+    fill(rng, src, 25, ["a", "", None])
 
     unused = {name: ["id"] for name in schema.models}
     output = read(src, page_size=rng.choice([3, 1000]), grouped_models=unused)

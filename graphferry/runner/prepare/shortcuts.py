@@ -9,18 +9,18 @@ from graphferry.runner.processes.connector import Program
 def source_shortcuts(prepared: Prepared) -> JsonObject:
     """A setting for the source that makes it quicker, and changes no row that arrives."""
     source, target = prepared.source, prepared.destination
-    if not (source and source.graph and target and target.graph):
+    # The destination's models are unknown under a query, a transform or a mutation.
+    if not (source and target and target.graph and target.models):
         return {}
-    is_seen = prepared.run.capture or target.is_dry_run or target.mutation
-    is_transformed = target.setup.config.get("jsonata_expression") is not None
+    is_seen = prepared.run.capture or target.is_dry_run
     # An image may be of a release that lacks the setting.
-    if is_seen or is_transformed or not isinstance(source.setup.connector, Program):
+    if is_seen or not isinstance(source.setup.connector, Program):
         return {}
     written = target.graph.schema.models
     # Elsewhere a whole record can be refused, for its model or for an origin that is not text.
     grouped = {
         model.name: sorted(_unused(model, written[model.name]))
-        for model in source.models or ()
+        for model in target.models
         if model.name in written and model.is_plain == written[model.name].is_plain
     }
     return {"grouped_models": grouped}
